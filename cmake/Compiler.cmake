@@ -1,0 +1,29 @@
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${INFINI_WERROR})
+
+# Without contraction, only the code decides where a result is rounded. Equal
+# bits from eager calls and replays depend on that.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>"
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>")
+
+# Versions a library, and limits its exports to those in `version_script`.
+function(infini_shared_library target version_script)
+  set_target_properties(${target} PROPERTIES
+    SOVERSION 1
+    INSTALL_RPATH "$ORIGIN"
+    LINK_DEPENDS ${version_script})
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>")
+  # nodelete: helper threads may still be in the library when it is closed.
+  target_link_options(${target} PRIVATE
+    "LINKER:--version-script=${version_script},-z,nodelete")
+endfunction()

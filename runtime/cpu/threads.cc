@@ -1,0 +1,211 @@
+// oneTBB supplies the threads, but its scheduler costs microseconds a task and
+// a decode step has hundreds of short steps. So helpers are woken once, watch
+// the boards on which callers post work, and go back when those stay empty.
+#include "infini/rt/threads.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <fstream>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+namespace infini::rt {
+namespace {
+
+// Bridges the serial steps of a graph, and Python between two replays.
+constexpr auto kHelperPatience = std::chrono::microseconds(200);
+// Some tens of microseconds: about what one chunk takes.
+constexpr int kSpinsBeforeSleep = 2048;
+constexpr int kSpinsBeforeYield = 256;
+
+void Pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// One caller's open job.
+class alignas(64) Board {
+ public:
+  bool TryTake() { return !taken_.exchange(true, std::memory_order_acquire); }
+  void Release() { taken_.store(false, std::memory_order_release); }
+
+  void Post(std::uint32_t count, ChunkFunction run, const void* context) {
+    run_ = run;
+    context_ = context;
+    count_ = count;
+    unfinished_.store(count, std::memory_order_relaxed);
+    unclaimed_.store(count, std::memory_order_release);
+  }
+
+  // Runs chunks until none is left to claim. False if it got none.
+  bool Work() {
+    std::uint32_t done = 0;
+    std::uint32_t left = unclaimed_.load(std::memory_order_relaxed);
+    while (left > 0) {
+      if (!unclaimed_.compare_exchange_weak(left, left - 1,
+                                            std::memory_order_acquire))
+        continue;
+      // The job cannot end, nor its fields change, while we hold a chunk.
+      run_(context_, count_ - left);
+      ++done;
+      left = unclaimed_.load(std::memory_order_relaxed);
+    }
+    if (done > 0 && unfinished_.fetch_sub(done) == done && caller_asleep_) {
+      unfinished_.notify_one();
+    }
+    return done > 0;
+  }
+
+  void Wait() {
+    for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
+      if (unfinished_.load(std::memory_order_acquire) == 0) return;
+      Pause();
+    }
+    caller_asleep_ = true;
+    while (const std::uint32_t left = unfinished_) unfinished_.wait(left);
+    caller_asleep_ = false;
+  }
+
+ private:
+  std::atomic<bool> taken_ = false;
+  std::atomic<bool> caller_asleep_ = false;
+  std::atomic<std::uint32_t> unclaimed_ = 0;
+  std::atomic<std::uint32_t> unfinished_ = 0;
+  std::uint32_t count_ = 0;
+  ChunkFunction run_ = nullptr;
+  const void* context_ = nullptr;
+};
+
+// Callers past this many at once work alone.
+std::array<Board, 8> boards;
+std::atomic<int> awake_helpers = 0;
+std::atomic<int> chosen_threads = 0;
+
+// oneTBB can hang in a forked child, so a child never enters it.
+std::atomic<bool> forked = false;
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+
+int DefaultThreads() {
+  int count = tbb::info::default_concurrency();
+  double quota = 0;
+  double period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) {
+    count = std::min(count, static_cast<int>(std::ceil(quota / period)));
+  }
+  return std::clamp(count, 1, kMaxThreads);
+}
+
+void Help() {
+  using Clock = std::chrono::steady_clock;
+  auto deadline = Clock::now() + kHelperPatience;
+  while (awake_helpers < chosen_threads) {
+    bool worked = false;
+    for (int spin = 0; spin < kSpinsBeforeYield; ++spin) {
+      for (Board& board : boards) worked |= board.Work();
+      Pause();
+    }
+    if (worked) {
+      deadline = Clock::now() + kHelperPatience;
+    } else if (Clock::now() > deadline) {
+      break;
+    } else {
+      // With more threads than cores, ours may be in a worker's way.
+      std::this_thread::yield();
+    }
+  }
+  --awake_helpers;
+}
+
+class Pool {
+ public:
+  // Never destroyed: helpers may outlive main.
+  static Pool& Instance() {
+    static auto* const pool = new Pool;
+    return *pool;
+  }
+
+  void Wake(int wanted) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return;
+    if (wanted >= capacity_) Enlarge(num_threads());
+    while (awake_helpers < wanted) {
+      ++awake_helpers;
+      try {
+        arena_->enqueue([] { Help(); });
+      } catch (...) {
+        --awake_helpers;
+        throw;
+      }
+    }
+  }
+
+ private:
+  void Enlarge(int threads) {
+    if (threads > tbb::info::default_concurrency()) {
+      limit_.emplace(tbb::global_control::max_allowed_parallelism, threads);
+    }
+    arena_ = std::make_unique<tbb::task_arena>(threads);
+    capacity_ = threads;
+  }
+
+  std::mutex mutex_;
+  int capacity_ = 0;
+  std::optional<tbb::global_control> limit_;
+  std::unique_ptr<tbb::task_arena> arena_;
+};
+
+}  // namespace
+
+void set_num_threads(int count) {
+  if (count < 1 || count > kMaxThreads) {
+    throw std::invalid_argument("the thread count must be from 1 to " +
+                                std::to_string(kMaxThreads) + ", not " +
+                                std::to_string(count));
+  }
+  chosen_threads = count;
+}
+
+int num_threads() {
+  if (forked) return 1;
+  if (int unset = 0; chosen_threads == 0) {
+    chosen_threads.compare_exchange_strong(unset, DefaultThreads());
+  }
+  return chosen_threads;
+}
+
+void RunChunks(std::size_t count, ChunkFunction run, const void* context) {
+  const auto threads = std::min<std::size_t>(count, num_threads());
+  if (threads > 1 && count <= std::numeric_limits<std::uint32_t>::max()) {
+    const int helpers = static_cast<int>(threads) - 1;
+    if (awake_helpers < helpers) Pool::Instance().Wake(helpers);
+    for (Board& board : boards) {
+      if (!board.TryTake()) continue;
+      board.Post(static_cast<std::uint32_t>(count), run, context);
+      board.Work();
+      board.Wait();
+      board.Release();
+      return;
+    }
+  }
+  for (std::size_t chunk = 0; chunk < count; ++chunk) run(context, chunk);
+}
+
+}  // namespace infini::rt
