@@ -1,0 +1,30 @@
+set(generated_sources
+  ${INFINI_GENERATED}/capi/c_ops.cc
+  ${INFINI_GENERATED}/eager/functional_ops.cc
+  ${INFINI_GENERATED}/eager/operators.cc)
+
+# Run while configuring, so that the headers exist for every target and tool.
+# Editing a declaration or the generator configures again.
+file(GLOB generator_inputs CONFIGURE_DEPENDS declarations.py generator/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -B -m generator ${INFINI_GENERATED}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  COMMAND_ERROR_IS_FATAL ANY)
+
+file(GLOB simd_sources CONFIGURE_DEPENDS cpu/simd/*.cc)
+add_library(infiniops_simd OBJECT ${simd_sources})
+target_link_libraries(infiniops_simd PRIVATE infinirt hwy::hwy)
+target_include_directories(infiniops_simd PRIVATE include)
+target_compile_options(infiniops_simd PRIVATE -fwrapv)
+target_compile_definitions(infiniops_simd PRIVATE
+  # The portable target is built even where a better one is the baseline.
+  HWY_COMPILE_ALL_ATTAINABLE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# Highway's per-target attributes do not mix with link-time optimisation.
+set_target_properties(infiniops_simd PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc checks/*.cc cpu/*.cc)
+target_sources(infiniops PRIVATE ${sources} ${generated_sources})
+target_link_libraries(infiniops PRIVATE infiniops_simd hwy::hwy)
+target_compile_definitions(infiniops PRIVATE INFINI_WITH_CPU=1)

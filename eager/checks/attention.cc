@@ -1,0 +1,242 @@
+#include <cstdint>
+
+#include "eager/checks/common.h"
+#include "eager/operators.h"
+
+namespace infini::ops {
+namespace {
+
+constexpr auto kMasks =
+    DataTypeSet::Of("bool, uint8, float32, float16 or bfloat16",
+                    DataType::kBool, DataType::kUInt8, DataType::kFloat16,
+                    DataType::kBFloat16, DataType::kFloat32);
+constexpr auto kFloat32 = DataTypeSet::Of("float32", DataType::kFloat32);
+
+void RequireHeadSize(const char* name, std::size_t size) {
+  if (size > kMaxHeadSize) {
+    RefuseUnsupported(name, " has heads of ", size, " channels; the limit is ",
+                      kMaxHeadSize);
+  }
+}
+
+void RequireHeadGroups(const Operand& query, std::size_t heads,
+                       const Operand& key, std::size_t key_heads) {
+  if (key_heads == 0 ? heads != 0 : heads % key_heads != 0) {
+    Refuse(query.name(), " has ", heads, " heads, which is no multiple of ",
+           key.name(), "'s ", key_heads);
+  }
+}
+
+// The shapes must agree in all but the last extent.
+void RequireSameRows(const Operand& operand, const Operand& model) {
+  RequireRank(operand, model->ndim());
+  Shape shape(model->shape());
+  shape.back() = operand->size(-1);
+  RequireShape(operand, shape);
+}
+
+void CheckRotated(const Operand& heads, const RotaryEmbeddingArgs& args) {
+  if (!heads) return;
+  const std::size_t token_rank = args.positions->ndim();
+  const auto head_size = static_cast<std::size_t>(args.head_size);
+  RequireDtype(heads, kNarrowFloats);
+  RequireRank(heads, token_rank + 1, token_rank + 2);
+  const bool flat = heads->ndim() == token_rank + 1;
+  if (heads->shape().first(token_rank) != args.positions->shape() ||
+      (flat ? heads->size(-1) % head_size != 0
+            : heads->size(-1) != head_size)) {
+    Refuse(heads.name(), " has shape ", heads->shape(),
+           ", but must be positions' ", args.positions->shape(),
+           " followed by heads of size ", head_size);
+  }
+}
+
+void CheckCacheWrite(const Operand& rows, const Operand& cache,
+                     const Operand& slots) {
+  RequireDtype(rows, kFloats);
+  RequireDtype(cache, kFloats);
+  RequireRank(rows, 3);
+  RequireRank(cache, 4);
+  RequireShape(cache, Shape{cache->size(0), cache->size(1), rows->size(1),
+                            rows->size(2)});
+  if (rows->size(0) < slots->size(0)) {
+    Refuse(rows.name(), " has ", rows->size(0),
+           " tokens, but slot_mapping has ", slots->size(0));
+  }
+}
+
+void CheckCacheSelection(const FlashAttnWithKvcacheArgs& args) {
+  const std::size_t batch = args.q->size(0);
+  for (const Operand& each :
+       {args.cache_seqlens, args.cache_batch_idx, args.cache_leftpad}) {
+    RequireDtype(each, kIndices);
+    RequireShape(each, Shape{batch});
+  }
+  std::size_t capacity = args.k_cache->size(1);
+  if (args.block_table) {
+    if (args.cache_batch_idx)
+      Refuse("cache_batch_idx cannot be combined with block_table");
+    RequireDtype(args.block_table, kIndices);
+    RequireRank(args.block_table, 2);
+    RequireShape(args.block_table, Shape{batch, args.block_table->size(1)});
+    if (__builtin_mul_overflow(capacity, args.block_table->size(1),
+                               &capacity) ||
+        capacity > INT64_MAX / 2) {
+      Refuse("block_table spans a number of keys that overflows");
+    }
+  } else if (!args.cache_batch_idx && args.k_cache->size(0) < batch) {
+    Refuse("k_cache has ", args.k_cache->size(0), " sequences, but q has ",
+           batch);
+  }
+  const std::size_t added = args.k ? args.k->size(1) : 0;
+  if (args.k && !args.cache_seqlens && !args.cache_seqlens_number) {
+    Refuse("k and v need cache_seqlens, to say where they go");
+  }
+  const std::int64_t length = args.cache_seqlens_number.value_or(0);
+  if (length < 0 || static_cast<std::size_t>(length) + added > capacity) {
+    Refuse("cache_seqlens ", length, " and ", added,
+           " new keys do not fit a cache of ", capacity);
+  }
+}
+
+void CheckNewKeys(const FlashAttnWithKvcacheArgs& args) {
+  if (!args.k != !args.v) Refuse("k and v must be given together");
+  if (!args.rotary_cos != !args.rotary_sin)
+    Refuse("rotary_cos and rotary_sin must be given together");
+  if (args.k) {
+    RequireRank(args.k, 4);
+    RequireShape(args.k, Shape{args.q->size(0), args.k->size(1),
+                               args.k_cache->size(2), args.k_cache->size(3)});
+    RequireShape(args.v, Shape{args.q->size(0), args.k->size(1),
+                               args.v_cache->size(2), args.v_cache->size(3)});
+  }
+  if (args.rotary_cos) {
+    if (!args.k) Refuse("rotary_cos applies to new keys, but k is absent");
+    RequireRank(args.rotary_cos, 2);
+    RequireShape(args.rotary_sin, args.rotary_cos->shape());
+    if (args.rotary_cos->size(1) > args.q->size(3) / 2) {
+      Refuse("rotary_cos has ", args.rotary_cos->size(1),
+             " angles, too many for heads of size ", args.q->size(3));
+    }
+  }
+}
+
+}  // namespace
+
+void Check(const RotaryEmbeddingArgs& args, Results& /*results*/) {
+  RequireDtype(args.positions, kIndices);
+  RequireRank(args.positions, 1, 2);
+  RequireDtype(args.cos_sin_cache, kNarrowFloats);
+  RequireRank(args.cos_sin_cache, 2);
+  if (args.head_size <= 0)
+    Refuse("head_size is ", args.head_size, ", but must be positive");
+  RequireHeadSize("query", args.head_size);
+  const std::size_t channels = args.cos_sin_cache->size(1);
+  if (channels % 2 != 0)
+    Refuse("cos_sin_cache has rows of ", channels, ", but that must be even");
+  if (args.rope_dim_offset < 0 ||
+      channels + args.rope_dim_offset >
+          static_cast<std::size_t>(args.head_size)) {
+    Refuse(channels, " channels from rope_dim_offset ", args.rope_dim_offset,
+           " do not fit head_size ", args.head_size);
+  }
+  CheckRotated(args.query, args);
+  CheckRotated(args.key, args);
+}
+
+void Check(const ReshapeAndCacheFlashArgs& args, Results& /*results*/) {
+  if (args.kv_cache_dtype != "auto") {
+    RefuseUnsupported("kv_cache_dtype is '", args.kv_cache_dtype,
+                      "', but only 'auto' is supported");
+  }
+  RequireDtype(args.slot_mapping, kIndices);
+  RequireRank(args.slot_mapping, 1);
+  CheckCacheWrite(args.key, args.key_cache, args.slot_mapping);
+  CheckCacheWrite(args.value, args.value_cache, args.slot_mapping);
+  RequireSameRows(args.value_cache, args.key_cache);
+}
+
+void Check(const ScaledDotProductAttentionArgs& args, Results& results) {
+  if (args.dropout_p != 0)
+    RefuseUnsupported("dropout_p is ", args.dropout_p,
+                      ", but dropout is not supported");
+  for (const Operand& operand : {args.query, args.key, args.value})
+    RequireDtype(operand, kNarrowFloats);
+  RequireRank(args.query, 2, 4);
+  const std::size_t rank = args.query->ndim();
+  RequireRank(args.key, rank);
+  RequireSameRows(args.value, args.key);
+  RequireHeadSize("query", args.query->size(-1));
+  RequireHeadSize("value", args.value->size(-1));
+  if (args.key->size(-1) != args.query->size(-1) ||
+      (rank == 4 && args.key->size(0) != args.query->size(0) &&
+       args.key->size(0) != 1)) {
+    Refuse("key has shape ", args.key->shape(),
+           ", which does not suit query's ", args.query->shape());
+  }
+  if (rank > 2 && args.key->size(-3) != args.query->size(-3) &&
+      args.key->size(-3) != 1) {
+    if (!args.enable_gqa) {
+      Refuse("key has ", args.key->size(-3), " heads and query ",
+             args.query->size(-3), ", which needs enable_gqa");
+    }
+    RequireHeadGroups(args.query, args.query->size(-3), args.key,
+                      args.key->size(-3));
+  }
+  Shape shape(args.query->shape());
+  shape.back() = args.key->size(-2);
+  RequireDtype(args.attn_mask, kMasks);
+  if (args.attn_mask && !BroadcastsTo(args.attn_mask->shape(), shape)) {
+    Refuse("attn_mask has shape ", args.attn_mask->shape(),
+           ", which does not broadcast to ", shape);
+  }
+  shape.back() = args.value->size(-1);
+  results.Require(args.out, shape, args.query->dtype());
+}
+
+void Check(const FlashAttnWithKvcacheArgs& args, Results& results) {
+  for (const Operand& operand : {args.q, args.k_cache, args.v_cache, args.k,
+                                 args.v, args.rotary_cos, args.rotary_sin}) {
+    RequireDtype(operand, kNarrowFloats);
+  }
+  RequireRank(args.q, 4);
+  RequireRank(args.k_cache, 4);
+  RequireSameRows(args.v_cache, args.k_cache);
+  const std::size_t batch = args.q->size(0);
+  const std::size_t queries = args.q->size(1);
+  const std::size_t heads = args.q->size(2);
+  RequireHeadSize("q", args.q->size(3));
+  RequireHeadSize("v_cache", args.v_cache->size(3));
+  if (args.k_cache->size(3) != args.q->size(3)) {
+    Refuse("k_cache has heads of size ", args.k_cache->size(3),
+           ", but q of size ", args.q->size(3));
+  }
+  RequireHeadGroups(args.q, heads, args.k_cache, args.k_cache->size(2));
+  CheckNewKeys(args);
+  CheckCacheSelection(args);
+
+  RequireDtype(args.alibi_slopes, kFloat32);
+  if (args.alibi_slopes) {
+    RequireShape(args.alibi_slopes, args.alibi_slopes->ndim() == 2
+                                        ? Shape{batch, heads}
+                                        : Shape{heads});
+  }
+  if (args.window_size.size() != 2 || args.window_size[0] < -1 ||
+      args.window_size[1] < -1) {
+    Refuse("window_size is ", args.window_size,
+           ", but must be two counts, or -1 for no bound");
+  }
+  if (!(args.softcap >= 0))
+    Refuse("softcap is ", args.softcap, ", but must not be negative");
+
+  results.Require(args.out, Shape{batch, queries, heads, args.v_cache->size(3)},
+                  args.q->dtype());
+  if (args.return_softmax_lse) {
+    results.Require(args.softmax_lse, Shape{batch, heads, queries},
+                    DataType::kFloat32);
+  } else if (args.softmax_lse) {
+    Refuse("softmax_lse is given, but return_softmax_lse is false");
+  }
+}
+
+}  // namespace infini::ops

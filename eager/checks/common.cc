@@ -1,0 +1,60 @@
+#include "eager/checks/common.h"
+
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
+namespace infini::ops {
+
+void RequireRank(const Operand& operand, std::size_t lowest,
+                 std::size_t highest) {
+  if (!operand || (operand->ndim() >= lowest && operand->ndim() <= highest))
+    return;
+  if (lowest == highest) {
+    Refuse(operand.name(), " has shape ", operand->shape(),
+           ", but must have rank ", lowest);
+  }
+  Refuse(operand.name(), " has shape ", operand->shape(),
+         ", but must have rank ", lowest, " to ", highest);
+}
+
+void RequireShape(const Operand& operand, ShapeView shape) {
+  if (operand && operand->shape() != shape) {
+    Refuse(operand.name(), " has shape ", operand->shape(), ", but must have ",
+           shape);
+  }
+}
+
+void RequireFits(const char* name, const Scalar& value, DataType dtype) {
+  if (!rt::IsInteger(dtype)) return;
+  // A long double holds every 64-bit integer.
+  const auto exact =
+      value.Visit([](auto number) { return static_cast<long double>(number); });
+  const bool fits = rt::VisitDataType(dtype, [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      return exact >= std::numeric_limits<T>::min() &&
+             exact <= std::numeric_limits<T>::max() &&
+             static_cast<T>(exact) == exact;
+    }
+    return true;
+  });
+  if (!fits) Refuse(name, " is ", value, ", which ", dtype, " cannot hold");
+}
+
+Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
+                      const Operand& b_operand) {
+  const ShapeView shorter = a.size() < b.size() ? a : b;
+  Shape shape(a.size() < b.size() ? b : a);
+  std::size_t* tail = shape.end() - shorter.size();
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    if (tail[axis] == 1) tail[axis] = shorter[axis];
+  }
+  if (!BroadcastsTo(shorter, shape)) {
+    Refuse(b_operand.name(), " has shape ", b_operand->shape(),
+           ", which does not broadcast with ", a_operand.name(), "'s ",
+           a_operand->shape());
+  }
+  return shape;
+}
+
+}  // namespace infini::ops

@@ -1,0 +1,82 @@
+// What the operators' checks are made of. A check refuses bad arguments and
+// states the results' layouts; it is the same for every device.
+#ifndef EAGER_CHECKS_COMMON_H_
+#define EAGER_CHECKS_COMMON_H_
+
+#include <cstddef>
+
+#include "eager/call.h"
+#include "eager/refuse.h"
+#include "eager/shapes.h"
+
+namespace infini::ops {
+
+// The widest head of attention and rotary embedding: kernels keep a few heads
+// on the stack.
+inline constexpr std::size_t kMaxHeadSize = 512;
+
+struct DataTypeSet {
+  unsigned bits;
+  const char* description;
+
+  template <typename... Members>
+  static constexpr DataTypeSet Of(const char* description, Members... members) {
+    return {((1U << static_cast<unsigned>(members)) | ...), description};
+  }
+  bool Has(DataType dtype) const {
+    return (bits >> static_cast<unsigned>(dtype) & 1) != 0;
+  }
+};
+
+inline constexpr DataTypeSet kNumbers = {
+    (1U << static_cast<unsigned>(DataType::kBool)) - 1,
+    "an integer or a float"};
+inline constexpr auto kFloats =
+    DataTypeSet::Of("a float", DataType::kFloat16, DataType::kBFloat16,
+                    DataType::kFloat32, DataType::kFloat64);
+// What kernels that accumulate in float32 take.
+inline constexpr auto kNarrowFloats =
+    DataTypeSet::Of("float32, float16 or bfloat16", DataType::kFloat16,
+                    DataType::kBFloat16, DataType::kFloat32);
+inline constexpr auto kIndices =
+    DataTypeSet::Of("int32 or int64", DataType::kInt32, DataType::kInt64);
+
+// An absent operand passes each of these.
+inline void RequireDtype(const Operand& operand, const DataTypeSet& allowed) {
+  if (operand && !allowed.Has(operand->dtype())) {
+    RefuseUnsupported(operand.name(), " has dtype ", operand->dtype(),
+                      ", but must be ", allowed.description);
+  }
+}
+
+inline void RequireSameDtype(const Operand& operand, const Operand& model) {
+  if (operand && operand->dtype() != model->dtype()) {
+    Refuse(operand.name(), " has dtype ", operand->dtype(), ", but ",
+           model.name(), " has ", model->dtype());
+  }
+}
+
+void RequireRank(const Operand& operand, std::size_t lowest,
+                 std::size_t highest);
+inline void RequireRank(const Operand& operand, std::size_t rank) {
+  RequireRank(operand, rank, rank);
+}
+void RequireShape(const Operand& operand, ShapeView shape);
+
+// Refuses a number that an integer `dtype` cannot hold exactly.
+void RequireFits(const char* name, const Scalar& value, DataType dtype);
+
+// Refuses in the operands' names. The shapes may be parts of theirs.
+Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
+                      const Operand& b_operand);
+
+// The check of an operator that is declared with `@elementwise`.
+inline void CheckMap(const Operand& input, const Operand& out,
+                     const DataTypeSet& allowed, Results& results) {
+  RequireDtype(input, allowed);
+  results.Require(out, input->shape(), input->dtype());
+}
+
+}  // namespace infini::ops
+
+#endif  // EAGER_CHECKS_COMMON_H_

@@ -1,0 +1,125 @@
+#include <cmath>
+#include <cstdint>
+
+#include "eager/checks/common.h"
+#include "eager/numbers.h"
+#include "eager/operators.h"
+
+namespace infini::ops {
+namespace {
+
+long double Exact(const Scalar& scalar) {
+  return scalar.Visit(
+      [](auto number) { return static_cast<long double>(number); });
+}
+
+}  // namespace
+
+void Check(const CastArgs& args, Results& results) {
+  if (!args.dtype && !args.out) Refuse("needs a dtype or an out");
+  results.Require(args.out, args.input->shape(),
+                  args.dtype ? *args.dtype : args.out->dtype());
+}
+
+void Check(const CopyArgs& args, Results& results) {
+  const ShapeView shape = (args.out ? args.out : args.src)->shape();
+  if (!BroadcastsTo(args.src->shape(), shape)) {
+    Refuse("src has shape ", args.src->shape(),
+           ", which does not broadcast to out's ", shape);
+  }
+  results.Require(args.out, shape, args.src->dtype());
+}
+
+void Check(const FillArgs& args, Results& results) {
+  if (args.value_number) {
+    RequireFits("value", *args.value_number, args.input->dtype());
+  } else if (args.value->numel() != 1) {
+    Refuse("value has shape ", args.value->shape(),
+           ", but must have one element");
+  }
+  results.Require(args.out, args.input->shape(), args.input->dtype());
+}
+
+void Check(const ArangeArgs& args, Results& results) {
+  const bool integers = args.start.is_integer() && args.end.is_integer() &&
+                        args.step.is_integer();
+  const DataType inferred = integers ? DataType::kInt64 : DataType::kFloat32;
+  const DataType dtype = args.out ? args.out->dtype() : inferred;
+  RequireDtype(args.out, kNumbers);
+  // Fractions are counted in double precision, as NumPy and PyTorch do.
+  const long double steps = std::ceil(
+      integers ? (Exact(args.end) - Exact(args.start)) / Exact(args.step)
+               : (args.end.ToDouble() - args.start.ToDouble()) /
+                     args.step.ToDouble());
+  if (!(std::abs(steps) < 0x1p62)) {
+    Refuse("start ", args.start, ", end ", args.end, " and step ", args.step,
+           " give no finite range");
+  }
+  const auto count = static_cast<std::size_t>(steps > 0 ? steps : 0);
+  if (rt::IsInteger(dtype) && count > 0) {
+    RequireFits("start", args.start, dtype);
+    RequireFits("step", args.step, DataType::kInt64);
+    const long double last = Exact(args.start) + Exact(args.step) * (steps - 1);
+    RequireFits("the last value",
+                last < 0 ? Scalar(ConvertNumber<std::int64_t>(last))
+                         : Scalar(ConvertNumber<std::uint64_t>(last)),
+                dtype);
+  }
+  results.Require(args.out, Shape{count}, dtype);
+}
+
+void Check(const CatArgs& args, Results& results) {
+  if (args.tensors.size() == 0) Refuse("tensors is empty");
+  // As in PyTorch, a tensor of shape [0] joins with any other.
+  const auto is_blank = [](const Tensor& tensor) {
+    return tensor.ndim() == 1 && tensor.numel() == 0;
+  };
+  const Tensor* model = args.tensors.tensors.begin();
+  while (is_blank(*model) && model != &args.tensors.tensors.back()) ++model;
+
+  const std::size_t axis = ResolveAxis(args.dim, model->ndim());
+  Shape shape(model->shape());
+  std::size_t joined = 0;
+  for (std::size_t i = 0; i < args.tensors.size(); ++i) {
+    const Tensor& tensor = *args.tensors[i];
+    if (tensor.dtype() != model->dtype()) {
+      Refuse("tensors[", i, "] has dtype ", tensor.dtype(),
+             ", but another has ", model->dtype());
+    }
+    if (is_blank(tensor)) continue;
+    if (tensor.ndim() == shape.size()) shape[axis] = tensor.shape()[axis];
+    if (tensor.shape() != shape) {
+      Refuse("tensors[", i, "] has shape ", tensor.shape(),
+             ", which does not join ", model->shape(), " along dim ", args.dim);
+    }
+    if (__builtin_add_overflow(joined, shape[axis], &joined))
+      Refuse("the joined size overflows");
+  }
+  shape[axis] = joined;
+  results.Require(args.out, shape, model->dtype());
+}
+
+void Check(const EmbeddingArgs& args, Results& results) {
+  RequireDtype(args.input, kIndices);
+  RequireRank(args.weight, 2);
+  const auto rows = static_cast<std::int64_t>(args.weight->size(0));
+  if (args.padding_idx &&
+      (*args.padding_idx < -rows || *args.padding_idx >= rows)) {
+    Refuse("padding_idx is ", *args.padding_idx, ", but weight has ", rows,
+           " rows");
+  }
+  if (args.max_norm) {
+    RequireDtype(args.weight, kFloats);
+    RequireSameDtype(args.out, args.weight);
+    if (!(args.norm_type > 0))
+      Refuse("norm_type is ", args.norm_type, ", but must be positive");
+  }
+  Shape shape(args.input->shape());
+  shape.push_back(args.weight->size(1));
+  const bool converts = args.out && rt::IsFloat(args.out->dtype()) &&
+                        rt::IsFloat(args.weight->dtype());
+  results.Require(args.out, shape,
+                  (converts ? args.out : args.weight)->dtype());
+}
+
+}  // namespace infini::ops

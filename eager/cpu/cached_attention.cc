@@ -1,0 +1,279 @@
+// flash_attn_with_kvcache: check the indices, append the new keys, attend.
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "eager/cpu/attention.h"
+#include "eager/cpu/grid.h"
+#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/rotary.h"
+#include "eager/operators.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+using Args = FlashAttnWithKvcacheArgs;
+
+// Where each sequence's keys lie. A cache without pages is one page a sequence.
+class CacheMap {
+ public:
+  explicit CacheMap(const Args& args)
+      : lengths_(args.cache_seqlens),
+        sequences_(args.cache_batch_idx),
+        left_pads_(args.cache_leftpad),
+        table_(args.block_table),
+        batch_(args.q->size(0)),
+        pages_(args.k_cache->size(0)),
+        page_size_(static_cast<std::int64_t>(args.k_cache->size(1))),
+        capacity_(page_size_ *
+                  static_cast<std::int64_t>(
+                      args.block_table ? args.block_table->size(1) : 1)),
+        added_(args.k ? static_cast<std::int64_t>(args.k->size(1)) : 0),
+        fixed_length_(args.cache_seqlens_number.value_or(capacity_)) {}
+
+  std::int64_t capacity() const { return capacity_; }
+  std::int64_t page_size() const { return page_size_; }
+
+  std::int64_t Begin(Frame frame, std::size_t sequence) const {
+    return left_pads_ ? left_pads_.IndexAt(frame, sequence) : 0;
+  }
+  // Before the new keys, and after.
+  std::int64_t OldEnd(Frame frame, std::size_t sequence) const {
+    return lengths_ ? lengths_.IndexAt(frame, sequence) : fixed_length_;
+  }
+  std::int64_t End(Frame frame, std::size_t sequence) const {
+    return OldEnd(frame, sequence) + added_;
+  }
+
+  std::int64_t PageOf(Frame frame, std::size_t sequence,
+                      std::int64_t position) const {
+    if (table_) return table_.IndexAt(frame, sequence, position / page_size_);
+    return sequences_ ? sequences_.IndexAt(frame, sequence)
+                      : static_cast<std::int64_t>(sequence);
+  }
+
+  // Only pages that hold keys are looked at: the rest of a table may be junk.
+  void Check(Frame frame) const {
+    for (std::size_t sequence = 0; sequence < batch_; ++sequence) {
+      RequireIndex("cache_seqlens", OldEnd(frame, sequence),
+                   capacity_ - added_ + 1);
+      RequireIndex("cache_leftpad", Begin(frame, sequence),
+                   OldEnd(frame, sequence) + 1);
+      for (std::int64_t position = 0; position < End(frame, sequence);
+           position += page_size_) {
+        RequireIndex(table_ ? "block_table" : "cache_batch_idx",
+                     PageOf(frame, sequence, position), pages_);
+      }
+    }
+  }
+
+ private:
+  Grid lengths_;
+  Grid sequences_;
+  Grid left_pads_;
+  Grid table_;
+  std::size_t batch_;
+  std::size_t pages_;
+  std::int64_t page_size_;
+  std::int64_t capacity_;
+  std::int64_t added_;
+  std::int64_t fixed_length_;
+};
+
+bool IsLocal(const Args& args) {
+  return args.causal || args.window_size[0] >= 0 || args.window_size[1] >= 0;
+}
+
+void PreparePositionCheck(const Args& args, const CacheMap& map,
+                          Kernel& kernel) {
+  const std::size_t reach =
+      std::max(args.k->size(1), IsLocal(args) ? args.q->size(1) : 1);
+  kernel.Add([=, batch = args.q->size(0),
+              limit = args.rotary_cos->size(0)](Frame frame) {
+    for (std::size_t sequence = 0; sequence < batch; ++sequence) {
+      RequireIndex(
+          "the last position for rotary_cos",
+          map.OldEnd(frame, sequence) +
+              static_cast<std::int64_t>(std::max<std::size_t>(reach, 1)) - 1,
+          limit);
+    }
+  });
+}
+
+// Rotates a float32 copy of `heads`, whose tokens follow the cached ones if
+// `advances`, and else all stand at the first new position.
+Tensor PrepareRotated(const Args& args, const CacheMap& map,
+                      const Operand& heads, bool advances, Kernel& kernel) {
+  Tensor copy = PrepareScratchCopy(heads, DataType::kFloat32, kernel);
+  const Rotation rotation{args.rotary_cos->size(1), args.rotary_interleaved,
+                          false};
+  const std::size_t tokens = copy.size(1);
+  const std::size_t head_count = copy.size(2);
+  AddForEach(
+      kernel, copy.size(0) * tokens, head_count * copy.size(3),
+      [=, data = Grid(Operand(copy)), cos = Grid(args.rotary_cos),
+       sin = Grid(args.rotary_sin), cos_reader = RunReader(args.rotary_cos),
+       sin_reader = RunReader(args.rotary_sin)](Frame frame,
+                                                std::size_t index) {
+        const std::size_t sequence = index / tokens;
+        const std::size_t token = index % tokens;
+        const std::size_t position =
+            map.OldEnd(frame, sequence) + (advances ? token : 0);
+        float buffers[2][kMaxHeadSize];
+        const float* cosines = cos_reader.Read(cos.At(frame, position), 0,
+                                               rotation.pairs, buffers[0]);
+        const float* sines = sin_reader.Read(sin.At(frame, position), 0,
+                                             rotation.pairs, buffers[1]);
+        for (std::size_t head = 0; head < head_count; ++head) {
+          auto* values =
+              reinterpret_cast<float*>(data.At(frame, sequence, token, head));
+          rotation.Apply(values, values, cosines, sines);
+        }
+      });
+  return copy;
+}
+
+void PrepareAppend(const CacheMap& map, const Operand& rows,
+                   const Operand& cache, Kernel& kernel) {
+  const std::size_t batch = rows->size(0);
+  const auto tokens = static_cast<std::int64_t>(rows->size(1));
+  const std::size_t width = rows->size(3);
+  // Split by head, so that sequences that share a slot write it in order.
+  AddForEach(kernel, rows->size(2), batch * tokens * width,
+             [=, from = Grid(rows), to = Grid(cache),
+              convert = FindConvertRoutine(cache->dtype(), rows->dtype())](
+                 Frame frame, std::size_t head) {
+               for (std::size_t sequence = 0; sequence < batch; ++sequence) {
+                 for (std::int64_t token = 0; token < tokens; ++token) {
+                   const std::int64_t position =
+                       map.OldEnd(frame, sequence) + token;
+                   convert(to.At(frame, map.PageOf(frame, sequence, position),
+                                 position % map.page_size(), head),
+                           to.stride(3), from.At(frame, sequence, token, head),
+                           from.stride(3), width);
+                 }
+               }
+             });
+}
+
+class CachedAttention {
+ public:
+  CachedAttention(const Args& args, const CacheMap& map, const Operand& query,
+                  const Operand& keys, const Operand& values)
+      : attention_(query, keys, values, args.out, args.softmax_scale),
+        map_(map),
+        query_(query),
+        keys_(keys),
+        values_(values),
+        out_(args.out),
+        log_sums_(args.softmax_lse),
+        slopes_(args.alibi_slopes, 2),
+        queries_(query->size(1)),
+        heads_(query->size(2)),
+        group_(heads_ / keys->size(2)),
+        left_(Reach(args.window_size[0])),
+        right_(args.causal ? 0 : Reach(args.window_size[1])),
+        softcap_(static_cast<float>(args.softcap)) {}
+
+  std::size_t row_cost() const { return attention_.CostOf(map_.capacity()); }
+
+  void operator()(Frame frame, std::size_t index) const {
+    const std::size_t query = index % queries_;
+    const std::size_t head = index / queries_ % heads_;
+    const std::size_t sequence = index / queries_ / heads_;
+    const std::int64_t end = map_.End(frame, sequence);
+    const std::int64_t position =
+        end - static_cast<std::int64_t>(queries_ - query);
+
+    const auto locate = [&](std::int64_t begin, std::size_t count,
+                            const void** keys, const void** values) {
+      for (std::size_t i = 0; i < count;) {
+        const std::int64_t at = begin + static_cast<std::int64_t>(i);
+        const std::int64_t page = map_.PageOf(frame, sequence, at);
+        std::int64_t row = at % map_.page_size();
+        const std::byte* key = keys_.At(frame, page, row, head / group_);
+        const std::byte* value = values_.At(frame, page, row, head / group_);
+        for (; i < count && row < map_.page_size();
+             ++i, ++row, key += keys_.stride(1), value += values_.stride(1)) {
+          keys[i] = key;
+          values[i] = value;
+        }
+      }
+    };
+    const auto adjust = [&](std::int64_t begin, std::size_t count,
+                            float* scores) {
+      for (std::size_t i = 0; softcap_ > 0 && i < count; ++i)
+        scores[i] = softcap_ * std::tanh(scores[i] / softcap_);
+      if (!slopes_) return;
+      const float slope =
+          *reinterpret_cast<const float*>(slopes_.At(frame, sequence, head));
+      for (std::size_t i = 0; i < count; ++i) {
+        scores[i] -=
+            slope * static_cast<float>(std::abs(position - begin -
+                                                static_cast<std::int64_t>(i)));
+      }
+    };
+    const float log_sum =
+        attention_(query_.At(frame, sequence, query, head),
+                   out_.At(frame, sequence, query, head),
+                   std::max(map_.Begin(frame, sequence), position - left_),
+                   std::min(end, position + right_ + 1), locate, adjust);
+    if (log_sums_)
+      *reinterpret_cast<float*>(log_sums_.At(frame, sequence, head, query)) =
+          log_sum;
+  }
+
+ private:
+  static std::int64_t Reach(std::int64_t window) {
+    constexpr std::int64_t kUnbounded = std::int64_t{1} << 61;
+    return window < 0 ? kUnbounded : std::min(window, kUnbounded);
+  }
+
+  Attention attention_;
+  CacheMap map_;
+  Grid query_;
+  Grid keys_;
+  Grid values_;
+  Grid out_;
+  Grid log_sums_;
+  Grid slopes_;
+  std::size_t queries_;
+  std::size_t heads_;
+  std::size_t group_;
+  std::int64_t left_;
+  std::int64_t right_;
+  float softcap_;
+};
+
+}  // namespace
+
+void Prepare(const Args& args, Kernel& kernel) {
+  const CacheMap map(args);
+  kernel.Add([map](Frame frame) { map.Check(frame); });
+
+  std::optional<Tensor> copies[4];
+  Operand query = args.q;
+  Operand new_keys = args.k;
+  if (args.rotary_cos) {
+    PreparePositionCheck(args, map, kernel);
+    query = Operand(copies[0].emplace(
+        PrepareRotated(args, map, args.q, IsLocal(args), kernel)));
+    new_keys = Operand(
+        copies[1].emplace(PrepareRotated(args, map, args.k, true, kernel)));
+  }
+  if (new_keys) {
+    PrepareAppend(map, new_keys, args.k_cache, kernel);
+    PrepareAppend(map, args.v, args.v_cache, kernel);
+  }
+
+  const std::size_t rows = args.q->size(0) * args.q->size(1) * args.q->size(2);
+  if (rows == 0) return;
+  const Operand keys = WithContiguousHeads(args.k_cache, copies[2], kernel);
+  const Operand values = WithContiguousHeads(args.v_cache, copies[3], kernel);
+  const CachedAttention attention(args, map, query, keys, values);
+  AddForEach(kernel, rows, attention.row_cost(), attention);
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,67 @@
+#ifndef EAGER_CPU_GRID_H_
+#define EAGER_CPU_GRID_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "eager/call.h"
+#include "eager/numbers.h"
+#include "eager/shapes.h"
+
+namespace infini::ops::cpu {
+
+inline std::int64_t LoadIndex(const std::byte* element, DataType dtype) {
+  return dtype == DataType::kInt64
+             ? *reinterpret_cast<const std::int64_t*>(element)
+             : *reinterpret_cast<const std::int32_t*>(element);
+}
+
+// An operand of up to four axes, or an absent one, as a step keeps it. Indices
+// that are left off are 0.
+class Grid {
+ public:
+  Grid() = default;
+
+  explicit Grid(const Operand& operand)
+      : Grid(operand, operand ? operand->ndim() : 0) {}
+
+  // The operand broadcast to `rank` axes.
+  Grid(const Operand& operand, std::size_t rank) : present_(operand) {
+    if (!operand) return;
+    address_ = operand.address();
+    dtype_ = operand->dtype();
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      strides_[axis] = BroadcastStride(*operand, rank, axis) *
+                       static_cast<std::ptrdiff_t>(operand->element_size());
+    }
+  }
+
+  explicit operator bool() const { return present_; }
+  DataType dtype() const { return dtype_; }
+  std::ptrdiff_t stride(std::size_t axis) const { return strides_[axis]; }
+
+  template <typename... Indices>
+  std::byte* At(Frame frame, Indices... indices) const {
+    std::byte* element = frame[address_];
+    std::size_t axis = 0;
+    ((element += static_cast<std::ptrdiff_t>(indices) * strides_[axis++]), ...);
+    return element;
+  }
+
+  // For int32 or int64.
+  template <typename... Indices>
+  std::int64_t IndexAt(Frame frame, Indices... indices) const {
+    return LoadIndex(At(frame, indices...), dtype_);
+  }
+
+ private:
+  Address address_;
+  std::array<std::ptrdiff_t, 4> strides_{};
+  DataType dtype_ = DataType::kFloat32;
+  bool present_ = false;
+};
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_GRID_H_

@@ -1,0 +1,122 @@
+// cast, copy, fill, arange and cat.
+#include "eager/cpu/movement.h"
+
+#include <cstdint>
+
+#include "eager/cpu/grid.h"
+#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/runs.h"
+#include "eager/operators.h"
+#include "infini/ops/views.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+template <typename T>
+void PrepareProgression(T start, T step, DataType compute, const Operand& out,
+                        Kernel& kernel) {
+  AddLoop(
+      kernel, out->numel(), 2,
+      [=, to = out.address(),
+       writer = RunWriter(out->dtype(), ByteStride(*out, 0), compute)](
+          Frame frame, std::size_t first, std::size_t last) {
+        ForEachPiece(last - first, [&](std::size_t begin, std::size_t count) {
+          T values[kRunLength];
+          for (std::size_t i = 0; i < count; ++i)
+            values[i] = start + step * static_cast<T>(first + begin + i);
+          writer.Write(frame[to], first + begin, count, values);
+        });
+      });
+}
+
+}  // namespace
+
+void PrepareCopy(const Operand& from, const Operand& to, Kernel& kernel) {
+  const auto nest = LoopNest<2>::InMemoryOrder({&*to, &*from});
+  AddLoop(kernel, nest.size(), 1,
+          [convert = FindConvertRoutine(to->dtype(), from->dtype()),
+           target = to.address(), source = from.address(),
+           nest](Frame frame, std::size_t begin, std::size_t end) {
+            const auto strides = nest.inner().strides;
+            nest.ForEachRun(
+                begin, end, end, [&](const auto& offsets, std::size_t count) {
+                  convert(frame[target] + offsets[0], strides[0],
+                          frame[source] + offsets[1], strides[1], count);
+                });
+          });
+}
+
+Tensor PrepareScratchCopy(const Operand& from, DataType dtype, Kernel& kernel) {
+  Tensor copy = kernel.Scratch(from->shape(), dtype, from->device());
+  PrepareCopy(from, Operand(copy), kernel);
+  return copy;
+}
+
+void PrepareIndexCheck(const Operand& indices, std::size_t limit,
+                       Kernel& kernel) {
+  kernel.Add([limit, name = indices.name(), from = indices.address(),
+              dtype = indices->dtype(),
+              nest = LoopNest<1>::Over(indices->shape(), {&*indices})](
+                 Frame frame) {
+    for (std::size_t i = 0; i < nest.size(); ++i) {
+      RequireIndex(name, LoadIndex(frame[from] + nest.OffsetsOf(i)[0], dtype),
+                   limit);
+    }
+  });
+}
+
+void Prepare(const CastArgs& args, Kernel& kernel) {
+  PrepareCopy(args.input, args.out, kernel);
+}
+
+void Prepare(const CopyArgs& args, Kernel& kernel) {
+  PrepareCopy(args.src, args.out, kernel);
+}
+
+void Prepare(const FillArgs& args, Kernel& kernel) {
+  if (args.value) {
+    return PrepareCopy(args.value.As(args.value->Restride({}, {})), args.out,
+                       kernel);
+  }
+  const DataType dtype = args.out->dtype();
+  const auto nest = LoopNest<1>::InMemoryOrder({&*args.out});
+  AddLoop(
+      kernel, nest.size(), 1,
+      [copy = FindConvertRoutine(dtype, dtype),
+       value = Element::Of(*args.value_number, dtype), to = args.out.address(),
+       nest](Frame frame, std::size_t begin, std::size_t end) {
+        nest.ForEachRun(begin, end, end,
+                        [&](const auto& offsets, std::size_t count) {
+                          copy(frame[to] + offsets[0], nest.inner().strides[0],
+                               value.bytes, 0, count);
+                        });
+      });
+}
+
+void Prepare(const ArangeArgs& args, Kernel& kernel) {
+  if (rt::IsFloat(args.out->dtype())) {
+    return PrepareProgression(args.start.ToDouble(), args.step.ToDouble(),
+                              DataType::kFloat64, args.out, kernel);
+  }
+  // Unsigned arithmetic wraps around to the right bits for any integer dtype.
+  const auto bits = [](const Scalar& value) {
+    return Element::Of(value, DataType::kUInt64).As<std::uint64_t>();
+  };
+  PrepareProgression(bits(args.start), bits(args.step), DataType::kUInt64,
+                     args.out, kernel);
+}
+
+void Prepare(const CatArgs& args, Kernel& kernel) {
+  std::int64_t start = 0;
+  for (std::size_t i = 0; i < args.tensors.size(); ++i) {
+    const Operand part = args.tensors[i];
+    if (part->numel() == 0) continue;
+    const std::int64_t stop =
+        start + static_cast<std::int64_t>(part->size(args.dim));
+    PrepareCopy(part, args.out.As(Slice(*args.out, args.dim, start, stop)),
+                kernel);
+    start = stop;
+  }
+}
+
+}  // namespace infini::ops::cpu

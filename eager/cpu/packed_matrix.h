@@ -1,0 +1,62 @@
+// Constant matrices in the order that products read them.
+//
+// A matrix [N, K] is cut into panels of kPanelWidth rows, the last one padded
+// with zeros, and each panel is stored as [K, kPanelWidth]. A product then
+// streams through it with no horizontal sums, for one input row or many.
+#ifndef EAGER_CPU_PACKED_MATRIX_H_
+#define EAGER_CPU_PACKED_MATRIX_H_
+
+#include <cstddef>
+#include <memory>
+
+#include "eager/call.h"
+#include "eager/cpu/simd/routines.h"
+
+namespace infini::ops::cpu {
+
+inline bool IsPacked(const Tensor& tensor) {
+  return tensor.storage() != nullptr &&
+         tensor.storage()->kind() == Storage::Kind::kPackedConstant;
+}
+
+// Whether a packed tensor views its whole matrix, transposed or not.
+bool IsWholePacked(const Tensor& tensor);
+
+bool IsWorthPacking(const Tensor& tensor);
+
+std::shared_ptr<Storage> Pack(const Tensor& matrix);
+
+// Copies what any view of a packed matrix needs to the workspace, and returns
+// the same view of that copy.
+Tensor PrepareUnpack(const Operand& packed, Kernel& kernel);
+
+// One axis of a plain or a packed matrix. Strides count bytes.
+struct MatrixAxis {
+  std::ptrdiff_t stride;        // Within a group of kPanelWidth.
+  std::ptrdiff_t group_stride;  // From one group to the next.
+
+  static MatrixAxis Even(std::ptrdiff_t stride) {
+    return {stride, stride * static_cast<std::ptrdiff_t>(kPanelWidth)};
+  }
+  bool even() const { return group_stride == Even(stride).group_stride; }
+  std::ptrdiff_t OffsetOf(std::size_t index) const {
+    return static_cast<std::ptrdiff_t>(index / kPanelWidth) * group_stride +
+           static_cast<std::ptrdiff_t>(index % kPanelWidth) * stride;
+  }
+};
+
+// The last two axes of a plain or a whole packed tensor.
+struct Matrix {
+  explicit Matrix(const Operand& operand);
+
+  Address address;
+  MatrixAxis rows;
+  MatrixAxis columns;
+};
+
+// As Matrix, for kernels that gather rows: their elements are evenly spaced.
+Matrix PrepareRowSource(const Operand& operand, Kernel& kernel);
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_PACKED_MATRIX_H_

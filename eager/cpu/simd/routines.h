@@ -1,0 +1,79 @@
+// The vectorised inner loops, each compiled once per instruction set. They work
+// on plain arrays; layouts, dtypes and threads are the kernels' business. A
+// kernel looks its routines up as it is prepared.
+#ifndef EAGER_CPU_SIMD_ROUTINES_H_
+#define EAGER_CPU_SIMD_ROUTINES_H_
+
+#include <cstddef>
+
+#include "eager/functors.h"
+#include "eager/numbers.h"
+#include "infini/ops/types.h"
+
+namespace infini::ops::cpu {
+
+// out[i] = functor(a[i], b[i], parameter), with as many of those as the functor
+// takes. `out` may be `a` or `b`. No element's bits depend on its position.
+using MapRoutine = void (*)(void* out, const void* a, const void* b,
+                            std::size_t count, Element parameter);
+MapRoutine FindMapRoutine(Functor functor, DataType compute_type);
+
+// Strides count bytes.
+using ConvertRoutine = void (*)(void* to, std::ptrdiff_t to_stride,
+                                const void* from, std::ptrdiff_t from_stride,
+                                std::size_t count);
+ConvertRoutine FindConvertRoutine(DataType to, DataType from);
+
+struct RowRoutines {
+  float (*sum)(const float* x, std::size_t count);
+  // The sum of (x - center)^2.
+  float (*sum_squares)(const float* x, std::size_t count, float center);
+  // NaN if there is one.
+  float (*max)(const float* x, std::size_t count);
+  // out = exp(x - shift); returns their sum, which trailing zeros don't change.
+  float (*exp)(float* out, const float* x, std::size_t count, float shift);
+  // out = (x - center) * scale * weight + bias. Either array may be null.
+  void (*affine)(float* out, const float* x, std::size_t count, float center,
+                 float scale, const float* weight, const float* bias);
+};
+const RowRoutines& FindRowRoutines();
+
+// The right-hand matrix of a product is read in panels of this many columns: a
+// cache line of float32, and a whole number of vectors everywhere.
+inline constexpr std::size_t kPanelWidth = 16;
+// Four panels give one row eight AVX2 sums, enough to hide the FMA's latency.
+inline constexpr std::size_t kTilePanels = 4;
+inline constexpr std::size_t kTileColumns = kTilePanels * kPanelWidth;
+
+// Strides count elements.
+struct PanelProduct {
+  const float* a;
+  std::ptrdiff_t a_row_stride;
+  const void* b;
+  std::ptrdiff_t b_depth_stride;
+  std::ptrdiff_t b_panel_stride;
+  std::size_t rows;
+  std::size_t panels;  // At most kTilePanels.
+  std::size_t depth;
+  float* sums;  // [rows, kTileColumns]
+  bool resume;  // Whether to add to `sums`, or start from zero.
+};
+
+// For a right-hand operand of one dtype.
+struct ProductRoutines {
+  // Each sum is one chain of multiply-adds in order of depth, so its bits
+  // depend neither on the rows beside it nor on how the depth is split.
+  void (*multiply_panels)(const PanelProduct& product);
+  // out[i] = a . rows[i]
+  void (*dot_rows)(float* out, const float* a, const void* const* rows,
+                   std::size_t count, std::size_t width);
+  // out = out * keep + the sum of weights[i] * rows[i], in order of i.
+  void (*blend_rows)(float* out, float keep, const float* weights,
+                     const void* const* rows, std::size_t count,
+                     std::size_t width);
+};
+const ProductRoutines& FindProductRoutines(DataType dtype);
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_SIMD_ROUTINES_H_

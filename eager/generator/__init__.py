@@ -1,0 +1,1 @@
+"""Derives each language's view of the operators from their declarations."""

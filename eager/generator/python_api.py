@@ -1,0 +1,72 @@
+"""Emits the Python module that names the operators, and its stub.
+
+The binding itself reads the operator table, so it needs no code per operator.
+"""
+
+import textwrap
+from collections.abc import Iterator
+
+from generator import text
+from generator.schema import OPERATORS, Kind, Operator, Parameter
+
+_TYPES = {
+    Kind.TENSOR: "TensorLike",
+    Kind.TENSORS: "Sequence[TensorLike]",
+    Kind.BOOL: "bool",
+    Kind.INT: "int",
+    Kind.FLOAT: "float",
+    Kind.SCALAR: "float",
+    Kind.STRING: "str",
+    Kind.INTS: "Sequence[int]",
+    Kind.DTYPE: "DTypeLike",
+}
+_COMMON = ["stream: int | None = None", "implementation_index: int | None = None"]
+_NAMES = [op.name for op in OPERATORS]
+
+
+def _declare(parameter: Parameter, *, default: bool) -> str:
+    types = [_TYPES[kind] for kind in (parameter.kind, parameter.number) if kind]
+    annotated = f"{parameter.name}: " + " | ".join(types + ["None"] * parameter.optional)
+    return f"{annotated} = {parameter.default!r}" if default else annotated
+
+
+def _overloads(op: Operator) -> Iterator[tuple[list[str], str]]:
+    inputs = [_declare(p, default=p.has_default) for p in op.parameters if not p.is_result]
+    results = [p for p in op.parameters if p.is_result]
+    if not results:
+        yield [*inputs, "*"], "None"
+        return
+    for form in op.forms.values():
+        yield [*(_declare(p, default=p.is_result and p.optional) for p in form), "/", "*"], "None"
+    yield [*inputs, "*", *(_declare(p, default=p.optional) for p in results)], "None"
+    yield [*inputs, "*"], "Tensor" if len(results) == 1 else "Any"
+
+
+def _stub(op: Operator) -> str:
+    overloads = list(_overloads(op))
+    doc = textwrap.indent(f'"""{op.doc}"""', "    ")
+    return "\n".join(
+        "@overload\n" * (len(overloads) > 1)
+        + text.call(f"def {op.name}", parameters + _COMMON, f" -> {result}:\n{doc}")
+        for parameters, result in overloads
+    )
+
+
+def module() -> str:
+    lines = [f'"""{text.NOTICE}"""', "", "from infini._core import operators as _table", ""]
+    lines += [f'{name} = _table["{name}"]' for name in _NAMES]
+    return "\n".join([*lines, "", f"__all__ = {_NAMES!r}", ""])
+
+
+def stub() -> str:
+    imports = [
+        f"# {text.NOTICE}",
+        "from collections.abc import Sequence",
+        "from typing import Any, overload",
+        "",
+        "from infini._core import Tensor",
+        "from infini.ops._types import DTypeLike, TensorLike",
+        "",
+        f"__all__ = {_NAMES!r}",
+    ]
+    return "\n\n".join(["\n".join(imports), *map(_stub, OPERATORS)]) + "\n"

@@ -1,0 +1,216 @@
+"""The vocabulary of operator declarations, and the model that the emitters read."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import itertools
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from types import EllipsisType, NoneType, UnionType
+from typing import Any
+
+
+class Tensor:
+    """A tensor that the operator reads."""
+
+
+class InOut:
+    """A tensor that the operator updates in place."""
+
+
+class Out:
+    """A result: given by the caller, or allocated."""
+
+
+class Like:
+    """A tensor of which only the shape and the dtype matter."""
+
+
+class DataType:
+    """An element type."""
+
+
+Scalar = typing.NewType("Scalar", float)  # A number that stays exact if it is an integer.
+
+
+class Kind(enum.Enum):
+    """The closed set of argument types, named as in C++'s `ArgumentKind`."""
+
+    TENSOR = "kTensor"
+    TENSORS = "kTensors"
+    BOOL = "kBool"
+    INT = "kInt"
+    FLOAT = "kFloat"
+    SCALAR = "kScalar"
+    STRING = "kString"
+    INTS = "kInts"
+    DTYPE = "kDataType"
+
+
+_KINDS: dict[object, Kind] = {
+    Tensor: Kind.TENSOR,
+    InOut: Kind.TENSOR,
+    Out: Kind.TENSOR,
+    Like: Kind.TENSOR,
+    list[Tensor]: Kind.TENSORS,
+    bool: Kind.BOOL,
+    int: Kind.INT,
+    float: Kind.FLOAT,
+    Scalar: Kind.SCALAR,
+    str: Kind.STRING,
+    list[int]: Kind.INTS,
+    DataType: Kind.DTYPE,
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    number: Kind | None  # What may stand in for the tensor, in `Tensor | Scalar`.
+    optional: bool
+    role: str  # As in C++'s `Role`.
+    default: Any
+
+    @property
+    def is_result(self) -> bool:
+        return self.role == "kResult"
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One C function and one C++ overload: a form, with a single type for each parameter."""
+
+    suffix: str
+    parameters: tuple[Parameter, ...]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    doc: str
+    parameters: tuple[Parameter, ...]
+    forms: Mapping[str, tuple[Parameter, ...]]
+    elementwise: bool
+    functors: tuple[str, ...]
+    in_place: tuple[str, ...]
+    packed: tuple[str, ...]
+    written_with: Mapping[str, str]
+    # Set where the check and the kernels follow from the functor alone.
+    map_dtypes: str | None = None
+
+    @property
+    def camel(self) -> str:
+        return camel_case(self.name)
+
+    def index(self, name: str) -> int:
+        return [parameter.name for parameter in self.parameters].index(name)
+
+    def signatures(self) -> Iterator[Signature]:
+        for suffix, form in self.forms.items():
+            yield Signature(suffix, form)
+            if any(parameter.number for parameter in form):
+                yield Signature("Scalar" + suffix, tuple(map(_as_number, form)))
+
+
+def camel_case(name: str) -> str:
+    return "".join(word.capitalize() for word in name.split("_"))
+
+
+def _as_number(parameter: Parameter) -> Parameter:
+    if parameter.number is None:
+        return parameter
+    return replace(parameter, kind=parameter.number, optional=False)
+
+
+def _read_parameter(declared: inspect.Parameter) -> Parameter:
+    hint = declared.annotation
+    is_union = typing.get_origin(hint) in (UnionType, typing.Union)
+    choices = typing.get_args(hint) if is_union else (hint,)
+    kinds = [_KINDS[choice] for choice in choices if choice is not NoneType]
+    role = {InOut: "kUpdated", Out: "kResult", Like: "kLayout"}.get(choices[0], "kRead")
+    return Parameter(
+        name=declared.name,
+        kind=kinds[0],
+        number=kinds[1] if len(kinds) > 1 else None,
+        optional=NoneType in choices,
+        role=role,
+        default=None if role == "kResult" else declared.default,
+    )
+
+
+def _read_form(
+    names: str | EllipsisType, parameters: tuple[Parameter, ...]
+) -> tuple[Parameter, ...]:
+    if isinstance(names, EllipsisType):
+        return parameters
+    listed = names.split()
+    return tuple(p for p in parameters if p.name in listed or (p.is_result and not p.optional))
+
+
+OPERATORS: list[Operator] = []
+Declaration = Callable[..., None]
+
+
+def operator(
+    *,
+    forms: Mapping[str, str | EllipsisType] | None = None,
+    functors: tuple[str, ...] = (),
+    elementwise: bool | None = None,
+    in_place: tuple[str, ...] = (),
+    packed: tuple[str, ...] = (),
+    written_with: Mapping[str, str] | None = None,
+) -> Callable[[Declaration], Operator]:
+    """Declares an operator.
+
+    Args:
+        forms: Its signatures by the suffix of their C names. Each lists the parameters that it
+            keeps beside the results, or is `...` for all of them.
+        functors: The per-element functions that its kernels are built on.
+        elementwise: Each result element depends only on the input elements at its index. Defaults
+            to whether it has functors.
+        in_place: The inputs that a result may exactly alias without a copy: all, if elementwise.
+        packed: The inputs whose kernels read a packed constant as it lies.
+        written_with: Inputs that are also written, each when another argument is present.
+    """
+
+    def declare(function: Declaration) -> Operator:
+        parameters = tuple(map(_read_parameter, inspect.signature(function).parameters.values()))
+        names = tuple(parameter.name for parameter in parameters)
+        listed = [form.split() for form in (forms or {}).values() if isinstance(form, str)]
+        mentioned = itertools.chain(in_place, packed, *(written_with or {}).items(), *listed)
+        if unknown := set(mentioned) - set(names):
+            raise ValueError(f"{function.__name__} has no parameter {sorted(unknown)}")
+        is_elementwise = bool(functors) if elementwise is None else elementwise
+        declared = Operator(
+            name=function.__name__,
+            doc=inspect.getdoc(function) or "",
+            parameters=parameters,
+            forms={key: _read_form(form, parameters) for key, form in (forms or {"": ...}).items()},
+            elementwise=is_elementwise,
+            functors=functors,
+            in_place=names if is_elementwise else in_place,
+            packed=packed,
+            written_with=written_with or {},
+        )
+        OPERATORS.append(declared)
+        return declared
+
+    return declare
+
+
+def elementwise(*, integers: bool = False) -> Callable[[Declaration], Operator]:
+    """Declares an operator of one tensor that needs only a functor of the same name."""
+
+    def declare(function: Declaration) -> Operator:
+        declared = operator(functors=(camel_case(function.__name__),))(function)
+        OPERATORS[-1] = replace(declared, map_dtypes="kNumbers" if integers else "kFloats")
+        return OPERATORS[-1]
+
+    return declare

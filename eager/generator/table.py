@@ -1,0 +1,155 @@
+"""Emits the operator table, and the typed arguments that checks and kernels receive."""
+
+import json
+from collections.abc import Iterator
+
+from generator import text
+from generator.schema import OPERATORS, Kind, Operator, Parameter, camel_case
+
+# Each back end's namespace, and the macro that says it is built.
+BACK_ENDS = {"cpu": "INFINI_WITH_CPU"}
+
+_TYPES = {
+    Kind.TENSOR: "Operand",
+    Kind.TENSORS: "OperandList",
+    Kind.BOOL: "bool",
+    Kind.INT: "std::int64_t",
+    Kind.FLOAT: "double",
+    Kind.SCALAR: "Scalar",
+    Kind.STRING: "std::string_view",
+    Kind.INTS: "Span<std::int64_t>",
+    Kind.DTYPE: "DataType",
+}
+
+
+def default_value(op: Operator, parameter: Parameter) -> str:
+    """A parameter's default, as a C++ `Argument`."""
+    if parameter.default is None:
+        return "Argument()"
+    if parameter.kind is Kind.INTS:
+        return f"Argument(Span<std::int64_t>(k{op.camel}{camel_case(parameter.name)}))"
+    return f"Argument({_TYPES[parameter.kind]}({json.dumps(parameter.default)}))"
+
+
+def _fields(op: Operator) -> Iterator[tuple[str, str]]:
+    """Each field of the typed arguments, with the expression that reads it from a call."""
+    for index, parameter in enumerate(op.parameters):
+        type_name = _TYPES[parameter.kind]
+        if parameter.kind is Kind.TENSOR:
+            yield f"Operand {parameter.name}", f"call.operand({index})"
+        elif parameter.kind is Kind.TENSORS:
+            yield f"OperandList {parameter.name}", f"call.operands({index})"
+        elif parameter.optional:
+            yield (
+                f"std::optional<{type_name}> {parameter.name}",
+                f"call.find<{type_name}>({index})",
+            )
+        else:
+            yield f"{type_name} {parameter.name}", f"call.get<{type_name}>({index})"
+        if parameter.number:
+            number = _TYPES[parameter.number]
+            yield (
+                f"std::optional<{number}> {parameter.name}_number",
+                f"call.find<{number}>({index})",
+            )
+
+
+def _declarations(op: Operator) -> str:
+    lines = [f"extern const Operator k{op.camel};"]
+    for parameter in op.parameters:
+        if parameter.kind is Kind.INTS and parameter.has_default:
+            values = ", ".join(map(str, parameter.default))
+            name = f"k{op.camel}{camel_case(parameter.name)}"
+            lines.append(f"inline constexpr std::int64_t {name}[] = {{{values}}};")
+    lines += [f"struct {op.camel}Args {{", *(f"  {field};" for field, _ in _fields(op)), "};"]
+    if not op.map_dtypes:
+        lines.append(f"void Check(const {op.camel}Args& args, Results& results);")
+        lines += [
+            f"namespace {name} {{ void Prepare(const {op.camel}Args& args, Kernel& kernel); }}"
+            for name in BACK_ENDS
+        ]
+    return "\n".join(lines)
+
+
+def header() -> str:
+    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"', '"eager/functors.h"']
+    return text.guarded(
+        "EAGER_OPERATORS_H_", text.source(includes, "infini::ops", map(_declarations, OPERATORS))
+    )
+
+
+def functors_header() -> str:
+    names = [name for op in OPERATORS for name in op.functors]
+    blocks = [
+        "#define INFINI_FOR_EACH_FUNCTOR(X) " + " ".join(f"X({name})" for name in names),
+        "enum class Functor { " + ", ".join(f"k{name}" for name in names) + " };",
+    ]
+    return text.guarded("EAGER_FUNCTORS_H_", text.source([], "infini::ops", blocks))
+
+
+def _parameter(op: Operator, parameter: Parameter) -> str:
+    kinds = [kind.value for kind in (parameter.kind, parameter.number) if kind]
+    kinds += ["kAbsent"] * (parameter.optional or parameter.is_result)
+    accepts = " | ".join(f"Bit(ArgumentKind::{kind})" for kind in kinds)
+    fields = [
+        f'.name = "{parameter.name}"',
+        f".accepts = {accepts}",
+        f".role = Role::{parameter.role}",
+    ]
+    if parameter.name in op.written_with:
+        fields.append(f".written_with = {op.index(op.written_with[parameter.name])}")
+    if parameter.name in op.in_place:
+        fields.append(".in_place = true")
+    if parameter.name in op.packed:
+        fields.append(".reads_packed = true")
+    if parameter.has_default:
+        fields.append(f".default_value = {default_value(op, parameter)}")
+    return "    {" + ", ".join(fields) + "},"
+
+
+def _definition(op: Operator) -> str:
+    name = op.camel
+    arguments = f"const {name}Args args{{" + ", ".join(value for _, value in _fields(op)) + "};"
+    check, prepare = "Check(args, results)", "Prepare(args, kernel)"
+    if op.map_dtypes:
+        check = f"CheckMap(args.input, args.out, {op.map_dtypes}, results)"
+        prepare = f"PrepareMap(Functor::k{name}, args.input, args.out, kernel)"
+    forms = [sum(1 << op.index(p.name) for p in form) for form in op.forms.values()]
+    cases = [
+        f"#if {macro}\n        if (family == Family::k{camel_case(space)}) {space}::{prepare};"
+        "\n#endif"
+        for space, macro in BACK_ENDS.items()
+    ]
+    return "\n".join(
+        [
+            f"constexpr Parameter k{name}Parameters[] = {{",
+            *(_parameter(op, parameter) for parameter in op.parameters),
+            "};",
+            f"constexpr Form k{name}Forms[] = {{{', '.join(map(hex, forms))}}};",
+            f"constinit const Operator k{name} = {{",
+            f'    .name = "{op.name}",',
+            f"    .doc = {json.dumps(op.doc)},",
+            f"    .parameters = k{name}Parameters,",
+            f"    .forms = k{name}Forms,",
+            f"    .elementwise = {json.dumps(op.elementwise)},",
+            "    .check = [](const Call& call, Results& results) {",
+            f"        {arguments}\n        {check};\n    }},",
+            "    .prepare = [](const Call& call, Family family, Kernel& kernel) {",
+            f"        {arguments}",
+            *cases,
+            "    },\n};",
+        ]
+    )
+
+
+def source() -> str:
+    listing = "\n".join(
+        [
+            "Span<const Operator*> Operators() {",
+            "  static constexpr const Operator* kAll[] = {",
+            *(f"      &k{op.camel}," for op in OPERATORS),
+            "  };\n  return kAll;\n}",
+        ]
+    )
+    includes = ['"eager/operators.h"', '"eager/checks/common.h"', '"eager/backend.h"']
+    return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])

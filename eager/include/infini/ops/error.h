@@ -1,0 +1,36 @@
+#ifndef INFINI_OPS_ERROR_H_
+#define INFINI_OPS_ERROR_H_
+
+#include <stdexcept>
+#include <string>
+
+#include "infini/ops/export.h"
+
+namespace infini::ops {
+
+// A refused call. Running out of memory is std::bad_alloc instead.
+class INFINI_OPS_API Error : public std::invalid_argument {
+ public:
+  enum class Code {
+    kInvalidArgument,
+    kNotSupported,  // Sound, but not implemented or not built.
+    kOutOfRange,    // An index, in the arguments or in a tensor's data.
+  };
+
+  Error(Code code, const std::string& message)
+      : std::invalid_argument(message), code_(code) {}
+
+  Code code() const { return code_; }
+
+  // The same error, with `context` in front of the message.
+  Error Within(const std::string& context) const {
+    return {code_, context + ": " + what()};
+  }
+
+ private:
+  Code code_;
+};
+
+}  // namespace infini::ops
+
+#endif  // INFINI_OPS_ERROR_H_

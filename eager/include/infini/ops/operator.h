@@ -1,0 +1,107 @@
+// Operators as data, for bindings and graphs. To call one by name, see
+// <infini/functional_ops.h>.
+#ifndef INFINI_OPS_OPERATOR_H_
+#define INFINI_OPS_OPERATOR_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "infini/ops/memory.h"
+#include "infini/ops/scalar.h"
+#include "infini/ops/types.h"
+
+namespace infini::ops {
+
+// One argument of a call. It borrows what it refers to.
+using Argument = std::variant<std::monostate, const Tensor*, Span<Tensor>, bool,
+                              std::int64_t, double, Scalar, std::string_view,
+                              Span<std::int64_t>, DataType>;
+
+// Argument's alternatives, in order.
+enum class ArgumentKind {
+  kAbsent,
+  kTensor,
+  kTensors,
+  kBool,
+  kInt,
+  kFloat,
+  kScalar,
+  kString,
+  kInts,
+  kDataType
+};
+
+constexpr unsigned Bit(ArgumentKind kind) {
+  return 1U << static_cast<unsigned>(kind);
+}
+
+enum class Role {
+  kRead,
+  kUpdated,  // Read, and written in place.
+  kResult,   // Written whole, and never read.
+  kLayout,   // Only its shape and dtype matter.
+};
+
+constexpr bool Reads(Role role) {
+  return role == Role::kRead || role == Role::kUpdated;
+}
+constexpr bool Writes(Role role) {
+  return role == Role::kUpdated || role == Role::kResult;
+}
+
+struct Parameter {
+  const char* name = nullptr;
+  unsigned accepts = 0;  // The Bit of each kind.
+  Role role = Role::kRead;
+  int written_with = -1;      // Updated when that parameter has an argument.
+  bool in_place = false;      // A result may be exactly this tensor.
+  bool reads_packed = false;  // Kernels read a packed constant as it lies.
+  std::optional<Argument> default_value = std::nullopt;
+};
+
+// A signature: bit i is set if it takes parameter i.
+using Form = std::uint32_t;
+
+class Call;
+class Kernel;
+class Results;
+enum class Family;
+
+struct Operator {
+  const char* name;
+  const char* doc;
+  Span<Parameter> parameters;
+  Span<Form> forms;
+  bool elementwise;
+  void (*check)(const Call& call, Results& results);
+  void (*prepare)(const Call& call, Family family, Kernel& kernel);
+};
+
+INFINI_OPS_API Span<const Operator*> Operators();
+
+// Checks the call, then runs it, or records it if `handle` is capturing. There
+// is one argument for each parameter. Throws Error before any write.
+INFINI_OPS_API void Invoke(const Handle& handle, const Config& config,
+                           const Operator& op, Span<Argument> arguments);
+
+// As Invoke, but makes the absent results with Empty and returns them.
+INFINI_OPS_API std::vector<OwnedTensor> InvokeAllocating(
+    const Handle& handle, const Config& config, const Operator& op,
+    Span<Argument> arguments);
+
+struct ResultLayout {
+  std::size_t parameter;
+  Tensor::Shape shape;
+  DataType dtype;
+};
+
+// What InvokeAllocating would make.
+INFINI_OPS_API std::vector<ResultLayout> InferResults(const Operator& op,
+                                                      Span<Argument> arguments);
+
+}  // namespace infini::ops
+
+#endif  // INFINI_OPS_OPERATOR_H_

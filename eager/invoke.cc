@@ -1,0 +1,109 @@
+// The one path of every operator call: check, then run or record.
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "eager/allocation.h"
+#include "eager/backend.h"
+#include "eager/call_recorder.h"
+#include "eager/prepare.h"
+#include "eager/refuse.h"
+#include "eager/validate.h"
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+namespace {
+
+void Check(const Call& call, Results results) {
+  ValidateTensors(call);
+  FamilyOf(call.device());
+  call.op().check(call, results);
+}
+
+bool HasWorkspace(const Handle& handle, std::size_t bytes) {
+  return handle.workspace() != nullptr &&
+         handle.workspace_size_in_bytes() >= bytes &&
+         reinterpret_cast<std::uintptr_t>(handle.workspace()) % kAlignment == 0;
+}
+
+void Run(const Handle& handle, const Call& call) {
+  SmallVector<std::byte*, 32> pointers;
+  pointers.extend(call.slot_count());
+  for (const Use& use : call.uses()) {
+    if (use.tensor->opaque())
+      RefusePlaceholder(use.parameter->name, *use.tensor);
+    pointers[use.slot] = PointerOf(*use.tensor);
+  }
+  Kernel kernel;
+  Prepare(call, kernel);
+
+  std::shared_ptr<Storage> workspace;
+  if (kernel.workspace_bytes() > 0 &&
+      !HasWorkspace(handle, kernel.workspace_bytes())) {
+    workspace = AllocateStorage(kernel.workspace_bytes(), call.device());
+  }
+  pointers[kWorkspaceSlot] = static_cast<std::byte*>(
+      workspace ? workspace->base() : handle.workspace());
+  kernel.Launch({pointers.data(), handle.stream()});
+}
+
+}  // namespace
+
+std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle) {
+  if (handle.stream() == nullptr) return nullptr;
+  const auto any = rt::FindRecorder(handle.stream());
+  auto ours = std::dynamic_pointer_cast<CallRecorder>(any);
+  if (any && !ours)
+    Refuse("this capture began before the operator library was loaded");
+  return ours;
+}
+
+void Invoke(const Handle& handle, const Config& config, const Operator& op,
+            Span<Argument> arguments) {
+  InvalidateOnThrow(handle, [&] {
+    OnBehalfOf(op.name, [&] {
+      const Call call(op, arguments);
+      Check(call, Results());
+      if (config.implementation_index() != 0) {
+        RefuseUnsupported("there is no implementation ",
+                          config.implementation_index(),
+                          "; the only index is 0");
+      }
+      if (const auto recorder = FindCallRecorder(handle)) {
+        recorder->Record(call);
+      } else {
+        Run(handle, call);
+      }
+    });
+  });
+}
+
+std::vector<ResultLayout> InferResults(const Operator& op,
+                                       Span<Argument> arguments) {
+  std::vector<ResultLayout> layouts;
+  OnBehalfOf(op.name, [&] { Check(Call(op, arguments), Results(&layouts)); });
+  return layouts;
+}
+
+std::vector<OwnedTensor> InvokeAllocating(const Handle& handle,
+                                          const Config& config,
+                                          const Operator& op,
+                                          Span<Argument> arguments) {
+  return InvalidateOnThrow(handle, [&] {
+    const std::vector<ResultLayout> layouts = InferResults(op, arguments);
+    const Device device = Call(op, arguments).device();
+    SmallVector<Argument, 24> complete(arguments);
+    std::vector<OwnedTensor> results;
+    results.reserve(layouts.size());
+    for (const ResultLayout& layout : layouts) {
+      OnBehalfOf(op.name, [&] {
+        results.push_back(Empty(handle, layout.shape, layout.dtype, device));
+      });
+      complete[layout.parameter] = &results.back();
+    }
+    Invoke(handle, config, op, complete);
+    return results;
+  });
+}
+
+}  // namespace infini::ops

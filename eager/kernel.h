@@ -1,0 +1,115 @@
+// A prepared call. It holds no pointers to tensors, so that one preparation
+// serves any number of launches on any buffers.
+#ifndef EAGER_KERNEL_H_
+#define EAGER_KERNEL_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <type_traits>
+
+#include "infini/ops/types.h"
+
+namespace infini::ops {
+
+// A launch is given one pointer for each slot: the workspace, then the
+// parameters in order, then the members of a list of tensors.
+inline constexpr std::size_t kWorkspaceSlot = 0;
+
+// A place in one of a launch's tensors.
+struct Address {
+  std::size_t slot = kWorkspaceSlot;
+  std::ptrdiff_t offset = 0;  // In bytes.
+
+  Address operator+(std::ptrdiff_t bytes) const {
+    return {slot, offset + bytes};
+  }
+};
+
+// What a step is launched on.
+struct Frame {
+  std::byte* const* pointers;
+  void* stream;
+
+  std::byte* operator[](Address address) const {
+    return pointers[address.slot] + address.offset;
+  }
+};
+
+using StepFunction = void (*)(const void* state, Frame frame,
+                              std::size_t chunk);
+
+// A sequence of steps, each made of chunks that may run side by side. Steps
+// never allocate, lock or look anything up. Only a step of one chunk may
+// throw: that is how a bad index in the data is reported.
+class Kernel {
+ public:
+  struct Step {
+    StepFunction run;
+    std::size_t state_offset;
+    std::size_t chunks;
+  };
+
+  // User-provided, so that `Kernel{}` does not clear the inline storage.
+  Kernel() {}  // NOLINT(modernize-use-equals-default)
+
+  // Appends a step that calls `body(frame, chunk)` for each chunk.
+  template <typename Body>
+  void AddChunks(std::size_t chunks, const Body& body) {
+    static_assert(std::is_trivially_copy_constructible_v<Body> &&
+                  alignof(Body) <= alignof(Word));
+    if (chunks == 0) return;
+    steps_.push_back({[](const void* state, Frame frame, std::size_t chunk) {
+                        (*static_cast<const Body*>(state))(frame, chunk);
+                      },
+                      state_.size(), chunks});
+    new (state_.extend((sizeof(Body) + sizeof(Word) - 1) / sizeof(Word)))
+        Body(body);
+  }
+
+  // Appends a step that calls `body(frame)` on the launching thread.
+  template <typename Body>
+  void Add(const Body& body) {
+    AddChunks(1, [body](Frame frame, std::size_t) { body(frame); });
+  }
+
+  // Reserves a row-major tensor in the workspace.
+  Tensor Scratch(Tensor::ShapeView shape, DataType dtype, Device device);
+  static bool IsScratch(const Tensor& tensor) {
+    return tensor.storage() == &kWorkspace;
+  }
+
+  Span<Step> steps() const { return steps_; }
+  const void* state(const Step& step) const {
+    return state_.data() + step.state_offset;
+  }
+  // All the steps' states, each at its `state_offset`.
+  Span<std::uint64_t> states() const { return state_; }
+  std::size_t workspace_bytes() const { return workspace_bytes_; }
+
+  void Launch(Frame frame) const {
+    for (const Step& step : steps_) {
+      if (step.chunks == 1) {
+        step.run(state(step), frame, 0);
+      } else {
+        LaunchOnThreads(step, frame);
+      }
+    }
+  }
+
+ private:
+  using Word = std::uint64_t;
+
+  static const Storage kWorkspace;
+
+  void LaunchOnThreads(const Step& step, Frame frame) const;
+
+  std::size_t workspace_bytes_ = 0;
+  SmallVector<Step, 8> steps_;
+  SmallVector<Word, 512> state_;
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_KERNEL_H_

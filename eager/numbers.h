@@ -1,0 +1,88 @@
+// Conversion of one number to another type, as `cast` defines it.
+#ifndef EAGER_NUMBERS_H_
+#define EAGER_NUMBERS_H_
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "infini/ops/scalar.h"
+#include "infini/ops/types.h"
+
+namespace infini::ops {
+
+template <typename T>
+inline constexpr bool kIsHalf =
+    std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+// Rounds to the neighbour with an odd last bit, so that a second rounding to
+// 16 bits gives what a single one would.
+inline float RoundToOdd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || value != value) return nearest;
+  const bool went_outwards = std::abs(nearest) > std::abs(value);
+  return std::bit_cast<float>(
+      (std::bit_cast<std::uint32_t>(nearest) - went_outwards) | 1U);
+}
+
+template <typename To, typename From>
+To ConvertNumber(From value) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (kIsHalf<From>) {
+    return ConvertNumber<To>(value.ToFloat());
+  } else if constexpr (kIsHalf<To> && std::is_same_v<From, float>) {
+    return To::FromFloat(value);
+  } else if constexpr (kIsHalf<To>) {
+    return To::FromFloat(RoundToOdd(static_cast<double>(value)));
+  } else if constexpr (std::is_floating_point_v<From> &&
+                       std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    return value == value ? static_cast<To>(value) : 0;
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+// 16-bit floats are computed in float32, and every other type in itself.
+constexpr DataType ComputeType(DataType dtype) {
+  return dtype == DataType::kFloat16 || dtype == DataType::kBFloat16
+             ? DataType::kFloat32
+             : dtype;
+}
+
+// One element of any dtype, kept in a kernel's state.
+struct Element {
+  alignas(8) std::byte bytes[8] = {};
+
+  // A whole number that is out of an integer dtype's range wraps around.
+  static Element Of(const Scalar& scalar, DataType dtype) {
+    if (rt::IsInteger(dtype) && !scalar.is_integer() &&
+        scalar.ToDouble() < 0x1p63) {
+      return Of(ConvertNumber<std::int64_t>(scalar.ToDouble()), dtype);
+    }
+    Element element;
+    rt::VisitDataType(dtype, [&]<typename T>(T) {
+      const T value =
+          scalar.Visit([](auto number) { return ConvertNumber<T>(number); });
+      std::memcpy(element.bytes, &value, sizeof(T));
+    });
+    return element;
+  }
+
+  template <typename T>
+  T As() const {
+    T value;
+    std::memcpy(&value, bytes, sizeof(T));
+    return value;
+  }
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_NUMBERS_H_

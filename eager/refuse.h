@@ -1,0 +1,84 @@
+// Throwing an Error whose message is made of text, numbers, shapes and dtypes.
+#ifndef EAGER_REFUSE_H_
+#define EAGER_REFUSE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <sstream>
+#include <string>
+
+#include "infini/ops/error.h"
+#include "infini/ops/scalar.h"
+#include "infini/ops/types.h"
+
+namespace infini::ops {
+
+template <typename T>
+void Print(std::ostream& out, const T& part) {
+  out << part;
+}
+
+inline void Print(std::ostream& out, DataType dtype) {
+  out << rt::kDataTypeToDesc.at(dtype);
+}
+
+inline void Print(std::ostream& out, const Device& device) {
+  out << device.ToString();
+}
+
+inline void Print(std::ostream& out, const Scalar& scalar) {
+  scalar.Visit([&](auto value) { out << value; });
+}
+
+template <typename T>
+void Print(std::ostream& out, const Span<T>& values) {
+  out << '[';
+  for (std::size_t i = 0; i < values.size(); ++i)
+    out << (i > 0 ? ", " : "") << values[i];
+  out << ']';
+}
+
+template <typename T>
+void Print(std::ostream& out, const SmallVector<T>& values) {
+  Print(out, Span<T>(values));
+}
+
+template <typename... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void Throw(Error::Code code,
+                                                  Parts... parts) {
+  std::ostringstream message;
+  (Print(message, parts), ...);
+  throw Error(code, message.str());
+}
+
+template <typename... Parts>
+[[noreturn]] void Refuse(Parts... parts) {
+  Throw(Error::Code::kInvalidArgument, parts...);
+}
+
+template <typename... Parts>
+[[noreturn]] void RefuseUnsupported(Parts... parts) {
+  Throw(Error::Code::kNotSupported, parts...);
+}
+
+// Runs `work`, and puts `name` in front of what it refuses.
+template <typename Work>
+decltype(auto) OnBehalfOf(const char* name, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.Within(name);
+  }
+}
+
+// For an index that must lie from 0 up to, but without, `limit`.
+inline void RequireIndex(const char* name, std::int64_t index,
+                         std::size_t limit) {
+  if (static_cast<std::size_t>(index) < limit) return;
+  Throw(Error::Code::kOutOfRange, name, " holds ", index,
+        ", which is outside [0, ", limit, ")");
+}
+
+}  // namespace infini::ops
+
+#endif  // EAGER_REFUSE_H_

@@ -1,0 +1,82 @@
+#include "eager/validate.h"
+
+#include "eager/overlap.h"
+#include "eager/refuse.h"
+
+namespace infini::ops {
+namespace {
+
+void ValidateWrite(const Use& use, const Uses& uses) {
+  const Tensor& tensor = *use.tensor;
+  const char* name = use.parameter->name;
+  if (tensor.storage() != nullptr && !tensor.storage()->writable()) {
+    Refuse(name, " would be written, but is ",
+           tensor.storage()->constant() ? "a constant" : "read-only");
+  }
+  if (!tensor.footprint().dense && MayOverlapItself(tensor)) {
+    Refuse(name, " would be written, but its elements overlap: shape ",
+           tensor.shape(), ", strides ", tensor.strides());
+  }
+  for (const Use* earlier = uses.begin(); earlier != &use; ++earlier) {
+    if (earlier->writes() && MayOverlap(*earlier->tensor, tensor)) {
+      Refuse(earlier->parameter->name, " and ", name,
+             " would both be written, but overlap");
+    }
+  }
+}
+
+}  // namespace
+
+void ValidateTensor(const char* name, const Tensor& tensor) {
+  if (tensor.ndim() > kMaxRank) {
+    RefuseUnsupported(name, " has rank ", tensor.ndim(), "; the limit is ",
+                      kMaxRank);
+  }
+  if (tensor.footprint().overflows) {
+    Refuse(name, " has a size that overflows: shape ", tensor.shape(),
+           ", strides ", tensor.strides());
+  }
+  if (tensor.numel() == 0) return;
+  if (tensor.opaque()) {
+    const ByteRange range = RangeOf(tensor);
+    if (range.begin > range.end || range.end > tensor.storage()->bytes()) {
+      Refuse(name, " reaches outside the ", tensor.storage()->bytes(),
+             " bytes that it is a view of");
+    }
+  } else if (tensor.data() == nullptr) {
+    Refuse(name, " has null data");
+  }
+  if ((tensor.address() & (tensor.element_size() - 1)) != 0) {
+    Refuse(name, " is not aligned to its element size, ", tensor.element_size(),
+           " bytes");
+  }
+}
+
+void ValidateTensors(const Call& call) {
+  const Uses& uses = call.uses();
+  for (const Use& use : uses) {
+    ValidateTensor(use.parameter->name, *use.tensor);
+    if (use.tensor->device() != uses[0].tensor->device()) {
+      Refuse(use.parameter->name, " is on ", use.tensor->device(), ", but ",
+             uses[0].parameter->name, " is on ", uses[0].tensor->device());
+    }
+    if (use.writes()) ValidateWrite(use, uses);
+  }
+}
+
+void ValidateWrites(const Call& call) {
+  for (const Use& use : call.uses()) {
+    if (use.writes()) ValidateWrite(use, call.uses());
+  }
+}
+
+void RefusePlaceholder(const char* name, const Tensor& tensor) {
+  if (tensor.storage() != nullptr &&
+      tensor.storage()->kind() == Storage::Kind::kPlaceholder) {
+    Refuse(name,
+           " is a temporary of a capture, and has no contents outside its "
+           "graph; keep it with graph.output");
+  }
+}
+
+}  // namespace infini::ops
