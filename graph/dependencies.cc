@@ -1,0 +1,109 @@
+#include "graph/dependencies.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <optional>
+
+namespace infini::ops::graph {
+namespace {
+
+// A value for each byte of a buffer, kept as stretches of equal ones.
+template <typename Value>
+class ByteMap {
+ public:
+  template <typename Visitor>
+  void ForEachIn(ByteRange range, const Visitor& visit) {
+    if (range.empty()) return;
+    const auto end = SplitAt(range.end);
+    for (auto stretch = SplitAt(range.begin); stretch != end; ++stretch)
+      visit(stretch->second);
+  }
+
+  void Assign(ByteRange range, const Value& value) {
+    if (range.empty()) return;
+    const auto end = SplitAt(range.end);
+    const auto begin = SplitAt(range.begin);
+    begin->second = value;
+    stretches_.erase(std::next(begin), end);
+  }
+
+ private:
+  auto SplitAt(std::size_t offset) {
+    return stretches_
+        .try_emplace(offset, std::prev(stretches_.upper_bound(offset))->second)
+        .first;
+  }
+
+  std::map<std::size_t, Value> stretches_ = {{0, Value()}};
+};
+
+struct History {
+  std::optional<std::size_t> writer;
+  std::vector<std::size_t> readers;  // Since that write.
+};
+
+}  // namespace
+
+Dependencies FindDependencies(const Program& program) {
+  Dependencies dependencies(program.nodes.size());
+  std::vector<ByteMap<History>> histories(program.buffers.size());
+  for (std::size_t node = 0; node < program.nodes.size(); ++node) {
+    std::vector<std::size_t>& earlier = dependencies[node];
+    for (const Access& access : program.nodes[node].accesses) {
+      if (access.role == Role::kLayout ||
+          !program.buffers[access.view.buffer].written)
+        continue;
+      ByteMap<History>& history = histories[access.view.buffer];
+      history.ForEachIn(access.view.range(), [&](History& past) {
+        if (past.writer) earlier.push_back(*past.writer);
+        if (Writes(access.role)) {
+          earlier.insert(earlier.end(), past.readers.begin(),
+                         past.readers.end());
+        } else {
+          past.readers.push_back(node);
+        }
+      });
+      if (Writes(access.role)) history.Assign(access.view.range(), {node, {}});
+    }
+    std::erase(earlier, node);
+    std::sort(earlier.begin(), earlier.end());
+    earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
+  }
+  return dependencies;
+}
+
+bool IsWrittenBeforeRead(const Program& program, BufferId buffer) {
+  ByteMap<bool> filled;
+  std::vector<const Tensor*> filled_with_gaps;
+  const auto is_filled = [&](const View& view) {
+    bool all = true;
+    filled.ForEachIn(view.range(), [&](bool stretch) { all &= stretch; });
+    return all || std::any_of(filled_with_gaps.begin(), filled_with_gaps.end(),
+                              [&](const Tensor* other) {
+                                return IsSameView(view.layout, *other);
+                              });
+  };
+  for (const Node& node : program.nodes) {
+    for (const Access& access : node.accesses) {
+      if (access.view.buffer == buffer && Reads(access.role) &&
+          !is_filled(access.view))
+        return false;
+    }
+    for (const Access& access : node.accesses) {
+      if (access.view.buffer != buffer || access.role != Role::kResult)
+        continue;
+      const Tensor& layout = access.view.layout;
+      if (layout.numel() * layout.element_size() ==
+          access.view.range().size()) {
+        filled.Assign(access.view.range(), true);
+      } else {
+        filled_with_gaps.push_back(&layout);
+      }
+    }
+  }
+  return std::all_of(program.results.begin(), program.results.end(),
+                     [&](const View& view) { return view.buffer != buffer; });
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,22 @@
+#ifndef GRAPH_DEPENDENCIES_H_
+#define GRAPH_DEPENDENCIES_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "graph/program.h"
+
+namespace infini::ops::graph {
+
+// For each node, in ascending order: the last writers of the bytes that it
+// touches, and the readers since then of the bytes that it writes.
+using Dependencies = std::vector<std::vector<std::size_t>>;
+
+Dependencies FindDependencies(const Program& program);
+
+// Whether the program certainly writes each byte of `buffer` before reading it.
+bool IsWrittenBeforeRead(const Program& program, BufferId buffer);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_DEPENDENCIES_H_

@@ -1,0 +1,269 @@
+#include "graph/executable.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "eager/allocation.h"
+#include "eager/refuse.h"
+#include "eager/validate.h"
+
+namespace infini::ops::graph {
+namespace {
+
+// Strides along an axis of extent 1, or of an empty tensor, mean nothing.
+void RequireSameLayout(const char* name, const Tensor& given,
+                       const Tensor& recorded) {
+  const bool same_strides = given.numel() == 0
+                                ? given.shape() == recorded.shape()
+                                : IsSameLayout(given, recorded);
+  if (!same_strides || given.dtype() != recorded.dtype() ||
+      given.device() != recorded.device()) {
+    Refuse(name, " is ", given.dtype(), " ", given.shape(), " with strides ",
+           given.strides(), " on ", given.device(),
+           ", but the recording is for ", recorded.dtype(), " ",
+           recorded.shape(), " with strides ", recorded.strides(), " on ",
+           recorded.device());
+  }
+}
+
+void RequireBindable(const char* name, const Tensor& tensor,
+                     const Buffer& buffer) {
+  RefusePlaceholder(name, tensor);
+  const Storage* storage = tensor.storage();
+  if (storage == nullptr) return;
+  // Kernels treat a constant differently, so the bits would not be eager's.
+  if (storage->constant())
+    Refuse(name, " is a constant, but the recording is for a plain tensor");
+  if (buffer.written && !storage->writable())
+    Refuse(name, " is read-only, but the graph writes it");
+}
+
+}  // namespace
+
+Executable::Executable(std::shared_ptr<const Recording> recording,
+                       const GraphOptions& options)
+    : recording_(std::move(recording)),
+      options_(options),
+      bindings_(recording_->bindings),
+      is_moved_(bindings_.size()) {
+  moved_.reserve(bindings_.size());
+  Replan(GroupByOverlap(program().buffers, bindings_));
+}
+
+Executable::~Executable() { const std::lock_guard wait_for_launch(mutex_); }
+
+std::size_t Executable::arena_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return plan_->arena_bytes();
+}
+
+void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
+  ValidateTensor("the recorded tensor", recorded);
+  ValidateTensor("the replacement", replacement);
+  const SmallVector<BufferId> ids = recording_->BuffersOf(recorded);
+  RequireSameLayout("the replacement", replacement, recorded);
+  const Storage* storage = replacement.storage();
+  const std::uintptr_t shift = replacement.address() - recorded.address();
+
+  std::vector<Binding> updates;
+  for (BufferId id : ids) {
+    const Buffer& buffer = program().buffers[id];
+    RequireBindable("the replacement", replacement, buffer);
+    Binding& update = updates.emplace_back(
+        Binding{recording_->bindings[id].address + shift, {}});
+    if (storage != nullptr)
+      update.owners.push_back(storage->shared_from_this());
+    const ByteRange needed = update.RangeFor(buffer);
+    if (!RangeOf(replacement).Contains(needed) &&
+        (storage == nullptr || !RangeOf(*storage).Contains(needed))) {
+      Refuse(
+          "the tensor overlaps other recorded ones, which would move with it "
+          "to outside the replacement; rebind a tensor that spans them all");
+    }
+    if (shift % buffer.alignment != 0)
+      Refuse("the replacement is not aligned to ", buffer.alignment,
+             " bytes, as a recorded view of it needs");
+  }
+
+  // The old owners end up in `updates`, and so are released after the lock.
+  const std::lock_guard lock(mutex_);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    Move(ids[i], updates[i].address);
+    bindings_[ids[i]].owners.swap(updates[i].owners);
+  }
+}
+
+std::vector<OwnedTensor> Executable::Call(const Handle& handle,
+                                          Span<Tensor> arguments) {
+  CheckArguments(arguments);
+  const auto recorder = FindCallRecorder(handle);
+  const std::lock_guard lock(mutex_);
+  return recorder ? RecordInto(*recorder, handle, arguments)
+                  : Run(handle, arguments);
+}
+
+void Executable::CheckArguments(Span<Tensor> arguments) const {
+  if (arguments.size() != program().parameters.size()) {
+    Refuse("the graph takes ", program().parameters.size(), " arguments, not ",
+           arguments.size());
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    ValidateTensor("an argument", arguments[i]);
+    RequireSameLayout("an argument", arguments[i],
+                      program().parameters[i].layout);
+  }
+}
+
+std::vector<OwnedTensor> Executable::Run(const Handle& handle,
+                                         Span<Tensor> arguments) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const BufferId id = program().parameters[i].buffer;
+    RequireBindable("an argument", arguments[i], program().buffers[id]);
+    Move(id, RangeOf(arguments[i]).begin);
+  }
+
+  const std::vector<View>& views = program().results;
+  std::vector<OwnedTensor> results;
+  results.reserve(views.size());
+  for (const View& view : views) {
+    const Buffer& buffer = program().buffers[view.buffer];
+    const auto shares_buffer = [&](const View& other) {
+      return other.buffer == view.buffer;
+    };
+    const auto find = [&](const std::vector<View>& list) -> std::size_t {
+      return std::find_if(list.begin(), list.end(), shares_buffer) -
+             list.begin();
+    };
+    if (buffer.kind == Buffer::Kind::kParameter) {
+      results.emplace_back(
+          view.At(bindings_[view.buffer].address,
+                  arguments[find(program().parameters)].storage()));
+    } else if (buffer.kind != Buffer::Kind::kResult) {
+      results.emplace_back(LocateBound(view));
+    } else if (const std::size_t first = find(views); first < results.size()) {
+      results.emplace_back(
+          view.At(bindings_[view.buffer].address, results[first].storage()));
+    } else {
+      const auto memory = AllocateStorage(buffer.bytes, buffer.device);
+      Move(view.buffer, RangeOf(*memory).begin);
+      results.emplace_back(view.At(RangeOf(*memory).begin, memory.get()));
+    }
+  }
+
+  if (!moved_.empty()) UpdatePlan();
+  plan_->Launch(handle.stream());
+  return results;
+}
+
+// The tensor that a view of a borrowed or constant buffer now stands for.
+Tensor Executable::LocateBound(const View& view) const {
+  const Binding& binding = bindings_[view.buffer];
+  const Tensor bare = view.At(binding.address);
+  const Storage* found = nullptr;
+  for (const auto& owner : binding.owners) {
+    // Of two imports of one array, only the writable one can serve every use.
+    if (RangeOf(*owner).Contains(RangeOf(bare)) &&
+        (found == nullptr || owner->writable()))
+      found = owner.get();
+  }
+  if (program().buffers[view.buffer].kind == Buffer::Kind::kConstant)
+    found = binding.owners[0].get();
+  return view.At(binding.address, found);
+}
+
+std::vector<OwnedTensor> Executable::RecordInto(CallRecorder& recorder,
+                                                const Handle& handle,
+                                                Span<Tensor> arguments) const {
+  // For each buffer that has no binding here, a tensor that begins where it
+  // does.
+  std::unordered_map<BufferId, OwnedTensor> stand_ins;
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    stand_ins.emplace(program().parameters[i].buffer, arguments[i]);
+  const std::function<Tensor(const View&)> locate = [&](const View& view) {
+    const Buffer& buffer = program().buffers[view.buffer];
+    if (buffer.kind == Buffer::Kind::kBorrowed ||
+        buffer.kind == Buffer::Kind::kConstant)
+      return LocateBound(view);
+    if (!stand_ins.contains(view.buffer)) {
+      stand_ins.emplace(view.buffer, recorder.NewTemporary(Tensor(
+                                         nullptr, {buffer.bytes},
+                                         DataType::kUInt8, buffer.device)));
+    }
+    const Tensor& stand_in = stand_ins.at(view.buffer);
+    return view.At(RangeOf(stand_in).begin, stand_in.storage());
+  };
+  for (const Node& node : program().nodes)
+    Invoke(handle, Config(), *node.op, NodeArguments(node, locate).get());
+
+  std::vector<OwnedTensor> results;
+  for (const View& view : program().results) results.emplace_back(locate(view));
+  return results;
+}
+
+void Executable::Move(BufferId buffer, std::uintptr_t address) {
+  if (std::exchange(bindings_[buffer].address, address) == address ||
+      is_moved_[buffer])
+    return;
+  is_moved_[buffer] = true;
+  moved_.push_back(buffer);
+}
+
+bool Executable::OverlapMayHaveChanged() const {
+  if (!planned_apart_) return true;
+  const std::vector<Buffer>& buffers = program().buffers;
+  for (BufferId moved : moved_) {
+    if (!buffers[moved].is_callers()) continue;
+    const ByteRange range = bindings_[moved].RangeFor(buffers[moved]);
+    for (BufferId id = 0; id < buffers.size(); ++id) {
+      if (id != moved && buffers[id].is_callers() &&
+          range.Intersects(bindings_[id].RangeFor(buffers[id])))
+        return true;
+    }
+  }
+  return false;
+}
+
+// Done at launch, not in Rebind: swapping two buffers overlaps them in between.
+void Executable::UpdatePlan() {
+  if (OverlapMayHaveChanged()) {
+    std::vector<Placement> placements =
+        GroupByOverlap(program().buffers, bindings_);
+    if (placements != placements_) Replan(std::move(placements));
+  }
+  for (BufferId id : moved_) {
+    BindInPlan(id);
+    is_moved_[id] = false;
+  }
+  moved_.clear();
+}
+
+void Executable::Replan(std::vector<Placement> placements) {
+  const bool apart =
+      placements.empty() || placements.back().group == placements.size() - 1;
+  const std::optional<Program> merged =
+      apart ? std::nullopt : std::optional(Coalesce(program(), placements));
+  const Program& planned = merged ? *merged : program();
+
+  std::vector<const Storage*> constants(planned.buffers.size());
+  for (BufferId id = 0; id < placements.size(); ++id) {
+    if (program().buffers[id].kind == Buffer::Kind::kConstant)
+      constants[placements[id].group] = bindings_[id].owners[0].get();
+  }
+  plan_ = std::make_unique<Plan>(planned, constants, options_);
+  placements_ = std::move(placements);
+  planned_apart_ = apart;
+  for (BufferId id = 0; id < placements_.size(); ++id) {
+    const Buffer::Kind kind = program().buffers[id].kind;
+    if (kind != Buffer::Kind::kConstant && kind != Buffer::Kind::kTemporary)
+      BindInPlan(id);
+  }
+}
+
+void Executable::BindInPlan(BufferId buffer) {
+  plan_->Bind(placements_[buffer].group,
+              bindings_[buffer].address - placements_[buffer].offset);
+}
+
+}  // namespace infini::ops::graph

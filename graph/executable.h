@@ -1,0 +1,61 @@
+#ifndef GRAPH_EXECUTABLE_H_
+#define GRAPH_EXECUTABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "eager/call_recorder.h"
+#include "graph/coalesce.h"
+#include "graph/plan.h"
+#include "graph/program.h"
+#include "infini/graph.h"
+
+namespace infini::ops::graph {
+
+// What stands behind a GraphExec: a recording, where its buffers now lie, and a
+// plan that is right for how they overlap there.
+class Executable {
+ public:
+  Executable(std::shared_ptr<const Recording> recording,
+             const GraphOptions& options);
+  ~Executable();
+
+  void Rebind(const Tensor& recorded, const Tensor& replacement);
+  std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
+  std::size_t arena_bytes() const;
+
+ private:
+  const Program& program() const { return recording_->program; }
+
+  void CheckArguments(Span<Tensor> arguments) const;
+  std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> arguments);
+  std::vector<OwnedTensor> RecordInto(CallRecorder& recorder,
+                                      const Handle& handle,
+                                      Span<Tensor> arguments) const;
+  Tensor LocateBound(const View& view) const;
+
+  void Move(BufferId buffer, std::uintptr_t address);
+  bool OverlapMayHaveChanged() const;
+  void UpdatePlan();
+  void Replan(std::vector<Placement> placements);
+  void BindInPlan(BufferId buffer);
+
+  // It keeps the recorded tensors alive, so their addresses stay unique keys.
+  const std::shared_ptr<const Recording> recording_;
+  const GraphOptions options_;
+
+  mutable std::mutex mutex_;
+  std::vector<Binding> bindings_;
+  std::vector<BufferId> moved_;  // Since the plan was last brought up to date.
+  std::vector<bool> is_moved_;
+  std::vector<Placement> placements_;  // As the plan has them.
+  bool planned_apart_ = true;
+  std::unique_ptr<Plan> plan_;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_EXECUTABLE_H_

@@ -1,0 +1,123 @@
+// The public classes: thin fronts for the recorder and the executable.
+#include "infini/graph.h"
+
+#include <utility>
+
+#include "eager/refuse.h"
+#include "eager/validate.h"
+#include "graph/dependencies.h"
+#include "graph/executable.h"
+#include "graph/recorder.h"
+
+namespace infini::ops {
+
+Graph::Graph(std::shared_ptr<graph::Recording> recording)
+    : recording_(std::move(recording)) {}
+
+std::vector<std::string_view> Graph::operators() const {
+  std::vector<std::string_view> names;
+  for (const graph::Node& node : recording_->program.nodes)
+    names.emplace_back(node.op->name);
+  return names;
+}
+
+std::vector<std::vector<std::size_t>> Graph::dependencies() const {
+  return graph::FindDependencies(recording_->program);
+}
+
+void Graph::MarkTemporary(const Tensor& tensor) {
+  ValidateTensor("the tensor", tensor);
+  if (tensor.opaque() && !tensor.storage()->constant()) return;  // It is one.
+  const SmallVector<graph::BufferId> ids = recording_->BuffersOf(tensor);
+  const bool has_gaps =
+      tensor.numel() * tensor.element_size() < tensor.footprint().bytes();
+  for (const graph::Node& node : recording_->program.nodes) {
+    for (const graph::Access& access : node.accesses) {
+      if (std::find(ids.begin(), ids.end(), access.view.buffer) == ids.end())
+        continue;
+      const Tensor used =
+          access.view.At(recording_->bindings[access.view.buffer].address);
+      if (has_gaps ? !IsSameView(used, tensor)
+                   : !RangeOf(tensor).Contains(RangeOf(used))) {
+        Refuse("the tensor cannot be a temporary: ", node.op->name,
+               " uses other memory within or around it");
+      }
+    }
+  }
+  for (graph::BufferId id : ids) {
+    if (!graph::IsWrittenBeforeRead(recording_->program, id)) {
+      Refuse(
+          "the tensor cannot be a temporary: the graph may read it before "
+          "writing it");
+    }
+    if (recording_->bindings[id].address %
+            recording_->program.buffers[id].alignment !=
+        0) {
+      Refuse(
+          "the tensor cannot be a temporary: it begins in the middle of a "
+          "wider element");
+    }
+  }
+  // Execs and copies of this graph keep the recording as it was.
+  if (recording_.use_count() > 1)
+    recording_ = std::make_shared<graph::Recording>(*recording_);
+  for (graph::BufferId id : ids) {
+    recording_->program.buffers[id].kind = graph::Buffer::Kind::kTemporary;
+    recording_->bindings[id] = {};
+  }
+}
+
+Capture::Capture(void* stream)
+    : recorder_(std::make_shared<graph::Recorder>()) {
+  // Nothing ever runs on a private stream, so any unique address will do.
+  handle_.set_stream(stream != nullptr ? stream : this);
+  if (!rt::AttachRecorder(handle_.stream(), recorder_))
+    Refuse("the stream is already capturing");
+}
+
+Capture::~Capture() { rt::DetachRecorder(*recorder_); }
+
+OwnedTensor Capture::Keep(const Tensor& tensor) {
+  return recorder_->Keep(tensor);
+}
+
+OwnedTensor Capture::AddParameter(const Tensor& like) {
+  return recorder_->AddParameter(like);
+}
+
+void Capture::AddResult(const Tensor& tensor) { recorder_->AddResult(tensor); }
+
+void Capture::Invalidate(std::string_view reason) {
+  recorder_->Invalidate(reason);
+}
+
+Graph Capture::End() {
+  rt::DetachRecorder(*recorder_);
+  return Graph(recorder_->End());
+}
+
+GraphExec::GraphExec(const Graph& graph, const GraphOptions& options)
+    : executable_(
+          std::make_unique<graph::Executable>(graph.recording_, options)) {}
+
+GraphExec::GraphExec(GraphExec&& other) noexcept = default;
+GraphExec& GraphExec::operator=(GraphExec&& other) noexcept = default;
+GraphExec::~GraphExec() = default;
+
+void GraphExec::Rebind(const Tensor& recorded, const Tensor& replacement) {
+  OnBehalfOf("rebind", [&] { executable_->Rebind(recorded, replacement); });
+}
+
+void GraphExec::Launch(const Handle& handle) { Call(handle, {}); }
+
+std::vector<OwnedTensor> GraphExec::Call(const Handle& handle,
+                                         Span<Tensor> arguments) {
+  return InvalidateOnThrow(
+      handle, [&] { return executable_->Call(handle, arguments); });
+}
+
+std::size_t GraphExec::arena_bytes() const {
+  return executable_->arena_bytes();
+}
+
+}  // namespace infini::ops

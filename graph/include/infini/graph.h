@@ -1,0 +1,123 @@
+// Recording operator calls once, and replaying them as one launch.
+//
+//   Capture capture;
+//   functional::Add(capture.handle(), {}, a, b, out);  // Recorded, not run.
+//   GraphExec exec(capture.End());
+//   exec.Launch({});
+#ifndef INFINI_GRAPH_H_
+#define INFINI_GRAPH_H_
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "infini/ops/error.h"
+#include "infini/ops/memory.h"
+#include "infini/ops/types.h"
+
+namespace infini::ops {
+namespace graph {
+
+class Executable;
+class Recorder;
+struct Recording;
+
+}  // namespace graph
+
+// A finished recording. It copied all layouts and attributes, and keeps alive
+// each tensor that has a Storage; other memory is the caller's to keep.
+class INFINI_OPS_API Graph {
+ public:
+  explicit Graph(std::shared_ptr<graph::Recording> recording);
+
+  // The operator of each recorded call, in order.
+  std::vector<std::string_view> operators() const;
+
+  // For each call, the earlier ones that it must directly follow, because one
+  // of the two writes bytes that the other touches.
+  std::vector<std::vector<std::size_t>> dependencies() const;
+
+  // Moves a recorded tensor into the arena of execs made from now on: they
+  // never touch the caller's buffer. Refused if the graph may read what that
+  // held before, or reaches it through a larger tensor.
+  void MarkTemporary(const Tensor& tensor);
+
+ private:
+  friend class GraphExec;
+
+  std::shared_ptr<graph::Recording> recording_;
+};
+
+// While it is open, work on its stream is recorded and nothing runs. If it is
+// destroyed before End, the recording is dropped.
+class INFINI_OPS_API Capture {
+ public:
+  // Without a stream, it captures on a private one.
+  explicit Capture(void* stream = nullptr);
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture();
+
+  // Pass this to operators.
+  const Handle& handle() const { return handle_; }
+
+  // Gives a temporary memory of its own, which each replay overwrites, and
+  // returns it there. Any other tensor is returned as it is.
+  OwnedTensor Keep(const Tensor& tensor);
+
+  // These make the graph a function, for GraphExec::Call. A parameter stands
+  // for a tensor with the layout of `like`.
+  OwnedTensor AddParameter(const Tensor& like);
+  void AddResult(const Tensor& tensor);
+
+  // Makes End fail, for a caller that could not issue one of its calls.
+  void Invalidate(std::string_view reason);
+
+  // Frees the stream. Throws if any call failed, since the graph would lack it.
+  Graph End();
+
+ private:
+  Handle handle_;
+  std::shared_ptr<graph::Recorder> recorder_;
+};
+
+// `tensor` in the memory that Capture::Keep gave it, or else as it is.
+INFINI_OPS_API OwnedTensor FindKept(const Tensor& tensor);
+
+struct GraphOptions {
+  // When off, calls run strictly one by one and temporaries share no memory.
+  // The results have the same bits.
+  bool optimize = true;
+};
+
+// A graph made ready to launch. It owns its scratch memory and outlives its
+// Graph. Thread-safe: launches take turns, and destruction waits for them.
+class INFINI_OPS_API GraphExec {
+ public:
+  explicit GraphExec(const Graph& graph, const GraphOptions& options = {});
+  GraphExec(GraphExec&& other) noexcept;
+  GraphExec& operator=(GraphExec&& other) noexcept;
+  ~GraphExec();
+
+  // Has later launches use `replacement`, of the same layout, wherever the
+  // recording used `recorded`. Recorded tensors that overlap move together.
+  void Rebind(const Tensor& recorded, const Tensor& replacement);
+
+  // If `handle` is capturing, this records the graph's calls there.
+  void Launch(const Handle& handle);
+
+  // Launches with one argument for each parameter, and returns the results.
+  // Those that were temporaries get new memory at every call.
+  std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
+
+  // The memory that temporaries and kernels' workspaces share.
+  std::size_t arena_bytes() const;
+
+ private:
+  std::unique_ptr<graph::Executable> executable_;
+};
+
+}  // namespace infini::ops
+
+#endif  // INFINI_GRAPH_H_

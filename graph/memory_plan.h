@@ -1,0 +1,27 @@
+#ifndef GRAPH_MEMORY_PLAN_H_
+#define GRAPH_MEMORY_PLAN_H_
+
+#include <cstddef>
+#include <vector>
+
+namespace infini::ops::graph {
+
+// Memory that is in use from one moment to another, both included.
+struct Lifetime {
+  std::size_t bytes;
+  std::size_t first;
+  std::size_t last;
+};
+
+struct MemoryPlan {
+  std::vector<std::size_t> offsets;  // One for each lifetime; aligned.
+  std::size_t arena_bytes = 0;
+};
+
+// Places blocks in one arena, apart wherever their lifetimes meet. Each takes
+// the tightest free gap as its life begins.
+MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_MEMORY_PLAN_H_

@@ -1,0 +1,244 @@
+#include "graph/recorder.h"
+
+#include <algorithm>
+#include <new>
+
+#include "eager/allocation.h"
+#include "eager/operators.h"
+#include "eager/refuse.h"
+#include "eager/validate.h"
+#include "graph/coalesce.h"
+#include "graph/stream_capture.h"
+#include "infini/graph.h"
+
+namespace infini::ops {
+namespace graph {
+namespace {
+
+// The storage of a temporary or a parameter.
+struct Placeholder final : Storage {
+  Placeholder(std::size_t bytes, std::weak_ptr<Recorder> recorder,
+              BufferId buffer)
+      : Storage(Kind::kPlaceholder, nullptr, bytes),
+        recorder(std::move(recorder)),
+        buffer(buffer) {}
+
+  std::weak_ptr<Recorder> recorder;
+  BufferId buffer;
+  mutable std::shared_ptr<Storage> kept;  // Set once, by Keep.
+};
+
+const Placeholder* PlaceholderOf(const Tensor& tensor) {
+  return dynamic_cast<const Placeholder*>(tensor.storage());
+}
+
+void AddOwner(Binding& binding, std::shared_ptr<const Storage> owner) {
+  if (binding.owners.empty() || binding.owners.back() != owner)
+    binding.owners.push_back(std::move(owner));
+}
+
+Tensor Bytes(const void* data, std::size_t count) {
+  return {const_cast<void*>(data), {count}, DataType::kUInt8};
+}
+
+}  // namespace
+
+std::unique_lock<std::mutex> Recorder::LockOpen() const {
+  std::unique_lock lock(mutex_);
+  if (ended_) Refuse("the capture has ended");
+  return lock;
+}
+
+BufferId Recorder::NewBuffer(const Buffer& buffer, Binding binding) {
+  recording_.bindings.push_back(std::move(binding));
+  recording_.program.buffers.push_back(buffer);
+  return recording_.bindings.size() - 1;
+}
+
+View Recorder::ViewOf(const char* name, const Tensor& tensor) {
+  const Storage* storage = tensor.storage();
+  BufferId id = 0;
+  if (const Placeholder* placeholder = PlaceholderOf(tensor)) {
+    if (placeholder->recorder.lock().get() != this)
+      RefusePlaceholder(name, tensor);
+    id = placeholder->buffer;
+  } else if (storage != nullptr && storage->constant()) {
+    if (!constants_.contains(storage)) {
+      constants_[storage] = NewBuffer(
+          {Buffer::Kind::kConstant, storage->bytes(), tensor.device()},
+          {RangeOf(*storage).begin, {storage->shared_from_this()}});
+    }
+    id = constants_[storage];
+  } else {
+    const std::pair key(RangeOf(tensor).begin, RangeOf(tensor).size());
+    if (!borrowed_.contains(key)) {
+      borrowed_[key] =
+          NewBuffer({Buffer::Kind::kBorrowed, key.second, tensor.device()},
+                    {key.first, {}});
+    }
+    id = borrowed_[key];
+    if (storage != nullptr)
+      AddOwner(recording_.bindings[id], storage->shared_from_this());
+  }
+  Buffer& buffer = recording_.program.buffers[id];
+  buffer.alignment = std::max(buffer.alignment, tensor.element_size());
+  return {id,
+          tensor.address() -
+              (tensor.opaque() ? 0 : recording_.bindings[id].address),
+          tensor};
+}
+
+void Recorder::Record(const Call& call) {
+  const auto lock = LockOpen();
+  Node node{&call.op(), {}, {}};
+  node.attributes.reserve(call.arguments().size());
+  for (const Argument& argument : call.arguments())
+    node.attributes.push_back(ToAttribute(argument));
+  node.accesses.reserve(call.uses().size());
+  for (const Use& use : call.uses()) {
+    node.accesses.push_back(
+        {ViewOf(use.parameter->name, *use.tensor), use.slot, use.role});
+    const Buffer& buffer =
+        recording_.program.buffers[node.accesses.back().view.buffer];
+    if (use.role == Role::kRead && buffer.kind == Buffer::Kind::kTemporary &&
+        !buffer.written && use.tensor->numel() > 0) {
+      Refuse(use.parameter->name,
+             " is a temporary that nothing has written yet");
+    }
+  }
+  for (const Access& access : node.accesses) {
+    recording_.program.buffers[access.view.buffer].written |=
+        Writes(access.role);
+  }
+  recording_.program.nodes.push_back(std::move(node));
+}
+
+void Recorder::RecordCopy(void* to, const void* from, std::size_t bytes) {
+  const Tensor source = Bytes(from, bytes);
+  const Tensor target = Bytes(to, bytes);
+  const Argument arguments[] = {&source, false, &target};
+  const Call call(kCopy, arguments);
+  ValidateTensors(call);
+  Record(call);
+}
+
+void Recorder::RecordFill(void* to, int value, std::size_t bytes) {
+  const Tensor target = Bytes(to, bytes);
+  const Argument arguments[] = {&target, Scalar(value & 0xff), &target};
+  const Call call(kFill, arguments);
+  ValidateTensors(call);
+  Record(call);
+}
+
+OwnedTensor Recorder::NewPlaceholder(Buffer::Kind kind, const Tensor& like) {
+  const std::size_t bytes = like.footprint().bytes();
+  const BufferId id =
+      NewBuffer({kind, bytes, like.device(), like.element_size()}, {});
+  return PlaceIn(*std::make_shared<Placeholder>(bytes, weak_from_this(), id),
+                 like);
+}
+
+OwnedTensor Recorder::NewTemporary(const Tensor& like) {
+  const auto lock = LockOpen();
+  return NewPlaceholder(Buffer::Kind::kTemporary, like);
+}
+
+OwnedTensor Recorder::AddParameter(const Tensor& like) {
+  ValidateTensor("the parameter", like);
+  const auto lock = LockOpen();
+  OwnedTensor parameter = NewPlaceholder(Buffer::Kind::kParameter, like);
+  recording_.program.parameters.push_back(ViewOf("the parameter", parameter));
+  return parameter;
+}
+
+void Recorder::AddResult(const Tensor& tensor) {
+  ValidateTensor("the result", tensor);
+  const auto lock = LockOpen();
+  const View& view =
+      recording_.program.results.emplace_back(ViewOf("the result", tensor));
+  Buffer& buffer = recording_.program.buffers[view.buffer];
+  if (buffer.kind == Buffer::Kind::kTemporary)
+    buffer.kind = Buffer::Kind::kResult;
+}
+
+OwnedTensor Recorder::Keep(const Tensor& tensor) {
+  const auto lock = LockOpen();
+  const Placeholder* placeholder = PlaceholderOf(tensor);
+  if (placeholder != nullptr && placeholder->kept == nullptr) {
+    const BufferId id = ViewOf("the output", tensor).buffer;
+    Buffer& buffer = recording_.program.buffers[id];
+    if (buffer.kind != Buffer::Kind::kTemporary)
+      Refuse("a parameter or a result cannot be kept");
+    auto memory = AllocateStorage(buffer.bytes, buffer.device);
+    recording_.bindings[id] = {RangeOf(*memory).begin, {memory}};
+    buffer.kind = Buffer::Kind::kBorrowed;
+    placeholder->kept = std::move(memory);
+  }
+  return FindKept(tensor);
+}
+
+bool Recorder::HasWritten(const Tensor& tensor) const {
+  const std::lock_guard lock(mutex_);
+  for (const Node& node : recording_.program.nodes) {
+    for (const Access& access : node.accesses) {
+      const std::uintptr_t base =
+          recording_.bindings[access.view.buffer].address;
+      if (Writes(access.role) && base != 0 &&
+          MayOverlap(access.view.At(base), tensor))
+        return true;
+    }
+  }
+  return false;
+}
+
+void Recorder::Invalidate(std::string_view reason) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(valid_, false)) return;
+  try {
+    failure_ = reason;
+  } catch (const std::bad_alloc&) {
+    failure_ = "out of memory";  // Short enough to need none.
+  }
+}
+
+std::shared_ptr<Recording> Recorder::End() {
+  std::unique_lock lock = LockOpen();
+  ended_ = true;
+  // Released after the lock: an owner's deleter may run any code.
+  const Recording raw = std::move(recording_);
+  const std::string failure = std::move(failure_);
+  const bool valid = valid_;
+  lock.unlock();
+  if (!valid)
+    Refuse("there is no graph, because a call failed during its capture: ",
+           failure);
+
+  const std::vector<Placement> placements =
+      GroupByOverlap(raw.program.buffers, raw.bindings);
+  auto merged = std::make_shared<Recording>(
+      Recording{Coalesce(raw.program, placements), {}});
+  merged->bindings.resize(merged->program.buffers.size());
+  for (BufferId id = 0; id < placements.size(); ++id) {
+    Binding& binding = merged->bindings[placements[id].group];
+    binding.address = raw.bindings[id].address - placements[id].offset;
+    for (const auto& owner : raw.bindings[id].owners) AddOwner(binding, owner);
+  }
+  return merged;
+}
+
+std::unique_ptr<rt::Recording> Recorder::Finish() {
+  return AsRuntimeGraph(Graph(End()));
+}
+
+}  // namespace graph
+
+OwnedTensor FindKept(const Tensor& tensor) {
+  const graph::Placeholder* placeholder = graph::PlaceholderOf(tensor);
+  if (placeholder == nullptr || placeholder->kept == nullptr)
+    return OwnedTensor(tensor);
+  const Storage& memory = *placeholder->kept;
+  return OwnedTensor(graph::View(0, tensor.address(), tensor)
+                         .At(RangeOf(memory).begin, &memory));
+}
+
+}  // namespace infini::ops
