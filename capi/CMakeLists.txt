@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+target_sources(infiniops PRIVATE ${sources})

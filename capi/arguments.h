@@ -1,0 +1,53 @@
+// From the types of the generated C functions to arguments.
+#ifndef CAPI_ARGUMENTS_H_
+#define CAPI_ARGUMENTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "capi/objects.h"
+#include "eager/call.h"
+
+namespace infini::ops::capi {
+
+template <typename T>
+Argument CArgument(const char* /*name*/, T value) {
+  return ToArgument(value);
+}
+
+inline Argument CArgument(const char* name, InfiniOpsTensor tensor) {
+  return &ViewOf(name, tensor);
+}
+
+inline Argument CArgument(const char* name, const char* text) {
+  return std::string_view(&Deref(name, text));
+}
+
+inline Argument CArgument(const char* name, InfiniOpsDataType data_type) {
+  return ToDataType(name, data_type);
+}
+
+inline Argument ListArgument(const char* name, const std::int64_t* values,
+                             std::size_t count,
+                             std::vector<Tensor>& /*views*/) {
+  if (count > 0) Deref(name, values);
+  return Span<std::int64_t>(values, count);
+}
+
+// `views` holds the list for as long as the argument is in use.
+inline Argument ListArgument(const char* name, const InfiniOpsTensor* tensors,
+                             std::size_t count, std::vector<Tensor>& views) {
+  if (count > 0) Deref(name, tensors);
+  for (std::size_t i = 0; i < count; ++i) {
+    views.push_back(
+        ViewOf((std::string(name) + '[' + std::to_string(i) + ']').c_str(),
+               tensors[i]));
+  }
+  return Span<Tensor>(views);
+}
+
+}  // namespace infini::ops::capi
+
+#endif  // CAPI_ARGUMENTS_H_

@@ -1,0 +1,37 @@
+// The boundary of the C interface: no exception crosses it.
+#ifndef CAPI_GUARD_H_
+#define CAPI_GUARD_H_
+
+#include <type_traits>
+
+#include "eager/refuse.h"
+#include "infini/c_types.h"
+
+namespace infini::ops::capi {
+
+// Both set the calling thread's message.
+InfiniOpsStatus Succeed() noexcept;
+InfiniOpsStatus FailWithCurrentException() noexcept;
+
+template <typename Work>
+InfiniOpsStatus Guard(const Work& work) noexcept {
+  try {
+    work();
+  } catch (...) {
+    return FailWithCurrentException();
+  }
+  return Succeed();
+}
+
+template <typename T>
+T& Deref(const char* name, T* pointer) {
+  if (pointer == nullptr) Refuse(name, " is NULL");
+  return *pointer;
+}
+
+// The object that a C argument points to, or a refusal in its name.
+#define INFINI_DEREF(pointer) ::infini::ops::capi::Deref(#pointer, pointer)
+
+}  // namespace infini::ops::capi
+
+#endif  // CAPI_GUARD_H_

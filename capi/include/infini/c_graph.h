@@ -1,0 +1,65 @@
+// Capture and replay in C.
+#ifndef INFINI_C_GRAPH_H_
+#define INFINI_C_GRAPH_H_
+
+#include "infini/c_types.h"
+
+INFINI_OPS_BEGIN_C
+
+// Until EndCapture or AbortCapture, work on the handle's stream is recorded and
+// not run. A handle without a stream captures on a private one.
+INFINI_OPS_API InfiniOpsStatus infiniOpsBeginCapture(InfiniOpsHandle handle);
+
+// If any call failed during the capture, so does this, and `*graph` is NULL.
+// The capture is over either way.
+//
+// The graph copies all layouts, so tensors may be destroyed at once. It does
+// not own the caller's memory: that must stay valid for as long as it is
+// launched.
+INFINI_OPS_API InfiniOpsStatus infiniOpsEndCapture(InfiniOpsHandle handle,
+                                                   InfiniOpsGraph* graph);
+INFINI_OPS_API InfiniOpsStatus infiniOpsAbortCapture(InfiniOpsHandle handle);
+INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyGraph(InfiniOpsGraph graph);
+
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetGraphNodeCount(InfiniOpsGraph graph,
+                                                          size_t* count);
+
+// Moves a recorded tensor into the arena of execs made from now on, so that
+// they never touch its memory. Fails if the graph may read what that held.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsMarkGraphTemporary(InfiniOpsGraph graph, InfiniOpsTensor tensor);
+
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsCreateGraphOptions(InfiniOpsGraphOptions* options);
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsDestroyGraphOptions(InfiniOpsGraphOptions options);
+// On by default. When off, calls run strictly one by one and temporaries share
+// no memory. The results have the same bits.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options, bool optimize);
+
+// `options` may be NULL. The exec does not need the graph afterwards.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsInstantiateGraph(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
+                          InfiniOpsGraphExec* exec);
+// Waits for a launch that is under way.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsDestroyGraphExec(InfiniOpsGraphExec exec);
+
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetGraphExecArenaSize(InfiniOpsGraphExec exec, size_t* byte_size);
+
+// Has later launches use `replacement`, of the same layout, wherever the
+// capture used `recorded`. Recorded tensors that overlap move together.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsRebindGraphTensor(InfiniOpsGraphExec exec, InfiniOpsTensor recorded,
+                           InfiniOpsTensor replacement);
+
+// Runs on the handle's stream, or is recorded if that is capturing. Launches of
+// one exec take turns.
+INFINI_OPS_API InfiniOpsStatus infiniOpsLaunchGraph(InfiniOpsHandle handle,
+                                                    InfiniOpsGraphExec exec);
+
+INFINI_OPS_END_C
+
+#endif  // INFINI_C_GRAPH_H_

@@ -1,0 +1,23 @@
+// The InfiniOps interface, for C11 and C++17.
+//
+// Every function returns a status. After a failure, infiniOpsGetLastError gives
+// the cause, and the call has changed nothing. Destroying NULL succeeds. Calls
+// that take a handle or a config to run work accept NULL for the defaults.
+#ifndef INFINI_OPS_H_
+#define INFINI_OPS_H_
+
+#include "infini/c_graph.h"
+#include "infini/c_ops.h"
+#include "infini/c_runtime.h"
+#include "infini/c_tensor.h"
+#include "infini/c_types.h"
+
+#ifdef __cplusplus
+#include "infini/functional_ops.h"
+#include "infini/graph.h"
+#include "infini/ops/instruction_set.h"
+#include "infini/ops/memory.h"
+#include "infini/ops/views.h"
+#endif
+
+#endif  // INFINI_OPS_H_

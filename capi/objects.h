@@ -1,0 +1,105 @@
+// What the opaque C handles point to.
+#ifndef CAPI_OBJECTS_H_
+#define CAPI_OBJECTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "capi/guard.h"
+#include "eager/call_recorder.h"
+#include "infini/c_types.h"
+#include "infini/graph.h"
+
+namespace infini::ops::capi {
+
+// A tensor as its setters left it, complete or not.
+struct TensorFields {
+  void* data = nullptr;
+  std::size_t byte_size = 0;
+  InfiniOpsDataType data_type = INFINI_OPS_DATA_TYPE_INVALID;
+  InfiniOpsDeviceType device_type = INFINI_OPS_DEVICE_TYPE_INVALID;
+  std::int32_t device_index = 0;
+  SmallVector<std::int64_t> shape;
+  SmallVector<std::int64_t> strides;       // Empty for row-major.
+  std::shared_ptr<const Storage> storage;  // Of a constant or a temporary.
+};
+
+// Both refuse INVALID and values outside the enum.
+DataType ToDataType(const char* name, InfiniOpsDataType data_type);
+Device::Type ToDeviceType(InfiniOpsDeviceType device_type);
+
+}  // namespace infini::ops::capi
+
+struct InfiniOpsTensorPrivate {
+  infini::ops::capi::TensorFields fields;
+  // Set while the fields are valid. Setters keep it so, to spare the calls.
+  std::optional<infini::ops::Tensor> view;
+};
+
+struct InfiniOpsHandlePrivate {
+  infini::ops::Handle handle;
+  std::optional<infini::ops::Capture> capture;
+};
+
+struct InfiniOpsConfigPrivate {
+  infini::ops::Config config;
+};
+
+struct InfiniOpsGraphPrivate {
+  infini::ops::Graph graph;
+};
+
+struct InfiniOpsGraphOptionsPrivate {
+  infini::ops::GraphOptions options;
+};
+
+struct InfiniOpsGraphExecPrivate {
+  infini::ops::GraphExec exec;
+};
+
+namespace infini::ops::capi {
+
+// Says, beginning with `name`, why `tensor` has no view.
+[[noreturn]] void RefuseTensor(const char* name, InfiniOpsTensor tensor);
+
+inline const Tensor& ViewOf(const char* name, InfiniOpsTensor tensor) {
+  if (tensor == nullptr || !tensor->view) RefuseTensor(name, tensor);
+  return *tensor->view;
+}
+
+inline const Handle& HandleOf(InfiniOpsHandle handle) {
+  static constexpr Handle kDefault;
+  if (handle == nullptr) return kDefault;
+  return handle->capture ? handle->capture->handle() : handle->handle;
+}
+
+inline Config ConfigOf(InfiniOpsConfig config) {
+  return config != nullptr ? config->config : Config();
+}
+
+// Guard, for work that a capture on `handle` must not lose.
+template <typename Work>
+InfiniOpsStatus GuardOn(InfiniOpsHandle handle, const Work& work) noexcept {
+  return Guard([&] { InvalidateOnThrow(HandleOf(handle), work); });
+}
+
+// The whole of most Create and Destroy functions.
+template <typename Object>
+InfiniOpsStatus Create(Object** result) {
+  return Guard([&] {
+    Object*& object = INFINI_DEREF(result);
+    object = new Object;
+  });
+}
+
+template <typename Object>
+InfiniOpsStatus Destroy(Object* object) {
+  return Guard([&] { delete object; });
+}
+
+}  // namespace infini::ops::capi
+
+#endif  // CAPI_OBJECTS_H_

@@ -1,0 +1,112 @@
+// Device memory, streams and threads.
+#include "infini/rt/runtime.h"
+
+#include <new>
+
+#include "capi/objects.h"
+#include "eager/backend.h"
+#include "infini/c_runtime.h"
+#include "infini/rt/threads.h"
+
+namespace infini::ops::capi {
+namespace {
+
+namespace runtime = rt::runtime;
+
+// Refuses a device that is not there. The runtime's calls go to the CPU.
+void RequireDevice(InfiniOpsDeviceType device_type, int32_t index = 0) {
+  FamilyOf({ToDeviceType(device_type), index});
+}
+
+void Require(runtime::Error error) {
+  if (error == runtime::kErrorMemoryAllocation) throw std::bad_alloc();
+  if (error != runtime::kSuccess)
+    Refuse("the runtime refused the call with error ", error);
+}
+
+}  // namespace
+
+extern "C" {
+
+InfiniOpsStatus infiniOpsGetDeviceCount(InfiniOpsDeviceType device_type,
+                                        int32_t* count) {
+  return Guard([&] {
+    INFINI_DEREF(count) = rt::IsBuilt(ToDeviceType(device_type)) ? 1 : 0;
+  });
+}
+
+InfiniOpsStatus infiniOpsAllocateMemory(InfiniOpsDeviceType device_type,
+                                        int32_t device_index, size_t byte_size,
+                                        void** data) {
+  return Guard([&] {
+    RequireDevice(device_type, device_index);
+    Require(runtime::Malloc(&INFINI_DEREF(data), byte_size));
+  });
+}
+
+InfiniOpsStatus infiniOpsFreeMemory(InfiniOpsDeviceType device_type,
+                                    int32_t device_index, void* data) {
+  return Guard([&] {
+    RequireDevice(device_type, device_index);
+    Require(runtime::Free(data));
+  });
+}
+
+InfiniOpsStatus infiniOpsCopyMemory(InfiniOpsHandle handle,
+                                    InfiniOpsDeviceType device_type, void* to,
+                                    const void* from, size_t byte_size) {
+  return GuardOn(handle, [&] {
+    RequireDevice(device_type);
+    if (byte_size > 0 && (to == nullptr || from == nullptr))
+      Refuse(to == nullptr ? "to" : "from", " is NULL");
+    Require(runtime::MemcpyAsync(to, from, byte_size,
+                                 runtime::kMemcpyHostToHost,
+                                 HandleOf(handle).stream()));
+  });
+}
+
+InfiniOpsStatus infiniOpsFillMemory(InfiniOpsHandle handle,
+                                    InfiniOpsDeviceType device_type, void* to,
+                                    uint8_t value, size_t byte_size) {
+  return GuardOn(handle, [&] {
+    RequireDevice(device_type);
+    if (byte_size > 0 && to == nullptr) Refuse("to is NULL");
+    Require(
+        runtime::MemsetAsync(to, value, byte_size, HandleOf(handle).stream()));
+  });
+}
+
+InfiniOpsStatus infiniOpsCreateStream(InfiniOpsDeviceType device_type,
+                                      int32_t device_index,
+                                      InfiniOpsStream* stream) {
+  return Guard([&] {
+    RequireDevice(device_type, device_index);
+    InfiniOpsStream& result = INFINI_DEREF(stream);
+    runtime::Stream created = nullptr;
+    Require(runtime::StreamCreate(&created));
+    result = static_cast<InfiniOpsStream>(created);
+  });
+}
+
+InfiniOpsStatus infiniOpsDestroyStream(InfiniOpsDeviceType device_type,
+                                       InfiniOpsStream stream) {
+  return Guard([&] {
+    RequireDevice(device_type);
+    Require(runtime::StreamDestroy(stream));
+  });
+}
+
+InfiniOpsStatus infiniOpsSynchronize(InfiniOpsHandle handle) {
+  return Guard([&] { Synchronize(HandleOf(handle)); });
+}
+
+InfiniOpsStatus infiniOpsSetNumThreads(int32_t count) {
+  return Guard([&] { rt::set_num_threads(count); });
+}
+
+InfiniOpsStatus infiniOpsGetNumThreads(int32_t* count) {
+  return Guard([&] { INFINI_DEREF(count) = rt::num_threads(); });
+}
+
+}  // extern "C"
+}  // namespace infini::ops::capi

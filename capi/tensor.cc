@@ -1,0 +1,322 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "capi/objects.h"
+#include "infini/c_tensor.h"
+#include "infini/ops/views.h"
+
+namespace infini::ops::capi {
+namespace {
+
+// The C enums are the C++ ones, moved up to make room for INVALID.
+constexpr int kEnumShift = 1;
+
+Tensor LayoutOf(const TensorFields& fields) {
+  const Tensor::Shape shape(fields.shape);
+  return {fields.data,
+          shape,
+          ToDataType("data_type", fields.data_type),
+          Device(ToDeviceType(fields.device_type), fields.device_index),
+          fields.strides.empty() ? Tensor::RowMajorStrides(shape)
+                                 : Tensor::Strides(fields.strides),
+          fields.storage.get()};
+}
+
+bool IsComplete(const TensorFields& fields) {
+  return fields.data_type != INFINI_OPS_DATA_TYPE_INVALID &&
+         fields.device_type != INFINI_OPS_DEVICE_TYPE_INVALID;
+}
+
+bool LacksData(const Tensor& view) {
+  return view.data() == nullptr && !view.opaque() && view.numel() > 0;
+}
+
+// Replaces all fields, or on failure none.
+void Assign(InfiniOpsTensorPrivate& tensor, TensorFields fields) {
+  std::optional<Tensor> view;
+  if (IsComplete(fields)) view.emplace(LayoutOf(fields));
+  tensor.view.reset();
+  if (view && !view->footprint().overflows && !LacksData(*view) &&
+      view->footprint().bytes() <= fields.byte_size) {
+    tensor.view.emplace(std::move(*view));
+  }
+  tensor.fields = std::move(fields);
+}
+
+template <typename Change>
+InfiniOpsStatus Set(InfiniOpsTensor tensor, const Change& change) {
+  return Guard([&] {
+    TensorFields fields = INFINI_DEREF(tensor).fields;
+    change(fields);
+    Assign(*tensor, std::move(fields));
+  });
+}
+
+template <typename T>
+InfiniOpsStatus Get(InfiniOpsTensor tensor, T TensorFields::*field, T* result) {
+  return Guard(
+      [&] { INFINI_DEREF(result) = INFINI_DEREF(tensor).fields.*field; });
+}
+
+Dims CopyList(const char* name, std::int64_t count, const std::int64_t* values,
+              std::int64_t lowest = 0) {
+  if (count < 0) Refuse("rank is ", count, ", but must not be negative");
+  if (count > 0) Deref(name, values);
+  Dims list(values, values + count);
+  for (std::int64_t value : list) {
+    if (value < lowest)
+      Refuse(name, " is ", list, ", but must not be negative");
+  }
+  return list;
+}
+
+const std::int64_t* DataOrNull(const Dims& list) {
+  return list.empty() ? nullptr : list.data();
+}
+
+InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size) {
+  auto tensor = std::make_unique<InfiniOpsTensorPrivate>();
+  Assign(
+      *tensor,
+      {.data = const_cast<void*>(view.data()),
+       .byte_size = byte_size,
+       .data_type = static_cast<InfiniOpsDataType>(
+           static_cast<int>(view.dtype()) + kEnumShift),
+       .device_type = static_cast<InfiniOpsDeviceType>(
+           static_cast<int>(view.device().type()) + kEnumShift),
+       .device_index = view.device().index(),
+       .shape = Dims(view.shape()),
+       .strides = view.IsContiguous() ? Dims() : Dims(view.strides()),
+       .storage = view.storage() != nullptr ? view.storage()->shared_from_this()
+                                            : nullptr});
+  return tensor.release();
+}
+
+template <typename Derive>
+InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
+                        InfiniOpsTensor* view, const Derive& derive) {
+  return GuardOn(handle, [&] {
+    const Tensor& base = ViewOf("tensor", tensor);
+    InfiniOpsTensor& result = INFINI_DEREF(view);
+    const Tensor derived = derive(base);
+    const std::size_t skipped = derived.address() - base.address();
+    result =
+        NewTensor(derived, tensor->fields.byte_size -
+                               std::min(skipped, tensor->fields.byte_size));
+  });
+}
+
+}  // namespace
+
+DataType ToDataType(const char* name, InfiniOpsDataType data_type) {
+  const int value = static_cast<int>(data_type);
+  if (value < INFINI_OPS_DATA_TYPE_INT8 || value > INFINI_OPS_DATA_TYPE_BOOL)
+    Refuse(name, " is ", value, ", which is no data type");
+  return static_cast<DataType>(value - kEnumShift);
+}
+
+Device::Type ToDeviceType(InfiniOpsDeviceType device_type) {
+  const int value = static_cast<int>(device_type);
+  if (value < INFINI_OPS_DEVICE_TYPE_CPU ||
+      value > INFINI_OPS_DEVICE_TYPE_ILUVATAR)
+    Refuse("device_type is ", value, ", which is no device type");
+  return static_cast<Device::Type>(value - kEnumShift);
+}
+
+void RefuseTensor(const char* name, InfiniOpsTensor tensor) {
+  const TensorFields& fields = Deref(name, tensor).fields;
+  if (fields.data_type == INFINI_OPS_DATA_TYPE_INVALID)
+    Refuse(name, " has no data type set");
+  if (fields.device_type == INFINI_OPS_DEVICE_TYPE_INVALID)
+    Refuse(name, " has no device type set");
+  const Tensor view = LayoutOf(fields);
+  if (view.footprint().overflows)
+    Refuse(name, " has a byte size that overflows: shape ", view.shape(),
+           ", strides ", view.strides());
+  if (LacksData(view)) Refuse(name, " has NULL data");
+  Refuse(name, " has byte size ", fields.byte_size,
+         ", but its shape and strides need ", view.footprint().bytes());
+}
+
+extern "C" {
+
+InfiniOpsStatus infiniOpsCreateTensor(InfiniOpsTensor* tensor) {
+  return Create(tensor);
+}
+
+InfiniOpsStatus infiniOpsDestroyTensor(InfiniOpsTensor tensor) {
+  return Destroy(tensor);
+}
+
+InfiniOpsStatus infiniOpsSetTensorData(InfiniOpsTensor tensor, void* data) {
+  return Set(tensor, [&](TensorFields& fields) {
+    fields.data = data;
+    fields.storage = nullptr;
+  });
+}
+
+InfiniOpsStatus infiniOpsGetTensorData(InfiniOpsTensor tensor, void** data) {
+  return Guard([&] {
+    const TensorFields& fields = INFINI_DEREF(tensor).fields;
+    const bool hidden = fields.storage && (fields.storage->opaque() ||
+                                           fields.storage->constant());
+    INFINI_DEREF(data) = hidden ? nullptr : fields.data;
+  });
+}
+
+InfiniOpsStatus infiniOpsSetTensorByteSize(InfiniOpsTensor tensor,
+                                           size_t byte_size) {
+  return Set(tensor, [&](TensorFields& fields) {
+    if (fields.storage && byte_size > fields.byte_size)
+      Refuse("byte_size cannot grow past the tensor's own ", fields.byte_size,
+             " bytes");
+    fields.byte_size = byte_size;
+  });
+}
+
+InfiniOpsStatus infiniOpsGetTensorByteSize(InfiniOpsTensor tensor,
+                                           size_t* byte_size) {
+  return Get(tensor, &TensorFields::byte_size, byte_size);
+}
+
+InfiniOpsStatus infiniOpsSetTensorDataType(InfiniOpsTensor tensor,
+                                           InfiniOpsDataType data_type) {
+  return Set(tensor, [&](TensorFields& fields) {
+    ToDataType("data_type", data_type);
+    fields.data_type = data_type;
+  });
+}
+
+InfiniOpsStatus infiniOpsGetTensorDataType(InfiniOpsTensor tensor,
+                                           InfiniOpsDataType* data_type) {
+  return Get(tensor, &TensorFields::data_type, data_type);
+}
+
+InfiniOpsStatus infiniOpsSetTensorDeviceType(InfiniOpsTensor tensor,
+                                             InfiniOpsDeviceType device_type) {
+  return Set(tensor, [&](TensorFields& fields) {
+    ToDeviceType(device_type);
+    fields.device_type = device_type;
+  });
+}
+
+InfiniOpsStatus infiniOpsGetTensorDeviceType(InfiniOpsTensor tensor,
+                                             InfiniOpsDeviceType* device_type) {
+  return Get(tensor, &TensorFields::device_type, device_type);
+}
+
+InfiniOpsStatus infiniOpsSetTensorDeviceIndex(InfiniOpsTensor tensor,
+                                              int32_t index) {
+  return Set(tensor, [&](TensorFields& fields) {
+    if (index < 0) Refuse("index is ", index, ", but must not be negative");
+    fields.device_index = index;
+  });
+}
+
+InfiniOpsStatus infiniOpsGetTensorDeviceIndex(InfiniOpsTensor tensor,
+                                              int32_t* index) {
+  return Get(tensor, &TensorFields::device_index, index);
+}
+
+InfiniOpsStatus infiniOpsSetTensorShape(InfiniOpsTensor tensor, int32_t rank,
+                                        const int64_t* shape) {
+  return Set(tensor, [&](TensorFields& fields) {
+    fields.shape = CopyList("shape", rank, shape);
+    fields.strides.clear();
+  });
+}
+
+InfiniOpsStatus infiniOpsGetTensorShape(InfiniOpsTensor tensor, int32_t* rank,
+                                        const int64_t** shape) {
+  return Guard([&] {
+    const Dims& own = INFINI_DEREF(tensor).fields.shape;
+    int32_t& count = INFINI_DEREF(rank);
+    INFINI_DEREF(shape) = DataOrNull(own);
+    count = static_cast<int32_t>(own.size());
+  });
+}
+
+InfiniOpsStatus infiniOpsSetTensorStride(InfiniOpsTensor tensor,
+                                         const int64_t* stride) {
+  return Set(tensor, [&](TensorFields& fields) {
+    fields.strides = CopyList(
+        "stride", static_cast<std::int64_t>(fields.shape.size()), stride);
+  });
+}
+
+InfiniOpsStatus infiniOpsClearTensorStride(InfiniOpsTensor tensor) {
+  return Set(tensor, [](TensorFields& fields) { fields.strides.clear(); });
+}
+
+InfiniOpsStatus infiniOpsGetTensorStride(InfiniOpsTensor tensor,
+                                         const int64_t** stride) {
+  return Guard([&] {
+    INFINI_DEREF(stride) = DataOrNull(INFINI_DEREF(tensor).fields.strides);
+  });
+}
+
+InfiniOpsStatus infiniOpsCreateConstant(InfiniOpsHandle handle,
+                                        InfiniOpsTensor source,
+                                        InfiniOpsTensor* constant) {
+  return GuardOn(handle, [&] {
+    InfiniOpsTensor& result = INFINI_DEREF(constant);
+    const OwnedTensor copy =
+        Constant(HandleOf(handle), ViewOf("source", source));
+    result = NewTensor(copy, copy.footprint().bytes());
+  });
+}
+
+InfiniOpsStatus infiniOpsCreateTemporary(InfiniOpsHandle handle, int32_t rank,
+                                         const int64_t* shape,
+                                         InfiniOpsDataType data_type,
+                                         InfiniOpsDeviceType device_type,
+                                         int32_t device_index,
+                                         InfiniOpsTensor* temporary) {
+  return GuardOn(handle, [&] {
+    InfiniOpsTensor& result = INFINI_DEREF(temporary);
+    const OwnedTensor empty =
+        Empty(HandleOf(handle), Tensor::Shape(CopyList("shape", rank, shape)),
+              ToDataType("data_type", data_type),
+              Device(ToDeviceType(device_type), device_index));
+    result = NewTensor(empty, empty.footprint().bytes());
+  });
+}
+
+InfiniOpsStatus infiniOpsReshape(InfiniOpsHandle handle, InfiniOpsTensor tensor,
+                                 int32_t rank, const int64_t* shape,
+                                 InfiniOpsTensor* view) {
+  return NewView(handle, tensor, view, [&](const Tensor& base) {
+    return Reshape(base, CopyList("shape", rank, shape, -1));
+  });
+}
+
+InfiniOpsStatus infiniOpsTranspose(InfiniOpsHandle handle,
+                                   InfiniOpsTensor tensor, int64_t axis,
+                                   int64_t other_axis, InfiniOpsTensor* view) {
+  return NewView(handle, tensor, view, [&](const Tensor& base) {
+    return Transpose(base, axis, other_axis);
+  });
+}
+
+InfiniOpsStatus infiniOpsSlice(InfiniOpsHandle handle, InfiniOpsTensor tensor,
+                               int64_t axis, int64_t start, int64_t stop,
+                               int64_t step, InfiniOpsTensor* view) {
+  return NewView(handle, tensor, view, [&](const Tensor& base) {
+    if (step <= 0) Refuse("step is ", step, ", but must be positive");
+    return Slice(base, axis, start, stop, step);
+  });
+}
+
+InfiniOpsStatus infiniOpsBroadcast(InfiniOpsHandle handle,
+                                   InfiniOpsTensor tensor, int32_t rank,
+                                   const int64_t* shape,
+                                   InfiniOpsTensor* view) {
+  return NewView(handle, tensor, view, [&](const Tensor& base) {
+    return Broadcast(base, Tensor::Shape(CopyList("shape", rank, shape)));
+  });
+}
+
+}  // extern "C"
+}  // namespace infini::ops::capi
