@@ -1,0 +1,18 @@
+// The parts of the `infini._core` module.
+#ifndef PYTHON_BINDING_BINDINGS_H_
+#define PYTHON_BINDING_BINDINGS_H_
+
+#include <pybind11/pybind11.h>
+
+namespace infini::ops::python {
+
+namespace py = pybind11;
+
+void BindTypes(py::module_& module);
+void BindTensor(py::module_& module);
+void BindOperators(py::module_& module);
+void BindGraph(py::module_& module);
+
+}  // namespace infini::ops::python
+
+#endif  // PYTHON_BINDING_BINDINGS_H_

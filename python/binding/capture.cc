@@ -1,0 +1,119 @@
+// Captures and execs. `infini.ops` builds `capture` and `compile` on them.
+#include "python/binding/capture.h"
+
+#include <pybind11/stl.h>
+
+#include <memory>
+#include <vector>
+
+#include "infini/graph.h"
+#include "python/binding/import.h"
+#include "python/binding/tensor.h"
+
+namespace infini::ops::python {
+namespace {
+
+// Weak, so that a capture that is dropped while open simply ends.
+thread_local std::weak_ptr<Capture> open_capture;
+
+std::shared_ptr<Capture> Begin() {
+  if (!open_capture.expired())
+    throw py::value_error("this thread is already capturing");
+  auto capture = std::make_shared<Capture>();
+  open_capture = capture;
+  return capture;
+}
+
+void Leave(const std::shared_ptr<Capture>& capture) {
+  if (open_capture.lock() != capture)
+    throw py::value_error("a capture must end on the thread that began it");
+  open_capture.reset();
+}
+
+py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
+  std::vector<OwnedTensor> owners;
+  for (py::handle argument : arguments) owners.push_back(ToTensor(argument));
+  const std::vector<Tensor> views(owners.begin(), owners.end());
+  const Handle handle = CurrentHandle(stream);
+  std::vector<OwnedTensor> results;
+  {
+    const py::gil_scoped_release unlocked;
+    results = exec.Call(handle, views);
+  }
+  py::list wrapped;
+  for (const OwnedTensor& result : results) wrapped.append(Wrap(result));
+  return wrapped;
+}
+
+}  // namespace
+
+Handle CurrentHandle(py::handle stream) {
+  if (const auto capture = open_capture.lock()) return capture->handle();
+  Handle handle;
+  if (stream && !stream.is_none()) {
+    handle.set_stream(PyLong_AsVoidPtr(stream.ptr()));
+    if (PyErr_Occurred() != nullptr) {
+      PyErr_Clear();
+      throw py::type_error("stream must be an integer address or None");
+    }
+  }
+  return handle;
+}
+
+void InvalidateCapture(std::string_view reason) {
+  if (const auto capture = open_capture.lock()) capture->Invalidate(reason);
+}
+
+void BindGraph(py::module_& module) {
+  using Unlocked = py::call_guard<py::gil_scoped_release>;
+  module.def(
+      "is_capturing", [] { return !open_capture.expired(); },
+      "Whether this thread's calls are being recorded.");
+  module.def(
+      "synchronize",
+      [](py::handle stream) { Synchronize(CurrentHandle(stream)); },
+      py::arg("stream") = py::none(),
+      "Waits for the work on a stream. CPU calls are done when they return.");
+
+  py::class_<Graph>(module, "Recording").def("operators", &Graph::operators);
+
+  py::class_<Capture, std::shared_ptr<Capture>>(module, "Capture")
+      .def(py::init(&Begin))
+      .def("keep",
+           [](Capture& self, py::handle tensor) {
+             return Wrap(self.Keep(ToTensor(tensor)));
+           })
+      .def("add_parameter",
+           [](Capture& self, py::handle like) {
+             return Wrap(self.AddParameter(ToTensor(like)));
+           })
+      .def("add_result",
+           [](Capture& self, py::handle tensor) {
+             self.AddResult(ToTensor(tensor));
+           })
+      .def("leave", &Leave)
+      .def("end", &Capture::End, Unlocked());
+
+  py::class_<GraphExec>(module, "GraphExec")
+      .def(py::init([](const Graph& graph, bool optimize) {
+        const py::gil_scoped_release unlocked;
+        return GraphExec(graph, {optimize});
+      }))
+      .def("arena_bytes", &GraphExec::arena_bytes, Unlocked())
+      .def("call", &Call)
+      .def("launch",
+           [](GraphExec& self, py::handle stream) {
+             const Handle handle = CurrentHandle(stream);
+             const py::gil_scoped_release unlocked;
+             self.Launch(handle);
+           })
+      .def("rebind",
+           [](GraphExec& self, py::handle recorded, py::handle replacement) {
+             const OwnedTensor key = ToTensor(recorded);
+             const OwnedTensor value = ToTensor(replacement);
+             const py::gil_scoped_release unlocked;
+             self.Rebind(key, value);
+           });
+}
+
+}  // namespace infini::ops::python

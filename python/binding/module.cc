@@ -1,0 +1,63 @@
+#include <pybind11/stl.h>
+
+#include <exception>
+
+#include "infini/ops/error.h"
+#include "infini/ops/instruction_set.h"
+#include "infini/rt/threads.h"
+#include "python/binding/bindings.h"
+
+namespace infini::ops::python {
+namespace {
+
+PyObject* not_supported_error = nullptr;
+
+void BindErrors(py::module_& module) {
+  const py::tuple bases = py::make_tuple(py::handle(PyExc_ValueError),
+                                         py::handle(PyExc_NotImplementedError));
+  not_supported_error = PyErr_NewExceptionWithDoc(
+      "infini.ops.NotSupportedError",
+      "A sound request that is not implemented, or not in this build.",
+      bases.ptr(), nullptr);
+  module.attr("NotSupportedError") = py::handle(not_supported_error);
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11's signature.
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      PyObject* type = PyExc_ValueError;
+      if (error.code() == Error::Code::kNotSupported)
+        type = not_supported_error;
+      if (error.code() == Error::Code::kOutOfRange) type = PyExc_IndexError;
+      py::set_error(type, error.what());
+    }
+  });
+}
+
+void BindSettings(py::module_& module) {
+  module.def("set_num_threads", &rt::set_num_threads, py::arg("count"),
+             "Sets how many CPU threads may work on one call. Results never "
+             "depend on it.");
+  module.def("get_num_threads", &rt::num_threads,
+             "How many CPU threads may work on one call.");
+  module.def("instruction_sets", &instruction_sets,
+             "The CPU instruction sets that this machine has, best first.");
+  module.def("get_instruction_set", &instruction_set,
+             "The instruction set that CPU kernels use.");
+  module.def("set_instruction_set", &set_instruction_set, py::arg("name"),
+             "Makes later calls and graphs use one of `instruction_sets()`.");
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("version") = INFINI_VERSION;
+  BindErrors(module);
+  BindSettings(module);
+  BindTypes(module);
+  BindTensor(module);
+  BindOperators(module);
+  BindGraph(module);
+}
+
+}  // namespace infini::ops::python

@@ -1,0 +1,102 @@
+// One Python function for each entry of the operator table. They use CPython's
+// fast calling convention, since pybind11's costs more than a small operator.
+#include "python/binding/operators.h"
+
+#include <deque>
+#include <exception>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "python/binding/parsed_call.h"
+#include "python/binding/tensor.h"
+
+namespace infini::ops::python {
+namespace {
+
+// Below this many elements a call is over sooner than the GIL changes hands.
+constexpr std::size_t kUnlockedElements = std::size_t{1} << 14;
+
+py::object CallFromPython(const Operator& op, Span<PyObject*> positional,
+                          PyObject* keyword_names) {
+  const ParsedCall call(op, positional, keyword_names);
+  const std::vector<OwnedTensor> results = RunOperator(
+      op, call.arguments(), CurrentHandle(call.stream()), call.config());
+  if (results.empty()) return py::none();
+  if (results.size() == 1) return Wrap(results.front());
+  py::tuple tuple(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) tuple[i] = Wrap(results[i]);
+  return tuple;
+}
+
+PyObject* Entry(PyObject* self, PyObject* const* values, Py_ssize_t count,
+                PyObject* keyword_names) {
+  try {
+    const auto& op =
+        *static_cast<const Operator*>(PyCapsule_GetPointer(self, nullptr));
+    return CallFromPython(op, {values, static_cast<std::size_t>(count)},
+                          keyword_names)
+        .release()
+        .ptr();
+  } catch (const std::exception& error) {
+    InvalidateCapture(error.what());
+    py::detail::try_translate_exceptions();
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+const Operator& FindOperator(std::string_view name) {
+  for (const Operator* op : Operators()) {
+    if (op->name == name) return *op;
+  }
+  throw std::logic_error("there is no operator " + std::string(name));
+}
+
+std::vector<OwnedTensor> RunOperator(const Operator& op,
+                                     Span<Argument> arguments,
+                                     const Handle& handle,
+                                     const Config& config) {
+  bool allocates = false;
+  std::size_t elements = 0;
+  std::size_t largest = 0;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (const auto* tensor = std::get_if<const Tensor*>(&arguments[i])) {
+      elements += (*tensor)->numel();
+      largest = std::max(largest, (*tensor)->numel());
+    } else if (const auto* list = std::get_if<Span<Tensor>>(&arguments[i])) {
+      for (const Tensor& member : *list) elements += member.numel();
+    } else {
+      allocates |= op.parameters[i].role == Role::kResult;
+    }
+  }
+  // A result not yet made can be as large as the product of two inputs.
+  if (allocates)
+    elements = std::max(elements, (elements - largest) * largest / 64);
+
+  std::optional<py::gil_scoped_release> unlocked;
+  if (elements >= kUnlockedElements) unlocked.emplace();
+  if (allocates) return InvokeAllocating(handle, config, op, arguments);
+  Invoke(handle, config, op, arguments);
+  return {};
+}
+
+void BindOperators(py::module_& module) {
+  // CPython keeps pointers into these for as long as it runs.
+  static auto* const docs = new std::deque<std::string>;
+  static auto* const methods = new std::deque<PyMethodDef>;
+  py::dict functions;
+  for (const Operator* op : Operators()) {
+    docs->push_back(DescribeSignature(*op) + "\n--\n\n" + op->doc);
+    methods->push_back(
+        {op->name,
+         reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&Entry)),
+         METH_FASTCALL | METH_KEYWORDS, docs->back().c_str()});
+    functions[op->name] = py::reinterpret_steal<py::object>(PyCFunction_NewEx(
+        &methods->back(), py::capsule(op).ptr(), py::str("infini.ops").ptr()));
+  }
+  module.attr("operators") = functions;
+}
+
+}  // namespace infini::ops::python

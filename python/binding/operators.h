@@ -1,0 +1,23 @@
+#ifndef PYTHON_BINDING_OPERATORS_H_
+#define PYTHON_BINDING_OPERATORS_H_
+
+#include <string_view>
+#include <vector>
+
+#include "infini/ops/operator.h"
+#include "python/binding/capture.h"
+
+namespace infini::ops::python {
+
+const Operator& FindOperator(std::string_view name);
+
+// Runs or records a call, and returns the results that it had to allocate.
+// Other Python threads run meanwhile if the tensors are large.
+std::vector<OwnedTensor> RunOperator(const Operator& op,
+                                     Span<Argument> arguments,
+                                     const Handle& handle = CurrentHandle(),
+                                     const Config& config = {});
+
+}  // namespace infini::ops::python
+
+#endif  // PYTHON_BINDING_OPERATORS_H_

@@ -1,0 +1,212 @@
+#include "python/binding/parsed_call.h"
+
+#include <pybind11/numpy.h>
+
+#include <bit>
+#include <string_view>
+
+#include "infini/ops/error.h"
+#include "python/binding/import.h"
+#include "python/binding/tensor.h"
+#include "python/binding/types.h"
+
+namespace infini::ops::python {
+namespace {
+
+using Kind = ArgumentKind;
+
+// The kinds of argument that a Python value can serve as.
+unsigned KindsOf(py::handle value) {
+  constexpr unsigned kReal = Bit(Kind::kFloat) | Bit(Kind::kScalar);
+  constexpr unsigned kWhole = kReal | Bit(Kind::kInt) | Bit(Kind::kBool);
+  PyObject* object = value.ptr();
+  if (IsPyTensor(value) || py::isinstance<py::array>(value))
+    return Bit(Kind::kTensor);
+  if (value.is_none()) return Bit(Kind::kAbsent);
+  if (PyLong_Check(object)) return kWhole;
+  if (PyFloat_Check(object)) return kReal;
+  if (PyUnicode_Check(object)) return Bit(Kind::kString) | Bit(Kind::kDataType);
+  if (PyList_Check(object) || PyTuple_Check(object))
+    return Bit(Kind::kTensors) | Bit(Kind::kInts);
+  if (IsTensorLike(value)) return Bit(Kind::kTensor);
+  if (IsNumber(value)) return IsInteger(value) ? kWhole : kReal;
+  return Bit(Kind::kDataType) |
+         (TypeName(value).starts_with("numpy.bool") ? Bit(Kind::kBool) : 0);
+}
+
+std::string DescribeKinds(unsigned kinds) {
+  constexpr std::string_view kNames[] = {
+      "None",           "a tensor", "a list of tensors", "a bool",
+      "an int",         "a float",  "a number",          "a str",
+      "a list of ints", "a dtype"};
+  std::string text;
+  for (std::size_t i = std::size(kNames); i-- > 0;) {
+    if ((kinds >> i & 1) != 0)
+      text.append(text.empty() ? "" : " or ").append(kNames[i]);
+  }
+  return text;
+}
+
+// The first `count` parameters of `form`.
+Form Prefix(Form form, std::size_t count) {
+  Form rest = form;
+  for (; count > 0; --count) rest &= rest - 1;
+  return form ^ rest;
+}
+
+std::string DescribeDefault(const Argument& value) {
+  return std::visit(
+      []<typename T>(const T& plain) -> std::string {
+        if constexpr (std::is_arithmetic_v<T> ||
+                      std::is_same_v<T, std::string_view>) {
+          return py::repr(py::cast(plain));
+        } else if constexpr (std::is_same_v<T, Scalar>) {
+          return plain.Visit([](auto number) {
+            return std::string(py::repr(py::cast(number)));
+          });
+        } else if constexpr (std::is_same_v<T, Span<std::int64_t>>) {
+          return py::repr(ToTuple(plain));
+        } else {
+          return "None";
+        }
+      },
+      value);
+}
+
+}  // namespace
+
+ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
+                       PyObject* keyword_names)
+    : op_(op) {
+  arguments_.extend(op.parameters.size());
+  if (keyword_names != nullptr) TakeKeywords(positional.end(), keyword_names);
+
+  SmallVector<unsigned, 24> kinds;
+  for (PyObject* value : positional) kinds.push_back(KindsOf(value));
+  const Form form = ChooseForm(positional, kinds);
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < op.parameters.size(); ++i) {
+    const Parameter& parameter = op.parameters[i];
+    if ((form >> i & 1) != 0) {
+      if ((by_keyword_ >> i & 1) != 0)
+        Refuse(std::string(parameter.name) + " is given twice");
+      arguments_[i] = Convert(parameter, positional[next], kinds[next]);
+      ++next;
+    } else if ((by_keyword_ >> i & 1) == 0) {
+      if (!parameter.default_value)
+        Refuse(std::string(parameter.name) + " is missing");
+      arguments_[i] = *parameter.default_value;
+    }
+  }
+}
+
+void ParsedCall::TakeKeywords(PyObject* const* values, PyObject* names) {
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(names); ++k) {
+    const auto name =
+        py::handle(PyTuple_GET_ITEM(names, k)).cast<std::string_view>();
+    const py::handle value = values[k];
+    if (name == "stream") {
+      stream_ = value;
+    } else if (name == "implementation_index") {
+      config_.set_implementation_index(value.is_none() ? 0 : ToInt(value));
+    } else {
+      std::size_t i = 0;
+      while (i < op_.parameters.size() && op_.parameters[i].name != name) ++i;
+      if (i == op_.parameters.size())
+        Refuse("there is no parameter " + std::string(name));
+      arguments_[i] = Convert(op_.parameters[i], value, KindsOf(value));
+      by_keyword_ |= Form{1} << i;
+    }
+  }
+}
+
+bool ParsedCall::Fits(Form form, Span<unsigned> kinds) const {
+  if (static_cast<std::size_t>(std::popcount(form)) != kinds.size() ||
+      (form & by_keyword_) != 0)
+    return false;
+  for (unsigned kind : kinds) {
+    if ((op_.parameters[std::countr_zero(form)].accepts & kind) == 0)
+      return false;
+    form &= form - 1;
+  }
+  return true;
+}
+
+// Returns the parameters that the positional arguments go to.
+Form ParsedCall::ChooseForm(Span<PyObject*> positional,
+                            Span<unsigned> kinds) const {
+  const std::size_t count = positional.size();
+  if (count > op_.parameters.size())
+    Refuse("too many arguments: " + std::to_string(count));
+  for (Form form : op_.forms) {
+    if (Fits(form & ~by_keyword_, kinds) &&
+        Prefix(form, count) == (form & ~by_keyword_))
+      return form & ~by_keyword_;
+  }
+  const Form leftmost = Prefix(~Form{0}, count);
+  if (count == 0 || Fits(leftmost, kinds)) return leftmost;
+  for (std::size_t i = count; i < op_.parameters.size(); ++i) {
+    const Form with_result = leftmost >> 1 | Form{1} << i;
+    if (op_.parameters[i].role == Role::kResult)
+      return Fits(with_result, kinds) ? with_result : leftmost;
+  }
+  return leftmost;  // Convert will say what is wrong.
+}
+
+Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
+                             unsigned kinds) {
+  const unsigned matches = parameter.accepts & kinds;
+  if (matches == 0)
+    Refuse(parameter.name + (" must be " + DescribeKinds(parameter.accepts)) +
+           ", not " + TypeName(value));
+  try {
+    switch (static_cast<Kind>(std::countr_zero(matches))) {
+      case Kind::kAbsent:
+        return {};
+      case Kind::kTensor:
+        return IsPyTensor(value) ? &AsPyTensor(value)->get()
+                                 : &imports_.emplace_front(ToTensor(value));
+      case Kind::kTensors:
+        for (py::handle member : value)
+          tensor_list_.push_back(imports_.emplace_front(ToTensor(member)));
+        return Span<Tensor>(tensor_list_);
+      case Kind::kBool:
+        return PyObject_IsTrue(value.ptr()) == 1;
+      case Kind::kInt:
+        return ToInt(value);
+      case Kind::kFloat:
+        return ToScalar(value).ToDouble();
+      case Kind::kScalar:
+        return ToScalar(value);
+      case Kind::kString:
+        return value.cast<std::string_view>();
+      case Kind::kInts:
+        return Span<std::int64_t>(int_lists_.emplace_front(ToDims(value)));
+      case Kind::kDataType:
+        return ToDataType(value);
+    }
+  } catch (const Error& error) {
+    throw error.Within(parameter.name).Within(op_.name);
+  } catch (const py::type_error& error) {
+    Refuse(parameter.name + std::string(": ") + error.what());
+  }
+  return {};
+}
+
+void ParsedCall::Refuse(const std::string& cause) const {
+  throw py::type_error(op_.name + (": " + cause) + "\n  " +
+                       DescribeSignature(op_));
+}
+
+std::string DescribeSignature(const Operator& op) {
+  std::string text = op.name + std::string("(");
+  for (const Parameter& parameter : op.parameters) {
+    text += parameter.name;
+    if (parameter.default_value)
+      text.append("=").append(DescribeDefault(*parameter.default_value));
+    text += ", ";
+  }
+  return text + "*, stream=None, implementation_index=None)";
+}
+
+}  // namespace infini::ops::python

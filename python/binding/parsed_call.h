@@ -1,0 +1,56 @@
+#ifndef PYTHON_BINDING_PARSED_CALL_H_
+#define PYTHON_BINDING_PARSED_CALL_H_
+
+#include <cstdint>
+#include <forward_list>
+#include <string>
+#include <vector>
+
+#include "infini/ops/operator.h"
+#include "infini/ops/views.h"
+#include "python/binding/bindings.h"
+
+namespace infini::ops::python {
+
+// The arguments of a Python call, matched to an operator's parameters.
+//
+// Positional arguments that make up a whole form of the operator mean that
+// form. Otherwise they fill its parameters from the left, and a last tensor
+// that fits nowhere else is the result.
+class ParsedCall {
+ public:
+  // As in CPython's fast calls, the keywords' values follow `positional`.
+  ParsedCall(const Operator& op, Span<PyObject*> positional,
+             PyObject* keyword_names);
+  ParsedCall(const ParsedCall&) = delete;
+  ParsedCall& operator=(const ParsedCall&) = delete;
+
+  Span<Argument> arguments() const { return arguments_; }
+  py::handle stream() const { return stream_; }
+  const Config& config() const { return config_; }
+
+ private:
+  void TakeKeywords(PyObject* const* values, PyObject* names);
+  Form ChooseForm(Span<PyObject*> positional, Span<unsigned> kinds) const;
+  bool Fits(Form form, Span<unsigned> kinds) const;
+  Argument Convert(const Parameter& parameter, py::handle value,
+                   unsigned kinds);
+  [[noreturn]] void Refuse(const std::string& cause) const;
+
+  const Operator& op_;
+  Form by_keyword_ = 0;
+  SmallVector<Argument, 24> arguments_;
+  py::handle stream_;
+  Config config_;
+  // What the arguments point into.
+  std::forward_list<OwnedTensor> imports_;
+  std::vector<Tensor> tensor_list_;
+  std::forward_list<Dims> int_lists_;
+};
+
+// As `inspect.signature` reads it from a docstring.
+std::string DescribeSignature(const Operator& op);
+
+}  // namespace infini::ops::python
+
+#endif  // PYTHON_BINDING_PARSED_CALL_H_

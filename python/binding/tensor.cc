@@ -1,0 +1,144 @@
+// The `Tensor` class, and the functions that make one.
+#include "python/binding/tensor.h"
+
+#include "python/binding/capture.h"
+#include "python/binding/import.h"
+#include "python/binding/operators.h"
+#include "python/binding/types.h"
+
+namespace infini::ops::python {
+namespace {
+
+PyTypeObject* tensor_class = nullptr;
+
+// Takes a dtype, a device or both, in either order.
+py::object To(const py::object& self, const py::args& targets, py::object dtype,
+              py::object device) {
+  for (py::handle target : targets) {
+    const bool is_name = py::isinstance<py::str>(target);
+    const bool is_device =
+        is_name
+            ? !py::hasattr(py::type::of(FromDataType(DataType::kBool)), target)
+            : py::hasattr(target, "index");
+    (is_device ? device : dtype) = py::reinterpret_borrow<py::object>(target);
+  }
+  const Tensor& tensor = self.cast<const PyTensor&>().get();
+  if (!device.is_none() && ToDevice(device) != tensor.device())
+    Allocate({}, tensor.dtype(), ToDevice(device));
+  if (dtype.is_none() || ToDataType(dtype) == tensor.dtype()) return self;
+  return Wrap(CopyOf(tensor, ToDataType(dtype)));
+}
+
+// Equal for two tensors exactly if one recording can serve both.
+py::object LayoutKey(py::handle object) {
+  const OwnedTensor tensor = ToTensor(object);
+  const Storage& storage = *tensor.storage();
+  Dims key{static_cast<std::int64_t>(tensor.dtype()),
+           static_cast<std::int64_t>(std::hash<Device>()(tensor.device())),
+           static_cast<std::int64_t>(tensor.ndim())};
+  for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
+    key.push_back(static_cast<std::int64_t>(tensor.shape()[axis]));
+    key.push_back(tensor.shape()[axis] > 1 ? tensor.strides()[axis] : 0);
+  }
+  if (storage.constant()) {
+    key.push_back(reinterpret_cast<std::int64_t>(&storage));
+    key.push_back(static_cast<std::int64_t>(tensor.address()));
+  }
+  return py::bytes(reinterpret_cast<const char*>(key.data()),
+                   key.size() * sizeof(key[0]));
+}
+
+void BindFactories(py::module_& module) {
+  module.def("is_tensor", &IsTensorLike, py::arg("object"));
+  module.def("layout_key", &LayoutKey, py::arg("tensor"));
+  module.def(
+      "as_tensor",
+      [](const py::object& source) {
+        return IsPyTensor(source) ? source : Wrap(ToTensor(source));
+      },
+      py::arg("source"));
+  module.def(
+      "empty",
+      [](py::handle shape, py::handle dtype, py::handle device) {
+        return Wrap(Empty(CurrentHandle(), ToShape(shape), ToDataType(dtype),
+                          ToDevice(device)));
+      },
+      py::arg("shape"), py::arg("dtype"), py::arg("device"));
+  module.def(
+      "constant",
+      [](py::handle source) {
+        const OwnedTensor tensor = ToTensor(source);
+        const Handle handle = CurrentHandle();
+        const py::gil_scoped_release unlocked;
+        return PyTensor(Constant(handle, tensor));
+      },
+      py::arg("source"),
+      "An immutable copy, shared by eager calls and all graphs.\n\n"
+      "A float matrix is packed as the `[N, K]` weight of `linear`. For `x @ "
+      "w`, `constant(w.T).T` is fastest.");
+}
+
+}  // namespace
+
+bool IsPyTensor(py::handle object) {
+  return Py_TYPE(object.ptr()) == tensor_class;
+}
+
+const PyTensor* AsPyTensor(py::handle object) {
+  return IsPyTensor(object) ? object.cast<const PyTensor*>() : nullptr;
+}
+
+OwnedTensor CopyOf(const Tensor& tensor, DataType dtype) {
+  static const Operator& cast = FindOperator("cast");
+  const Argument arguments[] = {&tensor, dtype, {}};
+  return RunOperator(cast, arguments).front();
+}
+
+void BindTensor(py::module_& module) {
+  py::class_<PyTensor> tensor(
+      module, "Tensor", py::is_final(),
+      "An array on some device. Views share their memory, and keep it alive.");
+  tensor_class = reinterpret_cast<PyTypeObject*>(tensor.ptr());
+  tensor
+      .def_property_readonly(
+          "shape", [](const PyTensor& self) { return ToTuple(self->shape()); })
+      .def_property_readonly("ndim",
+                             [](const PyTensor& self) { return self->ndim(); })
+      .def_property_readonly(
+          "dtype",
+          [](const PyTensor& self) { return FromDataType(self->dtype()); })
+      .def_property_readonly(
+          "device", [](const PyTensor& self) { return self->device(); })
+      .def_property_readonly("nbytes",
+                             [](const PyTensor& self) {
+                               return self->numel() * self->element_size();
+                             })
+      .def_property_readonly(
+          "is_constant",
+          [](const PyTensor& self) { return self->storage()->constant(); })
+      .def("numel", [](const PyTensor& self) { return self->numel(); })
+      .def(
+          "stride",
+          [](const PyTensor& self) { return ToTuple(self->strides()); },
+          "The strides, in elements.")
+      .def("__len__",
+           [](const PyTensor& self) {
+             if (self->ndim() == 0)
+               throw py::type_error("a tensor of rank 0 has no length");
+             return self->size(0);
+           })
+      .def("to", &To, py::arg("dtype") = py::none(),
+           py::arg("device") = py::none(),
+           "This tensor in another dtype or on another device; itself if "
+           "nothing changes.")
+      .def(
+          "clone",
+          [](const PyTensor& self) { return Wrap(CopyOf(self.get())); },
+          "A row-major copy.");
+  BindTensorViews(tensor);
+  BindTensorArithmetic(tensor);
+  BindTensorExport(tensor);
+  BindFactories(module);
+}
+
+}  // namespace infini::ops::python

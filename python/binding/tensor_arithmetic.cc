@@ -1,0 +1,101 @@
+// Python's arithmetic operators on a `Tensor`.
+#include <string>
+#include <string_view>
+
+#include "python/binding/capture.h"
+#include "python/binding/import.h"
+#include "python/binding/operators.h"
+#include "python/binding/tensor.h"
+#include "python/binding/types.h"
+
+namespace infini::ops::python {
+namespace {
+
+struct Arithmetic {
+  const char* method;  // As in `__add__`.
+  const char* op;
+  Argument option;  // For the parameter before `out`, if there is one.
+  bool commutes = false;
+};
+
+// Writes to `out` if given, and else returns a new tensor.
+py::object Apply(const Operator& op, const Argument& option,
+                 const Argument& left, const Argument& right,
+                 const Tensor* out = nullptr) {
+  SmallVector<Argument> arguments{left, right};
+  if (op.parameters.size() > 3) arguments.push_back(option);
+  arguments.push_back(out != nullptr ? Argument(out) : Argument());
+  const auto results = RunOperator(op, arguments);
+  return results.empty() ? py::none() : Wrap(results.front());
+}
+
+// An operator's first operand is a tensor, so `1 - x` needs one made.
+OwnedTensor NumberAsTensor(const Scalar& value, const Tensor& like) {
+  static const Operator& fill = FindOperator("fill");
+  OwnedTensor tensor = Empty(CurrentHandle(), {}, like.dtype(), like.device());
+  const Argument arguments[] = {&tensor, value, &tensor};
+  RunOperator(fill, arguments);
+  return tensor;
+}
+
+enum class Order { kForward, kReflected, kInPlace };
+
+py::object Calculate(const Arithmetic& arithmetic, const Operator& op,
+                     Order order, const py::object& self, py::handle other) {
+  const Tensor& own = self.cast<const PyTensor&>().get();
+  const bool takes_numbers =
+      (op.parameters[1].accepts & Bit(ArgumentKind::kScalar)) != 0;
+  const bool is_number = takes_numbers && !IsPyTensor(other) && IsNumber(other);
+  if (!is_number && !IsTensorLike(other))
+    return py::reinterpret_borrow<py::object>(Py_NotImplemented);
+
+  if (order == Order::kReflected && is_number && !arithmetic.commutes) {
+    const bool promotes = rt::IsInteger(own.dtype()) &&
+                          std::string_view(arithmetic.method) == "truediv";
+    const OwnedTensor right =
+        promotes ? CopyOf(own, DataType::kFloat32) : OwnedTensor(own);
+    const OwnedTensor left = NumberAsTensor(ToScalar(other), right);
+    return Apply(op, arithmetic.option, &left, &right);
+  }
+  std::optional<OwnedTensor> imported;
+  const Argument operand = is_number
+                               ? Argument(ToScalar(other))
+                               : Argument(&imported.emplace(ToTensor(other)));
+  if (order == Order::kReflected && !is_number)
+    return Apply(op, arithmetic.option, operand, &own);
+  if (order != Order::kInPlace)
+    return Apply(op, arithmetic.option, &own, operand);
+  Apply(op, arithmetic.option, &own, operand, &own);
+  return self;
+}
+
+}  // namespace
+
+void BindTensorArithmetic(py::class_<PyTensor>& tensor) {
+  const Arithmetic all[] = {
+      {"add", "add", Scalar(1), true},
+      {"sub", "sub", Scalar(1)},
+      {"mul", "mul", {}, true},
+      {"truediv", "div", {}},
+      {"floordiv", "div", std::string_view("floor")},
+      {"matmul", "matmul", {}},
+  };
+  for (const Arithmetic& arithmetic : all) {
+    for (const auto& [prefix, order] : {std::pair{"__", Order::kForward},
+                                        {"__r", Order::kReflected},
+                                        {"__i", Order::kInPlace}}) {
+      tensor.def((prefix + std::string(arithmetic.method) + "__").c_str(),
+                 [arithmetic, op = &FindOperator(arithmetic.op), order = order](
+                     const py::object& self, py::handle other) {
+                   return Calculate(arithmetic, *op, order, self, other);
+                 });
+    }
+  }
+  tensor.def("__neg__", [mul = &FindOperator("mul")](const PyTensor& self) {
+    return Apply(*mul, {}, &self.get(), Scalar(-1));
+  });
+  // Makes `array + tensor` our call, which a capture records, and not NumPy's.
+  tensor.attr("__array_ufunc__") = py::none();
+}
+
+}  // namespace infini::ops::python

@@ -1,0 +1,141 @@
+// Reading a `Tensor` from outside: NumPy, DLPack, Python numbers and text.
+#include <pybind11/numpy.h>
+
+#include <string>
+#include <vector>
+
+#include "infini/functional_ops.h"
+#include "infini/ops/error.h"
+#include "python/binding/capture.h"
+#include "python/binding/dlpack.h"
+#include "python/binding/tensor.h"
+#include "python/binding/types.h"
+
+namespace infini::ops::python {
+namespace {
+
+// Made at once, even during a capture.
+OwnedTensor Snapshot(const Tensor& tensor) {
+  OwnedTensor copy =
+      Allocate(Tensor::Shape(tensor.shape()), tensor.dtype(), tensor.device());
+  const py::gil_scoped_release unlocked;
+  functional::Copy(Handle(), Config(), tensor, false, copy);
+  return copy;
+}
+
+// A constant leaves as a copy: not every consumer respects "read-only".
+OwnedTensor Readable(const PyTensor& self) {
+  RequireReadable(CurrentHandle(), self.get());
+  return self->storage()->constant() ? Snapshot(self.get()) : self.get();
+}
+
+py::array ToNumpy(const PyTensor& self) {
+  const OwnedTensor tensor = Readable(self);
+  std::vector<py::ssize_t> byte_strides;
+  for (std::ptrdiff_t stride : tensor.strides())
+    byte_strides.push_back(stride *
+                           static_cast<py::ssize_t>(tensor.element_size()));
+  py::array array(
+      NumpyType(tensor.dtype()),
+      std::vector<py::ssize_t>(tensor.shape().begin(), tensor.shape().end()),
+      byte_strides, tensor.data(), Wrap(tensor));
+  if (!tensor.storage()->writable() || tensor.HasBroadcastDim())
+    array.attr("setflags")(py::arg("write") = tensor.numel() == 0);
+  return array;
+}
+
+py::object Item(const PyTensor& self) {
+  if (self->numel() != 1) {
+    throw py::value_error(
+        "only a tensor of one element is a number; this has " +
+        std::to_string(self->numel()));
+  }
+  return ToNumpy(self).attr("item")();
+}
+
+py::capsule ToCapsule(const PyTensor& self, py::handle /*stream*/,
+                      py::handle max_version, py::handle dl_device,
+                      py::handle copy) {
+  if (!dl_device.is_none() &&
+      !py::tuple(py::reinterpret_borrow<py::object>(dl_device))
+           .equal(DlpackDevice(self->device()))) {
+    throw py::buffer_error(
+        "the tensor is on another device; move it with `to`");
+  }
+  const bool is_constant = self->storage()->constant();
+  if (is_constant && copy.ptr() == Py_False)
+    throw py::buffer_error("a constant can only be exported as a copy");
+  const OwnedTensor readable = Readable(self);
+  const bool snapshots = copy.ptr() == Py_True && !is_constant;
+  const bool versioned =
+      !max_version.is_none() && ToInt(max_version[py::int_(0)]) >= 1;
+  return ExportDlpack(snapshots ? Snapshot(readable) : readable, versioned,
+                      snapshots || is_constant);
+}
+
+std::string Describe(const PyTensor& self) {
+  const std::string layout =
+      "dtype=" + std::string(rt::kDataTypeToDesc.at(self->dtype())) +
+      ", device='" + std::string(py::str(py::cast(self->device()))) + "')";
+  try {
+    const py::object to_text =
+        py::module_::import("numpy").attr("array2string");
+    return "Tensor(" +
+           to_text(ToNumpy(self), py::arg("separator") = ", ",
+                   py::arg("prefix") = "Tensor(")
+               .cast<std::string>() +
+           ", " + layout;
+  } catch (const Error&) {
+    return "Tensor(<not computed yet>, shape=" +
+           std::string(py::repr(ToTuple(self->shape()))) + ", " + layout;
+  }
+}
+
+}  // namespace
+
+void BindTensorExport(py::class_<PyTensor>& tensor) {
+  tensor
+      .def("numpy", &ToNumpy,
+           "A NumPy array on the same memory. For a constant, a copy.")
+      .def(
+          "__array__",
+          [](const PyTensor& self, py::handle dtype, py::handle copy) {
+            return py::module_::import("numpy").attr("array")(
+                ToNumpy(self), dtype, py::arg("copy") = copy);
+          },
+          py::arg("dtype") = py::none(), py::arg("copy") = py::none())
+      .def("item", &Item, "The only element, as a Python number.")
+      .def(
+          "tolist",
+          [](const PyTensor& self) { return ToNumpy(self).attr("tolist")(); },
+          "The elements, as nested lists.")
+      .def("__iter__",
+           [](const PyTensor& self) {
+             if (self->ndim() == 0)
+               throw py::type_error("a tensor of rank 0 cannot be iterated");
+             return py::reinterpret_steal<py::object>(
+                 PySeqIter_New(Wrap(self.get()).ptr()));
+           })
+      .def("__bool__",
+           [](const PyTensor& self) { return py::bool_(Item(self)); })
+      .def("__int__", [](const PyTensor& self) { return py::int_(Item(self)); })
+      .def("__float__",
+           [](const PyTensor& self) { return py::float_(Item(self)); })
+      .def("__repr__", &Describe)
+      .def(
+          "data_ptr",
+          [](const PyTensor& self) {
+            RequireReadable(CurrentHandle(), self.get());
+            if (self->storage()->constant())
+              throw py::value_error("a constant has no data pointer; clone it");
+            return self->address();
+          },
+          "The address of the first element.")
+      .def("__dlpack__", &ToCapsule, py::kw_only(),
+           py::arg("stream") = py::none(), py::arg("max_version") = py::none(),
+           py::arg("dl_device") = py::none(), py::arg("copy") = py::none())
+      .def("__dlpack_device__",
+           [](const PyTensor& self) { return DlpackDevice(self->device()); });
+}
+
+}  // namespace infini::ops::python

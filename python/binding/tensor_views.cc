@@ -1,0 +1,131 @@
+// Views of a `Tensor`, indexing among them, and assignment through one.
+#include <cstdint>
+#include <optional>
+
+#include "infini/ops/views.h"
+#include "python/binding/import.h"
+#include "python/binding/operators.h"
+#include "python/binding/tensor.h"
+#include "python/binding/types.h"
+
+namespace infini::ops::python {
+namespace {
+
+// `f(2, 3)` and `f((2, 3))` mean the same.
+py::handle Unpacked(const py::args& values) {
+  return values.size() == 1 ? values[0].ptr() : values.ptr();
+}
+
+Tensor Index(const Tensor& tensor, py::handle key) {
+  const py::tuple items = py::isinstance<py::tuple>(key)
+                              ? py::reinterpret_borrow<py::tuple>(key)
+                              : py::tuple(py::make_tuple(key));
+  auto unnamed_axes = static_cast<std::int64_t>(tensor.ndim());
+  for (py::handle item : items)
+    unnamed_axes -= !item.is_none() && item.ptr() != Py_Ellipsis;
+  if (unnamed_axes < 0)
+    throw py::index_error("too many indices for a tensor of rank " +
+                          std::to_string(tensor.ndim()));
+
+  std::optional<Tensor> view(tensor);
+  std::int64_t axis = 0;
+  bool saw_ellipsis = false;
+  for (py::handle item : items) {
+    if (item.is_none()) {
+      view.emplace(Unsqueeze(*view, axis++));
+    } else if (item.ptr() == Py_Ellipsis) {
+      if (std::exchange(saw_ellipsis, true))
+        throw py::index_error("an index can have only one '...'");
+      axis += unnamed_axes;
+    } else if (PySlice_Check(item.ptr())) {
+      Py_ssize_t start = 0;
+      Py_ssize_t stop = 0;
+      Py_ssize_t step = 0;
+      if (PySlice_Unpack(item.ptr(), &start, &stop, &step) != 0)
+        throw py::error_already_set();
+      view.emplace(Slice(*view, axis++, start, stop, step));
+    } else if (IsInteger(item) && !PyBool_Check(item.ptr())) {
+      view.emplace(Select(*view, axis, ToInt(item)));
+    } else {
+      throw py::type_error(
+          "a tensor is indexed by integers, slices, None and '...', not by " +
+          TypeName(item) + "; ops.embedding gathers rows");
+    }
+  }
+  return *view;
+}
+
+void Assign(const PyTensor& self, py::handle key, py::handle value) {
+  static const Operator& fill = FindOperator("fill");
+  static const Operator& cast = FindOperator("cast");
+  const Tensor target = Index(self.get(), key);
+  if (IsNumber(value)) {
+    const Argument arguments[] = {&target, ToScalar(value), &target};
+    RunOperator(fill, arguments);
+    return;
+  }
+  const bool is_list =
+      py::isinstance<py::list>(value) || py::isinstance<py::tuple>(value);
+  const OwnedTensor source =
+      ToTensor(is_list ? py::module_::import("numpy").attr("asarray")(value)
+                       : py::reinterpret_borrow<py::object>(value));
+  const Tensor repeated = Broadcast(source, Tensor::Shape(target.shape()));
+  const Argument arguments[] = {&repeated, {}, &target};
+  RunOperator(cast, arguments);
+}
+
+py::object ReshapeOrCopy(const PyTensor& self, const py::args& shape) {
+  const Dims dims = ToDims(Unpacked(shape));
+  const std::optional<Tensor> view = TryReshape(self.get(), dims);
+  return view ? Wrap(*view) : Wrap(Reshape(CopyOf(self.get()), dims));
+}
+
+py::object Reversed(const PyTensor& self) {
+  Dims axes;
+  for (auto axis = static_cast<std::int64_t>(self->ndim()); axis-- > 0;)
+    axes.push_back(axis);
+  return Wrap(Permute(self.get(), axes));
+}
+
+}  // namespace
+
+void BindTensorViews(py::class_<PyTensor>& tensor) {
+  tensor
+      .def("__getitem__",
+           [](const PyTensor& self, py::handle key) {
+             return Wrap(Index(self.get(), key));
+           })
+      .def("__setitem__", &Assign)
+      .def("reshape", &ReshapeOrCopy,
+           "A view with another shape, or a copy where the strides allow none. "
+           "One extent may be -1.")
+      .def(
+          "transpose",
+          [](const PyTensor& self, std::int64_t dim0, std::int64_t dim1) {
+            return Wrap(Transpose(self.get(), dim0, dim1));
+          },
+          py::arg("dim0") = -2, py::arg("dim1") = -1,
+          "A view with two axes swapped.")
+      .def(
+          "permute",
+          [](const PyTensor& self, const py::args& dims) {
+            return Wrap(Permute(self.get(), ToDims(Unpacked(dims))));
+          },
+          "A view with the axes in the given order.")
+      .def_property_readonly("T", &Reversed, "A view with the axes reversed.")
+      .def(
+          "broadcast_to",
+          [](const PyTensor& self, const py::args& shape) {
+            return Wrap(Broadcast(self.get(), ToShape(Unpacked(shape))));
+          },
+          "A view that repeats this tensor, by NumPy's rules.")
+      .def(
+          "contiguous",
+          [](const py::object& self) {
+            const Tensor& view = self.cast<const PyTensor&>().get();
+            return view.footprint().dense ? self : Wrap(CopyOf(view));
+          },
+          "This tensor if it is row-major, or else such a copy.");
+}
+
+}  // namespace infini::ops::python

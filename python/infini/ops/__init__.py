@@ -1,0 +1,91 @@
+"""Tensors, eager operators, and graphs that record and replay them."""
+
+from infini import _operators
+from infini._core import (
+    Device,
+    DType,
+    NotSupportedError,
+    Tensor,
+    constant,
+    get_instruction_set,
+    get_num_threads,
+    instruction_sets,
+    is_capturing,
+    set_instruction_set,
+    set_num_threads,
+    synchronize,
+)
+from infini._operators import *  # noqa: F403
+from infini.ops._capture import Graph, capture
+from infini.ops._compile import CacheInfo, Compiled, compile
+from infini.ops._creation import (  # type: ignore[assignment]
+    arange,
+    empty,
+    from_dlpack,
+    full,
+    tensor,
+    zeros,
+)
+from infini.ops._types import DeviceLike, DTypeLike, TensorLike
+from infini.ops._views import broadcast, reshape, slice, transpose
+
+bool = DType.bool
+int8 = DType.int8
+int16 = DType.int16
+int32 = DType.int32
+int64 = DType.int64
+uint8 = DType.uint8
+uint16 = DType.uint16
+uint32 = DType.uint32
+uint64 = DType.uint64
+float16 = DType.float16
+bfloat16 = DType.bfloat16
+float32 = DType.float32
+float64 = DType.float64
+
+__all__ = [
+    "CacheInfo",
+    "Compiled",
+    "DType",
+    "DTypeLike",
+    "Device",
+    "DeviceLike",
+    "Graph",
+    "NotSupportedError",
+    "Tensor",
+    "TensorLike",
+    "arange",
+    "bfloat16",
+    "bool",
+    "broadcast",
+    "capture",
+    "compile",
+    "constant",
+    "empty",
+    "float16",
+    "float32",
+    "float64",
+    "from_dlpack",
+    "full",
+    "get_instruction_set",
+    "get_num_threads",
+    "instruction_sets",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "is_capturing",
+    "reshape",
+    "set_instruction_set",
+    "set_num_threads",
+    "slice",
+    "synchronize",
+    "tensor",
+    "transpose",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "zeros",
+]
+__all__ += _operators.__all__

@@ -1,0 +1,77 @@
+"""Making tensors. During a capture, all but `tensor` and `from_dlpack` make temporaries."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from infini import _core, _operators
+from infini._core import DType, Tensor
+from infini.ops._types import DeviceLike, DTypeLike, ShapeLike, TensorLike
+
+
+def from_dlpack(source: TensorLike) -> Tensor:
+    """A tensor on the memory of a NumPy array, a torch tensor or any DLPack producer."""
+    return _core.as_tensor(source)
+
+
+def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Tensor:
+    """A copy of an array, a number or nested lists, made at once. Python's floats give float32."""
+    array = np.asarray(data)
+    if dtype is not None:
+        target = _core.numpy_dtype(dtype)
+    elif array.dtype == np.float64 and not hasattr(data, "dtype"):
+        target = np.dtype(np.float32)
+    else:
+        target = array.dtype.newbyteorder("=")
+    source = array if hasattr(data, "dtype") else data
+    return from_dlpack(np.array(source, target, order="C")).to(device=device)
+
+
+def empty(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
+    """A row-major tensor with arbitrary contents."""
+    return _core.empty(shape, dtype, device)
+
+
+def zeros(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
+    """A tensor of zeros."""
+    return full(shape, 0, dtype, device)
+
+
+def full(
+    shape: ShapeLike, value: float, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu"
+) -> Tensor:
+    """A tensor with `value` everywhere."""
+    result = empty(shape, dtype, device)
+    _operators.fill(result, value, result)
+    return result
+
+
+def arange(
+    start: float,
+    end: float | None = None,
+    step: float = 1,
+    out: TensorLike | None = None,
+    *,
+    dtype: DTypeLike = None,
+    device: DeviceLike = "cpu",
+    **options: Any,
+) -> Any:
+    """The values from `start` up to, but without, `end`; `arange(n)` counts from 0.
+
+    The dtype defaults to int64 for integer arguments, and to float32 otherwise.
+    """
+    if end is None:
+        start, end = 0, start
+    if out is not None:
+        return _operators.arange(start, end, step, out, **options)
+    if step == 0 or not all(map(math.isfinite, (start, end, step))):
+        raise ValueError(f"arange: start {start}, end {end} and step {step} give no finite range")
+    if all(isinstance(value, numbers.Integral) for value in (start, end, step)):
+        count, default = len(range(int(start), int(end), int(step))), DType.int64
+    else:
+        count, default = math.ceil((float(end) - float(start)) / float(step)), DType.float32
+    result = empty(max(count, 0), default if dtype is None else dtype, device)
+    _operators.arange(start, end, step, result, **options)
+    return result

@@ -1,0 +1,20 @@
+"""What functions accept in place of our own types."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
+
+from infini._core import Device, Tensor
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+class SupportsDataPtr(Protocol):
+    def data_ptr(self) -> int: ...
+
+
+TensorLike: TypeAlias = Tensor | SupportsDLPack | SupportsDataPtr
+DTypeLike: TypeAlias = object  # Ours, NumPy's, torch's, or a name.
+DeviceLike: TypeAlias = Device | str
+ShapeLike: TypeAlias = int | Sequence[int]

@@ -1,0 +1,48 @@
+import pytest
+
+from infini import ops
+
+OPT_IN = ("reference", "slow")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="where tests that take `device` put tensors")
+    for name in OPT_IN:
+        parser.addoption(f"--{name}", action="store_true", help=f"also run the {name} tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    unwanted = [name for name in OPT_IN if not config.getoption(name)]
+    left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if not any(map(item.get_closest_marker, unwanted))]
+
+
+def pytest_generate_tests(metafunc):
+    if "instruction_set" in metafunc.fixturenames:
+        names = ops.instruction_sets()
+        on_cpu = metafunc.config.getoption("device") == "cpu"
+        metafunc.parametrize("instruction_set", names if on_cpu else names[:1], indirect=True)
+
+
+@pytest.fixture
+def device(request):
+    """The device under test. A test that does not take it is about the CPU or the host."""
+    return request.config.getoption("device")
+
+
+@pytest.fixture
+def instruction_set(request):
+    """Runs a test once on each instruction set that this machine has."""
+    before = ops.get_instruction_set()
+    ops.set_instruction_set(request.param)
+    yield request.param
+    ops.set_instruction_set(before)
+
+
+@pytest.fixture
+def set_threads():
+    """`ops.set_num_threads`, undone after the test."""
+    before = ops.get_num_threads()
+    yield ops.set_num_threads
+    ops.set_num_threads(before)
