@@ -16,15 +16,15 @@ void RequireCapturing(InfiniOpsHandle handle) {
 
 extern "C" {
 
-InfiniOpsStatus infiniOpsBeginCapture(InfiniOpsHandle handle) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsBeginCapture(InfiniOpsHandle handle) {
   return Guard([&] {
     if (INFINI_DEREF(handle).capture) Refuse("handle is already capturing");
     handle->capture.emplace(handle->handle.stream());
   });
 }
 
-InfiniOpsStatus infiniOpsEndCapture(InfiniOpsHandle handle,
-                                    InfiniOpsGraph* graph) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsEndCapture(InfiniOpsHandle handle,
+                                                   InfiniOpsGraph* graph) {
   const InfiniOpsStatus status = Guard([&] {
     if (graph != nullptr) *graph = nullptr;
     RequireCapturing(handle);
@@ -35,47 +35,49 @@ InfiniOpsStatus infiniOpsEndCapture(InfiniOpsHandle handle,
   return status;
 }
 
-InfiniOpsStatus infiniOpsAbortCapture(InfiniOpsHandle handle) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsAbortCapture(InfiniOpsHandle handle) {
   return Guard([&] {
     RequireCapturing(handle);
     handle->capture.reset();
   });
 }
 
-InfiniOpsStatus infiniOpsDestroyGraph(InfiniOpsGraph graph) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyGraph(InfiniOpsGraph graph) {
   return Destroy(graph);
 }
 
-InfiniOpsStatus infiniOpsGetGraphNodeCount(InfiniOpsGraph graph,
-                                           size_t* count) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetGraphNodeCount(InfiniOpsGraph graph,
+                                                          size_t* count) {
   return Guard([&] {
     INFINI_DEREF(count) = INFINI_DEREF(graph).graph.operators().size();
   });
 }
 
-InfiniOpsStatus infiniOpsMarkGraphTemporary(InfiniOpsGraph graph,
-                                            InfiniOpsTensor tensor) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsMarkGraphTemporary(InfiniOpsGraph graph, InfiniOpsTensor tensor) {
   return Guard([&] {
     INFINI_DEREF(graph).graph.MarkTemporary(ViewOf("tensor", tensor));
   });
 }
 
-InfiniOpsStatus infiniOpsCreateGraphOptions(InfiniOpsGraphOptions* options) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsCreateGraphOptions(InfiniOpsGraphOptions* options) {
   return Create(options);
 }
 
-InfiniOpsStatus infiniOpsDestroyGraphOptions(InfiniOpsGraphOptions options) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsDestroyGraphOptions(InfiniOpsGraphOptions options) {
   return Destroy(options);
 }
 
-InfiniOpsStatus infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options,
-                                                 bool optimize) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options, bool optimize) {
   return Guard([&] { INFINI_DEREF(options).options.optimize = optimize; });
 }
 
-InfiniOpsStatus infiniOpsInstantiateGraph(InfiniOpsGraph graph,
-                                          InfiniOpsGraphOptions options,
-                                          InfiniOpsGraphExec* exec) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsInstantiateGraph(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
+                          InfiniOpsGraphExec* exec) {
   return Guard([&] {
     InfiniOpsGraphExec& result = INFINI_DEREF(exec);
     result = new InfiniOpsGraphExecPrivate{
@@ -84,19 +86,20 @@ InfiniOpsStatus infiniOpsInstantiateGraph(InfiniOpsGraph graph,
   });
 }
 
-InfiniOpsStatus infiniOpsDestroyGraphExec(InfiniOpsGraphExec exec) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsDestroyGraphExec(InfiniOpsGraphExec exec) {
   return Destroy(exec);
 }
 
-InfiniOpsStatus infiniOpsGetGraphExecArenaSize(InfiniOpsGraphExec exec,
-                                               size_t* byte_size) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetGraphExecArenaSize(InfiniOpsGraphExec exec, size_t* byte_size) {
   return Guard(
       [&] { INFINI_DEREF(byte_size) = INFINI_DEREF(exec).exec.arena_bytes(); });
 }
 
-InfiniOpsStatus infiniOpsRebindGraphTensor(InfiniOpsGraphExec exec,
-                                           InfiniOpsTensor recorded,
-                                           InfiniOpsTensor replacement) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsRebindGraphTensor(InfiniOpsGraphExec exec, InfiniOpsTensor recorded,
+                           InfiniOpsTensor replacement) {
   return Guard([&] {
     GraphExec& target = INFINI_DEREF(exec).exec;
     const Tensor& key = ViewOf("recorded", recorded);
@@ -111,8 +114,8 @@ InfiniOpsStatus infiniOpsRebindGraphTensor(InfiniOpsGraphExec exec,
   });
 }
 
-InfiniOpsStatus infiniOpsLaunchGraph(InfiniOpsHandle handle,
-                                     InfiniOpsGraphExec exec) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsLaunchGraph(InfiniOpsHandle handle,
+                                                    InfiniOpsGraphExec exec) {
   return GuardOn(handle,
                  [&] { INFINI_DEREF(exec).exec.Launch(HandleOf(handle)); });
 }

@@ -45,8 +45,8 @@ InfiniOpsStatus FailWithCurrentException() noexcept {
   }
 }
 
-extern "C" InfiniOpsStatus infiniOpsGetLastError(char* buffer, size_t capacity,
-                                                 size_t* required_size) {
+extern "C" INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetLastError(char* buffer, size_t capacity, size_t* required_size) {
   const size_t size = std::strlen(message) + 1;
   if (required_size != nullptr) *required_size = size;
   if (buffer == nullptr || capacity == 0) {

@@ -5,16 +5,16 @@
 namespace infini::ops::capi {
 extern "C" {
 
-InfiniOpsStatus infiniOpsCreateHandle(InfiniOpsHandle* handle) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsCreateHandle(InfiniOpsHandle* handle) {
   return Create(handle);
 }
 
-InfiniOpsStatus infiniOpsDestroyHandle(InfiniOpsHandle handle) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyHandle(InfiniOpsHandle handle) {
   return Destroy(handle);
 }
 
-InfiniOpsStatus infiniOpsSetHandleStream(InfiniOpsHandle handle,
-                                         InfiniOpsStream stream) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSetHandleStream(InfiniOpsHandle handle, InfiniOpsStream stream) {
   return Guard([&] {
     if (INFINI_DEREF(handle).capture)
       Refuse("handle is capturing, so its stream cannot change");
@@ -22,16 +22,16 @@ InfiniOpsStatus infiniOpsSetHandleStream(InfiniOpsHandle handle,
   });
 }
 
-InfiniOpsStatus infiniOpsGetHandleStream(InfiniOpsHandle handle,
-                                         InfiniOpsStream* stream) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetHandleStream(InfiniOpsHandle handle, InfiniOpsStream* stream) {
   return Guard([&] {
     INFINI_DEREF(stream) =
         static_cast<InfiniOpsStream>(INFINI_DEREF(handle).handle.stream());
   });
 }
 
-InfiniOpsStatus infiniOpsSetHandleWorkspace(InfiniOpsHandle handle,
-                                            void* workspace, size_t byte_size) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetHandleWorkspace(
+    InfiniOpsHandle handle, void* workspace, size_t byte_size) {
   return Guard([&] {
     Handle& own = INFINI_DEREF(handle).handle;
     if (workspace == nullptr && byte_size > 0)
@@ -41,9 +41,8 @@ InfiniOpsStatus infiniOpsSetHandleWorkspace(InfiniOpsHandle handle,
   });
 }
 
-InfiniOpsStatus infiniOpsGetHandleWorkspace(InfiniOpsHandle handle,
-                                            void** workspace,
-                                            size_t* byte_size) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetHandleWorkspace(
+    InfiniOpsHandle handle, void** workspace, size_t* byte_size) {
   return Guard([&] {
     const Handle& own = INFINI_DEREF(handle).handle;
     size_t& size = INFINI_DEREF(byte_size);
@@ -52,22 +51,22 @@ InfiniOpsStatus infiniOpsGetHandleWorkspace(InfiniOpsHandle handle,
   });
 }
 
-InfiniOpsStatus infiniOpsCreateConfig(InfiniOpsConfig* config) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsCreateConfig(InfiniOpsConfig* config) {
   return Create(config);
 }
 
-InfiniOpsStatus infiniOpsDestroyConfig(InfiniOpsConfig config) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyConfig(InfiniOpsConfig config) {
   return Destroy(config);
 }
 
-InfiniOpsStatus infiniOpsSetConfigImplementationIndex(InfiniOpsConfig config,
-                                                      size_t index) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSetConfigImplementationIndex(InfiniOpsConfig config, size_t index) {
   return Guard(
       [&] { INFINI_DEREF(config).config.set_implementation_index(index); });
 }
 
-InfiniOpsStatus infiniOpsGetConfigImplementationIndex(InfiniOpsConfig config,
-                                                      size_t* index) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetConfigImplementationIndex(InfiniOpsConfig config, size_t* index) {
   return Guard([&] {
     INFINI_DEREF(index) = INFINI_DEREF(config).config.implementation_index();
   });

@@ -28,33 +28,33 @@ void Require(runtime::Error error) {
 
 extern "C" {
 
-InfiniOpsStatus infiniOpsGetDeviceCount(InfiniOpsDeviceType device_type,
-                                        int32_t* count) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetDeviceCount(InfiniOpsDeviceType device_type, int32_t* count) {
   return Guard([&] {
     INFINI_DEREF(count) = rt::IsBuilt(ToDeviceType(device_type)) ? 1 : 0;
   });
 }
 
-InfiniOpsStatus infiniOpsAllocateMemory(InfiniOpsDeviceType device_type,
-                                        int32_t device_index, size_t byte_size,
-                                        void** data) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsAllocateMemory(InfiniOpsDeviceType device_type, int32_t device_index,
+                        size_t byte_size, void** data) {
   return Guard([&] {
     RequireDevice(device_type, device_index);
     Require(runtime::Malloc(&INFINI_DEREF(data), byte_size));
   });
 }
 
-InfiniOpsStatus infiniOpsFreeMemory(InfiniOpsDeviceType device_type,
-                                    int32_t device_index, void* data) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsFreeMemory(
+    InfiniOpsDeviceType device_type, int32_t device_index, void* data) {
   return Guard([&] {
     RequireDevice(device_type, device_index);
     Require(runtime::Free(data));
   });
 }
 
-InfiniOpsStatus infiniOpsCopyMemory(InfiniOpsHandle handle,
-                                    InfiniOpsDeviceType device_type, void* to,
-                                    const void* from, size_t byte_size) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsCopyMemory(InfiniOpsHandle handle, InfiniOpsDeviceType device_type,
+                    void* to, const void* from, size_t byte_size) {
   return GuardOn(handle, [&] {
     RequireDevice(device_type);
     if (byte_size > 0 && (to == nullptr || from == nullptr))
@@ -65,9 +65,9 @@ InfiniOpsStatus infiniOpsCopyMemory(InfiniOpsHandle handle,
   });
 }
 
-InfiniOpsStatus infiniOpsFillMemory(InfiniOpsHandle handle,
-                                    InfiniOpsDeviceType device_type, void* to,
-                                    uint8_t value, size_t byte_size) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsFillMemory(InfiniOpsHandle handle, InfiniOpsDeviceType device_type,
+                    void* to, uint8_t value, size_t byte_size) {
   return GuardOn(handle, [&] {
     RequireDevice(device_type);
     if (byte_size > 0 && to == nullptr) Refuse("to is NULL");
@@ -76,9 +76,9 @@ InfiniOpsStatus infiniOpsFillMemory(InfiniOpsHandle handle,
   });
 }
 
-InfiniOpsStatus infiniOpsCreateStream(InfiniOpsDeviceType device_type,
-                                      int32_t device_index,
-                                      InfiniOpsStream* stream) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsCreateStream(InfiniOpsDeviceType device_type, int32_t device_index,
+                      InfiniOpsStream* stream) {
   return Guard([&] {
     RequireDevice(device_type, device_index);
     InfiniOpsStream& result = INFINI_DEREF(stream);
@@ -88,23 +88,23 @@ InfiniOpsStatus infiniOpsCreateStream(InfiniOpsDeviceType device_type,
   });
 }
 
-InfiniOpsStatus infiniOpsDestroyStream(InfiniOpsDeviceType device_type,
-                                       InfiniOpsStream stream) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyStream(
+    InfiniOpsDeviceType device_type, InfiniOpsStream stream) {
   return Guard([&] {
     RequireDevice(device_type);
     Require(runtime::StreamDestroy(stream));
   });
 }
 
-InfiniOpsStatus infiniOpsSynchronize(InfiniOpsHandle handle) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSynchronize(InfiniOpsHandle handle) {
   return Guard([&] { Synchronize(HandleOf(handle)); });
 }
 
-InfiniOpsStatus infiniOpsSetNumThreads(int32_t count) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetNumThreads(int32_t count) {
   return Guard([&] { rt::set_num_threads(count); });
 }
 
-InfiniOpsStatus infiniOpsGetNumThreads(int32_t* count) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetNumThreads(int32_t* count) {
   return Guard([&] { INFINI_DEREF(count) = rt::num_threads(); });
 }
 

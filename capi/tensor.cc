@@ -142,22 +142,24 @@ void RefuseTensor(const char* name, InfiniOpsTensor tensor) {
 
 extern "C" {
 
-InfiniOpsStatus infiniOpsCreateTensor(InfiniOpsTensor* tensor) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsCreateTensor(InfiniOpsTensor* tensor) {
   return Create(tensor);
 }
 
-InfiniOpsStatus infiniOpsDestroyTensor(InfiniOpsTensor tensor) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyTensor(InfiniOpsTensor tensor) {
   return Destroy(tensor);
 }
 
-InfiniOpsStatus infiniOpsSetTensorData(InfiniOpsTensor tensor, void* data) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetTensorData(InfiniOpsTensor tensor,
+                                                      void* data) {
   return Set(tensor, [&](TensorFields& fields) {
     fields.data = data;
     fields.storage = nullptr;
   });
 }
 
-InfiniOpsStatus infiniOpsGetTensorData(InfiniOpsTensor tensor, void** data) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetTensorData(InfiniOpsTensor tensor,
+                                                      void** data) {
   return Guard([&] {
     const TensorFields& fields = INFINI_DEREF(tensor).fields;
     const bool hidden = fields.storage && (fields.storage->opaque() ||
@@ -166,8 +168,8 @@ InfiniOpsStatus infiniOpsGetTensorData(InfiniOpsTensor tensor, void** data) {
   });
 }
 
-InfiniOpsStatus infiniOpsSetTensorByteSize(InfiniOpsTensor tensor,
-                                           size_t byte_size) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSetTensorByteSize(InfiniOpsTensor tensor, size_t byte_size) {
   return Set(tensor, [&](TensorFields& fields) {
     if (fields.storage && byte_size > fields.byte_size)
       Refuse("byte_size cannot grow past the tensor's own ", fields.byte_size,
@@ -176,60 +178,62 @@ InfiniOpsStatus infiniOpsSetTensorByteSize(InfiniOpsTensor tensor,
   });
 }
 
-InfiniOpsStatus infiniOpsGetTensorByteSize(InfiniOpsTensor tensor,
-                                           size_t* byte_size) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetTensorByteSize(InfiniOpsTensor tensor, size_t* byte_size) {
   return Get(tensor, &TensorFields::byte_size, byte_size);
 }
 
-InfiniOpsStatus infiniOpsSetTensorDataType(InfiniOpsTensor tensor,
-                                           InfiniOpsDataType data_type) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetTensorDataType(
+    InfiniOpsTensor tensor, InfiniOpsDataType data_type) {
   return Set(tensor, [&](TensorFields& fields) {
     ToDataType("data_type", data_type);
     fields.data_type = data_type;
   });
 }
 
-InfiniOpsStatus infiniOpsGetTensorDataType(InfiniOpsTensor tensor,
-                                           InfiniOpsDataType* data_type) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetTensorDataType(
+    InfiniOpsTensor tensor, InfiniOpsDataType* data_type) {
   return Get(tensor, &TensorFields::data_type, data_type);
 }
 
-InfiniOpsStatus infiniOpsSetTensorDeviceType(InfiniOpsTensor tensor,
-                                             InfiniOpsDeviceType device_type) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetTensorDeviceType(
+    InfiniOpsTensor tensor, InfiniOpsDeviceType device_type) {
   return Set(tensor, [&](TensorFields& fields) {
     ToDeviceType(device_type);
     fields.device_type = device_type;
   });
 }
 
-InfiniOpsStatus infiniOpsGetTensorDeviceType(InfiniOpsTensor tensor,
-                                             InfiniOpsDeviceType* device_type) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetTensorDeviceType(
+    InfiniOpsTensor tensor, InfiniOpsDeviceType* device_type) {
   return Get(tensor, &TensorFields::device_type, device_type);
 }
 
-InfiniOpsStatus infiniOpsSetTensorDeviceIndex(InfiniOpsTensor tensor,
-                                              int32_t index) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSetTensorDeviceIndex(InfiniOpsTensor tensor, int32_t index) {
   return Set(tensor, [&](TensorFields& fields) {
     if (index < 0) Refuse("index is ", index, ", but must not be negative");
     fields.device_index = index;
   });
 }
 
-InfiniOpsStatus infiniOpsGetTensorDeviceIndex(InfiniOpsTensor tensor,
-                                              int32_t* index) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetTensorDeviceIndex(InfiniOpsTensor tensor, int32_t* index) {
   return Get(tensor, &TensorFields::device_index, index);
 }
 
-InfiniOpsStatus infiniOpsSetTensorShape(InfiniOpsTensor tensor, int32_t rank,
-                                        const int64_t* shape) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetTensorShape(InfiniOpsTensor tensor,
+                                                       int32_t rank,
+                                                       const int64_t* shape) {
   return Set(tensor, [&](TensorFields& fields) {
     fields.shape = CopyList("shape", rank, shape);
     fields.strides.clear();
   });
 }
 
-InfiniOpsStatus infiniOpsGetTensorShape(InfiniOpsTensor tensor, int32_t* rank,
-                                        const int64_t** shape) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetTensorShape(InfiniOpsTensor tensor,
+                                                       int32_t* rank,
+                                                       const int64_t** shape) {
   return Guard([&] {
     const Dims& own = INFINI_DEREF(tensor).fields.shape;
     int32_t& count = INFINI_DEREF(rank);
@@ -238,28 +242,28 @@ InfiniOpsStatus infiniOpsGetTensorShape(InfiniOpsTensor tensor, int32_t* rank,
   });
 }
 
-InfiniOpsStatus infiniOpsSetTensorStride(InfiniOpsTensor tensor,
-                                         const int64_t* stride) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetTensorStride(InfiniOpsTensor tensor,
+                                                        const int64_t* stride) {
   return Set(tensor, [&](TensorFields& fields) {
     fields.strides = CopyList(
         "stride", static_cast<std::int64_t>(fields.shape.size()), stride);
   });
 }
 
-InfiniOpsStatus infiniOpsClearTensorStride(InfiniOpsTensor tensor) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsClearTensorStride(InfiniOpsTensor tensor) {
   return Set(tensor, [](TensorFields& fields) { fields.strides.clear(); });
 }
 
-InfiniOpsStatus infiniOpsGetTensorStride(InfiniOpsTensor tensor,
-                                         const int64_t** stride) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetTensorStride(InfiniOpsTensor tensor, const int64_t** stride) {
   return Guard([&] {
     INFINI_DEREF(stride) = DataOrNull(INFINI_DEREF(tensor).fields.strides);
   });
 }
 
-InfiniOpsStatus infiniOpsCreateConstant(InfiniOpsHandle handle,
-                                        InfiniOpsTensor source,
-                                        InfiniOpsTensor* constant) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsCreateConstant(
+    InfiniOpsHandle handle, InfiniOpsTensor source, InfiniOpsTensor* constant) {
   return GuardOn(handle, [&] {
     InfiniOpsTensor& result = INFINI_DEREF(constant);
     const OwnedTensor copy =
@@ -268,12 +272,10 @@ InfiniOpsStatus infiniOpsCreateConstant(InfiniOpsHandle handle,
   });
 }
 
-InfiniOpsStatus infiniOpsCreateTemporary(InfiniOpsHandle handle, int32_t rank,
-                                         const int64_t* shape,
-                                         InfiniOpsDataType data_type,
-                                         InfiniOpsDeviceType device_type,
-                                         int32_t device_index,
-                                         InfiniOpsTensor* temporary) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsCreateTemporary(
+    InfiniOpsHandle handle, int32_t rank, const int64_t* shape,
+    InfiniOpsDataType data_type, InfiniOpsDeviceType device_type,
+    int32_t device_index, InfiniOpsTensor* temporary) {
   return GuardOn(handle, [&] {
     InfiniOpsTensor& result = INFINI_DEREF(temporary);
     const OwnedTensor empty =
@@ -284,35 +286,42 @@ InfiniOpsStatus infiniOpsCreateTemporary(InfiniOpsHandle handle, int32_t rank,
   });
 }
 
-InfiniOpsStatus infiniOpsReshape(InfiniOpsHandle handle, InfiniOpsTensor tensor,
-                                 int32_t rank, const int64_t* shape,
-                                 InfiniOpsTensor* view) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsReshape(InfiniOpsHandle handle,
+                                                InfiniOpsTensor tensor,
+                                                int32_t rank,
+                                                const int64_t* shape,
+                                                InfiniOpsTensor* view) {
   return NewView(handle, tensor, view, [&](const Tensor& base) {
     return Reshape(base, CopyList("shape", rank, shape, -1));
   });
 }
 
-InfiniOpsStatus infiniOpsTranspose(InfiniOpsHandle handle,
-                                   InfiniOpsTensor tensor, int64_t axis,
-                                   int64_t other_axis, InfiniOpsTensor* view) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsTranspose(InfiniOpsHandle handle,
+                                                  InfiniOpsTensor tensor,
+                                                  int64_t axis,
+                                                  int64_t other_axis,
+                                                  InfiniOpsTensor* view) {
   return NewView(handle, tensor, view, [&](const Tensor& base) {
     return Transpose(base, axis, other_axis);
   });
 }
 
-InfiniOpsStatus infiniOpsSlice(InfiniOpsHandle handle, InfiniOpsTensor tensor,
-                               int64_t axis, int64_t start, int64_t stop,
-                               int64_t step, InfiniOpsTensor* view) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsSlice(InfiniOpsHandle handle,
+                                              InfiniOpsTensor tensor,
+                                              int64_t axis, int64_t start,
+                                              int64_t stop, int64_t step,
+                                              InfiniOpsTensor* view) {
   return NewView(handle, tensor, view, [&](const Tensor& base) {
     if (step <= 0) Refuse("step is ", step, ", but must be positive");
     return Slice(base, axis, start, stop, step);
   });
 }
 
-InfiniOpsStatus infiniOpsBroadcast(InfiniOpsHandle handle,
-                                   InfiniOpsTensor tensor, int32_t rank,
-                                   const int64_t* shape,
-                                   InfiniOpsTensor* view) {
+INFINI_OPS_API InfiniOpsStatus infiniOpsBroadcast(InfiniOpsHandle handle,
+                                                  InfiniOpsTensor tensor,
+                                                  int32_t rank,
+                                                  const int64_t* shape,
+                                                  InfiniOpsTensor* view) {
   return NewView(handle, tensor, view, [&](const Tensor& base) {
     return Broadcast(base, Tensor::Shape(CopyList("shape", rank, shape)));
   });

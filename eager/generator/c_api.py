@@ -61,7 +61,7 @@ def _definition(op: Operator, signature: Signature) -> str:
     has_lists = any(parameter.kind in _LISTS for parameter in signature.parameters)
     return "\n".join(
         [
-            prototype(op, signature, 'extern "C" ', " {"),
+            prototype(op, signature, 'extern "C" INFINI_OPS_API ', " {"),
             "  return GuardOn(handle, [&] {",
             *["    std::vector<Tensor> lists;"] * has_lists,
             "    " + functional.arguments(op, signature, _convert),
