@@ -31,15 +31,19 @@ class Norm {
     const std::byte* row = frame[rows_.from] + offsets[0];
     const auto width = static_cast<double>(rows_.width);
     const auto mean = static_cast<float>(centers_ ? Sum(row) / width : 0);
-    const auto scale =
-        static_cast<float>(1 / std::sqrt(SumSquares(row, mean) / width + eps_));
+    const double scale = 1 / std::sqrt(SumSquares(row, mean) / width + eps_);
+    // Beyond these, the scale or a distance from the mean may overflow float32.
+    const bool is_extreme = scale < 1e-30 || scale > 1e30;
     rows_.Transform(
         row, frame[rows_.to] + offsets[1],
         [&](float* result, const float* values, std::size_t begin,
             std::size_t count) {
           alignas(kAlignment) float buffers[2][kRunLength];
+          for (std::size_t i = 0; is_extreme && i < count; ++i)
+            result[i] = static_cast<float>((double{values[i]} - mean) * scale);
           rows_.routines->affine(
-              result, values, count, mean, scale,
+              result, is_extreme ? result : values, count,
+              is_extreme ? 0 : mean, is_extreme ? 1 : static_cast<float>(scale),
               weight_ ? weight_reader_.Read(weight_.At(frame), begin, count,
                                             buffers[0])
                       : nullptr,
