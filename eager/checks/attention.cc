@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <limits>
 
 #include "eager/checks/common.h"
 #include "eager/operators.h"
@@ -226,8 +227,11 @@ void Check(const FlashAttnWithKvcacheArgs& args, Results& results) {
     Refuse("window_size is ", args.window_size,
            ", but must be two counts, or -1 for no bound");
   }
-  if (!(args.softcap >= 0))
-    Refuse("softcap is ", args.softcap, ", but must not be negative");
+  if (!(args.softcap >= 0 &&
+        args.softcap <= std::numeric_limits<float>::max())) {
+    Refuse("softcap is ", args.softcap,
+           ", but must be a positive, finite float32, or 0 for no cap");
+  }
 
   results.Require(args.out, Shape{batch, queries, heads, args.v_cache->size(3)},
                   args.q->dtype());
