@@ -1,0 +1,90 @@
+"""PyTorch as a second opinion on the references, and on a few results."""
+
+import numpy as np
+import pytest
+
+from arrays import assert_same_bits, is_float
+
+from .case import Case, listed
+from .cases import BY_NAME, CASES
+from .driver import check, map_arrays
+
+pytestmark = pytest.mark.reference
+
+
+def torch_functions():
+    import torch
+    from torch.nn import functional
+
+    return {
+        "add": torch.add,
+        "sub": torch.sub,
+        "mul": torch.mul,
+        "div": torch.div,
+        "relu": torch.relu,
+        "silu": functional.silu,
+        "tanh": torch.tanh,
+        "gelu": functional.gelu,
+        "cat": torch.cat,
+        "embedding": functional.embedding,
+        "linear": functional.linear,
+        "matmul": torch.matmul,
+        "rms_norm": lambda input, weight, eps=1e-6: functional.rms_norm(
+            input, input.shape[-1:], weight, eps
+        ),
+        "layer_norm": lambda input, **rest: functional.layer_norm(input, input.shape[-1:], **rest),
+        "softmax": lambda input, dim=-1, dtype=None: torch.softmax(input, dim),
+        "argmax": torch.argmax,
+        "scaled_dot_product_attention": functional.scaled_dot_product_attention,
+    }
+
+
+SHARED_OPERATORS = {
+    *("add", "sub", "mul", "div", "relu", "silu", "tanh", "gelu", "cat", "embedding", "linear"),
+    *("matmul", "rms_norm", "layer_norm", "softmax", "argmax", "scaled_dot_product_attention"),
+}
+# PyTorch takes no uint8 mask, no mask beside `is_causal`, and no float alpha for integers.
+OURS_ALONE = ("byte-mask", "infinite-mask", "whole-float-alpha")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        case
+        for case in CASES
+        if case.operator in SHARED_OPERATORS and not case.name.endswith(OURS_ALONE)
+    ],
+    ids=str,
+)
+def test_torch_in_float64_meets_our_reference(case):
+    import torch
+
+    arguments = case.draw()
+    tensors = map_arrays(
+        arguments,
+        lambda _, array: torch.tensor(array.astype(np.float64) if is_float(array.dtype) else array),
+    )
+    expected = case.expect(arguments)["out"]
+    if expected.slack is not None:
+        # PyTorch's gelu cancels in its negative tail, even in float64.
+        expected = expected._replace(slack=expected.slack + 8 * np.finfo(np.float64).eps)
+    expected.verify(torch_functions()[case.operator](**tensors).numpy().astype(expected.dtype))
+
+
+def test_silu_and_mul_is_within_1e_7_of_torch_on_the_unit_interval(device, instruction_set):
+    import torch
+
+    values = np.random.default_rng(0).random((16, 5632), np.float32)
+    result = check(Case("silu_and_mul", input=listed(values)), device)["out"]
+    gate, other = torch.tensor(values).chunk(2, -1)
+    expected = torch.nn.functional.silu(gate) * other
+    np.testing.assert_allclose(result, expected.numpy(), rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_narrowing_gives_torch_bits(dtype, device, instruction_set):
+    import torch
+
+    case = BY_NAME[f"cast-to-{dtype}"]
+    expected = torch.tensor(case.draw()["input"]).to(getattr(torch, dtype)).view(torch.int16)
+    assert_same_bits(check(case, device)["out"].view(np.int16), expected.numpy())

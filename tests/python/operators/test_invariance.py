@@ -1,0 +1,193 @@
+"""On the CPU, a request's bits depend on neither threads, company, chunking nor placement."""
+
+import numpy as np
+import pytest
+
+from arrays import NARROW_FLOATS, assert_same_bits, name_of
+from infini import ops
+
+from .attention_cases import cache_write, cached, dense, lengths, rotary
+from .case import Case, distinct, indices, random
+from .driver import check, prepare
+
+narrow_floats = pytest.mark.parametrize("dtype", NARROW_FLOATS, ids=name_of)
+
+# Each is large enough to be split among threads.
+LARGE = [
+    Case("add", input=random(301, 333), other=random(333), alpha=0.3),
+    Case("silu", input=random(301, 333)),
+    Case("silu_and_mul", input=random(101, 666)),
+    Case("cast", input=random(301, 333), dtype="bfloat16"),
+    Case("fill", input=random(301, 333), value=3.0),
+    Case("arange", start=0.5, end=1e4, step=0.1),
+    Case("cat", tensors=[random(301, 233), random(301, 100)], dim=1),
+    Case("embedding", input=indices(301, below=50), weight=random(50, 333)),
+    Case("linear", "one-row", input=random(1, 333), weight=random(701, 333), bias=random(701)),
+    Case("linear", input=random(150, 133), weight=random(201, 133)),
+    Case("matmul", input=random(5, 9, 133), other=random(5, 133, 101)),
+    Case("rms_norm", input=random(51, 1333), weight=random(1333)),
+    Case("layer_norm", input=random(51, 1333)),
+    Case("softmax", input=random(51, 1333)),
+    Case("softmax", "one-row", input=random(100_003)),
+    Case("argmax", input=random(101, 1333), dim=1),
+    rotary("", positions=indices(301, below=20), query=random(301, 240), key=random(301, 120)),
+    cache_write(
+        "shared-slots",
+        key=random(301, 4, 64),
+        value=random(301, 4, 64),
+        slot_mapping=indices(301, below=15),
+        key_cache=random(3, 5, 4, 64),
+        value_cache=random(3, 5, 4, 64),
+    ),
+    dense("", query=random(2, 2, 33, 32), key=random(2, 2, 150, 32), value=random(2, 2, 150, 32)),
+    cached(
+        "",
+        q=random(2, 5, 8, 32),
+        k=random(2, 5, 2, 32),
+        v=random(2, 5, 2, 32),
+        k_cache=random(40, 16, 2, 32),
+        v_cache=random(40, 16, 2, 32),
+        block_table=distinct(2, 20, below=40),
+        cache_seqlens=lengths(300, 77),
+        causal=True,
+        return_softmax_lse=True,
+    ),
+]
+
+
+def normal(*shape, dtype=np.float32, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(dtype)
+
+
+@pytest.mark.parametrize("layout", ["dense", "mixed", "constant-dense"])
+@pytest.mark.parametrize("case", LARGE, ids=str)
+def test_thread_count(case, layout, set_threads, instruction_set):
+    set_threads(1)
+    alone = check(case, "cpu", layout=layout)
+    for threads, recorded in [(2, False), (3, True), (7, False)]:
+        set_threads(threads)
+        call, _ = prepare(case, "cpu", layout=layout)
+        if recorded:
+            with ops.capture() as graph:
+                call.invoke()
+            graph.replay()
+        else:
+            call.invoke()
+        for name, result in call.read(alone).items():
+            assert_same_bits(result, alone[name])
+
+
+def assert_rows_stand_alone(function, rows):
+    """Each row gives the same bits in every batch, wherever it lies and whatever lies beside it."""
+    together = function(rows).numpy()
+    for count in (1, 2, 3, 5, 8, 9, 24, 25, 145):
+        assert_same_bits(function(rows[3 : 3 + count]).numpy(), together[3 : 3 + count])
+    assert_same_bits(function(rows[7]).numpy(), together[7])
+    assert_same_bits(function(rows[:6].reshape(2, 3, -1)).numpy()[1], together[3:6])
+    among_nan = np.full_like(rows[:13], np.nan)
+    among_nan[11] = rows[0]
+    assert_same_bits(function(among_nan).numpy()[11], together[0])
+
+
+@narrow_floats
+@pytest.mark.parametrize("columns", [1, 15, 16, 83])
+@pytest.mark.parametrize("product", ["linear", "matmul", "matmul-transposed", "linear-sliced"])
+def test_batch_of_a_product_with_a_constant(product, columns, dtype, instruction_set):
+    matrix = normal(columns, 150, dtype=dtype, seed=1)
+    weight, flipped = ops.constant(matrix), ops.constant(matrix.T)
+    bias = ops.constant(matrix[:, 0])
+    functions = {
+        "linear": lambda rows: ops.linear(rows, weight, bias),
+        "matmul": lambda rows: ops.matmul(rows, flipped),
+        "matmul-transposed": lambda rows: ops.matmul(rows, weight.T),
+        "linear-sliced": lambda rows: ops.linear(rows, weight[columns // 2 :]),
+    }
+    assert_rows_stand_alone(functions[product], normal(150, 150))
+
+
+@narrow_floats
+@pytest.mark.parametrize(
+    "name", ["add", "silu", "gelu", "tanh", "silu_and_mul", "rms_norm", "layer_norm", "softmax"]
+)
+def test_batch_of_a_row_operator(name, dtype, instruction_set):
+    weight = ops.constant(normal(74, dtype=dtype, seed=1))
+    options = {
+        "add": {"other": weight, "alpha": 0.3},
+        "rms_norm": {"weight": weight},
+        "layer_norm": {"weight": weight, "bias": weight},
+    }.get(name, {})
+    function = getattr(ops, name)
+    assert_rows_stand_alone(lambda rows: function(rows, **options), normal(150, 74, dtype=dtype))
+
+
+TOKENS = 150
+QUERY, KEY, VALUE = (
+    normal(1, TOKENS, heads, 24, seed=seed) for seed, heads in enumerate([4, 2, 2])
+)
+
+
+def attend_in_chunks(chunk, dtype, page_size=TOKENS, spare_pages=0, **options):
+    """Appends and attends `chunk` tokens at a time, in shuffled pages of a cache full of NaN."""
+    pages = -(-TOKENS // page_size) + spare_pages
+    caches = np.full((2, pages, page_size, 2, 24), np.nan, dtype)
+    table = np.random.default_rng(pages).permutation(pages).astype(np.int32)[None]
+    pieces = [
+        ops.flash_attn_with_kvcache(
+            QUERY[:, start : start + chunk],
+            *caches,
+            k=KEY[:, start : start + chunk],
+            v=VALUE[:, start : start + chunk],
+            cache_seqlens=np.array([start], np.int32),
+            block_table=table,
+            causal=True,
+            **options,
+        ).numpy()
+        for start in range(0, TOKENS, chunk)
+    ]
+    result = np.concatenate(pieces, axis=1)
+    assert np.isfinite(result).all()
+    return result
+
+
+ATTENTION_OPTIONS = {
+    "plain": {},
+    "window": {"window_size": (70, -1)},
+    "biased": {"alibi_slopes": normal(4) / 8, "softcap": 3.0},
+    "rotary": {"rotary_cos": normal(TOKENS, 8), "rotary_sin": normal(TOKENS, 8, seed=1)},
+}
+
+
+@narrow_floats
+@pytest.mark.parametrize("options", ATTENTION_OPTIONS)
+def test_chunking_and_paging_of_a_prompt(options, dtype, instruction_set):
+    options = ATTENTION_OPTIONS[options]
+    whole = attend_in_chunks(TOKENS, dtype, **options)
+    for chunk, page_size, spare_pages in [(1, 16, 0), (7, 1, 9), (64, 5, 200), (149, 256, 1)]:
+        assert_same_bits(attend_in_chunks(chunk, dtype, page_size, spare_pages, **options), whole)
+
+
+def test_neighbours_in_cached_attention(instruction_set):
+    query = QUERY[:, :1]
+    alone = ops.flash_attn_with_kvcache(query, KEY[:, :131], VALUE[:, :131]).numpy()
+    batch = [np.full((3, *each.shape[1:]), np.nan, np.float32) for each in (query, KEY, VALUE)]
+    for tensor, own in zip(batch, (query, KEY, VALUE), strict=True):
+        tensor[1] = own[0]
+    result = ops.flash_attn_with_kvcache(*batch, cache_seqlens=np.array([150, 131, 2], np.int32))
+    assert_same_bits(result.numpy()[1:2], alone)
+
+
+@pytest.mark.parametrize("length", [1, 7, 63, 64, 65, 131])
+@pytest.mark.parametrize("hidden_by", ["bool", "float", "causal"])
+def test_padded_length_in_dense_attention(hidden_by, length, instruction_set):
+    def attend(operands, **options):
+        return ops.scaled_dot_product_attention(
+            *operands, enable_gqa=True, is_causal=hidden_by == "causal", **options
+        ).numpy()
+
+    padded = [each.swapaxes(1, 2).copy() for each in (QUERY, KEY, VALUE)]
+    exact = attend([each[:, :, :length] for each in padded])
+    for each in padded:
+        each[:, :, length:] = np.nan
+    real = np.arange(TOKENS) < length
+    masks = {"bool": real, "float": np.where(real, 0, -np.inf).astype(np.float32), "causal": None}
+    assert_same_bits(attend(padded, attn_mask=masks[hidden_by])[:, :, :length], exact)
