@@ -1,0 +1,8 @@
+"""Language models that decode by replaying one recorded step."""
+
+from infini.models._load import load
+from infini.models._model import Model
+from infini.models._seeded import seeded_llama
+from infini.models._session import Session
+
+__all__ = ["Model", "Session", "load", "seeded_llama"]

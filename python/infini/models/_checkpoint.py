@@ -1,0 +1,108 @@
+"""Weights in safetensors files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401 (safetensors finds bfloat16 in NumPy only after this import.)
+import numpy as np
+
+from infini import ops
+from infini.models._config import Config
+from infini.models._extra import require
+from infini.models._files import ModelFiles
+from infini.models._weights import Array, Weights
+
+_DTYPES = ("F32", "F16", "BF16")
+_BASE_MODEL_PREFIXES = ("model.", "transformer.")
+# Older checkpoints store causal masks and rotary frequencies, which follow from the config.
+_DERIVED_BUFFERS = (".attn.bias", ".attn.masked_bias", "rotary_emb.inv_freq")
+
+
+class Checkpoint(Weights):
+    """Names leave out the base model's prefix, which checkpoints may or may not have."""
+
+    def __init__(self, files: ModelFiles, device: ops.DeviceLike) -> None:
+        super().__init__(device)
+        self._model_name = files.name
+        self._unread: dict[str, tuple[Path, str]] = {}
+        for path in _shards(files):
+            with _open(path) as shard:
+                stored_names = shard.keys()
+            for stored_name in stored_names:
+                name = _without_prefix(stored_name)
+                if name in self._unread:
+                    raise ValueError(f"{files.name} has the tensor {name} twice")
+                self._unread[name] = path, stored_name
+
+    def read(self, name: str, shape: tuple[int, ...]) -> Array:
+        if name not in self._unread:
+            raise ValueError(f"{self._model_name} lacks the tensor {name}")
+        path, stored_name = self._unread.pop(name)
+        with _open(path) as shard:  # Opened each time, so that its mapped pages do not pile up.
+            header = shard.get_slice(stored_name)
+            if header.get_dtype() not in _DTYPES:
+                raise ops.NotSupportedError(
+                    f"{path}: {stored_name} has the dtype {header.get_dtype()}, which is not"
+                    f" implemented (implemented: {', '.join(_DTYPES)})"
+                )
+            if tuple(header.get_shape()) != shape:
+                raise ValueError(
+                    f"{path}: {stored_name} has the shape {header.get_shape()},"
+                    f" but the config implies {list(shape)}"
+                )
+            array: Array = shard.get_tensor(stored_name)
+        return array
+
+    def take_tied(self, name: str, alias: str, *shape: int) -> ops.Tensor:
+        if alias not in self._unread:
+            return self.take(name, *shape)
+        array = self.read(alias, shape)
+        if name in self._unread and not np.array_equal(array, self.read(name, shape)):
+            raise ValueError(
+                f"{self._model_name}: {alias} differs from {name}, but tie_word_embeddings is"
+                " true; set it to false in config.json to use both"
+            )
+        return self._constant(array)
+
+    def refuse_unread(self) -> None:
+        """A tensor that the network did not take belongs to maths that it does not do."""
+        names = sorted(
+            name for _, name in self._unread.values() if not name.endswith(_DERIVED_BUFFERS)
+        )
+        if names:
+            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+            raise ops.NotSupportedError(
+                f"{self._model_name} has tensors that its config has no use for:"
+                f" {', '.join(names[:3])}{more}"
+            )
+
+
+def _shards(files: ModelFiles) -> list[Path]:
+    if whole := files.find("model.safetensors"):
+        return [whole]
+    if index := files.find("model.safetensors.index.json"):
+        weight_map = Config.read(index).section("weight_map")
+        return [files.get(file) for file in sorted(set(map(weight_map.text, weight_map)))]
+    raise FileNotFoundError(
+        f"{files.name} has neither model.safetensors nor model.safetensors.index.json;"
+        " other weight formats are not read"
+    )
+
+
+def _without_prefix(name: str) -> str:
+    return name.partition(".")[2] if name.startswith(_BASE_MODEL_PREFIXES) else name
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    safetensors = require("safetensors")
+    try:
+        with safetensors.safe_open(path, "numpy") as shard:
+            yield shard
+    except safetensors.SafetensorError as error:
+        raise ValueError(
+            f"{path} is not a valid safetensors file (an unfinished download, or a Git LFS"
+            f" pointer?): {error}"
+        ) from None

@@ -1,0 +1,99 @@
+"""Checked access to a model's JSON files."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from infini import ops
+
+Choice = TypeVar("Choice")
+
+
+class Config:
+    """A JSON object whose errors name the file and the key."""
+
+    def __init__(self, values: object, source: str) -> None:
+        if not isinstance(values, Mapping):
+            raise ValueError(f"{source} must be a JSON object, not {type(values).__name__}")
+        self._values: Mapping[str, Any] = values
+        self.source = source
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            values = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{path} is not valid JSON: {error}") from None
+        return cls(values, str(path))
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key in self._values if key in self)
+
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The value, or `default` if it is absent or null."""
+        value = self._values.get(key)
+        return default if value is None else value
+
+    def is_null(self, key: str) -> bool:
+        """Whether the key is there and null, which turns off some options that default to on."""
+        return key in self._values and key not in self
+
+    def section(self, key: str) -> "Config":
+        return Config(self.get(key, {}), f"{self.source}: {key}")
+
+    def count(self, key: str, default: int | None = None, *, minimum: int = 1) -> int:
+        value = self.get(key, default)
+        if type(value) is not int or value < minimum:
+            raise self.invalid(key, f"an integer of at least {minimum}")
+        return value
+
+    def number(self, key: str, default: float | None = None) -> float:
+        value = self._values.get(key, default)  # No number option takes null for its default.
+        if type(value) not in (int, float) or not 0 < value < math.inf:
+            raise self.invalid(key, "a positive number")
+        return float(value)
+
+    def flag(self, key: str, default: bool) -> bool:
+        value = False if self.is_null(key) else self.get(key, default)
+        if not isinstance(value, bool):
+            raise self.invalid(key, "true or false")
+        return value
+
+    def text(self, key: str, default: str | None = None) -> str:
+        value = self.get(key, default)
+        if not isinstance(value, str):
+            raise self.invalid(key, "a string")
+        return value
+
+    def token_ids(self, key: str) -> frozenset[int]:
+        value = self.get(key, [])
+        ids = value if isinstance(value, list) else [value]
+        if any(type(token) is not int for token in ids):
+            raise self.invalid(key, "a token id or a list of them")
+        return frozenset(ids)
+
+    def choice(self, key: str, choices: Mapping[str, Choice], default: str | None = None) -> Choice:
+        name = self.text(key, default)
+        if name not in choices:
+            raise self.unsupported(key, *choices)
+        return choices[name]
+
+    def allow_only(self, key: str, *implemented: object) -> None:
+        """Refuses an option that is set to anything else."""
+        if key in self and self.get(key) not in implemented:
+            raise self.unsupported(key, *implemented)
+
+    def invalid(self, key: str, expected: str) -> ValueError:
+        found = repr(self.get(key)) if key in self else "null" if self.is_null(key) else "missing"
+        return ValueError(f"{self.source}: {key} is {found}, but must be {expected}")
+
+    def unsupported(self, key: str, *implemented: object) -> ops.NotSupportedError:
+        others = f" (implemented: {', '.join(map(repr, implemented))})" if implemented else ""
+        return ops.NotSupportedError(
+            f"{self.source}: {key} = {self.get(key)!r} is not implemented{others}"
+        )

@@ -1,0 +1,57 @@
+"""Reading GPT-2's config."""
+
+from dataclasses import dataclass
+
+from infini.models._config import Config
+from infini.models._network import Dimensions
+
+_GELU_APPROXIMATIONS = {
+    "gelu_new": "tanh",
+    "gelu_fast": "tanh",
+    "gelu_pytorch_tanh": "tanh",
+    "gelu": "none",
+}
+
+
+@dataclass(frozen=True)
+class Gpt2Config:
+    dimensions: Dimensions
+    eps: float
+    tied: bool
+    gelu_approximation: str
+    attention_scales: list[float]  # For each layer.
+
+
+def read_gpt2_config(config: Config) -> Gpt2Config:
+    config.allow_only("add_cross_attention", False)
+    dimensions = _read_dimensions(config)
+    scale = dimensions.head_size**-0.5 if config.flag("scale_attn_weights", True) else 1.0
+    by_depth = config.flag("scale_attn_by_inverse_layer_idx", False)
+    return Gpt2Config(
+        dimensions,
+        eps=config.number("layer_norm_epsilon", 1e-5),
+        tied=config.flag("tie_word_embeddings", True),
+        gelu_approximation=config.choice("activation_function", _GELU_APPROXIMATIONS, "gelu_new"),
+        attention_scales=[
+            scale / (layer + 1) if by_depth else scale for layer in range(dimensions.layers)
+        ],
+    )
+
+
+def _read_dimensions(config: Config) -> Dimensions:
+    def count(key: str, alias: str, default: int) -> int:
+        return config.count(alias if alias in config else key, default)
+
+    width, heads = count("n_embd", "hidden_size", 768), count("n_head", "num_attention_heads", 12)
+    if width % heads:
+        raise config.invalid("n_head", f"a divisor of n_embd, {width}")
+    return Dimensions(
+        vocab_size=config.count("vocab_size", 50257),
+        context_length=count("n_positions", "max_position_embeddings", 1024),
+        width=width,
+        mlp_width=config.count("n_inner", 4 * width),
+        layers=count("n_layer", "num_hidden_layers", 12),
+        heads=heads,
+        kv_heads=heads,
+        head_size=width // heads,
+    )

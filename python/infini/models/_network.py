@@ -1,0 +1,69 @@
+"""What every architecture offers to a session, and the pieces that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from infini import ops
+from infini.models._cache import Batch, LayerCache
+from infini.models._weights import Weights
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    vocab_size: int
+    context_length: int
+    width: int
+    mlp_width: int
+    layers: int
+    heads: int
+    kv_heads: int
+    head_size: int
+
+
+class Network(Protocol):
+    """Holds only constants, so that sessions and threads can share it."""
+
+    dimensions: Dimensions
+    device: ops.DeviceLike
+    step_weight_bytes: int
+
+    def position_table(self, length: int) -> ops.Tensor:
+        """What the network looks up by position, for at least the first `length`."""
+
+    def hidden_states(
+        self, batch: Batch, caches: Sequence[LayerCache], position_table: ops.Tensor
+    ) -> ops.Tensor:
+        """Runs the layers, which fill `caches`. Returns `[B, S, width]`."""
+
+    def logits(self, hidden: ops.Tensor) -> ops.Tensor:
+        """Runs the final norm and the head."""
+
+
+@dataclass(frozen=True)
+class Linear:
+    weight: ops.Tensor
+    bias: ops.Tensor | None
+
+    def __call__(self, x: ops.Tensor) -> ops.Tensor:
+        return ops.linear(x, self.weight, self.bias)
+
+
+class Vocabulary:
+    """The token embedding and the head, which are one constant if tied."""
+
+    def __init__(self, weights: Weights, name: str, dimensions: Dimensions, tied: bool) -> None:
+        shape = dimensions.vocab_size, dimensions.width
+        if tied:
+            self.embedding = self.head = weights.take_tied(name, "lm_head.weight", *shape)
+        else:
+            self.embedding = weights.take(name, *shape)
+            self.head = weights.take("lm_head.weight", *shape)
+        self.lookup_only_bytes = 0 if tied else self.embedding.nbytes
+
+
+def look_up(indices: ops.Tensor, table: ops.Tensor) -> ops.Tensor:
+    """Rows of `table`, as float32 whatever its dtype."""
+    rows = ops.empty((*indices.shape, table.shape[1]), ops.float32, device=indices.device)
+    ops.embedding(indices, table, out=rows)
+    return rows

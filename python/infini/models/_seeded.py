@@ -1,0 +1,54 @@
+"""A Llama with random weights, for demos, tests and benchmarks."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from infini import ops
+from infini.models._arguments import checked_float_dtype
+from infini.models._config import Config
+from infini.models._llama import Llama
+from infini.models._llama_config import read_llama_config
+from infini.models._model import Model
+from infini.models._weights import Array, Weights
+
+
+class _SeededWeights(Weights):
+    def __init__(self, seed: int, dtype: ops.DType, device: ops.DeviceLike) -> None:
+        super().__init__(device)
+        self._dtype = ops.empty(0, dtype).numpy().dtype
+        self._random = np.random.default_rng(seed)
+        # Picking from a pool is several times faster than drawing and converting every value.
+        self._pool = self._random.standard_normal(2**16, np.float32)
+
+    def read(self, name: str, shape: tuple[int, ...]) -> Array:
+        pool: Array = (self._pool * _deviation(name, shape)).astype(self._dtype)
+        return pool[self._random.integers(len(pool), size=shape, dtype=np.uint16)]
+
+
+def _deviation(name: str, shape: tuple[int, ...]) -> float:
+    """Scales that keep the output from settling on one token."""
+    if len(shape) == 1 or name == "embed_tokens.weight":
+        return 1.0
+    # Attention averages the past, which changes slowly and would drown the newest token.
+    return (0.25 if "o_proj" in name else 1.0) / math.sqrt(shape[1])
+
+
+def seeded_llama(
+    config: Mapping[str, Any],
+    *,
+    dtype: ops.DTypeLike = ops.float32,
+    seed: int = 0,
+    device: ops.DeviceLike = "cpu",
+    cache_dtype: ops.DTypeLike = ops.float32,
+) -> Model:
+    """A Llama with random weights of `dtype`, no tokenizer and no end-of-sequence token.
+
+    `config` has the keys of a `config.json`. It needs `vocab_size`, `hidden_size`,
+    `intermediate_size`, `num_hidden_layers` and `num_attention_heads`.
+    """
+    cache_dtype = checked_float_dtype("cache_dtype", cache_dtype)
+    weights = _SeededWeights(seed, checked_float_dtype("dtype", dtype), device)
+    return Model(Llama(read_llama_config(Config(config, "config")), weights), cache_dtype)

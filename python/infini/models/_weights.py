@@ -1,0 +1,37 @@
+"""What a network takes its weights from."""
+
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
+
+import numpy.typing as npt
+
+from infini import ops
+
+Array: TypeAlias = npt.NDArray[Any]
+
+
+class Weights(ABC):
+    """Makes constants one at a time, so that at most one weight is in memory twice."""
+
+    def __init__(self, device: ops.DeviceLike) -> None:
+        self.device = device
+        self.taken_bytes = 0
+
+    @abstractmethod
+    def read(self, name: str, shape: tuple[int, ...]) -> Array:
+        """The named weight, in the dtype that it is stored in."""
+
+    def take(self, name: str, *shape: int) -> ops.Tensor:
+        return self._constant(self.read(name, shape))
+
+    def take_transposed(self, name: str, rows: int, columns: int) -> ops.Tensor:
+        """A `[rows, columns]` matrix that is stored the other way round."""
+        return self._constant(self.read(name, (columns, rows)).T)
+
+    def take_tied(self, name: str, alias: str, *shape: int) -> ops.Tensor:
+        """One constant for a weight that has two names."""
+        return self.take(name, *shape)
+
+    def _constant(self, array: Array) -> ops.Tensor:
+        self.taken_bytes += array.nbytes
+        return ops.constant(ops.from_dlpack(array).to(self.device))

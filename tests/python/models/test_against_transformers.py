@@ -1,0 +1,98 @@
+"""48 greedy steps, across several cache pages, beside transformers in float32."""
+
+import numpy as np
+import pytest
+from decoding import PROMPT, decode
+
+from infini import models
+
+pytestmark = pytest.mark.reference
+
+STEPS = 48
+LLAMA_SHAPE = {
+    "vocab_size": 256,
+    "hidden_size": 32,
+    "intermediate_size": 40,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+}
+GPT2_SHAPE = {"vocab_size": 256, "n_embd": 24, "n_head": 3, "n_layer": 2, "n_positions": 64}
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 5000.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 128,
+}
+TINY_MODELS = {
+    "llama": {},
+    "llama-tied": {"tie_word_embeddings": True},
+    "llama-ungrouped": {"num_key_value_heads": 4},
+    "llama-biases": {"attention_bias": True, "mlp_bias": True},
+    "llama-head_dim": {"head_dim": 12},
+    "llama-eps": {"rms_norm_eps": 0.1},
+    "llama-linear": {"rope_parameters": {"rope_type": "linear", "rope_theta": 50.0, "factor": 4.0}},
+    "llama-llama3": {"rope_parameters": LLAMA3_ROPE},
+    "llama-float16": {"dtype": "float16"},
+    "llama-bfloat16": {"dtype": "bfloat16"},
+    "mistral": {"sliding_window": None},
+    "mistral-window": {"sliding_window": 5},
+    "qwen2": {"sliding_window": 5},
+    "qwen2-window": {"use_sliding_window": True, "sliding_window": 5, "max_window_layers": 1},
+    "gpt2": {},
+    "gpt2-untied": {"tie_word_embeddings": False},
+    "gpt2-n_inner": {"n_inner": 40, "layer_norm_epsilon": 0.1},
+    "gpt2-gelu": {"activation_function": "gelu"},
+    "gpt2-gelu_fast": {"activation_function": "gelu_fast"},
+    "gpt2-gelu_pytorch_tanh": {"activation_function": "gelu_pytorch_tanh"},
+    "gpt2-unscaled": {"scale_attn_weights": False},
+    "gpt2-scaled_by_depth": {"scale_attn_by_inverse_layer_idx": True},
+}
+
+
+def compare(model, name, prompt, tolerance):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    tokens, logits = decode(model, prompt, STEPS)
+    reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    with torch.no_grad():
+        sequence = torch.tensor([prompt + tokens[:-1]])
+        expected = reference(sequence).logits[0, len(prompt) - 1 :].numpy()
+    print(f"largest logit difference: {np.abs(logits - expected).max():.1e}")
+    # If each token is the reference's choice after the ones before, greedy decoding agrees.
+    assert tokens == expected.argmax(-1).tolist()
+    np.testing.assert_allclose(logits, expected, rtol=0, atol=tolerance)
+    return tokens
+
+
+@pytest.mark.parametrize("name", ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_hub_model(name):
+    from transformers import AutoTokenizer
+
+    model, tokenizer = models.load(name), AutoTokenizer.from_pretrained(name)
+    text = "The history of the café began in Vienna, where"
+    prompt = tokenizer.encode(text)
+    assert model.encode(text) == prompt
+    tokens = compare(model, name, prompt, tolerance=1e-3)
+    assert model.generate([text], 12) == [tokenizer.decode(tokens[:12])]
+
+
+@pytest.mark.parametrize("case", TINY_MODELS)
+def test_random_model_saved_by_transformers(case, tmp_path):
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    family = case.partition("-")[0]
+    shape = GPT2_SHAPE if family == "gpt2" else LLAMA_SHAPE
+    reference = AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(family, **shape | TINY_MODELS[case])
+    )
+    torch.manual_seed(0)
+    for name, parameter in reference.named_parameters():  # Biases start at 0, and norms at 1.
+        is_norm = parameter.ndim == 1 and name.endswith("weight")
+        torch.nn.init.normal_(parameter, std=1 if is_norm else 0.25)
+    reference.save_pretrained(tmp_path, max_shard_size="40KB")
+    compare(models.load(tmp_path), tmp_path, PROMPT, tolerance=1e-4)
