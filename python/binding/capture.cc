@@ -3,31 +3,52 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "infini/graph.h"
+#include "python/binding/gil.h"
 #include "python/binding/import.h"
 #include "python/binding/tensor.h"
 
 namespace infini::ops::python {
 namespace {
 
-// Weak, so that a capture that is dropped while open simply ends.
-thread_local std::weak_ptr<Capture> open_capture;
+// Also notes what Python code takes from the recording, which no replay redoes.
+struct PyCapture : Capture {
+  std::vector<OwnedTensor> read_as_numbers;
+  std::vector<std::weak_ptr<const Storage>> temporaries;
+};
 
-std::shared_ptr<Capture> Begin() {
+// Weak, so that a capture that is dropped while open simply ends.
+thread_local std::weak_ptr<PyCapture> open_capture;
+
+std::shared_ptr<PyCapture> Begin() {
   if (!open_capture.expired())
     throw py::value_error("this thread is already capturing");
-  auto capture = std::make_shared<Capture>();
+  auto capture = std::make_shared<PyCapture>();
   open_capture = capture;
   return capture;
 }
 
-void Leave(const std::shared_ptr<Capture>& capture) {
+void Leave(const std::shared_ptr<PyCapture>& capture) {
   if (open_capture.lock() != capture)
     throw py::value_error("a capture must end on the thread that began it");
   open_capture.reset();
+  try {
+    for (const OwnedTensor& tensor : capture->read_as_numbers)
+      RequireReadable(capture->handle(), tensor);
+  } catch (const Error&) {
+    capture->Invalidate(
+        "a tensor was read into Python and then written, so every replay "
+        "would use its first value; pass the tensor itself to operators");
+  }
+}
+
+bool HasLiveTemporaries(const PyCapture& capture) {
+  return !std::ranges::all_of(capture.temporaries,
+                              &std::weak_ptr<const Storage>::expired);
 }
 
 py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
@@ -37,7 +58,7 @@ py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
   const Handle handle = CurrentHandle(stream);
   std::vector<OwnedTensor> results;
   {
-    const py::gil_scoped_release unlocked;
+    const GilRelease unlocked;
     results = exec.Call(handle, views);
   }
   py::list wrapped;
@@ -64,8 +85,18 @@ void InvalidateCapture(std::string_view reason) {
   if (const auto capture = open_capture.lock()) capture->Invalidate(reason);
 }
 
+void NoteReadAsNumbers(const Tensor& tensor) {
+  if (const auto capture = open_capture.lock())
+    capture->read_as_numbers.emplace_back(tensor);
+}
+
+void NoteTemporary(const Storage& storage) {
+  if (const auto capture = open_capture.lock())
+    capture->temporaries.push_back(storage.weak_from_this());
+}
+
 void BindGraph(py::module_& module) {
-  using Unlocked = py::call_guard<py::gil_scoped_release>;
+  using Unlocked = py::call_guard<GilRelease>;
   module.def(
       "is_capturing", [] { return !open_capture.expired(); },
       "Whether this thread's calls are being recorded.");
@@ -77,26 +108,34 @@ void BindGraph(py::module_& module) {
 
   py::class_<Graph>(module, "Recording").def("operators", &Graph::operators);
 
-  py::class_<Capture, std::shared_ptr<Capture>>(module, "Capture")
+  py::class_<PyCapture, std::shared_ptr<PyCapture>>(module, "Capture")
       .def(py::init(&Begin))
       .def("keep",
-           [](Capture& self, py::handle tensor) {
+           [](PyCapture& self, py::handle tensor) {
              return Wrap(self.Keep(ToTensor(tensor)));
            })
       .def("add_parameter",
-           [](Capture& self, py::handle like) {
+           [](PyCapture& self, py::handle like) {
              return Wrap(self.AddParameter(ToTensor(like)));
            })
       .def("add_result",
-           [](Capture& self, py::handle tensor) {
+           [](PyCapture& self, py::handle tensor) {
              self.AddResult(ToTensor(tensor));
            })
+      .def("read_as_numbers",
+           [](const PyCapture& self) {
+             py::list tensors;
+             for (const OwnedTensor& tensor : self.read_as_numbers)
+               tensors.append(Wrap(tensor));
+             return tensors;
+           })
+      .def("has_live_temporaries", &HasLiveTemporaries)
       .def("leave", &Leave)
       .def("end", &Capture::End, Unlocked());
 
   py::class_<GraphExec>(module, "GraphExec")
       .def(py::init([](const Graph& graph, bool optimize) {
-        const py::gil_scoped_release unlocked;
+        const GilRelease unlocked;
         return GraphExec(graph, {optimize});
       }))
       .def("arena_bytes", &GraphExec::arena_bytes, Unlocked())
@@ -104,14 +143,14 @@ void BindGraph(py::module_& module) {
       .def("launch",
            [](GraphExec& self, py::handle stream) {
              const Handle handle = CurrentHandle(stream);
-             const py::gil_scoped_release unlocked;
+             const GilRelease unlocked;
              self.Launch(handle);
            })
       .def("rebind",
            [](GraphExec& self, py::handle recorded, py::handle replacement) {
              const OwnedTensor key = ToTensor(recorded);
              const OwnedTensor value = ToTensor(replacement);
-             const py::gil_scoped_release unlocked;
+             const GilRelease unlocked;
              self.Rebind(key, value);
            });
 }

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "infini/ops/memory.h"
 #include "infini/ops/types.h"
 #include "python/binding/bindings.h"
 
@@ -14,6 +15,10 @@ Handle CurrentHandle(py::handle stream = py::handle());
 
 // Spoils this thread's open capture, if it has one.
 void InvalidateCapture(std::string_view reason);
+
+// Tell this thread's open capture, if it has one, what Python was given.
+void NoteReadAsNumbers(const Tensor& tensor);
+void NoteTemporary(const Storage& storage);
 
 }  // namespace infini::ops::python
 

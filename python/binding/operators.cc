@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "python/binding/gil.h"
 #include "python/binding/parsed_call.h"
 #include "python/binding/tensor.h"
 
@@ -75,7 +76,7 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
   if (allocates)
     elements = std::max(elements, (elements - largest) * largest / 64);
 
-  std::optional<py::gil_scoped_release> unlocked;
+  std::optional<GilRelease> unlocked;
   if (elements >= kUnlockedElements) unlocked.emplace();
   if (allocates) return InvokeAllocating(handle, config, op, arguments);
   Invoke(handle, config, op, arguments);

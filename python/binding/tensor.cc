@@ -2,6 +2,7 @@
 #include "python/binding/tensor.h"
 
 #include "python/binding/capture.h"
+#include "python/binding/gil.h"
 #include "python/binding/import.h"
 #include "python/binding/operators.h"
 #include "python/binding/types.h"
@@ -69,7 +70,7 @@ void BindFactories(py::module_& module) {
       [](py::handle source) {
         const OwnedTensor tensor = ToTensor(source);
         const Handle handle = CurrentHandle();
-        const py::gil_scoped_release unlocked;
+        const GilRelease unlocked;
         return PyTensor(Constant(handle, tensor));
       },
       py::arg("source"),

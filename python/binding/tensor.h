@@ -7,6 +7,7 @@
 #include "infini/graph.h"
 #include "infini/ops/memory.h"
 #include "python/binding/bindings.h"
+#include "python/binding/capture.h"
 
 namespace infini::ops::python {
 
@@ -28,6 +29,8 @@ class PyTensor {
 };
 
 inline py::object Wrap(const Tensor& tensor) {
+  if (tensor.storage()->kind() == Storage::Kind::kPlaceholder)
+    NoteTemporary(*tensor.storage());
   return py::cast(PyTensor(tensor));
 }
 

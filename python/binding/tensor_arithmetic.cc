@@ -94,6 +94,14 @@ void BindTensorArithmetic(py::class_<PyTensor>& tensor) {
   tensor.def("__neg__", [mul = &FindOperator("mul")](const PyTensor& self) {
     return Apply(*mul, {}, &self.get(), Scalar(-1));
   });
+  // Python's default would make `token == 2` quietly false.
+  const py::object hash_by_identity = tensor.attr("__hash__");
+  tensor.def("__eq__", [](const PyTensor&, py::handle other) {
+    if (IsNumber(other))
+      throw py::type_error("a tensor is not a number; compare its item()");
+    return py::reinterpret_borrow<py::object>(Py_NotImplemented);
+  });
+  tensor.attr("__hash__") = hash_by_identity;
   // Makes `array + tensor` our call, which a capture records, and not NumPy's.
   tensor.attr("__array_ufunc__") = py::none();
 }

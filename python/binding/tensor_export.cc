@@ -8,6 +8,7 @@
 #include "infini/ops/error.h"
 #include "python/binding/capture.h"
 #include "python/binding/dlpack.h"
+#include "python/binding/gil.h"
 #include "python/binding/tensor.h"
 #include "python/binding/types.h"
 
@@ -18,7 +19,7 @@ namespace {
 OwnedTensor Snapshot(const Tensor& tensor) {
   OwnedTensor copy =
       Allocate(Tensor::Shape(tensor.shape()), tensor.dtype(), tensor.device());
-  const py::gil_scoped_release unlocked;
+  const GilRelease unlocked;
   functional::Copy(Handle(), Config(), tensor, false, copy);
   return copy;
 }
@@ -39,8 +40,15 @@ py::array ToNumpy(const PyTensor& self) {
       NumpyType(tensor.dtype()),
       std::vector<py::ssize_t>(tensor.shape().begin(), tensor.shape().end()),
       byte_strides, tensor.data(), Wrap(tensor));
-  if (!tensor.storage()->writable() || tensor.HasBroadcastDim())
-    array.attr("setflags")(py::arg("write") = tensor.numel() == 0);
+  if (tensor.numel() > 0 &&
+      (!tensor.storage()->writable() || tensor.HasBroadcastDim()))
+    array.attr("setflags")(py::arg("write") = false);
+  return array;
+}
+
+py::array ToNumbers(const PyTensor& self) {
+  py::array array = ToNumpy(self);
+  NoteReadAsNumbers(self.get());
   return array;
 }
 
@@ -50,7 +58,7 @@ py::object Item(const PyTensor& self) {
         "only a tensor of one element is a number; this has " +
         std::to_string(self->numel()));
   }
-  return ToNumpy(self).attr("item")();
+  return ToNumbers(self).attr("item")();
 }
 
 py::capsule ToCapsule(const PyTensor& self, py::handle /*stream*/,
@@ -107,7 +115,7 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
       .def("item", &Item, "The only element, as a Python number.")
       .def(
           "tolist",
-          [](const PyTensor& self) { return ToNumpy(self).attr("tolist")(); },
+          [](const PyTensor& self) { return ToNumbers(self).attr("tolist")(); },
           "The elements, as nested lists.")
       .def("__iter__",
            [](const PyTensor& self) {

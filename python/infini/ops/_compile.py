@@ -1,6 +1,7 @@
 """Recording a function once for each kind of call."""
 
 import functools
+import gc
 import threading
 import types
 from collections import OrderedDict
@@ -8,11 +9,10 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
-import numpy as np
-
 from infini import _core
 from infini._core import Tensor
 from infini.ops import _tree
+from infini.ops._names import Names
 
 Result = TypeVar("Result")
 
@@ -35,14 +35,14 @@ class _Call:
         self.tensors: list[Tensor] = []
         self.positions: dict[int, int] = {}  # In `tensors`, by the id of the argument.
         self.constants: list[Tensor] = []
-        self.key = _tree.describe(self._describe, self.arguments if kwargs else args), bool(kwargs)
+        self.objects: list[Any] = []
+        described = _tree.describe(self._describe, self.arguments if kwargs else args)
+        self.key = described, bool(kwargs), _core.get_instruction_set()
 
-    def _describe(self, value: Any) -> Hashable:
+    def _describe(self, value: Any) -> Any:
         if isinstance(value, _PLAIN):
             return type(value), value
-        if isinstance(value, float | np.generic):
-            return type(value), repr(value)  # Tells -0.0 from 0.0, and finds NaN again.
-        if not _core.is_tensor(value):
+        if isinstance(value, float) or not _core.is_tensor(value):
             try:
                 hash(value)
             except TypeError:
@@ -50,7 +50,8 @@ class _Call:
                     f"a compiled function cannot take a {type(value).__name__}: arguments must be"
                     " tensors, hashable values, or tuples, lists and dicts of those"
                 ) from None
-            return type(value), value
+            self.objects.append(value)
+            return _tree.exact_key(value)
         if id(value) in self.positions:
             return self.positions[id(value)]
         tensor = _core.as_tensor(value)
@@ -67,22 +68,60 @@ class _ResultSlot:
     index: int
 
 
+def _call_on_copy(function: Callable[..., Result], arguments: Any) -> Result:
+    """Calls with copies of the caller's containers, so a change to one would be lost."""
+    args, kwargs = arguments
+    # Holding the leaves keeps their ids from being used again.
+    before = _tree.map_leaves(lambda leaf: leaf, arguments)
+    returned = function(*args, **kwargs)
+    if _tree.describe(id, arguments) != _tree.describe(id, before):
+        raise ValueError(
+            "a compiled function changed a list or dict that it was given, which a replay cannot"
+            " repeat; return the new value, or write into the tensor with `tensor[...] = value`"
+        )
+    return returned
+
+
+def _refuse_stored_temporaries(capture: _core.Capture) -> None:
+    if capture.has_live_temporaries():
+        gc.collect()  # They may only be waiting in a cycle.
+    if capture.has_live_temporaries():
+        raise ValueError(
+            "a compiled function stored a tensor that it made or was given, which a replay cannot"
+            " repeat; return it (alone or in a tuple, list or dict), or write into a lasting"
+            " tensor with `tensor[...] = value`"
+        )
+
+
 class _Recording:
     """One run of the function, on stand-ins for its tensor arguments."""
 
     def __init__(self, function: Callable[..., Any], call: _Call) -> None:
         self._constants = call.constants  # Their addresses are part of the key.
         self._result_count = 0
+        self._names = Names(function, call.objects)
         capture = _core.Capture()
         try:
-            parameters = [capture.add_parameter(tensor) for tensor in call.tensors]
-            stand_ins = {key: parameters[index] for key, index in call.positions.items()}
-            args, kwargs = _tree.map_leaves(lambda x: stand_ins.get(id(x), x), call.arguments)
-            returned = function(*args, **kwargs)
-            self._returned = _tree.map_leaves(functools.partial(self._slot, capture), returned)
+            self._returned = self._trace(capture, function, call)
         finally:
             capture.leave()
+        _refuse_stored_temporaries(capture)
+        self._names.forget_changed()
         self._exec = _core.GraphExec(capture.end(), True)
+        self._read = [(tensor, tensor.numpy().tobytes()) for tensor in capture.read_as_numbers()]
+
+    def is_stale(self) -> bool:
+        """Whether something that the function read into Python has changed since."""
+        return self._names.changed() or any(
+            tensor.numpy().tobytes() != contents for tensor, contents in self._read
+        )
+
+    def _trace(self, capture: _core.Capture, function: Callable[..., Any], call: _Call) -> Any:
+        parameters = [capture.add_parameter(tensor) for tensor in call.tensors]
+        stand_ins = {key: parameters[index] for key, index in call.positions.items()}
+        arguments = _tree.map_leaves(lambda x: stand_ins.get(id(x), x), call.arguments)
+        returned = _call_on_copy(function, arguments)
+        return _tree.map_leaves(functools.partial(self._slot, capture), returned)
 
     def _slot(self, capture: _core.Capture, value: Any) -> Any:
         if not _core.is_tensor(value):
@@ -114,15 +153,15 @@ class Compiled(Generic[Result]):
         self._function = function
         self._max_size = max_size
         self._lock = threading.RLock()
+        self._recording_lock = threading.RLock()  # Apart, so that hits never wait for a miss.
         self._recordings: OrderedDict[Hashable, _Recording] = OrderedDict()
         self._hits = self._misses = self._evictions = 0
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Result:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         if _core.is_capturing():
-            args, kwargs = _tree.map_leaves(_as_ours, (args, kwargs))
-            return self._function(*args, **kwargs)
+            return _call_on_copy(self._function, _tree.map_leaves(_as_ours, (args, kwargs)))
         call = _Call(args, kwargs)
-        result: Result = self._find(call).run(call.tensors)
+        result: Result = (self._find(call) or self._record(call)).run(call.tensors)
         return result
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Result]:
@@ -139,18 +178,27 @@ class Compiled(Generic[Result]):
         with self._lock:
             self._recordings.clear()
 
-    def _find(self, call: _Call) -> _Recording:
+    def _find(self, call: _Call) -> _Recording | None:
         with self._lock:
             recording = self._recordings.get(call.key)
-            if recording is not None:
-                self._hits += 1
-                self._recordings.move_to_end(call.key)
-                return recording
+            if recording is None or recording.is_stale():
+                return None
+            self._hits += 1
+            self._recordings.move_to_end(call.key)
+            return recording
+
+    def _record(self, call: _Call) -> _Recording:
+        with self._recording_lock:
+            if made_meanwhile := self._find(call):
+                return made_meanwhile
             self._misses += 1
-            recording = self._recordings[call.key] = _Recording(self._function, call)
-            if len(self._recordings) > self._max_size:
-                self._recordings.popitem(last=False)
-                self._evictions += 1
+            recording = _Recording(self._function, call)
+            with self._lock:
+                self._recordings[call.key] = recording
+                self._recordings.move_to_end(call.key)
+                if len(self._recordings) > self._max_size:
+                    self._recordings.popitem(last=False)
+                    self._evictions += 1
             return recording
 
 
@@ -161,9 +209,10 @@ def compile(*, max_size: int = ...) -> Callable[[Callable[..., Result]], Compile
 def compile(function: Callable[..., Any] | None = None, *, max_size: int = 64) -> Any:
     """Records a function once for each layout of its tensors and value of its other arguments.
 
-    Tensor arguments are bound, not copied, and results survive later calls. What the function
-    reads from elsewhere is fixed as it is recorded: which tensor a name means, and every Python
-    value. The contents of those tensors are read at each call.
+    Tensor arguments are bound, not copied, and results survive later calls. Assigning to a
+    variable or attribute that the function's own code names makes it record again. All other
+    Python state is fixed as it is recorded, and its Python side effects happen only then. The
+    contents of tensors are read at each call.
 
     Args:
         function: Takes and returns tensors and plain values, also in tuples, lists and dicts.

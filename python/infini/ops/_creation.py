@@ -1,4 +1,4 @@
-"""Making tensors. During a capture, all but `tensor` and `from_dlpack` make temporaries."""
+"""Making tensors. During a capture, all but `from_dlpack` make temporaries."""
 
 import math
 import numbers
@@ -17,7 +17,14 @@ def from_dlpack(source: TensorLike) -> Tensor:
 
 
 def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Tensor:
-    """A copy of an array, a number or nested lists, made at once. Python's floats give float32."""
+    """A copy of a tensor, an array, a number or nested lists. Python's floats give float32.
+
+    A capture records the copy of one of our tensors. Other data is read at once, and each replay
+    starts from those values.
+    """
+    if isinstance(data, Tensor):
+        converted = data.to(dtype=dtype, device=device)
+        return data.clone() if converted is data else converted
     array = np.asarray(data)
     if dtype is not None:
         target = _core.numpy_dtype(dtype)
@@ -26,7 +33,9 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
     else:
         target = array.dtype.newbyteorder("=")
     source = array if hasattr(data, "dtype") else data
-    return from_dlpack(np.array(source, target, order="C")).to(device=device)
+    values = from_dlpack(np.array(source, target, order="C")).to(device=device)
+    # Otherwise what one replay writes into it would be there for the next.
+    return values.clone() if _core.is_capturing() else values
 
 
 def empty(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
