@@ -1,0 +1,72 @@
+"""How Python arguments reach an operator, and what a mistake says."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+from infini import _core, ops
+
+
+@pytest.fixture
+def x(device):
+    return ops.tensor([1.0, 2.0], device=device)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda x, out: ops.add(x, x, out), [2, 4]),
+        (lambda x, out: ops.add(x, x, out=out), [2, 4]),
+        (lambda x, out: ops.add(x, x, 2, out), [3, 6]),
+        (lambda x, out: ops.add(x, x, out, alpha=np.float32(2)), [3, 6]),
+        (lambda x, out: ops.add(out=out, other=np.int8(1), input=x), [2, 3]),
+        (lambda x, out: ops.add(x, x, out, stream=0, implementation_index=0), [2, 4]),
+        (lambda x, out: ops.div(x, 2, None, out), [0.5, 1]),
+        (lambda x, out: ops.div(x, 2, "floor", out), [0, 1]),
+        (lambda x, out: ops.copy(x, np.True_, out), [1, 2]),
+        (lambda x, out: ops.cat((x[1:], x[:1]), 0, out), [2, 1]),
+        (lambda x, out: ops.arange(3, 5, 1, out), [3, 4]),
+    ],
+)
+def test_a_given_output_is_filled_and_nothing_is_returned(x, device, call, expected):
+    out = ops.full(2, -1, device=device)
+    assert call(x, out) is None
+    assert out.tolist() == expected
+
+
+def test_an_output_left_off_is_made(x):
+    assert ops.add(x, x, 2).tolist() == [3, 6]
+    assert ops.add(x, x, out=None, stream=None).tolist() == [2, 4]
+    assert ops.cast(x, "int8").dtype == ops.int8
+    assert x.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: ops.add(x), TypeError, "add: other is missing"),
+        (lambda x: ops.add(x, x, 1, x, x), TypeError, "add: too many"),
+        (lambda x: ops.add(x, x, beta=1), TypeError, "no parameter beta"),
+        (lambda x: ops.add(x, x, input=x), TypeError, "input is given twice"),
+        (lambda x: ops.add([1], x), TypeError, "input must be a tensor, not list"),
+        (lambda x: ops.softmax(x, dim=0.5), TypeError, "dim must be an int, not float"),
+        (lambda x: ops.cat([x, 1]), TypeError, "cat: tensors: expected a tensor, not int"),
+        (lambda x: ops.add(x, x, stream="main"), TypeError, "stream"),
+        (lambda x: ops.add(x, x, x[:1]), ValueError, r"add: out .*\b1\b"),
+        (lambda x: ops.softmax(x, dim=3), IndexError, "softmax: .*3"),
+        (lambda x: ops.gelu(x, "roughly"), ValueError, "gelu: .*roughly"),
+        (lambda x: ops.cast(x, "float8"), ops.NotSupportedError, "cast: .*float8"),
+        (lambda x: ops.add(x, x, x, implementation_index=8), NotImplementedError, "add: .*8"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(x, call, error, message):
+    with pytest.raises(error, match=message):
+        call(x)
+    assert x.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", _core.operators)
+def test_every_operator_is_exported_with_help(name):
+    assert name in ops.__all__ and getattr(ops, name).__doc__
+    assert "stream" in inspect.signature(_core.operators[name]).parameters

@@ -1,0 +1,28 @@
+"""A request's bits, whatever its company: mode, batch, neighbours and thread count."""
+
+import numpy as np
+import pytest
+
+from infini import ops
+
+
+@pytest.mark.parametrize("weight_dtype", [ops.float32, ops.bfloat16], ids=str)
+def test_a_row_gives_the_same_bits_in_any_batch(instruction_set, set_threads, weight_dtype):
+    rng = np.random.default_rng(0)
+    up, down, gain = (
+        ops.constant(ops.tensor(rng.normal(size=shape) / 8, ops.float32).to(weight_dtype))
+        for shape in [(600, 130), (130, 300), (130,)]
+    )
+
+    def block(x):
+        hidden = ops.silu_and_mul(ops.linear(ops.rms_norm(x, gain), up))
+        return ops.softmax(x + ops.linear(hidden, down))
+
+    row = rng.normal(size=(1, 130)).astype(np.float32)
+    alone = block(ops.tensor(row)).numpy().tobytes()
+    compiled = ops.compile(block)
+    for rows, threads in [(1, 1), (2, 3), (7, 2), (33, 1), (33, 4)]:
+        set_threads(threads)
+        batch = np.full((rows, 130), np.nan, np.float32)
+        batch[rows // 2] = row
+        assert compiled(batch)[rows // 2].numpy().tobytes() == alone
