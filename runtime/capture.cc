@@ -1,4 +1,6 @@
 // Which streams are capturing, and the runtime's graph calls.
+#include "runtime/capture.h"
+
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -61,6 +63,16 @@ void DetachRecorder(const Recorder& recorder) {
   std::erase_if(captures.by_stream, [&](const auto& entry) {
     return entry.second.get() == &recorder;
   });
+  any_open = !captures.by_stream.empty();
+}
+
+void AbandonCapture(runtime::Stream stream) {
+  const std::shared_ptr<Recorder> recorder = FindRecorder(stream);
+  if (recorder == nullptr) return;
+  recorder->Invalidate("its stream was destroyed");
+  Captures& captures = OpenCaptures();
+  const std::lock_guard lock(captures.mutex);
+  captures.by_stream.erase(stream);
   any_open = !captures.by_stream.empty();
 }
 

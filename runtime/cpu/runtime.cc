@@ -11,6 +11,7 @@
 
 #include "infini/rt/cpu/runtime_.h"
 #include "infini/rt/recorder.h"
+#include "runtime/capture.h"
 #include "runtime/guard.h"
 
 namespace infini::rt::runtime {
@@ -162,10 +163,7 @@ Error Cpu::StreamCreate(Stream* stream) { return Create<CpuStream>(stream); }
 
 Error Cpu::StreamDestroy(Stream stream) {
   // Else a later stream at this address would be born capturing.
-  if (const auto recorder = FindRecorder(stream)) {
-    recorder->Invalidate("its stream was destroyed");
-    DetachRecorder(*recorder);
-  }
+  AbandonCapture(stream);
   delete static_cast<CpuStream*>(stream);
   return kSuccess;
 }
