@@ -3,7 +3,6 @@ add_library(infinirt SHARED
   cpu/runtime.cc
   cpu/threads.cc
   dispatch.cc
-  tensor_view.cc
   transfer_recorder.cc)
 add_library(InfiniRT::infinirt ALIAS infinirt)
 target_include_directories(infinirt PUBLIC

@@ -12,7 +12,6 @@
 #include "infini/rt/containers.h"
 #include "infini/rt/data_type.h"
 #include "infini/rt/device.h"
-#include "infini/rt/export.h"
 #include "infini/rt/storage.h"
 
 namespace infini::rt {
@@ -156,9 +155,35 @@ class TensorView {
     return false;
   }
 
-  INFINI_RT_API std::string ToString() const;
+  // Inline like the rest, for clients that link only the operator library.
+  std::string ToString() const {
+    const bool readable = device_.type() == Device::Type::kCpu && !opaque() &&
+                          (data_ != nullptr || numel_ == 0);
+    return "tensor(" + (readable ? ElementsToString() : "...") +
+           ", dtype=" + std::string(kDataTypeToDesc.at(dtype_)) + ", device='" +
+           device_.ToString() + "')";
+  }
 
  private:
+  std::string ElementsToString() const {
+    if (ndim() == 0) {
+      return VisitDataType(dtype_, [this](auto zero) {
+        const auto value = *static_cast<const decltype(zero)*>(data_);
+        if constexpr (std::is_arithmetic_v<decltype(zero)>) {
+          return std::to_string(value);
+        } else {
+          return std::to_string(value.ToFloat());
+        }
+      });
+    }
+    std::string text = "[";
+    for (Size i = 0; i < shape_[0]; ++i) {
+      if (i > 0) text += ", ";
+      text += (*this)[static_cast<Index>(i)].ElementsToString();
+    }
+    return text + "]";
+  }
+
   Size Wrap(Index axis) const noexcept {
     return static_cast<Size>(axis) + (axis < 0 ? ndim() : 0);
   }
