@@ -42,6 +42,11 @@ void Assign(InfiniOpsTensorPrivate& tensor, TensorFields fields) {
       view->footprint().bytes() <= fields.byte_size) {
     tensor.view.emplace(std::move(*view));
   }
+  // The caller may hold a getter's pointer to a list that has not changed.
+  for (const auto list : {&TensorFields::shape, &TensorFields::strides}) {
+    if (fields.*list == tensor.fields.*list)
+      fields.*list = std::move(tensor.fields.*list);
+  }
   tensor.fields = std::move(fields);
 }
 

@@ -11,7 +11,8 @@ INFINI_OPS_BEGIN_C
 INFINI_OPS_API InfiniOpsStatus infiniOpsCreateTensor(InfiniOpsTensor* tensor);
 INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyTensor(InfiniOpsTensor tensor);
 
-// A constant or a temporary has NULL data. Setting it makes a plain tensor.
+// A constant, or a temporary of a capture, has NULL data. Setting it makes a
+// plain tensor.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetTensorData(InfiniOpsTensor tensor,
                                                       void* data);
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetTensorData(InfiniOpsTensor tensor,
