@@ -1,0 +1,24 @@
+# One ctest entry an executable: its cases take less time than starting it.
+function(infini_test name library)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE ${library} GTest::gtest_main Threads::Threads)
+  # Optimising the tests would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+# Without the operator library, which would bring its own recorder.
+infini_test(runtime_test InfiniRT::infinirt cpp/runtime_test.cc cpp/types_test.cc)
+infini_test(ops_test InfiniOps::infiniops
+  cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/graph_test.cc)
+# It replaces malloc, as the sanitizers do.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread)")
+  infini_test(allocation_test InfiniOps::infiniops cpp/allocation_test.cc)
+endif()
+
+foreach(example IN ITEMS add captured_loop)
+  add_executable(example_${example} ${PROJECT_SOURCE_DIR}/capi/examples/${example}.c)
+  target_link_libraries(example_${example} PRIVATE InfiniOps::infiniops)
+  add_test(NAME example_${example} COMMAND example_${example})
+endforeach()

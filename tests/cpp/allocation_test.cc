@@ -1,0 +1,231 @@
+// What allocates, and what happens when that fails. This executable puts its
+// own malloc in front of glibc's; operator new comes through it too. The
+// pool from which oneTBB takes a task to wake a helper does not.
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "tests/cpp/c_support.h"
+#include "tests/cpp/thread_support.h"
+
+namespace {
+
+std::atomic<int> allocations = 0;  // On all threads.
+thread_local int live_blocks = 0;
+// The allocation that brings this to zero fails.
+thread_local int failure_countdown = 0;
+
+template <typename Allocate>
+void* Counted(const Allocate& allocate) {
+  if (failure_countdown > 0 && --failure_countdown == 0) return nullptr;
+  ++allocations;
+  ++live_blocks;
+  return allocate();
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-*,cert-dcl*)
+extern "C" {
+#pragma GCC visibility push(default)
+
+void* __libc_malloc(std::size_t bytes);
+void* __libc_calloc(std::size_t count, std::size_t bytes);
+void* __libc_realloc(void* block, std::size_t bytes);
+void* __libc_memalign(std::size_t alignment, std::size_t bytes);
+void __libc_free(void* block);
+
+void* malloc(std::size_t bytes) noexcept {
+  return Counted([&] { return __libc_malloc(bytes); });
+}
+void* calloc(std::size_t count, std::size_t bytes) noexcept {
+  return Counted([&] { return __libc_calloc(count, bytes); });
+}
+void* realloc(void* block, std::size_t bytes) noexcept {
+  return Counted([&] {
+    if (block != nullptr) --live_blocks;
+    return __libc_realloc(block, bytes);
+  });
+}
+void* aligned_alloc(std::size_t alignment, std::size_t bytes) noexcept {
+  return Counted([&] { return __libc_memalign(alignment, bytes); });
+}
+int posix_memalign(void** block, std::size_t alignment,
+                   std::size_t bytes) noexcept {
+  void* const memory = aligned_alloc(alignment, bytes);
+  if (memory == nullptr) return ENOMEM;
+  *block = memory;
+  return 0;
+}
+void free(void* block) noexcept {
+  if (block != nullptr) --live_blocks;
+  __libc_free(block);
+}
+
+#pragma GCC visibility pop
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-*,cert-dcl*)
+
+namespace infini::test {
+namespace {
+
+int AllocationsIn(const std::function<void()>& work) {
+  const int before = allocations;
+  work();
+  return allocations - before;
+}
+
+// The first call chooses the instruction set, and may allocate for that.
+class AllocationTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    Floats other(1);
+    const CTensor tensor = Describe(other);
+    ASSERT_OK(infiniOpsAdd(nullptr, nullptr, tensor, tensor, tensor));
+  }
+
+  // Adds one to `x`: the softmax of equal sums is uniform, and sums to one.
+  CExec RecordStep(Floats& x, std::int64_t rows) {
+    constexpr std::int64_t kWidth = 64;
+    Floats ones(kWidth * kWidth, 1);
+    const Ints shape = {rows, kWidth};
+    const CTensor state = Describe(x, shape);
+    CTensor weight;
+    CTensor hidden;
+    EXPECT_OK(infiniOpsCreateConstant(handle_, Describe(ones, {kWidth, kWidth}),
+                                      weight.Receive()));
+    EXPECT_OK(infiniOpsBeginCapture(handle_));
+    EXPECT_OK(infiniOpsCreateTemporary(handle_, 2, shape.data(), kFloat32, kCpu,
+                                       0, hidden.Receive()));
+    EXPECT_OK(
+        infiniOpsLinear(handle_, nullptr, state, weight, nullptr, hidden));
+    EXPECT_OK(infiniOpsSoftmax(handle_, nullptr, hidden, -1, nullptr, hidden));
+    EXPECT_OK(
+        infiniOpsLinear(handle_, nullptr, hidden, weight, nullptr, hidden));
+    EXPECT_OK(infiniOpsAdd(handle_, nullptr, state, hidden, state));
+    return EndAndInstantiate(handle_);
+  }
+
+  CHandle handle_ = NewHandle();
+};
+
+TEST_F(AllocationTest, TheCounterSeesTheLibrariesAndOtherThreads) {
+  CTensor tensor;
+  void* memory = nullptr;
+  EXPECT_EQ(AllocationsIn([&] { infiniOpsCreateTensor(tensor.Receive()); }), 1);
+  EXPECT_EQ(
+      AllocationsIn([&] { infiniOpsAllocateMemory(kCpu, 0, 8, &memory); }), 1);
+  EXPECT_OK(infiniOpsFreeMemory(kCpu, 0, memory));
+  EXPECT_GE(AllocationsIn([] {
+              OnThreads(1, [](int /*index*/) {
+                for (int i = 0; i < 100; ++i) NewHandle();
+              });
+            }),
+            100);
+}
+
+TEST_F(AllocationTest, ShapesUseTheHeapOnlyPastRankEight) {
+  using Shape = rt::TensorView::Shape;
+  EXPECT_EQ(AllocationsIn([] { rt::TensorView(nullptr, Shape(8, 1))[0]; }), 0);
+  EXPECT_GT(AllocationsIn([] { rt::TensorView(nullptr, Shape(9, 1))[0]; }), 0);
+}
+
+TEST_F(AllocationTest, AnEagerAddAllocatesNothing) {
+  Floats x(64);
+  Floats one = {1};
+  const CTensor matrix = Describe(x, {8, 8});
+  const CTensor scalar = Describe(one);
+  const ops::Tensor view(x.data(), {8, 8});
+  const std::function<void()> add = [&] {
+    infiniOpsAdd(handle_, nullptr, matrix, scalar, matrix);
+    infiniOpsSetTensorData(matrix, x.data());
+    infiniOpsAdd(handle_, nullptr, matrix, matrix, matrix);
+    ops::functional::Add({}, {}, view.T(), 3, view.T());
+  };
+  EXPECT_EQ(AllocationsIn(add), 0);
+  EXPECT_EQ(x, Floats(64, 5));
+}
+
+TEST_F(AllocationTest, EvenTheFirstReplayOnOneThreadAllocatesNothing) {
+  const ScopedThreadCount threads(1);
+  Floats x(128);
+  const CExec exec = RecordStep(x, 2);
+  EXPECT_EQ(AllocationsIn([&] { infiniOpsLaunchGraph(handle_, exec); }), 0);
+  EXPECT_EQ(x, Floats(128, 1));
+}
+
+TEST_F(AllocationTest, AReplayAfterARebindAllocatesNothing) {
+  Floats x(128);
+  Floats next(128);
+  const CExec exec = RecordStep(x, 2);
+  ASSERT_OK(infiniOpsRebindGraphTensor(exec, Describe(x), Describe(next)));
+  EXPECT_EQ(AllocationsIn([&] { infiniOpsLaunchGraph(handle_, exec); }), 0);
+  EXPECT_EQ(next, Floats(128, 1));
+}
+
+TEST_F(AllocationTest, ASteadyReplayOnSeveralThreadsAllocatesNothing) {
+  const ScopedThreadCount threads(3);
+  constexpr std::size_t kRows = 1024;
+  Floats x(kRows * 64);
+  const CExec exec = RecordStep(x, kRows);
+  // Starting a thread allocates.
+  ASSERT_EQ(GatherHelpers(), 2);
+  const std::function<void()> replay = [&] {
+    for (int step = 0; step < 200; ++step) {
+      infiniOpsLaunchGraph(handle_, exec);
+      // Lets the helpers fall asleep, so that waking them counts too.
+      if (step % 2 == 0) usleep(1000);
+    }
+  };
+  // On a larger machine, oneTBB may yet start a thread in place of a sleeper.
+  int rounds = 1;
+  while (rounds < 10 && AllocationsIn(replay) > 0) ++rounds;
+  ASSERT_LT(rounds, 10);
+  EXPECT_TRUE(x == Floats(x.size(), static_cast<float>(200 * rounds)));
+}
+
+TEST_F(AllocationTest, RunningOutOfMemoryAnywhereInACaptureLeavesNothing) {
+  const ScopedThreadCount threads(1);
+  Floats x = {0};
+  const CTensor tensor = Describe(x);
+  // Goes on after a failure, as a careless caller would.
+  const auto add_two = [&] {
+    const std::int64_t extent = 1;
+    CTensor sum;
+    CGraph graph;
+    CExec exec;
+    if (const auto status = infiniOpsBeginCapture(handle_)) return status;
+    infiniOpsCreateTemporary(handle_, 1, &extent, kFloat32, kCpu, 0,
+                             sum.Receive());
+    infiniOpsAddScalar(handle_, nullptr, tensor, 1, sum);
+    infiniOpsAddScalar(handle_, nullptr, sum, 1, tensor);
+    auto status = infiniOpsEndCapture(handle_, graph.Receive());
+    if (status == 0) {
+      status = infiniOpsInstantiateGraph(graph, nullptr, exec.Receive());
+    }
+    return status == 0 ? infiniOpsLaunchGraph(handle_, exec) : status;
+  };
+  ASSERT_OK(add_two());
+  const int count = AllocationsIn(add_two);
+  ASSERT_GT(count, 0);
+  for (int failing = 1; failing <= count; ++failing) {
+    const int live_before = live_blocks;
+    x[0] = 0;
+    failure_countdown = failing;
+    const InfiniOpsStatus status = add_two();
+    failure_countdown = 0;
+    ASSERT_EQ(live_blocks, live_before) << failing;
+    ASSERT_TRUE(status == INFINI_OPS_STATUS_OUT_OF_MEMORY || status == kInvalid)
+        << failing << ": " << status;
+    ASSERT_EQ(x[0], 0) << failing;
+  }
+  EXPECT_OK(add_two());
+  EXPECT_EQ(x[0], 2);
+}
+
+}  // namespace
+}  // namespace infini::test
