@@ -47,19 +47,10 @@ void Run(const Handle& handle, const Call& call) {
   kernel.Launch({pointers.data(), handle.stream()});
 }
 
-}  // namespace
-
-std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle) {
-  if (handle.stream() == nullptr) return nullptr;
-  const auto any = rt::FindRecorder(handle.stream());
-  auto ours = std::dynamic_pointer_cast<CallRecorder>(any);
-  if (any && !ours)
-    Refuse("this capture began before the operator library was loaded");
-  return ours;
-}
-
-void Invoke(const Handle& handle, const Config& config, const Operator& op,
-            Span<Argument> arguments) {
+[[gnu::noinline]] void CheckThenRunOrRecord(const Handle& handle,
+                                            const Config& config,
+                                            const Operator& op,
+                                            Span<Argument> arguments) {
   InvalidateOnThrow(handle, [&] {
     OnBehalfOf(op.name, [&] {
       const Call call(op, arguments);
@@ -76,6 +67,28 @@ void Invoke(const Handle& handle, const Config& config, const Operator& op,
       }
     });
   });
+}
+
+}  // namespace
+
+std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle) {
+  if (handle.stream() == nullptr) return nullptr;
+  const auto any = rt::FindRecorder(handle.stream());
+  auto ours = std::dynamic_pointer_cast<CallRecorder>(any);
+  if (any && !ours)
+    Refuse("this capture began before the operator library was loaded");
+  return ours;
+}
+
+void Invoke(const Handle& handle, const Config& config, const Operator& op,
+            Span<Argument> arguments) {
+  const bool may_shortcut = op.shortcut != nullptr &&
+                            arguments.size() == op.parameters.size() &&
+                            config.implementation_index() == 0 &&
+                            (handle.stream() == nullptr ||
+                             rt::FindRecorder(handle.stream()) == nullptr);
+  if (!may_shortcut || !op.shortcut(arguments))
+    CheckThenRunOrRecord(handle, config, op, arguments);
 }
 
 std::vector<ResultLayout> InferResults(const Operator& op,

@@ -172,7 +172,8 @@ def operator(
     Args:
         forms: Its signatures by the suffix of their C names. Each lists the parameters that it
             keeps beside the results, or is `...` for all of them.
-        functors: The per-element functions that its kernels are built on.
+        functors: The per-element functions that its kernels are built on. The first is the one
+            for its default attributes.
         elementwise: Each result element depends only on the input elements at its index. Defaults
             to whether it has functors.
         in_place: The inputs that a result may exactly alias without a copy: all, if elementwise.

@@ -22,13 +22,17 @@ _TYPES = {
 }
 
 
+def _default_literal(op: Operator, parameter: Parameter) -> str:
+    if parameter.default is None:
+        return "std::monostate()"
+    if parameter.kind is Kind.INTS:
+        return f"Span<std::int64_t>(k{op.camel}{camel_case(parameter.name)})"
+    return f"{_TYPES[parameter.kind]}({json.dumps(parameter.default)})"
+
+
 def default_value(op: Operator, parameter: Parameter) -> str:
     """A parameter's default, as a C++ `Argument`."""
-    if parameter.default is None:
-        return "Argument()"
-    if parameter.kind is Kind.INTS:
-        return f"Argument(Span<std::int64_t>(k{op.camel}{camel_case(parameter.name)}))"
-    return f"Argument({_TYPES[parameter.kind]}({json.dumps(parameter.default)}))"
+    return f"Argument({_default_literal(op, parameter)})"
 
 
 def _fields(op: Operator) -> Iterator[tuple[str, str]]:
@@ -107,6 +111,24 @@ def _parameter(op: Operator, parameter: Parameter) -> str:
     return "    {" + ", ".join(fields) + "},"
 
 
+def _shortcut(op: Operator) -> list[str]:
+    """With its attributes at their defaults, an elementwise operator is its first functor."""
+    if not (op.elementwise and op.functors):
+        return []
+    tensors = [f"arguments[{i}]" for i, p in enumerate(op.parameters) if p.kind is Kind.TENSOR]
+    conditions = [
+        f"cpu::Holds(arguments[{i}], {_default_literal(op, p)})"
+        for i, p in enumerate(op.parameters)
+        if p.kind is not Kind.TENSOR
+    ]
+    operands = ", ".join([tensors[0], *tensors[-2:]])
+    conditions.append(f"cpu::TryShortcut(Functor::k{op.functors[0]}, {operands})")
+    return [
+        "    .shortcut = [](Span<Argument> arguments) {",
+        f"        return {' && '.join(conditions)};\n    }},",
+    ]
+
+
 def _definition(op: Operator) -> str:
     name = op.camel
     arguments = f"const {name}Args args{{" + ", ".join(value for _, value in _fields(op)) + "};"
@@ -137,7 +159,9 @@ def _definition(op: Operator) -> str:
             "    .prepare = [](const Call& call, Family family, Kernel& kernel) {",
             f"        {arguments}",
             *cases,
-            "    },\n};",
+            "    },",
+            *_shortcut(op),
+            "};",
         ]
     )
 
@@ -152,4 +176,5 @@ def source() -> str:
         ]
     )
     includes = ['"eager/operators.h"', '"eager/checks/common.h"', '"eager/backend.h"']
+    includes.append('"eager/cpu/shortcut.h"')
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])

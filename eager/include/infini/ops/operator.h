@@ -78,6 +78,8 @@ struct Operator {
   bool elementwise;
   void (*check)(const Call& call, Results& results);
   void (*prepare)(const Call& call, Family family, Kernel& kernel);
+  // May be null. Runs a trivial call without those two, or returns false.
+  bool (*shortcut)(Span<Argument> arguments);
 };
 
 INFINI_OPS_API Span<const Operator*> Operators();

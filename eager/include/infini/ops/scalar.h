@@ -26,6 +26,9 @@ class Scalar {
     return Visit([](auto value) { return static_cast<double>(value); });
   }
 
+  // The same number, of the same kind.
+  bool operator==(const Scalar& other) const { return value_ == other.value_; }
+
  private:
   template <typename T>
   using Widest = std::conditional_t<

@@ -1,0 +1,27 @@
+// Checking and preparing a call takes far longer than adding a few vectors. So
+// an elementwise call that is plainly valid, and too small to share out, goes
+// straight to the routine that its kernel would have chosen.
+#ifndef EAGER_CPU_SHORTCUT_H_
+#define EAGER_CPU_SHORTCUT_H_
+
+#include <variant>
+
+#include "eager/functors.h"
+#include "infini/ops/operator.h"
+
+namespace infini::ops::cpu {
+
+// Computes `out = functor(a, b)` and returns true, or does nothing. It never
+// refuses: whatever it is unsure of is left to the usual path.
+bool TryShortcut(Functor functor, const Argument& a, const Argument& b,
+                 const Argument& out);
+
+template <typename T>
+bool Holds(const Argument& argument, const T& value) {
+  const T* held = std::get_if<T>(&argument);
+  return held != nullptr && *held == value;
+}
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_SHORTCUT_H_
