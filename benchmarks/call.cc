@@ -38,9 +38,9 @@ struct Addition {
   Vector b{2};
   Vector out{3};
 
-  void Check(benchmark::State& state) const {
+  void Check(benchmark::State& state, float alpha = 1) const {
     for (int i = 0; i < kCallElements; ++i) {
-      if (out.values[i] != a.values[i] + b.values[i])
+      if (out.values[i] != a.values[i] + alpha * b.values[i])
         return state.SkipWithError("the sum is wrong");
     }
   }
@@ -69,6 +69,17 @@ void TimeCall(benchmark::State& state) {
   sum.Check(state);
 }
 BENCHMARK(TimeCall)->Name("call");
+
+// With an attribute, a call takes the path of every other operator.
+void TimeCheckedCall(benchmark::State& state) {
+  Addition sum;
+  while (state.KeepRunning()) {
+    infiniOpsAddAlpha(nullptr, nullptr, sum.a.tensor, sum.b.tensor, 2,
+                      sum.out.tensor);
+  }
+  sum.Check(state, 2);
+}
+BENCHMARK(TimeCheckedCall)->Name("checked_call");
 
 // An iteration is one node.
 void TimeReplay(benchmark::State& state) {
