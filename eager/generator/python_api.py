@@ -22,6 +22,8 @@ _TYPES = {
 }
 _COMMON = ["stream: int | None = None", "implementation_index: int | None = None"]
 _NAMES = [op.name for op in OPERATORS]
+# `infini.ops` has its own `arange`, which also takes a dtype and a device.
+_EXPORTED = [name for name in _NAMES if name != "arange"]
 
 
 def _declare(parameter: Parameter, *, default: bool) -> str:
@@ -31,7 +33,8 @@ def _declare(parameter: Parameter, *, default: bool) -> str:
 
 
 def _overloads(op: Operator) -> Iterator[tuple[list[str], str]]:
-    inputs = [_declare(p, default=p.has_default) for p in op.parameters if not p.is_result]
+    arguments = [p for p in op.parameters if not p.is_result]
+    inputs = [_declare(p, default=p.has_default) for p in arguments]
     results = [p for p in op.parameters if p.is_result]
     if not results:
         yield [*inputs, "*"], "None"
@@ -39,7 +42,18 @@ def _overloads(op: Operator) -> Iterator[tuple[list[str], str]]:
     for form in op.forms.values():
         yield [*(_declare(p, default=p.is_result and p.optional) for p in form), "/", "*"], "None"
     yield [*inputs, "*", *(_declare(p, default=p.optional) for p in results)], "None"
-    yield [*inputs, "*"], "Tensor" if len(results) == 1 else "Any"
+    if len(results) == 1:
+        yield [*inputs, "*"], "Tensor"
+        return
+    # A further result is returned on request, by a flag that is named after it.
+    flags = {f"return_{p.name}" for p in results if p.optional}
+    if len(flags) == len(results) - 1 and flags <= {p.name for p in op.parameters}:
+        unrequested = [
+            f"{p.name}: Literal[False] = False" if p.name in flags else declared
+            for p, declared in zip(arguments, inputs, strict=True)
+        ]
+        yield [*unrequested, "*"], "Tensor"
+    yield [*inputs, "*"], "Any"
 
 
 def _stub(op: Operator) -> str:
@@ -55,18 +69,20 @@ def _stub(op: Operator) -> str:
 def module() -> str:
     lines = [f'"""{text.NOTICE}"""', "", "from infini._core import operators as _table", ""]
     lines += [f'{name} = _table["{name}"]' for name in _NAMES]
-    return "\n".join([*lines, "", f"__all__ = {_NAMES!r}", ""])
+    return "\n".join([*lines, "", f"__all__ = {_EXPORTED!r}", ""])
 
 
 def stub() -> str:
     imports = [
         f"# {text.NOTICE}",
+        "# Where a positional call fits two overloads, the first is meant, at run time too.",
+        '# mypy: disable-error-code="overload-overlap"',
         "from collections.abc import Sequence",
-        "from typing import Any, overload",
+        "from typing import Any, Literal, overload",
         "",
         "from infini._core import Tensor",
         "from infini.ops._types import DTypeLike, TensorLike",
         "",
-        f"__all__ = {_NAMES!r}",
+        f"__all__ = {_EXPORTED!r}",
     ]
     return "\n\n".join(["\n".join(imports), *map(_stub, OPERATORS)]) + "\n"

@@ -32,7 +32,7 @@ class DataType:
     """An element type."""
 
 
-Scalar = typing.NewType("Scalar", float)  # A number that stays exact if it is an integer.
+Scalar: typing.TypeAlias = typing.Annotated[float, "stays exact if it is an integer"]
 
 
 class Kind(enum.Enum):

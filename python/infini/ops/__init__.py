@@ -18,14 +18,7 @@ from infini._core import (
 from infini._operators import *  # noqa: F403
 from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
-from infini.ops._creation import (  # type: ignore[assignment]
-    arange,
-    empty,
-    from_dlpack,
-    full,
-    tensor,
-    zeros,
-)
+from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
 from infini.ops._types import DeviceLike, DTypeLike, TensorLike
 from infini.ops._views import broadcast, reshape, slice, transpose
 
