@@ -13,9 +13,14 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     unwanted = [name for name in OPT_IN if not config.getoption(name)]
-    left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if not any(map(item.get_closest_marker, unwanted))]
+    on_cpu = config.getoption("device") == "cpu"
+
+    def is_wanted(item):
+        applies = on_cpu or "device" in item.fixturenames
+        return applies and not any(map(item.get_closest_marker, unwanted))
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_generate_tests(metafunc):

@@ -1,0 +1,148 @@
+"""PyTorch's contenders in the GPU report."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import torch
+from torch._dynamo import mark_static_address
+from torch._dynamo.utils import counters
+from torch.nn import functional
+
+import gpu_cases as cases
+from gpu_cases import Contender, Setting
+from infini import models
+from torch_llama import TorchLlama
+
+Step: TypeAlias = Callable[[], torch.Tensor]
+_WARM_UP_CALLS = 3
+
+
+def _place(data: cases.Array | torch.Tensor, device: str) -> torch.Tensor:
+    tensor = torch.as_tensor(data).to(device, copy=True)
+    mark_static_address(tensor)  # Otherwise a compiled graph copies it in at every call.
+    return tensor
+
+
+def _wait(device: str) -> Callable[[], None]:
+    wait: Callable[[], None] = torch.get_device_module(device).synchronize
+    return wait
+
+
+def _graphed(step: Step, device: str) -> Step:
+    if device == "cpu":
+        return step
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        cases.repeated(step, _WARM_UP_CALLS, _wait(device))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = step()
+
+    # The default keeps alive the tensors whose addresses the graph holds.
+    def replay(_recorded: Step = step) -> torch.Tensor:
+        graph.replay()
+        return result
+
+    return replay
+
+
+def _compiled(step: Step, device: str) -> Step:
+    compiled = torch.compile(step, mode="reduce-overhead", fullgraph=True, dynamic=False)
+
+    def call() -> torch.Tensor:
+        torch.compiler.cudagraph_mark_step_begin()
+        return compiled()
+
+    cases.repeated(call, _WARM_UP_CALLS, _wait(device))
+    if device != "cpu" and counters["inductor"]["cudagraph_skips"]:
+        raise RuntimeError("torch.compile used no CUDA graph, so it is not at its best")
+    return call
+
+
+_MODES = {"CUDAGraph": _graphed, "compile": _compiled}
+
+
+def copy(setting: Setting) -> Contender:
+    """A device-to-device copy. Its work is the bytes read and written."""
+    sizes = setting.sizes
+    block = _place(cases.seeded(0, *sizes.streamed_shape[1:]), setting.device)
+    source = block.expand(sizes.streamed_shape).contiguous()
+    out = torch.zeros_like(source)
+
+    def check() -> None:
+        if not torch.equal(out, source):
+            raise ValueError("wrong result: the copy differs")
+
+    call = partial(out.copy_, source)
+    return Contender(
+        2 * sizes.streamed_bytes * sizes.streamed_repeats,
+        lambda: cases.repeated(call, sizes.streamed_repeats, _wait(setting.device)),
+        check,
+    )
+
+
+def _chain_branch(h: torch.Tensor, w1: torch.Tensor, w2: torch.Tensor) -> torch.Tensor:
+    return functional.silu(functional.rms_norm(h, w1.shape, w1, cases.EPS) * w2)
+
+
+def _mlp_branch(h: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return functional.relu(functional.linear(h, weight, bias))
+
+
+def residual(workload: str, mode: str, setting: Setting) -> Contender:
+    device, replays = setting.device, setting.sizes.replays
+    layers = cases.chain(setting.sizes) if workload == "chain" else cases.mlp()
+    branch = _chain_branch if workload == "chain" else _mlp_branch
+    x = _place(layers.input, device)
+    weights = [[_place(weight, device) for weight in pair] for pair in layers.weights]
+
+    def forward() -> torch.Tensor:
+        hidden = x
+        for first, second in weights:
+            hidden = hidden + branch(hidden, first, second)
+        return hidden
+
+    step = _MODES[mode](forward, device)
+    return Contender(
+        replays,
+        lambda: cases.repeated(step, replays, _wait(device)),
+        lambda: cases.require_close(step().cpu().numpy(), layers.expected),
+    )
+
+
+def decode(mode: str, setting: Setting) -> Contender:
+    steps = setting.sizes.tokens
+    capacity = ((steps + 1) // 16 + 1) * 16  # Aligned, as the fused attention needs its mask.
+    model = TorchLlama(setting.checkpoint, capacity, partial(_place, device=setting.device))
+    step = _MODES[mode](model.step, setting.device)
+    tokens = [cases.FIRST_TOKEN]
+
+    def advance() -> torch.Tensor:
+        logits = step()
+        tokens.append(model.token.item())  # Each token reaches the host, as ours do.
+        return logits
+
+    def reset() -> None:
+        del tokens[1:]
+        model.token.fill_(tokens[0])
+        model.position.zero_()
+        advance()
+
+    def run() -> None:
+        for _ in range(steps):
+            advance()
+
+    def check() -> None:
+        logits = advance()[0].float().cpu().numpy()
+        cases.require_decoded(models.load(setting.checkpoint), tokens[:-1], logits)
+
+    return Contender(steps, run, check, reset)
+
+
+def contender(workload: str, mode: str, setting: Setting) -> Contender:
+    torch.set_grad_enabled(False)
+    if workload == "copy":
+        return copy(setting)
+    return decode(mode, setting) if workload == "decode" else residual(workload, mode, setting)
