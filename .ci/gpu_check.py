@@ -105,6 +105,8 @@ def build(check: Check, runner: Runner) -> Iterator[Outcome]:
 
 
 def cpp(check: Check, runner: Runner) -> Iterator[Outcome]:
+    # Each program is linked to the vendor that it is about, which the emulated one must not hide.
+    runner = replace(runner, environment=replace(check, emulated=False).environment())
     ctest = ["ctest", "--output-on-failure", "--no-tests=error", "-j", str(CORES)]
     yield runner.run("cpp", [*ctest, "--test-dir", check.build], "tests passed")
 
