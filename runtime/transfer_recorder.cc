@@ -36,15 +36,19 @@ class TransferList final : public Recording, public Launchable {
 
 class TransferRecorder final : public Recorder {
  public:
-  void RecordCopy(void* to, const void* from, std::size_t bytes) override {
+  void RecordCopy(void* to, Device to_device, const void* from,
+                  Device from_device, std::size_t bytes) override {
     Append([=](runtime::Stream stream) {
+      const ScopedDevice scope(to_device == Device() ? from_device : to_device);
       return runtime::MemcpyAsync(to, from, bytes, runtime::kMemcpyHostToHost,
                                   stream);
     });
   }
 
-  void RecordFill(void* to, int value, std::size_t bytes) override {
+  void RecordFill(void* to, Device device, int value,
+                  std::size_t bytes) override {
     Append([=](runtime::Stream stream) {
+      const ScopedDevice scope(device);
       return runtime::MemsetAsync(to, value, bytes, stream);
     });
   }

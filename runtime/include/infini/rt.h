@@ -5,6 +5,7 @@
 #include "infini/rt/cpu/runtime_.h"
 #include "infini/rt/data_type.h"
 #include "infini/rt/device.h"
+#include "infini/rt/nvidia/runtime_.h"
 #include "infini/rt/runtime.h"
 #include "infini/rt/tensor_view.h"
 #include "infini/rt/threads.h"

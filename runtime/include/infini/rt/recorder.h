@@ -30,8 +30,10 @@ class INFINI_RT_API Recording {
 class INFINI_RT_API Recorder {
  public:
   virtual ~Recorder() = default;
-  virtual void RecordCopy(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void RecordFill(void* to, int value, std::size_t bytes) = 0;
+  virtual void RecordCopy(void* to, Device to_device, const void* from,
+                          Device from_device, std::size_t bytes) = 0;
+  virtual void RecordFill(void* to, Device device, int value,
+                          std::size_t bytes) = 0;
   // A call was lost, so no graph may come of this capture.
   virtual void Invalidate(std::string_view reason) noexcept = 0;
   // Throws if the capture was invalidated.

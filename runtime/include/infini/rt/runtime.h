@@ -13,10 +13,27 @@ namespace infini::rt {
 // Whether this build has a back end for `type`.
 INFINI_RT_API bool IsBuilt(Device::Type type);
 
-// Selects the calling thread's back end. Throws std::invalid_argument, and
+// Selects the calling thread's back end: at first a GPU if the machine has one,
+// and else the CPU. Throws std::invalid_argument, and
 // changes nothing, if it is not built.
 INFINI_RT_API void set_runtime_device_type(Device::Type type);
 INFINI_RT_API Device::Type runtime_device_type();
+
+// Selects a back end and a device for the calling thread, until it ends.
+class INFINI_RT_API ScopedDevice {
+ public:
+  // Keeps whichever device of that type is current.
+  explicit ScopedDevice(Device::Type type);
+  // Throws if there is no such device.
+  explicit ScopedDevice(Device device);
+  ScopedDevice(const ScopedDevice&) = delete;
+  ScopedDevice& operator=(const ScopedDevice&) = delete;
+  ~ScopedDevice();
+
+ private:
+  Device::Type previous_type_;
+  int previous_index_ = -1;  // Negative if it was not changed.
+};
 
 namespace runtime {
 
@@ -27,13 +44,16 @@ using Event = void*;
 using Graph = void*;
 using GraphExec = void*;
 
-// The values are CUDA's.
+// The values are CUDA's, and a GPU's other errors are passed on as they are.
 inline constexpr Error kSuccess = 0;
 inline constexpr Error kErrorInvalidValue = 1;
 inline constexpr Error kErrorMemoryAllocation = 2;
+inline constexpr Error kErrorNoDevice = 100;
 inline constexpr Error kErrorStreamCaptureUnsupported = 900;
 inline constexpr Error kErrorStreamCaptureInvalidated = 901;
 inline constexpr Error kErrorCapturedEvent = 907;
+// Ours: a kernel met an index out of range since the last synchronisation.
+inline constexpr Error kErrorIndexOutOfRange = 2000;
 
 inline constexpr MemcpyKind kMemcpyHostToHost = 0;
 inline constexpr MemcpyKind kMemcpyHostToDevice = 1;
@@ -46,10 +66,6 @@ enum class StreamCaptureMode {
   kStreamCaptureModeThreadLocal,
   kStreamCaptureModeRelaxed,
 };
-
-// One back end's calls as static functions, whatever the thread has selected.
-template <Device::Type kType>
-struct Runtime;
 
 INFINI_RT_API Error SetDevice(int index);
 INFINI_RT_API Error GetDevice(int* index);

@@ -1,0 +1,137 @@
+#include "runtime/gpu/allocator.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <new>
+#include <vector>
+
+#include "runtime/gpu/vendor.h"
+
+namespace infini::rt::gpu {
+namespace {
+
+// Past this, a miss first gives all idle memory back.
+constexpr std::size_t kMostIdleBytes = std::size_t{4} << 30;
+
+// Eight sizes to each doubling waste an eighth at most.
+std::size_t RoundedSize(std::size_t bytes) {
+  const std::size_t step =
+      std::max<std::size_t>(512, std::bit_floor(bytes) / 8);
+  return (bytes + step - 1) / step * step;
+}
+
+struct BlockKind {
+  int device;
+  runtime::Stream stream;
+  std::size_t bytes;
+  bool shared = false;  // Between streams.
+
+  auto operator<=>(const BlockKind&) const = default;
+};
+
+class Cache {
+ public:
+  using Blocks = std::multimap<BlockKind, void*>;
+  // A block travels in its map node, so that releasing it allocates nothing.
+  using Block = Blocks::node_type;
+
+  // Never destroyed: tensors may outlive main.
+  static Cache& Instance() {
+    static auto* const cache = new Cache;
+    return *cache;
+  }
+
+  Block Take(const BlockKind& kind) {
+    std::unique_lock lock(mutex_);
+    if (Block block = idle_.extract(kind)) {
+      ++counts_.hits;
+      counts_.idle_bytes -= kind.bytes;
+      return block;
+    }
+    ++counts_.misses;
+    const bool is_full = counts_.idle_bytes > kMostIdleBytes;
+    lock.unlock();
+
+    const OutsideCapture scope;
+    Block block = Blocks{{kind, nullptr}}.extract(kind);
+    if (is_full) Empty();
+    if (Cleared(INFINI_VENDOR(Malloc)(&block.mapped(), kind.bytes)) !=
+        INFINI_VENDOR(Success)) {
+      Empty();
+      Require(INFINI_VENDOR(Malloc)(&block.mapped(), kind.bytes));
+    }
+    return block;
+  }
+
+  void Release(Block block) {
+    const std::lock_guard lock(mutex_);
+    counts_.idle_bytes += block.key().bytes;
+    idle_.insert(std::move(block));
+  }
+
+  CacheCounts counts() {
+    const std::lock_guard lock(mutex_);
+    return counts_;
+  }
+
+ private:
+  void Empty() {
+    Blocks blocks;
+    {
+      const std::lock_guard lock(mutex_);
+      blocks.swap(idle_);
+      counts_.evictions += blocks.size();
+      counts_.idle_bytes = 0;
+    }
+    // Each waits for the device, so no work still uses the block.
+    for (const auto& [kind, memory] : blocks)
+      Cleared(INFINI_VENDOR(Free)(memory));
+  }
+
+  std::mutex mutex_;
+  Blocks idle_;
+  CacheCounts counts_;
+};
+
+class CachedStorage final : public Storage {
+ public:
+  CachedStorage(Kind kind, std::size_t bytes, Cache::Block block)
+      : Storage(kind, block.mapped(), bytes), block_(std::move(block)) {}
+
+  ~CachedStorage() override {
+    block_.key().shared = shared_;
+    Cache::Instance().Release(std::move(block_));
+  }
+
+  void NoteStream(void* stream) const {
+    if (stream != block_.key().stream)
+      shared_.store(true, std::memory_order_relaxed);
+  }
+
+ private:
+  Cache::Block block_;
+  mutable std::atomic<bool> shared_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Storage> Allocate(std::size_t bytes, Storage::Kind kind,
+                                  runtime::Stream stream) {
+  if (bytes == 0) return std::make_shared<Storage>(kind, nullptr, 0);
+  return std::make_shared<CachedStorage>(
+      kind, bytes,
+      Cache::Instance().Take({CurrentDevice(), stream, RoundedSize(bytes)}));
+}
+
+bool NoteStream(const Storage& storage, runtime::Stream stream) {
+  const auto* cached = dynamic_cast<const CachedStorage*>(&storage);
+  if (cached != nullptr) cached->NoteStream(stream);
+  return cached != nullptr;
+}
+
+CacheCounts AllocatorCounts() { return Cache::Instance().counts(); }
+
+}  // namespace infini::rt::gpu

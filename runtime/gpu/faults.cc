@@ -1,0 +1,56 @@
+#include "runtime/gpu/faults.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/gpu/vendor.h"
+
+namespace infini::rt::gpu {
+namespace {
+
+// A prime, since streams' addresses are multiples of some power of two.
+constexpr std::size_t kSlots = 1021;
+
+// Null until the first kernel is launched.
+std::atomic<Fault*> table = nullptr;
+
+std::size_t SlotOf(runtime::Stream stream) {
+  return reinterpret_cast<std::uintptr_t>(stream) % kSlots;
+}
+
+std::optional<Fault> Take(Fault& slot) {
+  if (slot.what == nullptr) return std::nullopt;
+  const Fault fault = slot;
+  slot.what = nullptr;
+  return fault;
+}
+
+}  // namespace
+
+Fault* FaultOf(runtime::Stream stream) {
+  static Fault* const kTable = [] {
+    const OutsideCapture scope;
+    void* memory = nullptr;
+    Require(INFINI_VENDOR(HostAlloc)(
+        &memory, kSlots * sizeof(Fault),
+        INFINI_VENDOR(HostAllocPortable) | INFINI_VENDOR(HostAllocMapped)));
+    std::fill_n(static_cast<Fault*>(memory), kSlots, Fault{});
+    return table = static_cast<Fault*>(memory);
+  }();
+  return kTable + SlotOf(stream);
+}
+
+std::optional<Fault> TakeFault(runtime::Stream stream) {
+  return table == nullptr ? std::nullopt : Take(table.load()[SlotOf(stream)]);
+}
+
+std::optional<Fault> TakeAnyFault() {
+  std::optional<Fault> found;
+  for (std::size_t slot = 0; table != nullptr && slot < kSlots; ++slot) {
+    if (auto fault = Take(table.load()[slot])) found = fault;
+  }
+  return found;
+}
+
+}  // namespace infini::rt::gpu

@@ -1,0 +1,195 @@
+#include "infini/rt/gpu.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "runtime/back_end.h"
+#include "runtime/gpu/allocator.h"
+#include "runtime/gpu/faults.h"
+#include "runtime/gpu/native_graph.h"
+#include "runtime/gpu/owned.h"
+
+namespace infini::rt {
+namespace gpu {
+namespace {
+
+// Large enough to reach the link's speed.
+constexpr std::size_t kStagingBytes = std::size_t{4} << 20;
+constexpr int kMostDevices = 64;
+
+struct Census {
+  int count = 0;
+  VendorError error = Cleared(INFINI_VENDOR(GetDeviceCount)(&count));
+};
+
+// Taken on first use: it starts the driver, which a forked child cannot share.
+const Census& TakeCensus() {
+  static const Census kCensus;
+  return kCensus;
+}
+
+class VendorGpu final : public Gpu {
+ public:
+  Device::Type type() const override { return kDeviceType; }
+  int device_count() const override {
+    return std::min(TakeCensus().count, kMostDevices);
+  }
+  std::string absence() const override {
+    return INFINI_VENDOR(GetErrorString)(TakeCensus().error);
+  }
+
+  std::string NameOf(int index) const override {
+    DeviceProperties properties{};
+    Require(INFINI_VENDOR(GetDeviceProperties)(&properties, index));
+    return properties.name;
+  }
+
+  std::shared_ptr<Storage> Allocate(std::size_t bytes, Storage::Kind kind,
+                                    runtime::Stream stream) override {
+    return gpu::Allocate(bytes, kind, stream);
+  }
+
+  CacheCounts allocator_counts() const override { return AllocatorCounts(); }
+
+  void Upload(void* to, const void* from, std::size_t bytes,
+              runtime::Stream stream) override {
+    Stage(bytes, stream,
+          [&](void* pinned, std::size_t offset, std::size_t count) {
+            std::memcpy(pinned, static_cast<const std::byte*>(from) + offset,
+                        count);
+            CopyAndWait(static_cast<std::byte*>(to) + offset, pinned, count,
+                        stream);
+          });
+  }
+
+  void Download(void* to, const void* from, std::size_t bytes,
+                runtime::Stream stream) override {
+    Stage(bytes, stream,
+          [&](void* pinned, std::size_t offset, std::size_t count) {
+            CopyAndWait(pinned, static_cast<const std::byte*>(from) + offset,
+                        count, stream);
+            std::memcpy(static_cast<std::byte*>(to) + offset, pinned, count);
+          });
+    ThrowAnyFault(stream);
+  }
+
+  Fault* FaultOf(runtime::Stream stream) override {
+    const std::uint64_t bit = std::uint64_t{1} << CurrentDevice();
+    if ((devices_in_use_.load(std::memory_order_relaxed) & bit) == 0)
+      devices_in_use_ |= bit;
+    return gpu::FaultOf(stream);
+  }
+
+  void Wait(runtime::Stream stream) override {
+    if (stream == nullptr) {
+      for (int index = 0; index < kMostDevices; ++index) {
+        if ((devices_in_use_ >> index & 1) == 0) continue;
+        const ScopedDevice scope(Device(kDeviceType, index));
+        Require(INFINI_VENDOR(StreamSynchronize)(nullptr));
+      }
+    } else if (!IsCpuStream(stream) && device_count() > 0) {
+      Require(INFINI_VENDOR(StreamSynchronize)(Native(stream)));
+    }
+    ThrowAnyFault(stream);
+  }
+
+  void OrderAfter(runtime::Stream stream, runtime::Stream earlier) override {
+    if (stream == earlier) return;
+    const OwnedEvent event = NewEvent();
+    Require(INFINI_VENDOR(EventRecord)(event.get(), Native(earlier)));
+    Require(INFINI_VENDOR(StreamWaitEvent)(Native(stream), event.get(), 0));
+  }
+
+  bool NoteUse(Span<const Storage*> storages, runtime::Stream stream) override {
+    auto status = INFINI_VENDOR(StreamCaptureStatusNone);
+    INFINI_VENDOR(Graph_t) graph = nullptr;
+    if (stream != nullptr)
+      Require(INFINI_VENDOR(StreamGetCaptureInfo)(Native(stream), &status,
+                                                  nullptr, &graph));
+    if (status != INFINI_VENDOR(StreamCaptureStatusActive)) {
+      for (const Storage* storage : storages) NoteStream(*storage, stream);
+      return status != INFINI_VENDOR(StreamCaptureStatusNone);
+    }
+
+    using Held = std::vector<std::shared_ptr<const Storage>>;
+    auto held = std::make_unique<Held>();
+    for (const Storage* storage : storages) {
+      // Their graph may be launched on any stream, so it counts as another.
+      if (NoteStream(*storage, graph))
+        held->push_back(storage->shared_from_this());
+    }
+    if (held->empty()) return true;
+    INFINI_VENDOR(UserObject_t) object = nullptr;
+    Require(INFINI_VENDOR(UserObjectCreate)(
+        &object, held.get(), [](void* own) { delete static_cast<Held*>(own); },
+        1, INFINI_VENDOR(UserObjectNoDestructorSync)));
+    static_cast<void>(held.release());  // The object deletes it.
+    Require(INFINI_VENDOR(GraphRetainUserObject)(
+        graph, object, 1, INFINI_VENDOR(GraphUserObjectMove)));
+    return true;
+  }
+
+  std::unique_ptr<NativeGraph> NewGraph() override { return NewNativeGraph(); }
+
+ private:
+  static void ThrowAnyFault(runtime::Stream stream) {
+    const std::optional<Fault> fault = TakeFault(stream);
+    if (!fault) return;
+    if (fault->limit < 0) throw std::domain_error(fault->what);
+    throw std::out_of_range(
+        std::string(fault->what) + " holds " + std::to_string(fault->index) +
+        ", which is outside [0, " + std::to_string(fault->limit) + ")");
+  }
+
+  static void CopyAndWait(void* to, const void* from, std::size_t bytes,
+                          runtime::Stream stream) {
+    Require(INFINI_VENDOR(MemcpyAsync)(
+        to, from, bytes, INFINI_VENDOR(MemcpyDefault), Native(stream)));
+    Require(INFINI_VENDOR(StreamSynchronize)(Native(stream)));
+  }
+
+  // Calls `move(pinned, offset, count)` on pieces that fit a staging buffer.
+  template <typename Move>
+  void Stage(std::size_t bytes, runtime::Stream stream, const Move& move) {
+    if (NoteUse({}, stream)) {
+      throw std::invalid_argument(
+          "a copy that waits cannot be made while the stream is being "
+          "captured");
+    }
+    const std::shared_ptr<void> pinned = BorrowStaging();
+    for (std::size_t offset = 0; offset < bytes; offset += kStagingBytes) {
+      move(pinned.get(), offset, std::min(kStagingBytes, bytes - offset));
+    }
+  }
+
+  // There are as many buffers as there have been copies at once.
+  std::shared_ptr<void> BorrowStaging() {
+    const std::lock_guard lock(staging_mutex_);
+    for (const std::shared_ptr<void>& buffer : staging_) {
+      if (buffer.use_count() == 1) return buffer;
+    }
+    const OutsideCapture scope;
+    void* memory = nullptr;
+    Require(INFINI_VENDOR(HostAlloc)(&memory, kStagingBytes,
+                                     INFINI_VENDOR(HostAllocPortable)));
+    return staging_.emplace_back(memory, &INFINI_VENDOR(FreeHost));
+  }
+
+  std::atomic<std::uint64_t> devices_in_use_ = 0;
+  std::mutex staging_mutex_;
+  std::vector<std::shared_ptr<void>> staging_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+Gpu* Gpu::Find() {
+  // Never destroyed: the vendor's runtime may be gone by then.
+  static auto* const instance = new gpu::VendorGpu;
+  return instance;
+}
+
+}  // namespace infini::rt

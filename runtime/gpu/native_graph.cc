@@ -1,0 +1,153 @@
+// Builds the vendor's graph by capturing launches, since the matrix library's
+// nodes cannot be made any other way. Branches are captured on several streams,
+// the lanes, and events between those become the graph's edges.
+#include "runtime/gpu/native_graph.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "runtime/gpu/owned.h"
+
+namespace infini::rt::gpu {
+namespace {
+
+using OwnedGraph = Owned<INFINI_VENDOR(Graph_t), INFINI_VENDOR(GraphDestroy)>;
+using OwnedExec =
+    Owned<INFINI_VENDOR(GraphExec_t), INFINI_VENDOR(GraphExecDestroy)>;
+
+// The most branches that can run at once.
+constexpr std::size_t kLanes = 8;
+
+// A node follows on in the lane of a dependency that is still last there, which
+// adds no edge. Failing that, it takes the lane that has been idle longest.
+std::vector<std::size_t> AssignLanes(
+    const NativeGraph::Dependencies& dependencies) {
+  std::vector<std::size_t> lanes;
+  std::array<std::size_t, kLanes> ends{};  // One past each lane's last node.
+  for (const std::vector<std::size_t>& earlier : dependencies) {
+    std::size_t lane =
+        std::min_element(ends.begin(), ends.end()) - ends.begin();
+    for (std::size_t node : earlier) {
+      if (ends[lanes[node]] == node + 1) lane = lanes[node];
+    }
+    lanes.push_back(lane);
+    ends[lane] = lanes.size();
+  }
+  return lanes;
+}
+
+// An open capture on a set of lanes. However it is left, they are usable again.
+class LaneCapture {
+ public:
+  explicit LaneCapture(const std::array<OwnedStream, kLanes>& lanes)
+      : lanes_(lanes), marker_(NewEvent()) {
+    Require(INFINI_VENDOR(StreamBeginCapture)(
+        origin(), INFINI_VENDOR(StreamCaptureModeThreadLocal)));
+  }
+  LaneCapture(const LaneCapture&) = delete;
+  LaneCapture& operator=(const LaneCapture&) = delete;
+  ~LaneCapture() {
+    INFINI_VENDOR(Graph_t) abandoned = nullptr;
+    if (open_) Cleared(INFINI_VENDOR(StreamEndCapture)(origin(), &abandoned));
+    OwnedGraph{abandoned}.reset();
+  }
+
+  void Fork() {
+    for (std::size_t lane = 1; lane < kLanes; ++lane)
+      Order(lanes_[lane].get(), origin());
+  }
+
+  OwnedGraph Join() {
+    for (std::size_t lane = 1; lane < kLanes; ++lane)
+      Order(origin(), lanes_[lane].get());
+    INFINI_VENDOR(Graph_t) graph = nullptr;
+    open_ = false;
+    Require(INFINI_VENDOR(StreamEndCapture)(origin(), &graph));
+    return OwnedGraph(graph);
+  }
+
+ private:
+  VendorStream origin() const { return lanes_[0].get(); }
+
+  void Order(VendorStream later, VendorStream earlier) {
+    Require(INFINI_VENDOR(EventRecord)(marker_.get(), earlier));
+    Require(INFINI_VENDOR(StreamWaitEvent)(later, marker_.get(), 0));
+  }
+
+  const std::array<OwnedStream, kLanes>& lanes_;
+  OwnedEvent marker_;
+  bool open_ = true;
+};
+
+class VendorGraph final : public NativeGraph {
+ public:
+  VendorGraph() {
+    for (OwnedStream& lane : lanes_) {
+      VendorStream stream = nullptr;
+      // A blocking stream's capture would forbid everyone the null stream.
+      Require(INFINI_VENDOR(StreamCreateWithFlags)(
+          &stream, INFINI_VENDOR(StreamNonBlocking)));
+      lane.reset(stream);
+    }
+  }
+
+  void Build(const Dependencies& dependencies, const Issue& issue) override {
+    const OwnedGraph graph = Capture(dependencies, issue);
+    const OutsideCapture scope;
+    INFINI_VENDOR(GraphExecUpdateResultInfo) why{};
+    if (exec_ && Cleared(INFINI_VENDOR(GraphExecUpdate)(
+                     exec_.get(), graph.get(), &why)) == INFINI_VENDOR(Success))
+      return;
+    INFINI_VENDOR(GraphExec_t) exec = nullptr;
+    Require(INFINI_VENDOR(GraphInstantiateWithFlags)(&exec, graph.get(), 0));
+    // Launches of one exec take turns, but those of two would share the arena.
+    OwnedExec fresh(exec);
+    if (exec_) Require(INFINI_VENDOR(DeviceSynchronize)());
+    exec_ = std::move(fresh);
+  }
+
+  void Launch(runtime::Stream stream) override {
+    Require(INFINI_VENDOR(GraphLaunch)(exec_.get(), Native(stream)));
+  }
+
+ private:
+  OwnedGraph Capture(const Dependencies& dependencies, const Issue& issue) {
+    const std::vector<std::size_t> lanes = AssignLanes(dependencies);
+    // Only a node that another lane waits for needs an event.
+    std::vector<OwnedEvent> done(lanes.size());
+    for (std::size_t node = 0; node < lanes.size(); ++node) {
+      for (std::size_t earlier : dependencies[node]) {
+        if (lanes[earlier] != lanes[node] && !done[earlier])
+          done[earlier] = NewEvent();
+      }
+    }
+
+    LaneCapture capture(lanes_);
+    capture.Fork();
+    for (std::size_t node = 0; node < lanes.size(); ++node) {
+      VendorStream stream = lanes_[lanes[node]].get();
+      for (std::size_t earlier : dependencies[node]) {
+        if (lanes[earlier] != lanes[node])
+          Require(
+              INFINI_VENDOR(StreamWaitEvent)(stream, done[earlier].get(), 0));
+      }
+      issue(node, stream);
+      if (done[node])
+        Require(INFINI_VENDOR(EventRecord)(done[node].get(), stream));
+    }
+    return capture.Join();
+  }
+
+  std::array<OwnedStream, kLanes> lanes_;
+  OwnedExec exec_;
+};
+
+}  // namespace
+
+std::unique_ptr<NativeGraph> NewNativeGraph() {
+  return std::make_unique<VendorGraph>();
+}
+
+}  // namespace infini::rt::gpu

@@ -1,0 +1,14 @@
+#ifndef RUNTIME_GPU_NATIVE_GRAPH_H_
+#define RUNTIME_GPU_NATIVE_GRAPH_H_
+
+#include <memory>
+
+#include "infini/rt/gpu.h"
+
+namespace infini::rt::gpu {
+
+std::unique_ptr<NativeGraph> NewNativeGraph();
+
+}  // namespace infini::rt::gpu
+
+#endif  // RUNTIME_GPU_NATIVE_GRAPH_H_

@@ -1,0 +1,36 @@
+// The vendor's objects, destroyed with their owners.
+#ifndef RUNTIME_GPU_OWNED_H_
+#define RUNTIME_GPU_OWNED_H_
+
+#include <memory>
+#include <type_traits>
+
+#include "runtime/gpu/vendor.h"
+
+namespace infini::rt::gpu {
+
+template <typename Handle, auto kDestroy>
+struct Destroyer {
+  void operator()(Handle handle) const {
+    const OutsideCapture scope;
+    Cleared(kDestroy(handle));
+  }
+};
+
+template <typename Handle, auto kDestroy>
+using Owned =
+    std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle, kDestroy>>;
+
+using OwnedEvent = Owned<VendorEvent, INFINI_VENDOR(EventDestroy)>;
+using OwnedStream = Owned<VendorStream, INFINI_VENDOR(StreamDestroy)>;
+
+inline OwnedEvent NewEvent() {
+  VendorEvent event = nullptr;
+  Require(INFINI_VENDOR(EventCreateWithFlags)(
+      &event, INFINI_VENDOR(EventDisableTiming)));
+  return OwnedEvent(event);
+}
+
+}  // namespace infini::rt::gpu
+
+#endif  // RUNTIME_GPU_OWNED_H_

@@ -1,0 +1,67 @@
+// One runtime, one set of kernels and one graph executor serve every vendor of
+// the CUDA family. A vendor's row is three headers, which the build puts on the
+// include path:
+//
+//   vendor_runtime.h  INFINI_VENDOR(name), which prefixes a runtime name
+//   vendor_device.h   the warp width, barriers, shuffles and launching
+//   vendor_blas.h     INFINI_BLAS(name), the same for the matrix library
+#ifndef RUNTIME_GPU_VENDOR_H_
+#define RUNTIME_GPU_VENDOR_H_
+
+#include <new>
+#include <stdexcept>
+#include <string>
+
+#include "vendor_runtime.h"
+
+namespace infini::rt::gpu {
+
+using VendorError = INFINI_VENDOR(Error_t);
+using VendorStream = INFINI_VENDOR(Stream_t);
+using VendorEvent = INFINI_VENDOR(Event_t);
+
+inline VendorStream Native(void* stream) {
+  return static_cast<VendorStream>(stream);
+}
+
+// Also takes the error off the thread, where another library would find it.
+inline VendorError Cleared(VendorError error) {
+  if (error != INFINI_VENDOR(Success))
+    static_cast<void>(INFINI_VENDOR(GetLastError)());
+  return error;
+}
+
+inline void Require(VendorError error) {
+  if (Cleared(error) == INFINI_VENDOR(Success)) return;
+  if (error == INFINI_VENDOR(ErrorMemoryAllocation)) throw std::bad_alloc();
+  throw std::runtime_error(std::string("GPU error: ") +
+                           INFINI_VENDOR(GetErrorString)(error));
+}
+
+// Allows allocating and freeing while anyone is capturing natively. That is
+// safe for what is never meant to be part of their graph.
+class OutsideCapture {
+ public:
+  OutsideCapture() { Exchange(); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+  ~OutsideCapture() { Exchange(); }
+
+ private:
+  void Exchange() {
+    Cleared(INFINI_VENDOR(ThreadExchangeStreamCaptureMode)(&mode_));
+  }
+
+  INFINI_VENDOR(StreamCaptureMode)
+  mode_ = INFINI_VENDOR(StreamCaptureModeRelaxed);
+};
+
+inline int CurrentDevice() {
+  int index = 0;
+  Require(INFINI_VENDOR(GetDevice)(&index));
+  return index;
+}
+
+}  // namespace infini::rt::gpu
+
+#endif  // RUNTIME_GPU_VENDOR_H_

@@ -1,0 +1,11 @@
+// Stands in for gpu/ in a build without a vendor.
+#include "infini/rt/gpu.h"
+#include "runtime/back_end.h"
+
+namespace infini::rt {
+
+Gpu* Gpu::Find() { return nullptr; }
+
+BackEnd* GpuBackEnd() { return nullptr; }
+
+}  // namespace infini::rt
