@@ -13,17 +13,5 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${INFINI_WERROR})
 # bits from eager calls and replays depend on that.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>"
-  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>")
-
-# Versions a library, and limits its exports to those in `version_script`.
-function(infini_shared_library target version_script)
-  set_target_properties(${target} PROPERTIES
-    SOVERSION 1
-    INSTALL_RPATH "$ORIGIN"
-    LINK_DEPENDS ${version_script})
-  target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>")
-  # nodelete: helper threads may still be in the library when it is closed.
-  target_link_options(${target} PRIVATE
-    "LINKER:--version-script=${version_script},-z,nodelete")
-endfunction()
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>")

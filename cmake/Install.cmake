@@ -35,5 +35,5 @@ function(infini_install package target)
   install(FILES ${staged}/${target}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-infini_install(InfiniRT infinirt ${PROJECT_SOURCE_DIR}/runtime/include)
+infini_install(InfiniRT infinirt ${INFINI_RT_HEADER_DIRS})
 infini_install(InfiniOps infiniops ${INFINI_OPS_HEADER_DIRS})

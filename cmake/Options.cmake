@@ -5,7 +5,13 @@ option(INFINI_WERROR "Treat compiler warnings as errors" OFF)
 
 set(INFINI_BACK_ENDS
   CPU NVIDIA ILUVATAR HYGON THEAD METAX MARS MOORE CAMBRICON ASCEND)
-set(implemented_back_ends CPU)
+set(implemented_back_ends CPU NVIDIA)
+
+find_package(CUDAToolkit QUIET)
+execute_process(COMMAND nvidia-smi --list-gpus OUTPUT_VARIABLE gpus ERROR_QUIET)
+if(CUDAToolkit_FOUND AND gpus MATCHES "^GPU 0")
+  option(WITH_NVIDIA "Build the NVIDIA back end" ON)
+endif()
 
 option(WITH_CPU "Build the CPU back end" ON)
 if(NOT WITH_CPU)

@@ -1,5 +1,6 @@
 set(generated_sources
   ${INFINI_GENERATED}/capi/c_ops.cc
+  ${INFINI_GENERATED}/eager/cpu_kernels.cc
   ${INFINI_GENERATED}/eager/functional_ops.cc
   ${INFINI_GENERATED}/eager/operators.cc)
 
@@ -14,8 +15,7 @@ execute_process(
 
 file(GLOB simd_sources CONFIGURE_DEPENDS cpu/simd/*.cc)
 add_library(infiniops_simd OBJECT ${simd_sources})
-target_link_libraries(infiniops_simd PRIVATE infinirt hwy::hwy)
-target_include_directories(infiniops_simd PRIVATE include)
+target_link_libraries(infiniops_simd PUBLIC hwy::hwy)
 target_compile_options(infiniops_simd PRIVATE -fwrapv)
 target_compile_definitions(infiniops_simd PRIVATE
   # The portable target is built even where a better one is the baseline.
@@ -25,6 +25,5 @@ target_compile_definitions(infiniops_simd PRIVATE
 set_target_properties(infiniops_simd PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc checks/*.cc cpu/*.cc)
-target_sources(infiniops PRIVATE ${sources} ${generated_sources})
-target_link_libraries(infiniops PRIVATE infiniops_simd hwy::hwy)
-target_compile_definitions(infiniops PRIVATE INFINI_WITH_CPU=1)
+list(FILTER sources EXCLUDE REGEX "no_gpu.cc$")
+target_sources(infiniops_objects PRIVATE ${sources} ${generated_sources})

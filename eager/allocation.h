@@ -25,9 +25,9 @@ inline void* OffsetAsData(std::size_t offset) {
   return reinterpret_cast<void*>(offset);
 }
 
-// Throws std::bad_alloc.
+// For work on `stream`. Throws std::bad_alloc.
 std::shared_ptr<Storage> AllocateStorage(
-    std::size_t bytes, Device device,
+    std::size_t bytes, Device device, void* stream = nullptr,
     Storage::Kind kind = Storage::Kind::kWritable);
 
 // A tensor with the layout of `like`, whose first byte is that of `storage`.

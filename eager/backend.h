@@ -1,33 +1,43 @@
-// What a family of devices provides beside a kernel for each operator.
+// The families of devices. Those of one family share one set of kernels.
 #ifndef EAGER_BACKEND_H_
 #define EAGER_BACKEND_H_
 
+#include <optional>
+
 #include "eager/call.h"
-#include "eager/functors.h"
-#include "eager/refuse.h"
-#include "infini/ops/memory.h"
+#include "infini/rt/gpu.h"
 
 namespace infini::ops {
 
-// Devices that share one set of kernels.
-enum class Family { kCpu };
-
-// Refuses a device that this build or this machine lacks.
-inline Family FamilyOf(Device device) {
-  if (device.type() != Device::Type::kCpu) {
-    RefuseUnsupported("this build has no back end for ", device);
-  }
-  if (device.index() != 0) Refuse("there is no device ", device);
-  return Family::kCpu;
-}
+using Preparer = void (*)(const Call& call, Kernel& kernel);
 
 namespace cpu {
+Preparer PreparerOf(const Operator& op);
+}
+namespace gpu {
+Preparer PreparerOf(const Operator& op);
+}
 
-// The kernel of an operator that is declared with `@elementwise`.
-void PrepareMap(Functor functor, const Operand& input, const Operand& out,
-                Kernel& kernel);
+inline bool IsGpu(Device device) { return device.type() != Device::Type::kCpu; }
 
-}  // namespace cpu
+inline Preparer PreparerOf(const Operator& op, Device device) {
+  return IsGpu(device) ? gpu::PreparerOf(op) : cpu::PreparerOf(op);
+}
+
+// Refuses a device that this build or this machine lacks, and says why.
+void RequireDevice(Device device);
+
+// Makes a GPU the current device until the scope ends. A CPU needs nothing.
+class DeviceScope {
+ public:
+  explicit DeviceScope(Device device) {
+    if (IsGpu(device)) scope_.emplace(device);
+  }
+
+ private:
+  std::optional<rt::ScopedDevice> scope_;
+};
+
 }  // namespace infini::ops
 
 #endif  // EAGER_BACKEND_H_

@@ -83,8 +83,11 @@ class Call {
   Span<Argument> arguments() const { return arguments_; }
   const Uses& uses() const { return uses_; }
   std::size_t slot_count() const { return slot_count_; }
+  // Where the call runs: for a copy between the host and a GPU, on the GPU.
   Device device() const {
-    return uses_.empty() ? Device() : uses_[0].tensor->device();
+    if (uses_.empty()) return {};
+    return (uses_[0].tensor->device() == Device() ? uses_.back() : uses_[0])
+        .tensor->device();
   }
 
   Operand operand(std::size_t i) const {

@@ -83,7 +83,10 @@ def cast(input: Tensor, dtype: DataType | None = None, *, out: Out) -> None:
 
 @operator(elementwise=True)
 def copy(src: Tensor, non_blocking: bool = False, *, out: Out) -> None:
-    """Copies `src`, broadcast to `out`'s shape, in one dtype. `non_blocking` has no effect."""
+    """Copies `src`, broadcast to `out`'s shape, in one dtype. `non_blocking` has no effect.
+
+    Row-major tensors of one shape may be on different devices.
+    """
 
 
 @operator(elementwise=True)

@@ -16,7 +16,7 @@ namespace {
 
 void Check(const Call& call, Results results) {
   ValidateTensors(call);
-  FamilyOf(call.device());
+  RequireDevice(call.device());
   call.op().check(call, results);
 }
 
@@ -34,17 +34,31 @@ void Run(const Handle& handle, const Call& call) {
       RefusePlaceholder(use.parameter->name, *use.tensor);
     pointers[use.slot] = PointerOf(*use.tensor);
   }
-  Kernel kernel;
+  const Device device = call.device();
+  const DeviceScope scope(device);
+  Kernel kernel(call.slot_count());
   Prepare(call, kernel);
 
-  std::shared_ptr<Storage> workspace;
+  std::shared_ptr<const Storage> workspace;
   if (kernel.workspace_bytes() > 0 &&
       !HasWorkspace(handle, kernel.workspace_bytes())) {
-    workspace = AllocateStorage(kernel.workspace_bytes(), call.device());
+    workspace =
+        AllocateStorage(kernel.workspace_bytes(), device, handle.stream());
   }
   pointers[kWorkspaceSlot] = static_cast<std::byte*>(
       workspace ? workspace->base() : handle.workspace());
-  kernel.Launch({pointers.data(), handle.stream()});
+  if (!IsGpu(device)) return kernel.Launch({pointers.data(), nullptr});
+
+  rt::Gpu& gpu = *rt::Gpu::Find();
+  SmallVector<const Storage*, 16> storages;
+  if (workspace) storages.push_back(workspace.get());
+  for (const Use& use : call.uses()) {
+    if (use.tensor->storage() != nullptr)
+      storages.push_back(use.tensor->storage());
+  }
+  gpu.NoteUse(storages, handle.stream());
+  const Queue queue{handle.stream(), gpu.FaultOf(handle.stream())};
+  kernel.Launch({pointers.data(), &queue});
 }
 
 [[gnu::noinline]] void CheckThenRunOrRecord(const Handle& handle,

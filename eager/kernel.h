@@ -9,7 +9,9 @@
 #include <new>
 #include <type_traits>
 
+#include "eager/host_device.h"
 #include "infini/ops/types.h"
+#include "infini/rt/gpu.h"
 
 namespace infini::ops {
 
@@ -27,12 +29,18 @@ struct Address {
   }
 };
 
+// Where a GPU's steps are enqueued, and where they report a bad index.
+struct Queue {
+  void* stream;
+  rt::Fault* fault;
+};
+
 // What a step is launched on.
 struct Frame {
   std::byte* const* pointers;
-  void* stream;
+  const Queue* queue;  // Null on the CPU.
 
-  std::byte* operator[](Address address) const {
+  INFINI_HOST_DEVICE std::byte* operator[](Address address) const {
     return pointers[address.slot] + address.offset;
   }
 };
@@ -42,7 +50,8 @@ using StepFunction = void (*)(const void* state, Frame frame,
 
 // A sequence of steps, each made of chunks that may run side by side. Steps
 // never allocate, lock or look anything up. Only a step of one chunk may
-// throw: that is how a bad index in the data is reported.
+// throw: that is how a bad index in the data is reported. On a GPU each step is
+// one chunk, which enqueues its work.
 class Kernel {
  public:
   struct Step {
@@ -51,8 +60,7 @@ class Kernel {
     std::size_t chunks;
   };
 
-  // User-provided, so that `Kernel{}` does not clear the inline storage.
-  Kernel() {}  // NOLINT(modernize-use-equals-default)
+  explicit Kernel(std::size_t slot_count) : slot_count_(slot_count) {}
 
   // Appends a step that calls `body(frame, chunk)` for each chunk.
   template <typename Body>
@@ -86,6 +94,7 @@ class Kernel {
   }
   // All the steps' states, each at its `state_offset`.
   Span<std::uint64_t> states() const { return state_; }
+  std::size_t slot_count() const { return slot_count_; }
   std::size_t workspace_bytes() const { return workspace_bytes_; }
 
   void Launch(Frame frame) const {
@@ -105,6 +114,7 @@ class Kernel {
 
   void LaunchOnThreads(const Step& step, Frame frame) const;
 
+  std::size_t slot_count_;
   std::size_t workspace_bytes_ = 0;
   SmallVector<Step, 8> steps_;
   SmallVector<Word, 512> state_;

@@ -18,7 +18,7 @@ namespace {
 
 Tensor RowMajorLayout(const Tensor::Shape& shape, DataType dtype,
                       Device device) {
-  FamilyOf(device);
+  RequireDevice(device);
   Tensor layout(nullptr, shape, dtype, device);
   if (shape.size() > kMaxRank) {
     RefuseUnsupported("rank ", shape.size(), " is past the limit of ",
@@ -29,10 +29,30 @@ Tensor RowMajorLayout(const Tensor::Shape& shape, DataType dtype,
   return layout;
 }
 
+// Where work that is never recorded goes.
+Handle Immediate(const Handle& handle) {
+  return FindCallRecorder(handle) ? Handle() : handle;
+}
+
+template <typename Wait>
+void ReportFaults(const Wait& wait) {
+  try {
+    wait();
+  } catch (const std::out_of_range& fault) {
+    throw Error(Error::Code::kOutOfRange, fault.what());
+  } catch (const std::domain_error& fault) {
+    Refuse(fault.what());
+  }
+}
+
 }  // namespace
 
-std::shared_ptr<Storage> AllocateStorage(std::size_t bytes, Device /*device*/,
-                                         Storage::Kind kind) {
+std::shared_ptr<Storage> AllocateStorage(std::size_t bytes, Device device,
+                                         void* stream, Storage::Kind kind) {
+  if (IsGpu(device)) {
+    const DeviceScope scope(device);
+    return rt::Gpu::Find()->Allocate(bytes, kind, stream);
+  }
   using Cpu = rt::runtime::Runtime<Device::Type::kCpu>;
   void* memory = nullptr;
   if (Cpu::Malloc(&memory, bytes) != Cpu::kSuccess) throw std::bad_alloc();
@@ -48,15 +68,17 @@ OwnedTensor PlaceIn(const Storage& storage, const Tensor& like) {
 
 OwnedTensor Allocate(const Tensor::Shape& shape, DataType dtype,
                      Device device) {
-  const Tensor layout = RowMajorLayout(shape, dtype, device);
-  return PlaceIn(*AllocateStorage(layout.footprint().bytes(), device), layout);
+  return Empty(Handle(), shape, dtype, device);
 }
 
 OwnedTensor Empty(const Handle& handle, const Tensor::Shape& shape,
                   DataType dtype, Device device) {
-  const auto recorder = FindCallRecorder(handle);
-  if (recorder == nullptr) return Allocate(shape, dtype, device);
-  return recorder->NewTemporary(RowMajorLayout(shape, dtype, device));
+  const Tensor layout = RowMajorLayout(shape, dtype, device);
+  if (const auto recorder = FindCallRecorder(handle))
+    return recorder->NewTemporary(layout);
+  return PlaceIn(
+      *AllocateStorage(layout.footprint().bytes(), device, handle.stream()),
+      layout);
 }
 
 OwnedTensor Constant(const Handle& handle, const Tensor& source) {
@@ -67,12 +89,43 @@ OwnedTensor Constant(const Handle& handle, const Tensor& source) {
   const bool packs = cpu::IsWorthPacking(source);
   if (packs && !source.opaque()) return PlaceIn(*cpu::Pack(source), layout);
 
-  const auto storage = AllocateStorage(
-      layout.footprint().bytes(), source.device(), Storage::Kind::kConstant);
+  const Handle now = Immediate(handle);
+  const auto storage =
+      AllocateStorage(layout.footprint().bytes(), source.device(), now.stream(),
+                      Storage::Kind::kConstant);
   const Tensor plain(storage->base(), source.shape(), source.dtype(),
                      source.device());
-  functional::Copy(Handle(), Config(), source, false, plain);
+  functional::Copy(now, Config(), source, false, plain);
+  // Any stream may read it from now on.
+  if (IsGpu(source.device())) Synchronize(now);
   return PlaceIn(packs ? *cpu::Pack(plain) : *storage, layout);
+}
+
+OwnedTensor Snapshot(const Handle& handle, const Tensor& source,
+                     Device device) {
+  ValidateTensor("source", source);
+  RequireReadable(handle, source);
+  const Handle now = Immediate(handle);
+  const Tensor::Shape shape(source.shape());
+  const bool crosses = source.device() != device;
+  if (crosses && (source.opaque() || !source.footprint().dense))
+    return Snapshot(now, Snapshot(now, source, source.device()), device);
+  if (crosses && IsGpu(source.device()) && IsGpu(device))
+    return Snapshot(now, Snapshot(now, source, Device()), device);
+
+  OwnedTensor copy = Empty(now, shape, source.dtype(), device);
+  if (!crosses) {
+    functional::Copy(now, Config(), source, false, copy);
+    return copy;
+  }
+  RequireDevice(source.device());
+  const DeviceScope scope(IsGpu(device) ? device : source.device());
+  const auto move = IsGpu(device) ? &rt::Gpu::Upload : &rt::Gpu::Download;
+  ReportFaults([&] {
+    (rt::Gpu::Find()->*move)(copy.data(), source.data(),
+                             copy.footprint().bytes(), now.stream());
+  });
+  return copy;
 }
 
 void Synchronize(const Handle& handle) {
@@ -82,6 +135,8 @@ void Synchronize(const Handle& handle) {
           "a capturing stream cannot be synchronised: nothing runs until a "
           "replay");
   });
+  if (rt::Gpu* gpu = rt::Gpu::Find())
+    ReportFaults([&] { gpu->Wait(handle.stream()); });
 }
 
 void RequireReadable(const Handle& handle, const Tensor& tensor) {

@@ -9,6 +9,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "eager/host_device.h"
 #include "infini/ops/scalar.h"
 #include "infini/ops/types.h"
 
@@ -20,7 +21,7 @@ inline constexpr bool kIsHalf =
 
 // Rounds to the neighbour with an odd last bit, so that a second rounding to
 // 16 bits gives what a single one would.
-inline float RoundToOdd(double value) {
+INFINI_HOST_DEVICE inline float RoundToOdd(double value) {
   const auto nearest = static_cast<float>(value);
   if (nearest == value || value != value) return nearest;
   const bool went_outwards = std::abs(nearest) > std::abs(value);
@@ -28,14 +29,26 @@ inline float RoundToOdd(double value) {
       (std::bit_cast<std::uint32_t>(nearest) - went_outwards) | 1U);
 }
 
+// The same, for an integer with more bits than a double holds.
+template <typename Integer>
+constexpr double ToDoubleOdd(Integer value) {
+  constexpr Integer kLost = 0x7ff;
+  const bool fits = value >> 53 == 0 || value >> 53 == static_cast<Integer>(-1);
+  return static_cast<double>(
+      fits || (value & kLost) == 0 ? value : (value & ~kLost) | (kLost + 1));
+}
+
 template <typename To, typename From>
-To ConvertNumber(From value) {
+constexpr To ConvertNumber(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
   } else if constexpr (kIsHalf<From>) {
     return ConvertNumber<To>(value.ToFloat());
   } else if constexpr (kIsHalf<To> && std::is_same_v<From, float>) {
     return To::FromFloat(value);
+  } else if constexpr (kIsHalf<To> && std::is_integral_v<From> &&
+                       sizeof(From) == 8) {
+    return To::FromFloat(RoundToOdd(ToDoubleOdd(value)));
   } else if constexpr (kIsHalf<To>) {
     return To::FromFloat(RoundToOdd(static_cast<double>(value)));
   } else if constexpr (std::is_floating_point_v<From> &&

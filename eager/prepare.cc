@@ -30,17 +30,18 @@ bool NeedsStaging(const Use& use, const Uses& uses) {
          (NeedsUnpacking(use) || WouldBeClobbered(use, uses));
 }
 
-Tensor Stage(const Use& use, Family /*family*/, Kernel& kernel) {
+Tensor Stage(const Use& use, Kernel& kernel) {
   const Operand source(use.tensor, use.parameter->name, use.slot);
   if (cpu::IsPacked(*source)) return cpu::PrepareUnpack(source, kernel);
   Tensor copy =
       kernel.Scratch(source->shape(), source->dtype(), source->device());
-  cpu::Prepare(CopyArgs{source, false, Operand(copy)}, kernel);
+  const CopyArgs args{source, false, Operand(copy)};
+  IsGpu(source->device()) ? gpu::Prepare(args, kernel)
+                          : cpu::Prepare(args, kernel);
   return copy;
 }
 
-[[gnu::noinline]] void PrepareStaged(const Call& call, Family family,
-                                     Kernel& kernel) {
+[[gnu::noinline]] void PrepareStaged(const Call& call, Kernel& kernel) {
   std::vector<Argument> arguments(call.arguments().begin(),
                                   call.arguments().end());
   std::deque<Tensor> singles;
@@ -48,8 +49,8 @@ Tensor Stage(const Use& use, Family /*family*/, Kernel& kernel) {
   list.reserve(call.uses().size());
   for (const Use& use : call.uses()) {
     Argument& argument = arguments[use.parameter - call.op().parameters.data()];
-    Tensor tensor = NeedsStaging(use, call.uses()) ? Stage(use, family, kernel)
-                                                   : *use.tensor;
+    Tensor tensor =
+        NeedsStaging(use, call.uses()) ? Stage(use, kernel) : *use.tensor;
     if (std::holds_alternative<Span<Tensor>>(argument)) {
       list.push_back(std::move(tensor));
       argument = Span<Tensor>(list);
@@ -57,18 +58,16 @@ Tensor Stage(const Use& use, Family /*family*/, Kernel& kernel) {
       argument = &singles.emplace_back(std::move(tensor));
     }
   }
-  call.op().prepare(Call(call.op(), arguments), family, kernel);
+  PreparerOf(call.op(), call.device())(Call(call.op(), arguments), kernel);
 }
 
 }  // namespace
 
 void Prepare(const Call& call, Kernel& kernel) {
-  const Family family = FamilyOf(call.device());
   for (const Use& use : call.uses()) {
-    if (NeedsStaging(use, call.uses()))
-      return PrepareStaged(call, family, kernel);
+    if (NeedsStaging(use, call.uses())) return PrepareStaged(call, kernel);
   }
-  call.op().prepare(call, family, kernel);
+  PreparerOf(call.op(), call.device())(call, kernel);
 }
 
 }  // namespace infini::ops

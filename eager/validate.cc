@@ -1,5 +1,6 @@
 #include "eager/validate.h"
 
+#include "eager/operators.h"
 #include "eager/overlap.h"
 #include "eager/refuse.h"
 
@@ -56,7 +57,8 @@ void ValidateTensors(const Call& call) {
   const Uses& uses = call.uses();
   for (const Use& use : uses) {
     ValidateTensor(use.parameter->name, *use.tensor);
-    if (use.tensor->device() != uses[0].tensor->device()) {
+    if (use.tensor->device() != uses[0].tensor->device() &&
+        &call.op() != &kCopy) {
       Refuse(use.parameter->name, " is on ", use.tensor->device(), ", but ",
              uses[0].parameter->name, " is on ", uses[0].tensor->device());
     }

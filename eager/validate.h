@@ -9,8 +9,8 @@ namespace infini::ops {
 // Refuses a tensor that no call could use. `name` starts the message.
 void ValidateTensor(const char* name, const Tensor& tensor);
 
-// Refuses a call unless its tensors are sound and on one device, and those
-// that it writes are writable and apart.
+// Refuses a call unless its tensors are sound and (a copy aside) on one device,
+// and those that it writes are writable and apart.
 void ValidateTensors(const Call& call);
 
 // The second half of that alone.

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "eager/backend.h"
 #include "eager/checks/common.h"
 #include "eager/numbers.h"
 #include "eager/operators.h"
@@ -26,6 +27,16 @@ void Check(const CopyArgs& args, Results& results) {
   if (!BroadcastsTo(args.src->shape(), shape)) {
     Refuse("src has shape ", args.src->shape(),
            ", which does not broadcast to out's ", shape);
+  }
+  if (args.out && args.out->device() != args.src->device()) {
+    RequireDevice(args.src->device());
+    RequireDevice(args.out->device());
+    if (args.src->shape() != shape || !args.src->footprint().dense ||
+        !args.out->footprint().dense) {
+      Refuse("src is on ", args.src->device(), " and out on ",
+             args.out->device(),
+             ", so both must be row-major and of one shape");
+    }
   }
   results.Require(args.out, shape, args.src->dtype());
 }

@@ -3,21 +3,14 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "eager/cpu/loop_nest.h"
+#include "eager/argmax.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
 #include "eager/operators.h"
-#include "infini/ops/views.h"
 
 namespace infini::ops::cpu {
 namespace {
 
-// Whether `value` displaces the best so far, which came earlier.
-template <typename T>
-bool Beats(T value, T best) {
-  return value > best || (value != value && best == best);
-}
-
-// `row` spans the reduced axes; `rows` the others, in the input and the result.
 template <typename T>
 void PrepareAs(DataType compute, const ArgmaxArgs& args, const LoopNest<1>& row,
                const LoopNest<2>& rows, Kernel& kernel) {
@@ -56,20 +49,8 @@ void PrepareAs(DataType compute, const ArgmaxArgs& args, const LoopNest<1>& row,
 }  // namespace
 
 void Prepare(const ArgmaxArgs& args, Kernel& kernel) {
-  const Tensor& input = *args.input;
-  LoopNest<1> row;
-  LoopNest<2> rows;
-  if (args.dim && input.ndim() > 0) {
-    const std::size_t axis = ResolveAxis(*args.dim, input.ndim());
-    const Tensor out =
-        args.keepdim ? *args.out
-                     : Unsqueeze(*args.out, static_cast<std::int64_t>(axis));
-    row.Append(LoopNest<1>::AxisOf(input.shape(), axis, {&input}));
-    rows = LoopNest<2>::Over(input.shape(), {&input, &out}, axis);
-  } else {
-    row = LoopNest<1>::Over(input.shape(), {&input});
-  }
-  switch (const DataType compute = ComputeType(input.dtype())) {
+  const auto [row, rows] = ArgmaxLoops(args);
+  switch (const DataType compute = ComputeType(args.input->dtype())) {
     case DataType::kFloat32:
       return PrepareAs<float>(compute, args, row, rows, kernel);
     case DataType::kFloat64:

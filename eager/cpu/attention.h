@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "eager/checks/common.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
 

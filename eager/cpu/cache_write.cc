@@ -2,9 +2,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/cpu/grid.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/simd/routines.h"
+#include "eager/grid.h"
 #include "eager/operators.h"
 
 namespace infini::ops::cpu {

@@ -5,10 +5,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "eager/cache_map.h"
 #include "eager/cpu/attention.h"
-#include "eager/cpu/grid.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/rotary.h"
+#include "eager/grid.h"
 #include "eager/operators.h"
 
 namespace infini::ops::cpu {
@@ -16,80 +17,25 @@ namespace {
 
 using Args = FlashAttnWithKvcacheArgs;
 
-// Where each sequence's keys lie. A cache without pages is one page a sequence.
-class CacheMap {
- public:
-  explicit CacheMap(const Args& args)
-      : lengths_(args.cache_seqlens),
-        sequences_(args.cache_batch_idx),
-        left_pads_(args.cache_leftpad),
-        table_(args.block_table),
-        batch_(args.q->size(0)),
-        pages_(args.k_cache->size(0)),
-        page_size_(static_cast<std::int64_t>(args.k_cache->size(1))),
-        capacity_(page_size_ *
-                  static_cast<std::int64_t>(
-                      args.block_table ? args.block_table->size(1) : 1)),
-        added_(args.k ? static_cast<std::int64_t>(args.k->size(1)) : 0),
-        fixed_length_(args.cache_seqlens_number.value_or(capacity_)) {}
-
-  std::int64_t capacity() const { return capacity_; }
-  std::int64_t page_size() const { return page_size_; }
-
-  std::int64_t Begin(Frame frame, std::size_t sequence) const {
-    return left_pads_ ? left_pads_.IndexAt(frame, sequence) : 0;
-  }
-  // Before the new keys, and after.
-  std::int64_t OldEnd(Frame frame, std::size_t sequence) const {
-    return lengths_ ? lengths_.IndexAt(frame, sequence) : fixed_length_;
-  }
-  std::int64_t End(Frame frame, std::size_t sequence) const {
-    return OldEnd(frame, sequence) + added_;
-  }
-
-  std::int64_t PageOf(Frame frame, std::size_t sequence,
-                      std::int64_t position) const {
-    if (table_) return table_.IndexAt(frame, sequence, position / page_size_);
-    return sequences_ ? sequences_.IndexAt(frame, sequence)
-                      : static_cast<std::int64_t>(sequence);
-  }
-
-  // Only pages that hold keys are looked at: the rest of a table may be junk.
-  void Check(Frame frame) const {
-    for (std::size_t sequence = 0; sequence < batch_; ++sequence) {
-      RequireIndex("cache_seqlens", OldEnd(frame, sequence),
-                   capacity_ - added_ + 1);
-      RequireIndex("cache_leftpad", Begin(frame, sequence),
-                   OldEnd(frame, sequence) + 1);
-      for (std::int64_t position = 0; position < End(frame, sequence);
-           position += page_size_) {
-        RequireIndex(table_ ? "block_table" : "cache_batch_idx",
-                     PageOf(frame, sequence, position), pages_);
-      }
+// Only pages that hold keys are looked at: the rest of a table may be junk.
+void CheckIndices(const CacheMap& map, std::size_t batch, Frame frame) {
+  for (std::size_t sequence = 0; sequence < batch; ++sequence) {
+    RequireIndex("cache_seqlens", map.OldEnd(frame, sequence),
+                 map.length_limit());
+    RequireIndex("cache_leftpad", map.Begin(frame, sequence),
+                 map.OldEnd(frame, sequence) + 1);
+    for (std::int64_t position = 0; position < map.End(frame, sequence);
+         position += map.page_size()) {
+      RequireIndex(map.has_table() ? "block_table" : "cache_batch_idx",
+                   map.PageOf(frame, sequence, position), map.pages());
     }
   }
-
- private:
-  Grid lengths_;
-  Grid sequences_;
-  Grid left_pads_;
-  Grid table_;
-  std::size_t batch_;
-  std::size_t pages_;
-  std::int64_t page_size_;
-  std::int64_t capacity_;
-  std::int64_t added_;
-  std::int64_t fixed_length_;
-};
-
-bool IsLocal(const Args& args) {
-  return args.causal || args.window_size[0] >= 0 || args.window_size[1] >= 0;
 }
 
 void PreparePositionCheck(const Args& args, const CacheMap& map,
                           Kernel& kernel) {
   const std::size_t reach =
-      std::max(args.k->size(1), IsLocal(args) ? args.q->size(1) : 1);
+      std::max(args.k->size(1), Window(args).is_local() ? args.q->size(1) : 1);
   kernel.Add([=, batch = args.q->size(0),
               limit = args.rotary_cos->size(0)](Frame frame) {
     for (std::size_t sequence = 0; sequence < batch; ++sequence) {
@@ -173,8 +119,7 @@ class CachedAttention {
         queries_(query->size(1)),
         heads_(query->size(2)),
         group_(heads_ / keys->size(2)),
-        left_(Reach(args.window_size[0])),
-        right_(args.causal ? 0 : Reach(args.window_size[1])),
+        window_(args),
         softcap_(static_cast<float>(args.softcap)) {}
 
   std::size_t row_cost() const { return attention_.CostOf(map_.capacity()); }
@@ -215,22 +160,17 @@ class CachedAttention {
                                                 static_cast<std::int64_t>(i)));
       }
     };
-    const float log_sum =
-        attention_(query_.At(frame, sequence, query, head),
-                   out_.At(frame, sequence, query, head),
-                   std::max(map_.Begin(frame, sequence), position - left_),
-                   std::min(end, position + right_ + 1), locate, adjust);
+    const float log_sum = attention_(
+        query_.At(frame, sequence, query, head),
+        out_.At(frame, sequence, query, head),
+        std::max(map_.Begin(frame, sequence), position - window_.left),
+        std::min(end, position + window_.right + 1), locate, adjust);
     if (log_sums_)
       *reinterpret_cast<float*>(log_sums_.At(frame, sequence, head, query)) =
           log_sum;
   }
 
  private:
-  static std::int64_t Reach(std::int64_t window) {
-    constexpr std::int64_t kUnbounded = std::int64_t{1} << 61;
-    return window < 0 ? kUnbounded : std::min(window, kUnbounded);
-  }
-
   Attention attention_;
   CacheMap map_;
   Grid query_;
@@ -242,8 +182,7 @@ class CachedAttention {
   std::size_t queries_;
   std::size_t heads_;
   std::size_t group_;
-  std::int64_t left_;
-  std::int64_t right_;
+  Window window_;
   float softcap_;
 };
 
@@ -251,7 +190,9 @@ class CachedAttention {
 
 void Prepare(const Args& args, Kernel& kernel) {
   const CacheMap map(args);
-  kernel.Add([map](Frame frame) { map.Check(frame); });
+  kernel.Add([map, batch = args.q->size(0)](Frame frame) {
+    CheckIndices(map, batch, frame);
+  });
 
   std::optional<Tensor> copies[4];
   Operand query = args.q;
@@ -259,7 +200,7 @@ void Prepare(const Args& args, Kernel& kernel) {
   if (args.rotary_cos) {
     PreparePositionCheck(args, map, kernel);
     query = Operand(copies[0].emplace(
-        PrepareRotated(args, map, args.q, IsLocal(args), kernel)));
+        PrepareRotated(args, map, args.q, Window(args).is_local(), kernel)));
     new_keys = Operand(
         copies[1].emplace(PrepareRotated(args, map, args.k, true, kernel)));
   }

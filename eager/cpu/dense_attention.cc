@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "eager/cpu/attention.h"
-#include "eager/cpu/grid.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
+#include "eager/grid.h"
 #include "eager/operators.h"
 
 namespace infini::ops::cpu {

@@ -2,23 +2,12 @@
 #include <cstddef>
 #include <optional>
 
-#include "eager/backend.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
-#include "eager/operators.h"
-#include "infini/ops/views.h"
+#include "eager/map.h"
 
 namespace infini::ops::cpu {
 namespace {
-
-struct Map {
-  Functor functor;
-  const Operand& a;
-  const Operand& b;  // Absent if the functor is unary, or takes `b_number`.
-  const Operand& out;
-  std::optional<Scalar> b_number = std::nullopt;
-  std::optional<Scalar> parameter = std::nullopt;
-};
 
 // The common case, kept small for the sake of tiny calls: plain arrays.
 struct DenseMap {
@@ -100,43 +89,6 @@ constexpr std::size_t CostOf(Functor functor) {
           StridedMap(map, dense, compute));
 }
 
-void PrepareMap(const Map& map, Kernel& kernel) {
-  const DataType compute = ComputeType(map.out->dtype());
-  const std::size_t count = map.out->numel();
-  const Operand& b = map.b ? map.b : map.a;
-  const DenseMap dense{
-      FindMapRoutine(map.functor, compute),
-      map.parameter ? Element::Of(*map.parameter, compute) : Element(),
-      map.out.address(),
-      map.a.address(),
-      b.address(),
-      map.out->element_size()};
-  const auto is_plain = [&](const Operand& operand) {
-    return operand->footprint().dense && operand->numel() == count &&
-           operand->dtype() == compute;
-  };
-  if (map.b_number || !is_plain(map.out) || !is_plain(map.a) || !is_plain(b)) {
-    PrepareStrided(map, dense, compute, kernel);
-  } else if (count * CostOf(map.functor) > kChunkCost) {
-    AddLoop(kernel, count, CostOf(map.functor), dense);
-  } else {
-    kernel.Add([dense, count](Frame frame) { dense(frame, 0, count); });
-  }
-}
-
-template <typename Args>
-void PrepareScaledSum(const Args& args, Functor plain, Functor scaled,
-                      Kernel& kernel) {
-  if (args.alpha.ToDouble() == 1) {
-    PrepareMap({plain, args.input, args.other, args.out, args.other_number},
-               kernel);
-  } else {
-    PrepareMap({scaled, args.input, args.other, args.out, args.other_number,
-                args.alpha},
-               kernel);
-  }
-}
-
 void PrepareDivisorCheck(const Operand& divisor, Kernel& kernel) {
   const auto nest = LoopNest<1>::InMemoryOrder({&*divisor});
   kernel.Add([from = divisor.address(),
@@ -158,48 +110,29 @@ void PrepareDivisorCheck(const Operand& divisor, Kernel& kernel) {
 
 }  // namespace
 
-void PrepareMap(Functor functor, const Operand& input, const Operand& out,
-                Kernel& kernel) {
-  PrepareMap({functor, input, Operand(), out}, kernel);
-}
-
-void Prepare(const AddArgs& args, Kernel& kernel) {
-  PrepareScaledSum(args, Functor::kAdd, Functor::kAddScaled, kernel);
-}
-
-void Prepare(const SubArgs& args, Kernel& kernel) {
-  PrepareScaledSum(args, Functor::kSub, Functor::kSubScaled, kernel);
-}
-
-void Prepare(const MulArgs& args, Kernel& kernel) {
-  PrepareMap(
-      {Functor::kMul, args.input, args.other, args.out, args.other_number},
-      kernel);
-}
-
-void Prepare(const DivArgs& args, Kernel& kernel) {
-  Functor functor = Functor::kDiv;
-  if (args.rounding_mode)
-    functor =
-        args.rounding_mode == "floor" ? Functor::kDivFloor : Functor::kDivTrunc;
-  if (args.other && rt::IsInteger(args.out->dtype()) && args.out->numel() > 0)
-    PrepareDivisorCheck(args.other, kernel);
-  PrepareMap({functor, args.input, args.other, args.out, args.other_number},
-             kernel);
-}
-
-void Prepare(const GeluArgs& args, Kernel& kernel) {
-  PrepareMap(args.approximate == "tanh" ? Functor::kGeluTanh : Functor::kGelu,
-             args.input, args.out, kernel);
-}
-
-void Prepare(const SiluAndMulArgs& args, Kernel& kernel) {
-  const auto half = static_cast<std::int64_t>(args.out->size(-1));
-  const Tensor gate = Slice(*args.input, -1, 0, half);
-  const Tensor value = Slice(*args.input, -1, half, 2 * half);
-  PrepareMap(
-      {Functor::kSiluMul, args.input.As(gate), args.input.As(value), args.out},
-      kernel);
+void PrepareMap(const Map& map, Kernel& kernel) {
+  const DataType compute = ComputeType(map.out->dtype());
+  if (map.may_divide_by_zero()) PrepareDivisorCheck(map.b, kernel);
+  const std::size_t count = map.out->numel();
+  const Operand& b = map.b ? map.b : map.a;
+  const DenseMap dense{
+      FindMapRoutine(map.functor, compute),
+      map.parameter ? Element::Of(*map.parameter, compute) : Element(),
+      map.out.address(),
+      map.a.address(),
+      b.address(),
+      map.out->element_size()};
+  const auto is_plain = [&](const Operand& operand) {
+    return operand->footprint().dense && operand->numel() == count &&
+           operand->dtype() == compute;
+  };
+  if (map.b_number || !is_plain(map.out) || !is_plain(map.a) || !is_plain(b)) {
+    PrepareStrided(map, dense, compute, kernel);
+  } else if (count * CostOf(map.functor) > kChunkCost) {
+    AddLoop(kernel, count, CostOf(map.functor), dense);
+  } else {
+    kernel.Add([dense, count](Frame frame) { dense(frame, 0, count); });
+  }
 }
 
 }  // namespace infini::ops::cpu

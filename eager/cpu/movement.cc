@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
-#include "eager/cpu/grid.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cat.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
+#include "eager/grid.h"
 #include "eager/operators.h"
-#include "infini/ops/views.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -107,16 +107,9 @@ void Prepare(const ArangeArgs& args, Kernel& kernel) {
 }
 
 void Prepare(const CatArgs& args, Kernel& kernel) {
-  std::int64_t start = 0;
-  for (std::size_t i = 0; i < args.tensors.size(); ++i) {
-    const Operand part = args.tensors[i];
-    if (part->numel() == 0) continue;
-    const std::int64_t stop =
-        start + static_cast<std::int64_t>(part->size(args.dim));
-    PrepareCopy(part, args.out.As(Slice(*args.out, args.dim, start, stop)),
-                kernel);
-    start = stop;
-  }
+  ForEachPart(args, [&](const Operand& part, const Operand& place) {
+    PrepareCopy(part, place, kernel);
+  });
 }
 
 }  // namespace infini::ops::cpu

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <cstddef>
 
-#include "eager/cpu/grid.h"
 #include "eager/cpu/rows.h"
+#include "eager/grid.h"
 #include "eager/operators.h"
 
 namespace infini::ops::cpu {

@@ -6,7 +6,7 @@
 
 #include "eager/allocation.h"
 #include "eager/cpu/huge_pages.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/overlap.h"
 #include "eager/shapes.h"
 #include "infini/rt/threads.h"

@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <optional>
 
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/packed_matrix.h"
 #include "eager/cpu/runs.h"
 #include "eager/operators.h"
-#include "infini/ops/views.h"
+#include "eager/product.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -25,20 +25,11 @@ constexpr std::size_t kDotRows = 8;
 // Five cache lines, so that a panel's rows spread over all sets of the cache.
 constexpr std::size_t kGatherStride = kTileColumns + kPanelWidth;
 
-// out[..., M, N] = alpha * a[..., M, K] @ b[..., K, N] + bias[N]
-struct Product {
-  Operand a;
-  Operand b;
-  Operand out;
-  Operand bias = {};
-  float alpha = 1;
-};
-
 class TiledProduct {
  public:
   // `a` is float32 with unit stride, and `out` is not empty.
-  explicit TiledProduct(const Product& product)
-      : a_(product.a.address()),
+  TiledProduct(const Product& product, const Operand& a)
+      : a_(a.address()),
         b_(product.b),
         out_(product.out.address()),
         bias_(product.bias ? std::optional(product.bias.address())
@@ -53,46 +44,41 @@ class TiledProduct {
         stored_(&FindProductRoutines(product.b->dtype())),
         widened_(&FindProductRoutines(DataType::kFloat32)),
         affine_(FindRowRoutines().affine),
-        widen_(FindConvertRoutine(DataType::kFloat32, product.b->dtype())) {
-    // Batch axes that share one `b` join the rows, where the strides allow.
-    const Tensor b_batch = Slice(*product.b, -2, 0, 1);
-    batch_ = LoopNest<3>::Over(product.out->shape(),
-                               {&*product.a, &b_batch, &*product.out},
-                               product.out->ndim() - 1);
-    if (batch_.inner().strides[1] == 0) rows_ = batch_.PopInner();
+        widen_(FindConvertRoutine(DataType::kFloat32, product.b->dtype())),
+        loops_(*a, *product.b, *product.out) {
     // Dot products sum in another order, which a constant must never show.
     const bool may_be_constant =
         product.b->opaque() ||
         (product.b->storage() != nullptr && product.b->storage()->constant());
-    uses_dots_ = !may_be_constant && rows_.extent <= kDotRows &&
+    uses_dots_ = !may_be_constant && loops_.rows.extent <= kDotRows &&
                  b_.rows.stride == b_size_;
     column_tiles_ = DivideUp(columns_, kTileColumns);
-    row_tiles_ = DivideUp(rows_.extent, kTileRows);
+    row_tiles_ = DivideUp(loops_.rows.extent, kTileRows);
   }
 
   std::size_t tiles() const {
-    return batch_.size() * row_tiles_ * column_tiles_;
+    return loops_.batch.size() * row_tiles_ * column_tiles_;
   }
 
   // Loading a weight costs about as much as multiplying it with four rows.
   std::size_t tile_cost() const {
     return (depth_ + 1) * std::min(columns_, kTileColumns) *
-           DivideUp(std::min(rows_.extent, kTileRows), 4);
+           DivideUp(std::min(loops_.rows.extent, kTileRows), 4);
   }
 
   void operator()(Frame frame, std::size_t index) const {
     const std::size_t column = index % column_tiles_ * kTileColumns;
     const std::size_t band = index / column_tiles_;
     const std::size_t row = band % row_tiles_ * kTileRows;
-    const auto offsets = batch_.OffsetsOf(band / row_tiles_);
+    const auto offsets = loops_.batch.OffsetsOf(band / row_tiles_);
     const auto skipped = static_cast<std::ptrdiff_t>(row);
 
     alignas(kAlignment) float sums[kTileRows * kTileColumns];
     const Tile tile{
         .a = reinterpret_cast<const float*>(frame[a_] + offsets[0] +
-                                            skipped * rows_.strides[0]),
+                                            skipped * loops_.rows.strides[0]),
         .b = frame[b_.address] + offsets[1] + b_.columns.OffsetOf(column),
-        .rows = std::min(kTileRows, rows_.extent - row),
+        .rows = std::min(kTileRows, loops_.rows.extent - row),
         .columns = std::min(kTileColumns, columns_ - column),
         .sums = sums};
     if (depth_ == 0) {
@@ -104,8 +90,8 @@ class TiledProduct {
     } else {
       SumGathered(tile);
     }
-    Finish(frame, tile, frame[out_] + offsets[2] + skipped * rows_.strides[2],
-           column);
+    Finish(frame, tile,
+           frame[out_] + offsets[2] + skipped * loops_.rows.strides[2], column);
   }
 
  private:
@@ -118,7 +104,7 @@ class TiledProduct {
   };
 
   std::ptrdiff_t a_row_stride() const {
-    return rows_.strides[0] / static_cast<std::ptrdiff_t>(sizeof(float));
+    return loops_.rows.strides[0] / static_cast<std::ptrdiff_t>(sizeof(float));
   }
 
   // The part of `tile` that starts at depth `k`, still without its `b`.
@@ -207,7 +193,8 @@ class TiledProduct {
     const float* bias =
         bias_ ? bias_reader_.Read(frame[*bias_], column, tile.columns, buffer)
               : nullptr;
-    for (std::size_t row = 0; row < tile.rows; ++row, out += rows_.strides[2]) {
+    for (std::size_t row = 0; row < tile.rows;
+         ++row, out += loops_.rows.strides[2]) {
       float* sums = tile.sums + row * kTileColumns;
       float* result = writer_.Target(out, column, sums);
       affine_(result, sums, tile.columns, 0, alpha_, nullptr, bias);
@@ -233,56 +220,31 @@ class TiledProduct {
   ConvertRoutine widen_;
   std::size_t column_tiles_ = 0;
   std::size_t row_tiles_ = 0;
-  LoopNest<3>::Axis rows_ = {1, {}};
-  LoopNest<3> batch_;
+  ProductLoops loops_;
 };
 
-void PrepareProduct(Product product, Kernel& kernel) {
+void PrepareProduct(const Product& product, Kernel& kernel) {
   if (product.out->numel() == 0) return;
   std::optional<Tensor> widened;
   if (product.a->dtype() != DataType::kFloat32 || product.a->stride(-1) != 1) {
-    product.a = Operand(widened.emplace(
-        PrepareScratchCopy(product.a, DataType::kFloat32, kernel)));
+    widened.emplace(PrepareScratchCopy(product.a, DataType::kFloat32, kernel));
   }
-  const TiledProduct tiled(product);
+  const TiledProduct tiled(product, widened ? Operand(*widened) : product.a);
   AddForEach(kernel, tiled.tiles(), tiled.tile_cost(), tiled);
-}
-
-// Gives vectors the axes that NumPy's rules imply.
-void PrepareWithVectors(const Product& product, Kernel& kernel) {
-  const bool is_row = product.a->ndim() == 1;
-  const bool is_column = product.b->ndim() == 1;
-  const Tensor a = is_row ? Unsqueeze(*product.a, 0) : *product.a;
-  const Tensor b = is_column ? Unsqueeze(*product.b, 1) : *product.b;
-  const Tensor wide = is_column ? Unsqueeze(*product.out, -1) : *product.out;
-  const Tensor out = is_row ? Unsqueeze(wide, -2) : wide;
-  PrepareProduct(
-      {product.a.As(a), product.b.As(b), product.out.As(out), product.bias},
-      kernel);
 }
 
 }  // namespace
 
 void Prepare(const LinearArgs& args, Kernel& kernel) {
-  PrepareWithVectors(
-      {args.input, args.weight.As(args.weight->T()), args.out, args.bias},
-      kernel);
+  PrepareProduct(Product(args), kernel);
 }
 
 void Prepare(const MatmulArgs& args, Kernel& kernel) {
-  PrepareWithVectors({args.input, args.other, args.out}, kernel);
+  PrepareProduct(Product(args), kernel);
 }
 
 void Prepare(const GemmArgs& args, Kernel& kernel) {
-  const Tensor a =
-      args.trans_a.value_or(false) ? Transpose(*args.a, -1, -2) : *args.a;
-  const Tensor b =
-      args.trans_b.value_or(false) ? Transpose(*args.b, -1, -2) : *args.b;
-  PrepareProduct({.a = args.a.As(a),
-                  .b = args.b.As(b),
-                  .out = args.y,
-                  .alpha = static_cast<float>(args.alpha.value_or(1))},
-                 kernel);
+  PrepareProduct(Product(args), kernel);
 }
 
 }  // namespace infini::ops::cpu

@@ -3,11 +3,11 @@
 #include <cstdint>
 
 #include "eager/checks/common.h"
-#include "eager/cpu/grid.h"
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/packed_matrix.h"
 #include "eager/cpu/runs.h"
+#include "eager/grid.h"
 #include "eager/operators.h"
 #include "infini/ops/views.h"
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "eager/cpu/loop_nest.h"
+#include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
 
 namespace infini::ops::cpu {

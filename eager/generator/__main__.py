@@ -11,6 +11,8 @@ FILES = {
     "include/infini/functional_ops.h": functional.header,
     "capi/c_ops.cc": c_api.source,
     "eager/functional_ops.cc": functional.source,
+    "eager/cpu_kernels.cc": lambda: table.kernels("cpu"),
+    "eager/gpu_kernels.cc": lambda: table.kernels("gpu"),
     "eager/functors.h": table.functors_header,
     "eager/operators.cc": table.source,
     "eager/operators.h": table.header,

@@ -58,14 +58,12 @@ def header() -> str:
 
 
 def _definition(op: Operator, signature: Signature) -> str:
-    has_lists = any(parameter.kind in _LISTS for parameter in signature.parameters)
+    lists = " lists" * any(parameter.kind in _LISTS for parameter in signature.parameters)
     return "\n".join(
         [
             prototype(op, signature, 'extern "C" INFINI_OPS_API ', " {"),
-            "  return GuardOn(handle, [&] {",
-            *["    std::vector<Tensor> lists;"] * has_lists,
-            "    " + functional.arguments(op, signature, _convert),
-            f"    Invoke(HandleOf(handle), ConfigOf(config), k{op.camel}, arguments);",
+            f"  return CallOperator(handle, config, k{op.camel}, [&](std::vector<Tensor>&{lists}) {{",
+            f"    return {functional.arguments(op, signature, _convert)};",
             "  });\n}",
         ]
     )

@@ -36,7 +36,7 @@ def arguments(op: Operator, signature: Signature, convert: Callable[[Parameter],
     """The array of a whole call: the signature's own arguments, and defaults for the rest."""
     given = {parameter.name: convert(parameter) for parameter in signature.parameters}
     values = (given.get(p.name) or table.default_value(op, p) for p in op.parameters)
-    return "const Argument arguments[] = {" + ", ".join(values) + "};"
+    return f"std::array<Argument, {len(op.parameters)}>{{{', '.join(values)}}}"
 
 
 def header() -> str:
@@ -57,11 +57,11 @@ def header() -> str:
 def source() -> str:
     blocks = [
         _prototype(op, signature, "", " {")
-        + "\n  "
+        + f"\n  Invoke(handle, config, k{op.camel}, "
         + arguments(op, signature, lambda parameter: f"ToArgument({parameter.name})")
-        + f"\n  Invoke(handle, config, k{op.camel}, arguments);\n}}"
+        + ");\n}"
         for op in OPERATORS
         for signature in op.signatures()
     ]
-    includes = ['"infini/functional_ops.h"', '"eager/operators.h"']
+    includes = ['"infini/functional_ops.h"', "<array>", '"eager/operators.h"']
     return text.source(includes, "infini::ops::functional", blocks)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from generator import text
 from generator.schema import OPERATORS, Kind, Operator, Parameter, camel_case
 
-# Each back end's namespace, and the macro that says it is built.
-BACK_ENDS = {"cpu": "INFINI_WITH_CPU"}
+FAMILIES = ("cpu", "gpu")
 
 _TYPES = {
     Kind.TENSOR: "Operand",
@@ -66,17 +65,25 @@ def _declarations(op: Operator) -> str:
             name = f"k{op.camel}{camel_case(parameter.name)}"
             lines.append(f"inline constexpr std::int64_t {name}[] = {{{values}}};")
     lines += [f"struct {op.camel}Args {{", *(f"  {field};" for field, _ in _fields(op)), "};"]
+    values = ", ".join(value for _, value in _fields(op))
+    lines.append(
+        f"inline {op.camel}Args Read{op.camel}(const Call& call) {{ return {{{values}}}; }}"
+    )
+    arguments = f"const {op.camel}Args& args"
     if not op.map_dtypes:
-        lines.append(f"void Check(const {op.camel}Args& args, Results& results);")
+        lines.append(f"void Check({arguments}, Results& results);")
+    if not op.functors:
         lines += [
-            f"namespace {name} {{ void Prepare(const {op.camel}Args& args, Kernel& kernel); }}"
-            for name in BACK_ENDS
+            f"namespace {family} {{ void Prepare({arguments}, Kernel& kernel); }}"
+            for family in FAMILIES
         ]
+    elif not op.map_dtypes:
+        lines.append(f"void Prepare({arguments}, MapPreparer prepare, Kernel& kernel);")
     return "\n".join(lines)
 
 
 def header() -> str:
-    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"', '"eager/functors.h"']
+    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"', '"eager/map.h"']
     return text.guarded(
         "EAGER_OPERATORS_H_", text.source(includes, "infini::ops", map(_declarations, OPERATORS))
     )
@@ -131,17 +138,10 @@ def _shortcut(op: Operator) -> list[str]:
 
 def _definition(op: Operator) -> str:
     name = op.camel
-    arguments = f"const {name}Args args{{" + ", ".join(value for _, value in _fields(op)) + "};"
-    check, prepare = "Check(args, results)", "Prepare(args, kernel)"
+    check = "Check(args, results)"
     if op.map_dtypes:
         check = f"CheckMap(args.input, args.out, {op.map_dtypes}, results)"
-        prepare = f"PrepareMap(Functor::k{name}, args.input, args.out, kernel)"
     forms = [sum(1 << op.index(p.name) for p in form) for form in op.forms.values()]
-    cases = [
-        f"#if {macro}\n        if (family == Family::k{camel_case(space)}) {space}::{prepare};"
-        "\n#endif"
-        for space, macro in BACK_ENDS.items()
-    ]
     return "\n".join(
         [
             f"constexpr Parameter k{name}Parameters[] = {{",
@@ -150,16 +150,13 @@ def _definition(op: Operator) -> str:
             f"constexpr Form k{name}Forms[] = {{{', '.join(map(hex, forms))}}};",
             f"constinit const Operator k{name} = {{",
             f'    .name = "{op.name}",',
+            f"    .index = {OPERATORS.index(op)},",
             f"    .doc = {json.dumps(op.doc)},",
             f"    .parameters = k{name}Parameters,",
             f"    .forms = k{name}Forms,",
             f"    .elementwise = {json.dumps(op.elementwise)},",
             "    .check = [](const Call& call, Results& results) {",
-            f"        {arguments}\n        {check};\n    }},",
-            "    .prepare = [](const Call& call, Family family, Kernel& kernel) {",
-            f"        {arguments}",
-            *cases,
-            "    },",
+            f"        const auto args = Read{name}(call);\n        {check};\n    }},",
             *_shortcut(op),
             "};",
         ]
@@ -175,6 +172,30 @@ def source() -> str:
             "  };\n  return kAll;\n}",
         ]
     )
-    includes = ['"eager/operators.h"', '"eager/checks/common.h"', '"eager/backend.h"']
+    includes = ['"eager/operators.h"', '"eager/checks/common.h"']
     includes.append('"eager/cpu/shortcut.h"')
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
+
+
+def _kernel(op: Operator) -> str:
+    prepare = "Prepare(args, kernel)"
+    if op.map_dtypes:
+        prepare = f"PrepareMap({{Functor::k{op.camel}, args.input, {{}}, args.out}}, kernel)"
+    elif op.functors:
+        prepare = "ops::Prepare(args, &PrepareMap, kernel)"
+    return (
+        "      [](const Call& call, Kernel& kernel) {\n"
+        f"        const auto args = Read{op.camel}(call);\n        {prepare};\n      }},"
+    )
+
+
+def kernels(family: str) -> str:
+    """A family's kernels by operator. A missing one fails to link."""
+    lines = [
+        "Preparer PreparerOf(const Operator& op) {",
+        "  static constexpr Preparer kAll[] = {",
+        *map(_kernel, OPERATORS),
+        "  };\n  return kAll[op.index];\n}",
+    ]
+    includes = ['"eager/backend.h"', '"eager/operators.h"']
+    return text.source(includes, f"infini::ops::{family}", ["\n".join(lines)])

@@ -15,6 +15,7 @@
 #include <type_traits>
 
 #include "eager/cpu/simd/math-inl.h"
+#include "eager/division.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE::functor {
@@ -69,32 +70,16 @@ struct Div {
 };
 
 struct DivTrunc {
-  template <std::floating_point T>
+  template <Number T>
   static T Of(T a, T b) {
-    return std::trunc(a / b);
-  }
-  template <std::integral T>
-  static T Of(T a, T b) {
-    // The smallest integer divided by -1 would trap.
-    return std::is_signed_v<T> && b == static_cast<T>(-1) ? -a : a / b;
+    return DivideTruncating(a, b);
   }
 };
 
 struct DivFloor {
-  // The floor of the exact quotient: 1 // 0.1 is 9, though 1 / 0.1 is 10.
-  template <std::floating_point T>
+  template <Number T>
   static T Of(T a, T b) {
-    if (b == 0) return a / b;
-    const T rest = std::fmod(a, b);
-    const bool below = rest != 0 && (rest < 0) != (b < 0);
-    const T quotient = std::nearbyint((a - rest) / b) - below;
-    return quotient == 0 ? std::copysign(T{0}, a / b) : quotient;
-  }
-  template <std::integral T>
-  static T Of(T a, T b) {
-    const T quotient = DivTrunc::Of(a, b);
-    const bool inexact = static_cast<T>(quotient * b) != a;
-    return quotient - (inexact && (a > 0) != (b > 0));
+    return DivideFlooring(a, b);
   }
 };
 

@@ -66,19 +66,17 @@ struct Parameter {
 using Form = std::uint32_t;
 
 class Call;
-class Kernel;
 class Results;
-enum class Family;
 
 struct Operator {
   const char* name;
+  std::size_t index;  // In Operators(), and in each family's table of kernels.
   const char* doc;
   Span<Parameter> parameters;
   Span<Form> forms;
   bool elementwise;
   void (*check)(const Call& call, Results& results);
-  void (*prepare)(const Call& call, Family family, Kernel& kernel);
-  // May be null. Runs a trivial call without those two, or returns false.
+  // May be null. Runs a trivial call without check or kernel, or returns false.
   bool (*shortcut)(Span<Argument> arguments);
 };
 

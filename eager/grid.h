@@ -1,5 +1,5 @@
-#ifndef EAGER_CPU_GRID_H_
-#define EAGER_CPU_GRID_H_
+#ifndef EAGER_GRID_H_
+#define EAGER_GRID_H_
 
 #include <array>
 #include <cstddef>
@@ -9,9 +9,10 @@
 #include "eager/numbers.h"
 #include "eager/shapes.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops {
 
-inline std::int64_t LoadIndex(const std::byte* element, DataType dtype) {
+INFINI_HOST_DEVICE inline std::int64_t LoadIndex(const std::byte* element,
+                                                 DataType dtype) {
   return dtype == DataType::kInt64
              ? *reinterpret_cast<const std::int64_t*>(element)
              : *reinterpret_cast<const std::int32_t*>(element);
@@ -37,12 +38,20 @@ class Grid {
     }
   }
 
-  explicit operator bool() const { return present_; }
-  DataType dtype() const { return dtype_; }
-  std::ptrdiff_t stride(std::size_t axis) const { return strides_[axis]; }
+  INFINI_HOST_DEVICE explicit operator bool() const { return present_; }
+  INFINI_HOST_DEVICE DataType dtype() const { return dtype_; }
+  INFINI_HOST_DEVICE std::ptrdiff_t stride(std::size_t axis) const {
+    return strides_[axis];
+  }
+
+  Grid Transposed(std::size_t axis, std::size_t other_axis) const {
+    Grid transposed = *this;
+    std::swap(transposed.strides_[axis], transposed.strides_[other_axis]);
+    return transposed;
+  }
 
   template <typename... Indices>
-  std::byte* At(Frame frame, Indices... indices) const {
+  INFINI_HOST_DEVICE std::byte* At(Frame frame, Indices... indices) const {
     std::byte* element = frame[address_];
     std::size_t axis = 0;
     ((element += static_cast<std::ptrdiff_t>(indices) * strides_[axis++]), ...);
@@ -51,7 +60,8 @@ class Grid {
 
   // For int32 or int64.
   template <typename... Indices>
-  std::int64_t IndexAt(Frame frame, Indices... indices) const {
+  INFINI_HOST_DEVICE std::int64_t IndexAt(Frame frame,
+                                          Indices... indices) const {
     return LoadIndex(At(frame, indices...), dtype_);
   }
 
@@ -62,6 +72,6 @@ class Grid {
   bool present_ = false;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops
 
-#endif  // EAGER_CPU_GRID_H_
+#endif  // EAGER_GRID_H_

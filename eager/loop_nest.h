@@ -1,6 +1,6 @@
-// Walking the indices of several tensors together, and sharing that out.
-#ifndef EAGER_CPU_LOOP_NEST_H_
-#define EAGER_CPU_LOOP_NEST_H_
+// Walking the indices of several tensors together.
+#ifndef EAGER_LOOP_NEST_H_
+#define EAGER_LOOP_NEST_H_
 
 #include <algorithm>
 #include <array>
@@ -8,11 +8,10 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "eager/allocation.h"
-#include "eager/kernel.h"
+#include "eager/host_device.h"
 #include "eager/shapes.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops {
 
 // Nested loops over N tensors. Strides and offsets count bytes.
 template <std::size_t N>
@@ -81,8 +80,10 @@ class LoopNest {
     }
   }
 
-  std::size_t size() const { return size_; }
-  Axis inner() const { return rank_ > 0 ? axes_[rank_ - 1] : Axis{1, {}}; }
+  INFINI_HOST_DEVICE std::size_t size() const { return size_; }
+  INFINI_HOST_DEVICE Axis inner() const {
+    return rank_ > 0 ? axes_[rank_ - 1] : Axis{1, {}};
+  }
 
   // Needs a nest that is not empty.
   Axis PopInner() {
@@ -92,7 +93,7 @@ class LoopNest {
     return popped;
   }
 
-  Offsets OffsetsOf(std::size_t index) const {
+  INFINI_HOST_DEVICE Offsets OffsetsOf(std::size_t index) const {
     Offsets offsets{};
     for (std::size_t axis = rank_; axis-- > 0;) {
       const std::size_t outer = axis > 0 ? index / axes_[axis].extent : 0;
@@ -125,33 +126,6 @@ class LoopNest {
   Axis axes_[kMaxRank];
 };
 
-// The work in a chunk, counted in simple operations on one element: a few
-// microseconds, well above what it costs to hand one to another thread.
-inline constexpr std::size_t kChunkCost = std::size_t{1} << 15;
+}  // namespace infini::ops
 
-// Appends a step that calls `body(frame, begin, end)` on ranges of `items`.
-template <typename Body>
-void AddLoop(Kernel& kernel, std::size_t items, std::size_t item_cost,
-             const Body& body) {
-  const std::size_t share =
-      DivideUp(kChunkCost, std::max<std::size_t>(item_cost, 1));
-  kernel.AddChunks(DivideUp(items, share), [items, share, body](
-                                               Frame frame, std::size_t chunk) {
-    body(frame, chunk * share, std::min(items, (chunk + 1) * share));
-  });
-}
-
-// Appends a step that calls `body(frame, item)` for each of `items`.
-template <typename Body>
-void AddForEach(Kernel& kernel, std::size_t items, std::size_t item_cost,
-                const Body& body) {
-  AddLoop(kernel, items, item_cost,
-          [body](Frame frame, std::size_t begin, std::size_t end) {
-            for (std::size_t item = begin; item < end; ++item)
-              body(frame, item);
-          });
-}
-
-}  // namespace infini::ops::cpu
-
-#endif  // EAGER_CPU_LOOP_NEST_H_
+#endif  // EAGER_LOOP_NEST_H_

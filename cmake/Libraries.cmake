@@ -1,0 +1,50 @@
+# Makes the two shared libraries from the objects that every build has, and from
+# a vendor's own. `vendor` is an interface target with that vendor's row on its
+# include path, or empty for none. With a `variant`, they get that suffix and a
+# folder of that name, and stand in for the usual ones on LD_LIBRARY_PATH.
+function(infini_add_libraries variant vendor)
+  set(root ${PROJECT_SOURCE_DIR})
+  set(rt infinirt)
+  set(ops infiniops)
+  if(variant)
+    string(APPEND rt _${variant})
+    string(APPEND ops _${variant})
+  endif()
+
+  add_library(${rt} SHARED)
+  target_link_libraries(${rt} PRIVATE $<BUILD_INTERFACE:infinirt_objects> ${vendor})
+  target_compile_features(${rt} PUBLIC cxx_std_17)
+  _infini_configure(${rt} infinirt "${variant}" runtime "${INFINI_RT_HEADER_DIRS}")
+
+  add_library(${ops} SHARED)
+  target_link_libraries(${ops} PUBLIC ${rt} PRIVATE
+    $<BUILD_INTERFACE:infiniops_objects> $<BUILD_INTERFACE:infiniops_simd> ${vendor})
+  target_compile_definitions(${ops} INTERFACE INFINI_OPS_USE_SHARED)
+  _infini_configure(${ops} infiniops "${variant}" capi "${INFINI_OPS_HEADER_DIRS}")
+
+  if(NOT vendor)
+    target_sources(${rt} PRIVATE ${root}/runtime/no_gpu.cc)
+    target_sources(${ops} PRIVATE ${root}/eager/no_gpu.cc)
+    return()
+  endif()
+  file(GLOB runtime_sources CONFIGURE_DEPENDS ${root}/runtime/gpu/*.cc)
+  file(GLOB kernel_sources CONFIGURE_DEPENDS ${root}/eager/gpu/*.cc ${root}/eager/gpu/*.cu)
+  target_sources(${rt} PRIVATE ${runtime_sources})
+  target_sources(${ops} PRIVATE ${kernel_sources} ${INFINI_GENERATED}/eager/gpu_kernels.cc)
+endfunction()
+
+function(_infini_configure target name variant layer headers)
+  set(exports ${PROJECT_SOURCE_DIR}/${layer}/exports.map)
+  target_include_directories(${target} INTERFACE
+    "$<BUILD_INTERFACE:${headers}>" $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${variant}
+    SOVERSION 1
+    INSTALL_RPATH "$ORIGIN"
+    INSTALL_RPATH_USE_LINK_PATH ON
+    LINK_DEPENDS ${exports})
+  # nodelete: helper threads may still be in the library when it is closed.
+  target_link_options(${target} PRIVATE
+    "LINKER:--version-script=${exports},-z,nodelete,--as-needed,--no-undefined")
+endfunction()

@@ -1,0 +1,97 @@
+// Which keys a query attends to, and where they lie.
+#ifndef EAGER_CACHE_MAP_H_
+#define EAGER_CACHE_MAP_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "eager/grid.h"
+#include "eager/operators.h"
+
+namespace infini::ops {
+
+// How far a query sees to either side of its own position.
+struct Window {
+  static constexpr std::int64_t kUnbounded = std::int64_t{1} << 61;
+
+  explicit Window(bool causal)
+      : left(kUnbounded), right(causal ? 0 : kUnbounded) {}
+  explicit Window(const FlashAttnWithKvcacheArgs& args)
+      : left(Reach(args.window_size[0])),
+        right(args.causal ? 0 : Reach(args.window_size[1])) {}
+
+  static std::int64_t Reach(std::int64_t size) {
+    return size < 0 ? kUnbounded : std::min(size, kUnbounded - 1);
+  }
+  bool is_local() const { return left != kUnbounded || right != kUnbounded; }
+
+  std::int64_t left;
+  std::int64_t right;
+};
+
+// A cache without pages is one page for each sequence. What is read from the
+// index tensors has not been checked.
+class CacheMap {
+ public:
+  // Every sequence has all its `keys`.
+  CacheMap(std::size_t sequences, std::size_t keys)
+      : pages_(static_cast<std::int64_t>(sequences)),
+        page_size_(static_cast<std::int64_t>(keys)),
+        capacity_(page_size_),
+        fixed_length_(capacity_) {}
+
+  explicit CacheMap(const FlashAttnWithKvcacheArgs& args)
+      : CacheMap(args.k_cache->size(0), args.k_cache->size(1)) {
+    lengths_ = Grid(args.cache_seqlens);
+    sequences_ = Grid(args.cache_batch_idx);
+    left_pads_ = Grid(args.cache_leftpad);
+    table_ = Grid(args.block_table);
+    if (args.block_table)
+      capacity_ *= static_cast<std::int64_t>(args.block_table->size(1));
+    if (args.k) added_ = static_cast<std::int64_t>(args.k->size(1));
+    fixed_length_ = args.cache_seqlens_number.value_or(capacity_);
+  }
+
+  bool has_table() const { return static_cast<bool>(table_); }
+  std::int64_t pages() const { return pages_; }
+  std::int64_t capacity() const { return capacity_; }
+  // OldEnd must be below this, for the new keys to fit.
+  std::int64_t length_limit() const { return capacity_ - added_ + 1; }
+  INFINI_HOST_DEVICE std::int64_t page_size() const { return page_size_; }
+
+  INFINI_HOST_DEVICE std::int64_t Begin(Frame frame,
+                                        std::size_t sequence) const {
+    return left_pads_ ? left_pads_.IndexAt(frame, sequence) : 0;
+  }
+  // Before the new keys, and after.
+  INFINI_HOST_DEVICE std::int64_t OldEnd(Frame frame,
+                                         std::size_t sequence) const {
+    return lengths_ ? lengths_.IndexAt(frame, sequence) : fixed_length_;
+  }
+  INFINI_HOST_DEVICE std::int64_t End(Frame frame, std::size_t sequence) const {
+    return OldEnd(frame, sequence) + added_;
+  }
+
+  INFINI_HOST_DEVICE std::int64_t PageOf(Frame frame, std::size_t sequence,
+                                         std::int64_t position) const {
+    if (table_) return table_.IndexAt(frame, sequence, position / page_size_);
+    return sequences_ ? sequences_.IndexAt(frame, sequence)
+                      : static_cast<std::int64_t>(sequence);
+  }
+
+ private:
+  Grid lengths_;
+  Grid sequences_;
+  Grid left_pads_;
+  Grid table_;
+  std::int64_t pages_;
+  std::int64_t page_size_;
+  std::int64_t capacity_;
+  std::int64_t added_ = 0;
+  std::int64_t fixed_length_;
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_CACHE_MAP_H_

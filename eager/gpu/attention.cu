@@ -1,0 +1,232 @@
+// The attention operators and rotary embedding, in terms of their kernels.
+#include "eager/gpu/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "eager/gpu/movement.h"
+#include "eager/operators.h"
+#include "infini/ops/views.h"
+
+namespace infini::ops::gpu {
+namespace {
+
+// Rotates [sequence, token, head, channel] in place. A thread for each pair.
+struct RotaryKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    if (ItemIndex() >= items) return;
+    const std::size_t pair = ItemIndex() % pairs;
+    const std::size_t head = ItemIndex() / pairs % heads;
+    const std::size_t token = ItemIndex() / pairs / heads % tokens;
+    const std::size_t sequence = ItemIndex() / pairs / heads / tokens;
+    const std::int64_t position =
+        (positions ? positions.IndexAt(frame, sequence, token)
+                   : first_position) +
+        (advances ? static_cast<std::int64_t>(token) : 0);
+    if (!limit.Admits(frame, position)) return;
+
+    const float cosine =
+        LoadElement(cos.At(frame, position, pair), cos.dtype());
+    const float sine =
+        sign * LoadElement(sin.At(frame, position, pair), sin.dtype());
+    const std::size_t channel = offset + (interleaved ? 2 * pair : pair);
+    std::byte* first = data.At(frame, sequence, token, head, channel);
+    std::byte* second = data.At(frame, sequence, token, head,
+                                channel + (interleaved ? 1 : pairs));
+    const float x = LoadElement(first, data.dtype());
+    const float y = LoadElement(second, data.dtype());
+    StoreElement(first, data.dtype(), x * cosine - y * sine);
+    StoreElement(second, data.dtype(), y * cosine + x * sine);
+  }
+
+  void AddFor(const Operand& rotated, Kernel& kernel) {
+    data = Grid(rotated);
+    tokens = rotated->size(1);
+    heads = rotated->size(2);
+    items = rotated->size(0) * tokens * heads * pairs;
+    AddLaunch(kernel, Geometry::ForItems(items), *this);
+  }
+
+  Grid cos;
+  Grid sin;
+  IndexLimit limit;
+  std::size_t pairs;
+  bool interleaved;
+  Grid positions;
+  std::int64_t first_position = 0;  // Without `positions`.
+  bool advances = false;            // Whether a token's number is added.
+  std::size_t offset = 0;
+  float sign = 1;
+  Grid data = {};
+  std::size_t tokens = 0;
+  std::size_t heads = 0;
+  std::size_t items = 0;
+};
+
+// Writes [sequence, token, head, channel] after the cached keys, or values.
+struct AppendKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    if (ItemIndex() >= items) return;
+    const std::size_t row = ItemIndex() / PacksIn(width);
+    const std::size_t head = row % heads;
+    const std::size_t token = row / heads % tokens;
+    const std::size_t sequence = row / heads / tokens;
+    if (!cache.IsSound(frame, sequence)) return;
+    const std::int64_t position =
+        cache.map.OldEnd(frame, sequence) + static_cast<std::int64_t>(token);
+    const std::int64_t page = cache.PageOf(frame, sequence, position);
+    if (page < 0) return;
+    const std::size_t begin = ItemIndex() % PacksIn(width) * kPackSize;
+    const Run source{from.At(frame, sequence, token, head), from.stride(3),
+                     width, from.dtype()};
+    Run{to.At(frame, page, position % cache.map.page_size(), head),
+        to.stride(3), width, to.dtype()}
+        .Store(begin, source.Load(begin));
+  }
+
+  CheckedCache cache;
+  Grid from;
+  Grid to;
+  std::size_t tokens;
+  std::size_t heads;
+  std::size_t width;
+  std::size_t items;
+};
+
+void PrepareAppend(const CacheMap& map, const Operand& rows,
+                   const Operand& cache, Kernel& kernel) {
+  const std::size_t items =
+      rows->size(0) * rows->size(1) * rows->size(2) * PacksIn(rows->size(3));
+  AddLaunch(kernel, Geometry::ForItems(items),
+            AppendKernel{CheckedCache(map), Grid(rows), Grid(cache),
+                         rows->size(1), rows->size(2), rows->size(3), items});
+}
+
+// Rotates a float32 copy of `heads`, as new tokens after the cached ones.
+Tensor PrepareRotated(const FlashAttnWithKvcacheArgs& args,
+                      const Operand& heads, bool advances, Kernel& kernel) {
+  Tensor copy = PrepareScratchCopy(heads, DataType::kFloat32, kernel);
+  RotaryKernel{Grid(args.rotary_cos),
+               Grid(args.rotary_sin),
+               {"flash_attn_with_kvcache: the last position for rotary_cos",
+                args.rotary_cos->size(0)},
+               args.rotary_cos->size(1),
+               args.rotary_interleaved,
+               Grid(args.cache_seqlens),
+               args.cache_seqlens_number.value_or(0),
+               advances}
+      .AddFor(Operand(copy), kernel);
+  return copy;
+}
+
+float ScaleOf(std::optional<double> scale, const Operand& query) {
+  return static_cast<float>(scale.value_or(
+      1 /
+      std::sqrt(std::max<double>(1, static_cast<double>(query->size(-1))))));
+}
+
+void PrepareAttention(const Attention& attention, Device device,
+                      Kernel& kernel) {
+  constexpr std::size_t kFewQueries = 4;
+  if (attention.queries > kFewQueries &&
+      TryPrepareTiledAttention(attention, kernel))
+    return;
+  PrepareSplitAttention(attention, device, kernel);
+}
+
+}  // namespace
+
+void Prepare(const RotaryEmbeddingArgs& args, Kernel& kernel) {
+  const auto pairs = static_cast<std::int64_t>(args.cos_sin_cache->size(1) / 2);
+  const Tensor sines = Slice(*args.cos_sin_cache, 1, pairs, 2 * pairs);
+  RotaryKernel rotary{
+      Grid(args.cos_sin_cache),
+      Grid(args.cos_sin_cache.As(sines)),
+      {"rotary_embedding: positions", args.cos_sin_cache->size(0)},
+      static_cast<std::size_t>(pairs),
+      !args.is_neox,
+      Grid(args.positions, 2)};
+  rotary.offset = args.rope_dim_offset;
+  rotary.sign = args.inverse ? -1 : 1;
+  for (const Operand& rotated : {args.query, args.key}) {
+    if (!rotated || rotated->numel() == 0) continue;
+    // Only splitting the last axis, which any strides allow.
+    Dims shape(args.positions->shape());
+    if (shape.size() == 1) shape.insert(shape.begin(), 1);
+    shape.push_back(-1);
+    shape.push_back(args.head_size);
+    rotary.AddFor(rotated.As(Reshape(*rotated, shape)), kernel);
+  }
+}
+
+void Prepare(const ScaledDotProductAttentionArgs& args, Kernel& kernel) {
+  if (args.out->numel() == 0) return;
+  const auto extent = [](const Operand& operand, std::ptrdiff_t axis) {
+    return static_cast<std::ptrdiff_t>(operand->ndim()) + axis >= 0
+               ? operand->size(axis)
+               : 1;
+  };
+  const auto by_position = [](const Operand& operand) {
+    return Grid(operand, 4).Transposed(1, 2);
+  };
+  const std::size_t sequences = extent(args.query, -4);
+  const std::size_t heads = extent(args.query, -3);
+  Attention attention{by_position(args.query),
+                      by_position(args.key),
+                      by_position(args.value),
+                      by_position(args.out),
+                      CheckedCache(CacheMap(sequences, args.key->size(-2))),
+                      Window(args.is_causal),
+                      false,
+                      sequences,
+                      args.query->size(-2),
+                      heads,
+                      heads / extent(args.key, -3),
+                      args.query->size(-1),
+                      args.value->size(-1),
+                      ScaleOf(args.scale, args.query)};
+  attention.mask = Grid(args.attn_mask, 4);
+  PrepareAttention(attention, args.out->device(), kernel);
+}
+
+void Prepare(const FlashAttnWithKvcacheArgs& args, Kernel& kernel) {
+  const CacheMap map(args);
+  const Window window(args);
+  std::optional<Tensor> copies[2];
+  Operand query = args.q;
+  Operand new_keys = args.k;
+  if (args.rotary_cos) {
+    query = Operand(copies[0].emplace(
+        PrepareRotated(args, args.q, window.is_local(), kernel)));
+    new_keys =
+        Operand(copies[1].emplace(PrepareRotated(args, args.k, true, kernel)));
+  }
+  if (new_keys) {
+    PrepareAppend(map, new_keys, args.k_cache, kernel);
+    PrepareAppend(map, args.v, args.v_cache, kernel);
+  }
+
+  const std::size_t heads = query->size(2);
+  if (query->size(0) * query->size(1) * heads == 0) return;
+  Attention attention{Grid(query),
+                      Grid(args.k_cache),
+                      Grid(args.v_cache),
+                      Grid(args.out),
+                      CheckedCache(map),
+                      window,
+                      true,
+                      query->size(0),
+                      query->size(1),
+                      heads,
+                      heads / args.k_cache->size(2),
+                      query->size(3),
+                      args.v_cache->size(3),
+                      ScaleOf(args.softmax_scale, query),
+                      static_cast<float>(args.softcap),
+                      Grid(args.alibi_slopes, 2)};
+  attention.log_sums = Grid(args.softmax_lse);
+  PrepareAttention(attention, args.out->device(), kernel);
+}
+
+}  // namespace infini::ops::gpu

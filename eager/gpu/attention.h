@@ -1,0 +1,181 @@
+// What the attention kernels know of a call, of either operator.
+#ifndef EAGER_GPU_ATTENTION_H_
+#define EAGER_GPU_ATTENTION_H_
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "eager/cache_map.h"
+#include "eager/gpu/packs.h"
+
+namespace infini::ops::gpu {
+
+inline constexpr float kMasked = -std::numeric_limits<float>::infinity();
+
+// A CacheMap that reports bad indices, and then finds no keys there.
+struct CheckedCache {
+  explicit CheckedCache(const CacheMap& map)
+      : map(map),
+        lengths("flash_attn_with_kvcache: cache_seqlens", map.length_limit()),
+        left_pads("flash_attn_with_kvcache: cache_leftpad", 0),
+        pages(map.has_table() ? "flash_attn_with_kvcache: block_table"
+                              : "flash_attn_with_kvcache: cache_batch_idx",
+              map.pages()) {}
+
+  INFINI_DEVICE bool IsSound(Frame frame, std::size_t sequence) const {
+    IndexLimit pad_limit = left_pads;
+    pad_limit.limit = map.OldEnd(frame, sequence);
+    if (!lengths.Admits(frame, pad_limit.limit++)) return false;
+    return pad_limit.Admits(frame, map.Begin(frame, sequence));
+  }
+
+  // Negative for a bad one.
+  INFINI_DEVICE std::int64_t PageOf(Frame frame, std::size_t sequence,
+                                    std::int64_t position) const {
+    const std::int64_t page = map.PageOf(frame, sequence, position);
+    return pages.Admits(frame, page) ? page : -1;
+  }
+
+  CacheMap map;
+  IndexLimit lengths;
+  IndexLimit left_pads;
+  IndexLimit pages;
+};
+
+// Moves a softmax that is summed piece by piece on to a new maximum.
+struct RunningMax {
+  // Returns the factor for what has been summed so far.
+  INFINI_DEVICE float Raise(float piece_max) {
+    const float previous = max;
+    max = std::fmax(max, piece_max);
+    return previous == max ? 1 : std::exp(previous - max);
+  }
+
+  INFINI_DEVICE float WeightOf(float score) const {
+    return score == kMasked ? 0 : std::exp(score - max);
+  }
+
+  float max = kMasked;
+};
+
+struct Attention {
+  struct Query {
+    std::size_t sequence;
+    std::size_t head;
+    std::size_t index;
+    std::int64_t position;
+    // The keys that it may see.
+    std::int64_t first;
+    std::int64_t end;
+  };
+
+  struct KeyAndValue {
+    Run key;
+    Run value;
+    bool exists;
+  };
+
+  INFINI_DEVICE Query QueryAt(Frame frame, std::size_t sequence,
+                              std::size_t head, std::size_t index) const {
+    if (index >= queries || !cache.IsSound(frame, sequence))
+      return {sequence, head, index, 0, 0, 0};
+    const std::int64_t end = cache.map.End(frame, sequence);
+    const auto position =
+        static_cast<std::int64_t>(index) +
+        (aligns_to_end ? end - static_cast<std::int64_t>(queries) : 0);
+    const std::int64_t begin = cache.map.Begin(frame, sequence);
+    return {sequence,
+            head,
+            index,
+            position,
+            std::max(begin, position - window.left),
+            std::min(end, position + window.right + 1)};
+  }
+
+  INFINI_DEVICE Run ChannelsOf(Frame frame, const Query& query) const {
+    return {query_grid.At(frame, query.sequence, query.index, query.head),
+            query_grid.stride(3), key_width, query_grid.dtype()};
+  }
+
+  INFINI_DEVICE KeyAndValue Locate(Frame frame, const Query& query,
+                                   std::int64_t position) const {
+    const std::int64_t page = cache.PageOf(frame, query.sequence, position);
+    const std::int64_t row = position % cache.map.page_size();
+    const std::size_t head = query.head / group;
+    return {{keys.At(frame, page, row, head), keys.stride(3), key_width,
+             keys.dtype()},
+            {values.At(frame, page, row, head), values.stride(3), value_width,
+             values.dtype()},
+            page >= 0};
+  }
+
+  INFINI_DEVICE float ScoreOf(Frame frame, const Query& query,
+                              std::int64_t position, float dot) const {
+    float score = dot * scale;
+    if (softcap > 0) score = softcap * std::tanh(score / softcap);
+    if (slopes)
+      score -= LoadElement(slopes.At(frame, query.sequence, query.head),
+                           slopes.dtype()) *
+               std::abs(static_cast<float>(query.position - position));
+    if (!mask) return score;
+    const std::byte* entry =
+        mask.At(frame, query.sequence, query.head, query.index, position);
+    if (!rt::IsFloat(mask.dtype()))
+      return *entry != std::byte{0} ? score : kMasked;
+    const float term = LoadElement(entry, mask.dtype());
+    return term == kMasked ? kMasked : score + term;
+  }
+
+  // Stores one pack of the result, given the sums over all of the keys.
+  INFINI_DEVICE void Finish(Frame frame, const Query& query, std::size_t begin,
+                            Pack<float> blend, float max, float total) const {
+    const float factor = total == 0 ? 0 : 1 / total;
+    INFINI_FOR_PACK(i) blend[i] *= factor;
+    Run{out.At(frame, query.sequence, query.index, query.head), out.stride(3),
+        value_width, out.dtype()}
+        .Store(begin, blend);
+    if (begin == 0 && log_sums) {
+      *reinterpret_cast<float*>(
+          log_sums.At(frame, query.sequence, query.head, query.index)) =
+          total == 0 ? -kMasked : max + std::log(total);
+    }
+  }
+
+  // At least one, so that empty heads still give their log-sums.
+  INFINI_HOST_DEVICE std::size_t value_packs() const {
+    return value_width > 0 ? PacksIn(value_width) : 1;
+  }
+
+  // [sequence or page, position, head, channel]
+  Grid query_grid;
+  Grid keys;
+  Grid values;
+  Grid out;
+  CheckedCache cache;
+  Window window;
+  bool aligns_to_end;
+  std::size_t sequences;
+  std::size_t queries;
+  std::size_t heads;
+  std::size_t group;  // Query heads for each key head.
+  std::size_t key_width;
+  std::size_t value_width;
+  float scale;
+  float softcap = 0;
+  Grid slopes = {};    // [sequence, head]
+  Grid mask = {};      // [sequence, head, query, key]
+  Grid log_sums = {};  // [sequence, head, query]
+};
+
+// For few queries: a block for each query and stretch of its keys.
+void PrepareSplitAttention(const Attention& attention, Device device,
+                           Kernel& kernel);
+
+// For many: a block for each tile of queries. False if the heads are too wide.
+bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel);
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_ATTENTION_H_

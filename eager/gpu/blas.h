@@ -1,0 +1,59 @@
+#ifndef EAGER_GPU_BLAS_H_
+#define EAGER_GPU_BLAS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "eager/product.h"
+#include "vendor_blas.h"
+
+namespace infini::ops::gpu {
+
+// A product on the vendor's matrix library, with algorithm and workspace fixed.
+class BlasProduct {
+ public:
+  // Nothing if the dtypes differ, or the library has no way for the layout.
+  static std::optional<BlasProduct> Prepare(const Product& product,
+                                            const ProductLoops& loops,
+                                            Kernel& kernel);
+
+  // Does nothing, and returns false, if a pointer is less aligned than the
+  // algorithm assumes.
+  bool TryEnqueue(Frame frame) const;
+
+ private:
+  // As the library sees it: column-major. Strides count elements.
+  struct Matrix {
+    Address address;
+    bool transposed;
+    std::uint64_t rows;
+    std::uint64_t columns;
+    std::int64_t column_stride;
+    std::int64_t batch_stride;
+  };
+  class Descriptors;
+
+  static std::optional<Matrix> Describe(const Operand& operand,
+                                        std::size_t rows,
+                                        std::ptrdiff_t row_stride,
+                                        std::size_t columns,
+                                        std::ptrdiff_t column_stride,
+                                        std::ptrdiff_t batch_stride);
+
+  INFINI_BLAS(Handle_t) handle_ = nullptr;
+  DataType dtype_{};
+  std::int32_t batch_ = 1;
+  float alpha_ = 1;
+  // A row-major matrix is its column-major transpose, so the library computes
+  // out' = b' a'. These are b', a' and out'.
+  Matrix matrices_[3]{};
+  std::optional<Address> bias_;
+  INFINI_BLAS(MatmulAlgo_t) algorithm_{};
+  Address workspace_;
+  std::size_t workspace_bytes_ = 0;
+};
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_BLAS_H_

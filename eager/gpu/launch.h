@@ -1,0 +1,112 @@
+// Kernels are plain structs with a device `operator()(Frame)`. This makes one a
+// step, and gives it what every kernel needs.
+#ifndef EAGER_GPU_LAUNCH_H_
+#define EAGER_GPU_LAUNCH_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "eager/allocation.h"
+#include "eager/kernel.h"
+#include "eager/refuse.h"
+#include "runtime/gpu/vendor.h"
+#include "vendor_device.h"
+
+namespace infini::ops::gpu {
+
+// The workspace, and the parameters of the largest operator.
+inline constexpr std::size_t kMostSlots = 24;
+// For kernels whose threads do not cooperate.
+inline constexpr unsigned kBlockSize = 256;
+
+// A body with its frame, passed to the device by value.
+template <typename Body, std::size_t kSlots>
+struct Bound {
+  std::byte* pointers[kSlots];
+  Queue queue;
+  Body body;
+
+  INFINI_DEVICE void operator()() const { body(Frame{pointers, &queue}); }
+};
+
+struct Geometry {
+  Geometry(std::size_t block_count, unsigned block_size)
+      : blocks(static_cast<unsigned>(block_count)), threads(block_size) {
+    if (block_count > std::numeric_limits<std::int32_t>::max()) {
+      RefuseUnsupported("the call needs ", block_count,
+                        " thread blocks; the limit is 2^31 - 1");
+    }
+  }
+
+  // A thread for each of `items`. See ItemIndex.
+  static Geometry ForItems(std::size_t items) {
+    return {DivideUp(items, kBlockSize), WholeWarps(items, kBlockSize)};
+  }
+
+  // At least `threads`, if that is no more than `most`.
+  static unsigned WholeWarps(std::size_t threads, unsigned most) {
+    return static_cast<unsigned>(
+        AlignUp(std::clamp<std::size_t>(threads, 1, most), kWarpWidth));
+  }
+
+  unsigned blocks;
+  unsigned threads;
+};
+
+// Only the first `slot_count` of `pointers` are read.
+template <std::size_t kSlots = kMostSlots, typename Body>
+void Enqueue(const Body& body, Geometry geometry, Frame frame,
+             std::size_t slot_count) {
+  static_assert(sizeof(Bound<Body, kSlots>) <= 4096,
+                "past some vendors' limit");
+  Bound<Body, kSlots> bound{{}, *frame.queue, body};
+  std::copy_n(frame.pointers, std::min(slot_count, kSlots), bound.pointers);
+  rt::gpu::Require(Launch(bound, geometry.blocks, geometry.threads,
+                          rt::gpu::Native(frame.queue->stream)));
+}
+
+template <typename Body>
+void AddLaunch(Kernel& kernel, Geometry geometry, const Body& body) {
+  if (geometry.blocks == 0) return;
+  kernel.Add([body, geometry, slots = kernel.slot_count()](Frame frame) {
+    Enqueue(body, geometry, frame, slots);
+  });
+}
+
+// May be past the last item, in the last block.
+INFINI_DEVICE std::size_t ItemIndex() {
+  return std::size_t{BlockIndex()} * BlockSize() + ThreadIndex();
+}
+
+// The first report since the last synchronisation stands.
+INFINI_DEVICE void Report(Frame frame, const char* what, std::int64_t index = 0,
+                          std::int64_t limit = -1) {
+  volatile rt::Fault& fault = *frame.queue->fault;
+  if (fault.what != nullptr) return;
+  fault.index = index;
+  fault.limit = limit;
+  fault.what = what;
+}
+
+// The range that an index from the data must lie in.
+struct IndexLimit {
+  template <typename Integer>
+  IndexLimit(const char* what, Integer limit)
+      : what(what), limit(static_cast<std::int64_t>(limit)) {}
+
+  // Reports an index that it does not admit.
+  INFINI_DEVICE bool Admits(Frame frame, std::int64_t index) const {
+    const bool inside = index >= 0 && index < limit;
+    if (!inside) Report(frame, what, index, limit);
+    return inside;
+  }
+
+  const char* what;  // The host's pointer: only ever passed back.
+  std::int64_t limit;
+};
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_LAUNCH_H_

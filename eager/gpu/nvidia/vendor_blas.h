@@ -1,0 +1,23 @@
+// NVIDIA's row of the vendor table: cuBLASLt. See runtime/gpu/vendor.h.
+#ifndef EAGER_GPU_NVIDIA_VENDOR_BLAS_H_
+#define EAGER_GPU_NVIDIA_VENDOR_BLAS_H_
+
+#include <cublasLt.h>
+
+#define INFINI_BLAS(name) cublasLt##name
+#define INFINI_BLAS_ENUM(name) CUBLASLT_##name
+
+namespace infini::ops::gpu {
+
+inline constexpr auto kBlasSuccess = CUBLAS_STATUS_SUCCESS;
+inline constexpr auto kBlasPlain = CUBLAS_OP_N;
+inline constexpr auto kBlasTransposed = CUBLAS_OP_T;
+// Not the TF32 mode, which rounds float32 operands to 10 bits.
+inline constexpr auto kBlasFloat32Sums = CUBLAS_COMPUTE_32F;
+inline constexpr auto kBlasFloat32 = CUDA_R_32F;
+inline constexpr auto kBlasFloat16 = CUDA_R_16F;
+inline constexpr auto kBlasBFloat16 = CUDA_R_16BF;
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_NVIDIA_VENDOR_BLAS_H_

@@ -1,0 +1,246 @@
+// linear, matmul and gemm. A few rows are bound by reading the weights, and get
+// a kernel of their own. Others go to the vendor's library, or to a tiled
+// kernel where that cannot take their dtypes or layout.
+#include <cstddef>
+
+#include "eager/gpu/blas.h"
+#include "eager/gpu/packs.h"
+#include "eager/gpu/reduce.h"
+#include "eager/grid.h"
+#include "eager/product.h"
+
+namespace infini::ops::gpu {
+namespace {
+
+// What both kernels know of a product.
+struct Operands {
+  struct Matrix {
+    const std::byte* data;
+    std::ptrdiff_t row_stride;
+    std::ptrdiff_t column_stride;
+    DataType dtype;
+
+    INFINI_DEVICE std::byte* At(std::size_t row, std::size_t column) const {
+      return const_cast<std::byte*>(data) +
+             static_cast<std::ptrdiff_t>(row) * row_stride +
+             static_cast<std::ptrdiff_t>(column) * column_stride;
+    }
+  };
+
+  enum Which { kA, kB, kOut };
+
+  Operands(const Product& product, const ProductLoops& loops)
+      : addresses{product.a.address(), product.b.address(),
+                  product.out.address()},
+        matrices{{nullptr, loops.rows.strides[kA], ByteStride(*product.a, -1),
+                  product.a->dtype()},
+                 {nullptr, ByteStride(*product.b, -2),
+                  ByteStride(*product.b, -1), product.b->dtype()},
+                 {nullptr, loops.rows.strides[kOut],
+                  ByteStride(*product.out, -1), product.out->dtype()}},
+        bias(product.bias),
+        alpha(product.alpha),
+        rows(loops.rows.extent),
+        columns(product.out->size(-1)),
+        depth(product.a->size(-1)),
+        batch(loops.batch) {}
+
+  // Blocks take tiles of the result: across the columns first.
+  struct Tile {
+    std::size_t batch;
+    std::size_t row;
+    std::size_t column;
+  };
+
+  std::size_t TileCount(std::size_t tile_rows, std::size_t tile_columns) const {
+    return batch.size() * DivideUp(rows, tile_rows) *
+           DivideUp(columns, tile_columns);
+  }
+
+  INFINI_DEVICE Tile BlocksTile(std::size_t tile_rows,
+                                std::size_t tile_columns) const {
+    // There are fewer than 2^31 tiles, so the divisions can be narrow.
+    const auto across = static_cast<unsigned>(DivideUp(columns, tile_columns));
+    const auto down = static_cast<unsigned>(DivideUp(rows, tile_rows));
+    return {BlockIndex() / across / down,
+            BlockIndex() / across % down * tile_rows,
+            BlockIndex() % across * tile_columns};
+  }
+
+  INFINI_DEVICE Matrix MatrixOf(Frame frame, const Tile& tile,
+                                Which which) const {
+    Matrix matrix = matrices[which];
+    matrix.data = frame[addresses[which]] + batch.OffsetsOf(tile.batch)[which];
+    return matrix;
+  }
+
+  INFINI_DEVICE void Finish(Frame frame, const Matrix& out, std::size_t row,
+                            std::size_t column, float sum) const {
+    if (row >= rows || column >= columns) return;
+    const float term =
+        bias ? LoadElement(bias.At(frame, column), bias.dtype()) : 0;
+    StoreElement(out.At(row, column), out.dtype, alpha * sum + term);
+  }
+
+  Address addresses[3];
+  Matrix matrices[3];
+  Grid bias;
+  float alpha;
+  std::size_t rows;
+  std::size_t columns;
+  std::size_t depth;
+  LoopNest<3> batch;
+};
+
+// A warp reads one column of b, and keeps a sum for each of kRows.
+template <unsigned kRows>
+struct FewRowsKernel {
+  // Small blocks, so that even a narrow matrix reaches every multiprocessor.
+  static constexpr unsigned kWarps = 4;
+
+  Geometry geometry() const {
+    return {operands.TileCount(kRows, kWarps), kWarps * kWarpWidth};
+  }
+
+  INFINI_DEVICE void operator()(Frame frame) const {
+    const auto tile = operands.BlocksTile(kRows, kWarps);
+    const unsigned lane = ThreadIndex() % kWarpWidth;
+    const std::size_t column = tile.column + ThreadIndex() / kWarpWidth;
+    if (column >= operands.columns) return;
+    const auto a = operands.MatrixOf(frame, tile, Operands::kA);
+    const auto b = operands.MatrixOf(frame, tile, Operands::kB);
+    const Run weights{b.At(0, column), b.row_stride, operands.depth, b.dtype};
+
+    float sums[kRows] = {};
+    for (std::size_t k = lane * kPackSize; k < operands.depth;
+         k += kWarpWidth * kPackSize) {
+      const Pack<float> factors = weights.Load(k);
+      INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
+        if (tile.row + r >= operands.rows) break;
+        const Pack<float> values =
+            Run{a.At(tile.row + r, 0), a.column_stride, operands.depth, a.dtype}
+                .Load(k);
+        INFINI_FOR_PACK(i) sums[r] += values[i] * factors[i];
+      }
+    }
+    const auto out = operands.MatrixOf(frame, tile, Operands::kOut);
+    INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
+      const float sum = ReduceLanes(sums[r], Plus());
+      if (lane == 0) operands.Finish(frame, out, tile.row + r, column, sum);
+    }
+  }
+
+  Operands operands;
+};
+
+// Any dtypes and strides. Slabs of a and b pass through shared memory, and each
+// thread keeps a square of sums.
+struct TiledKernel {
+  static constexpr unsigned kTile = 64;
+  static constexpr unsigned kSlabDepth = 16;
+  static constexpr unsigned kSquare = 4;
+  static constexpr unsigned kSide = kTile / kSquare;
+
+  // The extra element spreads a column over the memory's banks.
+  using Slab = float[kSlabDepth][kTile + 1];
+  struct Slabs {
+    Slab a;
+    Slab b;
+  };
+
+  Geometry geometry() const {
+    return {operands.TileCount(kTile, kTile), kSide * kSide};
+  }
+
+  // `matrix` has the depth along its columns, and `extent` rows.
+  INFINI_DEVICE void LoadSlab(Slab& slab, const Operands::Matrix& matrix,
+                              std::size_t first, std::size_t extent,
+                              std::size_t k) const {
+    // Neighbouring threads read along whichever axis is denser.
+    const bool along_depth =
+        std::abs(matrix.column_stride) <= std::abs(matrix.row_stride);
+    for (unsigned item = ThreadIndex(); item < kTile * kSlabDepth;
+         item += kSide * kSide) {
+      const unsigned step = along_depth ? item % kSlabDepth : item / kTile;
+      const unsigned line = along_depth ? item / kSlabDepth : item % kTile;
+      const bool inside = first + line < extent && k + step < operands.depth;
+      slab[step][line] =
+          inside ? LoadElement(matrix.At(first + line, k + step), matrix.dtype)
+                 : 0;
+    }
+  }
+
+  INFINI_DEVICE void operator()(Frame frame) const {
+    const auto tile = operands.BlocksTile(kTile, kTile);
+    const auto a = operands.MatrixOf(frame, tile, Operands::kA);
+    const auto b = operands.MatrixOf(frame, tile, Operands::kB);
+    const Operands::Matrix b_transposed{b.data, b.column_stride, b.row_stride,
+                                        b.dtype};
+    const unsigned down = ThreadIndex() / kSide;
+    const unsigned across = ThreadIndex() % kSide;
+    Slabs& slabs = Shared<Slabs>();
+
+    float sums[kSquare][kSquare] = {};
+    for (std::size_t k = 0; k < operands.depth; k += kSlabDepth) {
+      LoadSlab(slabs.a, a, tile.row, operands.rows, k);
+      LoadSlab(slabs.b, b_transposed, tile.column, operands.columns, k);
+      Barrier();
+      INFINI_DEVICE_UNROLL for (unsigned step = 0; step < kSlabDepth; ++step) {
+        INFINI_DEVICE_UNROLL for (unsigned i = 0; i < kSquare * kSquare; ++i) {
+          sums[i / kSquare][i % kSquare] +=
+              slabs.a[step][down + i / kSquare * kSide] *
+              slabs.b[step][across + i % kSquare * kSide];
+        }
+      }
+      Barrier();
+    }
+    const auto out = operands.MatrixOf(frame, tile, Operands::kOut);
+    INFINI_DEVICE_UNROLL for (unsigned i = 0; i < kSquare * kSquare; ++i) {
+      operands.Finish(frame, out, tile.row + down + i / kSquare * kSide,
+                      tile.column + across + i % kSquare * kSide,
+                      sums[i / kSquare][i % kSquare]);
+    }
+  }
+
+  Operands operands;
+};
+
+template <typename Body>
+void AddProduct(const Body& body, Kernel& kernel) {
+  AddLaunch(kernel, body.geometry(), body);
+}
+
+void PrepareProduct(const Product& product, Kernel& kernel) {
+  if (product.out->numel() == 0) return;
+  const ProductLoops loops(*product.a, *product.b, *product.out);
+  const Operands operands(product, loops);
+  constexpr std::size_t kFewRows = 8;
+  if (operands.rows <= kFewRows && product.b->stride(-2) == 1) {
+    return operands.rows == 1 ? AddProduct(FewRowsKernel<1>{operands}, kernel)
+                              : AddProduct(FewRowsKernel<4>{operands}, kernel);
+  }
+  const TiledKernel tiled{operands};
+  const std::optional<BlasProduct> blas =
+      BlasProduct::Prepare(product, loops, kernel);
+  if (!blas) return AddProduct(tiled, kernel);
+  kernel.Add([blas = *blas, tiled, geometry = tiled.geometry(),
+              slots = kernel.slot_count()](Frame frame) {
+    if (!blas.TryEnqueue(frame)) Enqueue(tiled, geometry, frame, slots);
+  });
+}
+
+}  // namespace
+
+void Prepare(const LinearArgs& args, Kernel& kernel) {
+  PrepareProduct(Product(args), kernel);
+}
+
+void Prepare(const MatmulArgs& args, Kernel& kernel) {
+  PrepareProduct(Product(args), kernel);
+}
+
+void Prepare(const GemmArgs& args, Kernel& kernel) {
+  PrepareProduct(Product(args), kernel);
+}
+
+}  // namespace infini::ops::gpu

@@ -1,0 +1,11 @@
+#ifndef EAGER_HOST_DEVICE_H_
+#define EAGER_HOST_DEVICE_H_
+
+// Marks what CPU and GPU kernels share.
+#ifdef __CUDACC__
+#define INFINI_HOST_DEVICE __host__ __device__
+#else
+#define INFINI_HOST_DEVICE
+#endif
+
+#endif  // EAGER_HOST_DEVICE_H_

@@ -1,0 +1,47 @@
+#ifndef EAGER_PRODUCT_H_
+#define EAGER_PRODUCT_H_
+
+#include "eager/loop_nest.h"
+#include "eager/operators.h"
+
+namespace infini::ops {
+
+// linear, matmul and gemm, as the one product that kernels implement:
+// out[..., M, N] = alpha * a[..., M, K] @ b[..., K, N] + bias[N]
+class Product {
+ public:
+  explicit Product(const LinearArgs& args);
+  explicit Product(const MatmulArgs& args);
+  explicit Product(const GemmArgs& args);
+  Product(const Product&) = delete;
+  Product& operator=(const Product&) = delete;
+
+ private:
+  Product(const Operand& a_source, const Tensor& a_view,
+          const Operand& b_source, const Tensor& b_view,
+          const Operand& out_source);
+
+  Tensor a_view_;
+  Tensor b_view_;
+  Tensor out_view_;
+
+ public:
+  Operand a;
+  Operand b;
+  Operand out;
+  Operand bias;
+  float alpha = 1;
+};
+
+// How a product that is not empty walks a, b and out, in that order. Batch axes
+// that share one b join the rows, where the strides allow.
+struct ProductLoops {
+  ProductLoops(const Tensor& a, const Tensor& b, const Tensor& out);
+
+  LoopNest<3>::Axis rows = {1, {}};
+  LoopNest<3> batch;
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_PRODUCT_H_
