@@ -2,6 +2,7 @@
 #ifndef CAPI_ARGUMENTS_H_
 #define CAPI_ARGUMENTS_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -46,6 +47,24 @@ inline Argument ListArgument(const char* name, const InfiniOpsTensor* tensors,
                tensors[i]));
   }
   return Span<Tensor>(views);
+}
+
+// The whole of a generated function. `convert(views)` gives the arguments.
+template <typename Convert>
+InfiniOpsStatus CallOperator(InfiniOpsHandle handle, InfiniOpsConfig config,
+                             const Operator& op, const Convert& convert) {
+  return GuardOn(handle, [&] {
+    std::vector<Tensor> views;
+    const auto arguments = [&] {
+      try {
+        return convert(views);
+      } catch (const Error& error) {
+        // Here the argument's name must come first.
+        Throw(error.code(), error.what(), " (in ", op.name, ")");
+      }
+    }();
+    Invoke(HandleOf(handle), ConfigOf(config), op, arguments);
+  });
 }
 
 }  // namespace infini::ops::capi

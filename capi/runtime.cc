@@ -13,9 +13,11 @@ namespace {
 
 namespace runtime = rt::runtime;
 
-// Refuses a device that is not there. The runtime's calls go to the CPU.
-void RequireDevice(InfiniOpsDeviceType device_type, int32_t index = 0) {
-  FamilyOf({ToDeviceType(device_type), index});
+// Refuses a device that is not there.
+Device DeviceOf(InfiniOpsDeviceType device_type, int32_t index = 0) {
+  const Device device(ToDeviceType(device_type), index);
+  RequireDevice(device);
+  return device;
 }
 
 void Require(runtime::Error error) {
@@ -30,16 +32,15 @@ extern "C" {
 
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsGetDeviceCount(InfiniOpsDeviceType device_type, int32_t* count) {
-  return Guard([&] {
-    INFINI_DEREF(count) = rt::IsBuilt(ToDeviceType(device_type)) ? 1 : 0;
-  });
+  return Guard(
+      [&] { INFINI_DEREF(count) = DeviceCount(ToDeviceType(device_type)); });
 }
 
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsAllocateMemory(InfiniOpsDeviceType device_type, int32_t device_index,
                         size_t byte_size, void** data) {
   return Guard([&] {
-    RequireDevice(device_type, device_index);
+    const rt::ScopedDevice scope(DeviceOf(device_type, device_index));
     Require(runtime::Malloc(&INFINI_DEREF(data), byte_size));
   });
 }
@@ -47,7 +48,7 @@ infiniOpsAllocateMemory(InfiniOpsDeviceType device_type, int32_t device_index,
 INFINI_OPS_API InfiniOpsStatus infiniOpsFreeMemory(
     InfiniOpsDeviceType device_type, int32_t device_index, void* data) {
   return Guard([&] {
-    RequireDevice(device_type, device_index);
+    const rt::ScopedDevice scope(DeviceOf(device_type, device_index));
     Require(runtime::Free(data));
   });
 }
@@ -56,9 +57,10 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsCopyMemory(InfiniOpsHandle handle, InfiniOpsDeviceType device_type,
                     void* to, const void* from, size_t byte_size) {
   return GuardOn(handle, [&] {
-    RequireDevice(device_type);
+    const rt::ScopedDevice scope(DeviceOf(device_type).type());
     if (byte_size > 0 && (to == nullptr || from == nullptr))
       Refuse(to == nullptr ? "to" : "from", " is NULL");
+    // The runtime tells the direction from the addresses.
     Require(runtime::MemcpyAsync(to, from, byte_size,
                                  runtime::kMemcpyHostToHost,
                                  HandleOf(handle).stream()));
@@ -69,7 +71,7 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsFillMemory(InfiniOpsHandle handle, InfiniOpsDeviceType device_type,
                     void* to, uint8_t value, size_t byte_size) {
   return GuardOn(handle, [&] {
-    RequireDevice(device_type);
+    const rt::ScopedDevice scope(DeviceOf(device_type).type());
     if (byte_size > 0 && to == nullptr) Refuse("to is NULL");
     Require(
         runtime::MemsetAsync(to, value, byte_size, HandleOf(handle).stream()));
@@ -80,7 +82,7 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsCreateStream(InfiniOpsDeviceType device_type, int32_t device_index,
                       InfiniOpsStream* stream) {
   return Guard([&] {
-    RequireDevice(device_type, device_index);
+    const rt::ScopedDevice scope(DeviceOf(device_type, device_index));
     InfiniOpsStream& result = INFINI_DEREF(stream);
     runtime::Stream created = nullptr;
     Require(runtime::StreamCreate(&created));
@@ -91,7 +93,7 @@ infiniOpsCreateStream(InfiniOpsDeviceType device_type, int32_t device_index,
 INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyStream(
     InfiniOpsDeviceType device_type, InfiniOpsStream stream) {
   return Guard([&] {
-    RequireDevice(device_type);
+    const rt::ScopedDevice scope(DeviceOf(device_type).type());
     Require(runtime::StreamDestroy(stream));
   });
 }

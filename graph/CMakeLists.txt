@@ -1,2 +1,2 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-target_sources(infiniops PRIVATE ${sources})
+target_sources(infiniops_objects PRIVATE ${sources})

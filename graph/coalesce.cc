@@ -41,7 +41,7 @@ std::vector<Placement> GroupByOverlap(const std::vector<Buffer>& buffers,
 
 Program Coalesce(const Program& program,
                  const std::vector<Placement>& placements) {
-  Program merged;
+  Program merged{program.device};
   for (BufferId id = 0; id < placements.size(); ++id) {
     const Buffer& part = program.buffers[id];
     if (placements[id].group == merged.buffers.size())

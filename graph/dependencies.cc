@@ -4,6 +4,7 @@
 #include <iterator>
 #include <map>
 #include <optional>
+#include <unordered_map>
 
 namespace infini::ops::graph {
 namespace {
@@ -45,26 +46,39 @@ struct History {
 
 }  // namespace
 
-Dependencies FindDependencies(const Program& program) {
-  Dependencies dependencies(program.nodes.size());
-  std::vector<ByteMap<History>> histories(program.buffers.size());
-  for (std::size_t node = 0; node < program.nodes.size(); ++node) {
-    std::vector<std::size_t>& earlier = dependencies[node];
-    for (const Access& access : program.nodes[node].accesses) {
+std::vector<std::vector<Touch>> TouchesOf(const Program& program) {
+  std::vector<std::vector<Touch>> nodes;
+  for (const Node& node : program.nodes) {
+    std::vector<Touch>& touches = nodes.emplace_back();
+    for (const Access& access : node.accesses) {
+      // Reading what is never written orders nothing.
       if (access.role == Role::kLayout ||
           !program.buffers[access.view.buffer].written)
         continue;
-      ByteMap<History>& history = histories[access.view.buffer];
-      history.ForEachIn(access.view.range(), [&](History& past) {
+      touches.push_back(
+          {access.view.buffer, access.view.range(), Writes(access.role)});
+    }
+  }
+  return nodes;
+}
+
+Dependencies FindDependencies(const std::vector<std::vector<Touch>>& nodes) {
+  Dependencies dependencies(nodes.size());
+  std::unordered_map<std::size_t, ByteMap<History>> histories;
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    std::vector<std::size_t>& earlier = dependencies[node];
+    for (const Touch& touch : nodes[node]) {
+      ByteMap<History>& history = histories[touch.memory];
+      history.ForEachIn(touch.range, [&](History& past) {
         if (past.writer) earlier.push_back(*past.writer);
-        if (Writes(access.role)) {
+        if (touch.writes) {
           earlier.insert(earlier.end(), past.readers.begin(),
                          past.readers.end());
         } else {
           past.readers.push_back(node);
         }
       });
-      if (Writes(access.role)) history.Assign(access.view.range(), {node, {}});
+      if (touch.writes) history.Assign(touch.range, {node, {}});
     }
     std::erase(earlier, node);
     std::sort(earlier.begin(), earlier.end());

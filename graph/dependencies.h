@@ -12,7 +12,21 @@ namespace infini::ops::graph {
 // touches, and the readers since then of the bytes that it writes.
 using Dependencies = std::vector<std::vector<std::size_t>>;
 
-Dependencies FindDependencies(const Program& program);
+// Some bytes of one of several separate memories.
+struct Touch {
+  std::size_t memory;
+  ByteRange range;
+  bool writes;
+};
+
+// What each node touches, with each buffer a memory of its own.
+std::vector<std::vector<Touch>> TouchesOf(const Program& program);
+
+Dependencies FindDependencies(const std::vector<std::vector<Touch>>& nodes);
+
+inline Dependencies FindDependencies(const Program& program) {
+  return FindDependencies(TouchesOf(program));
+}
 
 // Whether the program certainly writes each byte of `buffer` before reading it.
 bool IsWrittenBeforeRead(const Program& program, BufferId buffer);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "eager/allocation.h"
+#include "eager/backend.h"
 #include "eager/refuse.h"
 #include "eager/validate.h"
 
@@ -47,16 +48,25 @@ Executable::Executable(std::shared_ptr<const Recording> recording,
     : recording_(std::move(recording)),
       options_(options),
       bindings_(recording_->bindings),
-      is_moved_(bindings_.size()) {
+      is_moved_(bindings_.size()),
+      touches_host_(std::ranges::any_of(
+          program().buffers,
+          [](const Buffer& buffer) { return !IsGpu(buffer.device); })) {
   moved_.reserve(bindings_.size());
+  const DeviceScope scope(program().device);
   Replan(GroupByOverlap(program().buffers, bindings_));
+  // A function's addresses are not known before its first call.
+  const bool is_function =
+      !program().parameters.empty() || !program().results.empty();
+  if (plan_->native() != nullptr && !is_function)
+    plan_->native()->Build(nullptr);
 }
 
 Executable::~Executable() { const std::lock_guard wait_for_launch(mutex_); }
 
 std::size_t Executable::arena_bytes() const {
   const std::lock_guard lock(mutex_);
-  return plan_->arena_bytes();
+  return plan_->arena().bytes();
 }
 
 void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
@@ -93,6 +103,7 @@ void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
     Move(ids[i], updates[i].address);
     bindings_[ids[i]].owners.swap(updates[i].owners);
   }
+  noted_stream_.reset();
 }
 
 std::vector<OwnedTensor> Executable::Call(const Handle& handle,
@@ -146,15 +157,48 @@ std::vector<OwnedTensor> Executable::Run(const Handle& handle,
       results.emplace_back(
           view.At(bindings_[view.buffer].address, results[first].storage()));
     } else {
-      const auto memory = AllocateStorage(buffer.bytes, buffer.device);
+      const auto memory =
+          AllocateStorage(buffer.bytes, buffer.device, handle.stream());
       Move(view.buffer, RangeOf(*memory).begin);
       results.emplace_back(view.At(RangeOf(*memory).begin, memory.get()));
     }
   }
 
+  const DeviceScope scope(program().device);
   if (!moved_.empty()) UpdatePlan();
-  plan_->Launch(handle.stream());
+  if (plan_->native() != nullptr) {
+    LaunchOnGpu(handle, arguments, results);
+  } else {
+    plan_->Run();
+  }
   return results;
+}
+
+void Executable::LaunchOnGpu(const Handle& handle, Span<Tensor> arguments,
+                             const std::vector<OwnedTensor>& results) {
+  rt::Gpu& gpu = *rt::Gpu::Find();
+  void* stream = handle.stream();
+  SmallVector<const Storage*, 16> storages;
+  const auto add = [&](const Storage* storage) {
+    if (storage != nullptr) storages.push_back(storage);
+  };
+  for (const Tensor& argument : arguments) add(argument.storage());
+  for (const Tensor& result : results) add(result.storage());
+  const bool foreign_capture = gpu.NoteUse(storages, stream);
+  if (foreign_capture || noted_stream_ != stream) {
+    storages = {&plan_->arena()};
+    for (const Binding& binding : bindings_) {
+      for (const auto& owner : binding.owners) add(owner.get());
+    }
+    gpu.NoteUse(storages, stream);
+    if (foreign_capture) return plan_->native()->IssueOneByOne(stream);
+    // The arena and the kept outputs were allocated for the null stream.
+    gpu.OrderAfter(stream, nullptr);
+    noted_stream_ = stream;
+  }
+  plan_->native()->Launch(stream);
+  // Nothing that reads or writes host memory would know to wait.
+  if (touches_host_) Synchronize(handle);
 }
 
 // The tensor that a view of a borrowed or constant buffer now stands for.
@@ -254,6 +298,7 @@ void Executable::Replan(std::vector<Placement> placements) {
   plan_ = std::make_unique<Plan>(planned, constants, options_);
   placements_ = std::move(placements);
   planned_apart_ = apart;
+  noted_stream_.reset();
   for (BufferId id = 0; id < placements_.size(); ++id) {
     const Buffer::Kind kind = program().buffers[id].kind;
     if (kind != Buffer::Kind::kConstant && kind != Buffer::Kind::kTemporary)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "eager/call_recorder.h"
@@ -26,15 +27,16 @@ class Executable {
   void Rebind(const Tensor& recorded, const Tensor& replacement);
   std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
   std::size_t arena_bytes() const;
-
- private:
   const Program& program() const { return recording_->program; }
 
+ private:
   void CheckArguments(Span<Tensor> arguments) const;
   std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> arguments);
   std::vector<OwnedTensor> RecordInto(CallRecorder& recorder,
                                       const Handle& handle,
                                       Span<Tensor> arguments) const;
+  void LaunchOnGpu(const Handle& handle, Span<Tensor> arguments,
+                   const std::vector<OwnedTensor>& results);
   Tensor LocateBound(const View& view) const;
 
   void Move(BufferId buffer, std::uintptr_t address);
@@ -54,6 +56,9 @@ class Executable {
   std::vector<Placement> placements_;  // As the plan has them.
   bool planned_apart_ = true;
   std::unique_ptr<Plan> plan_;
+  // The stream that the GPU's allocator knows to be using all of our memory.
+  std::optional<void*> noted_stream_;
+  const bool touches_host_;
 };
 
 }  // namespace infini::ops::graph

@@ -116,6 +116,8 @@ std::vector<OwnedTensor> GraphExec::Call(const Handle& handle,
       handle, [&] { return executable_->Call(handle, arguments); });
 }
 
+Device GraphExec::device() const { return executable_->program().device; }
+
 std::size_t GraphExec::arena_bytes() const {
   return executable_->arena_bytes();
 }

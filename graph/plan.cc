@@ -4,11 +4,12 @@
 #include <limits>
 
 #include "eager/allocation.h"
+#include "eager/backend.h"
 #include "eager/prepare.h"
 #include "eager/refuse.h"
 #include "eager/validate.h"
 #include "graph/dependencies.h"
-#include "graph/memory_plan.h"
+
 #include "infini/rt/threads.h"
 
 namespace infini::ops::graph {
@@ -43,7 +44,9 @@ Plan::Plan(const Program& program, const std::vector<const Storage*>& constants,
     : references_(program.buffers.size()) {
   std::vector<PreparedNode> nodes = PrepareNodes(program, constants);
   if (options.optimize) FormWaves(program, nodes);
-  PlaceInArena(program, nodes, options.optimize);
+  const MemoryPlan memory = PlaceInArena(program, nodes, options.optimize);
+  if (IsGpu(program.device))
+    MakeNative(program, std::move(nodes), memory, options.optimize);
   for (BufferId id = 0; id < constants.size(); ++id) {
     if (constants[id] != nullptr)
       Bind(id, reinterpret_cast<std::uintptr_t>(constants[id]->base()));
@@ -63,7 +66,7 @@ std::vector<Plan::PreparedNode> Plan::PrepareNodes(
   for (const Node& node : program.nodes) {
     const NodeArguments arguments(node, locate);
     const Call call(*node.op, arguments.get());
-    Kernel kernel;
+    Kernel kernel(call.slot_count());
     OnBehalfOf(node.op->name, [&] {
       // Rebinding may have brought two results together.
       ValidateWrites(call);
@@ -118,8 +121,9 @@ void Plan::FormWaves(const Program& program, std::vector<PreparedNode>& nodes) {
   }
 }
 
-void Plan::PlaceInArena(const Program& program,
-                        const std::vector<PreparedNode>& nodes, bool reuse) {
+MemoryPlan Plan::PlaceInArena(const Program& program,
+                              const std::vector<PreparedNode>& nodes,
+                              bool reuse) {
   // First the buffers, then each node's workspace.
   constexpr std::size_t kForever = std::numeric_limits<std::size_t>::max();
   std::vector<Lifetime> lifetimes(program.buffers.size(), {0, kForever, 0});
@@ -128,6 +132,10 @@ void Plan::PlaceInArena(const Program& program,
     for (const Access& access : program.nodes[i].accesses) {
       const Buffer& buffer = program.buffers[access.view.buffer];
       if (buffer.kind != Buffer::Kind::kTemporary) continue;
+      if (buffer.device != program.device) {
+        Refuse("a graph on ", program.device, " cannot have a temporary on ",
+               buffer.device, "; keep it with graph.output");
+      }
       Lifetime& life = lifetimes[access.view.buffer];
       life = {buffer.bytes, std::min(life.first, moment),
               reuse ? moment : kForever};
@@ -135,10 +143,8 @@ void Plan::PlaceInArena(const Program& program,
     lifetimes.push_back({nodes[i].workspace_bytes, moment, moment});
   }
 
-  const MemoryPlan memory = PlanMemory(lifetimes);
-  arena_ = AllocateStorage(memory.arena_bytes, program.buffers.empty()
-                                                   ? Device()
-                                                   : program.buffers[0].device);
+  MemoryPlan memory = PlanMemory(lifetimes);
+  arena_ = AllocateStorage(memory.arena_bytes, program.device);
   auto* base = static_cast<std::byte*>(arena_->base());
   for (BufferId id = 0; id < program.buffers.size(); ++id) {
     if (lifetimes[id].bytes > 0)
@@ -148,25 +154,57 @@ void Plan::PlaceInArena(const Program& program,
     pointers_[nodes[i].first_pointer + kWorkspaceSlot] =
         base + memory.offsets[program.buffers.size() + i];
   }
+  return memory;
+}
+
+void Plan::MakeNative(const Program& program, std::vector<PreparedNode> nodes,
+                      const MemoryPlan& memory, bool overlap) {
+  // Branches run at once, so sharing a place in the arena must order them too.
+  const std::size_t arena = program.buffers.size();
+  std::vector<std::vector<Touch>> touches = TouchesOf(program);
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (Touch& touch : touches[i]) {
+      if (program.buffers[touch.memory].kind != Buffer::Kind::kTemporary)
+        continue;
+      const std::size_t offset = memory.offsets[touch.memory];
+      touch = {arena,
+               {offset + touch.range.begin, offset + touch.range.end},
+               touch.writes};
+    }
+    const std::size_t workspace = memory.offsets[arena + i];
+    touches[i].push_back(
+        {arena, {workspace, workspace + nodes[i].workspace_bytes}, true});
+    // A byte that every node writes puts them all in one line.
+    if (!overlap) touches[i].push_back({arena + 1, {0, 1}, true});
+  }
+  native_.emplace(FindDependencies(touches), [this, nodes = std::move(nodes)](
+                                                 std::size_t node,
+                                                 const Queue& queue) {
+    for (const Step& step : Span<Step>(steps_.data() + nodes[node].first_step,
+                                       nodes[node].step_count)) {
+      step.run(step.state, {step.pointers, &queue}, 0);
+    }
+  });
 }
 
 void Plan::Bind(BufferId buffer, std::uintptr_t address) {
+  if (native_) native_->MarkStale();
   for (const Reference& reference : references_[buffer]) {
     pointers_[reference.pointer] =
         reinterpret_cast<std::byte*>(address + reference.offset);
   }
 }
 
-void Plan::Launch(void* stream) const {
+void Plan::Run() const {
   const Step* step = steps_.data();
   const Step* const end = step + steps_.size();
   try {
     while (step != end) {
       if (step->chunks == 1) {
-        step->run(step->state, {step->pointers, stream}, 0);
+        step->run(step->state, {step->pointers, nullptr}, 0);
         ++step;
       } else {
-        LaunchWave(step, stream);
+        RunWave(step);
         step += step->wave_size;
       }
     }
@@ -175,14 +213,14 @@ void Plan::Launch(void* stream) const {
   }
 }
 
-void Plan::LaunchWave(const Step* first, void* stream) {
+void Plan::RunWave(const Step* first) {
   std::size_t chunks = 0;
   for (const Step& step : Span<Step>(first, first->wave_size))
     chunks += step.chunks;
-  rt::ForEachChunk(chunks, [first, stream](std::size_t chunk) {
+  rt::ForEachChunk(chunks, [first](std::size_t chunk) {
     const Step* step = first;
     for (; chunk >= step->chunks; ++step) chunk -= step->chunks;
-    step->run(step->state, {step->pointers, stream}, chunk);
+    step->run(step->state, {step->pointers, nullptr}, chunk);
   });
 }
 

@@ -4,9 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "eager/kernel.h"
+#include "graph/memory_plan.h"
+#include "graph/native_replay.h"
 #include "graph/program.h"
 #include "infini/graph.h"
 
@@ -25,9 +28,12 @@ class Plan {
   // Says where a buffer that is neither constant nor temporary begins.
   void Bind(BufferId buffer, std::uintptr_t address);
 
-  void Launch(void* stream) const;
+  // For the CPU.
+  void Run() const;
+  // For a GPU, and else null.
+  NativeReplay* native() { return native_ ? &*native_ : nullptr; }
 
-  std::size_t arena_bytes() const { return arena_->bytes(); }
+  const Storage& arena() const { return *arena_; }
 
  private:
   struct Step {
@@ -51,15 +57,18 @@ class Plan {
   std::vector<PreparedNode> PrepareNodes(
       const Program& program, const std::vector<const Storage*>& constants);
   void FormWaves(const Program& program, std::vector<PreparedNode>& nodes);
-  void PlaceInArena(const Program& program,
-                    const std::vector<PreparedNode>& nodes, bool reuse);
-  static void LaunchWave(const Step* first, void* stream);
+  MemoryPlan PlaceInArena(const Program& program,
+                          const std::vector<PreparedNode>& nodes, bool reuse);
+  void MakeNative(const Program& program, std::vector<PreparedNode> nodes,
+                  const MemoryPlan& memory, bool overlap);
+  static void RunWave(const Step* first);
 
   std::vector<Step> steps_;
   std::vector<std::uint64_t> states_;
   std::vector<std::byte*> pointers_;
   std::vector<std::vector<Reference>> references_;  // By buffer.
   std::shared_ptr<Storage> arena_;
+  std::optional<NativeReplay> native_;
 };
 
 }  // namespace infini::ops::graph

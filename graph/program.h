@@ -74,6 +74,7 @@ struct Node {
 };
 
 struct Program {
+  Device device;  // Where every node runs.
   std::vector<Buffer> buffers;
   std::vector<Node> nodes;  // In the order of the calls.
   std::vector<View> parameters;

@@ -37,8 +37,8 @@ void AddOwner(Binding& binding, std::shared_ptr<const Storage> owner) {
     binding.owners.push_back(std::move(owner));
 }
 
-Tensor Bytes(const void* data, std::size_t count) {
-  return {const_cast<void*>(data), {count}, DataType::kUInt8};
+Tensor Bytes(const void* data, std::size_t count, Device device) {
+  return {const_cast<void*>(data), {count}, DataType::kUInt8, device};
 }
 
 }  // namespace
@@ -90,6 +90,12 @@ View Recorder::ViewOf(const char* name, const Tensor& tensor) {
 
 void Recorder::Record(const Call& call) {
   const auto lock = LockOpen();
+  Program& program = recording_.program;
+  if (program.nodes.empty()) program.device = call.device();
+  if (call.device() != program.device) {
+    Refuse("this call runs on ", call.device(), ", but earlier ones on ",
+           program.device, "; a graph runs on one device");
+  }
   Node node{&call.op(), {}, {}};
   node.attributes.reserve(call.arguments().size());
   for (const Argument& argument : call.arguments())
@@ -113,17 +119,19 @@ void Recorder::Record(const Call& call) {
   recording_.program.nodes.push_back(std::move(node));
 }
 
-void Recorder::RecordCopy(void* to, const void* from, std::size_t bytes) {
-  const Tensor source = Bytes(from, bytes);
-  const Tensor target = Bytes(to, bytes);
+void Recorder::RecordCopy(void* to, Device to_device, const void* from,
+                          Device from_device, std::size_t bytes) {
+  const Tensor source = Bytes(from, bytes, from_device);
+  const Tensor target = Bytes(to, bytes, to_device);
   const Argument arguments[] = {&source, false, &target};
   const Call call(kCopy, arguments);
   ValidateTensors(call);
   Record(call);
 }
 
-void Recorder::RecordFill(void* to, int value, std::size_t bytes) {
-  const Tensor target = Bytes(to, bytes);
+void Recorder::RecordFill(void* to, Device device, int value,
+                          std::size_t bytes) {
+  const Tensor target = Bytes(to, bytes, device);
   const Argument arguments[] = {&target, Scalar(value & 0xff), &target};
   const Call call(kFill, arguments);
   ValidateTensors(call);

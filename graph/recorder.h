@@ -20,8 +20,10 @@ class Recorder final : public CallRecorder,
                        public std::enable_shared_from_this<Recorder> {
  public:
   void Record(const Call& call) override;
-  void RecordCopy(void* to, const void* from, std::size_t bytes) override;
-  void RecordFill(void* to, int value, std::size_t bytes) override;
+  void RecordCopy(void* to, Device to_device, const void* from,
+                  Device from_device, std::size_t bytes) override;
+  void RecordFill(void* to, Device device, int value,
+                  std::size_t bytes) override;
   OwnedTensor NewTemporary(const Tensor& like) override;
   bool HasWritten(const Tensor& tensor) const override;
   void Invalidate(std::string_view reason) noexcept override;

@@ -51,11 +51,25 @@ bool HasLiveTemporaries(const PyCapture& capture) {
                               &std::weak_ptr<const Storage>::expired);
 }
 
+void Wait(py::handle stream) {
+  // Without a stream: the current one of each device.
+  std::vector<Handle> handles = {CurrentHandle(Device(), stream)};
+  const bool torch_is_loaded =
+      PyDict_GetItemString(PyImport_GetModuleDict(), "torch") != nullptr;
+  for (int index = 0; stream.is_none() && torch_is_loaded &&
+                      index < DeviceCount(Device::Type::kNvidia);
+       ++index) {
+    handles.push_back(CurrentHandle({Device::Type::kNvidia, index}));
+  }
+  const GilRelease unlocked;
+  for (const Handle& handle : handles) Synchronize(handle);
+}
+
 py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
   std::vector<OwnedTensor> owners;
   for (py::handle argument : arguments) owners.push_back(ToTensor(argument));
   const std::vector<Tensor> views(owners.begin(), owners.end());
-  const Handle handle = CurrentHandle(stream);
+  const Handle handle = CurrentHandle(exec.device(), stream);
   std::vector<OwnedTensor> results;
   {
     const GilRelease unlocked;
@@ -68,7 +82,24 @@ py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
 
 }  // namespace
 
-Handle CurrentHandle(py::handle stream) {
+void* CurrentStream(Device device) {
+  if (device.type() != Device::Type::kNvidia) return nullptr;
+  static PyObject* stream_of_device = nullptr;
+  if (stream_of_device == nullptr) {
+    const py::handle torch =
+        PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+    if (!torch || !py::bool_(torch.attr("cuda").attr("is_initialized")()))
+      return nullptr;
+    // The public call builds a Stream object, which costs more than a launch.
+    stream_of_device =
+        py::object(torch.attr("_C").attr("_cuda_getCurrentRawStream"))
+            .release()
+            .ptr();
+  }
+  return PyLong_AsVoidPtr(py::handle(stream_of_device)(device.index()).ptr());
+}
+
+Handle CurrentHandle(Device device, py::handle stream) {
   if (const auto capture = open_capture.lock()) return capture->handle();
   Handle handle;
   if (stream && !stream.is_none()) {
@@ -77,9 +108,13 @@ Handle CurrentHandle(py::handle stream) {
       PyErr_Clear();
       throw py::type_error("stream must be an integer address or None");
     }
+  } else {
+    handle.set_stream(CurrentStream(device));
   }
   return handle;
 }
+
+bool IsCapturing() { return !open_capture.expired(); }
 
 void InvalidateCapture(std::string_view reason) {
   if (const auto capture = open_capture.lock()) capture->Invalidate(reason);
@@ -97,14 +132,11 @@ void NoteTemporary(const Storage& storage) {
 
 void BindGraph(py::module_& module) {
   using Unlocked = py::call_guard<GilRelease>;
+  module.def("is_capturing", &IsCapturing,
+             "Whether this thread's calls are being recorded.");
   module.def(
-      "is_capturing", [] { return !open_capture.expired(); },
-      "Whether this thread's calls are being recorded.");
-  module.def(
-      "synchronize",
-      [](py::handle stream) { Synchronize(CurrentHandle(stream)); },
-      py::arg("stream") = py::none(),
-      "Waits for the work on a stream. CPU calls are done when they return.");
+      "synchronize", &Wait, py::arg("stream") = py::none(),
+      "Waits for the work on a stream, and raises what its kernels reported.");
 
   py::class_<Graph>(module, "Recording").def("operators", &Graph::operators);
 
@@ -142,7 +174,7 @@ void BindGraph(py::module_& module) {
       .def("call", &Call)
       .def("launch",
            [](GraphExec& self, py::handle stream) {
-             const Handle handle = CurrentHandle(stream);
+             const Handle handle = CurrentHandle(self.device(), stream);
              const GilRelease unlocked;
              self.Launch(handle);
            })

@@ -9,9 +9,15 @@
 
 namespace infini::ops::python {
 
-// Where this thread's calls go: its open capture if it has one, whatever stream
-// they name, and else `stream`, an address or None.
-Handle CurrentHandle(py::handle stream = py::handle());
+// Where this thread's calls on `device` go: its open capture if it has one,
+// whatever stream they name; else `stream` if that is an address; else the
+// current stream.
+Handle CurrentHandle(Device device, py::handle stream = py::handle());
+
+// Torch's current stream once torch uses the GPU, and else the null stream.
+void* CurrentStream(Device device);
+
+bool IsCapturing();
 
 // Spoils this thread's open capture, if it has one.
 void InvalidateCapture(std::string_view reason);

@@ -8,7 +8,9 @@
 
 #include "infini/ops/error.h"
 #include "infini/ops/views.h"
+#include "python/binding/capture.h"
 #include "python/binding/import.h"
+#include "python/binding/types.h"
 
 namespace infini::ops::python {
 namespace {
@@ -152,23 +154,35 @@ py::capsule Produce(const OwnedTensor& tensor, std::uint64_t flags) {
   return capsule;
 }
 
-py::object RequestCapsule(py::handle producer) {
+py::object RequestCapsule(py::handle producer, py::handle stream) {
   if (PyCapsule_CheckExact(producer.ptr()))
     return py::reinterpret_borrow<py::object>(producer);
+  py::dict options;
+  if (py::hasattr(producer, "__dlpack_device__")) {
+    const Dims place = ToDims(producer.attr("__dlpack_device__")());
+    if (place.size() == 2 && place[0] == kCudaDevice) {
+      const Device device(Device::Type::kNvidia, static_cast<int>(place[1]));
+      const std::int64_t number =
+          stream && !stream.is_none()
+              ? ToInt(stream)
+              : reinterpret_cast<std::int64_t>(CurrentStream(device));
+      options["stream"] = number != 0 ? number : kDlpackNullStream;
+    }
+  }
   try {
-    return producer.attr("__dlpack__")(py::arg("max_version") =
-                                           py::make_tuple(1, 0));
+    return producer.attr("__dlpack__")(
+        **options, py::arg("max_version") = py::make_tuple(1, 0));
   } catch (const py::error_already_set& error) {
     // The protocol's way for a producer to say that it predates versions.
     if (!error.matches(PyExc_TypeError)) throw;
-    return producer.attr("__dlpack__")();
+    return producer.attr("__dlpack__")(**options);
   }
 }
 
 }  // namespace
 
-OwnedTensor ImportDlpack(py::handle producer) {
-  const py::object capsule = RequestCapsule(producer);
+OwnedTensor ImportDlpack(py::handle producer, py::handle stream) {
+  const py::object capsule = RequestCapsule(producer, stream);
   if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0)
     return Consume<Versioned>(capsule);
   if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName) != 0)

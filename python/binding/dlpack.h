@@ -6,8 +6,12 @@
 
 namespace infini::ops::python {
 
-// Takes an object with `__dlpack__`, or the capsule that it gave.
-OwnedTensor ImportDlpack(py::handle producer);
+// DLPack's number for CUDA's null stream.
+inline constexpr std::int64_t kDlpackNullStream = 1;
+
+// Takes an object with `__dlpack__`, or the capsule that it gave. Work on
+// `stream`, or without it the current one, follows the producer's.
+OwnedTensor ImportDlpack(py::handle producer, py::handle stream);
 
 py::capsule ExportDlpack(const OwnedTensor& tensor, bool versioned,
                          bool is_copy);

@@ -94,13 +94,13 @@ bool IsTensorLike(py::handle object) {
          (py::hasattr(object, "data_ptr") || py::hasattr(object, "__dlpack__"));
 }
 
-OwnedTensor ToTensor(py::handle object) {
+OwnedTensor ToTensor(py::handle object, py::handle stream) {
   if (const PyTensor* ours = AsPyTensor(object)) return ours->get();
   if (py::isinstance<py::array>(object))
     return ImportArray(py::reinterpret_borrow<py::array>(object));
   if (py::hasattr(object, "data_ptr")) return ImportByAttributes(object);
   if (py::hasattr(object, "__dlpack__") || PyCapsule_CheckExact(object.ptr()))
-    return ImportDlpack(object);
+    return ImportDlpack(object, stream);
   throw py::type_error("expected a tensor, not " + TypeName(object));
 }
 

@@ -10,8 +10,9 @@ namespace infini::ops::python {
 // Ours, a NumPy array, an object with torch's attributes, or a DLPack producer.
 bool IsTensorLike(py::handle object);
 
-// The result keeps the memory alive, and may be dropped on any thread.
-OwnedTensor ToTensor(py::handle object);
+// The result keeps the memory alive, and may be dropped on any thread. `stream`
+// is where it will be used, if that is not the current stream.
+OwnedTensor ToTensor(py::handle object, py::handle stream = py::handle());
 
 // Views `layout`'s memory, for which it holds a reference to `owner`.
 OwnedTensor Borrow(const Tensor& layout, bool writable, py::object owner);

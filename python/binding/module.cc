@@ -4,8 +4,11 @@
 
 #include "infini/ops/error.h"
 #include "infini/ops/instruction_set.h"
+#include "infini/ops/memory.h"
+#include "infini/rt/gpu.h"
 #include "infini/rt/threads.h"
 #include "python/binding/bindings.h"
+#include "python/binding/types.h"
 
 namespace infini::ops::python {
 namespace {
@@ -48,6 +51,36 @@ void BindSettings(py::module_& module) {
              "Makes later calls and graphs use one of `instruction_sets()`.");
 }
 
+void BindDevices(py::module_& module) {
+  module.def(
+      "device_count",
+      [](py::handle kind) { return DeviceCount(ToDevice(kind).type()); },
+      py::arg("kind"),
+      "How many devices of a kind, such as 'cuda', can be used here.");
+  module.def(
+      "device_name",
+      [](py::handle name) {
+        const Device device = ToDevice(name);
+        Allocate({0}, DataType::kUInt8,
+                 device);  // Says why, if it is not there.
+        return device == Device() ? "CPU"
+                                  : rt::Gpu::Find()->NameOf(device.index());
+      },
+      py::arg("device"), "The name that a device's maker gave it.");
+  module.def(
+      "allocator_info",
+      [] {
+        const rt::CacheCounts counts = rt::Gpu::Find() != nullptr
+                                           ? rt::Gpu::Find()->allocator_counts()
+                                           : rt::CacheCounts();
+        return py::dict(py::arg("hits") = counts.hits,
+                        py::arg("misses") = counts.misses,
+                        py::arg("evictions") = counts.evictions,
+                        py::arg("idle_bytes") = counts.idle_bytes);
+      },
+      "The counts of the cache of GPU memory.");
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
@@ -55,6 +88,7 @@ PYBIND11_MODULE(_core, module) {
   BindErrors(module);
   BindSettings(module);
   BindTypes(module);
+  BindDevices(module);
   BindTensor(module);
   BindOperators(module);
   BindGraph(module);

@@ -21,8 +21,8 @@ constexpr std::size_t kUnlockedElements = std::size_t{1} << 14;
 py::object CallFromPython(const Operator& op, Span<PyObject*> positional,
                           PyObject* keyword_names) {
   const ParsedCall call(op, positional, keyword_names);
-  const std::vector<OwnedTensor> results = RunOperator(
-      op, call.arguments(), CurrentHandle(call.stream()), call.config());
+  const std::vector<OwnedTensor> results =
+      RunOperator(op, call.arguments(), call.stream(), call.config());
   if (results.empty()) return py::none();
   if (results.size() == 1) return Wrap(results.front());
   py::tuple tuple(results.size());
@@ -57,8 +57,8 @@ const Operator& FindOperator(std::string_view name) {
 
 std::vector<OwnedTensor> RunOperator(const Operator& op,
                                      Span<Argument> arguments,
-                                     const Handle& handle,
-                                     const Config& config) {
+                                     py::handle stream, const Config& config) {
+  Device device;
   bool allocates = false;
   std::size_t elements = 0;
   std::size_t largest = 0;
@@ -66,8 +66,12 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
     if (const auto* tensor = std::get_if<const Tensor*>(&arguments[i])) {
       elements += (*tensor)->numel();
       largest = std::max(largest, (*tensor)->numel());
+      if (device == Device()) device = (*tensor)->device();
     } else if (const auto* list = std::get_if<Span<Tensor>>(&arguments[i])) {
-      for (const Tensor& member : *list) elements += member.numel();
+      for (const Tensor& member : *list) {
+        elements += member.numel();
+        device = member.device();
+      }
     } else {
       allocates |= op.parameters[i].role == Role::kResult;
     }
@@ -76,6 +80,7 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
   if (allocates)
     elements = std::max(elements, (elements - largest) * largest / 64);
 
+  const Handle handle = CurrentHandle(device, stream);
   std::optional<GilRelease> unlocked;
   if (elements >= kUnlockedElements) unlocked.emplace();
   if (allocates) return InvokeAllocating(handle, config, op, arguments);

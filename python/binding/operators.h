@@ -15,7 +15,7 @@ const Operator& FindOperator(std::string_view name);
 // Other Python threads run meanwhile if the tensors are large.
 std::vector<OwnedTensor> RunOperator(const Operator& op,
                                      Span<Argument> arguments,
-                                     const Handle& handle = CurrentHandle(),
+                                     py::handle stream = py::handle(),
                                      const Config& config = {});
 
 }  // namespace infini::ops::python

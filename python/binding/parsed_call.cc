@@ -164,11 +164,13 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
       case Kind::kAbsent:
         return {};
       case Kind::kTensor:
-        return IsPyTensor(value) ? &AsPyTensor(value)->get()
-                                 : &imports_.emplace_front(ToTensor(value));
+        return IsPyTensor(value)
+                   ? &AsPyTensor(value)->get()
+                   : &imports_.emplace_front(ToTensor(value, stream_));
       case Kind::kTensors:
         for (py::handle member : value)
-          tensor_list_.push_back(imports_.emplace_front(ToTensor(member)));
+          tensor_list_.push_back(
+              imports_.emplace_front(ToTensor(member, stream_)));
         return Span<Tensor>(tensor_list_);
       case Kind::kBool:
         return PyObject_IsTrue(value.ptr()) == 1;

@@ -24,10 +24,12 @@ py::object To(const py::object& self, const py::args& targets, py::object dtype,
     (is_device ? device : dtype) = py::reinterpret_borrow<py::object>(target);
   }
   const Tensor& tensor = self.cast<const PyTensor&>().get();
-  if (!device.is_none() && ToDevice(device) != tensor.device())
-    Allocate({}, tensor.dtype(), ToDevice(device));
-  if (dtype.is_none() || ToDataType(dtype) == tensor.dtype()) return self;
-  return Wrap(CopyOf(tensor, ToDataType(dtype)));
+  const bool converts = !dtype.is_none() && ToDataType(dtype) != tensor.dtype();
+  if (device.is_none() || ToDevice(device) == tensor.device()) {
+    return converts ? Wrap(CopyOf(tensor, ToDataType(dtype))) : self;
+  }
+  const OwnedTensor moved = MoveTo(tensor, ToDevice(device));
+  return Wrap(converts ? CopyOf(moved, ToDataType(dtype)) : moved);
 }
 
 // Equal for two tensors exactly if one recording can serve both.
@@ -51,6 +53,12 @@ py::object LayoutKey(py::handle object) {
 
 void BindFactories(py::module_& module) {
   module.def("is_tensor", &IsTensorLike, py::arg("object"));
+  module.def(
+      "snapshot",
+      [](py::handle source, py::handle device) {
+        return Wrap(SnapshotOf(ToTensor(source), ToDevice(device)));
+      },
+      py::arg("source"), py::arg("device"));
   module.def("layout_key", &LayoutKey, py::arg("tensor"));
   module.def(
       "as_tensor",
@@ -61,15 +69,15 @@ void BindFactories(py::module_& module) {
   module.def(
       "empty",
       [](py::handle shape, py::handle dtype, py::handle device) {
-        return Wrap(Empty(CurrentHandle(), ToShape(shape), ToDataType(dtype),
-                          ToDevice(device)));
+        return Wrap(Empty(CurrentHandle(ToDevice(device)), ToShape(shape),
+                          ToDataType(dtype), ToDevice(device)));
       },
       py::arg("shape"), py::arg("dtype"), py::arg("device"));
   module.def(
       "constant",
       [](py::handle source) {
         const OwnedTensor tensor = ToTensor(source);
-        const Handle handle = CurrentHandle();
+        const Handle handle = CurrentHandle(tensor.device());
         const GilRelease unlocked;
         return PyTensor(Constant(handle, tensor));
       },
@@ -93,6 +101,30 @@ OwnedTensor CopyOf(const Tensor& tensor, DataType dtype) {
   static const Operator& cast = FindOperator("cast");
   const Argument arguments[] = {&tensor, dtype, {}};
   return RunOperator(cast, arguments).front();
+}
+
+OwnedTensor MoveTo(const Tensor& tensor, Device device) {
+  if (!IsCapturing()) return SnapshotOf(tensor, device);
+  static const Operator& copy = FindOperator("copy");
+  const OwnedTensor source =
+      tensor.footprint().dense ? OwnedTensor(tensor) : CopyOf(tensor);
+  OwnedTensor target =
+      Empty(CurrentHandle(device), Tensor::Shape(tensor.shape()),
+            tensor.dtype(), device);
+  const Argument arguments[] = {&source, false, &target};
+  RunOperator(copy, arguments);
+  return target;
+}
+
+OwnedTensor SnapshotOf(const Tensor& tensor, Device device) {
+  // Between two GPUs, each has a stream of its own: go by way of the host.
+  if (tensor.device() != Device() && device != Device() &&
+      device != tensor.device())
+    return SnapshotOf(SnapshotOf(tensor, Device()), device);
+  const Handle handle =
+      CurrentHandle(device == Device() ? tensor.device() : device);
+  const GilRelease unlocked;
+  return Snapshot(handle, tensor, device);
 }
 
 void BindTensor(py::module_& module) {

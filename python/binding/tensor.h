@@ -49,6 +49,12 @@ inline OwnedTensor CopyOf(const Tensor& tensor) {
   return CopyOf(tensor, tensor.dtype());
 }
 
+// A copy on another device. A capture records it, so each replay copies afresh.
+OwnedTensor MoveTo(const Tensor& tensor, Device device);
+
+// A row-major copy that is made at once, even during a capture.
+OwnedTensor SnapshotOf(const Tensor& tensor, Device device);
+
 }  // namespace infini::ops::python
 
 #endif  // PYTHON_BINDING_TENSOR_H_

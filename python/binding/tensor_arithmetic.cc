@@ -32,7 +32,8 @@ py::object Apply(const Operator& op, const Argument& option,
 // An operator's first operand is a tensor, so `1 - x` needs one made.
 OwnedTensor NumberAsTensor(const Scalar& value, const Tensor& like) {
   static const Operator& fill = FindOperator("fill");
-  OwnedTensor tensor = Empty(CurrentHandle(), {}, like.dtype(), like.device());
+  OwnedTensor tensor =
+      Empty(CurrentHandle(like.device()), {}, like.dtype(), like.device());
   const Argument arguments[] = {&tensor, value, &tensor};
   RunOperator(fill, arguments);
   return tensor;

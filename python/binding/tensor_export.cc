@@ -4,34 +4,37 @@
 #include <string>
 #include <vector>
 
-#include "infini/functional_ops.h"
 #include "infini/ops/error.h"
+#include "infini/rt/gpu.h"
 #include "python/binding/capture.h"
 #include "python/binding/dlpack.h"
-#include "python/binding/gil.h"
 #include "python/binding/tensor.h"
 #include "python/binding/types.h"
 
 namespace infini::ops::python {
 namespace {
 
-// Made at once, even during a capture.
-OwnedTensor Snapshot(const Tensor& tensor) {
-  OwnedTensor copy =
-      Allocate(Tensor::Shape(tensor.shape()), tensor.dtype(), tensor.device());
-  const GilRelease unlocked;
-  functional::Copy(Handle(), Config(), tensor, false, copy);
-  return copy;
+// A constant leaves as a copy: not every consumer respects "read-only".
+OwnedTensor Readable(const PyTensor& self, Device device) {
+  RequireReadable(CurrentHandle(self->device()), self.get());
+  const bool copies = self->storage()->constant() || self->device() != device;
+  return copies ? SnapshotOf(self.get(), device) : self.get();
 }
 
-// A constant leaves as a copy: not every consumer respects "read-only".
-OwnedTensor Readable(const PyTensor& self) {
-  RequireReadable(CurrentHandle(), self.get());
-  return self->storage()->constant() ? Snapshot(self.get()) : self.get();
+// Has the consumer's stream wait for ours. It is numbered as DLPack does.
+void OrderConsumer(Device device, py::handle stream) {
+  const std::int64_t number =
+      stream.is_none() ? kDlpackNullStream : ToInt(stream);
+  if (device == Device() || number == -1) return;
+  void* current = CurrentStream(device);
+  const rt::ScopedDevice scope(device);
+  rt::Gpu::Find()->OrderAfter(
+      number == kDlpackNullStream ? nullptr : reinterpret_cast<void*>(number),
+      current);
 }
 
 py::array ToNumpy(const PyTensor& self) {
-  const OwnedTensor tensor = Readable(self);
+  const OwnedTensor tensor = Readable(self, Device());
   std::vector<py::ssize_t> byte_strides;
   for (std::ptrdiff_t stride : tensor.strides())
     byte_strides.push_back(stride *
@@ -61,7 +64,7 @@ py::object Item(const PyTensor& self) {
   return ToNumbers(self).attr("item")();
 }
 
-py::capsule ToCapsule(const PyTensor& self, py::handle /*stream*/,
+py::capsule ToCapsule(const PyTensor& self, py::handle stream,
                       py::handle max_version, py::handle dl_device,
                       py::handle copy) {
   if (!dl_device.is_none() &&
@@ -73,12 +76,14 @@ py::capsule ToCapsule(const PyTensor& self, py::handle /*stream*/,
   const bool is_constant = self->storage()->constant();
   if (is_constant && copy.ptr() == Py_False)
     throw py::buffer_error("a constant can only be exported as a copy");
-  const OwnedTensor readable = Readable(self);
+  const OwnedTensor readable = Readable(self, self->device());
   const bool snapshots = copy.ptr() == Py_True && !is_constant;
   const bool versioned =
       !max_version.is_none() && ToInt(max_version[py::int_(0)]) >= 1;
-  return ExportDlpack(snapshots ? Snapshot(readable) : readable, versioned,
-                      snapshots || is_constant);
+  const OwnedTensor exported =
+      snapshots ? SnapshotOf(readable, self->device()) : readable;
+  OrderConsumer(self->device(), stream);
+  return ExportDlpack(exported, versioned, snapshots || is_constant);
 }
 
 std::string Describe(const PyTensor& self) {
@@ -93,7 +98,9 @@ std::string Describe(const PyTensor& self) {
                    py::arg("prefix") = "Tensor(")
                .cast<std::string>() +
            ", " + layout;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() == Error::Code::kOutOfRange) throw;  // A kernel's report.
+
     return "Tensor(<not computed yet>, shape=" +
            std::string(py::repr(ToTuple(self->shape()))) + ", " + layout;
   }
@@ -104,7 +111,8 @@ std::string Describe(const PyTensor& self) {
 void BindTensorExport(py::class_<PyTensor>& tensor) {
   tensor
       .def("numpy", &ToNumpy,
-           "A NumPy array on the same memory. For a constant, a copy.")
+           "A NumPy array on the same memory. For a constant, or from a GPU, a "
+           "copy.")
       .def(
           "__array__",
           [](const PyTensor& self, py::handle dtype, py::handle copy) {
@@ -133,7 +141,7 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
       .def(
           "data_ptr",
           [](const PyTensor& self) {
-            RequireReadable(CurrentHandle(), self.get());
+            RequireReadable(CurrentHandle(self->device()), self.get());
             if (self->storage()->constant())
               throw py::value_error("a constant has no data pointer; clone it");
             return self->address();

@@ -66,9 +66,12 @@ void Assign(const PyTensor& self, py::handle key, py::handle value) {
   }
   const bool is_list =
       py::isinstance<py::list>(value) || py::isinstance<py::tuple>(value);
-  const OwnedTensor source =
+  const OwnedTensor given =
       ToTensor(is_list ? py::module_::import("numpy").attr("asarray")(value)
                        : py::reinterpret_borrow<py::object>(value));
+  const OwnedTensor source = given.device() == target.device()
+                                 ? given
+                                 : MoveTo(given, target.device());
   const Tensor repeated = Broadcast(source, Tensor::Shape(target.shape()));
   const Argument arguments[] = {&repeated, {}, &target};
   RunOperator(cast, arguments);

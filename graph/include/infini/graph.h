@@ -114,6 +114,9 @@ class INFINI_OPS_API GraphExec {
   // The memory that temporaries and kernels' workspaces share.
   std::size_t arena_bytes() const;
 
+  // Where its calls run.
+  Device device() const;
+
  private:
   std::unique_ptr<graph::Executable> executable_;
 };

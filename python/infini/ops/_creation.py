@@ -33,7 +33,9 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
     else:
         target = array.dtype.newbyteorder("=")
     source = array if hasattr(data, "dtype") else data
-    values = from_dlpack(np.array(source, target, order="C")).to(device=device)
+    values = from_dlpack(np.array(source, target, order="C"))
+    if values.device != _core.Device(device):
+        values = _core.snapshot(values, device)
     # Otherwise what one replay writes into it would be there for the next.
     return values.clone() if _core.is_capturing() else values
 

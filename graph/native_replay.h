@@ -1,0 +1,43 @@
+#ifndef GRAPH_NATIVE_REPLAY_H_
+#define GRAPH_NATIVE_REPLAY_H_
+
+#include <functional>
+#include <memory>
+
+#include "eager/kernel.h"
+#include "graph/dependencies.h"
+#include "infini/rt/gpu.h"
+
+namespace infini::ops::graph {
+
+// A plan's nodes as one graph of the GPU's own. The plan's device is current
+// during each call.
+class NativeReplay {
+ public:
+  using Issue = std::function<void(std::size_t node, const Queue& queue)>;
+
+  NativeReplay(Dependencies dependencies, Issue issue);
+
+  // An address has changed: the next launch updates the graph.
+  void MarkStale() { fault_ = nullptr; }
+
+  // Brings the graph up to date for launches on `stream`.
+  void Build(void* stream);
+
+  void Launch(void* stream);
+
+  // For a stream that someone else is capturing, where no graph can be
+  // launched.
+  void IssueOneByOne(void* stream) const;
+
+ private:
+  Dependencies dependencies_;
+  Issue issue_;
+  std::unique_ptr<rt::NativeGraph> graph_;
+  // Kernels hold this by value, so it is part of what was built.
+  rt::Fault* fault_ = nullptr;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_NATIVE_REPLAY_H_
