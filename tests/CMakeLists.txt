@@ -22,3 +22,16 @@ foreach(example IN ITEMS add captured_loop)
   target_link_libraries(example_${example} PRIVATE InfiniOps::infiniops)
   add_test(NAME example_${example} COMMAND example_${example})
 endforeach()
+
+# The GPU code is tested on each vendor that can be built: always the emulated
+# one, and NVIDIA's where there is a toolkit, even with no GPU to run it on.
+add_subdirectory(emulated)
+infini_test(emulated_test "infiniops_emulated;emulated_vendor" cpp/emulated_test.cc)
+if(WITH_NVIDIA)
+  infini_test(gpu_test "infiniops;nvidia_vendor" cpp/gpu_test.cc)
+else()
+  infini_test(gpu_test "infiniops_emulated;emulated_vendor" cpp/gpu_test.cc)
+endif()
+if(TARGET infiniops_nvidia)
+  infini_test(no_driver_test infiniops_nvidia cpp/no_driver_test.cc)
+endif()

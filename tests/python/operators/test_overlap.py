@@ -35,7 +35,9 @@ TARGETS = {
 
 
 def buffer(count, device, dtype=np.float32):
-    return ops.tensor(np.random.default_rng(0).normal(size=count).astype(dtype), device=device)
+    # Sixteenths, whose products sum exactly: a GPU picks its order by layout and alignment.
+    values = np.round(np.random.default_rng(0).normal(size=count) * 16) / 16
+    return ops.tensor(values.astype(dtype), device=device)
 
 
 def check_overlap(call, target, side, device, recorded=False):

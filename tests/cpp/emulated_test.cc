@@ -1,0 +1,137 @@
+// That the emulated vendor catches what it is there to catch, and what only it
+// can show: which calls the library makes.
+#include <cstdint>
+#include <vector>
+
+#include "eager/gpu/reduce.h"
+#include "infini/rt/gpu.h"
+#include "tests/cpp/gpu_support.h"
+
+namespace infini::ops {
+namespace {
+
+using gpu::emulated::ThreadOrder;
+using Values = std::vector<float>;
+using Emulated = OnGpu;
+
+// Each thread reports the number of the one at the block's other end.
+template <bool kWithBarrier>
+bool MirrorsCorrectly(ThreadOrder order) {
+  constexpr unsigned kThreads = 256;
+  struct Numbers {
+    unsigned of_thread[kThreads];
+  };
+  unsigned wrong = 0;
+  const auto body = [&wrong] {
+    unsigned* numbers = gpu::Shared<Numbers>().of_thread;
+    numbers[gpu::ThreadIndex()] = gpu::ThreadIndex();
+    if (kWithBarrier) gpu::Barrier();
+    const unsigned other = kThreads - 1 - gpu::ThreadIndex();
+    wrong += numbers[other] != other;
+  };
+  gpu::emulated::SetThreadOrder(order);
+  rt::gpu::Require(gpu::Launch(body, 2, kThreads, nullptr));
+  rt::gpu::Require(emuDeviceSynchronize());
+  gpu::emulated::SetThreadOrder(ThreadOrder::kInTurn);
+  return wrong == 0;
+}
+
+TEST_F(Emulated, CatchesARemovedBarrier) {
+  for (ThreadOrder order : {ThreadOrder::kAscending, ThreadOrder::kDescending, ThreadOrder::kShuffled}) {
+    EXPECT_TRUE(MirrorsCorrectly<true>(order));
+    EXPECT_FALSE(MirrorsCorrectly<false>(order));
+  }
+}
+
+TEST_F(Emulated, CatchesAnAllocationDuringCapture) {
+  const auto graph = rt::Gpu::Find()->NewGraph();
+  const OwnedTensor x = Floats({1});
+  const auto allocates = [](std::size_t, void*) {
+    void* memory = nullptr;
+    EXPECT_EQ(emuMalloc(&memory, 4), emuErrorStreamCaptureUnsupported);
+  };
+  EXPECT_THROW(graph->Build({{}}, allocates), std::runtime_error);
+
+  // The streams that it captured on work again.
+  graph->Build({{}}, [&](std::size_t, void* lane) { emuMemsetAsync(const_cast<void*>(x.data()), 0, 4, rt::gpu::Native(lane)); });
+  graph->Launch(nullptr);
+  EXPECT_EQ(Download(x), Values{0});
+}
+
+TEST_F(Emulated, CatchesAMissingWait) {
+  const OwnedTensor x = Floats({1});
+  functional::Add(on_stream_, {}, x, x, x);
+  EXPECT_EQ(Download(x), Values{1});
+  Synchronize(on_stream_);
+  EXPECT_EQ(Download(x), Values{2});
+}
+
+TEST_F(Emulated, CatchesTheHostReadingDeviceMemory) {
+  const OwnedTensor x = Floats({1});
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(static_cast<void>(*static_cast<const volatile float*>(x.data())), "");
+}
+
+// Three independent products of x, then their sum.
+GraphExec RecordBranches(const Tensor& x, const Tensor& out, const GraphOptions& options = {}) {
+  Capture capture;
+  std::vector<OwnedTensor> branches;
+  for (int factor : {1, 10, 100}) {
+    functional::Mul(capture.handle(), {}, x, factor, branches.emplace_back(Empty(capture.handle(), {1}, x.dtype(), kGpu)));
+  }
+  functional::Add(capture.handle(), {}, branches[0], branches[1], out);
+  functional::Add(capture.handle(), {}, out, branches[2], out);
+  return GraphExec(capture.End(), options);
+}
+
+TEST_F(Emulated, AReplayIsOneGraphLaunchAndNoWait) {
+  const OwnedTensor x = Floats({2});
+  const OwnedTensor out = Floats({0});
+  emuProbe() = {};
+  GraphExec exec = RecordBranches(x, out);
+  EXPECT_EQ(emuProbe().instantiations, 1U);
+  for (int i = 0; i < 3; ++i) exec.Launch({});
+  EXPECT_EQ(emuProbe().graph_launches, 3U);
+  EXPECT_EQ(emuProbe().instantiations, 1U);
+  EXPECT_EQ(emuProbe().kernel_launches + emuProbe().updates + emuProbe().waits, 0U);
+  EXPECT_EQ(Download(out), Values{222});
+}
+
+TEST_F(Emulated, IndependentBranchesHaveNoEdgeBetweenThem) {
+  const OwnedTensor x = Floats({2});
+  RecordBranches(x, x);
+  EXPECT_EQ(emuProbe().roots, 3U);
+  RecordBranches(x, x, {.optimize = false});
+  EXPECT_EQ(emuProbe().roots, 1U);
+}
+
+TEST_F(Emulated, RebindingInstantiatesAgainOnlyIfTheUpdateIsRefused) {
+  const OwnedTensor x = Floats({2});
+  const OwnedTensor out = Floats({0});
+  GraphExec exec = RecordBranches(x, out);
+  for (const bool refuses : {false, true}) {
+    emuProbe() = {.refuses_updates = refuses};
+    exec.Rebind(x, Floats({refuses ? 4.0F : 3.0F}));
+    exec.Launch({});
+    EXPECT_EQ(emuProbe().updates, refuses ? 0U : 1U);
+    EXPECT_EQ(emuProbe().instantiations, refuses ? 1U : 0U);
+    EXPECT_EQ(Download(out), Values{refuses ? 444.0F : 333.0F});
+  }
+  emuProbe() = {};
+}
+
+TEST_F(Emulated, ManyRowsGoToTheLibraryUnlessMisaligned) {
+  const OwnedTensor ones = Floats(Values(65, 1));
+  const OwnedTensor out = Allocate({16, 16}, DataType::kFloat32, kGpu);
+  for (const std::int64_t skipped : {0, 1}) {
+    const Tensor matrix = Reshape(Slice(ones, 0, skipped, skipped + 64), {16, 4});
+    functional::Fill({}, {}, out, 0, out);
+    emuProbe() = {};
+    functional::Linear({}, {}, matrix, matrix, std::nullopt, out);
+    EXPECT_EQ(emuProbe().library_products, skipped == 0 ? 1U : 0U);
+    EXPECT_EQ(Download(out), Values(256, 4));
+  }
+}
+
+}  // namespace
+}  // namespace infini::ops

@@ -1,0 +1,17 @@
+# The emulated vendor: for tests only, and never installed.
+infini_require(Boost "apt-get install libboost-context-dev" CONFIG COMPONENTS context)
+
+add_library(emulated_vendor SHARED blas.cc fibres.cc graphs.cc memory.cc streams.cc work.cc)
+target_include_directories(emulated_vendor PUBLIC .)
+target_link_libraries(emulated_vendor PRIVATE Boost::context)
+target_compile_options(emulated_vendor PRIVATE -O1)
+set_target_properties(emulated_vendor PROPERTIES
+  CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulated)
+
+infini_add_libraries(emulated emulated_vendor)
+# The shipped kernels, as host code. This holds for this folder's targets alone.
+file(GLOB kernels ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
+set_source_files_properties(${kernels} PROPERTIES
+  LANGUAGE CXX
+  COMPILE_OPTIONS "-O1;-fno-strict-aliasing")

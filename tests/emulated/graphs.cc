@@ -1,0 +1,179 @@
+// Stream capture and graphs.
+#include <algorithm>
+#include <utility>
+
+#include "work.h"
+
+using emulated::Locked;
+using emulated::Resolve;
+
+struct EmuGraphExec {
+  std::shared_ptr<const EmuGraph> graph;
+  std::shared_ptr<emulated::Work> last_launch;
+};
+
+struct EmuUserObject {
+  std::shared_ptr<void> owned;
+};
+
+namespace {
+
+// Depth first from the last node back: as far from the order of the calls as
+// the edges allow, so that a missing one shows.
+void RunGraph(const EmuGraph& graph) {
+  std::vector<bool> done(graph.nodes.size());
+  std::vector<std::size_t> pending;
+  for (std::size_t node = 0; node < graph.nodes.size(); ++node)
+    pending.push_back(node);
+  while (!pending.empty()) {
+    const std::size_t node = pending.back();
+    const std::set<std::size_t>& after = graph.nodes[node].after;
+    const auto blocker =
+        std::find_if(after.rbegin(), after.rend(),
+                     [&](std::size_t earlier) { return !done[earlier]; });
+    if (blocker != after.rend()) {
+      pending.push_back(*blocker);
+      continue;
+    }
+    pending.pop_back();
+    if (!done[node]) graph.nodes[node].run();
+    done[node] = true;
+  }
+}
+
+// Whether every node comes before the end of the origin stream.
+bool IsJoined(const EmuGraph& graph, std::set<std::size_t> reached) {
+  for (std::size_t node = graph.nodes.size(); node-- > 0;) {
+    if (!reached.contains(node)) return false;
+    reached.insert(graph.nodes[node].after.begin(),
+                   graph.nodes[node].after.end());
+  }
+  return true;
+}
+
+}  // namespace
+
+emuError_t emuThreadExchangeStreamCaptureMode(emuStreamCaptureMode* mode) {
+  std::swap(*mode, emulated::thread_mode);
+  return emuSuccess;
+}
+
+emuError_t emuStreamBeginCapture(emuStream_t stream,
+                                 emuStreamCaptureMode mode) {
+  return Locked([&] {
+    if (stream == nullptr) return emuErrorStreamCaptureUnsupported;
+    if (stream->capture) return emuErrorIllegalState;
+    stream->capture = std::make_shared<emulated::Capture>(
+        emulated::Capture{stream, mode, std::this_thread::get_id(),
+                          std::make_unique<EmuGraph>()});
+    return emuSuccess;
+  });
+}
+
+emuError_t emuStreamEndCapture(emuStream_t stream, emuGraph_t* graph) {
+  return Locked([&] {
+    *graph = nullptr;
+    const auto capture = stream != nullptr ? stream->capture : nullptr;
+    if (capture == nullptr) return emuErrorIllegalState;
+    if (capture->origin != stream) return emuErrorStreamCaptureUnmatched;
+    if (capture->mode != emuStreamCaptureModeRelaxed &&
+        capture->thread != std::this_thread::get_id())
+      return emuErrorStreamCaptureWrongThread;
+    const bool joined = IsJoined(*capture->graph, stream->frontier);
+    for (emuStream_t member : emulated::Streams()) {
+      if (member->capture != capture) continue;
+      member->capture = nullptr;
+      member->frontier.clear();
+    }
+    if (!capture->valid) return emuErrorStreamCaptureInvalidated;
+    if (!joined) return emuErrorStreamCaptureUnjoined;
+    *graph = capture->graph.release();
+    return emuSuccess;
+  });
+}
+
+emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
+                                   emuStreamCaptureStatus* status,
+                                   std::nullptr_t /*id*/, emuGraph_t* graph) {
+  return Locked([&] {
+    if (Resolve(stream) == nullptr) return emuErrorInvalidResourceHandle;
+    const emulated::Capture* capture = Resolve(stream)->capture.get();
+    *status = emuStreamCaptureStatusNone;
+    if (capture == nullptr) return emuSuccess;
+    *status = capture->valid ? emuStreamCaptureStatusActive
+                             : emuStreamCaptureStatusInvalidated;
+    *graph = capture->graph.get();
+    return emuSuccess;
+  });
+}
+
+emuError_t emuGraphDestroy(emuGraph_t graph) {
+  delete graph;
+  return emuSuccess;
+}
+
+emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
+                                        unsigned /*flags*/) {
+  return Locked([&] {
+    ++emuProbe().instantiations;
+    emuProbe().roots = std::ranges::count_if(
+        graph->nodes,
+        [](const EmuGraph::Node& node) { return node.after.empty(); });
+    *exec = new EmuGraphExec{std::make_shared<EmuGraph>(*graph), nullptr};
+    return emuSuccess;
+  });
+}
+
+emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
+                              emuGraphExecUpdateResultInfo* /*why*/) {
+  return Locked([&] {
+    const auto same_place = [](const EmuGraph::Node& a,
+                               const EmuGraph::Node& b) {
+      return a.kind == b.kind && a.after == b.after;
+    };
+    if (emuProbe().refuses_updates ||
+        !std::ranges::equal(exec->graph->nodes, graph->nodes, same_place))
+      return emuErrorGraphExecUpdateFailure;
+    ++emuProbe().updates;
+    exec->graph = std::make_shared<EmuGraph>(
+        *graph);  // Queued launches keep the old one.
+    return emuSuccess;
+  });
+}
+
+emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream) {
+  return Locked([&] {
+    emuStream_t resolved = Resolve(stream);
+    if (resolved != nullptr && resolved->capture)
+      return emulated::Invalidate(resolved, emuErrorStreamCaptureUnsupported);
+    ++emuProbe().graph_launches;
+    const emuError_t error = emulated::Enqueue(
+        stream, emulated::WorkKind::kKernel,
+        [graph = exec->graph] { RunGraph(*graph); }, exec->last_launch);
+    if (error == emuSuccess) exec->last_launch = resolved->last;
+    return error;
+  });
+}
+
+emuError_t emuGraphExecDestroy(emuGraphExec_t exec) {
+  return Locked([&] {
+    const emuError_t error = emulated::CheckUnsafeCall();
+    if (error == emuSuccess) delete exec;
+    return error;
+  });
+}
+
+emuError_t emuUserObjectCreate(emuUserObject_t* object, void* pointer,
+                               void (*destroy)(void*), unsigned /*references*/,
+                               unsigned /*flags*/) {
+  *object = new EmuUserObject{{pointer, destroy}};
+  return emuSuccess;
+}
+
+emuError_t emuGraphRetainUserObject(emuGraph_t graph, emuUserObject_t object,
+                                    unsigned /*references*/,
+                                    unsigned /*flags*/) {
+  graph->retained.push_back(std::move(object->owned));
+  delete object;
+  return emuSuccess;
+}

@@ -1,0 +1,106 @@
+// The emulated vendor's own state. All of it is behind one lock: see Locked.
+#ifndef TESTS_EMULATED_WORK_H_
+#define TESTS_EMULATED_WORK_H_
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "vendor_runtime.h"
+
+namespace emulated {
+
+inline constexpr int kDeviceCount = 2;
+
+enum class WorkKind { kKernel, kCopy, kFill, kMarker };
+
+// It runs only once something that must follow it is waited for.
+struct Work {
+  std::vector<std::shared_ptr<Work>> after;
+  std::function<void()> run;
+  bool done = false;
+};
+
+struct Capture {
+  emuStream_t origin;
+  emuStreamCaptureMode mode;
+  std::thread::id thread;
+  std::unique_ptr<EmuGraph> graph;
+  bool valid = true;
+};
+
+}  // namespace emulated
+
+struct EmuGraph {
+  struct Node {
+    emulated::WorkKind kind;
+    std::set<std::size_t> after;
+    std::function<void()> run;
+  };
+
+  std::vector<Node> nodes;
+  std::vector<std::shared_ptr<void>> retained;
+};
+
+struct EmuStream {
+  int device = 0;
+  bool blocking = true;
+  std::shared_ptr<emulated::Work> last;
+  std::size_t queued = 0;
+  std::shared_ptr<emulated::Capture> capture;
+  std::set<std::size_t> frontier;  // What the next captured node will follow.
+};
+
+struct EmuEvent {
+  using Clock = std::chrono::steady_clock;
+
+  std::shared_ptr<emulated::Work> work;
+  std::shared_ptr<Clock::time_point> time;
+  std::weak_ptr<emulated::Capture> capture;
+  std::set<std::size_t> frontier;
+};
+
+namespace emulated {
+
+inline thread_local int current_device = 0;
+inline thread_local emuError_t last_error = emuSuccess;
+inline thread_local emuStreamCaptureMode thread_mode =
+    emuStreamCaptureModeGlobal;
+
+std::recursive_mutex& Mutex();
+
+// The body of an API call.
+template <typename Call>
+emuError_t Locked(const Call& call) {
+  const std::lock_guard lock(Mutex());
+  const emuError_t error = call();
+  if (error != emuSuccess) last_error = error;
+  return error;
+}
+
+// Those that exist, each device's null stream among them.
+std::set<emuStream_t>& Streams();
+// Null for a stream that does not exist.
+emuStream_t Resolve(emuStream_t stream);
+
+// Spoils the stream's capture, and returns `error`.
+emuError_t Invalidate(emuStream_t stream, emuError_t error);
+// For calls such as allocation, which a capture's mode may forbid.
+emuError_t CheckUnsafeCall();
+
+// Adds work to the stream, or a node to its capture.
+emuError_t Enqueue(emuStream_t stream, WorkKind kind, std::function<void()> run,
+                   std::shared_ptr<Work> also_after = nullptr);
+void Complete(const std::shared_ptr<Work>& work);
+
+// Device memory can be touched only while work runs.
+void SetDeviceMemoryOpen(bool open);
+
+}  // namespace emulated
+
+#endif  // TESTS_EMULATED_WORK_H_
