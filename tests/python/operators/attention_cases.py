@@ -71,6 +71,10 @@ def angles(pairs):
     return {"rotary_cos": random(16, pairs, scale=0.7), "rotary_sin": random(16, pairs, scale=0.7)}
 
 
+def long_cache(capacity, sequences=2):
+    return {name: random(sequences, capacity, 1, 10) for name in ("k_cache", "v_cache")}
+
+
 UNEVEN = {"cache_seqlens": lengths(9, 4)}
 WITH_LSE = {"return_softmax_lse": True}
 
@@ -90,6 +94,7 @@ ATTENTION = [
     ),
     cache_write(""),
     cache_write("skipped", slot_mapping=listed([14, -1, 0, -7], np.int32)),
+    cache_write("duplicates", slot_mapping=listed([6, 2, 6, 6], np.int64)),
     cache_write("spare-tokens", slot_mapping=distinct(2, below=15)),
     cache_write("scales", k_scale=random(dtype=np.float32), v_scale=random(2, dtype=np.float32)),
     cache_write(
@@ -116,6 +121,13 @@ ATTENTION = [
     dense("infinite-mask", attn_mask=listed([-np.inf, 0.5, 0, -np.inf, 1, 2, 0]), is_causal=True),
     dense("rank3", query=random(2, 3, 9), key=random(2, 7, 9), value=random(2, 7, 9)),
     dense("rank2", query=random(3, 9), key=random(70, 9), value=random(70, 5)),
+    dense(
+        "tiles",
+        query=random(2, 18, 9),
+        key=random(2, 35, 9),
+        value=random(2, 35, 9),
+        attn_mask=random(18, 35, dtype=np.bool_),
+    ),
     dense(
         "mixed",
         query=random(2, 2, 3, 9, dtype=np.float32),
@@ -159,6 +171,7 @@ ATTENTION = [
         window_size=(4, -1),
     ),
     cached("rotary-not-causal", **appended(2), **UNEVEN, **angles(4), cache_leftpad=lengths(2, 1)),
+    cached("splits", q=random(2, 1, 1, 10), **long_cache(260), cache_seqlens=lengths(259, 3)),
     cached("page1", **paged(1, 9), **UNEVEN),
     cached("page5", **paged(5, 3)),
     cached("page16", q=random(2, 1, 2, 10), **paged(16, 5, 1), cache_seqlens=lengths(65, 16)),

@@ -150,6 +150,12 @@ PRODUCTS = [
         bias=random(33),
     ),
     Case("linear", "mixed-input", input=random(2, 21), weight=random(17, 21, dtype=bfloat16)),
+    # Rows of whole 16-byte units are what a GPU's matrix library takes.
+    Case("linear", "aligned", input=random(9, 16), weight=random(24, 16), bias=random(24)),
+    Case("matmul", "aligned", input=random(2, 9, 16), other=random(2, 16, 8)),
+    Case(
+        "gemm", "aligned", a=random(2, 8, 16), b=random(2, 24, 8), alpha=-0.7, trans_a=1, trans_b=1
+    ),
     Case("matmul", "", input=random(5, 19), other=random(19, 32)),
     Case("matmul", "dot", input=random(37), other=random(37)),
     Case("matmul", "row", input=random(19), other=random(2, 19, 5)),

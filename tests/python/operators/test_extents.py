@@ -8,7 +8,16 @@ import pytest
 from arrays import NARROW_FLOATS, assert_same_bits, name_of
 from infini import ops
 
-from .attention_cases import appended, cache_write, cached, dense, lengths, paged, rotary
+from .attention_cases import (
+    appended,
+    cache_write,
+    cached,
+    dense,
+    lengths,
+    long_cache,
+    paged,
+    rotary,
+)
 from .case import Case, distinct, indices, random
 from .driver import check
 
@@ -116,7 +125,7 @@ def test_empty_cache_work(case, device):
     check(case, device)
 
 
-@pytest.mark.parametrize("width", [1, *around(4, 8, 16, 32, 64, 256, 1024), 2049])
+@pytest.mark.parametrize("width", [1, *around(4, 8, 16, 32, 64, 256, 1024), 2049, 4107])
 def test_row_widths(width, device, instruction_set):
     cases = [*row_cases(2, width), Case("argmax", input=random(2, width), dim=1)]
     check_all(cases, device, dtypes=NARROW_FLOATS)
@@ -144,6 +153,36 @@ def test_products_of_several_tiles_and_blocks(rows, dtype, instruction_set):
     check_all(product_cases(rows, 150, 270), "cpu", layouts, (dtype,))
 
 
+@pytest.mark.parametrize("rows", range(1, 9))
+def test_few_rows_deeper_than_a_warp_reads_at_once(rows, device):
+    operands = {"weight": random(5, 1035), "bias": random(5)}
+    cases = [
+        Case("linear", input=random(rows, 1035), **operands),
+        Case("linear", "mixed", input=random(rows, 1035, dtype=np.float32), **operands),
+    ]
+    check_all(cases, device, dtypes=NARROW_FLOATS)
+
+
+def test_batched_products_of_several_tiles_each_way(device):
+    cases = [
+        Case("matmul", input=random(2, 66, 35, dtype=np.float32), other=random(2, 35, 131)),
+        Case("linear", input=random(131, 35), weight=random(66, 35), bias=random(66)),
+    ]
+    check_all(cases, device, ("dense", "transposed"), (np.float16,))
+
+
+@pytest.mark.parametrize("trans_a", [False, True])
+@pytest.mark.parametrize("trans_b", [False, True])
+@pytest.mark.parametrize(
+    ("a_batch", "b_batch"), [((), ()), ((3,), (3,)), ((3,), ()), ((), (3,))], ids=str
+)
+def test_aligned_products(a_batch, b_batch, trans_a, trans_b, device):
+    a = random(*a_batch, *((24, 16) if trans_a else (16, 24)))
+    b = random(*b_batch, *((40, 24) if trans_b else (24, 40)))
+    case = Case("gemm", a=a, b=b, alpha=0.5, trans_a=trans_a, trans_b=trans_b)
+    check_all([case], device, dtypes=NARROW_FLOATS)
+
+
 @pytest.mark.parametrize("keys", [1, *around(8, 32, 64, 128, 256)])
 def test_key_counts(keys, device, instruction_set):
     check_all(attention_cases(1, 1, 2, keys, 8, 8), device)
@@ -154,6 +193,67 @@ def test_head_sizes(width, device, instruction_set):
     check_all(attention_cases(1, 1, 2, 5, width, width), device, dtypes=NARROW_FLOATS)
     heads = {"query": random(3, 2, width), "key": None, "head_size": width}
     check(rotary("", **heads, cos_sin_cache=random(20, width // 2 * 2)), device)
+
+
+@pytest.mark.parametrize(("width", "value_width"), [(128, 128), (129, 8), (8, 129), (200, 200)])
+def test_wide_heads_with_many_queries(width, value_width, device):
+    check_all(attention_cases(1, 1, 17, 33, width, value_width), device)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(4, 33), (5, 31), (16, 32), (17, 65), (35, 20)])
+def test_query_counts(queries, keys, device):
+    plain, causal = attention_cases(2, 2, queries, keys, 9, 17)
+    check_all([plain, plain.but(is_causal=True), causal], device, dtypes=NARROW_FLOATS)
+
+
+@pytest.mark.parametrize("window", [(-1, -1), (20, 0), (3, 40)], ids=str)
+def test_a_prompt_of_several_tiles_with_every_option(window, device):
+    case = cached(
+        "",
+        q=random(2, 19, 2, 10),
+        **paged(7, 11, heads=1),
+        **appended(19, heads=1),
+        cache_seqlens=lengths(55, 2),
+        cache_leftpad=lengths(3, 1),
+        alibi_slopes=random(2, 2, dtype=np.float32, scale=0.1),
+        window_size=window,
+        softcap=3.0,
+        return_softmax_lse=True,
+    )
+    check_all([case], device, ("dense", "mixed"))
+
+
+@pytest.mark.parametrize("window", [(-1, -1), (5, 0), (300, 1)], ids=str)
+@pytest.mark.parametrize("used", [(0, 1), (128, 129), (384, 385), (700, 257)], ids=str)
+def test_a_long_cache_at_any_length(used, window, device):
+    case = cached(
+        "",
+        q=random(2, 2, 1, 10),
+        **long_cache(700),
+        cache_seqlens=lengths(*used),
+        window_size=window,
+        return_softmax_lse=True,
+    )
+    check(case, device)
+
+
+def test_a_long_paged_cache_with_appended_keys(device):
+    case = cached(
+        "",
+        q=random(2, 1, 2, 10),
+        **paged(16, 33, heads=1),
+        **appended(1, heads=1),
+        cache_seqlens=lengths(527, 300),
+        cache_leftpad=lengths(2, 140),
+        alibi_slopes=random(2, dtype=np.float32, scale=0.02),
+        causal=True,
+    )
+    check_all([case], device, dtypes=NARROW_FLOATS)
+
+
+@pytest.mark.parametrize(("keys", "width"), [(260, 300), (16500, 4)])
+def test_many_keys_for_one_query(keys, width, device):
+    check_all(attention_cases(1, 1, 1, keys, 4, width), device)
 
 
 @pytest.mark.parametrize("page_size", [2, 7, *around(64)])

@@ -9,7 +9,7 @@ from infini import ops
 
 from .case import Case, listed, random
 from .cases import BY_NAME
-from .driver import check
+from .driver import Call, check
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 narrow_floats = pytest.mark.parametrize("dtype", NARROW_FLOATS, ids=name_of)
@@ -100,6 +100,19 @@ def test_narrowing_keeps_nan_whatever_its_payload(bits, count, dtype, device):
     assert_same_bits(ops.cast(tensor, name_of(dtype)).numpy(), np.full(count, NAN, dtype))
 
 
+@pytest.mark.parametrize("to", [bfloat16, np.float32], ids=name_of)
+@pytest.mark.parametrize(
+    ("dtype", "base"), [(np.int64, 2**62), (np.int64, -(2**62)), (np.uint64, 2**63)]
+)
+def test_integers_beyond_float64_are_rounded_once(dtype, base, to, device):
+    step = base >> ml_dtypes.finfo(to).nmant
+    offsets = [half * step // 2 + nudge for half in (1, 3) for nudge in (-1, 0, 1)]
+    steps = [0, 0, 1, 1, 2, 2] if base > 0 else [1, 0, 0, 2, 2, 1]
+    values = np.array([base + offset for offset in offsets], dtype)
+    expected = np.array([float(base + count * step) for count in steps]).astype(to)
+    assert_same_bits(ops.cast(ops.tensor(values, device=device), name_of(to)).numpy(), expected)
+
+
 @halves
 def test_widening_is_exact_for_every_value(dtype, device):
     values = np.arange(2**16, dtype=np.uint16).view(dtype)
@@ -117,7 +130,7 @@ def test_floats_become_integers_by_truncation_and_saturate(to, device):
 
 
 @narrow_floats
-@pytest.mark.parametrize("width", [3, 37, 1030])
+@pytest.mark.parametrize("width", [3, 37, 1030, 4107])
 def test_softmax_of_rows_with_infinity_or_nan(width, dtype, device):
     rows = [
         row_with(width, -INF, {}),
@@ -138,7 +151,7 @@ def test_softmax_far_from_zero_sums_to_one(mean, device):
 
 
 @floats
-@pytest.mark.parametrize("width", [5, 37, 1100])
+@pytest.mark.parametrize("width", [5, 37, 1100, 4107])
 def test_argmax_takes_the_first_nan_or_else_the_first_maximum(width, dtype, device):
     middle, last = width // 2, width - 1
     rows_and_answers = [
@@ -153,6 +166,13 @@ def test_argmax_takes_the_first_nan_or_else_the_first_maximum(width, dtype, devi
     ]
     rows, answers = zip(*rows_and_answers, strict=True)
     assert run(ops.argmax, np.array(rows, dtype), device=device, dim=1).tolist() == list(answers)
+
+
+@pytest.mark.parametrize("peak", [2, NAN])
+def test_argmax_prefers_the_earlier_of_two_distant_places(peak, device):
+    pairs = [(8, 256), (255, 2048), (300, 4096), (2047, 4104), (4095, 4096), (4100, 8200)]
+    rows = np.array([row_with(8203, 1, dict.fromkeys(pair, peak)) for pair in pairs], np.float32)
+    assert run(ops.argmax, rows, device=device, dim=1).tolist() == [first for first, _ in pairs]
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint64], ids=name_of)
@@ -246,6 +266,37 @@ def test_attention_does_not_hide_a_visible_nan(position, device):
     assert np.isnan(run(ops.scaled_dot_product_attention, query, key, value, device=device)).all()
 
 
+# On a GPU, few queries share their keys among blocks, and many go in tiles.
+many_keys = pytest.mark.parametrize(("queries", "keys"), [(1, 600), (18, 100)])
+
+
+@many_keys
+@pytest.mark.parametrize("visible", [slice(0), slice(3), slice(-3, None), slice(40, 50)], ids=str)
+def test_long_masked_stretches_may_hold_nan(visible, queries, keys, device):
+    mask = np.zeros(keys, bool)
+    mask[visible] = True
+    case = BY_NAME["scaled_dot_product_attention"].but(
+        query=random(queries, 8), key=random(keys, 8), value=random(keys, 8), attn_mask=mask
+    )
+    clean = check(case, device)["out"]
+    arguments = case.draw()
+    arguments["key"][~mask] = arguments["value"][~mask] = NAN
+    assert_same_bits(Call(case.operator, arguments, device).invoke().numpy(), clean)
+
+
+@many_keys
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+@pytest.mark.parametrize("alone", [False, True])
+def test_one_nan_among_many_keys_shows(alone, share, queries, keys, device):
+    _, key, value = attention_operands(np.float32, keys)
+    position = int(share * (keys - 1))
+    key[position, 0] = NAN
+    mask = ops.tensor(np.arange(keys) == position, device=device) if alone else None
+    query = np.ones((queries, 8), np.float32)
+    result = run(ops.scaled_dot_product_attention, query, key, value, device=device, attn_mask=mask)
+    assert np.isnan(result).all()
+
+
 @pytest.mark.parametrize("offset", [-250_000, -3e38])
 def test_a_finite_mask_hides_no_row(offset, device):
     _, key, value = attention_operands(np.float32)
@@ -259,3 +310,5 @@ def test_a_finite_mask_hides_no_row(offset, device):
 def test_attention_with_scores_beyond_the_range_of_exp(device):
     check(BY_NAME["scaled_dot_product_attention-rank2"].but(scale=100.0), device)
     check(BY_NAME["flash_attn_with_kvcache-page16"].but(softmax_scale=100.0), device)
+    check(BY_NAME["flash_attn_with_kvcache-splits"].but(softmax_scale=100.0), device)
+    check(BY_NAME["scaled_dot_product_attention-tiles"].but(scale=100.0), device)
