@@ -14,7 +14,9 @@ namespace {
 constexpr int kLaunchesInARow = 256;
 constexpr std::size_t kBytes = kCallElements * sizeof(float);
 
-__global__ void BareAdd(const float* a, const float* b, float* out) { out[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x]; }
+__global__ void BareAdd(const float* a, const float* b, float* out) {
+  out[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x];
+}
 
 InfiniOpsTensor Describe(float* data) {
   const std::int64_t shape = kCallElements;
@@ -30,7 +32,8 @@ InfiniOpsTensor Describe(float* data) {
 
 void TimeAdd(benchmark::State& state, bool bare) {
   float* ones = nullptr;
-  if (cudaMalloc(&ones, 2 * kBytes) != cudaSuccess) return state.SkipWithError("there is no GPU");
+  if (cudaMalloc(&ones, 2 * kBytes) != cudaSuccess)
+    return state.SkipWithError("there is no GPU");
   float* sums = ones + kCallElements;
   std::vector<float> values(kCallElements, 1);
   cudaMemcpy(ones, values.data(), kBytes, cudaMemcpyHostToDevice);
@@ -52,7 +55,8 @@ void TimeAdd(benchmark::State& state, bool bare) {
   }
 
   cudaMemcpy(values.data(), sums, kBytes, cudaMemcpyDeviceToHost);
-  if (std::count(values.begin(), values.end(), 2.0F) != kCallElements) state.SkipWithError("the sum is wrong");
+  if (std::count(values.begin(), values.end(), 2.0F) != kCallElements)
+    state.SkipWithError("the sum is wrong");
   infiniOpsDestroyTensor(input);
   infiniOpsDestroyTensor(out);
   cudaFree(ones);

@@ -2,7 +2,9 @@
 #ifndef EAGER_ARGMAX_H_
 #define EAGER_ARGMAX_H_
 
+#include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "eager/loop_nest.h"
 #include "eager/operators.h"
@@ -13,7 +15,10 @@ namespace infini::ops {
 // Whether `value` displaces the best so far, which came earlier.
 template <typename T>
 INFINI_HOST_DEVICE bool Beats(T value, T best) {
-  return value > best || (value != value && best == best);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(value)) return !std::isnan(best);
+  }
+  return value > best;
 }
 
 struct ArgmaxLoops {

@@ -13,6 +13,9 @@ namespace infini::ops {
 // The graph layer's recorder, as this layer knows it. Thread-safe.
 class CallRecorder : public rt::Recorder {
  public:
+  // For a capture without a stream. Nothing runs there, so any address will do.
+  void* private_stream() { return this; }
+
   // Copies a call that has passed its checks.
   virtual void Record(const Call& call) = 0;
 

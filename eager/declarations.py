@@ -85,7 +85,7 @@ def cast(input: Tensor, dtype: DataType | None = None, *, out: Out) -> None:
 def copy(src: Tensor, non_blocking: bool = False, *, out: Out) -> None:
     """Copies `src`, broadcast to `out`'s shape, in one dtype. `non_blocking` has no effect.
 
-    Row-major tensors of one shape may be on different devices.
+    Row-major tensors of one shape can also be copied between the host and a GPU.
     """
 
 

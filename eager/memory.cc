@@ -29,9 +29,16 @@ Tensor RowMajorLayout(const Tensor::Shape& shape, DataType dtype,
   return layout;
 }
 
-// Where work that is never recorded goes.
-Handle Immediate(const Handle& handle) {
-  return FindCallRecorder(handle) ? Handle() : handle;
+// Where work on `device` goes that is never recorded.
+Handle Immediate(const Handle& handle, Device device) {
+  const auto recorder = FindCallRecorder(handle);
+  if (recorder == nullptr) return handle;
+  if (IsGpu(device) && handle.stream() != recorder->private_stream()) {
+    // The stream may still have work from before its capture began.
+    const DeviceScope scope(device);
+    rt::Gpu::Find()->OrderAfter(nullptr, handle.stream());
+  }
+  return {};
 }
 
 template <typename Wait>
@@ -89,7 +96,7 @@ OwnedTensor Constant(const Handle& handle, const Tensor& source) {
   const bool packs = cpu::IsWorthPacking(source);
   if (packs && !source.opaque()) return PlaceIn(*cpu::Pack(source), layout);
 
-  const Handle now = Immediate(handle);
+  const Handle now = Immediate(handle, source.device());
   const auto storage =
       AllocateStorage(layout.footprint().bytes(), source.device(), now.stream(),
                       Storage::Kind::kConstant);
@@ -105,7 +112,8 @@ OwnedTensor Snapshot(const Handle& handle, const Tensor& source,
                      Device device) {
   ValidateTensor("source", source);
   RequireReadable(handle, source);
-  const Handle now = Immediate(handle);
+  RequireDevice(source.device());
+  const Handle now = Immediate(handle, source.device());
   const Tensor::Shape shape(source.shape());
   const bool crosses = source.device() != device;
   if (crosses && (source.opaque() || !source.footprint().dense))
@@ -118,7 +126,6 @@ OwnedTensor Snapshot(const Handle& handle, const Tensor& source,
     functional::Copy(now, Config(), source, false, copy);
     return copy;
   }
-  RequireDevice(source.device());
   const DeviceScope scope(IsGpu(device) ? device : source.device());
   const auto move = IsGpu(device) ? &rt::Gpu::Upload : &rt::Gpu::Download;
   ReportFaults([&] {

@@ -23,7 +23,7 @@ inline constexpr bool kIsHalf =
 // 16 bits gives what a single one would.
 INFINI_HOST_DEVICE inline float RoundToOdd(double value) {
   const auto nearest = static_cast<float>(value);
-  if (nearest == value || value != value) return nearest;
+  if (nearest == value || std::isnan(value)) return nearest;
   const bool went_outwards = std::abs(nearest) > std::abs(value);
   return std::bit_cast<float>(
       (std::bit_cast<std::uint32_t>(nearest) - went_outwards) | 1U);
@@ -56,7 +56,7 @@ constexpr To ConvertNumber(From value) {
     using Limits = std::numeric_limits<To>;
     if (value >= static_cast<From>(Limits::max())) return Limits::max();
     if (value <= static_cast<From>(Limits::min())) return Limits::min();
-    return value == value ? static_cast<To>(value) : 0;
+    return std::isnan(value) ? 0 : static_cast<To>(value);
   } else {
     return static_cast<To>(value);
   }

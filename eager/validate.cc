@@ -60,7 +60,9 @@ void ValidateTensors(const Call& call) {
     if (use.tensor->device() != uses[0].tensor->device() &&
         &call.op() != &kCopy) {
       Refuse(use.parameter->name, " is on ", use.tensor->device(), ", but ",
-             uses[0].parameter->name, " is on ", uses[0].tensor->device());
+             use.parameter == uses[0].parameter ? "its first"
+                                                : uses[0].parameter->name,
+             " is on ", uses[0].tensor->device());
     }
     if (use.writes()) ValidateWrite(use, uses);
   }

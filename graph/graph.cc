@@ -69,8 +69,7 @@ void Graph::MarkTemporary(const Tensor& tensor) {
 
 Capture::Capture(void* stream)
     : recorder_(std::make_shared<graph::Recorder>()) {
-  // Nothing ever runs on a private stream, so any unique address will do.
-  handle_.set_stream(stream != nullptr ? stream : this);
+  handle_.set_stream(stream != nullptr ? stream : recorder_->private_stream());
   if (!rt::AttachRecorder(handle_.stream(), recorder_))
     Refuse("the stream is already capturing");
 }

@@ -43,10 +43,10 @@ bool AttachRecorder(runtime::Stream stream,
   if (stream == nullptr) return false;
   Captures& captures = OpenCaptures();
   const std::lock_guard lock(captures.mutex);
-  const bool attached =
-      captures.by_stream.try_emplace(stream, std::move(recorder)).second;
+  if (captures.by_stream.contains(stream)) return false;
+  captures.by_stream[stream] = std::move(recorder);
   any_open = true;
-  return attached;
+  return true;
 }
 
 std::shared_ptr<Recorder> FindRecorder(runtime::Stream stream) {

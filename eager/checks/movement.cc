@@ -31,6 +31,11 @@ void Check(const CopyArgs& args, Results& results) {
   if (args.out && args.out->device() != args.src->device()) {
     RequireDevice(args.src->device());
     RequireDevice(args.out->device());
+    if (IsGpu(args.src->device()) && IsGpu(args.out->device())) {
+      // One stream could not order the work of both.
+      RefuseUnsupported("src is on ", args.src->device(), " and out on ",
+                        args.out->device(), "; copy by way of the host");
+    }
     if (args.src->shape() != shape || !args.src->footprint().dense ||
         !args.out->footprint().dense) {
       Refuse("src is on ", args.src->device(), " and out on ",

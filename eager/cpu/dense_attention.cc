@@ -66,10 +66,11 @@ class DenseAttention {
     const float* mask = mask_reader_.Read(row, 0, count, buffer);
     if (rt::IsFloat(mask_.dtype())) {
       for (std::size_t i = 0; i < count; ++i)
-        scores[i] = mask[i] == kMasked ? kMasked : scores[i] + mask[i];
+        scores[i] = mask[i] == kMasked ? mask[i] : scores[i] + mask[i];
     } else {
-      for (std::size_t i = 0; i < count; ++i)
-        scores[i] = mask[i] == 0 ? kMasked : scores[i];
+      for (std::size_t i = 0; i < count; ++i) {
+        if (mask[i] == 0) scores[i] = kMasked;
+      }
     }
   }
 

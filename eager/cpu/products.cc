@@ -156,9 +156,10 @@ class TiledProduct {
     for (std::size_t k = 0; k < depth_; k += kBlockDepth) {
       PanelProduct block = BlockOf(tile, k, kBlockDepth);
       block.b = gathered;
-      block.b_depth_stride = b_packed_ ? kPanelWidth : kGatherStride;
-      block.b_panel_stride =
-          b_packed_ ? kBlockDepth * kPanelWidth : kPanelWidth;
+      block.b_depth_stride =
+          static_cast<std::ptrdiff_t>(b_packed_ ? kPanelWidth : kGatherStride);
+      block.b_panel_stride = static_cast<std::ptrdiff_t>(
+          b_packed_ ? kBlockDepth * kPanelWidth : kPanelWidth);
       Gather(tile.b + b_.rows.OffsetOf(k), tile.columns, block, gathered);
       widened_->multiply_panels(block);
     }

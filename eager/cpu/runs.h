@@ -46,7 +46,8 @@ class RunReader : public RunLayout {
   // Reads the last axis as float32. An absent operand must not be read.
   explicit RunReader(const Operand& operand)
       : RunReader(operand ? operand->dtype() : DataType::kFloat32,
-                  operand ? ByteStride(*operand, -1) : sizeof(float)) {}
+                  operand ? ByteStride(*operand, -1)
+                          : std::ptrdiff_t{sizeof(float)}) {}
 
   // Elements `begin` to `begin + count` of the run that starts at `run`.
   template <typename T>

@@ -122,10 +122,12 @@ struct Attention {
     if (!mask) return score;
     const std::byte* entry =
         mask.At(frame, query.sequence, query.head, query.index, position);
-    if (!rt::IsFloat(mask.dtype()))
-      return *entry != std::byte{0} ? score : kMasked;
+    if (!rt::IsFloat(mask.dtype())) {
+      if (*entry == std::byte{0}) return kMasked;
+      return score;
+    }
     const float term = LoadElement(entry, mask.dtype());
-    return term == kMasked ? kMasked : score + term;
+    return term == kMasked ? term : score + term;
   }
 
   // Stores one pack of the result, given the sums over all of the keys.

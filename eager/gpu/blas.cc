@@ -197,11 +197,13 @@ bool BlasProduct::TryEnqueue(Frame frame) const {
   Descriptors descriptors(*this, pointers[3]);
   auto* layouts = descriptors.layouts;
   const float beta = 0;
-  Require(INFINI_BLAS(Matmul)(
+  const auto status = INFINI_BLAS(Matmul)(
       handle_, &descriptors.operation, &alpha_, pointers[0], &layouts[0],
       pointers[1], &layouts[1], &beta, pointers[2], &layouts[2], pointers[2],
       &layouts[2], &algorithm_, workspace, workspace_bytes_,
-      rt::gpu::Native(frame.queue->stream)));
+      rt::gpu::Native(frame.queue->stream));
+  if (status == kBlasNotSupported) return false;
+  Require(status);
   return true;
 }
 

@@ -19,7 +19,7 @@ class BlasProduct {
                                             Kernel& kernel);
 
   // Does nothing, and returns false, if a pointer is less aligned than the
-  // algorithm assumes.
+  // algorithm assumes, or the library goes back on its choice.
   bool TryEnqueue(Frame frame) const;
 
  private:

@@ -47,8 +47,8 @@ struct MapKernel {
     }
     if constexpr (std::is_integral_v<C>) {
       INFINI_FOR_PACK(i)
-      if (zero_divisor != nullptr && others[i] == 0) return Report(
-          frame, zero_divisor);
+      if (zero_divisor != nullptr && others[i] == 0)
+        return Report(frame, zero_divisor);
     }
     INFINI_FOR_PACK(i) values[i] = F::Of(values[i], others[i], parameter);
     loops.RunOf(place, 0, frame[out], dtype).Store(place.begin, values);

@@ -24,6 +24,12 @@ inline constexpr unsigned kBlockSize = 256;
 // A body with its frame, passed to the device by value.
 template <typename Body, std::size_t kSlots>
 struct Bound {
+  // A body with smaller blocks may say so, and then gets more registers.
+  static constexpr unsigned kMostThreads = [] {
+    if constexpr (requires { Body::kThreads; }) return Body::kThreads;
+    return 512U;
+  }();
+
   std::byte* pointers[kSlots];
   Queue queue;
   Body body;
@@ -80,7 +86,8 @@ INFINI_DEVICE std::size_t ItemIndex() {
   return std::size_t{BlockIndex()} * BlockSize() + ThreadIndex();
 }
 
-// The first report since the last synchronisation stands.
+// The first report since the last synchronisation stands. Threads that report
+// at the same moment may mix their numbers.
 INFINI_DEVICE void Report(Frame frame, const char* what, std::int64_t index = 0,
                           std::int64_t limit = -1) {
   volatile rt::Fault& fault = *frame.queue->fault;

@@ -28,8 +28,10 @@ struct alignas(sizeof(T) == 1 ? 8 : 16) Pack {
 };
 
 // Put in front of a statement, runs it for each `i` of a pack.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `i`.
 #define INFINI_FOR_PACK(i) \
   INFINI_DEVICE_UNROLL for (unsigned i = 0; i < kPackSize; ++i)
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <typename To, typename From>
 INFINI_DEVICE To Convert(From value) {

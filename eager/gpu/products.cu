@@ -2,12 +2,15 @@
 // a kernel of their own. Others go to the vendor's library, or to a tiled
 // kernel where that cannot take their dtypes or layout.
 #include <cstddef>
+#include <optional>
 
 #include "eager/gpu/blas.h"
+#include "eager/gpu/movement.h"
 #include "eager/gpu/packs.h"
 #include "eager/gpu/reduce.h"
 #include "eager/grid.h"
 #include "eager/product.h"
+#include "infini/ops/views.h"
 
 namespace infini::ops::gpu {
 namespace {
@@ -112,17 +115,32 @@ struct FewRowsKernel {
     const Run weights{b.At(0, column), b.row_stride, operands.depth, b.dtype};
 
     float sums[kRows] = {};
-    for (std::size_t k = lane * kPackSize; k < operands.depth;
-         k += kWarpWidth * kPackSize) {
-      const Pack<float> factors = weights.Load(k);
+    const auto accumulate = [&](std::size_t k, const auto& factors) {
       INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
         if (tile.row + r >= operands.rows) break;
         const Pack<float> values =
             Run{a.At(tile.row + r, 0), a.column_stride, operands.depth, a.dtype}
                 .Load(k);
-        INFINI_FOR_PACK(i) sums[r] += values[i] * factors[i];
+        INFINI_FOR_PACK(i) sums[r] += values[i] * Convert<float>(factors[i]);
       }
-    }
+    };
+    const std::size_t step = kWarpWidth * kPackSize;
+    std::size_t k = lane * kPackSize;
+    VisitStoredType<float>(b.dtype, [&](auto zero) {
+      using Stored = decltype(zero);
+      // Several loads are issued before any is used, to cover the latency.
+      constexpr unsigned kAhead = 4;
+      for (; weights.IsWholePack<Stored>(k + (kAhead - 1) * step);
+           k += kAhead * step) {
+        Pack<Stored> ahead[kAhead];
+        INFINI_DEVICE_UNROLL for (unsigned j = 0; j < kAhead; ++j) ahead[j] =
+            *weights.At<const Pack<Stored>>(k + j * step);
+        INFINI_DEVICE_UNROLL for (unsigned j = 0; j < kAhead; ++j)
+            accumulate(k + j * step, ahead[j]);
+      }
+    });
+    for (; k < operands.depth; k += step) accumulate(k, weights.Load(k));
+
     const auto out = operands.MatrixOf(frame, tile, Operands::kOut);
     INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
       const float sum = ReduceLanes(sums[r], Plus());
@@ -210,16 +228,40 @@ void AddProduct(const Body& body, Kernel& kernel) {
   AddLaunch(kernel, body.geometry(), body);
 }
 
-void PrepareProduct(const Product& product, Kernel& kernel) {
-  if (product.out->numel() == 0) return;
-  const ProductLoops loops(*product.a, *product.b, *product.out);
-  const Operands operands(product, loops);
-  constexpr std::size_t kFewRows = 8;
-  if (operands.rows <= kFewRows && product.b->stride(-2) == 1) {
-    return operands.rows == 1 ? AddProduct(FewRowsKernel<1>{operands}, kernel)
-                              : AddProduct(FewRowsKernel<4>{operands}, kernel);
+// The library wants one dtype. For float32 rows on 16-bit weights, widening
+// those in the workspace costs one more pass over them.
+void WidenWeights(Product& product, std::optional<Tensor> (&copies)[2],
+                  Kernel& kernel) {
+  constexpr std::size_t kMostElements = std::size_t{64} << 20;
+  if (product.a->dtype() != DataType::kFloat32 ||
+      product.b->numel() > kMostElements)
+    return;
+  if (product.b->dtype() != DataType::kFloat32) {
+    // A weight is [N, K], so it is copied in that order.
+    const Tensor stored = Transpose(*product.b, -1, -2);
+    product.b = Operand(copies[0].emplace(Transpose(
+        PrepareScratchCopy(product.b.As(stored), DataType::kFloat32, kernel),
+        -1, -2)));
   }
-  const TiledKernel tiled{operands};
+  if (product.bias && product.bias->dtype() != DataType::kFloat32) {
+    product.bias = Operand(copies[1].emplace(
+        PrepareScratchCopy(product.bias, DataType::kFloat32, kernel)));
+  }
+}
+
+void PrepareProduct(Product&& product, Kernel& kernel) {
+  if (product.out->numel() == 0) return;
+  constexpr std::size_t kFewRows = 8;
+  const Operands given(product,
+                       ProductLoops(*product.a, *product.b, *product.out));
+  if (given.rows <= kFewRows && product.b->stride(-2) == 1) {
+    return given.rows == 1 ? AddProduct(FewRowsKernel<1>{given}, kernel)
+                           : AddProduct(FewRowsKernel<4>{given}, kernel);
+  }
+  std::optional<Tensor> copies[2];
+  if (given.rows > kFewRows) WidenWeights(product, copies, kernel);
+  const ProductLoops loops(*product.a, *product.b, *product.out);
+  const TiledKernel tiled{Operands(product, loops)};
   const std::optional<BlasProduct> blas =
       BlasProduct::Prepare(product, loops, kernel);
   if (!blas) return AddProduct(tiled, kernel);

@@ -31,7 +31,7 @@ template <typename T, typename Combine>
 INFINI_DEVICE T ReduceLanes(T value, const Combine& combine,
                             unsigned width = kWarpWidth) {
   for (unsigned mask = width / 2; mask > 0; mask /= 2) {
-    std::uint32_t words[sizeof(T) / sizeof(std::uint32_t)];
+    std::uint32_t words[sizeof(T) / 4];
     memcpy(words, &value, sizeof(T));
     INFINI_DEVICE_UNROLL for (std::uint32_t& word : words) word =
         ShuffleXor(word, mask);

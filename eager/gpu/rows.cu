@@ -141,8 +141,8 @@ struct ArgmaxKernel {
   struct Better {
     INFINI_DEVICE Candidate operator()(Candidate a, Candidate b) const {
       if (a.position < 0 || b.position < 0) return a.position < 0 ? b : a;
-      const Candidate& earlier = a.position < b.position ? a : b;
-      const Candidate& later = a.position < b.position ? b : a;
+      const Candidate earlier = a.position < b.position ? a : b;
+      const Candidate later = a.position < b.position ? b : a;
       return Beats(later.value, earlier.value) ? later : earlier;
     }
   };

@@ -20,6 +20,8 @@ constexpr unsigned kTeam = 8;
 constexpr unsigned kPacks = kWidestHead / kPackSize;
 
 struct TiledKernel {
+  static constexpr unsigned kThreads = kQueries * kTeam;
+
   // The extra elements spread a column over the memory's banks.
   struct Memory {
     float queries[kQueries][kWidestHead + 1];
@@ -136,7 +138,7 @@ bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel) {
   AddLaunch(kernel,
             {attention.sequences * attention.heads *
                  DivideUp(attention.queries, kQueries),
-             kQueries * kTeam},
+             TiledKernel::kThreads},
             TiledKernel{attention});
   return true;
 }

@@ -114,6 +114,13 @@ Handle CurrentHandle(Device device, py::handle stream) {
   return handle;
 }
 
+Handle ImmediateHandle(const Tensor& source, Device device) {
+  RequireReadable(CurrentHandle(device), source);
+  Handle handle;
+  handle.set_stream(CurrentStream(device));
+  return handle;
+}
+
 bool IsCapturing() { return !open_capture.expired(); }
 
 void InvalidateCapture(std::string_view reason) {

@@ -14,6 +14,9 @@ namespace infini::ops::python {
 // current stream.
 Handle CurrentHandle(Device device, py::handle stream = py::handle());
 
+// For work on `device` that reads `source` at once, even during a capture.
+Handle ImmediateHandle(const Tensor& source, Device device);
+
 // Torch's current stream once torch uses the GPU, and else the null stream.
 void* CurrentStream(Device device);
 

@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <exception>
+#include <utility>
 
 #include "infini/ops/error.h"
 #include "infini/ops/instruction_set.h"
@@ -23,10 +24,9 @@ void BindErrors(py::module_& module) {
       "A sound request that is not implemented, or not in this build.",
       bases.ptr(), nullptr);
   module.attr("NotSupportedError") = py::handle(not_supported_error);
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11's signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
       PyObject* type = PyExc_ValueError;
       if (error.code() == Error::Code::kNotSupported)

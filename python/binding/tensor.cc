@@ -77,7 +77,7 @@ void BindFactories(py::module_& module) {
       "constant",
       [](py::handle source) {
         const OwnedTensor tensor = ToTensor(source);
-        const Handle handle = CurrentHandle(tensor.device());
+        const Handle handle = ImmediateHandle(tensor, tensor.device());
         const GilRelease unlocked;
         return PyTensor(Constant(handle, tensor));
       },
@@ -105,6 +105,17 @@ OwnedTensor CopyOf(const Tensor& tensor, DataType dtype) {
 
 OwnedTensor MoveTo(const Tensor& tensor, Device device) {
   if (!IsCapturing()) return SnapshotOf(tensor, device);
+  if (tensor.device() == Device() && !tensor.footprint().dense &&
+      !tensor.opaque()) {
+    // A GPU's graph cannot gather on the host: move all that lies in between.
+    const auto size = static_cast<std::ptrdiff_t>(tensor.element_size());
+    const std::ptrdiff_t first = tensor.footprint().begin / size;
+    const Tensor span =
+        tensor.Restride(Tensor::Shape{tensor.footprint().bytes() / size},
+                        Tensor::Strides{1}, first);
+    return CopyOf(MoveTo(span, device)
+                      .Restride(tensor.shape(), tensor.strides(), -first));
+  }
   static const Operator& copy = FindOperator("copy");
   const OwnedTensor source =
       tensor.footprint().dense ? OwnedTensor(tensor) : CopyOf(tensor);
@@ -122,7 +133,7 @@ OwnedTensor SnapshotOf(const Tensor& tensor, Device device) {
       device != tensor.device())
     return SnapshotOf(SnapshotOf(tensor, Device()), device);
   const Handle handle =
-      CurrentHandle(device == Device() ? tensor.device() : device);
+      ImmediateHandle(tensor, device == Device() ? tensor.device() : device);
   const GilRelease unlocked;
   return Snapshot(handle, tensor, device);
 }

@@ -22,15 +22,18 @@ OwnedTensor Readable(const PyTensor& self, Device device) {
 }
 
 // Has the consumer's stream wait for ours. It is numbered as DLPack does.
-void OrderConsumer(Device device, py::handle stream) {
+void OrderConsumer(const Tensor& tensor, py::handle stream) {
+  const Device device = tensor.device();
   const std::int64_t number =
       stream.is_none() ? kDlpackNullStream : ToInt(stream);
   if (device == Device() || number == -1) return;
   void* current = CurrentStream(device);
   const rt::ScopedDevice scope(device);
-  rt::Gpu::Find()->OrderAfter(
-      number == kDlpackNullStream ? nullptr : reinterpret_cast<void*>(number),
-      current);
+  void* consumer =
+      number == kDlpackNullStream ? nullptr : reinterpret_cast<void*>(number);
+  const Storage* storages[] = {tensor.storage()};
+  rt::Gpu::Find()->NoteUse(storages, consumer);
+  rt::Gpu::Find()->OrderAfter(consumer, current);
 }
 
 py::array ToNumpy(const PyTensor& self) {
@@ -82,7 +85,7 @@ py::capsule ToCapsule(const PyTensor& self, py::handle stream,
       !max_version.is_none() && ToInt(max_version[py::int_(0)]) >= 1;
   const OwnedTensor exported =
       snapshots ? SnapshotOf(readable, self->device()) : readable;
-  OrderConsumer(self->device(), stream);
+  OrderConsumer(exported, stream);
   return ExportDlpack(exported, versioned, snapshots || is_constant);
 }
 
@@ -116,6 +119,12 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
       .def(
           "__array__",
           [](const PyTensor& self, py::handle dtype, py::handle copy) {
+            if (copy.ptr() == Py_False &&
+                (self->storage()->constant() || self->device() != Device())) {
+              throw py::value_error(
+                  "a constant, or a tensor on a GPU, can only become an array "
+                  "as a copy");
+            }
             return py::module_::import("numpy").attr("array")(
                 ToNumpy(self), dtype, py::arg("copy") = copy);
           },

@@ -6,15 +6,16 @@
 #include <map>
 #include <mutex>
 #include <new>
-#include <vector>
+#include <tuple>
 
 #include "runtime/gpu/vendor.h"
 
 namespace infini::rt::gpu {
 namespace {
 
-// Past this, a miss first gives all idle memory back.
+// Past either of these, a miss first gives all idle memory back.
 constexpr std::size_t kMostIdleBytes = std::size_t{4} << 30;
+constexpr std::size_t kMostIdleBlocks = 4096;
 
 // Eight sizes to each doubling waste an eighth at most.
 std::size_t RoundedSize(std::size_t bytes) {
@@ -29,7 +30,10 @@ struct BlockKind {
   std::size_t bytes;
   bool shared = false;  // Between streams.
 
-  auto operator<=>(const BlockKind&) const = default;
+  bool operator<(const BlockKind& other) const {
+    return std::tie(device, stream, bytes, shared) <
+           std::tie(other.device, other.stream, other.bytes, other.shared);
+  }
 };
 
 class Cache {
@@ -52,7 +56,8 @@ class Cache {
       return block;
     }
     ++counts_.misses;
-    const bool is_full = counts_.idle_bytes > kMostIdleBytes;
+    const bool is_full =
+        counts_.idle_bytes > kMostIdleBytes || idle_.size() > kMostIdleBlocks;
     lock.unlock();
 
     const OutsideCapture scope;
@@ -102,7 +107,9 @@ class CachedStorage final : public Storage {
       : Storage(kind, block.mapped(), bytes), block_(std::move(block)) {}
 
   ~CachedStorage() override {
-    block_.key().shared = shared_;
+    // That handle means another stream in each thread.
+    block_.key().shared =
+        shared_ || block_.key().stream == INFINI_VENDOR(StreamPerThread);
     Cache::Instance().Release(std::move(block_));
   }
 

@@ -16,6 +16,8 @@ constexpr std::size_t kSlots = 1021;
 std::atomic<Fault*> table = nullptr;
 
 std::size_t SlotOf(runtime::Stream stream) {
+  if (stream == INFINI_VENDOR(StreamLegacy)) return 0;  // The null stream.
+
   return reinterpret_cast<std::uintptr_t>(stream) % kSlots;
 }
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "runtime/gpu/owned.h"
@@ -81,6 +83,34 @@ class LaneCapture {
   bool open_ = true;
 };
 
+// Destroying an exec is reported to spoil any capture that is open, and a
+// finaliser may run inside one. So execs wait here for the next launch.
+class RetiredExecs {
+ public:
+  static RetiredExecs& Instance() {
+    static auto* const retired = new RetiredExecs;
+    return *retired;
+  }
+
+  void Add(OwnedExec exec) {
+    if (!exec) return;
+    const std::lock_guard lock(mutex_);
+    execs_.push_back(std::move(exec));
+    // For a program that instantiates and never launches.
+    constexpr std::size_t kMost = 256;
+    if (execs_.size() > kMost) execs_.clear();
+  }
+
+  void Destroy() {
+    const std::lock_guard lock(mutex_);
+    execs_.clear();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<OwnedExec> execs_;
+};
+
 class VendorGraph final : public NativeGraph {
  public:
   VendorGraph() {
@@ -93,6 +123,8 @@ class VendorGraph final : public NativeGraph {
     }
   }
 
+  ~VendorGraph() override { RetiredExecs::Instance().Add(std::move(exec_)); }
+
   void Build(const Dependencies& dependencies, const Issue& issue) override {
     const OwnedGraph graph = Capture(dependencies, issue);
     const OutsideCapture scope;
@@ -102,14 +134,18 @@ class VendorGraph final : public NativeGraph {
       return;
     INFINI_VENDOR(GraphExec_t) exec = nullptr;
     Require(INFINI_VENDOR(GraphInstantiateWithFlags)(&exec, graph.get(), 0));
-    // Launches of one exec take turns, but those of two would share the arena.
-    OwnedExec fresh(exec);
-    if (exec_) Require(INFINI_VENDOR(DeviceSynchronize)());
-    exec_ = std::move(fresh);
+    is_replacement_ = exec_ != nullptr;
+    RetiredExecs::Instance().Add(std::exchange(exec_, OwnedExec(exec)));
   }
 
   void Launch(runtime::Stream stream) override {
+    // Launches of one exec take turns, but those of two would share the arena.
+    if (std::exchange(is_replacement_, false))
+      Require(INFINI_VENDOR(StreamWaitEvent)(Native(stream), last_launch_.get(),
+                                             0));
     Require(INFINI_VENDOR(GraphLaunch)(exec_.get(), Native(stream)));
+    Require(INFINI_VENDOR(EventRecord)(last_launch_.get(), Native(stream)));
+    RetiredExecs::Instance().Destroy();
   }
 
  private:
@@ -142,6 +178,8 @@ class VendorGraph final : public NativeGraph {
 
   std::array<OwnedStream, kLanes> lanes_;
   OwnedExec exec_;
+  OwnedEvent last_launch_ = NewEvent();
+  bool is_replacement_ = false;
 };
 
 }  // namespace

@@ -37,7 +37,8 @@ bool MirrorsCorrectly(ThreadOrder order) {
 }
 
 TEST_F(Emulated, CatchesARemovedBarrier) {
-  for (ThreadOrder order : {ThreadOrder::kAscending, ThreadOrder::kDescending, ThreadOrder::kShuffled}) {
+  for (ThreadOrder order : {ThreadOrder::kAscending, ThreadOrder::kDescending,
+                            ThreadOrder::kShuffled}) {
     EXPECT_TRUE(MirrorsCorrectly<true>(order));
     EXPECT_FALSE(MirrorsCorrectly<false>(order));
   }
@@ -53,7 +54,9 @@ TEST_F(Emulated, CatchesAnAllocationDuringCapture) {
   EXPECT_THROW(graph->Build({{}}, allocates), std::runtime_error);
 
   // The streams that it captured on work again.
-  graph->Build({{}}, [&](std::size_t, void* lane) { emuMemsetAsync(const_cast<void*>(x.data()), 0, 4, rt::gpu::Native(lane)); });
+  graph->Build({{}}, [&](std::size_t, void* lane) {
+    emuMemsetAsync(const_cast<void*>(x.data()), 0, 4, rt::gpu::Native(lane));
+  });
   graph->Launch(nullptr);
   EXPECT_EQ(Download(x), Values{0});
 }
@@ -69,15 +72,19 @@ TEST_F(Emulated, CatchesAMissingWait) {
 TEST_F(Emulated, CatchesTheHostReadingDeviceMemory) {
   const OwnedTensor x = Floats({1});
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(static_cast<void>(*static_cast<const volatile float*>(x.data())), "");
+  EXPECT_DEATH(static_cast<void>(*static_cast<const volatile float*>(x.data())),
+               "");
 }
 
 // Three independent products of x, then their sum.
-GraphExec RecordBranches(const Tensor& x, const Tensor& out, const GraphOptions& options = {}) {
+GraphExec RecordBranches(const Tensor& x, const Tensor& out,
+                         const GraphOptions& options = {}) {
   Capture capture;
   std::vector<OwnedTensor> branches;
   for (int factor : {1, 10, 100}) {
-    functional::Mul(capture.handle(), {}, x, factor, branches.emplace_back(Empty(capture.handle(), {1}, x.dtype(), kGpu)));
+    functional::Mul(
+        capture.handle(), {}, x, factor,
+        branches.emplace_back(Empty(capture.handle(), {1}, x.dtype(), kGpu)));
   }
   functional::Add(capture.handle(), {}, branches[0], branches[1], out);
   functional::Add(capture.handle(), {}, out, branches[2], out);
@@ -93,7 +100,8 @@ TEST_F(Emulated, AReplayIsOneGraphLaunchAndNoWait) {
   for (int i = 0; i < 3; ++i) exec.Launch({});
   EXPECT_EQ(emuProbe().graph_launches, 3U);
   EXPECT_EQ(emuProbe().instantiations, 1U);
-  EXPECT_EQ(emuProbe().kernel_launches + emuProbe().updates + emuProbe().waits, 0U);
+  EXPECT_EQ(emuProbe().kernel_launches + emuProbe().updates + emuProbe().waits,
+            0U);
   EXPECT_EQ(Download(out), Values{222});
 }
 
@@ -124,7 +132,8 @@ TEST_F(Emulated, ManyRowsGoToTheLibraryUnlessMisaligned) {
   const OwnedTensor ones = Floats(Values(65, 1));
   const OwnedTensor out = Allocate({16, 16}, DataType::kFloat32, kGpu);
   for (const std::int64_t skipped : {0, 1}) {
-    const Tensor matrix = Reshape(Slice(ones, 0, skipped, skipped + 64), {16, 4});
+    const Tensor matrix =
+        Reshape(Slice(ones, 0, skipped, skipped + 64), {16, 4});
     functional::Fill({}, {}, out, 0, out);
     emuProbe() = {};
     functional::Linear({}, {}, matrix, matrix, std::nullopt, out);

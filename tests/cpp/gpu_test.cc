@@ -20,8 +20,10 @@ using Values = std::vector<float>;
 class ForeignGraph {
  public:
   template <typename Work>
-  ForeignGraph(rt::gpu::VendorStream stream, const Work& work) : stream_(stream) {
-    Require(INFINI_VENDOR(StreamBeginCapture)(stream, INFINI_VENDOR(StreamCaptureModeGlobal)));
+  ForeignGraph(rt::gpu::VendorStream stream, const Work& work)
+      : stream_(stream) {
+    Require(INFINI_VENDOR(StreamBeginCapture)(
+        stream, INFINI_VENDOR(StreamCaptureModeGlobal)));
     work();
     Require(INFINI_VENDOR(StreamEndCapture)(stream, &graph_));
     Require(INFINI_VENDOR(GraphInstantiateWithFlags)(&exec_, graph_, 0));
@@ -42,7 +44,8 @@ class ForeignGraph {
 // x = 2 * (x + 1), through a temporary.
 GraphExec RecordStep(const Tensor& x) {
   Capture capture;
-  const OwnedTensor sum = Empty(capture.handle(), Tensor::Shape(x.shape()), x.dtype(), x.device());
+  const OwnedTensor sum =
+      Empty(capture.handle(), Tensor::Shape(x.shape()), x.dtype(), x.device());
   functional::Add(capture.handle(), {}, x, 1, sum);
   functional::Mul(capture.handle(), {}, sum, 2, x);
   return GraphExec(capture.End());
@@ -77,10 +80,14 @@ TEST_F(OnGpu, RuntimeCopiesFillsAndOrdersStreams) {
   EXPECT_EQ(runtime::EventSynchronize(copied), runtime::kSuccess);
   EXPECT_EQ(*static_cast<std::uint32_t*>(pinned), 0x21212121U);
   float milliseconds = -1;
-  EXPECT_EQ(runtime::EventElapsedTime(&milliseconds, filled, copied), runtime::kSuccess);
+  EXPECT_EQ(runtime::EventElapsedTime(&milliseconds, filled, copied),
+            runtime::kSuccess);
   EXPECT_GE(milliseconds, 0);
 
-  for (runtime::Error error : {runtime::FreeAsync(device, other), runtime::FreeHost(pinned), runtime::EventDestroy(filled), runtime::EventDestroy(copied), runtime::StreamDestroy(other)}) {
+  for (runtime::Error error :
+       {runtime::FreeAsync(device, other), runtime::FreeHost(pinned),
+        runtime::EventDestroy(filled), runtime::EventDestroy(copied),
+        runtime::StreamDestroy(other)}) {
     EXPECT_EQ(error, runtime::kSuccess);
   }
 }
@@ -92,10 +99,14 @@ TEST_F(OnGpu, RuntimeCaptureHoldsCopiesBesideOperators) {
   void* data = const_cast<void*>(x.data());
   runtime::Graph graph = nullptr;
   runtime::GraphExec exec = nullptr;
-  ASSERT_EQ(runtime::StreamBeginCapture(stream_, runtime::StreamCaptureMode::kStreamCaptureModeGlobal), runtime::kSuccess);
-  runtime::MemcpyAsync(data, in.data(), 8, runtime::kMemcpyHostToDevice, stream_);
+  ASSERT_EQ(runtime::StreamBeginCapture(
+                stream_, runtime::StreamCaptureMode::kStreamCaptureModeGlobal),
+            runtime::kSuccess);
+  runtime::MemcpyAsync(data, in.data(), 8, runtime::kMemcpyHostToDevice,
+                       stream_);
   functional::Mul(on_stream_, {}, x, 10, x);
-  runtime::MemcpyAsync(out.data(), data, 8, runtime::kMemcpyDeviceToHost, stream_);
+  runtime::MemcpyAsync(out.data(), data, 8, runtime::kMemcpyDeviceToHost,
+                       stream_);
   ASSERT_EQ(runtime::StreamEndCapture(stream_, &graph), runtime::kSuccess);
   ASSERT_EQ(runtime::GraphInstantiate(&exec, graph), runtime::kSuccess);
   EXPECT_EQ(out, (Values{0, 0}));
@@ -134,7 +145,8 @@ TEST_F(OnGpu, MemoryGoesBackToItsOwnStreamOnly) {
   const Tensor::Shape shape{12345};
   const void* first = Empty(on_stream_, shape, DataType::kFloat32, kGpu).data();
   const rt::CacheCounts before = gpu.allocator_counts();
-  std::optional<OwnedTensor> again(Empty(on_stream_, shape, DataType::kFloat32, kGpu));
+  std::optional<OwnedTensor> again(
+      Empty(on_stream_, shape, DataType::kFloat32, kGpu));
   EXPECT_EQ(again->data(), first);
   EXPECT_EQ(gpu.allocator_counts().hits, before.hits + 1);
 
@@ -146,7 +158,8 @@ TEST_F(OnGpu, MemoryGoesBackToItsOwnStreamOnly) {
 }
 
 TEST_F(OnGpu, RunningOutOfMemoryIsReportedAndSurvived) {
-  EXPECT_THROW(Allocate({std::size_t{1} << 44}, DataType::kUInt8, kGpu), std::bad_alloc);
+  EXPECT_THROW(Allocate({std::size_t{1} << 44}, DataType::kUInt8, kGpu),
+               std::bad_alloc);
   const OwnedTensor x = Floats({1});
   functional::Add({}, {}, x, x, x);
   EXPECT_EQ(Download(x), Values{2});
@@ -157,7 +170,8 @@ TEST_F(OnGpu, ABadIndexIsReportedOnceToItsOwnStream) {
   const OwnedTensor index = Upload<std::int64_t>({7}, DataType::kInt64);
   const OwnedTensor out = Floats({-1});
   Capture capture;
-  functional::Embedding(capture.handle(), {}, index, Reshape(table, {2, 1}), Reshape(out, {1, 1}));
+  functional::Embedding(capture.handle(), {}, index, Reshape(table, {2, 1}),
+                        Reshape(out, {1, 1}));
   GraphExec exec(capture.End());
   exec.Launch(on_stream_);
   EXPECT_EQ(runtime::StreamSynchronize(nullptr), runtime::kSuccess);
@@ -193,16 +207,18 @@ TEST_F(OnGpu, AForeignCaptureTakesCallsAndReplaysAndKeepsTheirMemory) {
     // Reversing in place needs a workspace, which is allocated here and now.
     functional::Copy(on_stream_, {}, Slice(x, 0, -1, -4, -1), false, x);
     step->Launch(on_stream_);
+    step.reset();
   });
-  step.reset();
   EXPECT_EQ(Download(x, on_stream_), (Values{1, 2, 3}));
 
   // These would land on the workspace or the arena, had those been let go.
-  const OwnedTensor canaries[] = {Floats({9, 9, 9}), Snapshot(on_stream_, Floats({9, 9, 9}), kGpu)};
+  const OwnedTensor canaries[] = {
+      Floats({9, 9, 9}), Snapshot(on_stream_, Floats({9, 9, 9}), kGpu)};
   foreign.Launch();
   foreign.Launch();
   EXPECT_EQ(Download(x, on_stream_), (Values{10, 14, 18}));
-  for (const OwnedTensor& canary : canaries) EXPECT_EQ(Download(canary, on_stream_), (Values{9, 9, 9}));
+  for (const OwnedTensor& canary : canaries)
+    EXPECT_EQ(Download(canary, on_stream_), (Values{9, 9, 9}));
 }
 
 TEST_F(OnGpu, ASecondDeviceWorksAndLeavesTheFirstCurrent) {
@@ -226,14 +242,29 @@ TEST_F(OnGpu, TheCInterfaceNeedsOnlyAnotherDeviceType) {
   InfiniOpsHandle handle = nullptr;
   InfiniOpsGraph graph = nullptr;
   InfiniOpsGraphExec exec = nullptr;
-  for (InfiniOpsStatus status : {
-           infiniOpsAllocateMemory(kType, 0, 8, &data), infiniOpsCreateHandle(&handle), infiniOpsCopyMemory(handle, kType, data, values.data(), 8),
-           infiniOpsCreateTensor(&x), infiniOpsSetTensorData(x, data), infiniOpsSetTensorByteSize(x, 8), infiniOpsSetTensorShape(x, 1, &extent),
-           infiniOpsSetTensorDataType(x, INFINI_OPS_DATA_TYPE_FLOAT32), infiniOpsSetTensorDeviceType(x, kType),
-           infiniOpsBeginCapture(handle), infiniOpsAdd(handle, nullptr, x, x, x), infiniOpsEndCapture(handle, &graph),
-           infiniOpsInstantiateGraph(graph, nullptr, &exec), infiniOpsLaunchGraph(handle, exec), infiniOpsLaunchGraph(handle, exec),
-           infiniOpsCopyMemory(handle, kType, values.data(), data, 8), infiniOpsSynchronize(handle),
-           infiniOpsDestroyGraphExec(exec), infiniOpsDestroyGraph(graph), infiniOpsDestroyTensor(x), infiniOpsDestroyHandle(handle), infiniOpsFreeMemory(kType, 0, data)}) {
+  for (InfiniOpsStatus status :
+       {infiniOpsAllocateMemory(kType, 0, 8, &data),
+        infiniOpsCreateHandle(&handle),
+        infiniOpsCopyMemory(handle, kType, data, values.data(), 8),
+        infiniOpsCreateTensor(&x),
+        infiniOpsSetTensorData(x, data),
+        infiniOpsSetTensorByteSize(x, 8),
+        infiniOpsSetTensorShape(x, 1, &extent),
+        infiniOpsSetTensorDataType(x, INFINI_OPS_DATA_TYPE_FLOAT32),
+        infiniOpsSetTensorDeviceType(x, kType),
+        infiniOpsBeginCapture(handle),
+        infiniOpsAdd(handle, nullptr, x, x, x),
+        infiniOpsEndCapture(handle, &graph),
+        infiniOpsInstantiateGraph(graph, nullptr, &exec),
+        infiniOpsLaunchGraph(handle, exec),
+        infiniOpsLaunchGraph(handle, exec),
+        infiniOpsCopyMemory(handle, kType, values.data(), data, 8),
+        infiniOpsSynchronize(handle),
+        infiniOpsDestroyGraphExec(exec),
+        infiniOpsDestroyGraph(graph),
+        infiniOpsDestroyTensor(x),
+        infiniOpsDestroyHandle(handle),
+        infiniOpsFreeMemory(kType, 0, data)}) {
     EXPECT_EQ(status, INFINI_OPS_STATUS_SUCCESS);
   }
   EXPECT_EQ(values, (Values{4, 8}));

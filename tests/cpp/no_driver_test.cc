@@ -29,7 +29,8 @@ TEST(NoDriver, RunsOnTheCpuAndSaysWhyThereIsNoGpu) {
     EXPECT_EQ(error.code(), Error::Code::kNotSupported);
     // The cause is in CUDA's own words.
     const std::string message = error.what();
-    EXPECT_TRUE(message.starts_with("there is no device nvidia:0: ")) << message;
+    EXPECT_TRUE(message.starts_with("there is no device nvidia:0: "))
+        << message;
     EXPECT_NE(message.find("CUDA"), std::string::npos) << message;
   }
 }

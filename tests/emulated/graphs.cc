@@ -157,9 +157,14 @@ emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream) {
 
 emuError_t emuGraphExecDestroy(emuGraphExec_t exec) {
   return Locked([&] {
-    const emuError_t error = emulated::CheckUnsafeCall();
-    if (error == emuSuccess) delete exec;
-    return error;
+    // In every mode, since CUDA is reported to refuse it.
+    for (emuStream_t stream : emulated::Streams()) {
+      if (stream->capture &&
+          stream->capture->thread == std::this_thread::get_id())
+        return emulated::Invalidate(stream, emuErrorStreamCaptureUnsupported);
+    }
+    delete exec;
+    return emuSuccess;
   });
 }
 

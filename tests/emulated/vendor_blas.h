@@ -83,6 +83,7 @@ int emuLtMatmul(emuLtHandle_t handle, const EmuLtObject* operation,
 namespace infini::ops::gpu {
 
 inline constexpr int kBlasSuccess = 0;
+inline constexpr int kBlasNotSupported = 15;
 inline constexpr std::int32_t kBlasPlain = 0;
 inline constexpr std::int32_t kBlasTransposed = 1;
 inline constexpr int kBlasFloat32Sums = 0;

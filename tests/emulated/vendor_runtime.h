@@ -63,6 +63,9 @@ using emuGraph_t = struct EmuGraph*;
 using emuGraphExec_t = struct EmuGraphExec*;
 using emuUserObject_t = struct EmuUserObject*;
 
+inline EmuStream* const emuStreamLegacy = reinterpret_cast<emuStream_t>(1);
+inline EmuStream* const emuStreamPerThread = reinterpret_cast<emuStream_t>(2);
+
 struct emuDeviceProp {
   char name[256];
 };

@@ -32,7 +32,8 @@ std::set<emuStream_t>& Streams() {
 }
 
 emuStream_t Resolve(emuStream_t stream) {
-  if (stream == nullptr) return &NullStreams()[current_device];
+  if (stream == nullptr || stream == emuStreamLegacy)
+    return &NullStreams()[current_device];
   return Streams().contains(stream) ? stream : nullptr;
 }
 

@@ -10,6 +10,7 @@
 namespace infini::ops::gpu {
 
 inline constexpr auto kBlasSuccess = CUBLAS_STATUS_SUCCESS;
+inline constexpr auto kBlasNotSupported = CUBLAS_STATUS_NOT_SUPPORTED;
 inline constexpr auto kBlasPlain = CUBLAS_OP_N;
 inline constexpr auto kBlasTransposed = CUBLAS_OP_T;
 // Not the TF32 mode, which rounds float32 operands to 10 bits.

@@ -51,7 +51,7 @@ INFINI_DEVICE void Narrow(float value, rt::BFloat16& to) {
 
 // As a grid constant, the body is indexed where it lies and never copied.
 template <typename Body>
-__global__ void __launch_bounds__(512)
+__global__ void __launch_bounds__(Body::kMostThreads)
     RunBody(const __grid_constant__ Body body) {
   body();
 }

@@ -52,6 +52,7 @@ def test_a_move_comes_after_earlier_writes_and_before_later_ones(route, device):
     assert_same_bits(moved.numpy(), 2 * VALUES)
 
 
+@pytest.mark.parametrize("route", ["up", "down"], indirect=True)
 def test_copy_comes_after_earlier_work_on_both_devices(route, device):
     source, target = route
     out = ops.full((3, 5), -1.0, device=target)
@@ -59,6 +60,14 @@ def test_copy_comes_after_earlier_work_on_both_devices(route, device):
     assert_same_bits(out.numpy(), 2 * VALUES)
     ops.synchronize()
     assert_same_bits(out.numpy(), 2 * VALUES)
+
+
+def test_a_copy_between_two_gpus_is_refused_since_nothing_could_order_it(device, other_device):
+    source = ops.tensor(VALUES, device=device)
+    with pytest.raises(ops.NotSupportedError, match="by way of the host"):
+        ops.copy(source, out=ops.zeros((3, 5), device=other_device))
+    with pytest.raises(ops.NotSupportedError, match="by way of the host"), ops.capture():
+        source.to(other_device)
 
 
 def test_a_move_can_convert(route, device):
@@ -74,6 +83,7 @@ def test_a_tensor_that_is_already_there_is_returned(device):
 
 
 @pytest.mark.parametrize("view", ["dense", "transposed", "stepped"])
+@pytest.mark.parametrize("route", ["up", "down"], indirect=True)
 def test_a_capture_records_a_move(view, route, device):
     source, target = route
     guarded = Guarded(VALUES, source, view)

@@ -152,6 +152,15 @@ PRODUCTS = [
     Case("linear", "mixed-input", input=random(2, 21), weight=random(17, 21, dtype=bfloat16)),
     # Rows of whole 16-byte units are what a GPU's matrix library takes.
     Case("linear", "aligned", input=random(9, 16), weight=random(24, 16), bias=random(24)),
+    Case(
+        "linear",
+        "many-rows-mixed",
+        input=random(10, 16, dtype=np.float32),
+        weight=random(24, 16),
+        bias=random(24),
+    ),
+    # Deep enough that each lane of a GPU's widest warp reads several packs ahead.
+    Case("linear", "deep", input=random(2, 4200), weight=random(3, 4200)),
     Case("matmul", "aligned", input=random(2, 9, 16), other=random(2, 16, 8)),
     Case(
         "gemm", "aligned", a=random(2, 8, 16), b=random(2, 24, 8), alpha=-0.7, trans_a=1, trans_b=1
