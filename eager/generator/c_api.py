@@ -62,7 +62,8 @@ def _definition(op: Operator, signature: Signature) -> str:
     return "\n".join(
         [
             prototype(op, signature, 'extern "C" INFINI_OPS_API ', " {"),
-            f"  return CallOperator(handle, config, k{op.camel}, [&](std::vector<Tensor>&{lists}) {{",
+            f"  return CallOperator(handle, config, k{op.camel},",
+            f"                      [&](std::vector<Tensor>&{lists}) {{",
             f"    return {functional.arguments(op, signature, _convert)};",
             "  });\n}",
         ]
