@@ -24,9 +24,12 @@ using test::ScopedThreadCount;
 
 constexpr auto kGlobal = StreamCaptureMode::kStreamCaptureModeGlobal;
 
-static_assert(std::is_same_v<Error, int> && std::is_same_v<MemcpyKind, int>);
-static_assert(std::is_same_v<Stream, void*> && std::is_same_v<Event, void*>);
-static_assert(std::is_same_v<Graph, void*> && std::is_same_v<GraphExec, void*>);
+static_assert(std::is_same_v<Error, int>);
+static_assert(std::is_same_v<MemcpyKind, int>);
+static_assert(std::is_same_v<Stream, void*>);
+static_assert(std::is_same_v<Event, void*>);
+static_assert(std::is_same_v<Graph, void*>);
+static_assert(std::is_same_v<GraphExec, void*>);
 static_assert(std::array{kSuccess, Cpu::kSuccess, Cpu::kErrorInvalidValue,
                          Cpu::kErrorMemoryAllocation} ==
               std::array{0, 0, 1, 2});
