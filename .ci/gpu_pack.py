@@ -23,7 +23,7 @@ _WHEELS = (
     "pybind11>=3.0",
     "ml_dtypes",
     "safetensors",
-    "tokenizers",
+    "tokenizers<1",
     "pytest",
     "pytest-xdist",
     "execnet",
