@@ -27,9 +27,7 @@ void RequireShape(const Operand& operand, ShapeView shape) {
 
 void RequireFits(const char* name, const Scalar& value, DataType dtype) {
   if (!rt::IsInteger(dtype)) return;
-  // A long double holds every 64-bit integer.
-  const auto exact =
-      value.Visit([](auto number) { return static_cast<long double>(number); });
+  const long double exact = Exact(value);
   const bool fits = rt::VisitDataType(dtype, [&]<typename T>(T) {
     if constexpr (std::is_integral_v<T>) {
       return exact >= std::numeric_limits<T>::min() &&

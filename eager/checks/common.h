@@ -63,6 +63,12 @@ inline void RequireRank(const Operand& operand, std::size_t rank) {
 }
 void RequireShape(const Operand& operand, ShapeView shape);
 
+// A long double holds every 64-bit integer.
+inline long double Exact(const Scalar& scalar) {
+  return scalar.Visit(
+      [](auto number) { return static_cast<long double>(number); });
+}
+
 // Refuses a number that an integer `dtype` cannot hold exactly.
 void RequireFits(const char* name, const Scalar& value, DataType dtype);
 

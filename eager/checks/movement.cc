@@ -7,14 +7,6 @@
 #include "eager/operators.h"
 
 namespace infini::ops {
-namespace {
-
-long double Exact(const Scalar& scalar) {
-  return scalar.Visit(
-      [](auto number) { return static_cast<long double>(number); });
-}
-
-}  // namespace
 
 void Check(const CastArgs& args, Results& results) {
   if (!args.dtype && !args.out) Refuse("needs a dtype or an out");
