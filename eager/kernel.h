@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <type_traits>
+#include <vector>
 
 #include "eager/host_device.h"
 #include "infini/ops/types.h"
@@ -82,6 +84,15 @@ class Kernel {
     AddChunks(1, [body](Frame frame, std::size_t) { body(frame); });
   }
 
+  // Keeps `object` for as long as the steps may run, so that they can point to
+  // it. For fused kernels, whose size varies; an eager call must not allocate.
+  template <typename T>
+  const T* Keep(std::shared_ptr<T> object) {
+    kept_.push_back(object);
+    return object.get();
+  }
+  const std::vector<std::shared_ptr<const void>>& kept() const { return kept_; }
+
   // Reserves a row-major tensor in the workspace.
   Tensor Scratch(Tensor::ShapeView shape, DataType dtype, Device device);
   static bool IsScratch(const Tensor& tensor) {
@@ -118,6 +129,7 @@ class Kernel {
   std::size_t workspace_bytes_ = 0;
   SmallVector<Step, 8> steps_;
   SmallVector<Word, 512> state_;
+  std::vector<std::shared_ptr<const void>> kept_;
 };
 
 }  // namespace infini::ops

@@ -1,0 +1,57 @@
+// Several elementwise calls as one straight-line program.
+#ifndef EAGER_FORMULA_H_
+#define EAGER_FORMULA_H_
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "eager/functors.h"
+#include "eager/kernel.h"
+#include "eager/loop_nest.h"
+#include "eager/numbers.h"
+
+namespace infini::ops {
+
+// Where a tensor has its element for each index of a row-major count.
+using Walk = LoopNest<1>;
+
+// For each index below `size`, the statements run in order. Indices are
+// independent: a variable that is written shares no element with another,
+// unless both have the same address and walk. Then the first is not read after
+// the second is written.
+struct Formula {
+  static constexpr std::size_t kMostStatements = 32;
+
+  struct Variable {
+    enum class Kind {
+      kMemory,  // At `address`, along `walk`.
+      kLocal,   // Nothing outside reads it, so it has no memory.
+      kNumber,  // The same at each index.
+    };
+
+    Kind kind;
+    DataType dtype;
+    Address address;
+    Walk walk;
+    Element number;
+  };
+
+  // out = functor(a, b, parameter), in out's compute type and then rounded to
+  // its dtype, as a separate call would. Without a functor, out = cast(a).
+  struct Statement {
+    std::optional<Functor> functor;
+    std::size_t out;  // These three are indices of variables.
+    std::size_t a;
+    std::size_t b;  // Equal to `a` where there is no second operand.
+    Element parameter;
+  };
+
+  std::size_t size = 0;  // Never 0 in a kernel.
+  std::vector<Variable> variables;
+  std::vector<Statement> statements;
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_FORMULA_H_

@@ -1,0 +1,30 @@
+#ifndef EAGER_NORM_H_
+#define EAGER_NORM_H_
+
+#include "eager/operators.h"
+
+namespace infini::ops {
+
+// rms_norm and layer_norm, as the one operation that kernels implement.
+struct Norm {
+  explicit Norm(const RmsNormArgs& args)
+      : input(args.input), weight(args.weight), out(args.out), eps(args.eps) {}
+  explicit Norm(const LayerNormArgs& args)
+      : input(args.input),
+        weight(args.weight),
+        bias(args.bias),
+        out(args.out),
+        eps(args.eps),
+        centers(true) {}
+
+  Operand input;
+  Operand weight;
+  Operand bias;
+  Operand out;
+  double eps;
+  bool centers = false;  // Whether the mean is taken off first.
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_NORM_H_
