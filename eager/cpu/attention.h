@@ -13,6 +13,7 @@
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
+#include "eager/cpu/simd/attention.h"
 
 namespace infini::ops::cpu {
 
@@ -43,7 +44,7 @@ class Attention {
         query_reader_(query),
         writer_(out),
         dot_rows_(FindProductRoutines(key->dtype()).dot_rows),
-        blend_rows_(FindProductRoutines(value->dtype()).blend_rows),
+        blend_rows_(FindAttentionRoutines(value->dtype()).blend_rows),
         rows_(&FindRowRoutines()) {}
 
   // In kChunkCost's unit.
@@ -112,7 +113,7 @@ class Attention {
   RunReader query_reader_;
   RunWriter writer_;
   decltype(ProductRoutines::dot_rows) dot_rows_;
-  decltype(ProductRoutines::blend_rows) blend_rows_;
+  decltype(AttentionRoutines::blend_rows) blend_rows_;
   const RowRoutines* rows_;
 };
 

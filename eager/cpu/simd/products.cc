@@ -1,4 +1,4 @@
-// The inner loops of matrix products and attention.
+// The inner loops of matrix products.
 #include <cstddef>
 
 #include "eager/cpu/simd/dispatch.h"
@@ -119,48 +119,8 @@ void DotRows(float* out, const float* a, const void* const* rows,
   for (; r < count; ++r) DotGroup<W, 1>(out + r, a, rows + r, width);
 }
 
-// Blends columns from `i` on, kVectors at a time. Returns where it stopped.
-template <typename W, std::size_t kVectors>
-HWY_INLINE std::size_t BlendColumns(float* out, float keep,
-                                    const float* weights,
-                                    const void* const* rows, std::size_t count,
-                                    std::size_t i, std::size_t width) {
-  for (; i + kVectors * kLanes <= width; i += kVectors * kLanes) {
-    Floats sums[kVectors];
-    INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v) sums[v] =
-        Load(out + i + v * kLanes) * Splat(keep);
-    for (std::size_t r = 0; r < count; ++r) {
-      const W* row = static_cast<const W*>(rows[r]) + i;
-      INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v) {
-        sums[v] =
-            hn::MulAdd(Splat(weights[r]), Load(row + v * kLanes), sums[v]);
-      }
-    }
-    INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v)
-        Store(sums[v], out + i + v * kLanes);
-  }
-  return i;
-}
-
 template <typename W>
-void BlendRows(float* out, float keep, const float* weights,
-               const void* const* rows, std::size_t count, std::size_t width) {
-  std::size_t i = BlendColumns<W, 8>(out, keep, weights, rows, count, 0, width);
-  i = BlendColumns<W, 4>(out, keep, weights, rows, count, i, width);
-  i = BlendColumns<W, 1>(out, keep, weights, rows, count, i, width);
-  for (; i < width; ++i) {
-    float sum = out[i] * keep;
-    for (std::size_t r = 0; r < count; ++r) {
-      sum +=
-          weights[r] * ConvertNumber<float>(static_cast<const W*>(rows[r])[i]);
-    }
-    out[i] = sum;
-  }
-}
-
-template <typename W>
-constexpr ProductRoutines kRoutinesOf = {&MultiplyPanels<W>, &DotRows<W>,
-                                         &BlendRows<W>};
+constexpr ProductRoutines kRoutinesOf = {&MultiplyPanels<W>, &DotRows<W>};
 
 const ProductRoutines& Find(DataType dtype) {
   if (dtype == DataType::kFloat16) return kRoutinesOf<Float16>;

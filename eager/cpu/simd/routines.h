@@ -67,10 +67,6 @@ struct ProductRoutines {
   // out[i] = a . rows[i]
   void (*dot_rows)(float* out, const float* a, const void* const* rows,
                    std::size_t count, std::size_t width);
-  // out = out * keep + the sum of weights[i] * rows[i], in order of i.
-  void (*blend_rows)(float* out, float keep, const float* weights,
-                     const void* const* rows, std::size_t count,
-                     std::size_t width);
 };
 const ProductRoutines& FindProductRoutines(DataType dtype);
 
