@@ -158,7 +158,7 @@ def bench(check: Check, runner: Runner) -> Iterator[Outcome]:
     options = [f"--seconds={max(runner.seconds_left - 10, 1):.0f}"]
     options += ["--rehearse", "--rounds=1"] * check.emulated
     outcome = runner.run(
-        "bench", [sys.executable, "benchmarks/gpu_report.py", check.build, *options]
+        "bench", [sys.executable, "-m", "benchmarks.gpu", check.build, *options]
     )
     if outcome.verdict is Verdict.PASSED:
         print(runner.log_of("bench").read_text(errors="replace"))

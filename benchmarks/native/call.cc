@@ -2,9 +2,10 @@
 #include <benchmark/benchmark.h>
 
 #include <cstdint>
+#include <deque>
 #include <random>
 
-#include "benchmarks/yardstick.h"
+#include "benchmarks/native/yardstick.h"
 #include "infini/ops.h"
 
 namespace {
@@ -33,16 +34,21 @@ class Vector {
   InfiniOpsTensor tensor = nullptr;
 };
 
+void CheckSum(benchmark::State& state, const Vector& a, const Vector& b,
+              const Vector& out, float alpha = 1) {
+  for (int i = 0; i < kCallElements; ++i) {
+    if (out.values[i] != a.values[i] + alpha * b.values[i])
+      return state.SkipWithError("the sum is wrong");
+  }
+}
+
 struct Addition {
   Vector a{1};
   Vector b{2};
   Vector out{3};
 
   void Check(benchmark::State& state, float alpha = 1) const {
-    for (int i = 0; i < kCallElements; ++i) {
-      if (out.values[i] != a.values[i] + alpha * b.values[i])
-        return state.SkipWithError("the sum is wrong");
-    }
+    CheckSum(state, a, b, out, alpha);
   }
 };
 
@@ -81,25 +87,49 @@ void TimeCheckedCall(benchmark::State& state) {
 }
 BENCHMARK(TimeCheckedCall)->Name("checked_call");
 
-// An iteration is one node.
-void TimeReplay(benchmark::State& state) {
-  Addition sum;
+// Every call has an output of its own, which the caller can read afterwards, so
+// no pass may drop one. A dependent call adds to the output before it. An
+// iteration is one node.
+void TimeReplay(benchmark::State& state, bool dependent, bool optimize) {
+  const Vector step(0);
+  std::deque<Vector> inputs;
+  std::deque<Vector> outputs;
+  for (int i = 0; i < kReplayedCalls; ++i) {
+    inputs.emplace_back(2 * i + 1);
+    outputs.emplace_back(2 * i + 2);
+  }
+  const auto input = [&](int i) -> const Vector& {
+    return dependent && i > 0 ? outputs[i - 1] : inputs[i];
+  };
+
   InfiniOpsHandle handle = nullptr;
   InfiniOpsGraph graph = nullptr;
+  InfiniOpsGraphOptions options = nullptr;
   InfiniOpsGraphExec exec = nullptr;
   infiniOpsCreateHandle(&handle);
   infiniOpsBeginCapture(handle);
-  for (int i = 0; i < kReplayedCalls; ++i)
-    infiniOpsAdd(handle, nullptr, sum.a.tensor, sum.b.tensor, sum.out.tensor);
+  for (int i = 0; i < kReplayedCalls; ++i) {
+    infiniOpsAdd(handle, nullptr, input(i).tensor, step.tensor,
+                 outputs[i].tensor);
+  }
   infiniOpsEndCapture(handle, &graph);
-  infiniOpsInstantiateGraph(graph, nullptr, &exec);
+  infiniOpsCreateGraphOptions(&options);
+  infiniOpsSetGraphOptionsOptimize(options, optimize);
+  infiniOpsInstantiateGraph(graph, options, &exec);
   while (state.KeepRunningBatch(kReplayedCalls))
     infiniOpsLaunchGraph(handle, exec);
   infiniOpsDestroyGraphExec(exec);
+  infiniOpsDestroyGraphOptions(options);
   infiniOpsDestroyGraph(graph);
   infiniOpsDestroyHandle(handle);
-  sum.Check(state);
+  for (int i = 0; i < kReplayedCalls; ++i)
+    CheckSum(state, input(i), step, outputs[i]);
 }
-BENCHMARK(TimeReplay)->Name("replayed_call");
+BENCHMARK_CAPTURE(TimeReplay, , false, true)->Name("replay/independent");
+BENCHMARK_CAPTURE(TimeReplay, , true, true)->Name("replay/dependent");
+BENCHMARK_CAPTURE(TimeReplay, , false, false)
+    ->Name("replay/independent/unoptimized");
+BENCHMARK_CAPTURE(TimeReplay, , true, false)
+    ->Name("replay/dependent/unoptimized");
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "benchmarks/yardstick.h"
+#include "benchmarks/native/yardstick.h"
 
 void Yardstick(const float* __restrict a, const float* __restrict b,
                float* __restrict out) {

@@ -7,18 +7,19 @@ from typing import TypeAlias
 import torch
 from torch._dynamo import mark_static_address
 from torch._dynamo.utils import counters
-from torch.nn import functional
 
-import gpu_cases as cases
-from gpu_cases import Contender, Setting
+from benchmarks.common import arrays, layers, llama, torch_layers
+from benchmarks.common.contender import Contender
+from benchmarks.gpu import cases
+from benchmarks.gpu.cases import Setting
+from benchmarks.gpu.torch_llama import TorchLlama
 from infini import models
-from torch_llama import TorchLlama
 
 Step: TypeAlias = Callable[[], torch.Tensor]
 _WARM_UP_CALLS = 3
 
 
-def _place(data: cases.Array | torch.Tensor, device: str) -> torch.Tensor:
+def _place(data: arrays.Array | torch.Tensor, device: str) -> torch.Tensor:
     tensor = torch.as_tensor(data).to(device, copy=True)
     mark_static_address(tensor)  # Otherwise a compiled graph copies it in at every call.
     return tensor
@@ -67,7 +68,7 @@ _MODES = {"CUDAGraph": _graphed, "compile": _compiled}
 def copy(setting: Setting) -> Contender:
     """A device-to-device copy. Its work is the bytes read and written."""
     sizes = setting.sizes
-    block = _place(cases.seeded(0, *sizes.streamed_shape[1:]), setting.device)
+    block = _place(arrays.seeded(0, *sizes.streamed_shape[1:]), setting.device)
     source = block.expand(sizes.streamed_shape).contiguous()
     out = torch.zeros_like(source)
 
@@ -83,32 +84,21 @@ def copy(setting: Setting) -> Contender:
     )
 
 
-def _chain_branch(h: torch.Tensor, w1: torch.Tensor, w2: torch.Tensor) -> torch.Tensor:
-    return functional.silu(functional.rms_norm(h, w1.shape, w1, cases.EPS) * w2)
-
-
-def _mlp_branch(h: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-    return functional.relu(functional.linear(h, weight, bias))
-
-
 def residual(workload: str, mode: str, setting: Setting) -> Contender:
     device, replays = setting.device, setting.sizes.replays
-    layers = cases.chain(setting.sizes) if workload == "chain" else cases.mlp()
-    branch = _chain_branch if workload == "chain" else _mlp_branch
-    x = _place(layers.input, device)
-    weights = [[_place(weight, device) for weight in pair] for pair in layers.weights]
+    network = layers.chain(setting.sizes.chain_links) if workload == "chain" else layers.mlp()
+    branch = torch_layers.chain_branch if workload == "chain" else torch_layers.mlp_branch
+    x = _place(network.input, device)
+    weights = [[_place(weight, device) for weight in pair] for pair in network.weights]
 
     def forward() -> torch.Tensor:
-        hidden = x
-        for first, second in weights:
-            hidden = hidden + branch(hidden, first, second)
-        return hidden
+        return torch_layers.forward(x, weights, branch)
 
     step = _MODES[mode](forward, device)
     return Contender(
         replays,
         lambda: cases.repeated(step, replays, _wait(device)),
-        lambda: cases.require_close(step().cpu().numpy(), layers.expected),
+        lambda: arrays.require_close(step().cpu().numpy(), network.expected),
     )
 
 
@@ -117,7 +107,7 @@ def decode(mode: str, setting: Setting) -> Contender:
     capacity = ((steps + 1) // 16 + 1) * 16  # Aligned, as the fused attention needs its mask.
     model = TorchLlama(setting.checkpoint, capacity, partial(_place, device=setting.device))
     step = _MODES[mode](model.step, setting.device)
-    tokens = [cases.FIRST_TOKEN]
+    tokens = [llama.FIRST_TOKEN]
 
     def advance() -> torch.Tensor:
         logits = step()

@@ -5,7 +5,6 @@ status is 1 if one of our own contenders gave no figure; a peer's failure only s
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -16,13 +15,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeAlias
 
-import gpu_cases as cases
-from gpu_worker import OUR_MODES, Worker
+from benchmarks.common import google_benchmark, llama
+from benchmarks.common.worker import Worker
+from benchmarks.gpu import cases
 
 Entry: TypeAlias = tuple[str, str]  # A workload, and who runs it.
 Rates: TypeAlias = dict[Entry, float | str]  # Work per second, or why there is no figure.
 
 STREAMED = ("add", "rms_norm", "softmax")
+OUR_MODES = ("ours", "eager")
 PEERS = ("CUDAGraph", "compile")
 COPY = ("copy", "torch")
 CALL, BARE_LAUNCH = ("call", "ours"), ("call", "bare launch")
@@ -33,29 +34,19 @@ ENTRIES = [
     ("decode", "eager"),
 ]
 _SET_UP_SHARE = 0.8
-_UNITS_PER_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1}
 
 
 def measure_call(build: Path, rounds: int, seconds: float) -> Rates:
-    command = [
-        str(build / "benchmarks" / "infiniops_gpu_benchmarks"),
-        "--benchmark_format=json",
-        "--benchmark_min_time=0.1",
-        f"--benchmark_repetitions={rounds}",
-        "--benchmark_enable_random_interleaving=true",
-    ]
     try:
-        done = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=seconds)
-        results = json.loads(done.stdout)["benchmarks"]
-        if errors := {run["error_message"] for run in results if run.get("error_occurred")}:
-            raise ValueError(errors)
+        rates = google_benchmark.rates(
+            build / "benchmarks" / "infiniops_gpu_benchmarks",
+            f"--benchmark_repetitions={rounds}",
+            "--benchmark_enable_random_interleaving=true",
+            timeout=seconds,
+        )
         return {
-            entry: statistics.median(
-                _UNITS_PER_SECOND[run["time_unit"]] / run["real_time"]
-                for run in results
-                if run["run_type"] == "iteration" and run["name"].split("/")[0] == name
-            )
-            for entry, name in ((CALL, "call"), (BARE_LAUNCH, "bare_launch"))
+            CALL: statistics.median(rates["call"]),
+            BARE_LAUNCH: statistics.median(rates["bare_launch"]),
         }
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         print(f"call: {error}", file=sys.stderr)
@@ -66,11 +57,17 @@ def measure_workers(device: str, rehearsal: bool, rounds: int, deadline: float) 
     sizes = cases.TINY if rehearsal else cases.FULL
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        cases.write_checkpoint(folder, sizes.small_llama)
+        llama.write_checkpoint(folder, sizes.small_llama)
         workers = {}
         for workload, mode in ENTRIES:
             place = "cpu" if rehearsal and mode not in OUR_MODES else device
-            workers[workload, mode] = Worker(workload, mode, cases.Setting(sizes, place, folder))
+            workers[workload, mode] = Worker(
+                f"benchmarks.gpu.{'ours' if mode in OUR_MODES else 'peers'}:contender",
+                workload,
+                mode,
+                cases.Setting(sizes, place, folder),
+                log=folder / f"{workload}.{mode}.log",
+            )
             stack.callback(workers[workload, mode].stop)
 
         # All set up at once, since compiling takes longest, and none is timed until all are idle.
@@ -83,12 +80,8 @@ def measure_workers(device: str, rehearsal: bool, rounds: int, deadline: float) 
 
         for entry, worker in workers.items():
             if worker.failure:
-                last_lines = worker.log.read_text(errors="replace").splitlines()[-8:]
-                print(f"{', '.join(entry)}: {worker.failure}", *last_lines, sep="\n  ")
-        return {
-            entry: worker.failure or statistics.median(worker.rates)
-            for entry, worker in workers.items()
-        }
+                print(f"{', '.join(entry)}: {worker.failure}", *worker.last_words(), sep="\n  ")
+        return {entry: worker.failure or worker.best()[0] for entry, worker in workers.items()}
 
 
 def _microseconds(rate: float) -> str:
@@ -124,7 +117,7 @@ def rows(rates: Rates) -> Iterator[tuple[str, ...]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("build", type=Path, help="the CMake build folder")
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
     parser.add_argument("--rehearse", action="store_true", help="tiny sizes, and peers on the CPU")

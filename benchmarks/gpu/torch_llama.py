@@ -8,7 +8,8 @@ import torch
 from safetensors.numpy import load_file
 from torch.nn import functional
 
-from gpu_cases import EPS, ROPE_THETA, Array
+from benchmarks.common.arrays import EPS, Array
+from benchmarks.common.llama import ROPE_THETA
 
 
 class TorchLlama:

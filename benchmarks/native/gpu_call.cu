@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "benchmarks/yardstick.h"
+#include "benchmarks/native/yardstick.h"
 #include "infini/ops.h"
 
 namespace {

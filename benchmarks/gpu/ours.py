@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
-import gpu_cases as cases
-from gpu_cases import Contender, Setting
+from benchmarks.common import arrays, layers, llama, our_layers
+from benchmarks.common.contender import Contender
+from benchmarks.gpu import cases
+from benchmarks.gpu.cases import Setting
 from infini import models, ops
 
 
@@ -11,19 +13,19 @@ def streamed(operator: str, setting: Setting) -> Contender:
     """One operator on large tensors. Its work is the bytes read and written."""
     sizes, device = setting.sizes, setting.device
     shape = sizes.streamed_shape
-    a, b = cases.seeded(0, 2, *shape[1:])
+    a, b = arrays.seeded(0, 2, *shape[1:])
     x, y = (ops.tensor(block, device=device).broadcast_to(shape).contiguous() for block in (a, b))
     weight, out = ops.tensor(b[0], device=device), ops.zeros(shape, device=device)
-    calls: dict[str, tuple[Callable[[], None], int, cases.Array]] = {
+    calls: dict[str, tuple[Callable[[], None], int, arrays.Array]] = {
         "add": (lambda: ops.add(x, y, out=out), 3, a + b),
-        "rms_norm": (lambda: ops.rms_norm(x, weight, out=out), 2, cases.rms_norm(a, b[0])),
-        "softmax": (lambda: ops.softmax(x, out=out), 2, cases.softmax(a)),
+        "rms_norm": (lambda: ops.rms_norm(x, weight, out=out), 2, arrays.rms_norm(a, b[0])),
+        "softmax": (lambda: ops.softmax(x, out=out), 2, arrays.softmax(a)),
     }
     call, tensors_moved, expected = calls[operator]
 
     def check() -> None:
         for block in (0, shape[0] // 2, -1):
-            cases.require_close(out[block].numpy(), expected)
+            arrays.require_close(out[block].numpy(), expected)
 
     return Contender(
         tensors_moved * sizes.streamed_bytes * sizes.streamed_repeats,
@@ -32,43 +34,29 @@ def streamed(operator: str, setting: Setting) -> Contender:
     )
 
 
-def _residual(
-    layers: cases.Layers,
-    branch: Callable[[ops.Tensor, ops.Tensor, ops.Tensor], ops.Tensor],
-    setting: Setting,
-) -> Contender:
-    x = ops.tensor(layers.input, device=setting.device)
-    weights = [
-        [ops.constant(ops.tensor(weight, device=setting.device)) for weight in pair]
-        for pair in layers.weights
-    ]
-    with ops.capture() as graph:
-        hidden = x
-        for first, second in weights:
-            hidden = hidden + branch(hidden, first, second)
-        out = graph.output(hidden)
+def _residual(network: layers.Layers, branch: our_layers.Branch, setting: Setting) -> Contender:
+    graph, out = our_layers.record(network, branch, setting.device)
     replays = setting.sizes.replays
     return Contender(
         replays,
         lambda: cases.repeated(graph.replay, replays, ops.synchronize),
-        lambda: cases.require_close(out.numpy(), layers.expected),
+        lambda: arrays.require_close(out.numpy(), network.expected),
     )
 
 
 def chain(setting: Setting) -> Contender:
-    layers = cases.chain(setting.sizes)
-    return _residual(layers, lambda h, w1, w2: ops.silu(ops.rms_norm(h, w1) * w2), setting)
+    return _residual(layers.chain(setting.sizes.chain_links), our_layers.chain_branch, setting)
 
 
 def mlp(setting: Setting) -> Contender:
-    return _residual(cases.mlp(), lambda h, w, b: ops.relu(ops.linear(h, w, b)), setting)
+    return _residual(layers.mlp(), our_layers.mlp_branch, setting)
 
 
 def _decoding(
     model: models.Model, judge: models.Model, steps: int, *, replay: bool, work_per_step: int = 1
 ) -> Contender:
     session = model.session(1 + steps)
-    tokens = [cases.FIRST_TOKEN]
+    tokens = [llama.FIRST_TOKEN]
 
     def reset() -> None:
         tokens[1:] = [session.prefill(tokens[:1])]

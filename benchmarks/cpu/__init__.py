@@ -1,0 +1,1 @@
+"""This library beside its peers on the CPU. `workloads.py` says who runs what."""

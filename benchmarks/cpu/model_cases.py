@@ -1,0 +1,100 @@
+"""The model workloads, for any engine that can run the seeded Llama."""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from benchmarks.common import llama
+from benchmarks.common.arrays import Array, require_close
+from benchmarks.common.contender import Contender
+from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN, SMOLLM2_135M
+from benchmarks.cpu import numpy_llama
+from benchmarks.cpu.setting import Setting
+
+PROMPT_TOKENS = 128
+LONG_CONTEXT = 4096
+MAX_ROUNDS = 31
+_LONG_STEPS = 16
+
+_SIZES = {name: math.prod(shape) for name, shape in llama.shapes(SMOLLM2_135M)}
+STEP_WEIGHT_BYTES = 2 * sum(_SIZES.values())
+# The layers' products, causal attention, and the last token's share of the head.
+PREFILL_FLOP_PER_TOKEN = 2 * (
+    sum(size for name, size in _SIZES.items() if name.endswith("_proj"))
+    + SMOLLM2_135M["num_hidden_layers"] * SMOLLM2_135M["hidden_size"] * PROMPT_TOKENS
+    + _SIZES["embed_tokens"] / PROMPT_TOKENS
+)
+
+
+class Session(Protocol):
+    """Greedy decoding of one sequence, as `infini.models.Session` does it."""
+
+    def prefill(self, prompt: Sequence[int]) -> int: ...
+    def step(self) -> int: ...
+    def logits(self) -> Array: ...
+
+
+def checkpoint(setting: Setting, dtype: str) -> Path:
+    return setting.cached(dtype, lambda path: llama.write_checkpoint(path, SMOLLM2_135M, dtype))
+
+
+def require_logits(setting: Setting, fed: list[int], logits: Array, tolerance: float) -> None:
+    """Tokens alone cannot be compared: rounding decides near ties, and then the texts part."""
+
+    def write(path: Path) -> None:
+        np.save(path, numpy_llama.last_logits(checkpoint(setting, "bfloat16"), fed))
+
+    name = hashlib.sha256(repr(fed).encode()).hexdigest()[:16]
+    require_close(logits, np.load(setting.cached(f"{name}.npy", write)), tolerance)
+
+
+def _prompt(length: int) -> list[int]:
+    random = np.random.default_rng(0)
+    return [int(token) for token in random.integers(SMOLLM2_135M["vocab_size"], size=length)]
+
+
+def decode(setting: Setting, open_session: Callable[[int], Session], tolerance: float) -> Contender:
+    session = open_session(1 + DECODED_TOKENS)
+    tokens = [FIRST_TOKEN]
+
+    def reset() -> None:
+        tokens[1:] = [session.prefill(tokens[:1])]
+
+    return Contender(
+        DECODED_TOKENS,
+        lambda: tokens.extend(session.step() for _ in range(DECODED_TOKENS)),
+        lambda: require_logits(setting, tokens[:-1], session.logits(), tolerance),
+        reset,
+    )
+
+
+def prefill(
+    setting: Setting, open_session: Callable[[int], Session], tolerance: float
+) -> Contender:
+    session, prompt = open_session(PROMPT_TOKENS), _prompt(PROMPT_TOKENS)
+    return Contender(
+        PROMPT_TOKENS,
+        lambda: session.prefill(prompt),
+        lambda: require_logits(setting, prompt, session.logits(), tolerance),
+    )
+
+
+def long_decode(
+    setting: Setting, open_session: Callable[[int], Session], tolerance: float
+) -> Contender:
+    """The prompt runs once, and each round goes on where the one before it stopped."""
+    session = open_session(LONG_CONTEXT + (1 + MAX_ROUNDS) * _LONG_STEPS)
+    tokens = _prompt(LONG_CONTEXT)
+    tokens.append(session.prefill(tokens))
+    return Contender(
+        _LONG_STEPS,
+        lambda: tokens.extend(session.step() for _ in range(_LONG_STEPS)),
+        lambda: require_logits(setting, tokens[:-1], session.logits(), tolerance),
+    )
+
+
+WORKLOADS = {case.__name__: case for case in (decode, prefill, long_decode)}

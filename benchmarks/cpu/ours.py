@@ -1,0 +1,82 @@
+"""This library's contenders, from Python."""
+
+import os
+from dataclasses import replace
+
+from benchmarks.common import layers, our_layers
+from benchmarks.common.arrays import require_close
+from benchmarks.common.contender import Contender, looped
+from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN
+from benchmarks.cpu import cases, model_cases
+from benchmarks.cpu.setting import Setting
+from infini import models, ops
+
+# Of the largest logit. A 16-bit cache rounds the keys and values.
+_TOLERANCES = {"float32": 1e-4, "float16": 5e-3}
+
+
+def call(setting: Setting, wrapped: bool) -> Contender:
+    ops.set_num_threads(setting.threads)
+    case = cases.call()
+    a, b, out = (ops.from_dlpack(x) if wrapped else x for x in (*case.inputs, case.out))
+    return looped("add(a, b, out)", {"add": ops.add, "a": a, "b": b, "out": out}, case.check)
+
+
+def _residual(setting: Setting, network: layers.Layers, branch: our_layers.Branch) -> Contender:
+    ops.set_num_threads(setting.threads)
+    graph, out = our_layers.record(network, branch)
+    return looped(
+        "replay()", {"replay": graph.replay}, lambda: require_close(out.numpy(), network.expected)
+    )
+
+
+def chain(setting: Setting) -> Contender:
+    return _residual(setting, layers.chain(), our_layers.chain_branch)
+
+
+def mlp(setting: Setting) -> Contender:
+    return _residual(setting, layers.mlp(), our_layers.mlp_branch)
+
+
+def stream(setting: Setting) -> Contender:
+    ops.set_num_threads(setting.threads)
+    case = cases.stream()
+    a, b, c = map(ops.from_dlpack, case.inputs)
+    with ops.capture() as graph:
+        ops.add(ops.relu(a * b + c) * a, b, case.out)
+    return looped("replay()", {"replay": graph.replay}, case.check)
+
+
+def gemm(setting: Setting, constant: bool) -> Contender:
+    ops.set_num_threads(setting.threads)
+    case = cases.gemm()
+    x, weight = map(ops.from_dlpack, case.inputs)
+    names = {"ops": ops, "x": x, "w": ops.constant(weight) if constant else weight, "y": case.out}
+    return looped("ops.linear(x, w, None, y)", names, case.check, amount=cases.GEMM_FLOP)
+
+
+def model(setting: Setting, workload: str, dtype: str, cache_dtype: str = "float32") -> Contender:
+    ops.set_num_threads(setting.threads)
+    loaded = models.load(model_cases.checkpoint(setting, dtype), cache_dtype=cache_dtype)
+    return model_cases.WORKLOADS[workload](setting, loaded.session, _TOLERANCES[cache_dtype])
+
+
+def decode_on_two_cores(setting: Setting, threads: int) -> Contender:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    return model(replace(setting, threads=threads), "decode", "float16")
+
+
+def capture_decode(setting: Setting) -> Contender:
+    """A new session records and instantiates the step. Making its small cache is timed too."""
+    ops.set_num_threads(setting.threads)
+    loaded = models.load(model_cases.checkpoint(setting, "float16"))
+    sessions: list[models.Session] = []
+
+    def check() -> None:
+        fed = [FIRST_TOKEN, sessions[0].prefill([FIRST_TOKEN])]
+        sessions[0].step()
+        model_cases.require_logits(setting, fed, sessions[0].logits(), _TOLERANCES["float32"])
+
+    return Contender(
+        1, lambda: sessions.append(loaded.session(1 + DECODED_TOKENS)), check, sessions.clear
+    )

@@ -1,0 +1,38 @@
+"""What every contender is told."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+_ROOT = Path(__file__).parents[1]
+# What the cached files are made from.
+_SOURCES = ("common/arrays.py", "common/llama.py", "cpu/gguf_file.py", "cpu/numpy_llama.py")
+
+
+@dataclass(frozen=True)
+class Setting:
+    threads: int
+    build: Path
+    cache: Path
+
+    @property
+    def thread_choices(self) -> list[int]:
+        """What a peer may use: fewer than ours can be faster, on small work or on shared cores."""
+        return sorted({self.threads, max(self.threads // 2, 1)}, reverse=True)
+
+    def cached(self, name: str, write: Callable[[Path], object]) -> Path:
+        """A file or folder that later runs reuse, for as long as the code that makes it stands."""
+        code = b"".join((_ROOT / source).read_bytes() for source in _SOURCES)
+        path = self.cache / f"llama-{hashlib.sha256(code).hexdigest()[:8]}" / name
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = path.with_name(f"{os.getpid()}.{name}")
+            write(unfinished)
+            unfinished.rename(path)
+        return path
+
+
+def describe_threads(count: int) -> str:
+    return "1 thread" if count == 1 else f"{count} threads"

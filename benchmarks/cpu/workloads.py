@@ -1,0 +1,190 @@
+"""Every workload: who runs it, and the targets. To add one, add an entry to `WORKLOADS`."""
+
+from typing import TypeAlias
+
+from benchmarks.cpu.model_cases import PREFILL_FLOP_PER_TOKEN, STEP_WEIGHT_BYTES
+from benchmarks.cpu.plan import Comparison, Workload, duration, per_second
+
+Contenders: TypeAlias = dict[str, tuple[str, *tuple[object, ...]]]
+
+PEERS = ("NumPy", "PyTorch", "torch.compile", "ONNX Runtime")
+LLAMA_CPP = ("llama.cpp F16", "llama.cpp BF16")
+_REPLAYS = {
+    "ours, independent": "replay/independent",
+    "ours, dependent": "replay/dependent",
+    "ours, independent, not optimised": "replay/independent/unoptimized",
+    "ours, dependent, not optimised": "replay/dependent/unoptimized",
+}
+_GRAPH_SHAPES = ("chain", "independent", "layers")
+
+
+def _peers(workload: str) -> Contenders:
+    return {
+        "NumPy": (f"numpy_peer:{workload}",),
+        "PyTorch": (f"torch_peer:{workload}", False),
+        "torch.compile": (f"torch_peer:{workload}", True),
+        "ONNX Runtime": (f"onnx_peer:{workload}",),
+    }
+
+
+def _models(workload: str) -> Contenders:
+    return {
+        "ours, float16": ("ours:model", workload, "float16"),
+        "ours, bfloat16": ("ours:model", workload, "bfloat16"),
+        "llama.cpp F16": ("llama_cpp_peer:model", workload, "F16"),
+        "llama.cpp BF16": ("llama_cpp_peer:model", workload, "BF16"),
+    }
+
+
+WORKLOADS = {
+    "read": Workload({"read limit": ("limits:read",)}, per_second("GB", 1e9), []),
+    "fma": Workload({"FMA limit": ("limits:fma",)}, per_second("GFLOP", 1e9), []),
+    "c_call": Workload(
+        {
+            "ours": ("native:Benchmark", "call"),
+            "ours, with alpha": ("native:Benchmark", "checked_call"),
+            "yardstick": ("native:Benchmark", "yardstick"),
+        },
+        duration,
+        [
+            Comparison("ours", ("yardstick",), 25, cost=True),
+            Comparison("ours, with alpha", ("yardstick",), cost=True),
+        ],
+    ),
+    "c_replay": Workload(
+        {name: ("native:Benchmark", benchmark) for name, benchmark in _REPLAYS.items()}
+        | {"yardstick": ("native:Benchmark", "yardstick")},
+        duration,
+        [Comparison(name, ("yardstick",), 5, cost=True) for name in _REPLAYS],
+    ),
+    "call": Workload(
+        {
+            "ours": ("ours:call", True),
+            "ours, on NumPy arrays": ("ours:call", False),
+            "NumPy": ("numpy_peer:call",),
+            "PyTorch": ("torch_peer:call",),
+            "ONNX Runtime": ("onnx_peer:call",),
+        },
+        duration,
+        [
+            Comparison("ours", ("NumPy",), 1, headline="One small call from Python"),
+            Comparison("ours, on NumPy arrays", ("NumPy",), 1),
+        ],
+    ),
+    "chain": Workload(
+        {"ours": ("ours:chain",), **_peers("chain")},
+        duration,
+        [Comparison("ours", PEERS, 3, headline="Chain of 200 small operators")],
+    ),
+    "mlp": Workload(
+        {"ours": ("ours:mlp",), **_peers("mlp")},
+        duration,
+        [Comparison("ours", PEERS, 1.5, headline="Small MLP")],
+    ),
+    "stream": Workload(
+        {"ours": ("ours:stream",), **_peers("stream"), "streaming loop": ("limits:stream",)},
+        duration,
+        [
+            Comparison("ours", PEERS, 1, headline="Elementwise, 16M elements"),
+            Comparison("ours", ("streaming loop",), 0.8),
+        ],
+    ),
+    "gemm": Workload(
+        {
+            "ours, constant weight": ("ours:gemm", True),
+            "ours, plain weight": ("ours:gemm", False),
+            **_peers("gemm"),
+            "FMA limit": ("limits:fma",),
+        },
+        per_second("GFLOP", 1e9),
+        [
+            Comparison("ours, constant weight", ("NumPy", "PyTorch"), 0.9),
+            Comparison("ours, plain weight", ("NumPy", "PyTorch"), 0.9),
+            Comparison("ours, constant weight", PEERS, headline="Matrix product, 1024³"),
+            Comparison("ours, constant weight", ("FMA limit",)),
+        ],
+    ),
+    "decode": Workload(
+        {
+            **_models("decode"),
+            "llama.cpp Q8_0": ("llama_cpp_peer:model", "decode", "Q8_0"),
+            "read limit": ("limits:read", STEP_WEIGHT_BYTES),
+        },
+        per_second("tokens"),
+        [
+            Comparison(
+                "ours, float16",
+                LLAMA_CPP,
+                1.35,
+                or_limit="read limit",
+                headline="Llama 135M, decode",
+            ),
+            Comparison("ours, bfloat16", LLAMA_CPP, 1.35, or_limit="read limit"),
+            Comparison("ours, float16", ("llama.cpp Q8_0",)),
+            Comparison("ours, float16", ("read limit",)),
+        ],
+    ),
+    "prefill": Workload(
+        {**_models("prefill"), "FMA limit": ("limits:fma", PREFILL_FLOP_PER_TOKEN)},
+        per_second("tokens"),
+        [
+            Comparison(
+                "ours, float16",
+                LLAMA_CPP,
+                1.2,
+                or_limit="FMA limit",
+                headline="Llama 135M, prefill",
+            ),
+            Comparison("ours, bfloat16", LLAMA_CPP, 1.2, or_limit="FMA limit"),
+            Comparison("ours, float16", ("FMA limit",)),
+        ],
+    ),
+    "long_decode": Workload(
+        {
+            "ours, float16 cache": ("ours:model", "long_decode", "float16", "float16"),
+            "ours, float32 cache": ("ours:model", "long_decode", "float16", "float32"),
+            "llama.cpp F16": ("llama_cpp_peer:model", "long_decode", "F16"),
+        },
+        per_second("tokens"),
+        [
+            Comparison(
+                "ours, float16 cache", ("llama.cpp F16",), headline="Llama 135M, decode at 4,096"
+            ),
+            Comparison("ours, float32 cache", ("llama.cpp F16",)),
+        ],
+        by_default=False,
+    ),
+    "threads": Workload(
+        {
+            "ours, 8 threads": ("ours:decode_on_two_cores", 8),
+            "ours, 2 threads": ("ours:decode_on_two_cores", 2),
+        },
+        per_second("tokens"),
+        [Comparison("ours, 8 threads", ("ours, 2 threads",), 1.5, cost=True)],
+    ),
+    "memory": Workload(
+        {"ours": ("memory:PeakMemory",)},
+        lambda rate: f"{1 / rate:.3f} of weights and cache",
+        [Comparison("ours", target=1.15, cost=True)],
+        max_rounds=1,
+    ),
+    "capture": Workload(
+        {"ours, decode step": ("ours:capture_decode",)},
+        duration,
+        [Comparison("ours, decode step", target=0.02, cost=True)],
+    ),
+    "large_capture": Workload(
+        {
+            f"ours, {shape} of {nodes:,}": ("native:Benchmark", f"capture/{shape}/{nodes}")
+            for shape in _GRAPH_SHAPES
+            for nodes in (10_000, 100_000)
+        },
+        duration,
+        [
+            Comparison(f"ours, {shape} of 100,000", beside, target, cost=True)
+            for shape in _GRAPH_SHAPES
+            for beside, target in (((), 2), ((f"ours, {shape} of 10,000",), 15))
+        ],
+        max_rounds=3,
+    ),
+}

@@ -1,0 +1,1 @@
+"""This library beside PyTorch on a GPU."""
