@@ -12,7 +12,7 @@ from benchmarks.cpu.setting import Setting
 
 
 def _library(setting: Setting) -> ctypes.CDLL:
-    return ctypes.CDLL(setting.build / "benchmarks" / "libmachine_limits.so")
+    return ctypes.CDLL(str(setting.build / "benchmarks" / "libmachine_limits.so"))
 
 
 def _address(array: Array) -> ctypes.c_void_p:

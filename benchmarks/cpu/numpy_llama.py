@@ -31,7 +31,8 @@ def _rotate(x: Array) -> Array:
 def _attend(query: Array, key: Array, value: Array) -> Array:
     tokens = len(query)
     query, key = _rotate(_split_heads(query)) * _HEAD_SIZE**-0.5, _rotate(_split_heads(key))
-    value, attended = _split_heads(value), np.empty_like(query)
+    value = _split_heads(value)
+    attended: Array = np.empty_like(query)
     for start in range(0, tokens, _QUERIES_AT_ONCE):
         end = min(start + _QUERIES_AT_ONCE, tokens)
         scores = query[..., start:end, :] @ key[..., :end, :].mT
