@@ -34,7 +34,9 @@ class Worker:
     the `arguments`, it returns a `Timed`, or a mapping from the names of set-ups to one each.
     """
 
-    def __init__(self, maker: str, *arguments: object, log: Path) -> None:
+    def __init__(
+        self, maker: str, *arguments: object, log: Path, variables: Mapping[str, str] | None = None
+    ) -> None:
         self.failure: str | None = None
         self._log = log
         self._rates: dict[str, list[float]] = {}
@@ -42,6 +44,7 @@ class Worker:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, maker, pickle.dumps(arguments).hex()],
                 bufsize=0,
+                env={**os.environ, **(variables or {})},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

@@ -24,6 +24,8 @@ from benchmarks.cpu.workloads import WORKLOADS
 from infini import ops
 
 _PATIENCE_SECONDS = 900  # For one set-up or round. It only ends a contender that hangs.
+# Has malloc ask for huge pages, as this library does for its weights.
+_PEER_VARIABLES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _PEER_PACKAGES = ("numpy", "torch", "onnxruntime", "llama-cpp-python")
 
 
@@ -38,7 +40,13 @@ def _measure(
         for contender in chosen:
             _show_progress(f"{name}: setting up {contender}")
             maker, *arguments = workload.contenders[contender]
-            worker = Worker(f"benchmarks.cpu.{maker}", setting, *arguments, log=logs / contender)
+            worker = Worker(
+                f"benchmarks.cpu.{maker}",
+                setting,
+                *arguments,
+                log=logs / contender,
+                variables=_PEER_VARIABLES if "_peer:" in maker else None,
+            )
             stack.callback(worker.stop)
             worker.await_set_up(time.monotonic() + _PATIENCE_SECONDS)
             workers[contender] = worker

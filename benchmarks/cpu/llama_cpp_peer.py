@@ -63,15 +63,22 @@ def _require_native_build() -> None:
             raise RuntimeError(f"llama.cpp was built without this CPU's {name}: {built}")
 
 
+def _load(file: Path) -> Any:
+    options = llama_cpp.llama_model_default_params()
+    huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if huge_pages.exists() and "[never]" not in huge_pages.read_text():
+        # A copy on huge pages decodes a tenth faster than the mapped file.
+        options.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
+    if loaded := llama_cpp.llama_model_load_from_file(bytes(file), options):
+        return loaded
+    raise RuntimeError(f"llama.cpp could not load {file}")
+
+
 def model(setting: Setting, workload: str, weight_format: str) -> dict[str, Contender]:
     llama_cpp.llama_backend_init()
     _require_native_build()
     file = setting.cached(f"{weight_format}.gguf", lambda to: gguf_file.write(to, weight_format))
-    loaded = llama_cpp.llama_model_load_from_file(
-        bytes(file), llama_cpp.llama_model_default_params()
-    )
-    if not loaded:
-        raise RuntimeError(f"llama.cpp could not load {file}")
+    loaded = _load(file)
     # Each set-up of the long decode runs the long prompt, so it has only two.
     thread_choices = [setting.threads] if workload == "long_decode" else setting.thread_choices
     set_ups = {}

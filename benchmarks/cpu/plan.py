@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
+
+# By name: a maker as `module:function` within this package, then its arguments after the setting.
+Contenders: TypeAlias = dict[str, tuple[str, *tuple[object, ...]]]
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,9 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Workload:
-    """Contenders whose rounds are interleaved. `show` words one of their rates.
+    """Contenders whose rounds are interleaved. `show` words one of their rates."""
 
-    Each is a maker as `module:function` within this package, then its arguments after the setting.
-    """
-
-    contenders: dict[str, tuple[str, *tuple[object, ...]]]
+    contenders: Contenders
     show: Callable[[float], str]
     comparisons: list[Comparison]
     max_rounds: int | None = None

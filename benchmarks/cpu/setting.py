@@ -19,8 +19,8 @@ class Setting:
 
     @property
     def thread_choices(self) -> list[int]:
-        """What a peer may use: fewer than ours can be faster, on small work or on shared cores."""
-        return sorted({self.threads, max(self.threads // 2, 1)}, reverse=True)
+        """What a peer may use on large work. Half can be faster, where threads share cores."""
+        return [self.threads, self.threads // 2] if self.threads >= 4 else [self.threads]
 
     def cached(self, name: str, write: Callable[[Path], object]) -> Path:
         """A file or folder that later runs reuse, for as long as the code that makes it stands."""

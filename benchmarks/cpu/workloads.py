@@ -1,11 +1,7 @@
 """Every workload: who runs it, and the targets. To add one, add an entry to `WORKLOADS`."""
 
-from typing import TypeAlias
-
 from benchmarks.cpu.model_cases import PREFILL_FLOP_PER_TOKEN, STEP_WEIGHT_BYTES
-from benchmarks.cpu.plan import Comparison, Workload, duration, per_second
-
-Contenders: TypeAlias = dict[str, tuple[str, *tuple[object, ...]]]
+from benchmarks.cpu.plan import Comparison, Contenders, Workload, duration, per_second
 
 PEERS = ("NumPy", "PyTorch", "torch.compile", "ONNX Runtime")
 LLAMA_CPP = ("llama.cpp F16", "llama.cpp BF16")
