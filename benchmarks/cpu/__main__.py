@@ -10,6 +10,7 @@ import importlib.metadata
 import os
 import platform
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -140,14 +141,19 @@ def main() -> int:
         os.environ[f"{library}_NUM_THREADS"] = str(setting.threads)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(setting.cache / "inductor")
 
-    figures = {
-        name: _measure(name, contenders, setting, options.rounds)
-        for name, contenders in options.chosen.items()
-    }
+    figures: results.Figures = {}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):  # What has finished is still worth showing.
+        for name, contenders in options.chosen.items():
+            figures[name] = _measure(name, contenders, setting, options.rounds)
     compared = list(results.compare(figures))
     machine = _machine(setting.threads)
     print(f"{machine}. Rounds: {options.rounds}. Peers: {_peer_versions()}.\n")
     print(tables.ratios(compared), tables.contenders(figures), sep="\n\n")
+
+    if len(figures) < len(options.chosen):
+        print("\nInterrupted: the tables are incomplete.", file=sys.stderr)
+        return 1
 
     headlines = [result for result in compared if result.comparison.headline]
     if options.chart and headlines:
