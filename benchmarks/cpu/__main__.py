@@ -155,7 +155,7 @@ def main() -> int:
         print("\nInterrupted: the tables are incomplete.", file=sys.stderr)
         return 1
 
-    headlines = [result for result in compared if result.comparison.headline]
+    headlines = [result for result in compared if result.comparison.headline and result.complete]
     if options.chart and headlines:
         from benchmarks.cpu import chart  # A quick run needs no matplotlib.
 
