@@ -1,14 +1,15 @@
 // flash_attn_with_kvcache: check the indices, append the new keys, attend.
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
 #include "eager/cache_map.h"
+#include "eager/checks/common.h"
 #include "eager/cpu/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/rotary.h"
+#include "eager/cpu/runs.h"
 #include "eager/grid.h"
 #include "eager/operators.h"
 
@@ -104,88 +105,6 @@ void PrepareAppend(const CacheMap& map, const Operand& rows,
              });
 }
 
-class CachedAttention {
- public:
-  CachedAttention(const Args& args, const CacheMap& map, const Operand& query,
-                  const Operand& keys, const Operand& values)
-      : attention_(query, keys, values, args.out, args.softmax_scale),
-        map_(map),
-        query_(query),
-        keys_(keys),
-        values_(values),
-        out_(args.out),
-        log_sums_(args.softmax_lse),
-        slopes_(args.alibi_slopes, 2),
-        queries_(query->size(1)),
-        heads_(query->size(2)),
-        group_(heads_ / keys->size(2)),
-        window_(args),
-        softcap_(static_cast<float>(args.softcap)) {}
-
-  std::size_t row_cost() const { return attention_.CostOf(map_.capacity()); }
-
-  void operator()(Frame frame, std::size_t index) const {
-    const std::size_t query = index % queries_;
-    const std::size_t head = index / queries_ % heads_;
-    const std::size_t sequence = index / queries_ / heads_;
-    const std::int64_t end = map_.End(frame, sequence);
-    const std::int64_t position =
-        end - static_cast<std::int64_t>(queries_ - query);
-
-    const auto locate = [&](std::int64_t begin, std::size_t count,
-                            const void** keys, const void** values) {
-      for (std::size_t i = 0; i < count;) {
-        const std::int64_t at = begin + static_cast<std::int64_t>(i);
-        const std::int64_t page = map_.PageOf(frame, sequence, at);
-        std::int64_t row = at % map_.page_size();
-        const std::byte* key = keys_.At(frame, page, row, head / group_);
-        const std::byte* value = values_.At(frame, page, row, head / group_);
-        for (; i < count && row < map_.page_size();
-             ++i, ++row, key += keys_.stride(1), value += values_.stride(1)) {
-          keys[i] = key;
-          values[i] = value;
-        }
-      }
-    };
-    const auto adjust = [&](std::int64_t begin, std::size_t count,
-                            float* scores) {
-      for (std::size_t i = 0; softcap_ > 0 && i < count; ++i)
-        scores[i] = softcap_ * std::tanh(scores[i] / softcap_);
-      if (!slopes_) return;
-      const float slope =
-          *reinterpret_cast<const float*>(slopes_.At(frame, sequence, head));
-      for (std::size_t i = 0; i < count; ++i) {
-        scores[i] -=
-            slope * static_cast<float>(std::abs(position - begin -
-                                                static_cast<std::int64_t>(i)));
-      }
-    };
-    const float log_sum = attention_(
-        query_.At(frame, sequence, query, head),
-        out_.At(frame, sequence, query, head),
-        std::max(map_.Begin(frame, sequence), position - window_.left),
-        std::min(end, position + window_.right + 1), locate, adjust);
-    if (log_sums_)
-      *reinterpret_cast<float*>(log_sums_.At(frame, sequence, head, query)) =
-          log_sum;
-  }
-
- private:
-  Attention attention_;
-  CacheMap map_;
-  Grid query_;
-  Grid keys_;
-  Grid values_;
-  Grid out_;
-  Grid log_sums_;
-  Grid slopes_;
-  std::size_t queries_;
-  std::size_t heads_;
-  std::size_t group_;
-  Window window_;
-  float softcap_;
-};
-
 }  // namespace
 
 void Prepare(const Args& args, Kernel& kernel) {
@@ -213,8 +132,24 @@ void Prepare(const Args& args, Kernel& kernel) {
   if (rows == 0) return;
   const Operand keys = WithContiguousHeads(args.k_cache, copies[2], kernel);
   const Operand values = WithContiguousHeads(args.v_cache, copies[3], kernel);
-  const CachedAttention attention(args, map, query, keys, values);
-  AddForEach(kernel, rows, attention.row_cost(), attention);
+  PrepareAttention({.sequences = query->size(0),
+                    .queries = query->size(1),
+                    .heads = query->size(2),
+                    .key_heads = keys->size(2),
+                    .key_width = keys->size(3),
+                    .value_width = values->size(3),
+                    .query = Grid(query),
+                    .keys = Grid(keys),
+                    .values = Grid(values),
+                    .out = Grid(args.out),
+                    .map = map,
+                    .window = Window(args),
+                    .aligns_ends = true,
+                    .scale = args.softmax_scale,
+                    .softcap = static_cast<float>(args.softcap),
+                    .slopes = Grid(args.alibi_slopes, 2),
+                    .log_sums = Grid(args.softmax_lse)},
+                   kernel);
 }
 
 }  // namespace infini::ops::cpu

@@ -1,19 +1,68 @@
-// The inner loops of attention.
+// The inner loops of attention: some rows of queries against one block of keys.
+// Every sum is one chain in order of channel or of key, so a row's bits do not
+// depend on the rows beside it.
 #ifndef EAGER_CPU_SIMD_ATTENTION_H_
 #define EAGER_CPU_SIMD_ATTENTION_H_
 
 #include <cstddef>
+#include <limits>
 
 #include "infini/ops/types.h"
 
 namespace infini::ops::cpu {
 
-struct AttentionRoutines {
-  // out = out * keep + the sum of weights[i] * rows[i], in order of i.
-  void (*blend_rows)(float* out, float keep, const float* weights,
-                     const void* const* rows, std::size_t count,
-                     std::size_t width);
+inline constexpr float kMasked = -std::numeric_limits<float>::infinity();
+
+// Keys are taken in blocks that start at multiples of this.
+inline constexpr std::size_t kKeyBlock = 128;
+// A whole number of vectors on every instruction set.
+inline constexpr std::size_t kVectorMultiple = 16;
+
+// Where the heads of consecutive keys, or of their values, lie.
+struct Heads {
+  const void* const* at = nullptr;
+  std::size_t count = 0;
+  std::size_t bytes = 0;  // Of each.
 };
+
+// What some keys weigh for one query: `total * exp(max)`.
+struct Mass {
+  float max;
+  float total;  // 0 if all are masked, NaN if a score is.
+};
+
+// What some keys contribute to each of some rows.
+struct Partials {
+  Mass* masses;
+  float* blends;  // The sums of exp(score - max) * value.
+  std::size_t width;
+  std::size_t stride;  // Of `blends`: a multiple of kVectorMultiple.
+};
+
+// Scores and weights lie in rows kKeyBlock apart. While a routine works, it
+// fetches `upcoming` from memory.
+struct AttentionRoutines {
+  // scores[r][k] = scale * (queries[r] . keys[k]). The count of keys is a
+  // multiple of kVectorMultiple, here and in the next three.
+  void (*score)(float* scores, const float* const* queries, std::size_t rows,
+                float scale, const Heads& keys, const Heads& upcoming);
+  // scores = limit * tanh(scores / limit)
+  void (*cap)(float* scores, std::size_t count, float limit);
+  // scores += biases, but kMasked hides any score, even NaN.
+  void (*add_biases)(float* scores, const float* biases, std::size_t count);
+  // Turns scores into weights: exp(score - the row's greatest).
+  void (*weigh)(float* scores, std::size_t rows, std::size_t count,
+                Mass* masses);
+  // blends[r] = the sum of weights[r][k] * values[k]. A value of weight 0 may
+  // hold anything, even NaN.
+  void (*blend)(const Partials& to, const float* weights, std::size_t rows,
+                const Heads& values, const Heads& upcoming);
+  // Adds the contribution of later keys.
+  void (*merge)(const Partials& to, const Partials& later, std::size_t rows);
+  // Divides blends by their totals. A row with no key gives zeros.
+  void (*normalize)(const Partials& partials, std::size_t rows);
+};
+// `dtype` is that of the keys for `score`, and of the values for `blend`.
 const AttentionRoutines& FindAttentionRoutines(DataType dtype);
 
 }  // namespace infini::ops::cpu

@@ -73,6 +73,14 @@ HWY_INLINE Floats Exp(Floats x) {
          PowerOfTwo(split.exponent - half);
 }
 
+// Cheaper, for x <= 0 or NaN. What would be nearly subnormal is 0.
+HWY_INLINE Floats ExpOfNonPositive(Floats x) {
+  const SplitExp split = SplitExpOf(x);
+  const Floats power = PowerOfTwo(split.exponent);
+  return hn::IfThenZeroElse(x < Splat(-87),
+                            hn::MulAdd(power, split.excess, power));
+}
+
 HWY_INLINE Floats HyperbolicTangent(Floats x) {
   // From exp(2|x|) - 1, formed so that small x loses nothing.
   const SplitExp split = SplitExpOf(AtMost(hn::Abs(x + x), 20));

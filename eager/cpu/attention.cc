@@ -1,0 +1,415 @@
+// A row is one head of one query. The rows that share a key head go in tiles,
+// which read each key once. Each block of keys contributes to a row by itself,
+// and the contributions are merged in order of position. So a row's bits are
+// the same in any tile, and whichever threads compute its blocks.
+#include "eager/cpu/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "eager/checks/common.h"
+#include "eager/cpu/loops.h"
+#include "eager/cpu/runs.h"
+#include "eager/cpu/simd/attention.h"
+#include "infini/rt/threads.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+constexpr std::size_t kMostTileRows = 48;
+// Of each buffer on the stack. Wider heads get fewer rows.
+constexpr std::size_t kTileFloats = kMostTileRows * 128;
+static_assert(kTileFloats >= kMaxHeadSize);
+
+// With fewer tiles than this for each thread, threads share a tile's blocks,
+constexpr std::size_t kChunksPerThread = 4;
+// unless a tile has so many rows, or all tiles so many blocks, that keeping the
+// contributions costs too much.
+constexpr std::size_t kMostSharedRows = 16;
+constexpr std::size_t kMostSharedBlocks = std::size_t{1} << 16;
+
+// Positions from `first` up to, but without, `end`.
+struct Range {
+  bool empty() const { return first >= end; }
+  std::size_t size() const { return empty() ? 0 : end - first; }
+  // The part that lies in `bounds`, counted from their start.
+  Range Within(Range bounds) const {
+    return {std::clamp(first, bounds.first, bounds.end) - bounds.first,
+            std::clamp(end, bounds.first, bounds.end) - bounds.first};
+  }
+
+  std::size_t first;
+  std::size_t end;
+};
+
+struct Row {
+  std::size_t query;
+  std::size_t head;
+  std::int64_t position;
+  Range visible;
+};
+
+struct Tile {
+  Range blocks() const {
+    if (keys.empty()) return {0, 0};
+    return {keys.first / kKeyBlock, DivideUp(keys.end, kKeyBlock)};
+  }
+
+  std::size_t sequence;
+  std::size_t key_head;
+  Range keys;  // All that some row sees.
+  std::size_t row_count;
+  Row rows[kMostTileRows];
+};
+
+// The keys of one block that a tile sees.
+struct Block {
+  Range padded;  // Whole vectors of positions, so that a key keeps its lane.
+  Range real;    // Within those.
+  const void* keys[kKeyBlock];
+  const void* values[kKeyBlock];
+};
+
+class Attention {
+ public:
+  explicit Attention(const AttentionProblem& problem)
+      : problem_(problem),
+        group_(problem.heads / problem.key_heads),
+        key_bytes_(problem.key_width *
+                   rt::kDataTypeToSize.at(problem.keys.dtype())),
+        value_bytes_(problem.value_width *
+                     rt::kDataTypeToSize.at(problem.values.dtype())),
+        blend_stride_(AlignUp(problem.value_width, kVectorMultiple)),
+        scale_(static_cast<float>(problem.scale.value_or(
+            1 / std::sqrt(std::max<std::size_t>(problem.key_width, 1))))),
+        query_reader_(problem.query.dtype(), problem.query.stride(3)),
+        mask_reader_(problem.mask.dtype(), problem.mask.stride(3)),
+        writer_(problem.out.dtype(), problem.out.stride(3)),
+        routines_(&FindAttentionRoutines(problem.keys.dtype())),
+        blend_(FindAttentionRoutines(problem.values.dtype()).blend) {
+    const std::size_t widest =
+        std::max({problem.key_width, blend_stride_, kVectorMultiple});
+    const std::size_t rows = problem.queries * group_;
+    tile_rows_ = std::min({rows, kMostTileRows, kTileFloats / widest});
+    tiles_per_head_ = DivideUp(rows, tile_rows_);
+  }
+
+  std::size_t tiles() const {
+    return problem_.sequences * problem_.key_heads * tiles_per_head_;
+  }
+  std::size_t tile_rows() const { return tile_rows_; }
+  std::size_t blend_stride() const { return blend_stride_; }
+  std::size_t most_blocks() const {
+    return DivideUp(problem_.map.capacity(), kKeyBlock);
+  }
+  // In kChunkCost's unit. Reading a key costs as much as using it for 4 rows.
+  std::size_t TileCost() const {
+    const auto keys =
+        std::min<std::size_t>(problem_.map.capacity(), kChunkCost);
+    return (keys + 16) * (tile_rows_ + 4) *
+           (problem_.key_width + problem_.value_width) / 4;
+  }
+
+  Partials PartialsAt(Mass* masses, float* blends) const {
+    return {masses, blends, problem_.value_width, blend_stride_};
+  }
+
+  Tile TileAt(Frame frame, std::size_t index) const;
+
+  // Puts the contribution of each of `blocks` at `place(block)`, and then calls
+  // `done(block)`.
+  template <typename Place, typename Done>
+  void ForEachBlock(Frame frame, const Tile& tile, Range blocks,
+                    const Place& place, const Done& done) const {
+    if (blocks.empty()) return;
+    alignas(kAlignment) float buffer[kTileFloats];
+    const float* queries[kMostTileRows];
+    for (std::size_t r = 0; r < tile.row_count; ++r) {
+      const Row& row = tile.rows[r];
+      queries[r] = query_reader_.Read(
+          problem_.query.At(frame, tile.sequence, row.query, row.head), 0,
+          problem_.key_width, buffer + r * problem_.key_width);
+    }
+    Block located[2];
+    Locate(frame, tile, blocks.first, located[blocks.first % 2]);
+    for (std::size_t block = blocks.first; block < blocks.end; ++block) {
+      Heads next_keys;
+      if (block + 1 < blocks.end) {
+        Block& next = located[(block + 1) % 2];
+        Locate(frame, tile, block + 1, next);
+        next_keys = {next.keys, next.padded.size(), key_bytes_};
+      }
+      Contribute(frame, tile, queries, located[block % 2], next_keys,
+                 place(block));
+      done(block);
+    }
+  }
+
+  void Merge(const Tile& tile, const Partials& to,
+             const Partials& later) const {
+    routines_->merge(to, later, tile.row_count);
+  }
+
+  // `sums` holds the merged contributions, if the tile has blocks.
+  void Finish(Frame frame, const Tile& tile, const Partials& sums) const;
+
+ private:
+  void Locate(Frame frame, const Tile& tile, std::size_t index,
+              Block& block) const;
+  void Contribute(Frame frame, const Tile& tile, const float* const* queries,
+                  const Block& block, const Heads& next_keys,
+                  const Partials& to) const;
+  void AddSlopes(Frame frame, const Tile& tile, const Block& block,
+                 float* scores) const;
+  void AddMask(Frame frame, const Tile& tile, const Block& block,
+               float* scores) const;
+
+  AttentionProblem problem_;
+  std::size_t group_;
+  std::size_t key_bytes_;
+  std::size_t value_bytes_;
+  std::size_t blend_stride_;
+  std::size_t tile_rows_;
+  std::size_t tiles_per_head_;
+  float scale_;
+  RunReader query_reader_;
+  RunReader mask_reader_;
+  RunWriter writer_;
+  const AttentionRoutines* routines_;
+  decltype(AttentionRoutines::blend) blend_;
+};
+
+Tile Attention::TileAt(Frame frame, std::size_t index) const {
+  Tile tile;
+  tile.key_head = index / tiles_per_head_ % problem_.key_heads;
+  tile.sequence = index / tiles_per_head_ / problem_.key_heads;
+  // Late queries see most keys. They go first, so the threads end together.
+  const std::size_t first_row =
+      (tiles_per_head_ - 1 - index % tiles_per_head_) * tile_rows_;
+  tile.row_count = std::min(tile_rows_, problem_.queries * group_ - first_row);
+
+  const std::int64_t begin = problem_.map.Begin(frame, tile.sequence);
+  const std::int64_t end = problem_.map.End(frame, tile.sequence);
+  const std::int64_t origin =
+      problem_.aligns_ends ? end - static_cast<std::int64_t>(problem_.queries)
+                           : 0;
+  const auto clamp = [=](std::int64_t position) {
+    return static_cast<std::size_t>(std::clamp(position, begin, end));
+  };
+  std::size_t query = first_row / group_;
+  std::size_t member = first_row % group_;
+  for (std::size_t r = 0; r < tile.row_count; ++r) {
+    const std::int64_t position = origin + static_cast<std::int64_t>(query);
+    tile.rows[r] = {query,
+                    tile.key_head * group_ + member,
+                    position,
+                    {clamp(position - problem_.window.left),
+                     clamp(position + problem_.window.right + 1)}};
+    if (++member == group_) {
+      member = 0;
+      ++query;
+    }
+  }
+  tile.keys = {tile.rows[0].visible.first,
+               tile.rows[tile.row_count - 1].visible.end};
+  return tile;
+}
+
+void Attention::Locate(Frame frame, const Tile& tile, std::size_t index,
+                       Block& block) const {
+  const Range seen{std::max(tile.keys.first, index * kKeyBlock),
+                   std::min(tile.keys.end, (index + 1) * kKeyBlock)};
+  block.padded = {seen.first - seen.first % kVectorMultiple,
+                  AlignUp(seen.end, kVectorMultiple)};
+  const Range real = block.real = seen.Within(block.padded);
+
+  const auto page_size = static_cast<std::size_t>(problem_.map.page_size());
+  const std::ptrdiff_t key_stride = problem_.keys.stride(1);
+  const std::ptrdiff_t value_stride = problem_.values.stride(1);
+  for (std::size_t k = real.first; k < real.end;) {
+    const std::size_t position = block.padded.first + k;
+    const std::int64_t page = problem_.map.PageOf(
+        frame, tile.sequence, static_cast<std::int64_t>(position));
+    const std::size_t row = position % page_size;
+    const std::byte* key = problem_.keys.At(frame, page, row, tile.key_head);
+    const std::byte* value =
+        problem_.values.At(frame, page, row, tile.key_head);
+    for (const std::size_t end = std::min(real.end, k + page_size - row);
+         k < end; ++k, key += key_stride, value += value_stride) {
+      block.keys[k] = key;
+      block.values[k] = value;
+    }
+  }
+  // The padding's scores get masked, so any readable key will do.
+  const void* filler = block.keys[real.first];
+  std::fill(block.keys, block.keys + real.first, filler);
+  std::fill(block.keys + real.end, block.keys + block.padded.size(), filler);
+}
+
+void Attention::Contribute(Frame frame, const Tile& tile,
+                           const float* const* queries, const Block& block,
+                           const Heads& next_keys, const Partials& to) const {
+  const std::size_t count = block.padded.size();
+  const Heads values{block.values + block.real.first, block.real.size(),
+                     value_bytes_};
+  alignas(kAlignment) float scores[kMostTileRows * kKeyBlock];
+  routines_->score(scores, queries, tile.row_count, scale_,
+                   {block.keys, count, key_bytes_}, values);
+  for (std::size_t r = 0; problem_.softcap > 0 && r < tile.row_count; ++r)
+    routines_->cap(scores + r * kKeyBlock, count, problem_.softcap);
+  if (problem_.slopes) AddSlopes(frame, tile, block, scores);
+  if (problem_.mask) AddMask(frame, tile, block, scores);
+  for (std::size_t r = 0; r < tile.row_count; ++r) {
+    const Range visible = tile.rows[r].visible.Within(block.padded);
+    float* row = scores + r * kKeyBlock;
+    std::fill(row, row + visible.first, kMasked);
+    std::fill(row + visible.end, row + count, kMasked);
+  }
+  routines_->weigh(scores, tile.row_count, count, to.masses);
+  blend_(to, scores + block.real.first, tile.row_count, values, next_keys);
+}
+
+void Attention::AddSlopes(Frame frame, const Tile& tile, const Block& block,
+                          float* scores) const {
+  for (std::size_t r = 0; r < tile.row_count; ++r, scores += kKeyBlock) {
+    const Row& row = tile.rows[r];
+    const float slope = *reinterpret_cast<const float*>(
+        problem_.slopes.At(frame, tile.sequence, row.head));
+    for (std::size_t k = block.real.first; k < block.real.end; ++k) {
+      const auto position = static_cast<std::int64_t>(block.padded.first + k);
+      scores[k] -=
+          slope * static_cast<float>(std::abs(row.position - position));
+    }
+  }
+}
+
+void Attention::AddMask(Frame frame, const Tile& tile, const Block& block,
+                        float* scores) const {
+  alignas(kAlignment) float biases[kKeyBlock] = {};
+  float* real = biases + block.real.first;
+  const std::size_t count = block.real.size();
+  const std::byte* converted = nullptr;
+  for (std::size_t r = 0; r < tile.row_count; ++r, scores += kKeyBlock) {
+    const Row& row = tile.rows[r];
+    const std::byte* mask =
+        problem_.mask.At(frame, tile.sequence, row.head, row.query,
+                         block.padded.first + block.real.first);
+    // A mask of padding is the same for every query.
+    if (mask != converted) {
+      converted = mask;
+      const float* read = mask_reader_.Read(mask, 0, count, real);
+      if (!rt::IsFloat(problem_.mask.dtype())) {
+        for (std::size_t k = 0; k < count; ++k)
+          real[k] = read[k] == 0 ? kMasked : 0;
+      } else if (read != real) {
+        std::copy_n(read, count, real);
+      }
+    }
+    routines_->add_biases(scores, biases, block.padded.size());
+  }
+}
+
+void Attention::Finish(Frame frame, const Tile& tile,
+                       const Partials& sums) const {
+  if (tile.keys.empty()) {
+    std::fill_n(sums.masses, tile.row_count, Mass{kMasked, 0});
+    std::fill_n(sums.blends, tile.row_count * sums.stride, 0.0F);
+  }
+  routines_->normalize(sums, tile.row_count);
+  for (std::size_t r = 0; r < tile.row_count; ++r) {
+    const Row& row = tile.rows[r];
+    writer_.Write(problem_.out.At(frame, tile.sequence, row.query, row.head), 0,
+                  problem_.value_width, sums.blends + r * sums.stride);
+    if (!problem_.log_sums) continue;
+    const Mass mass = sums.masses[r];
+    *reinterpret_cast<float*>(
+        problem_.log_sums.At(frame, tile.sequence, row.head, row.query)) =
+        mass.total == 0 ? -kMasked : mass.max + std::log(mass.total);
+  }
+}
+
+// One thread takes a tile from start to finish.
+void PrepareWholeTiles(const Attention& attention, Kernel& kernel) {
+  AddForEach(kernel, attention.tiles(), attention.TileCost(),
+             [attention](Frame frame, std::size_t index) {
+               Mass masses[2][kMostTileRows];
+               alignas(kAlignment) float blends[2][kTileFloats];
+               const Partials sums = attention.PartialsAt(masses[0], blends[0]);
+               const Partials latest =
+                   attention.PartialsAt(masses[1], blends[1]);
+               const Tile tile = attention.TileAt(frame, index);
+               const Range blocks = tile.blocks();
+               attention.ForEachBlock(
+                   frame, tile, blocks,
+                   [&](std::size_t block) {
+                     return block == blocks.first ? sums : latest;
+                   },
+                   [&](std::size_t block) {
+                     if (block != blocks.first)
+                       attention.Merge(tile, sums, latest);
+                   });
+               attention.Finish(frame, tile, sums);
+             });
+}
+
+// A tile's blocks are dealt into `shares`, whose contributions wait in the
+// workspace for a second step. How many blocks there are is known only then.
+void PrepareSharedTiles(const Attention& attention, std::size_t shares,
+                        Kernel& kernel) {
+  const std::size_t tiles = attention.tiles();
+  const auto reserve = [&](std::size_t floats) {
+    const Tensor scratch = kernel.Scratch(
+        Shape{tiles, attention.most_blocks(), attention.tile_rows(), floats},
+        DataType::kFloat32, Device());
+    return Grid(Operand(scratch));
+  };
+  const Grid masses = reserve(sizeof(Mass) / sizeof(float));
+  const Grid blends = reserve(attention.blend_stride());
+  const auto kept = [=](Frame frame, std::size_t tile, std::size_t block) {
+    return attention.PartialsAt(
+        reinterpret_cast<Mass*>(masses.At(frame, tile, block)),
+        reinterpret_cast<float*>(blends.At(frame, tile, block)));
+  };
+
+  kernel.AddChunks(tiles * shares, [=](Frame frame, std::size_t chunk) {
+    const std::size_t index = chunk % tiles;
+    const std::size_t share = chunk / tiles;
+    const Tile tile = attention.TileAt(frame, index);
+    const Range all = tile.blocks();
+    attention.ForEachBlock(
+        frame, tile,
+        {all.first + DivideUp(all.size() * share, shares),
+         all.first + DivideUp(all.size() * (share + 1), shares)},
+        [&](std::size_t block) { return kept(frame, index, block); },
+        [](std::size_t /*block*/) {});
+  });
+  kernel.Add([=](Frame frame) {
+    for (std::size_t index = 0; index < tiles; ++index) {
+      const Tile tile = attention.TileAt(frame, index);
+      const Range blocks = tile.blocks();
+      const Partials sums = kept(frame, index, blocks.first);
+      for (std::size_t block = blocks.first + 1; block < blocks.end; ++block)
+        attention.Merge(tile, sums, kept(frame, index, block));
+      attention.Finish(frame, tile, sums);
+    }
+  });
+}
+
+}  // namespace
+
+void PrepareAttention(const AttentionProblem& problem, Kernel& kernel) {
+  const Attention attention(problem);
+  const auto threads = static_cast<std::size_t>(rt::num_threads());
+  const std::size_t shares =
+      std::min(attention.most_blocks(),
+               DivideUp(threads * kChunksPerThread, attention.tiles()));
+  if (threads > 1 && shares > 1 && attention.tile_rows() <= kMostSharedRows &&
+      attention.most_blocks() <= kMostSharedBlocks / attention.tiles()) {
+    return PrepareSharedTiles(attention, shares, kernel);
+  }
+  PrepareWholeTiles(attention, kernel);
+}
+
+}  // namespace infini::ops::cpu
