@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "eager/checks/common.h"
 #include "eager/cpu/loops.h"
@@ -23,12 +24,14 @@ constexpr std::size_t kMostTileRows = 48;
 constexpr std::size_t kTileFloats = kMostTileRows * 128;
 static_assert(kTileFloats >= kMaxHeadSize);
 
-// With fewer tiles than this for each thread, threads share a tile's blocks,
+// With so few rows, memory sets the pace.
+constexpr std::size_t kMostStreamedRows = 8;
+// Of all tiles together. Each takes some workspace when streamed.
+constexpr std::size_t kMostStreamedBlocks = std::size_t{1} << 15;
+// Of one position's keys in a bundle. A block of them stays in the L2 cache.
+constexpr std::size_t kMostBundleBytes = 1024;
 constexpr std::size_t kChunksPerThread = 4;
-// unless a tile has so many rows, or all tiles so many blocks, that keeping the
-// contributions costs too much.
-constexpr std::size_t kMostSharedRows = 16;
-constexpr std::size_t kMostSharedBlocks = std::size_t{1} << 16;
+constexpr std::size_t kCacheLine = 64;
 
 // Positions from `first` up to, but without, `end`.
 struct Range {
@@ -38,6 +41,13 @@ struct Range {
   Range Within(Range bounds) const {
     return {std::clamp(first, bounds.first, bounds.end) - bounds.first,
             std::clamp(end, bounds.first, bounds.end) - bounds.first};
+  }
+  // One of `count` nearly equal parts. The last ones may be empty.
+  Range Share(std::size_t index, std::size_t count) const {
+    const auto start = [&](std::size_t i) {
+      return first + i * (size() / count) + std::min(i, size() % count);
+    };
+    return {start(index), start(index + 1)};
   }
 
   std::size_t first;
@@ -118,34 +128,16 @@ class Attention {
 
   Tile TileAt(Frame frame, std::size_t index) const;
 
-  // Puts the contribution of each of `blocks` at `place(block)`, and then calls
-  // `done(block)`.
-  template <typename Place, typename Done>
-  void ForEachBlock(Frame frame, const Tile& tile, Range blocks,
-                    const Place& place, const Done& done) const {
-    if (blocks.empty()) return;
-    alignas(kAlignment) float buffer[kTileFloats];
-    const float* queries[kMostTileRows];
-    for (std::size_t r = 0; r < tile.row_count; ++r) {
-      const Row& row = tile.rows[r];
-      queries[r] = query_reader_.Read(
-          problem_.query.At(frame, tile.sequence, row.query, row.head), 0,
-          problem_.key_width, buffer + r * problem_.key_width);
-    }
-    Block located[2];
-    Locate(frame, tile, blocks.first, located[blocks.first % 2]);
-    for (std::size_t block = blocks.first; block < blocks.end; ++block) {
-      Heads next_keys;
-      if (block + 1 < blocks.end) {
-        Block& next = located[(block + 1) % 2];
-        Locate(frame, tile, block + 1, next);
-        next_keys = {next.keys, next.padded.size(), key_bytes_};
-      }
-      Contribute(frame, tile, queries, located[block % 2], next_keys,
-                 place(block));
-      done(block);
-    }
-  }
+  // How many consecutive tiles to stream together: those of neighbouring heads,
+  // where their keys are interleaved in memory.
+  std::size_t BundleSize() const;
+  // Reads a block of the `bundle` that starts at `tile`, in order of address.
+  // The hardware's prefetcher follows that, but not the hops of a single head.
+  void Fetch(Frame frame, const Tile& tile, std::size_t bundle,
+             std::size_t block_index) const;
+
+  void Contribute(Frame frame, const Tile& tile, std::size_t block_index,
+                  const Partials& to) const;
 
   void Merge(const Tile& tile, const Partials& to,
              const Partials& later) const {
@@ -156,11 +148,7 @@ class Attention {
   void Finish(Frame frame, const Tile& tile, const Partials& sums) const;
 
  private:
-  void Locate(Frame frame, const Tile& tile, std::size_t index,
-              Block& block) const;
-  void Contribute(Frame frame, const Tile& tile, const float* const* queries,
-                  const Block& block, const Heads& next_keys,
-                  const Partials& to) const;
+  Block Locate(Frame frame, const Tile& tile, std::size_t index) const;
   void AddSlopes(Frame frame, const Tile& tile, const Block& block,
                  float* scores) const;
   void AddMask(Frame frame, const Tile& tile, const Block& block,
@@ -217,8 +205,9 @@ Tile Attention::TileAt(Frame frame, std::size_t index) const {
   return tile;
 }
 
-void Attention::Locate(Frame frame, const Tile& tile, std::size_t index,
-                       Block& block) const {
+Block Attention::Locate(Frame frame, const Tile& tile,
+                        std::size_t index) const {
+  Block block;
   const Range seen{std::max(tile.keys.first, index * kKeyBlock),
                    std::min(tile.keys.end, (index + 1) * kKeyBlock)};
   block.padded = {seen.first - seen.first % kVectorMultiple,
@@ -246,17 +235,52 @@ void Attention::Locate(Frame frame, const Tile& tile, std::size_t index,
   const void* filler = block.keys[real.first];
   std::fill(block.keys, block.keys + real.first, filler);
   std::fill(block.keys + real.end, block.keys + block.padded.size(), filler);
+  return block;
+}
+
+std::size_t Attention::BundleSize() const {
+  if (tiles_per_head_ > 1 ||
+      std::cmp_not_equal(problem_.keys.stride(2), key_bytes_) ||
+      std::cmp_not_equal(problem_.values.stride(2), value_bytes_)) {
+    return 1;
+  }
+  std::size_t size = std::clamp<std::size_t>(
+      kMostBundleBytes / std::max(key_bytes_, kCacheLine), 1,
+      problem_.key_heads);
+  while (problem_.key_heads % size != 0) --size;
+  return size;
+}
+
+void Attention::Fetch(Frame frame, const Tile& tile, std::size_t bundle,
+                      std::size_t block_index) const {
+  const auto read = [](const void* start, std::size_t bytes) {
+    for (std::size_t i = 0; i < bytes; i += kCacheLine) {
+      [[maybe_unused]] const char byte =
+          static_cast<const volatile char*>(start)[i];
+    }
+  };
+  const Block block = Locate(frame, tile, block_index);
+  for (std::size_t k = block.real.first; k < block.real.end; ++k) {
+    read(block.keys[k], bundle * key_bytes_);
+    read(block.values[k], bundle * value_bytes_);
+  }
 }
 
 void Attention::Contribute(Frame frame, const Tile& tile,
-                           const float* const* queries, const Block& block,
-                           const Heads& next_keys, const Partials& to) const {
+                           std::size_t block_index, const Partials& to) const {
+  alignas(kAlignment) float buffer[kTileFloats];
+  const float* queries[kMostTileRows];
+  for (std::size_t r = 0; r < tile.row_count; ++r) {
+    const Row& row = tile.rows[r];
+    queries[r] = query_reader_.Read(
+        problem_.query.At(frame, tile.sequence, row.query, row.head), 0,
+        problem_.key_width, buffer + r * problem_.key_width);
+  }
+  const Block block = Locate(frame, tile, block_index);
   const std::size_t count = block.padded.size();
-  const Heads values{block.values + block.real.first, block.real.size(),
-                     value_bytes_};
   alignas(kAlignment) float scores[kMostTileRows * kKeyBlock];
   routines_->score(scores, queries, tile.row_count, scale_,
-                   {block.keys, count, key_bytes_}, values);
+                   {block.keys, count, key_bytes_});
   for (std::size_t r = 0; problem_.softcap > 0 && r < tile.row_count; ++r)
     routines_->cap(scores + r * kKeyBlock, count, problem_.softcap);
   if (problem_.slopes) AddSlopes(frame, tile, block, scores);
@@ -268,7 +292,8 @@ void Attention::Contribute(Frame frame, const Tile& tile,
     std::fill(row + visible.end, row + count, kMasked);
   }
   routines_->weigh(scores, tile.row_count, count, to.masses);
-  blend_(to, scores + block.real.first, tile.row_count, values, next_keys);
+  blend_(to, scores + block.real.first, tile.row_count,
+         {block.values + block.real.first, block.real.size(), value_bytes_});
 }
 
 void Attention::AddSlopes(Frame frame, const Tile& tile, const Block& block,
@@ -341,23 +366,20 @@ void PrepareWholeTiles(const Attention& attention, Kernel& kernel) {
                    attention.PartialsAt(masses[1], blends[1]);
                const Tile tile = attention.TileAt(frame, index);
                const Range blocks = tile.blocks();
-               attention.ForEachBlock(
-                   frame, tile, blocks,
-                   [&](std::size_t block) {
-                     return block == blocks.first ? sums : latest;
-                   },
-                   [&](std::size_t block) {
-                     if (block != blocks.first)
-                       attention.Merge(tile, sums, latest);
-                   });
+               if (!blocks.empty())
+                 attention.Contribute(frame, tile, blocks.first, sums);
+               for (std::size_t block = blocks.first + 1; block < blocks.end;
+                    ++block) {
+                 attention.Contribute(frame, tile, block, latest);
+                 attention.Merge(tile, sums, latest);
+               }
                attention.Finish(frame, tile, sums);
              });
 }
 
-// A tile's blocks are dealt into `shares`, whose contributions wait in the
-// workspace for a second step. How many blocks there are is known only then.
-void PrepareSharedTiles(const Attention& attention, std::size_t shares,
-                        Kernel& kernel) {
+// For decoding. Threads take runs of blocks, for a bundle of tiles at once, and
+// the contributions wait in the workspace for a second step.
+void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
   const std::size_t tiles = attention.tiles();
   const auto reserve = [&](std::size_t floats) {
     const Tensor scratch = kernel.Scratch(
@@ -373,41 +395,47 @@ void PrepareSharedTiles(const Attention& attention, std::size_t shares,
         reinterpret_cast<float*>(blends.At(frame, tile, block)));
   };
 
-  kernel.AddChunks(tiles * shares, [=](Frame frame, std::size_t chunk) {
-    const std::size_t index = chunk % tiles;
-    const std::size_t share = chunk / tiles;
-    const Tile tile = attention.TileAt(frame, index);
-    const Range all = tile.blocks();
-    attention.ForEachBlock(
-        frame, tile,
-        {all.first + DivideUp(all.size() * share, shares),
-         all.first + DivideUp(all.size() * (share + 1), shares)},
-        [&](std::size_t block) { return kept(frame, index, block); },
-        [](std::size_t /*block*/) {});
-  });
-  kernel.Add([=](Frame frame) {
-    for (std::size_t index = 0; index < tiles; ++index) {
-      const Tile tile = attention.TileAt(frame, index);
-      const Range blocks = tile.blocks();
-      const Partials sums = kept(frame, index, blocks.first);
-      for (std::size_t block = blocks.first + 1; block < blocks.end; ++block)
-        attention.Merge(tile, sums, kept(frame, index, block));
-      attention.Finish(frame, tile, sums);
-    }
-  });
+  const std::size_t bundle = attention.BundleSize();
+  const std::size_t bundles = tiles / bundle;
+  const std::size_t shares =
+      std::min(attention.most_blocks(),
+               DivideUp(rt::num_threads() * kChunksPerThread, bundles));
+  AddForEach(kernel, bundles * shares, bundle * attention.TileCost() / shares,
+             [=](Frame frame, std::size_t item) {
+               const std::size_t first_tile = item % bundles * bundle;
+               const std::size_t share = item / bundles;
+               const Tile leader = attention.TileAt(frame, first_tile);
+               const Range blocks = leader.blocks().Share(share, shares);
+               for (std::size_t block = blocks.first; block < blocks.end;
+                    ++block) {
+                 attention.Fetch(frame, leader, bundle, block);
+                 for (std::size_t tile = first_tile; tile < first_tile + bundle;
+                      ++tile) {
+                   attention.Contribute(frame, attention.TileAt(frame, tile),
+                                        block, kept(frame, tile, block));
+                 }
+               }
+             });
+  AddForEach(kernel, tiles, attention.TileCost() / kKeyBlock,
+             [=](Frame frame, std::size_t index) {
+               const Tile tile = attention.TileAt(frame, index);
+               const Range blocks = tile.blocks();
+               const Partials sums = kept(frame, index, blocks.first);
+               for (std::size_t block = blocks.first + 1; block < blocks.end;
+                    ++block)
+                 attention.Merge(tile, sums, kept(frame, index, block));
+               attention.Finish(frame, tile, sums);
+             });
 }
 
 }  // namespace
 
 void PrepareAttention(const AttentionProblem& problem, Kernel& kernel) {
   const Attention attention(problem);
-  const auto threads = static_cast<std::size_t>(rt::num_threads());
-  const std::size_t shares =
-      std::min(attention.most_blocks(),
-               DivideUp(threads * kChunksPerThread, attention.tiles()));
-  if (threads > 1 && shares > 1 && attention.tile_rows() <= kMostSharedRows &&
-      attention.most_blocks() <= kMostSharedBlocks / attention.tiles()) {
-    return PrepareSharedTiles(attention, shares, kernel);
+  const std::size_t blocks = attention.most_blocks();
+  if (attention.tile_rows() <= kMostStreamedRows && blocks > 0 &&
+      blocks <= kMostStreamedBlocks / attention.tiles()) {
+    return PrepareStreamedTiles(attention, kernel);
   }
   PrepareWholeTiles(attention, kernel);
 }

@@ -26,7 +26,6 @@ namespace {
 constexpr std::size_t kStripVectors = kLanes == 16 ? 2 : 4;
 constexpr std::size_t kStrip = kStripVectors * kLanes;
 constexpr std::size_t kMostRows = 12 / kStripVectors;
-constexpr std::size_t kCacheLine = 64;
 
 template <std::size_t kValue>
 using Constant = std::integral_constant<std::size_t, kValue>;
@@ -69,14 +68,6 @@ struct PackedStrip {
 
   const float* data;
 };
-
-// Fetches bytes `begin` up to `end` of one head, where there is such a head.
-HWY_INLINE void Fetch(const Heads& heads, std::size_t index, std::size_t begin,
-                      std::size_t end) {
-  if (index >= heads.count) return;
-  for (; begin < end; begin += kCacheLine)
-    __builtin_prefetch(static_cast<const char*>(heads.at[index]) + begin);
-}
 
 #if HWY_TARGET != HWY_SCALAR
 // Elements `offset` to `offset + 3` of every fourth head, side by side.
@@ -161,15 +152,13 @@ HWY_NOINLINE void ScoreStrip(float* scores, const float* const* queries,
 
 template <typename T>
 void Score(float* scores, const float* const* queries, std::size_t rows,
-           float scale, const Heads& keys, const Heads& upcoming) {
+           float scale, const Heads& keys) {
   const std::size_t width = keys.bytes / sizeof(T);
   alignas(kAlignment) float strip[kMaxHeadSize * kStrip];
   for (std::size_t first = 0; first < keys.count; first += kStrip) {
     const std::size_t count = std::min(kStrip, keys.count - first);
     for (std::size_t k = 0; k < count; k += kLanes) {
       Transpose<T>(strip + k, keys.at + first + k, width);
-      for (std::size_t lane = 0; lane < kLanes; ++lane)
-        Fetch(upcoming, first + k + lane, 0, upcoming.bytes);
     }
     for (std::size_t row = 0; row < rows; row += kMostRows) {
       WithConstant<kMostRows>(rows - row, [&](auto some_rows) {
@@ -223,13 +212,11 @@ void Weigh(float* scores, std::size_t rows, std::size_t count, Mass* masses) {
 template <typename T>
 struct StoredStrip {
   const T* operator()(std::size_t i) const {
-    Fetch(upcoming, i, column * sizeof(T), (column + kStrip) * sizeof(T));
     return static_cast<const T*>(values[i]) + column;
   }
 
   const void* const* values;
   std::size_t column;
-  Heads upcoming;
 };
 
 // Leaves out the values of weight 0, which changes only sums that were NaN.
@@ -285,12 +272,12 @@ void PackValues(float* strip, const StoredStrip<T>& stored, std::size_t count,
 
 template <typename T>
 void Blend(const Partials& to, const float* weights, std::size_t rows,
-           const Heads& values, const Heads& upcoming) {
+           const Heads& values) {
   const std::size_t width = values.bytes / sizeof(T);
   alignas(kAlignment) float strip[kKeyBlock * kStrip];
   for (std::size_t first = 0; first < width; first += kStrip) {
     const std::size_t columns = std::min(kStrip, width - first);
-    const StoredStrip<T> stored{values.at, first, upcoming};
+    const StoredStrip<T> stored{values.at, first};
     // A copy pays only if it is read several times, or has to be padded.
     const bool packs = rows > 2 * kMostRows || columns < kStrip;
     if (packs) PackValues(strip, stored, values.count, columns);

@@ -20,9 +20,9 @@ inline constexpr std::size_t kVectorMultiple = 16;
 
 // Where the heads of consecutive keys, or of their values, lie.
 struct Heads {
-  const void* const* at = nullptr;
-  std::size_t count = 0;
-  std::size_t bytes = 0;  // Of each.
+  const void* const* at;
+  std::size_t count;
+  std::size_t bytes;  // Of each.
 };
 
 // What some keys weigh for one query: `total * exp(max)`.
@@ -39,13 +39,12 @@ struct Partials {
   std::size_t stride;  // Of `blends`: a multiple of kVectorMultiple.
 };
 
-// Scores and weights lie in rows kKeyBlock apart. While a routine works, it
-// fetches `upcoming` from memory.
+// Scores and weights lie in rows kKeyBlock apart.
 struct AttentionRoutines {
   // scores[r][k] = scale * (queries[r] . keys[k]). The count of keys is a
   // multiple of kVectorMultiple, here and in the next three.
   void (*score)(float* scores, const float* const* queries, std::size_t rows,
-                float scale, const Heads& keys, const Heads& upcoming);
+                float scale, const Heads& keys);
   // scores = limit * tanh(scores / limit)
   void (*cap)(float* scores, std::size_t count, float limit);
   // scores += biases, but kMasked hides any score, even NaN.
@@ -56,7 +55,7 @@ struct AttentionRoutines {
   // blends[r] = the sum of weights[r][k] * values[k]. A value of weight 0 may
   // hold anything, even NaN.
   void (*blend)(const Partials& to, const float* weights, std::size_t rows,
-                const Heads& values, const Heads& upcoming);
+                const Heads& values);
   // Adds the contribution of later keys.
   void (*merge)(const Partials& to, const Partials& later, std::size_t rows);
   // Divides blends by their totals. A row with no key gives zeros.

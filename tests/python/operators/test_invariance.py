@@ -52,6 +52,23 @@ LARGE = [
         causal=True,
         return_softmax_lse=True,
     ),
+    cached(
+        "decode",
+        q=random(2, 1, 9, 64),
+        k_cache=random(100, 16, 3, 64),
+        v_cache=random(100, 16, 3, 64),
+        block_table=distinct(2, 50, below=100),
+        cache_seqlens=lengths(799, 130),
+        cache_leftpad=lengths(135, 0),
+        return_softmax_lse=True,
+    ),
+    cached(
+        "widest-heads",
+        q=random(1, 13, 2, 512),
+        k_cache=random(1, 140, 1, 512),
+        v_cache=random(1, 140, 1, 509),
+        window_size=(125, 3),
+    ),
 ]
 
 
@@ -120,7 +137,7 @@ def test_batch_of_a_row_operator(name, dtype, instruction_set):
     assert_rows_stand_alone(lambda rows: function(rows, **options), normal(150, 74, dtype=dtype))
 
 
-TOKENS = 150
+TOKENS = 270  # Three blocks of keys.
 QUERY, KEY, VALUE = (
     normal(1, TOKENS, heads, 24, seed=seed) for seed, heads in enumerate([4, 2, 2])
 )
@@ -176,7 +193,7 @@ def test_neighbours_in_cached_attention(instruction_set):
     assert_same_bits(result.numpy()[1:2], alone)
 
 
-@pytest.mark.parametrize("length", [1, 7, 63, 64, 65, 131])
+@pytest.mark.parametrize("length", [1, 7, 64, 127, 128, 129, 259])
 @pytest.mark.parametrize("hidden_by", ["bool", "float", "causal"])
 def test_padded_length_in_dense_attention(hidden_by, length, instruction_set):
     def attend(operands, **options):
@@ -191,3 +208,35 @@ def test_padded_length_in_dense_attention(hidden_by, length, instruction_set):
     real = np.arange(TOKENS) < length
     masks = {"bool": real, "float": np.where(real, 0, -np.inf).astype(np.float32), "causal": None}
     assert_same_bits(attend(padded, attn_mask=masks[hidden_by])[:, :, :length], exact)
+
+
+@narrow_floats
+@pytest.mark.parametrize("queries", [1, 50])
+@pytest.mark.parametrize("junk", [np.nan, np.inf])
+def test_junk_behind_a_mask(junk, queries, dtype, instruction_set):
+    """Whole blocks of keys are hidden, and parts of others."""
+    query = QUERY[:, :queries].swapaxes(1, 2)
+    key, value = (each.swapaxes(1, 2).astype(dtype) for each in (KEY, VALUE))
+    positions = np.arange(TOKENS)
+    visible = (positions > 130) & (positions < 250) & (positions % 3 > 0)
+
+    def attend():
+        return ops.scaled_dot_product_attention(
+            query, key, value, attn_mask=visible, enable_gqa=True
+        ).numpy()
+
+    clean = attend()
+    assert np.isfinite(clean).all()
+    key[:, :, ~visible] = value[:, :, ~visible] = junk
+    assert_same_bits(attend(), clean)
+
+
+def test_a_later_nan_does_not_reach_a_causal_query(instruction_set):
+    def attend(value):
+        return ops.flash_attn_with_kvcache(QUERY, KEY, value, causal=True).numpy()
+
+    spoiled = VALUE.copy()
+    spoiled[:, 133] = np.nan
+    result = attend(spoiled)
+    assert_same_bits(result[:, :133], attend(VALUE)[:, :133])
+    assert np.isnan(result[:, 133:]).all()
