@@ -9,7 +9,8 @@ function(infini_test name library)
 endfunction()
 
 # Without the operator library, which would bring its own recorder.
-infini_test(runtime_test InfiniRT::infinirt cpp/runtime_test.cc cpp/types_test.cc)
+infini_test(runtime_test InfiniRT::infinirt cpp/runtime_test.cc cpp/types_test.cc
+  cpp/quota_test.cc ${PROJECT_SOURCE_DIR}/runtime/cpu/quota.cc)
 infini_test(ops_test InfiniOps::infiniops
   cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/graph_test.cc)
 # It replaces malloc, as the sanitizers do.

@@ -14,7 +14,6 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
-#include <fstream>
 #include <limits>
 #include <memory>
 #include <mutex>
@@ -22,6 +21,8 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+
+#include "runtime/cpu/quota.h"
 
 namespace infini::rt {
 namespace {
@@ -104,13 +105,8 @@ std::atomic<bool> forked = false;
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 int DefaultThreads() {
-  int count = tbb::info::default_concurrency();
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) {
-    count = std::min(count, static_cast<int>(std::ceil(quota / period)));
-  }
-  return std::clamp(count, 1, kMaxThreads);
+  const double cores = std::min(tbb::info::default_concurrency(), kMaxThreads);
+  return static_cast<int>(std::min(cores, std::ceil(CpuQuota())));
 }
 
 void Help() {
