@@ -49,7 +49,7 @@ DataType DataTypeOf(const py::dtype& dtype) {
   return ToDataType(dtype);
 }
 
-OwnedTensor ImportArray(py::array array) {
+Tensor LayoutOf(const py::array& array) {
   const DataType dtype = DataTypeOf(array.dtype());
   const auto size = static_cast<py::ssize_t>(rt::kDataTypeToSize.at(dtype));
   const auto rank = static_cast<std::size_t>(array.ndim());
@@ -61,11 +61,8 @@ OwnedTensor ImportArray(py::array array) {
     }
     strides[axis] >>= __builtin_ctzll(size);
   }
-  const Tensor layout(const_cast<void*>(array.data()),
-                      Span<py::ssize_t>(array.shape(), rank), dtype, Device(),
-                      strides);
-  const bool writable = array.writeable();
-  return Borrow(layout, writable, std::move(array));
+  return {const_cast<void*>(array.data()),
+          Span<py::ssize_t>(array.shape(), rank), dtype, Device(), strides};
 }
 
 OwnedTensor ImportByAttributes(py::handle object) {
@@ -96,12 +93,21 @@ bool IsTensorLike(py::handle object) {
 
 OwnedTensor ToTensor(py::handle object, py::handle stream) {
   if (const PyTensor* ours = AsPyTensor(object)) return ours->get();
-  if (py::isinstance<py::array>(object))
-    return ImportArray(py::reinterpret_borrow<py::array>(object));
+  if (py::isinstance<py::array>(object)) {
+    const auto array = py::reinterpret_borrow<py::array>(object);
+    return Borrow(LayoutOf(array), array.writeable(), array);
+  }
   if (py::hasattr(object, "data_ptr")) return ImportByAttributes(object);
   if (py::hasattr(object, "__dlpack__") || PyCapsule_CheckExact(object.ptr()))
     return ImportDlpack(object, stream);
   throw py::type_error("expected a tensor, not " + TypeName(object));
+}
+
+std::optional<Tensor> ViewWritableArray(py::handle object) {
+  if (!py::isinstance<py::array>(object)) return std::nullopt;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  if (!array.writeable()) return std::nullopt;
+  return LayoutOf(array);
 }
 
 OwnedTensor Borrow(const Tensor& layout, bool writable, py::object owner) {

@@ -4,8 +4,10 @@
 
 #include <bit>
 #include <string_view>
+#include <utility>
 
 #include "infini/ops/error.h"
+#include "python/binding/capture.h"
 #include "python/binding/import.h"
 #include "python/binding/tensor.h"
 #include "python/binding/types.h"
@@ -101,15 +103,19 @@ ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
 }
 
 void ParsedCall::TakeKeywords(PyObject* const* values, PyObject* names) {
+  const auto name_at = [names](Py_ssize_t k) {
+    return py::handle(PyTuple_GET_ITEM(names, k)).cast<std::string_view>();
+  };
+  // The stream comes first, since it decides how tensors are imported.
   for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(names); ++k) {
-    const auto name =
-        py::handle(PyTuple_GET_ITEM(names, k)).cast<std::string_view>();
+    if (name_at(k) == "stream") stream_ = values[k];
+  }
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(names); ++k) {
+    const std::string_view name = name_at(k);
     const py::handle value = values[k];
-    if (name == "stream") {
-      stream_ = value;
-    } else if (name == "implementation_index") {
+    if (name == "implementation_index") {
       config_.set_implementation_index(value.is_none() ? 0 : ToInt(value));
-    } else {
+    } else if (name != "stream") {
       std::size_t i = 0;
       while (i < op_.parameters.size() && op_.parameters[i].name != name) ++i;
       if (i == op_.parameters.size())
@@ -164,9 +170,7 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
       case Kind::kAbsent:
         return {};
       case Kind::kTensor:
-        return IsPyTensor(value)
-                   ? &AsPyTensor(value)->get()
-                   : &imports_.emplace_front(ToTensor(value, stream_));
+        return Import(value);
       case Kind::kTensors:
         for (py::handle member : value)
           tensor_list_.push_back(
@@ -193,6 +197,17 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
     Refuse(parameter.name + std::string(": ") + error.what());
   }
   return {};
+}
+
+const Tensor* ParsedCall::Import(py::handle value) {
+  if (IsPyTensor(value)) return &AsPyTensor(value)->get();
+  // The caller holds its arguments during the call; only a graph needs longer.
+  const bool may_record = IsCapturing() || (stream_ && !stream_.is_none());
+  if (!may_record && view_count_ < views_.size()) {
+    if (auto view = ViewWritableArray(value))
+      return &views_[view_count_++].emplace(std::move(*view));
+  }
+  return &imports_.emplace_front(ToTensor(value, stream_));
 }
 
 void ParsedCall::Refuse(const std::string& cause) const {

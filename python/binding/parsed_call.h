@@ -1,8 +1,11 @@
 #ifndef PYTHON_BINDING_PARSED_CALL_H_
 #define PYTHON_BINDING_PARSED_CALL_H_
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <forward_list>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +38,7 @@ class ParsedCall {
   bool Fits(Form form, Span<unsigned> kinds) const;
   Argument Convert(const Parameter& parameter, py::handle value,
                    unsigned kinds);
+  const Tensor* Import(py::handle value);
   [[noreturn]] void Refuse(const std::string& cause) const;
 
   const Operator& op_;
@@ -43,6 +47,8 @@ class ParsedCall {
   py::handle stream_;
   Config config_;
   // What the arguments point into.
+  std::array<std::optional<Tensor>, 4> views_;
+  std::size_t view_count_ = 0;
   std::forward_list<OwnedTensor> imports_;
   std::vector<Tensor> tensor_list_;
   std::forward_list<Dims> int_lists_;
