@@ -157,9 +157,7 @@ def bench(check: Check, runner: Runner) -> Iterator[Outcome]:
     # The report needs a moment beyond its budget to start and to print.
     options = [f"--seconds={max(runner.seconds_left - 10, 1):.0f}"]
     options += ["--rehearse", "--rounds=1"] * check.emulated
-    outcome = runner.run(
-        "bench", [sys.executable, "-m", "benchmarks.gpu", check.build, *options]
-    )
+    outcome = runner.run("bench", [sys.executable, "-m", "benchmarks.gpu", check.build, *options])
     if outcome.verdict is Verdict.PASSED:
         print(runner.log_of("bench").read_text(errors="replace"))
         if check.emulated:

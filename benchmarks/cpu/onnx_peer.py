@@ -56,8 +56,14 @@ class _Graph:
             binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
         for name, array in outputs.items():
             binding.bind_ortvalue_output(name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
-        names = {"run": session.run_with_iobinding, "binding": binding}
-        return looped("run(binding)", names, self._case.check, amount=amount)
+        # Past the Python wrapper, whose checks cost as much as a small call.
+        names = {
+            "run": session._sess.run_with_iobinding,
+            "binding": binding._iobinding,
+            "options": onnxruntime.RunOptions(),
+            "owners": (session, binding),
+        }
+        return looped("run(binding, options)", names, self._case.check, amount=amount)
 
 
 def _describe(arrays: dict[str, Array]) -> list[Any]:
