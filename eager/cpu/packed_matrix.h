@@ -48,6 +48,12 @@ struct MatrixAxis {
 // The last two axes of a plain or a whole packed tensor.
 struct Matrix {
   explicit Matrix(const Operand& operand);
+  Matrix(Address address, MatrixAxis rows, MatrixAxis columns)
+      : address(address), rows(rows), columns(columns) {}
+
+  Address At(std::size_t row, std::size_t column) const {
+    return address + (rows.OffsetOf(row) + columns.OffsetOf(column));
+  }
 
   Address address;
   MatrixAxis rows;

@@ -1,22 +1,47 @@
 #include "eager/cpu/tiled_product.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <cstring>
+#include <iterator>
 
 #include "eager/allocation.h"
 #include "eager/cpu/movement.h"
+#include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {
 namespace {
 
-// One panel of this depth stays in the L1 cache while the rows pass over it.
-constexpr std::size_t kBlockDepth = 128;
-// Up to here, weights are read where they lie; beyond, a float32 copy pays.
+// Up to here, a plain matrix is read where it lies; beyond, a copy pays.
 constexpr std::size_t kFewRows = 24;
 // Up to here, dot products beat transposing a row-major weight.
-constexpr std::size_t kDotRows = 8;
-// Five cache lines, so that a panel's rows spread over all sets of the cache.
-constexpr std::size_t kGatherStride = kTileColumns + kPanelWidth;
+constexpr std::size_t kDotRows = 6;
+// So many rows of a plain matrix stay in the cache between passes.
+constexpr std::size_t kStridedDepth = 128;
+// The copy fills the L1 cache, and is deep enough to repay reloading the sums.
+constexpr std::size_t kGatherPanels = 2;
+constexpr std::size_t kGatherDepth = 256;
+// In floats. Bounds the workspace: a larger matrix is gathered tile by tile.
+constexpr std::size_t kLargestCopy = std::size_t{1} << 22;
+constexpr std::size_t kHalfTile = kTileColumns / 2;
+constexpr std::ptrdiff_t kFloatSize = sizeof(float);
+
+// The part of `whole` from depth `k` on. Only the last one finishes the sums.
+PanelProduct SliceDepth(const PanelProduct& whole, std::size_t k,
+                        std::size_t depth) {
+  PanelProduct part = whole;
+  part.a += k;
+  part.depth = std::min(depth, whole.depth - k);
+  part.resume = k > 0;
+  if (k + depth < whole.depth) {
+    part.scale = 1;
+    part.bias = nullptr;
+  }
+  return part;
+}
+
+bool MayBeConstant(const Tensor& b) {
+  return b.opaque() || (b.storage() != nullptr && b.storage()->constant());
+}
 
 bool IsFloatRows(const Tensor& a) {
   return a.dtype() == DataType::kFloat32 && a.stride(-1) == 1;
@@ -25,38 +50,58 @@ bool IsFloatRows(const Tensor& a) {
 }  // namespace
 
 TiledProduct::TiledProduct(const Product& product, Kernel& kernel)
-    : TiledProduct(product, IsFloatRows(*product.a)
-                                ? product.a
-                                : Operand(PrepareScratchCopy(
-                                      product.a, DataType::kFloat32, kernel))) {
-}
+    : TiledProduct(product,
+                   IsFloatRows(*product.a)
+                       ? product.a
+                       : Operand(PrepareScratchCopy(
+                             product.a, DataType::kFloat32, kernel)),
+                   kernel) {}
 
-TiledProduct::TiledProduct(const Product& product, const Operand& a)
-    : a_(a.address()),
-      b_(product.b),
-      out_(product.out.address()),
+TiledProduct::TiledProduct(const Product& product, const Operand& a,
+                           Kernel& kernel)
+    : loops_(*a, *product.b, *product.out),
+      depth_(a->size(-1)),
+      columns_(product.out->size(-1)),
+      // The last of several is halved, so that threads finish closer together.
+      wide_tiles_(
+          std::max<std::size_t>(DivideUp(columns_, kTileColumns) - 1, 1)),
+      column_tiles_(
+          std::max(DivideUp(columns_, kHalfTile) - wide_tiles_, wide_tiles_)),
+      row_tiles_(DivideUp(loops_.rows.extent, kTileRows)),
+      a_(a.address()),
+      b_(PrepareSource(product.b, kernel)),
+      b_size_(static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(b_.dtype))),
+      b_depth_stride_(b_.matrix.rows.stride / b_size_),
+      b_panel_stride_(b_.matrix.columns.group_stride / b_size_),
+      // Threads take tiles in turn. A wrong guess only wastes a prefetch.
+      next_tile_offset_(
+          b_.matrix.columns.OffsetOf(rt::num_threads() * kTileColumns)),
+      // Dot products sum in another order, which a constant must never show.
+      uses_dots_(!MayBeConstant(*product.b) && loops_.rows.extent <= kDotRows &&
+                 b_depth_stride_ == 1),
+      gather_(b_.matrix, b_.dtype),
+      stored_(&FindProductRoutines(b_.dtype)),
+      widened_(&FindProductRoutines(DataType::kFloat32)),
+      alpha_(product.alpha),
       bias_(product.bias ? std::optional(product.bias.address())
                          : std::nullopt),
-      writer_(product.out),
       bias_reader_(product.bias),
-      alpha_(product.alpha),
-      depth_(product.a->size(-1)),
-      columns_(product.out->size(-1)),
-      b_size_(static_cast<std::ptrdiff_t>(product.b->element_size())),
-      b_packed_(IsPacked(*product.b) && b_.columns.stride == b_size_),
-      stored_(&FindProductRoutines(product.b->dtype())),
-      widened_(&FindProductRoutines(DataType::kFloat32)),
       affine_(FindRowRoutines().affine),
-      widen_(FindConvertRoutine(DataType::kFloat32, product.b->dtype())),
-      loops_(*a, *product.b, *product.out) {
-  // Dot products sum in another order, which a constant must never show.
-  const bool may_be_constant =
-      product.b->opaque() ||
-      (product.b->storage() != nullptr && product.b->storage()->constant());
-  uses_dots_ = !may_be_constant && loops_.rows.extent <= kDotRows &&
-               b_.rows.stride == b_size_;
-  column_tiles_ = DivideUp(columns_, kTileColumns);
-  row_tiles_ = DivideUp(loops_.rows.extent, kTileRows);
+      out_(product.out.address()),
+      writer_(product.out) {}
+
+// One copy into panels spares each row of tiles gathering its own.
+TiledProduct::Source TiledProduct::PrepareSource(const Operand& b,
+                                                 Kernel& kernel) const {
+  const Matrix matrix(b);
+  if (IsPacked(*b) &&
+      matrix.columns.stride == static_cast<std::ptrdiff_t>(b->element_size()))
+    return {matrix, b->dtype(), true};
+  if (row_tiles_ > 2 && matrices() == 1 && depth_ > 0 &&
+      depth_ * AlignUp(columns_, kPanelWidth) <= kLargestCopy) {
+    return {PreparePanelCopy(b, kernel), DataType::kFloat32, true};
+  }
+  return {matrix, b->dtype(), false};
 }
 
 // Loading a weight costs about as much as multiplying it with four rows.
@@ -66,134 +111,146 @@ std::size_t TiledProduct::tile_cost() const {
 }
 
 TiledProduct::Tile TiledProduct::TileAt(std::size_t index) const {
-  const std::size_t column = index % column_tiles_ * kTileColumns;
-  const std::size_t band = index / column_tiles_;
-  const std::size_t row = band % row_tiles_ * kTileRows;
-  return {.matrix = band / row_tiles_,
-          .row = row,
-          .column = column,
-          .rows = std::min(kTileRows, loops_.rows.extent - row),
-          .columns = std::min(kTileColumns, columns_ - column)};
+  Tile tile{};
+  // Most products are one row of tiles, and need no division.
+  if (index >= column_tiles_) {
+    const std::size_t band = index / column_tiles_;
+    index %= column_tiles_;
+    tile.matrix = band / row_tiles_;
+    tile.row = band % row_tiles_ * kTileRows;
+  }
+  tile.column = (index + std::min(index, wide_tiles_)) * kHalfTile;
+  tile.rows = std::min(kTileRows, loops_.rows.extent - tile.row);
+  tile.columns = std::min(index < wide_tiles_ ? kTileColumns : kHalfTile,
+                          columns_ - tile.column);
+  return tile;
 }
 
 void TiledProduct::Compute(Frame frame, const Tile& tile, float* sums) const {
-  const auto offsets = loops_.batch.OffsetsOf(tile.matrix);
-  const Work work{
-      .a = reinterpret_cast<const float*>(frame[a_] + offsets[0]) +
-           static_cast<std::ptrdiff_t>(tile.row) * a_row_stride(),
-      .b = frame[b_.address] + offsets[1] + b_.columns.OffsetOf(tile.column),
-      .rows = tile.rows,
-      .columns = tile.columns,
-      .sums = sums};
-  if (depth_ == 0) {
-    std::fill_n(sums, tile.rows * kTileColumns, 0.0F);
-  } else if (uses_dots_) {
-    SumByDots(work);
-  } else if (CanReadInPlace(work)) {
-    SumInPlace(work);
-  } else {
-    SumGathered(work);
-  }
-  float buffer[kTileColumns];
-  const float* bias = bias_ ? bias_reader_.Read(frame[*bias_], tile.column,
-                                                tile.columns, buffer)
-                            : nullptr;
-  for (std::size_t row = 0; row < tile.rows; ++row, sums += kTileColumns)
-    affine_(sums, sums, tile.columns, 0, alpha_, nullptr, bias);
+  ComputeInto(frame, tile, sums, kTileColumns);
 }
 
 void TiledProduct::Store(Frame frame, const Tile& tile,
                          const float* sums) const {
-  const std::ptrdiff_t stride = loops_.rows.strides[2];
-  std::byte* out = frame[out_] + loops_.batch.OffsetsOf(tile.matrix)[2] +
-                   static_cast<std::ptrdiff_t>(tile.row) * stride;
-  for (std::size_t row = 0; row < tile.rows; ++row, out += stride)
+  std::byte* out = OutRow(frame, tile);
+  for (std::size_t row = 0; row < tile.rows;
+       ++row, out += loops_.rows.strides[2])
     writer_.Write(out, tile.column, tile.columns, sums + row * kTileColumns);
 }
 
 void TiledProduct::operator()(Frame frame, std::size_t index) const {
-  alignas(kAlignment) float sums[kTileSize];
   const Tile tile = TileAt(index);
+  // Sums that are revisited stay in the cache better when they lie together.
+  const bool in_one_go = b_.in_panels || depth_ <= kStridedDepth;
+  if (in_one_go && writer_.direct() && tile.columns % kPanelWidth == 0) {
+    return ComputeInto(
+        frame, tile,
+        reinterpret_cast<float*>(OutRow(frame, tile)) + tile.column,
+        loops_.rows.strides[2] / kFloatSize);
+  }
+  alignas(kAlignment) float sums[kTileSize];
   Compute(frame, tile, sums);
   Store(frame, tile, sums);
 }
 
-// The part of `tile` that starts at depth `k`, still without its `b`.
-PanelProduct TiledProduct::BlockOf(const Work& tile, std::size_t k,
-                                   std::size_t depth) const {
-  return {.a = tile.a + k,
-          .a_row_stride = a_row_stride(),
-          .rows = tile.rows,
-          .panels = DivideUp(tile.columns, kPanelWidth),
-          .depth = std::min(depth, depth_ - k),
-          .sums = tile.sums,
-          .resume = k > 0};
+std::byte* TiledProduct::OutRow(Frame frame, const Tile& tile) const {
+  return frame[out_] + loops_.batch.OffsetsOf(tile.matrix)[2] +
+         static_cast<std::ptrdiff_t>(tile.row) * loops_.rows.strides[2];
 }
 
-bool TiledProduct::CanReadInPlace(const Work& tile) const {
-  if (b_packed_) return tile.rows <= kFewRows || stored_ == widened_;
-  return tile.rows <= kFewRows && b_.columns.stride == b_size_ &&
-         tile.columns % kPanelWidth == 0;
-}
-
-void TiledProduct::SumByDots(const Work& tile) const {
-  const void* columns[kTileColumns];
-  for (std::size_t i = 0; i < tile.columns; ++i)
-    columns[i] = tile.b + b_.columns.OffsetOf(i);
-  const float* a = tile.a;
-  for (std::size_t row = 0; row < tile.rows; ++row, a += a_row_stride()) {
-    stored_->dot_rows(tile.sums + row * kTileColumns, a, columns, tile.columns,
-                      depth_);
-  }
-}
-
-void TiledProduct::SumInPlace(const Work& tile) const {
-  const std::size_t depth = tile.rows == 1 ? depth_ : kBlockDepth;
-  for (std::size_t k = 0; k < depth_; k += depth) {
-    PanelProduct block = BlockOf(tile, k, depth);
-    block.b = tile.b + b_.rows.OffsetOf(k);
-    block.b_depth_stride = b_.rows.stride / b_size_;
-    block.b_panel_stride = b_.columns.group_stride / b_size_;
-    stored_->multiply_panels(block);
-  }
-}
-
-void TiledProduct::SumGathered(const Work& tile) const {
-  alignas(kAlignment) float gathered[kBlockDepth * kGatherStride];
-  if (!b_packed_ && tile.columns % kPanelWidth != 0) {
-    std::fill_n(gathered, std::min(depth_, kBlockDepth) * kGatherStride, 0.0F);
-  }
-  for (std::size_t k = 0; k < depth_; k += kBlockDepth) {
-    PanelProduct block = BlockOf(tile, k, kBlockDepth);
-    block.b = gathered;
-    block.b_depth_stride =
-        static_cast<std::ptrdiff_t>(b_packed_ ? kPanelWidth : kGatherStride);
-    block.b_panel_stride = static_cast<std::ptrdiff_t>(
-        b_packed_ ? kBlockDepth * kPanelWidth : kPanelWidth);
-    Gather(tile.b + b_.rows.OffsetOf(k), tile.columns, block, gathered);
-    widened_->multiply_panels(block);
-  }
-}
-
-// Copies a block of `b` as float32, along whichever axis is cheaper to read.
-void TiledProduct::Gather(const std::byte* b, std::size_t columns,
-                          const PanelProduct& block, float* to) const {
-  if (b_packed_) {
-    for (std::size_t panel = 0; panel < block.panels; ++panel) {
-      widen_(to + panel * block.b_panel_stride, sizeof(float),
-             b + b_.columns.OffsetOf(panel * kPanelWidth), b_size_,
-             block.depth * kPanelWidth);
+void TiledProduct::ComputeInto(Frame frame, const Tile& tile, float* sums,
+                               std::ptrdiff_t stride) const {
+  const std::size_t panels = DivideUp(tile.columns, kPanelWidth);
+  float padded_bias[kTileColumns];
+  const float* bias = nullptr;
+  if (bias_) {
+    bias = bias_reader_.Read(frame[*bias_], tile.column, tile.columns,
+                             padded_bias);
+    if (tile.columns % kPanelWidth != 0) {
+      std::memmove(padded_bias, bias, tile.columns * sizeof(float));
+      std::fill(padded_bias + tile.columns, std::end(padded_bias), 0.0F);
+      bias = padded_bias;
     }
-  } else if (!b_.rows.even() ||
-             std::abs(b_.columns.stride) <= std::abs(b_.rows.stride)) {
-    for (std::size_t k = 0; k < block.depth; ++k) {
-      widen_(to + k * kGatherStride, sizeof(float), b + b_.rows.OffsetOf(k),
-             b_.columns.stride, columns);
-    }
+  }
+
+  const auto offsets = loops_.batch.OffsetsOf(tile.matrix);
+  const std::byte* b = frame[b_.matrix.At(0, tile.column)] + offsets[1];
+  const PanelProduct whole{
+      .a = reinterpret_cast<const float*>(
+          frame[a_] + offsets[0] +
+          static_cast<std::ptrdiff_t>(tile.row) * loops_.rows.strides[0]),
+      .a_row_stride = loops_.rows.strides[0] / kFloatSize,
+      .b = b,
+      .b_depth_stride = b_depth_stride_,
+      .b_panel_stride = b_panel_stride_,
+      .rows = tile.rows,
+      .panels = panels,
+      .depth = depth_,
+      .sums = sums,
+      .sums_row_stride = stride,
+      .resume = false,
+      .scale = alpha_,
+      .bias = bias,
+      .next_b = b + next_tile_offset_};
+  if (b_.in_panels) {
+    stored_->multiply_panels(whole);
+  } else if (uses_dots_ || depth_ == 0) {
+    SumByDots(whole, tile.columns);
+  } else if (tile.rows <= kFewRows && b_.matrix.columns.stride == b_size_ &&
+             tile.columns % kPanelWidth == 0) {
+    SumInPlace(whole);
   } else {
-    for (std::size_t column = 0; column < columns; ++column) {
-      widen_(to + column, kGatherStride * sizeof(float),
-             b + b_.columns.OffsetOf(column), b_.rows.stride, block.depth);
+    SumGathered(whole, tile.columns);
+  }
+}
+
+void TiledProduct::SumByDots(const PanelProduct& tile,
+                             std::size_t columns) const {
+  const auto* b = static_cast<const std::byte*>(tile.b);
+  const void* weights[kTileColumns];
+  for (std::size_t i = 0; i < columns; ++i)
+    weights[i] = b + b_.matrix.columns.OffsetOf(i);
+  const float* a = tile.a;
+  float* sums = tile.sums;
+  for (std::size_t row = 0; row < tile.rows; ++row) {
+    stored_->dot_rows(sums, a, weights, columns, depth_);
+    affine_(sums, sums, columns, 0, tile.scale, nullptr, tile.bias);
+    a += tile.a_row_stride;
+    sums += tile.sums_row_stride;
+  }
+}
+
+void TiledProduct::SumInPlace(const PanelProduct& tile) const {
+  const auto* b = static_cast<const std::byte*>(tile.b);
+  const std::size_t depth = tile.rows == 1 ? depth_ : kStridedDepth;
+  for (std::size_t k = 0; k < depth_; k += depth) {
+    PanelProduct part = SliceDepth(tile, k, depth);
+    part.b = b + b_.matrix.rows.OffsetOf(k);
+    part.next_b = b + b_.matrix.rows.OffsetOf(k + part.depth);
+    stored_->multiply_panels(part);
+  }
+}
+
+void TiledProduct::SumGathered(const PanelProduct& tile,
+                               std::size_t columns) const {
+  alignas(kAlignment) float gathered[kGatherPanels][kGatherDepth * kPanelWidth];
+  for (std::size_t k = 0; k < depth_; k += kGatherDepth) {
+    const std::byte* b =
+        static_cast<const std::byte*>(tile.b) + b_.matrix.rows.OffsetOf(k);
+    for (std::size_t first = 0; first < tile.panels; first += kGatherPanels) {
+      PanelProduct part = SliceDepth(tile, k, kGatherDepth);
+      part.b = part.next_b = gathered;
+      part.b_depth_stride = kPanelWidth;
+      part.b_panel_stride = kGatherDepth * kPanelWidth;
+      part.panels = std::min(kGatherPanels, tile.panels - first);
+      part.sums += first * kPanelWidth;
+      if (part.bias != nullptr) part.bias += first * kPanelWidth;
+      for (std::size_t panel = 0; panel < part.panels; ++panel) {
+        const std::size_t column = (first + panel) * kPanelWidth;
+        gather_(gathered[panel], b + b_.matrix.columns.OffsetOf(column),
+                part.depth, std::min(kPanelWidth, columns - column));
+      }
+      widened_->multiply_panels(part);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "eager/cpu/packed_matrix.h"
+#include "eager/cpu/panel_gather.h"
 #include "eager/cpu/runs.h"
 #include "eager/product.h"
 
@@ -28,7 +29,7 @@ class TiledProduct {
     std::size_t columns;
   };
 
-  // May append steps that lay `a` out. `out` is not empty.
+  // May append steps that lay the operands out. `out` is not empty.
   TiledProduct(const Product& product, Kernel& kernel);
 
   // How many are left once the batch axes that can have joined the rows.
@@ -47,47 +48,49 @@ class TiledProduct {
   void operator()(Frame frame, std::size_t index) const;
 
  private:
-  struct Work {
-    const float* a;
-    const std::byte* b;
-    std::size_t rows;
-    std::size_t columns;
-    float* sums;
+  // The right-hand matrices as tiles read them: the operand's, or a copy.
+  struct Source {
+    Matrix matrix;
+    DataType dtype;
+    bool in_panels;  // Which lie across the columns, as a weight's do.
   };
 
-  TiledProduct(const Product& product, const Operand& a);
+  TiledProduct(const Product& product, const Operand& a, Kernel& kernel);
 
-  std::ptrdiff_t a_row_stride() const {
-    return loops_.rows.strides[0] / static_cast<std::ptrdiff_t>(sizeof(float));
-  }
-  PanelProduct BlockOf(const Work& tile, std::size_t k,
-                       std::size_t depth) const;
-  bool CanReadInPlace(const Work& tile) const;
-  void SumByDots(const Work& tile) const;
-  void SumInPlace(const Work& tile) const;
-  void SumGathered(const Work& tile) const;
-  void Gather(const std::byte* b, std::size_t columns,
-              const PanelProduct& block, float* to) const;
+  Source PrepareSource(const Operand& b, Kernel& kernel) const;
+  std::byte* OutRow(Frame frame, const Tile& tile) const;
+  // As Compute, into rows that are `stride` floats apart. Writes whole panels.
+  void ComputeInto(Frame frame, const Tile& tile, float* sums,
+                   std::ptrdiff_t stride) const;
+  // The ways to sum a tile of a matrix that does not lie in panels.
+  void SumByDots(const PanelProduct& tile, std::size_t columns) const;
+  void SumInPlace(const PanelProduct& tile) const;
+  void SumGathered(const PanelProduct& tile, std::size_t columns) const;
 
-  Address a_;
-  Matrix b_;
-  Address out_;
-  std::optional<Address> bias_;
-  RunWriter writer_;
-  RunReader bias_reader_;
-  float alpha_;
+  ProductLoops loops_;
   std::size_t depth_;
   std::size_t columns_;
-  std::ptrdiff_t b_size_;
-  bool b_packed_;  // With its panels across the columns, as a weight's are.
-  bool uses_dots_ = false;
+  std::size_t wide_tiles_;  // In a row of tiles. The others are half as wide.
+  std::size_t column_tiles_;
+  std::size_t row_tiles_;
+
+  Address a_;
+  Source b_;
+  std::ptrdiff_t b_size_;            // Of an element.
+  std::ptrdiff_t b_depth_stride_;    // In elements.
+  std::ptrdiff_t b_panel_stride_;    // In elements.
+  std::ptrdiff_t next_tile_offset_;  // In bytes of b.
+  bool uses_dots_;
+  PanelGather gather_;
   const ProductRoutines* stored_;
   const ProductRoutines* widened_;
+
+  float alpha_;
+  std::optional<Address> bias_;
+  RunReader bias_reader_;
   decltype(RowRoutines::affine) affine_;
-  ConvertRoutine widen_;
-  std::size_t column_tiles_ = 0;
-  std::size_t row_tiles_ = 0;
-  ProductLoops loops_;
+  Address out_;
+  RunWriter writer_;
 };
 
 }  // namespace infini::ops::cpu

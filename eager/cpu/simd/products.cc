@@ -1,5 +1,7 @@
 // The inner loops of matrix products.
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 
 #include "eager/cpu/simd/dispatch.h"
 #include "eager/cpu/simd/routines.h"
@@ -14,77 +16,245 @@ HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr std::size_t kPanelVectors = kPanelWidth / kLanes;
+template <typename W>
+constexpr std::ptrdiff_t kSizeOf = sizeof(W);
+constexpr std::ptrdiff_t kWidth = kPanelWidth;
+constexpr std::ptrdiff_t kPanelVectors = kPanelWidth / kLanes;
 // Six rows of sums, one row of weights and a broadcast fill the registers.
-constexpr std::size_t kMostRows = 6;
-constexpr std::size_t kMostSums = kLanes == 16 || HWY_ARCH_ARM ? 24 : 12;
+constexpr std::ptrdiff_t kMostRows = 6;
+constexpr std::ptrdiff_t kMostSums = kLanes == 16 || HWY_ARCH_ARM ? 24 : 12;
+// How many steps of depth a single row prefetches ahead of itself.
+constexpr std::ptrdiff_t kPrefetchDepth = 8;
+
+// How many panels have room in the registers beside each other.
+constexpr std::ptrdiff_t PanelsAtOnce(std::ptrdiff_t rows) {
+  const std::ptrdiff_t fit = kMostSums / (rows * kPanelVectors);
+  return fit >= 4 ? 4 : fit >= 2 ? 2 : 1;
+}
+
+// Loads one row of a panel, in an order of columns that Reorder undoes.
+template <typename W>
+struct PanelRow {
+  static HWY_INLINE void Read(const W* from, Floats* row) {
+    INFINI_UNROLL for (std::ptrdiff_t v = 0; v < kPanelVectors; ++v) {
+      row[v] = Load(from + v * kLanes);
+    }
+  }
+  static HWY_INLINE void Reorder(Floats* /*row*/) {}
+};
+
+#if HWY_TARGET == HWY_AVX2
+// Interleaving with zeros widens in half the instructions, but within each half
+// of a vector: it gives columns 0-3 and 8-11, then 4-7 and 12-15.
+template <>
+struct PanelRow<BFloat16> {
+  static HWY_INLINE void Read(const BFloat16* from, Floats* row) {
+    const hn::ScalableTag<std::uint16_t> halves;
+    const auto bits = hn::LoadU(halves, &from->bits);
+    const auto zero = hn::Zero(halves);
+    row[0] = hn::BitCast(kFloats, hn::InterleaveLower(halves, zero, bits));
+    row[1] = hn::BitCast(kFloats, hn::InterleaveUpper(halves, zero, bits));
+  }
+  // Its own inverse.
+  static HWY_INLINE void Reorder(Floats* row) {
+    const Floats first = hn::ConcatLowerLower(kFloats, row[1], row[0]);
+    row[1] = hn::ConcatUpperUpper(kFloats, row[1], row[0]);
+    row[0] = first;
+  }
+};
+#endif
+
+// What a block prefetches: at each step of depth one address for each of its
+// panels, `step` bytes after the last.
+struct Lookahead {
+  const std::byte* from;
+  std::ptrdiff_t step;
+};
 
 // Keeps kRows by kPanels of sums in registers for the whole depth.
-template <typename W, std::size_t kRows, std::size_t kPanels>
-HWY_NOINLINE void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
-                                std::ptrdiff_t panel) {
-  constexpr std::size_t kVectors = kPanels * kPanelVectors;
+template <typename W, std::ptrdiff_t kRows, std::ptrdiff_t kPanels>
+void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
+                   std::ptrdiff_t panel, Lookahead ahead) {
   const std::ptrdiff_t a_stride = product.a_row_stride;
   const std::ptrdiff_t panel_stride = product.b_panel_stride;
   const std::ptrdiff_t depth_stride = product.b_depth_stride;
+  const std::ptrdiff_t out_stride = product.sums_row_stride;
   const float* a = product.a + row * a_stride;
   const W* b = static_cast<const W*>(product.b) + panel * panel_stride;
-  float* out = product.sums + row * kTileColumns + panel * kPanelWidth;
+  float* out = product.sums + row * out_stride + panel * kWidth;
 
-  Floats sums[kRows][kVectors];
-  INFINI_UNROLL for (std::size_t r = 0; r < kRows; ++r) {
-    INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v) {
-      sums[r][v] =
-          product.resume ? Load(out + r * kTileColumns + v * kLanes) : Splat(0);
-    }
-  }
-  for (const float* end = a + product.depth; a != end; ++a, b += depth_stride) {
-    Floats weights[kVectors];
-    INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v) {
-      weights[v] = Load(
-          b + static_cast<std::ptrdiff_t>(v / kPanelVectors) * panel_stride +
-          v % kPanelVectors * kLanes);
-    }
-    INFINI_UNROLL for (std::size_t r = 0; r < kRows; ++r) {
-      const Floats factor = Splat(a[static_cast<std::ptrdiff_t>(r) * a_stride]);
-      INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
+  Floats sums[kRows][kPanels][kPanelVectors] = {};
+  if (product.resume) {
+    INFINI_UNROLL for (std::ptrdiff_t r = 0; r < kRows; ++r) {
+      INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
+        PanelRow<float>::Read(out + r * out_stride + p * kWidth, sums[r][p]);
+        PanelRow<W>::Reorder(sums[r][p]);
       }
     }
   }
-  INFINI_UNROLL for (std::size_t r = 0; r < kRows; ++r) {
-    INFINI_UNROLL for (std::size_t v = 0; v < kVectors; ++v) {
-      Store(sums[r][v], out + r * kTileColumns + v * kLanes);
+
+  const float* const end = a + product.depth;
+  do {
+    INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
+      __builtin_prefetch(ahead.from + p * panel_stride * kSizeOf<W>);
+      Floats weights[kPanelVectors];
+      PanelRow<W>::Read(b + p * panel_stride, weights);
+      INFINI_UNROLL for (std::ptrdiff_t r = 0; r < kRows; ++r) {
+        const Floats factor = Splat(a[r * a_stride]);
+        INFINI_UNROLL for (std::ptrdiff_t v = 0; v < kPanelVectors; ++v) {
+          sums[r][p][v] = hn::MulAdd(factor, weights[v], sums[r][p][v]);
+        }
+      }
+    }
+    b += depth_stride;
+    ahead.from += ahead.step;
+  } while (++a != end);
+
+  const Floats scale = Splat(product.scale);
+  const float* const bias = product.bias;
+  INFINI_UNROLL for (std::ptrdiff_t r = 0; r < kRows; ++r) {
+    INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
+      PanelRow<W>::Reorder(sums[r][p]);
+      INFINI_UNROLL for (std::ptrdiff_t v = 0; v < kPanelVectors; ++v) {
+        Floats value = sums[r][p][v] * scale;
+        if (bias != nullptr)
+          value += Load(bias + (panel + p) * kWidth + v * kLanes);
+        Store(value, out + r * out_stride + p * kWidth + v * kLanes);
+      }
     }
   }
 }
 
-// Multiplies all whole groups of kRows from `first_row`, then the rest.
-template <typename W, std::size_t kRows>
-void MultiplyRows(const PanelProduct& product, std::ptrdiff_t first_row) {
-  constexpr std::size_t kFit = kMostSums / (kRows * kPanelVectors);
-  constexpr std::ptrdiff_t kPanels = kFit >= 4 ? 4 : kFit >= 2 ? 2 : 1;
+using BlockRoutine = decltype(&MultiplyBlock<float, 1, 1>);
+
+// For 1, 2 and 4 panels. Those that do not fit are never chosen.
+template <typename W, std::ptrdiff_t kRows>
+constexpr BlockRoutine kBlocksOfHeight[] = {
+    &MultiplyBlock<W, kRows, 1>,
+    &MultiplyBlock<W, kRows, std::min<std::ptrdiff_t>(2, PanelsAtOnce(kRows))>,
+    &MultiplyBlock<W, kRows, PanelsAtOnce(kRows)>};
+
+template <typename W>
+BlockRoutine BlockOf(std::ptrdiff_t rows, std::ptrdiff_t panels) {
+  static constexpr const BlockRoutine* kBlocks[kMostRows] = {
+      kBlocksOfHeight<W, 1>, kBlocksOfHeight<W, 2>, kBlocksOfHeight<W, 3>,
+      kBlocksOfHeight<W, 4>, kBlocksOfHeight<W, 5>, kBlocksOfHeight<W, 6>};
+  return kBlocks[rows - 1][panels / 2];
+}
+
+// Rows pass over each group of panels in turn.
+template <typename W>
+HWY_NOINLINE void MultiplyInPasses(const PanelProduct& product) {
+  const auto* b = static_cast<const std::byte*>(product.b);
+  const auto* next_b = static_cast<const std::byte*>(product.next_b);
   const auto rows = static_cast<std::ptrdiff_t>(product.rows);
   const auto panels = static_cast<std::ptrdiff_t>(product.panels);
-  const std::ptrdiff_t end_row =
-      rows - (rows - first_row) % static_cast<std::ptrdiff_t>(kRows);
-  for (std::ptrdiff_t panel = 0; panel < panels;) {
-    const bool wide = panel + kPanels <= panels;
-    for (std::ptrdiff_t row = first_row; row < end_row; row += kRows) {
-      (wide ? MultiplyBlock<W, kRows, kPanels>
-            : MultiplyBlock<W, kRows, 1>)(product, row, panel);
+  const std::ptrdiff_t depth_bytes = product.b_depth_stride * kSizeOf<W>;
+  const std::ptrdiff_t panel_bytes = product.b_panel_stride * kSizeOf<W>;
+
+  // Of even height: a short pass would wait on the latency of its few sums.
+  const std::ptrdiff_t passes = (rows + kMostRows - 1) / kMostRows;
+  const std::ptrdiff_t height = (rows + passes - 1) / passes;
+  const std::ptrdiff_t tall_passes = rows - passes * (height - 1);
+  // Each prefetches its share of the next panels, so that memory is busy
+  // throughout and not only during the first.
+  const bool dense = product.b_depth_stride == kWidth;
+  const std::ptrdiff_t step =
+      dense ? (depth_bytes + passes - 1) / passes : depth_bytes;
+  const std::ptrdiff_t share =
+      dense ? step * static_cast<std::ptrdiff_t>(product.depth) : 0;
+
+  std::ptrdiff_t count = PanelsAtOnce(height);
+  for (std::ptrdiff_t panel = 0; panel < panels; panel += count) {
+    while (panel + count > panels) count /= 2;
+    const std::byte* next =
+        panel + count < panels ? b + (panel + count) * panel_bytes : next_b;
+    for (std::ptrdiff_t pass = 0, row = 0; pass < passes; ++pass) {
+      const std::ptrdiff_t taken = pass < tall_passes ? height : height - 1;
+      BlockOf<W>(taken, count)(product, row, panel,
+                               {next + pass * share, step});
+      row += taken;
     }
-    panel += wide ? kPanels : 1;
-  }
-  if constexpr (kRows > 1) {
-    if (end_row < rows) MultiplyRows<W, kRows - 1>(product, end_row);
   }
 }
 
 template <typename W>
 void MultiplyPanels(const PanelProduct& product) {
-  if (product.rows == 1) return MultiplyRows<W, 1>(product, 0);
-  MultiplyRows<W, kMostRows>(product, 0);
+  if (product.rows > 1 || product.panels % 2 != 0)
+    return MultiplyInPasses<W>(product);
+  // One row is bound by memory, which serves several streams faster than one.
+  const std::ptrdiff_t step = product.b_depth_stride * kSizeOf<W>;
+  const Lookahead ahead = {
+      static_cast<const std::byte*>(product.b) + kPrefetchDepth * step, step};
+  const auto panels = static_cast<std::ptrdiff_t>(product.panels);
+  const std::ptrdiff_t count = std::min(panels, PanelsAtOnce(1));
+  for (std::ptrdiff_t panel = 0; panel < panels; panel += count)
+    BlockOf<W>(1, count)(product, 0, panel, ahead);
+}
+
+template <typename W>
+void CopyPanel(float* panel, const void* from, std::ptrdiff_t stride,
+               std::size_t depth) {
+  const W* row = static_cast<const W*>(from);
+  for (std::size_t k = 0; k < depth; ++k, row += stride, panel += kPanelWidth) {
+    INFINI_UNROLL for (std::size_t i = 0; i < kPanelWidth; i += kLanes) {
+      Store(Load(row + i), panel + i);
+    }
+  }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+// Stores each four lanes of `x` four rows of a panel below the last.
+template <typename D>
+HWY_INLINE void StoreQuads(D d, hn::Vec<D> x, float* to) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    hn::StoreU(x, d, to);
+  } else {
+    const hn::Half<D> half;
+    StoreQuads(half, hn::LowerHalf(half, x), to);
+    StoreQuads(half, hn::UpperHalf(half, x),
+               to + hn::MaxLanes(half) * kPanelWidth);
+  }
+}
+
+// Turns a vector from each of four rows into four columns of a panel.
+template <typename W>
+HWY_INLINE void TransposeFourRows(float* to, const W* from,
+                                  std::ptrdiff_t stride) {
+  Floats x[4];
+  INFINI_UNROLL for (std::ptrdiff_t i = 0; i < 4; ++i) x[i] =
+      Load(from + i * stride);
+  INFINI_UNROLL for (int round = 0; round < 2; ++round) {
+    const Floats y[4] = {x[0], x[1], x[2], x[3]};
+    INFINI_UNROLL for (std::size_t i = 0; i < 2; ++i) {
+      x[2 * i] = hn::InterleaveLower(kFloats, y[i], y[i + 2]);
+      x[2 * i + 1] = hn::InterleaveUpper(kFloats, y[i], y[i + 2]);
+    }
+  }
+  INFINI_UNROLL for (std::size_t i = 0; i < 4; ++i)
+      StoreQuads(kFloats, x[i], to + i * kPanelWidth);
+}
+#endif
+
+template <typename W>
+void TransposePanel(float* panel, const void* from, std::ptrdiff_t stride,
+                    std::size_t depth) {
+  // Four rows at a time: sixteen could all fall into one set of the cache.
+  const W* rows = static_cast<const W*>(from);
+  for (std::size_t i = 0; i < kPanelWidth; i += 4, rows += 4 * stride) {
+    std::size_t k = 0;
+#if HWY_TARGET != HWY_SCALAR
+    for (; k + kLanes <= depth; k += kLanes) {
+      TransposeFourRows(panel + k * kPanelWidth + i, rows + k, stride);
+    }
+#endif
+    for (; k < depth; ++k) {
+      for (std::ptrdiff_t r = 0; r < 4; ++r) {
+        panel[k * kPanelWidth + i + r] =
+            ConvertNumber<float>((rows + r * stride)[k]);
+      }
+    }
+  }
 }
 
 template <typename W, std::size_t kCount>
@@ -120,7 +290,8 @@ void DotRows(float* out, const float* a, const void* const* rows,
 }
 
 template <typename W>
-constexpr ProductRoutines kRoutinesOf = {&MultiplyPanels<W>, &DotRows<W>};
+constexpr ProductRoutines kRoutinesOf = {&MultiplyPanels<W>, &TransposePanel<W>,
+                                         &CopyPanel<W>, &DotRows<W>};
 
 const ProductRoutines& Find(DataType dtype) {
   if (dtype == DataType::kFloat16) return kRoutinesOf<Float16>;

@@ -45,7 +45,8 @@ inline constexpr std::size_t kPanelWidth = 16;
 inline constexpr std::size_t kTilePanels = 4;
 inline constexpr std::size_t kTileColumns = kTilePanels * kPanelWidth;
 
-// Strides count elements.
+// sums = (sums + a @ b) * scale + bias, where b is whole panels. Strides count
+// elements.
 struct PanelProduct {
   const float* a;
   std::ptrdiff_t a_row_stride;
@@ -54,9 +55,14 @@ struct PanelProduct {
   std::ptrdiff_t b_panel_stride;
   std::size_t rows;
   std::size_t panels;  // At most kTilePanels.
-  std::size_t depth;
-  float* sums;  // [rows, kTileColumns]
+  std::size_t depth;   // At least 1.
+  float* sums;
+  std::ptrdiff_t sums_row_stride;
   bool resume;  // Whether to add to `sums`, or start from zero.
+  float scale;
+  const float* bias;  // May be null.
+  // The panels that will likely be wanted after these. Only prefetched.
+  const void* next_b;
 };
 
 // For a right-hand operand of one dtype.
@@ -64,6 +70,12 @@ struct ProductRoutines {
   // Each sum is one chain of multiply-adds in order of depth, so its bits
   // depend neither on the rows beside it nor on how the depth is split.
   void (*multiply_panels)(const PanelProduct& product);
+  // panel[k, i] = from[i * stride + k], for i < kPanelWidth and k < depth.
+  void (*transpose_panel)(float* panel, const void* from, std::ptrdiff_t stride,
+                          std::size_t depth);
+  // panel[k, i] = from[k * stride + i]
+  void (*copy_panel)(float* panel, const void* from, std::ptrdiff_t stride,
+                     std::size_t depth);
   // out[i] = a . rows[i]
   void (*dot_rows)(float* out, const float* a, const void* const* rows,
                    std::size_t count, std::size_t width);

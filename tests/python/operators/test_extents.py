@@ -136,7 +136,7 @@ def test_row_widths(width, device, instruction_set):
     "extents",
     [
         *[(m, 17, 5) for m in (*range(1, 10), *around(16, 24, 32, 144))],
-        *[(2, n, 5) for n in (1, *around(16, 32, 48, 64, 128))],
+        *[(2, n, 5) for n in (1, *around(16, 32, 48, 64, 96, 128))],
         *[(2, 17, k) for k in (1, *around(8, 16, 32, 128, 256))],
     ],
     ids=str,
@@ -147,10 +147,33 @@ def test_product_extents(extents, device, instruction_set):
 
 
 @pytest.mark.parametrize("dtype", NARROW_FLOATS, ids=name_of)
-@pytest.mark.parametrize("rows", [1, 7, 24, 25, 150])
+@pytest.mark.parametrize("rows", [1, 6, 7, 24, 25, 150])
 def test_products_of_several_tiles_and_blocks(rows, dtype, instruction_set):
     layouts = ("dense", "mixed", "constant-dense", "constant-transposed")
     check_all(product_cases(rows, 150, 270), "cpu", layouts, (dtype,))
+
+
+@pytest.mark.parametrize("rows", [*range(1, 14), 17, 25])
+def test_products_of_every_block_of_sums(rows, instruction_set):
+    """Float32 rows, into tiles of four, three, two and one panels of each dtype."""
+    cases = [
+        Case("linear", input=random(rows, 9, dtype=np.float32), weight=random(n, 9), bias=random(n))
+        for n in (48, 112)
+    ]
+    check_all(cases, "cpu", ("constant-dense", "transposed", "padded"), NARROW_FLOATS)
+
+
+@pytest.mark.parametrize("depth", [*around(256, 512), 1100])
+@pytest.mark.parametrize("rows", [10, 40])
+def test_alpha_and_bias_apply_once_however_depth_is_split(rows, depth, instruction_set):
+    layouts = ("dense", "transposed", "reversed", "constant-dense")
+    check_all(product_cases(rows, 112, depth), "cpu", layouts, NARROW_FLOATS)
+
+
+@pytest.mark.parametrize("extents", [(288, 83, 131), (289, 83, 131), (290, 96, 7)], ids=str)
+def test_products_tall_enough_to_copy_the_matrix_once(extents, instruction_set):
+    layouts = ("dense", "transposed", "mixed", "reversed", "constant-dense")
+    check_all(product_cases(*extents), "cpu", layouts, NARROW_FLOATS)
 
 
 @pytest.mark.parametrize("rows", range(1, 9))

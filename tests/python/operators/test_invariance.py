@@ -107,10 +107,10 @@ def assert_rows_stand_alone(function, rows):
 
 
 @narrow_floats
-@pytest.mark.parametrize("columns", [1, 15, 16, 83])
+@pytest.mark.parametrize("columns", [1, 15, 16, 83, 112])
 @pytest.mark.parametrize("product", ["linear", "matmul", "matmul-transposed", "linear-sliced"])
 def test_batch_of_a_product_with_a_constant(product, columns, dtype, instruction_set):
-    matrix = normal(columns, 150, dtype=dtype, seed=1)
+    matrix = normal(columns, 270, dtype=dtype, seed=1)
     weight, flipped = ops.constant(matrix), ops.constant(matrix.T)
     bias = ops.constant(matrix[:, 0])
     functions = {
@@ -119,7 +119,7 @@ def test_batch_of_a_product_with_a_constant(product, columns, dtype, instruction
         "matmul-transposed": lambda rows: ops.matmul(rows, weight.T),
         "linear-sliced": lambda rows: ops.linear(rows, weight[columns // 2 :]),
     }
-    assert_rows_stand_alone(functions[product], normal(150, 150))
+    assert_rows_stand_alone(functions[product], normal(300, 270))
 
 
 @narrow_floats

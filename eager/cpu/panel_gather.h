@@ -1,0 +1,33 @@
+// Copying the right-hand matrix of a product, however it lies, into panels.
+#ifndef EAGER_CPU_PANEL_GATHER_H_
+#define EAGER_CPU_PANEL_GATHER_H_
+
+#include <cstddef>
+
+#include "eager/cpu/packed_matrix.h"
+
+namespace infini::ops::cpu {
+
+class PanelGather {
+ public:
+  PanelGather(const Matrix& matrix, DataType dtype);
+
+  // Fills panel[depth, kPanelWidth] from the block that starts at `corner`,
+  // with zeros beyond `columns`. A packed matrix's corner starts a panel.
+  void operator()(float* panel, const std::byte* corner, std::size_t depth,
+                  std::size_t columns) const;
+
+ private:
+  MatrixAxis rows_;
+  MatrixAxis columns_;
+  std::ptrdiff_t element_size_;
+  const ProductRoutines* routines_;
+  ConvertRoutine widen_;
+};
+
+// Copies the first matrix of `b` to the workspace as float32 panels.
+Matrix PreparePanelCopy(const Operand& b, Kernel& kernel);
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_PANEL_GATHER_H_
