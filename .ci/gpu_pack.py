@@ -12,6 +12,7 @@ from pathlib import Path
 _PACKAGES = (
     "libtbb-dev",
     "libhwy-dev",
+    "nlohmann-json3-dev",
     "libgtest-dev",
     "libgmock-dev",
     "libbenchmark-dev",

@@ -76,6 +76,12 @@ infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options, bool optimize) {
 }
 
 INFINI_OPS_API InfiniOpsStatus
+infiniOpsDisableGraphPass(InfiniOpsGraphOptions options, const char* name) {
+  return Guard(
+      [&] { INFINI_DEREF(options).options.Disable(&INFINI_DEREF(name)); });
+}
+
+INFINI_OPS_API InfiniOpsStatus
 infiniOpsInstantiateGraph(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
                           InfiniOpsGraphExec* exec) {
   return Guard([&] {

@@ -60,6 +60,10 @@ struct InfiniOpsGraphExecPrivate {
   infini::ops::GraphExec exec;
 };
 
+struct InfiniOpsGraphProfilePrivate {
+  infini::ops::GraphProfile profile;
+};
+
 namespace infini::ops::capi {
 
 // Says, beginning with `name`, why `tensor` has no view.

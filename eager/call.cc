@@ -4,8 +4,11 @@
 
 namespace infini::ops {
 
-Call::Call(const Operator& op, Span<Argument> arguments)
-    : op_(op), arguments_(arguments), slot_count_(1 + arguments.size()) {
+Call::Call(const Operator& op, Span<Argument> arguments, std::size_t first_slot)
+    : op_(op),
+      arguments_(arguments),
+      first_slot_(first_slot),
+      slot_count_(first_slot + arguments.size()) {
   if (arguments.size() != op.parameters.size()) {
     Refuse("takes ", op.parameters.size(), " arguments, not ",
            arguments.size());
@@ -20,7 +23,7 @@ Call::Call(const Operator& op, Span<Argument> arguments)
       const bool updated = parameter.written_with >= 0 &&
                            !std::holds_alternative<std::monostate>(
                                arguments[parameter.written_with]);
-      uses_.push_back({*tensor, &parameter, 1 + i,
+      uses_.push_back({*tensor, &parameter, first_slot + i,
                        updated ? Role::kUpdated : parameter.role});
     } else if (const auto* list = std::get_if<Span<Tensor>>(&arguments[i])) {
       for (const Tensor& member : *list) {

@@ -76,12 +76,15 @@ using Uses = SmallVector<Use, 16>;
 
 class Call {
  public:
-  // Refuses arguments of the wrong number or kind.
-  Call(const Operator& op, Span<Argument> arguments);
+  // Refuses arguments of the wrong number or kind. Calls that share a kernel
+  // each begin at the slot where the one before ends.
+  Call(const Operator& op, Span<Argument> arguments,
+       std::size_t first_slot = kWorkspaceSlot + 1);
 
   const Operator& op() const { return op_; }
   Span<Argument> arguments() const { return arguments_; }
   const Uses& uses() const { return uses_; }
+  std::size_t first_slot() const { return first_slot_; }
   std::size_t slot_count() const { return slot_count_; }
   // Where the call runs: for a copy between the host and a GPU, on the GPU.
   Device device() const {
@@ -92,11 +95,11 @@ class Call {
 
   Operand operand(std::size_t i) const {
     return {find<const Tensor*>(i).value_or(nullptr), op_.parameters[i].name,
-            1 + i};
+            first_slot_ + i};
   }
   OperandList operands(std::size_t i) const {
     return {get<Span<Tensor>>(i), op_.parameters[i].name,
-            1 + arguments_.size()};
+            first_slot_ + arguments_.size()};
   }
   template <typename T>
   T get(std::size_t i) const {
@@ -111,6 +114,7 @@ class Call {
  private:
   const Operator& op_;
   Span<Argument> arguments_;
+  std::size_t first_slot_;
   std::size_t slot_count_;
   Uses uses_;
 };

@@ -30,6 +30,7 @@ def mul(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
 @operator(
     forms={"": "input other", "Rounded": ...},
     functors=("Div", "DivTrunc", "DivFloor"),
+    checked=("other",),
 )
 def div(
     input: Tensor, other: Tensor | Scalar, rounding_mode: str | None = None, *, out: Out
@@ -118,6 +119,7 @@ def cat(tensors: list[Tensor], dim: int = 0, *, out: Out) -> None:
     },
     packed=("weight",),
     written_with={"weight": "max_norm"},
+    checked=("input",),
 )
 def embedding(
     input: Tensor,
@@ -140,7 +142,7 @@ def embedding(
 # Matrix products
 
 
-@operator(packed=("weight",))
+@operator(packed=("weight",), family="product")
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Out) -> None:
     """`input @ weight.T + bias`, with `weight` `[N, K]` and `bias` `[N]`.
 
@@ -148,12 +150,12 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Ou
     """
 
 
-@operator(packed=("other",))
+@operator(packed=("other",), family="product")
 def matmul(input: Tensor, other: Tensor, *, out: Out) -> None:
     """The matrix product, with NumPy's rules for vectors and batch axes. Dtypes as in `linear`."""
 
 
-@operator(forms={"": "a b", "Full": ...}, packed=("b",))
+@operator(forms={"": "a b", "Full": ...}, packed=("b",), family="product")
 def gemm(
     a: Tensor,
     b: Tensor,
@@ -174,12 +176,12 @@ def gemm(
 # Rows
 
 
-@operator(forms={"": "input weight", "Eps": ...}, in_place=("input",))
+@operator(forms={"": "input weight", "Eps": ...}, in_place=("input",), family="norm")
 def rms_norm(input: Tensor, weight: Tensor, eps: float = 1e-6, *, out: Out) -> None:
     """`input / sqrt(mean(input ** 2) + eps) * weight` over the last axis."""
 
 
-@operator(in_place=("input",))
+@operator(in_place=("input",), family="norm")
 def layer_norm(
     input: Tensor,
     weight: Tensor | None = None,
@@ -207,6 +209,7 @@ def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out:
 @operator(
     forms={"": "positions query key cos_sin_cache head_size is_neox", "Full": ...},
     packed=("cos_sin_cache",),
+    checked=("positions",),
 )
 def rotary_embedding(
     positions: Tensor,
@@ -226,7 +229,7 @@ def rotary_embedding(
     """
 
 
-@operator()
+@operator(checked=("slot_mapping",))
 def reshape_and_cache_flash(
     key: Tensor,
     value: Tensor,
@@ -267,6 +270,7 @@ def scaled_dot_product_attention(
 @operator(
     forms={"": "q k_cache v_cache out", "Full": ...},
     written_with={"k_cache": "k", "v_cache": "v"},
+    checked=("cache_seqlens", "cache_batch_idx", "cache_leftpad", "block_table"),
 )
 def flash_attn_with_kvcache(
     q: Tensor,

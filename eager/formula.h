@@ -17,9 +17,7 @@ namespace infini::ops {
 using Walk = LoopNest<1>;
 
 // For each index below `size`, the statements run in order. Indices are
-// independent: a variable that is written shares no element with another,
-// unless both have the same address and walk. Then the first is not read after
-// the second is written.
+// independent: a variable that is written shares no element with another.
 struct Formula {
   static constexpr std::size_t kMostStatements = 32;
 

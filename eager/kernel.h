@@ -47,11 +47,15 @@ struct Frame {
   }
 };
 
+// The work in a chunk, counted in simple operations on one element: a few
+// microseconds, well above what it costs to hand one to another thread.
+inline constexpr std::size_t kChunkCost = std::size_t{1} << 15;
+
 using StepFunction = void (*)(const void* state, Frame frame,
                               std::size_t chunk);
 
 // A sequence of steps, each made of chunks that may run side by side. Steps
-// never allocate, lock or look anything up. Only a step of one chunk may
+// never allocate, lock or look anything up. Only a step from Add may
 // throw: that is how a bad index in the data is reported. On a GPU each step is
 // one chunk, which enqueues its work.
 class Kernel {
@@ -60,20 +64,23 @@ class Kernel {
     StepFunction run;
     std::size_t state_offset;
     std::size_t chunks;
+    // Of all its chunks. 0 for a step that must stay on the launching thread.
+    std::size_t cost;
   };
 
   explicit Kernel(std::size_t slot_count) : slot_count_(slot_count) {}
 
   // Appends a step that calls `body(frame, chunk)` for each chunk.
   template <typename Body>
-  void AddChunks(std::size_t chunks, const Body& body) {
+  void AddChunks(std::size_t chunks, const Body& body,
+                 std::size_t chunk_cost = kChunkCost) {
     static_assert(std::is_trivially_copy_constructible_v<Body> &&
                   alignof(Body) <= alignof(Word));
     if (chunks == 0) return;
     steps_.push_back({[](const void* state, Frame frame, std::size_t chunk) {
                         (*static_cast<const Body*>(state))(frame, chunk);
                       },
-                      state_.size(), chunks});
+                      state_.size(), chunks, chunks * chunk_cost});
     new (state_.extend((sizeof(Body) + sizeof(Word) - 1) / sizeof(Word)))
         Body(body);
   }
@@ -81,7 +88,8 @@ class Kernel {
   // Appends a step that calls `body(frame)` on the launching thread.
   template <typename Body>
   void Add(const Body& body) {
-    AddChunks(1, [body](Frame frame, std::size_t) { body(frame); });
+    AddChunks(
+        1, [body](Frame frame, std::size_t) { body(frame); }, 0);
   }
 
   // Keeps `object` for as long as the steps may run, so that they can point to

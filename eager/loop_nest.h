@@ -23,6 +23,8 @@ class LoopNest {
   struct Axis {
     std::size_t extent;
     Offsets strides;
+
+    bool operator==(const Axis&) const = default;
   };
 
   // Axis `axis` of `shape`, to which the tensors broadcast. A null one stays
@@ -83,6 +85,11 @@ class LoopNest {
   INFINI_HOST_DEVICE std::size_t size() const { return size_; }
   INFINI_HOST_DEVICE Axis inner() const {
     return rank_ > 0 ? axes_[rank_ - 1] : Axis{1, {}};
+  }
+
+  bool operator==(const LoopNest& other) const {
+    return std::equal(axes_, axes_ + rank_, other.axes_,
+                      other.axes_ + other.rank_);
   }
 
   // Needs a nest that is not empty.

@@ -19,43 +19,39 @@ Map ScaledSum(const Args& args, Functor plain, Functor scaled) {
 
 }  // namespace
 
-void Prepare(const AddArgs& args, MapPreparer prepare, Kernel& kernel) {
-  prepare(ScaledSum(args, Functor::kAdd, Functor::kAddScaled), kernel);
+void VisitMap(const AddArgs& args, const MapVisitor& visit) {
+  visit(ScaledSum(args, Functor::kAdd, Functor::kAddScaled));
 }
 
-void Prepare(const SubArgs& args, MapPreparer prepare, Kernel& kernel) {
-  prepare(ScaledSum(args, Functor::kSub, Functor::kSubScaled), kernel);
+void VisitMap(const SubArgs& args, const MapVisitor& visit) {
+  visit(ScaledSum(args, Functor::kSub, Functor::kSubScaled));
 }
 
-void Prepare(const MulArgs& args, MapPreparer prepare, Kernel& kernel) {
-  prepare({Functor::kMul, args.input, args.other, args.out, args.other_number},
-          kernel);
+void VisitMap(const MulArgs& args, const MapVisitor& visit) {
+  visit({Functor::kMul, args.input, args.other, args.out, args.other_number});
 }
 
-void Prepare(const DivArgs& args, MapPreparer prepare, Kernel& kernel) {
+void VisitMap(const DivArgs& args, const MapVisitor& visit) {
   Functor functor = Functor::kDiv;
   if (args.rounding_mode)
     functor =
         args.rounding_mode == "floor" ? Functor::kDivFloor : Functor::kDivTrunc;
-  prepare({functor, args.input, args.other, args.out, args.other_number},
-          kernel);
+  visit({functor, args.input, args.other, args.out, args.other_number});
 }
 
-void Prepare(const GeluArgs& args, MapPreparer prepare, Kernel& kernel) {
-  prepare({args.approximate == "tanh" ? Functor::kGeluTanh : Functor::kGelu,
-           args.input,
-           {},
-           args.out},
-          kernel);
+void VisitMap(const GeluArgs& args, const MapVisitor& visit) {
+  visit({args.approximate == "tanh" ? Functor::kGeluTanh : Functor::kGelu,
+         args.input,
+         {},
+         args.out});
 }
 
-void Prepare(const SiluAndMulArgs& args, MapPreparer prepare, Kernel& kernel) {
+void VisitMap(const SiluAndMulArgs& args, const MapVisitor& visit) {
   const auto half = static_cast<std::int64_t>(args.out->size(-1));
   const Tensor gate = Slice(*args.input, -1, 0, half);
   const Tensor value = Slice(*args.input, -1, half, 2 * half);
-  prepare(
-      {Functor::kSiluMul, args.input.As(gate), args.input.As(value), args.out},
-      kernel);
+  visit(
+      {Functor::kSiluMul, args.input.As(gate), args.input.As(value), args.out});
 }
 
 }  // namespace infini::ops

@@ -25,8 +25,6 @@ struct Map {
   }
 };
 
-using MapPreparer = void (*)(const Map& map, Kernel& kernel);
-
 namespace cpu {
 void PrepareMap(const Map& map, Kernel& kernel);
 }

@@ -17,6 +17,12 @@ struct Norm {
         eps(args.eps),
         centers(true) {}
 
+  // For any operator of Family::kNorm.
+  static Norm Of(const Call& call) {
+    return &call.op() == &kRmsNorm ? Norm(ReadRmsNorm(call))
+                                   : Norm(ReadLayerNorm(call));
+  }
+
   Operand input;
   Operand weight;
   Operand bias;

@@ -13,6 +13,7 @@ struct ByteRange {
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
 
+  bool operator==(const ByteRange&) const = default;
   std::size_t size() const { return end - begin; }
   bool empty() const { return begin == end; }
   bool Intersects(const ByteRange& other) const {

@@ -1,8 +1,5 @@
 #include "eager/prepare.h"
 
-#include <deque>
-#include <vector>
-
 #include "eager/backend.h"
 #include "eager/cpu/packed_matrix.h"
 #include "eager/operators.h"
@@ -42,26 +39,32 @@ Tensor Stage(const Use& use, Kernel& kernel) {
 }
 
 [[gnu::noinline]] void PrepareStaged(const Call& call, Kernel& kernel) {
-  std::vector<Argument> arguments(call.arguments().begin(),
-                                  call.arguments().end());
-  std::deque<Tensor> singles;
-  std::vector<Tensor> list;
-  list.reserve(call.uses().size());
-  for (const Use& use : call.uses()) {
-    Argument& argument = arguments[use.parameter - call.op().parameters.data()];
-    Tensor tensor =
-        NeedsStaging(use, call.uses()) ? Stage(use, kernel) : *use.tensor;
-    if (std::holds_alternative<Span<Tensor>>(argument)) {
-      list.push_back(std::move(tensor));
-      argument = Span<Tensor>(list);
-    } else {
-      argument = &singles.emplace_back(std::move(tensor));
-    }
-  }
-  PreparerOf(call.op(), call.device())(Call(call.op(), arguments), kernel);
+  const StagedCall staged(call, StagedCall::kUnreadable, kernel);
+  PreparerOf(call.op(), call.device())(staged.get(), kernel);
 }
 
 }  // namespace
+
+StagedCall::StagedCall(const Call& call, Inputs inputs, Kernel& kernel)
+    : arguments_(call.arguments().begin(), call.arguments().end()) {
+  tensors_.reserve(call.uses().size());
+  Span<Tensor> list;
+  for (const Use& use : call.uses()) {
+    Argument& argument =
+        arguments_[use.parameter - call.op().parameters.data()];
+    const bool staged = inputs == kPacked
+                            ? use.role == Role::kRead && NeedsUnpacking(use)
+                            : NeedsStaging(use, call.uses());
+    const Tensor& tensor =
+        tensors_.emplace_back(staged ? Stage(use, kernel) : *use.tensor);
+    if (std::holds_alternative<Span<Tensor>>(argument)) {
+      argument = list = {&tensor - list.size(), list.size() + 1};
+    } else {
+      argument = &tensor;
+    }
+  }
+  call_.emplace(call.op(), arguments_, call.first_slot());
+}
 
 void Prepare(const Call& call, Kernel& kernel) {
   for (const Use& use : call.uses()) {

@@ -1,6 +1,9 @@
 #ifndef EAGER_PREPARE_H_
 #define EAGER_PREPARE_H_
 
+#include <optional>
+#include <vector>
+
 #include "eager/call.h"
 #include "eager/kernel.h"
 
@@ -10,6 +13,24 @@ namespace infini::ops {
 // could not read (it overlaps a result, or is packed) is first copied to the
 // workspace. So the tensors' addresses matter only in how they overlap.
 void Prepare(const Call& call, Kernel& kernel);
+
+// A call with some of its inputs replaced by copies in the workspace.
+class StagedCall {
+ public:
+  enum Inputs { kPacked, kUnreadable };
+
+  // Adds the steps that make the copies.
+  StagedCall(const Call& call, Inputs inputs, Kernel& kernel);
+  StagedCall(const StagedCall&) = delete;
+  StagedCall& operator=(const StagedCall&) = delete;
+
+  const Call& get() const { return *call_; }
+
+ private:
+  std::vector<Argument> arguments_;
+  std::vector<Tensor> tensors_;
+  std::optional<Call> call_;
+};
 
 // What a launch passes for `tensor`, which is no placeholder.
 inline std::byte* PointerOf(const Tensor& tensor) {

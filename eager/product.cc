@@ -43,6 +43,12 @@ Product::Product(const GemmArgs& args)
   alpha = static_cast<float>(args.alpha.value_or(1));
 }
 
+Product Product::Of(const Call& call) {
+  if (&call.op() == &kLinear) return Product(ReadLinear(call));
+  if (&call.op() == &kMatmul) return Product(ReadMatmul(call));
+  return Product(ReadGemm(call));
+}
+
 ProductLoops::ProductLoops(const Tensor& a, const Tensor& b,
                            const Tensor& out) {
   // With its depth cut to one, b stays put along the rows.

@@ -13,6 +13,8 @@ class Product {
   explicit Product(const LinearArgs& args);
   explicit Product(const MatmulArgs& args);
   explicit Product(const GemmArgs& args);
+  // For any operator of Family::kProduct.
+  static Product Of(const Call& call);
   Product(const Product&) = delete;
   Product& operator=(const Product&) = delete;
 

@@ -44,11 +44,16 @@ void Print(std::ostream& out, const SmallVector<T>& values) {
 }
 
 template <typename... Parts>
+std::string ToText(const Parts&... parts) {
+  std::ostringstream text;
+  (Print(text, parts), ...);
+  return text.str();
+}
+
+template <typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void Throw(Error::Code code,
                                                   Parts... parts) {
-  std::ostringstream message;
-  (Print(message, parts), ...);
-  throw Error(code, message.str());
+  throw Error(code, ToText(parts...));
 }
 
 template <typename... Parts>

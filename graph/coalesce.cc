@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace infini::ops::graph {
 
@@ -39,34 +40,27 @@ std::vector<Placement> GroupByOverlap(const std::vector<Buffer>& buffers,
   return placements;
 }
 
-Program Coalesce(const Program& program,
-                 const std::vector<Placement>& placements) {
-  Program merged{program.device};
+Program Coalesce(Program program, const std::vector<Placement>& placements) {
+  const std::vector<Buffer> parts = std::exchange(program.buffers, {});
   for (BufferId id = 0; id < placements.size(); ++id) {
-    const Buffer& part = program.buffers[id];
-    if (placements[id].group == merged.buffers.size())
-      merged.buffers.push_back(part);
-    Buffer& whole = merged.buffers[placements[id].group];
+    const Buffer& part = parts[id];
+    if (placements[id].group == program.buffers.size())
+      program.buffers.push_back(part);
+    Buffer& whole = program.buffers[placements[id].group];
     whole.bytes = std::max(whole.bytes, placements[id].offset + part.bytes);
     whole.alignment = std::max(whole.alignment, part.alignment);
     whole.written |= part.written;
   }
 
-  const auto move = [&](const View& view) {
-    const Placement& placement = placements[view.buffer];
-    return View(placement.group, placement.offset + view.offset(), view.layout);
+  const auto move = [&](View& view) {
+    view.MoveTo(placements[view.buffer].group, placements[view.buffer].offset);
   };
-  merged.nodes.reserve(program.nodes.size());
-  for (const Node& node : program.nodes) {
-    Node& copy = merged.nodes.emplace_back(Node{node.op, node.attributes, {}});
-    copy.accesses.reserve(node.accesses.size());
-    for (const Access& access : node.accesses)
-      copy.accesses.push_back({move(access.view), access.slot, access.role});
+  for (Node& node : program.nodes) {
+    for (Access& access : node.accesses) move(access.view);
   }
-  for (const View& view : program.parameters)
-    merged.parameters.push_back(move(view));
-  for (const View& view : program.results) merged.results.push_back(move(view));
-  return merged;
+  std::ranges::for_each(program.parameters, move);
+  std::ranges::for_each(program.results, move);
+  return program;
 }
 
 }  // namespace infini::ops::graph

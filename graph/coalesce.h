@@ -22,8 +22,7 @@ std::vector<Placement> GroupByOverlap(const std::vector<Buffer>& buffers,
                                       const std::vector<Binding>& bindings);
 
 // The same program, with one buffer for each group.
-Program Coalesce(const Program& program,
-                 const std::vector<Placement>& placements);
+Program Coalesce(Program program, const std::vector<Placement>& placements);
 
 }  // namespace infini::ops::graph
 

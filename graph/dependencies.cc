@@ -4,18 +4,22 @@
 #include <iterator>
 #include <map>
 #include <optional>
-#include <unordered_map>
+#include <utility>
+
+#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {
 
-// A value for each byte of a buffer, kept as stretches of equal ones.
+// A value for each byte of a buffer, kept as stretches of equal ones. Most
+// buffers are only ever touched in one range, and need no tree.
 template <typename Value>
 class ByteMap {
  public:
   template <typename Visitor>
   void ForEachIn(ByteRange range, const Visitor& visit) {
     if (range.empty()) return;
+    if (IsOnlyRange(range)) return visit(only_value_);
     const auto end = SplitAt(range.end);
     for (auto stretch = SplitAt(range.begin); stretch != end; ++stretch)
       visit(stretch->second);
@@ -23,6 +27,10 @@ class ByteMap {
 
   void Assign(ByteRange range, const Value& value) {
     if (range.empty()) return;
+    if (IsOnlyRange(range)) {
+      only_value_ = value;
+      return;
+    }
     const auto end = SplitAt(range.end);
     const auto begin = SplitAt(range.begin);
     begin->second = value;
@@ -30,13 +38,25 @@ class ByteMap {
   }
 
  private:
+  // At the second range, this moves to the tree.
+  bool IsOnlyRange(ByteRange range) {
+    if (!stretches_.empty()) return false;
+    if (only_range_.empty()) only_range_ = range;
+    if (only_range_ == range) return true;
+    stretches_ = {{0, Value()}, {only_range_.end, Value()}};
+    stretches_[only_range_.begin] = std::move(only_value_);
+    return false;
+  }
+
   auto SplitAt(std::size_t offset) {
     return stretches_
         .try_emplace(offset, std::prev(stretches_.upper_bound(offset))->second)
         .first;
   }
 
-  std::map<std::size_t, Value> stretches_ = {{0, Value()}};
+  ByteRange only_range_;
+  Value only_value_{};
+  std::map<std::size_t, Value> stretches_;
 };
 
 struct History {
@@ -46,28 +66,33 @@ struct History {
 
 }  // namespace
 
-std::vector<std::vector<Touch>> TouchesOf(const Program& program) {
-  std::vector<std::vector<Touch>> nodes;
-  for (const Node& node : program.nodes) {
-    std::vector<Touch>& touches = nodes.emplace_back();
-    for (const Access& access : node.accesses) {
-      // Reading what is never written orders nothing.
-      if (access.role == Role::kLayout ||
-          !program.buffers[access.view.buffer].written)
-        continue;
-      touches.push_back(
-          {access.view.buffer, access.view.range(), Writes(access.role)});
+std::vector<std::vector<Touch>> TouchesOf(const Program& program,
+                                          const std::vector<Nodes>& units) {
+  std::vector<std::vector<Touch>> all(units.size());
+  for (std::size_t unit = 0; unit < units.size(); ++unit) {
+    all[unit].reserve(4 * units[unit].size());
+    for (const Node& node : units[unit]) {
+      for (const Access& access : node.accesses) {
+        // Reading what is never written orders nothing.
+        const Buffer& buffer = program.buffers[access.view.buffer];
+        if (access.role == Role::kLayout || !buffer.written ||
+            buffer.kind == Buffer::Kind::kFusedAway)
+          continue;
+        all[unit].push_back(
+            {access.view.buffer, access.view.range(), Writes(access.role)});
+      }
     }
   }
-  return nodes;
+  return all;
 }
 
-Dependencies FindDependencies(const std::vector<std::vector<Touch>>& nodes) {
-  Dependencies dependencies(nodes.size());
-  std::unordered_map<std::size_t, ByteMap<History>> histories;
-  for (std::size_t node = 0; node < nodes.size(); ++node) {
-    std::vector<std::size_t>& earlier = dependencies[node];
-    for (const Touch& touch : nodes[node]) {
+Dependencies FindDependencies(const std::vector<std::vector<Touch>>& units) {
+  Dependencies dependencies(units.size());
+  std::vector<ByteMap<History>> histories;
+  for (std::size_t unit = 0; unit < units.size(); ++unit) {
+    std::vector<std::size_t>& earlier = dependencies[unit];
+    for (const Touch& touch : units[unit]) {
+      if (touch.memory >= histories.size()) histories.resize(touch.memory + 1);
       ByteMap<History>& history = histories[touch.memory];
       history.ForEachIn(touch.range, [&](History& past) {
         if (past.writer) earlier.push_back(*past.writer);
@@ -75,16 +100,32 @@ Dependencies FindDependencies(const std::vector<std::vector<Touch>>& nodes) {
           earlier.insert(earlier.end(), past.readers.begin(),
                          past.readers.end());
         } else {
-          past.readers.push_back(node);
+          past.readers.push_back(unit);
         }
       });
-      if (touch.writes) history.Assign(touch.range, {node, {}});
+      if (touch.writes) history.Assign(touch.range, {unit, {}});
     }
-    std::erase(earlier, node);
+    std::erase(earlier, unit);
     std::sort(earlier.begin(), earlier.end());
     earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
   }
   return dependencies;
+}
+
+Dependencies FindOrder(const Program& program,
+                       const std::vector<Nodes>& units) {
+  // One more memory: a call that may fail writes it, and a call whose writes
+  // the caller sees reads it.
+  const std::size_t outcome = program.buffers.size();
+  std::vector<std::vector<Touch>> touches = TouchesOf(program, units);
+  for (std::size_t unit = 0; unit < units.size(); ++unit) {
+    const bool may_fail = std::ranges::any_of(units[unit], MayFail);
+    if (may_fail || std::ranges::any_of(units[unit], [&](const Node& node) {
+          return WritesCallersMemory(program, node);
+        }))
+      touches[unit].push_back({outcome, {0, 1}, may_fail});
+  }
+  return FindDependencies(touches);
 }
 
 bool IsWrittenBeforeRead(const Program& program, BufferId buffer) {

@@ -8,7 +8,7 @@
 
 namespace infini::ops::graph {
 
-// For each node, in ascending order: the last writers of the bytes that it
+// For each unit, in ascending order: the last writers of the bytes that it
 // touches, and the readers since then of the bytes that it writes.
 using Dependencies = std::vector<std::vector<std::size_t>>;
 
@@ -19,14 +19,15 @@ struct Touch {
   bool writes;
 };
 
-// What each node touches, with each buffer a memory of its own.
-std::vector<std::vector<Touch>> TouchesOf(const Program& program);
+// What each unit of nodes touches, with each buffer a memory of its own.
+std::vector<std::vector<Touch>> TouchesOf(const Program& program,
+                                          const std::vector<Nodes>& units);
 
-Dependencies FindDependencies(const std::vector<std::vector<Touch>>& nodes);
+Dependencies FindDependencies(const std::vector<std::vector<Touch>>& units);
 
-inline Dependencies FindDependencies(const Program& program) {
-  return FindDependencies(TouchesOf(program));
-}
+// The order that a pass must keep. Beside memory it follows failure: when a
+// call fails, the caller sees all writes before it and none after.
+Dependencies FindOrder(const Program& program, const std::vector<Nodes>& units);
 
 // Whether the program certainly writes each byte of `buffer` before reading it.
 bool IsWrittenBeforeRead(const Program& program, BufferId buffer);

@@ -9,6 +9,8 @@
 #include "eager/backend.h"
 #include "eager/refuse.h"
 #include "eager/validate.h"
+#include "graph/inspect/inspect.h"
+#include "graph/passes/passes.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -41,6 +43,19 @@ void RequireBindable(const char* name, const Tensor& tensor,
     Refuse(name, " is read-only, but the graph writes it");
 }
 
+void RequireTemporariesOnDevice(const Program& program) {
+  for (const Node& node : program.nodes) {
+    for (const Access& access : node.accesses) {
+      const Buffer& buffer = program.buffers[access.view.buffer];
+      if (buffer.kind == Buffer::Kind::kTemporary &&
+          buffer.device != program.device) {
+        Refuse("a graph on ", program.device, " cannot have a temporary on ",
+               buffer.device, "; keep it with graph.output");
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Executable::Executable(std::shared_ptr<const Recording> recording,
@@ -52,6 +67,7 @@ Executable::Executable(std::shared_ptr<const Recording> recording,
       touches_host_(std::ranges::any_of(
           program().buffers,
           [](const Buffer& buffer) { return !IsGpu(buffer.device); })) {
+  RequireTemporariesOnDevice(program());
   moved_.reserve(bindings_.size());
   const DeviceScope scope(program().device);
   Replan(GroupByOverlap(program().buffers, bindings_));
@@ -127,8 +143,8 @@ void Executable::CheckArguments(Span<Tensor> arguments) const {
   }
 }
 
-std::vector<OwnedTensor> Executable::Run(const Handle& handle,
-                                         Span<Tensor> arguments) {
+std::vector<OwnedTensor> Executable::BindCall(const Handle& handle,
+                                              Span<Tensor> arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const BufferId id = program().parameters[i].buffer;
     RequireBindable("an argument", arguments[i], program().buffers[id]);
@@ -164,20 +180,30 @@ std::vector<OwnedTensor> Executable::Run(const Handle& handle,
     }
   }
 
-  const DeviceScope scope(program().device);
   if (!moved_.empty()) UpdatePlan();
-  if (plan_->native() != nullptr) {
-    LaunchOnGpu(handle, arguments, results);
+  return results;
+}
+
+std::vector<OwnedTensor> Executable::Run(const Handle& handle,
+                                         Span<Tensor> arguments) {
+  const DeviceScope scope(program().device);
+  std::vector<OwnedTensor> results = BindCall(handle, arguments);
+  NativeReplay* native = plan_->native();
+  if (native == nullptr) {
+    plan_->schedule().Run(0, plan_->step_count());
+  } else if (NoteGpuUse(handle.stream(), arguments, results)) {
+    native->IssueOneByOne(handle.stream());
   } else {
-    plan_->Run();
+    native->Launch(handle.stream());
+    // Nothing that reads or writes host memory would know to wait.
+    if (touches_host_) Synchronize(handle);
   }
   return results;
 }
 
-void Executable::LaunchOnGpu(const Handle& handle, Span<Tensor> arguments,
-                             const std::vector<OwnedTensor>& results) {
+bool Executable::NoteGpuUse(void* stream, Span<Tensor> arguments,
+                            const std::vector<OwnedTensor>& results) {
   rt::Gpu& gpu = *rt::Gpu::Find();
-  void* stream = handle.stream();
   SmallVector<const Storage*, 16> storages;
   const auto add = [&](const Storage* storage) {
     if (storage != nullptr) storages.push_back(storage);
@@ -187,18 +213,51 @@ void Executable::LaunchOnGpu(const Handle& handle, Span<Tensor> arguments,
   const bool foreign_capture = gpu.NoteUse(storages, stream);
   if (foreign_capture || noted_stream_ != stream) {
     storages = {&plan_->arena()};
+    for (const auto& folded : plan_->folded()) add(folded.get());
     for (const Binding& binding : bindings_) {
       for (const auto& owner : binding.owners) add(owner.get());
     }
     gpu.NoteUse(storages, stream);
-    if (foreign_capture) return plan_->native()->IssueOneByOne(stream);
+    if (foreign_capture) return true;
     // The arena and the kept outputs were allocated for the null stream.
     gpu.OrderAfter(stream, nullptr);
     noted_stream_ = stream;
   }
-  plan_->native()->Launch(stream);
-  // Nothing that reads or writes host memory would know to wait.
-  if (touches_host_) Synchronize(handle);
+  return false;
+}
+
+GraphProfile Executable::Profile(const Handle& handle, Span<Tensor> arguments,
+                                 std::size_t runs) {
+  constexpr std::size_t kMostRuns = 10000;
+  if (runs < 1 || runs > kMostRuns)
+    Refuse("runs is ", runs, ", but must be from 1 to ", kMostRuns);
+  CheckArguments(arguments);
+  const std::lock_guard lock(mutex_);
+  const DeviceScope scope(program().device);
+  const std::vector<OwnedTensor> results = BindCall(handle, arguments);
+  if (FindCallRecorder(handle) ||
+      (plan_->native() != nullptr &&
+       NoteGpuUse(handle.stream(), arguments, results)))
+    Refuse("a graph cannot be profiled during a capture, when nothing runs");
+  Remarks none(false);
+  return Measure(Compile(placements_, none), *plan_, handle, runs);
+}
+
+std::string Executable::Explain() {
+  const std::lock_guard lock(mutex_);
+  const DeviceScope scope(program().device);
+  UpdatePlan();
+  Remarks remarks(true);
+  const Program compiled = Compile(placements_, remarks);
+  return graph::Explain(program().nodes.size(), compiled, *plan_, remarks);
+}
+
+std::string Executable::Draw() {
+  const std::lock_guard lock(mutex_);
+  const DeviceScope scope(program().device);
+  UpdatePlan();
+  Remarks none(false);
+  return graph::Draw(Compile(placements_, none));
 }
 
 // The tensor that a view of a borrowed or constant buffer now stands for.
@@ -225,7 +284,7 @@ std::vector<OwnedTensor> Executable::RecordInto(CallRecorder& recorder,
   std::unordered_map<BufferId, OwnedTensor> stand_ins;
   for (std::size_t i = 0; i < arguments.size(); ++i)
     stand_ins.emplace(program().parameters[i].buffer, arguments[i]);
-  const std::function<Tensor(const View&)> locate = [&](const View& view) {
+  const Locate locate = [&](const View& view) {
     const Buffer& buffer = program().buffers[view.buffer];
     if (buffer.kind == Buffer::Kind::kBorrowed ||
         buffer.kind == Buffer::Kind::kConstant)
@@ -283,21 +342,23 @@ void Executable::UpdatePlan() {
   moved_.clear();
 }
 
-void Executable::Replan(std::vector<Placement> placements) {
-  const bool apart =
-      placements.empty() || placements.back().group == placements.size() - 1;
-  const std::optional<Program> merged =
-      apart ? std::nullopt : std::optional(Coalesce(program(), placements));
-  const Program& planned = merged ? *merged : program();
+Program Executable::Compile(const std::vector<Placement>& placements,
+                            Remarks& remarks) const {
+  return Optimize(Coalesce(program(), placements), options_, remarks);
+}
 
-  std::vector<const Storage*> constants(planned.buffers.size());
+void Executable::Replan(std::vector<Placement> placements) {
+  std::vector<const Storage*> constants(placements.size());
   for (BufferId id = 0; id < placements.size(); ++id) {
     if (program().buffers[id].kind == Buffer::Kind::kConstant)
       constants[placements[id].group] = bindings_[id].owners[0].get();
   }
-  plan_ = std::make_unique<Plan>(planned, constants, options_);
+  Remarks none(false);
+  plan_ = std::make_unique<Plan>(Compile(placements, none),
+                                 std::move(constants), options_);
   placements_ = std::move(placements);
-  planned_apart_ = apart;
+  planned_apart_ =
+      placements_.empty() || placements_.back().group == placements_.size() - 1;
   noted_stream_.reset();
   for (BufferId id = 0; id < placements_.size(); ++id) {
     const Buffer::Kind kind = program().buffers[id].kind;

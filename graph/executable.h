@@ -6,10 +6,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "eager/call_recorder.h"
 #include "graph/coalesce.h"
+#include "graph/passes/remarks.h"
 #include "graph/plan.h"
 #include "graph/program.h"
 #include "infini/graph.h"
@@ -26,22 +28,33 @@ class Executable {
 
   void Rebind(const Tensor& recorded, const Tensor& replacement);
   std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
+  GraphProfile Profile(const Handle& handle, Span<Tensor> arguments,
+                       std::size_t runs);
+  std::string Explain();
+  std::string Draw();
   std::size_t arena_bytes() const;
   const Program& program() const { return recording_->program; }
 
  private:
   void CheckArguments(Span<Tensor> arguments) const;
+  // Brings the plan up to date for one call, and returns its results.
+  std::vector<OwnedTensor> BindCall(const Handle& handle,
+                                    Span<Tensor> arguments);
   std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> arguments);
   std::vector<OwnedTensor> RecordInto(CallRecorder& recorder,
                                       const Handle& handle,
                                       Span<Tensor> arguments) const;
-  void LaunchOnGpu(const Handle& handle, Span<Tensor> arguments,
-                   const std::vector<OwnedTensor>& results);
+  // Returns whether someone else is capturing the stream natively.
+  bool NoteGpuUse(void* stream, Span<Tensor> arguments,
+                  const std::vector<OwnedTensor>& results);
   Tensor LocateBound(const View& view) const;
 
   void Move(BufferId buffer, std::uintptr_t address);
   bool OverlapMayHaveChanged() const;
   void UpdatePlan();
+  // The plan does not keep its program, which is large and seldom asked for.
+  Program Compile(const std::vector<Placement>& placements,
+                  Remarks& remarks) const;
   void Replan(std::vector<Placement> placements);
   void BindInPlan(BufferId buffer);
 

@@ -22,7 +22,9 @@ std::vector<std::string_view> Graph::operators() const {
 }
 
 std::vector<std::vector<std::size_t>> Graph::dependencies() const {
-  return graph::FindDependencies(recording_->program);
+  const graph::Program& program = recording_->program;
+  return graph::FindDependencies(
+      graph::TouchesOf(program, graph::KernelsOf(program.nodes)));
 }
 
 void Graph::MarkTemporary(const Tensor& tensor) {
@@ -113,6 +115,16 @@ std::vector<OwnedTensor> GraphExec::Call(const Handle& handle,
                                          Span<Tensor> arguments) {
   return InvalidateOnThrow(
       handle, [&] { return executable_->Call(handle, arguments); });
+}
+
+std::string GraphExec::Explain() const { return executable_->Explain(); }
+
+std::string GraphExec::ToDot() const { return executable_->Draw(); }
+
+GraphProfile GraphExec::Profile(const Handle& handle, Span<Tensor> arguments,
+                                std::size_t runs) {
+  return InvalidateOnThrow(
+      handle, [&] { return executable_->Profile(handle, arguments, runs); });
 }
 
 Device GraphExec::device() const { return executable_->program().device; }

@@ -1,6 +1,7 @@
 #include "graph/memory_plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <new>
@@ -69,9 +70,8 @@ class Arena {
   std::size_t peak_ = 0;
 };
 
-}  // namespace
-
-MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes) {
+// Each block takes the tightest free gap as its life begins.
+MemoryPlan PlaceInOrderOfTime(const std::vector<Lifetime>& lifetimes) {
   // Moment, whether the block is released, block.
   std::vector<std::tuple<std::size_t, bool, std::size_t>> events;
   for (std::size_t block = 0; block < lifetimes.size(); ++block) {
@@ -83,16 +83,65 @@ MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes) {
 
   MemoryPlan plan{std::vector<std::size_t>(lifetimes.size())};
   Arena arena;
+  std::size_t live = 0;
   for (const auto& [moment, releases, block] : events) {
     const std::size_t bytes = AlignUp(lifetimes[block].bytes);
     if (releases) {
       arena.Release(plan.offsets[block], bytes);
+      live -= bytes;
     } else {
       plan.offsets[block] = arena.Take(bytes);
+      plan.live_bytes = std::max(plan.live_bytes, live += bytes);
     }
   }
   plan.arena_bytes = arena.peak();
   return plan;
+}
+
+// The largest blocks go first, each to the lowest place that those alive with
+// it leave. That is quadratic, and usually tighter.
+MemoryPlan PlaceInOrderOfSize(const std::vector<Lifetime>& lifetimes,
+                              std::vector<std::size_t> blocks) {
+  std::ranges::stable_sort(blocks, std::greater(), [&](std::size_t block) {
+    return lifetimes[block].bytes;
+  });
+  MemoryPlan plan{std::vector<std::size_t>(lifetimes.size())};
+  std::vector<std::size_t> placed;  // By offset.
+  for (std::size_t block : blocks) {
+    const Lifetime& life = lifetimes[block];
+    std::size_t& offset = plan.offsets[block];
+    for (std::size_t other : placed) {
+      const Lifetime& other_life = lifetimes[other];
+      if (other_life.last < life.first || life.last < other_life.first)
+        continue;
+      if (plan.offsets[other] >= offset + life.bytes) break;
+      offset =
+          std::max(offset, plan.offsets[other] + AlignUp(other_life.bytes));
+    }
+    placed.insert(std::ranges::upper_bound(
+                      placed, offset, {},
+                      [&](std::size_t other) { return plan.offsets[other]; }),
+                  block);
+    plan.arena_bytes = std::max(plan.arena_bytes, offset + AlignUp(life.bytes));
+  }
+  return plan;
+}
+
+}  // namespace
+
+MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes) {
+  constexpr std::size_t kMostBlocksForQuadratic = 4096;
+  MemoryPlan by_time = PlaceInOrderOfTime(lifetimes);
+  std::vector<std::size_t> blocks;
+  for (std::size_t block = 0; block < lifetimes.size(); ++block) {
+    if (lifetimes[block].bytes > 0) blocks.push_back(block);
+  }
+  if (by_time.arena_bytes == by_time.live_bytes ||
+      blocks.size() > kMostBlocksForQuadratic)
+    return by_time;
+  MemoryPlan by_size = PlaceInOrderOfSize(lifetimes, std::move(blocks));
+  by_size.live_bytes = by_time.live_bytes;
+  return by_size.arena_bytes < by_time.arena_bytes ? by_size : by_time;
 }
 
 }  // namespace infini::ops::graph

@@ -16,10 +16,10 @@ struct Lifetime {
 struct MemoryPlan {
   std::vector<std::size_t> offsets;  // One for each lifetime; aligned.
   std::size_t arena_bytes = 0;
+  std::size_t live_bytes = 0;  // The most at one moment: no arena is smaller.
 };
 
-// Places blocks in one arena, apart wherever their lifetimes meet. Each takes
-// the tightest free gap as its life begins.
+// Places blocks in one arena, apart wherever their lifetimes meet.
 MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes);
 
 }  // namespace infini::ops::graph

@@ -5,12 +5,12 @@
 
 #include "eager/allocation.h"
 #include "eager/backend.h"
-#include "eager/prepare.h"
-#include "eager/refuse.h"
-#include "eager/validate.h"
-#include "graph/dependencies.h"
 
-#include "infini/rt/threads.h"
+#include "graph/dependencies.h"
+#include "graph/inspect/names.h"
+#include "graph/lower.h"
+#include "graph/setup.h"
+#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -29,140 +29,151 @@ std::vector<std::uintptr_t> StandInAddresses(
   return addresses;
 }
 
+std::uintptr_t AddressOf(const Storage& storage) {
+  return reinterpret_cast<std::uintptr_t>(storage.base());
+}
+
 }  // namespace
 
-struct Plan::PreparedNode {
-  std::size_t first_step;
-  std::size_t step_count;
-  std::size_t first_pointer;
-  std::size_t workspace_bytes;
-  std::size_t moment;  // Shared by the nodes of one wave.
-};
-
-Plan::Plan(const Program& program, const std::vector<const Storage*>& constants,
+Plan::Plan(const Program& program, std::vector<const Storage*> constants,
            const GraphOptions& options)
     : references_(program.buffers.size()) {
-  std::vector<PreparedNode> nodes = PrepareNodes(program, constants);
-  if (options.optimize) FormWaves(program, nodes);
+  constants.resize(program.buffers.size());
+  const std::vector<Nodes> nodes = PrepareKernels(program, constants);
   const MemoryPlan memory = PlaceInArena(program, nodes, options.optimize);
-  if (IsGpu(program.device))
-    MakeNative(program, std::move(nodes), memory, options.optimize);
+  if (IsGpu(program.device)) {
+    MakeNative(program, nodes, memory, options.optimize);
+  } else {
+    MakeSchedule();
+  }
+  folded_ = RunSetup(program, constants);
   for (BufferId id = 0; id < constants.size(); ++id) {
-    if (constants[id] != nullptr)
-      Bind(id, reinterpret_cast<std::uintptr_t>(constants[id]->base()));
+    if (constants[id] != nullptr) Bind(id, AddressOf(*constants[id]));
+    if (!folded_.empty() && folded_[id]) Bind(id, AddressOf(*folded_[id]));
   }
 }
 
-std::vector<Plan::PreparedNode> Plan::PrepareNodes(
+std::vector<Nodes> Plan::PrepareKernels(
     const Program& program, const std::vector<const Storage*>& constants) {
   const std::vector<std::uintptr_t> addresses =
       StandInAddresses(program, constants);
-  const std::function<Tensor(const View&)> locate = [&](const View& view) {
+  const Locate locate = [&](const View& view) {
     return view.At(addresses[view.buffer], constants[view.buffer]);
   };
 
-  std::vector<PreparedNode> prepared;
+  std::vector<Nodes> all;
   std::vector<std::size_t> state_offsets;
-  for (const Node& node : program.nodes) {
-    const NodeArguments arguments(node, locate);
-    const Call call(*node.op, arguments.get());
-    Kernel kernel(call.slot_count());
-    OnBehalfOf(node.op->name, [&] {
-      // Rebinding may have brought two results together.
-      ValidateWrites(call);
-      Prepare(call, kernel);
-    });
-    prepared.push_back({steps_.size(), kernel.steps().size(), pointers_.size(),
-                        kernel.workspace_bytes(), prepared.size()});
-    for (const Kernel::Step& step : kernel.steps()) {
-      steps_.push_back({step.run, nullptr, nullptr, step.chunks, 1, node.op});
-      state_offsets.push_back(states_.size() + step.state_offset);
+  const auto add = [&](const Kernel& kernel, Nodes nodes) {
+    AddKernel(kernel, all.emplace_back(nodes), constants, state_offsets);
+  };
+  for (Nodes step : StepsOf(program.nodes)) {
+    const std::vector<Nodes> kernels = KernelsOf(step);
+    const std::optional<Kernel> batch =
+        kernels.size() > 1 ? LowerBatch(program, step, locate) : std::nullopt;
+    if (batch) {
+      add(*batch, step);
+    } else {
+      for (Nodes nodes : kernels) add(Lower(program, nodes, locate), nodes);
     }
-    states_.insert(states_.end(), kernel.states().begin(),
-                   kernel.states().end());
-    for (const Access& access : node.accesses) {
-      const Storage* constant = constants[access.view.buffer];
-      const std::size_t offset =
-          constant != nullptr && constant->opaque() ? 0 : access.view.offset();
-      references_[access.view.buffer].push_back(
-          {pointers_.size() + access.slot, offset});
-    }
-    pointers_.resize(pointers_.size() + call.slot_count());
+    step_begins_.push_back(kernels_.size());
   }
 
   // Only now have the two tables stopped moving.
-  for (const PreparedNode& node : prepared) {
-    for (std::size_t i = node.first_step; i < node.first_step + node.step_count;
-         ++i) {
-      steps_[i].state = &states_[state_offsets[i]];
-      steps_[i].pointers = &pointers_[node.first_pointer];
+  for (const Prepared& kernel : kernels_) {
+    for (std::size_t i = kernel.first_task;
+         i < kernel.first_task + kernel.task_count; ++i) {
+      tasks_[i].state = &states_[state_offsets[i]];
+      tasks_[i].pointers = &pointers_[kernel.first_pointer];
     }
   }
-  return prepared;
+  return all;
 }
 
-// Neighbours that are independent pool their chunks, such as the three products
-// that make Q, K and V. Threads then meet once, with more to even out over.
-void Plan::FormWaves(const Program& program, std::vector<PreparedNode>& nodes) {
-  constexpr std::size_t kLargestWave = 16;  // A chunk's step is searched for.
-  const Dependencies dependencies = FindDependencies(program);
-  const auto is_one_parallel_step = [&](const PreparedNode& node) {
-    return node.step_count == 1 && steps_[node.first_step].chunks > 1;
-  };
-  for (std::size_t i = 1; i < nodes.size(); ++i) {
-    const std::size_t leader = nodes[i - 1].moment;
-    const bool independent =
-        dependencies[i].empty() || dependencies[i].back() < leader;
-    if (independent && i - leader < kLargestWave &&
-        is_one_parallel_step(nodes[leader]) && is_one_parallel_step(nodes[i])) {
-      nodes[i].moment = leader;
-      ++steps_[nodes[leader].first_step].wave_size;
-    }
+void Plan::AddKernel(const Kernel& kernel, Nodes nodes,
+                     const std::vector<const Storage*>& constants,
+                     std::vector<std::size_t>& state_offsets) {
+  kernels_.push_back({tasks_.size(), kernel.steps().size(), pointers_.size(),
+                      kernel.workspace_bytes(), step_count()});
+  const char* name = NameForErrors(nodes);
+  for (const Kernel::Step& step : kernel.steps()) {
+    tasks_.push_back(
+        {step.run, nullptr, nullptr, step.chunks, step.cost, name});
+    state_offsets.push_back(states_.size() + step.state_offset);
   }
+  states_.insert(states_.end(), kernel.states().begin(), kernel.states().end());
+  kept_.insert(kept_.end(), kernel.kept().begin(), kernel.kept().end());
+
+  std::size_t base = pointers_.size();
+  pointers_.resize(base + kernel.slot_count());
+  for (const Node& node : nodes) {
+    for (const Access& access : node.accesses) {
+      const Storage* constant = constants[access.view.buffer];
+      const bool is_packed = constant != nullptr && constant->opaque();
+      references_[access.view.buffer].push_back(
+          {base + access.slot, is_packed ? 0 : access.view.offset()});
+    }
+    base += SlotCountOf(node);
+  }
+}
+
+const char* Plan::NameForErrors(Nodes nodes) {
+  if (nodes.size() == 1 || std::ranges::none_of(nodes, MayFail))
+    return nodes[0].op->name;
+  return names_.emplace_back(NameOf(nodes)).c_str();
 }
 
 MemoryPlan Plan::PlaceInArena(const Program& program,
-                              const std::vector<PreparedNode>& nodes,
-                              bool reuse) {
-  // First the buffers, then each node's workspace.
+                              const std::vector<Nodes>& nodes, bool reuse) {
+  // First the buffers, then each kernel's workspace.
   constexpr std::size_t kForever = std::numeric_limits<std::size_t>::max();
   std::vector<Lifetime> lifetimes(program.buffers.size(), {0, kForever, 0});
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const std::size_t moment = nodes[i].moment;
-    for (const Access& access : program.nodes[i].accesses) {
-      const Buffer& buffer = program.buffers[access.view.buffer];
-      if (buffer.kind != Buffer::Kind::kTemporary) continue;
-      if (buffer.device != program.device) {
-        Refuse("a graph on ", program.device, " cannot have a temporary on ",
-               buffer.device, "; keep it with graph.output");
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    const std::size_t step = kernels_[i].step;
+    for (const Node& node : nodes[i]) {
+      for (const Access& access : node.accesses) {
+        const Buffer& buffer = program.buffers[access.view.buffer];
+        if (buffer.kind != Buffer::Kind::kTemporary ||
+            access.role == Role::kLayout)
+          continue;
+        Lifetime& life = lifetimes[access.view.buffer];
+        life = {buffer.bytes, std::min(life.first, step),
+                reuse ? step : kForever};
       }
-      Lifetime& life = lifetimes[access.view.buffer];
-      life = {buffer.bytes, std::min(life.first, moment),
-              reuse ? moment : kForever};
     }
-    lifetimes.push_back({nodes[i].workspace_bytes, moment, moment});
+    lifetimes.push_back({kernels_[i].workspace_bytes, step, step});
   }
 
   MemoryPlan memory = PlanMemory(lifetimes);
+  live_bytes_ = memory.live_bytes;
   arena_ = AllocateStorage(memory.arena_bytes, program.device);
-  auto* base = static_cast<std::byte*>(arena_->base());
   for (BufferId id = 0; id < program.buffers.size(); ++id) {
     if (lifetimes[id].bytes > 0)
-      Bind(id, reinterpret_cast<std::uintptr_t>(base + memory.offsets[id]));
+      Bind(id, AddressOf(*arena_) + memory.offsets[id]);
   }
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    pointers_[nodes[i].first_pointer + kWorkspaceSlot] =
-        base + memory.offsets[program.buffers.size() + i];
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    pointers_[kernels_[i].first_pointer + kWorkspaceSlot] =
+        static_cast<std::byte*>(arena_->base()) +
+        memory.offsets[program.buffers.size() + i];
   }
   return memory;
 }
 
-void Plan::MakeNative(const Program& program, std::vector<PreparedNode> nodes,
+void Plan::MakeSchedule() {
+  std::vector<Span<Task>> kernels;
+  for (std::size_t step = 0; step < step_count(); ++step) {
+    kernels.clear();
+    for (std::size_t i = step_begins_[step]; i < step_begins_[step + 1]; ++i)
+      kernels.push_back(TasksOf(i));
+    schedule_.AddStep(kernels);
+  }
+}
+
+void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
                       const MemoryPlan& memory, bool overlap) {
   // Branches run at once, so sharing a place in the arena must order them too.
   const std::size_t arena = program.buffers.size();
-  std::vector<std::vector<Touch>> touches = TouchesOf(program);
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
+  std::vector<std::vector<Touch>> touches = TouchesOf(program, nodes);
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
     for (Touch& touch : touches[i]) {
       if (program.buffers[touch.memory].kind != Buffer::Kind::kTemporary)
         continue;
@@ -173,18 +184,28 @@ void Plan::MakeNative(const Program& program, std::vector<PreparedNode> nodes,
     }
     const std::size_t workspace = memory.offsets[arena + i];
     touches[i].push_back(
-        {arena, {workspace, workspace + nodes[i].workspace_bytes}, true});
-    // A byte that every node writes puts them all in one line.
+        {arena, {workspace, workspace + kernels_[i].workspace_bytes}, true});
+    // A byte that every kernel writes puts them all in one line.
     if (!overlap) touches[i].push_back({arena + 1, {0, 1}, true});
   }
-  native_.emplace(FindDependencies(touches), [this, nodes = std::move(nodes)](
-                                                 std::size_t node,
-                                                 const Queue& queue) {
-    for (const Step& step : Span<Step>(steps_.data() + nodes[node].first_step,
-                                       nodes[node].step_count)) {
-      step.run(step.state, {step.pointers, &queue}, 0);
-    }
-  });
+  native_.emplace(
+      FindDependencies(touches),
+      [this](std::size_t kernel, const Queue& queue) { Issue(kernel, queue); });
+}
+
+Span<Task> Plan::TasksOf(std::size_t kernel) const {
+  return {tasks_.data() + kernels_[kernel].first_task,
+          kernels_[kernel].task_count};
+}
+
+void Plan::Issue(std::size_t kernel, const Queue& queue) const {
+  for (const Task& task : TasksOf(kernel))
+    task.run(task.state, {task.pointers, &queue}, 0);
+}
+
+void Plan::IssueStep(std::size_t step, const Queue& queue) const {
+  for (std::size_t i = step_begins_[step]; i < step_begins_[step + 1]; ++i)
+    Issue(i, queue);
 }
 
 void Plan::Bind(BufferId buffer, std::uintptr_t address) {
@@ -193,35 +214,6 @@ void Plan::Bind(BufferId buffer, std::uintptr_t address) {
     pointers_[reference.pointer] =
         reinterpret_cast<std::byte*>(address + reference.offset);
   }
-}
-
-void Plan::Run() const {
-  const Step* step = steps_.data();
-  const Step* const end = step + steps_.size();
-  try {
-    while (step != end) {
-      if (step->chunks == 1) {
-        step->run(step->state, {step->pointers, nullptr}, 0);
-        ++step;
-      } else {
-        RunWave(step);
-        step += step->wave_size;
-      }
-    }
-  } catch (const Error& error) {
-    throw error.Within(step->op->name);
-  }
-}
-
-void Plan::RunWave(const Step* first) {
-  std::size_t chunks = 0;
-  for (const Step& step : Span<Step>(first, first->wave_size))
-    chunks += step.chunks;
-  rt::ForEachChunk(chunks, [first](std::size_t chunk) {
-    const Step* step = first;
-    for (; chunk >= step->chunks; ++step) chunk -= step->chunks;
-    step->run(step->state, {step->pointers, nullptr}, chunk);
-  });
 }
 
 }  // namespace infini::ops::graph

@@ -3,47 +3,61 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "eager/kernel.h"
 #include "graph/memory_plan.h"
 #include "graph/native_replay.h"
 #include "graph/program.h"
+#include "graph/schedule.h"
 #include "infini/graph.h"
 
 namespace infini::ops::graph {
 
-// A program compiled to a flat list of prepared steps, with its arena. Its
-// buffers must not overlap one another.
+// A program that has been through the passes, as prepared kernels with their
+// arena. Its buffers must not overlap one another.
 class Plan {
  public:
   // `constants` has the storage of each constant buffer, and null elsewhere.
-  Plan(const Program& program, const std::vector<const Storage*>& constants,
+  Plan(const Program& program, std::vector<const Storage*> constants,
        const GraphOptions& options);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  // Says where a buffer that is neither constant nor temporary begins.
+  // Says where a buffer of the caller's, or a result, begins.
   void Bind(BufferId buffer, std::uintptr_t address);
 
+  std::size_t step_count() const { return step_begins_.size() - 1; }
+
   // For the CPU.
-  void Run() const;
+  const Schedule& schedule() const { return schedule_; }
+
   // For a GPU, and else null.
   NativeReplay* native() { return native_ ? &*native_ : nullptr; }
+  void IssueStep(std::size_t step, const Queue& queue) const;
+  std::size_t kernel_count(std::size_t step) const {
+    return step_begins_[step + 1] - step_begins_[step];
+  }
 
   const Storage& arena() const { return *arena_; }
+  // The most bytes of the arena that are in use at once.
+  std::size_t live_bytes() const { return live_bytes_; }
+  // By buffer, with null for all but the folded ones; or empty.
+  const std::vector<std::shared_ptr<Storage>>& folded() const {
+    return folded_;
+  }
 
  private:
-  struct Step {
-    StepFunction run;
-    const void* state;
-    std::byte* const* pointers;
-    std::size_t chunks;
-    // Of the steps from here on, how many are independent and share a wave.
-    std::size_t wave_size;
-    const Operator* op;
+  struct Prepared {
+    std::size_t first_task;
+    std::size_t task_count;
+    std::size_t first_pointer;
+    std::size_t workspace_bytes;
+    std::size_t step;
   };
 
   // An entry of `pointers_` that points into some buffer.
@@ -52,22 +66,33 @@ class Plan {
     std::size_t offset;
   };
 
-  struct PreparedNode;
-
-  std::vector<PreparedNode> PrepareNodes(
+  // Returns the nodes of each kernel.
+  std::vector<Nodes> PrepareKernels(
       const Program& program, const std::vector<const Storage*>& constants);
-  void FormWaves(const Program& program, std::vector<PreparedNode>& nodes);
+  void AddKernel(const Kernel& kernel, Nodes nodes,
+                 const std::vector<const Storage*>& constants,
+                 std::vector<std::size_t>& state_offsets);
+  const char* NameForErrors(Nodes nodes);
   MemoryPlan PlaceInArena(const Program& program,
-                          const std::vector<PreparedNode>& nodes, bool reuse);
-  void MakeNative(const Program& program, std::vector<PreparedNode> nodes,
+                          const std::vector<Nodes>& nodes, bool reuse);
+  void MakeSchedule();
+  void MakeNative(const Program& program, const std::vector<Nodes>& nodes,
                   const MemoryPlan& memory, bool overlap);
-  static void RunWave(const Step* first);
+  Span<Task> TasksOf(std::size_t kernel) const;
+  void Issue(std::size_t kernel, const Queue& queue) const;
 
-  std::vector<Step> steps_;
+  std::vector<Prepared> kernels_;
+  std::vector<std::size_t> step_begins_ = {0};  // In `kernels_`.
+  std::vector<Task> tasks_;
   std::vector<std::uint64_t> states_;
+  std::vector<std::shared_ptr<const void>> kept_;
+  std::deque<std::string> names_;
   std::vector<std::byte*> pointers_;
   std::vector<std::vector<Reference>> references_;  // By buffer.
+  std::vector<std::shared_ptr<Storage>> folded_;
   std::shared_ptr<Storage> arena_;
+  std::size_t live_bytes_ = 0;
+  Schedule schedule_;
   std::optional<NativeReplay> native_;
 };
 

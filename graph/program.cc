@@ -41,6 +41,20 @@ Tensor View::At(std::uintptr_t base, const Storage* storage) const {
           storage};
 }
 
+void View::MoveTo(BufferId other, std::size_t offset) {
+  buffer = other;
+  layout.data() = OffsetAsData(layout.address() + offset);
+}
+
+std::vector<Nodes> SplitAt(Nodes nodes, Tie tie) {
+  std::vector<Nodes> parts;
+  for (const Node& node : nodes) {
+    if (parts.empty() || node.tie < tie) parts.emplace_back(&node, 0);
+    parts.back() = {parts.back().data(), parts.back().size() + 1};
+  }
+  return parts;
+}
+
 Attribute ToAttribute(const Argument& argument) {
   return std::visit(
       Overloaded{
@@ -80,8 +94,7 @@ SmallVector<BufferId> Recording::BuffersOf(const Tensor& tensor) const {
   return found;
 }
 
-NodeArguments::NodeArguments(const Node& node,
-                             const std::function<Tensor(const View&)>& locate) {
+NodeArguments::NodeArguments(const Node& node, const Locate& locate) {
   arguments_.reserve(node.attributes.size());
   for (const Attribute& attribute : node.attributes)
     arguments_.push_back(ToArgument(attribute));

@@ -25,6 +25,9 @@ struct Buffer {
     kTemporary,  // In the arena.
     kParameter,  // The caller's, given at each call.
     kResult,     // Allocated at each call.
+    // Only passes make these two.
+    kFolded,     // Written once, by the program's set-up.
+    kFusedAway,  // Never leaves one kernel, so it has no memory.
   };
 
   Kind kind;
@@ -48,6 +51,9 @@ struct View {
   // The tensor that this is, when the buffer begins at `base`.
   Tensor At(std::uintptr_t base, const Storage* storage = nullptr) const;
 
+  // Views the same elements of a copy that begins `offset` bytes into `other`.
+  void MoveTo(BufferId other, std::size_t offset = 0);
+
   BufferId buffer;
   Tensor layout;  // Its `data()` is the offset.
 };
@@ -58,7 +64,9 @@ struct Access {
   Role role;
 };
 
-struct TensorList {};
+struct TensorList {
+  bool operator==(const TensorList&) const = default;
+};
 
 // An argument, owned. A tensor is an Access, and leaves this empty.
 using Attribute =
@@ -67,19 +75,43 @@ using Attribute =
 
 Attribute ToAttribute(const Argument& argument);
 
+// How a node is tied to the one before it. Passes tie them.
+enum class Tie {
+  kNone,
+  kSameStep,  // It begins a kernel that is independent of the step's others.
+  kSameKernel,
+};
+
 struct Node {
   const Operator* op;
   std::vector<Attribute> attributes;  // One for each parameter.
   std::vector<Access> accesses;
+  std::size_t call = 0;  // Its place in the recording.
+  Tie tie = Tie::kNone;
 };
+
+using Nodes = Span<Node>;
+
+// Cuts `nodes` wherever a tie is looser than `tie`.
+std::vector<Nodes> SplitAt(Nodes nodes, Tie tie);
+inline std::vector<Nodes> StepsOf(Nodes nodes) {
+  return SplitAt(nodes, Tie::kSameStep);
+}
+inline std::vector<Nodes> KernelsOf(Nodes nodes) {
+  return SplitAt(nodes, Tie::kSameKernel);
+}
 
 struct Program {
   Device device;  // Where every node runs.
   std::vector<Buffer> buffers;
-  std::vector<Node> nodes;  // In the order of the calls.
+  std::vector<Node> nodes;  // In an order in which they can run.
+  std::vector<Node> setup;  // Run once, before the first launch.
   std::vector<View> parameters;
   std::vector<View> results;
 };
+
+// Gives the tensor that a view stands for.
+using Locate = std::function<Tensor(const View&)>;
 
 struct Binding {
   // Of the buffer's first byte. It is 0 for an opaque or an unbound buffer.
@@ -104,8 +136,7 @@ struct Recording {
 // A node as a call again, on the tensors that `locate` gives for its views.
 class NodeArguments {
  public:
-  NodeArguments(const Node& node,
-                const std::function<Tensor(const View&)>& locate);
+  NodeArguments(const Node& node, const Locate& locate);
   NodeArguments(const NodeArguments&) = delete;
   NodeArguments& operator=(const NodeArguments&) = delete;
 

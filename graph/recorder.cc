@@ -96,7 +96,7 @@ void Recorder::Record(const Call& call) {
     Refuse("this call runs on ", call.device(), ", but earlier ones on ",
            program.device, "; a graph runs on one device");
   }
-  Node node{&call.op(), {}, {}};
+  Node node{.op = &call.op(), .call = program.nodes.size()};
   node.attributes.reserve(call.arguments().size());
   for (const Argument& argument : call.arguments())
     node.attributes.push_back(ToAttribute(argument));
@@ -213,7 +213,7 @@ std::shared_ptr<Recording> Recorder::End() {
   std::unique_lock lock = LockOpen();
   ended_ = true;
   // Released after the lock: an owner's deleter may run any code.
-  const Recording raw = std::move(recording_);
+  Recording raw = std::move(recording_);
   const std::string failure = std::move(failure_);
   const bool valid = valid_;
   lock.unlock();
@@ -224,7 +224,7 @@ std::shared_ptr<Recording> Recorder::End() {
   const std::vector<Placement> placements =
       GroupByOverlap(raw.program.buffers, raw.bindings);
   auto merged = std::make_shared<Recording>(
-      Recording{Coalesce(raw.program, placements), {}});
+      Recording{Coalesce(std::move(raw.program), placements), {}});
   merged->bindings.resize(merged->program.buffers.size());
   for (BufferId id = 0; id < placements.size(); ++id) {
     Binding& binding = merged->bindings[placements[id].group];

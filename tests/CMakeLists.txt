@@ -5,7 +5,7 @@ function(infini_test name library)
   # Optimising the tests would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT INFINI_VERIFY_PASSES=1)
 endfunction()
 
 # Without the operator library, which would bring its own recorder.

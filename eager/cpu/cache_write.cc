@@ -1,59 +1,46 @@
-// reshape_and_cache_flash.
-#include <cstddef>
-#include <cstdint>
+#include "eager/cpu/cache_write.h"
 
 #include "eager/cpu/loops.h"
-#include "eager/cpu/simd/routines.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
 
 namespace infini::ops::cpu {
-namespace {
 
-// The keys' half of the write, or the values'.
-struct HeadCopy {
-  HeadCopy(const Operand& rows, const Operand& cache)
-      : from(rows),
-        to(cache),
-        width(rows->size(2)),
-        convert(FindConvertRoutine(cache->dtype(), rows->dtype())) {}
+CacheWrite::Half::Half(const Operand& rows, const Operand& cache)
+    : from(rows),
+      to(cache),
+      width(rows->size(2)),
+      convert(FindConvertRoutine(cache->dtype(), rows->dtype())) {}
 
-  Grid from;
-  Grid to;
-  std::size_t width;
-  ConvertRoutine convert;
-};
-
-}  // namespace
-
-void Prepare(const ReshapeAndCacheFlashArgs& args, Kernel& kernel) {
-  const Grid slots(args.slot_mapping);
-  const std::size_t tokens = args.slot_mapping->size(0);
-  const std::size_t block_size = args.key_cache->size(1);
-  kernel.Add([=, limit = args.key_cache->size(0) * block_size](Frame frame) {
+CacheWrite::CacheWrite(const ReshapeAndCacheFlashArgs& args, Kernel& kernel)
+    : slots_(args.slot_mapping),
+      tokens_(args.slot_mapping->size(0)),
+      block_size_(args.key_cache->size(1)),
+      keys_(args.key, args.key_cache),
+      values_(args.value, args.value_cache) {
+  kernel.Add([slots = slots_, tokens = tokens_,
+              limit = args.key_cache->size(0) * block_size_](Frame frame) {
     for (std::size_t token = 0; token < tokens; ++token) {
       const std::int64_t slot = slots.IndexAt(frame, token);
       if (slot >= 0) RequireIndex("slot_mapping", slot, limit);
     }
   });
+}
 
-  const HeadCopy keys(args.key, args.key_cache);
-  const HeadCopy values(args.value, args.value_cache);
-  // Split by head, so that of two tokens for one slot the later always wins.
-  AddForEach(
-      kernel, args.key->size(1), tokens * (keys.width + values.width),
-      [=](Frame frame, std::size_t head) {
-        for (std::size_t token = 0; token < tokens; ++token) {
-          const std::int64_t slot = slots.IndexAt(frame, token);
-          if (slot < 0) continue;
-          for (const HeadCopy* copy : {&keys, &values}) {
-            copy->convert(
-                copy->to.At(frame, slot / block_size, slot % block_size, head),
-                copy->to.stride(3), copy->from.At(frame, token, head),
-                copy->from.stride(2), copy->width);
-          }
-        }
-      });
+void CacheWrite::operator()(Frame frame, std::size_t head) const {
+  for (std::size_t token = 0; token < tokens_; ++token) {
+    const std::int64_t slot = slots_.IndexAt(frame, token);
+    if (slot < 0) continue;
+    for (const Half* half : {&keys_, &values_}) {
+      half->convert(
+          half->to.At(frame, slot / block_size_, slot % block_size_, head),
+          half->to.stride(3), half->from.At(frame, token, head),
+          half->from.stride(2), half->width);
+    }
+  }
+}
+
+void Prepare(const ReshapeAndCacheFlashArgs& args, Kernel& kernel) {
+  const CacheWrite write(args, kernel);
+  AddForEach(kernel, args.key->size(1), write.head_cost(), write);
 }
 
 }  // namespace infini::ops::cpu

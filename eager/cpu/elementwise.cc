@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "eager/cpu/functor_cost.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
 #include "eager/map.h"
@@ -68,21 +69,6 @@ class StridedMap {
   std::optional<Element> b_number_;
 };
 
-// In kChunkCost's unit. An exponential is several times an addition.
-constexpr std::size_t CostOf(Functor functor) {
-  switch (functor) {
-    case Functor::kAdd:
-    case Functor::kAddScaled:
-    case Functor::kSub:
-    case Functor::kSubScaled:
-    case Functor::kMul:
-    case Functor::kRelu:
-      return 1;
-    default:
-      return 4;
-  }
-}
-
 [[gnu::noinline]] void PrepareStrided(const Map& map, const DenseMap& dense,
                                       DataType compute, Kernel& kernel) {
   AddLoop(kernel, map.out->numel(), CostOf(map.functor),
@@ -128,10 +114,12 @@ void PrepareMap(const Map& map, Kernel& kernel) {
   };
   if (map.b_number || !is_plain(map.out) || !is_plain(map.a) || !is_plain(b)) {
     PrepareStrided(map, dense, compute, kernel);
-  } else if (count * CostOf(map.functor) > kChunkCost) {
+  } else if (count == 0 || count * CostOf(map.functor) > kChunkCost) {
     AddLoop(kernel, count, CostOf(map.functor), dense);
   } else {
-    kernel.Add([dense, count](Frame frame) { dense(frame, 0, count); });
+    kernel.AddChunks(
+        1, [dense, count](Frame frame, std::size_t) { dense(frame, 0, count); },
+        count * CostOf(map.functor));
   }
 }
 

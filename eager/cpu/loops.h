@@ -11,20 +11,18 @@
 
 namespace infini::ops::cpu {
 
-// The work in a chunk, counted in simple operations on one element: a few
-// microseconds, well above what it costs to hand one to another thread.
-inline constexpr std::size_t kChunkCost = std::size_t{1} << 15;
-
 // Appends a step that calls `body(frame, begin, end)` on ranges of `items`.
 template <typename Body>
 void AddLoop(Kernel& kernel, std::size_t items, std::size_t item_cost,
              const Body& body) {
-  const std::size_t share =
-      DivideUp(kChunkCost, std::max<std::size_t>(item_cost, 1));
-  kernel.AddChunks(DivideUp(items, share), [items, share, body](
-                                               Frame frame, std::size_t chunk) {
-    body(frame, chunk * share, std::min(items, (chunk + 1) * share));
-  });
+  item_cost = std::max<std::size_t>(item_cost, 1);
+  const std::size_t share = DivideUp(kChunkCost, item_cost);
+  kernel.AddChunks(
+      DivideUp(items, share),
+      [items, share, body](Frame frame, std::size_t chunk) {
+        body(frame, chunk * share, std::min(items, (chunk + 1) * share));
+      },
+      std::min(items, share) * item_cost);
 }
 
 // Appends a step that calls `body(frame, item)` for each of `items`.

@@ -1,7 +1,10 @@
 // rms_norm and layer_norm.
 #include <cmath>
 #include <cstddef>
+#include <memory>
 
+#include "eager/cpu/formula_machine.h"
+#include "eager/cpu/fused.h"
 #include "eager/cpu/rows.h"
 #include "eager/grid.h"
 #include "eager/operators.h"
@@ -9,22 +12,20 @@
 namespace infini::ops::cpu {
 namespace {
 
-class Norm {
+class RowNorm {
  public:
-  Norm(const Operand& input, const Operand& weight, const Operand& bias,
-       double eps, bool centers, const Operand& out)
-      : eps_(eps),
-        centers_(centers),
-        weight_(weight),
-        bias_(bias),
-        weight_reader_(weight),
-        bias_reader_(bias),
-        rows_(input, out, input->ndim() - 1) {}
+  explicit RowNorm(const Norm& norm)
+      : eps_(norm.eps),
+        centers_(norm.centers),
+        weight_(norm.weight),
+        bias_(norm.bias),
+        weight_reader_(norm.weight),
+        bias_reader_(norm.bias),
+        rows_(norm.input, norm.out, norm.input->ndim() - 1) {}
 
-  void AddTo(Kernel& kernel) const {
-    if (rows_.width > 0)
-      AddForEach(kernel, rows_.nest.size(), 2 * rows_.width, *this);
-  }
+  std::size_t rows() const { return rows_.width > 0 ? rows_.nest.size() : 0; }
+  std::size_t width() const { return rows_.width; }
+  std::size_t row_cost() const { return 2 * rows_.width; }
 
   void operator()(Frame frame, std::size_t index) const {
     const auto offsets = rows_.nest.OffsetsOf(index);
@@ -92,16 +93,33 @@ class Norm {
   RowPairs rows_;
 };
 
+void PrepareNorm(const Norm& norm, Kernel& kernel) {
+  const RowNorm rows(norm);
+  AddForEach(kernel, rows.rows(), rows.row_cost(), rows);
+}
+
 }  // namespace
 
 void Prepare(const RmsNormArgs& args, Kernel& kernel) {
-  Norm(args.input, args.weight, Operand(), args.eps, false, args.out)
-      .AddTo(kernel);
+  PrepareNorm(Norm(args), kernel);
 }
 
 void Prepare(const LayerNormArgs& args, Kernel& kernel) {
-  Norm(args.input, args.weight, args.bias, args.eps, true, args.out)
-      .AddTo(kernel);
+  PrepareNorm(Norm(args), kernel);
+}
+
+void PrepareFormulaThenNorm(const Formula& formula, const Norm& norm,
+                            Kernel& kernel) {
+  const FormulaCode* code = kernel.Keep(std::make_shared<FormulaCode>(formula));
+  const RowNorm rows(norm);
+  AddLoop(kernel, rows.rows(), rows.row_cost() + code->cost * rows.width(),
+          [code, rows](Frame frame, std::size_t begin, std::size_t end) {
+            FormulaMachine machine(*code, frame, rows.width());
+            for (std::size_t row = begin; row < end; ++row) {
+              machine.Run(row * rows.width(), (row + 1) * rows.width());
+              rows(frame, row);
+            }
+          });
 }
 
 }  // namespace infini::ops::cpu

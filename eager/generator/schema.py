@@ -102,6 +102,8 @@ class Operator:
     in_place: tuple[str, ...]
     packed: tuple[str, ...]
     written_with: Mapping[str, str]
+    checked: tuple[str, ...]
+    family: str
     # Set where the check and the kernels follow from the functor alone.
     map_dtypes: str | None = None
 
@@ -166,6 +168,8 @@ def operator(
     in_place: tuple[str, ...] = (),
     packed: tuple[str, ...] = (),
     written_with: Mapping[str, str] | None = None,
+    checked: tuple[str, ...] = (),
+    family: str = "other",
 ) -> Callable[[Declaration], Operator]:
     """Declares an operator.
 
@@ -179,13 +183,17 @@ def operator(
         in_place: The inputs that a result may exactly alias without a copy: all, if elementwise.
         packed: The inputs whose kernels read a packed constant as it lies.
         written_with: Inputs that are also written, each when another argument is present.
+        checked: The inputs whose contents can fail a call, if they are integers.
+        family: `"product"` or `"norm"`, if its kernels are those of `Product` or `Norm`.
     """
 
     def declare(function: Declaration) -> Operator:
         parameters = tuple(map(_read_parameter, inspect.signature(function).parameters.values()))
         names = tuple(parameter.name for parameter in parameters)
         listed = [form.split() for form in (forms or {}).values() if isinstance(form, str)]
-        mentioned = itertools.chain(in_place, packed, *(written_with or {}).items(), *listed)
+        mentioned = itertools.chain(
+            in_place, packed, checked, *(written_with or {}).items(), *listed
+        )
         if unknown := set(mentioned) - set(names):
             raise ValueError(f"{function.__name__} has no parameter {sorted(unknown)}")
         is_elementwise = bool(functors) if elementwise is None else elementwise
@@ -199,6 +207,8 @@ def operator(
             in_place=names if is_elementwise else in_place,
             packed=packed,
             written_with=written_with or {},
+            checked=checked,
+            family=family,
         )
         OPERATORS.append(declared)
         return declared

@@ -78,7 +78,7 @@ def _declarations(op: Operator) -> str:
             for family in FAMILIES
         ]
     elif not op.map_dtypes:
-        lines.append(f"void Prepare({arguments}, MapPreparer prepare, Kernel& kernel);")
+        lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
     return "\n".join(lines)
 
 
@@ -113,6 +113,8 @@ def _parameter(op: Operator, parameter: Parameter) -> str:
         fields.append(".in_place = true")
     if parameter.name in op.packed:
         fields.append(".reads_packed = true")
+    if parameter.name in op.checked:
+        fields.append(".checked = true")
     if parameter.has_default:
         fields.append(f".default_value = {default_value(op, parameter)}")
     return "    {" + ", ".join(fields) + "},"
@@ -136,6 +138,18 @@ def _shortcut(op: Operator) -> list[str]:
     ]
 
 
+def _visit_map(op: Operator) -> list[str]:
+    if not op.functors:
+        return []
+    visit = "VisitMap(args, visit)"
+    if op.map_dtypes:
+        visit = f"visit({{Functor::k{op.camel}, args.input, {{}}, args.out}})"
+    return [
+        "    .visit_map = [](const Call& call, const MapVisitor& visit) {",
+        f"        const auto args = Read{op.camel}(call);\n        {visit};\n    }},",
+    ]
+
+
 def _definition(op: Operator) -> str:
     name = op.camel
     check = "Check(args, results)"
@@ -155,9 +169,11 @@ def _definition(op: Operator) -> str:
             f"    .parameters = k{name}Parameters,",
             f"    .forms = k{name}Forms,",
             f"    .elementwise = {json.dumps(op.elementwise)},",
+            f"    .family = Family::k{camel_case(op.family)},",
             "    .check = [](const Call& call, Results& results) {",
             f"        const auto args = Read{name}(call);\n        {check};\n    }},",
             *_shortcut(op),
+            *_visit_map(op),
             "};",
         ]
     )
@@ -178,15 +194,10 @@ def source() -> str:
 
 
 def _kernel(op: Operator) -> str:
-    prepare = "Prepare(args, kernel)"
-    if op.map_dtypes:
-        prepare = f"PrepareMap({{Functor::k{op.camel}, args.input, {{}}, args.out}}, kernel)"
-    elif op.functors:
-        prepare = "ops::Prepare(args, &PrepareMap, kernel)"
-    return (
-        "      [](const Call& call, Kernel& kernel) {\n"
-        f"        const auto args = Read{op.camel}(call);\n        {prepare};\n      }},"
-    )
+    prepare = f"Prepare(Read{op.camel}(call), kernel)"
+    if op.functors:
+        prepare = "call.op().visit_map(call, [&](const Map& map) { PrepareMap(map, kernel); })"
+    return f"      [](const Call& call, Kernel& kernel) {{\n        {prepare};\n      }},"
 
 
 def kernels(family: str) -> str:

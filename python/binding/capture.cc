@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -65,19 +66,32 @@ void Wait(py::handle stream) {
   for (const Handle& handle : handles) Synchronize(handle);
 }
 
-py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
+// Calls `work(handle, tensors)` without the interpreter lock.
+template <typename Work>
+auto WithArguments(const GraphExec& exec, const py::list& arguments,
+                   py::handle stream, const Work& work) {
   std::vector<OwnedTensor> owners;
   for (py::handle argument : arguments) owners.push_back(ToTensor(argument));
   const std::vector<Tensor> views(owners.begin(), owners.end());
   const Handle handle = CurrentHandle(exec.device(), stream);
-  std::vector<OwnedTensor> results;
-  {
-    const GilRelease unlocked;
-    results = exec.Call(handle, views);
-  }
+  const GilRelease unlocked;
+  return work(handle, views);
+}
+
+py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
+  const std::vector<OwnedTensor> results = WithArguments(
+      exec, arguments, stream, std::bind_front(&GraphExec::Call, &exec));
   py::list wrapped;
   for (const OwnedTensor& result : results) wrapped.append(Wrap(result));
   return wrapped;
+}
+
+GraphProfile Profile(GraphExec& exec, const py::list& arguments,
+                     std::size_t runs, py::handle stream) {
+  return WithArguments(exec, arguments, stream,
+                       [&](const Handle& handle, Span<Tensor> tensors) {
+                         return exec.Profile(handle, tensors, runs);
+                       });
 }
 
 }  // namespace
@@ -172,11 +186,32 @@ void BindGraph(py::module_& module) {
       .def("leave", &Leave)
       .def("end", &Capture::End, Unlocked());
 
+  module.def(
+      "graph_passes", &GraphPasses,
+      "The names of the optimising passes, in the order in which they run.");
+  py::class_<GraphOptions>(module, "GraphOptions")
+      .def(py::init<>())
+      .def_readwrite("optimize", &GraphOptions::optimize)
+      .def("disable", &GraphOptions::Disable);
+
+  py::class_<GraphProfile>(module, "GraphProfile")
+      .def("to_table", &GraphProfile::ToTable)
+      .def("to_trace", &GraphProfile::ToTrace)
+      .def("steps", [](const GraphProfile& self) {
+        py::list steps;
+        for (const GraphProfile::Step& step : self.steps)
+          steps.append(py::make_tuple(step.name, step.writes, step.seconds()));
+        return steps;
+      });
+
   py::class_<GraphExec>(module, "GraphExec")
-      .def(py::init([](const Graph& graph, bool optimize) {
+      .def(py::init([](const Graph& graph, const GraphOptions& options) {
         const GilRelease unlocked;
-        return GraphExec(graph, {optimize});
+        return GraphExec(graph, options);
       }))
+      .def("explain", &GraphExec::Explain, Unlocked())
+      .def("to_dot", &GraphExec::ToDot, Unlocked())
+      .def("profile", &Profile)
       .def("arena_bytes", &GraphExec::arena_bytes, Unlocked())
       .def("call", &Call)
       .def("launch",

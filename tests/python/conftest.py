@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from infini import ops
+
+# Read as the first graph is instantiated.
+os.environ["INFINI_VERIFY_PASSES"] = "1"
 
 OPT_IN = ("reference", "slow")
 

@@ -38,6 +38,11 @@ infiniOpsDestroyGraphOptions(InfiniOpsGraphOptions options);
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options, bool optimize);
 
+// Switches off one pass, such as "fuse_products". The error for an unknown name
+// lists them all.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsDisableGraphPass(InfiniOpsGraphOptions options, const char* name);
+
 // `options` may be NULL. The exec does not need the graph afterwards.
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsInstantiateGraph(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
@@ -59,6 +64,33 @@ infiniOpsRebindGraphTensor(InfiniOpsGraphExec exec, InfiniOpsTensor recorded,
 // one exec take turns.
 INFINI_OPS_API InfiniOpsStatus infiniOpsLaunchGraph(InfiniOpsHandle handle,
                                                     InfiniOpsGraphExec exec);
+
+// The rest show an exec to people. Those that give text set `*required_size`,
+// the final NUL included. Pass a NULL `buffer` to learn only that.
+
+// What was fused, batched or dropped, why other calls were not, and the arena.
+INFINI_OPS_API InfiniOpsStatus infiniOpsExplainGraph(InfiniOpsGraphExec exec,
+                                                     char* buffer,
+                                                     size_t capacity,
+                                                     size_t* required_size);
+// The kernels and what passes between them, in Graphviz's language.
+INFINI_OPS_API InfiniOpsStatus infiniOpsDrawGraph(InfiniOpsGraphExec exec,
+                                                  char* buffer, size_t capacity,
+                                                  size_t* required_size);
+
+// Launches `runs` times, with all effects, and times each step.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsProfileGraph(InfiniOpsHandle handle, InfiniOpsGraphExec exec,
+                      size_t runs, InfiniOpsGraphProfile* profile);
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsDestroyGraphProfile(InfiniOpsGraphProfile profile);
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetGraphProfileTable(InfiniOpsGraphProfile profile, char* buffer,
+                              size_t capacity, size_t* required_size);
+// JSON that Perfetto opens.
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetGraphProfileTrace(InfiniOpsGraphProfile profile, char* buffer,
+                              size_t capacity, size_t* required_size);
 
 INFINI_OPS_END_C
 

@@ -61,6 +61,7 @@ typedef struct InfiniOpsStreamPrivate* InfiniOpsStream;
 typedef struct InfiniOpsGraphPrivate* InfiniOpsGraph;
 typedef struct InfiniOpsGraphOptionsPrivate* InfiniOpsGraphOptions;
 typedef struct InfiniOpsGraphExecPrivate* InfiniOpsGraphExec;
+typedef struct InfiniOpsGraphProfilePrivate* InfiniOpsGraphProfile;
 // NOLINTEND(modernize-*)
 
 #endif  // INFINI_C_TYPES_H_

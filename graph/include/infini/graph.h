@@ -9,9 +9,11 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "infini/graph_profile.h"
 #include "infini/ops/error.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/types.h"
@@ -85,10 +87,19 @@ class INFINI_OPS_API Capture {
 // `tensor` in the memory that Capture::Keep gave it, or else as it is.
 INFINI_OPS_API OwnedTensor FindKept(const Tensor& tensor);
 
-struct GraphOptions {
-  // When off, calls run strictly one by one and temporaries share no memory.
-  // The results have the same bits.
+// The names of the optimising passes, in the order in which they run.
+INFINI_OPS_API std::vector<std::string_view> GraphPasses();
+
+// On a CPU, the results have the same bits with any options.
+struct INFINI_OPS_API GraphOptions {
+  // Switches one pass off. Refuses a name that GraphPasses lacks.
+  void Disable(std::string_view pass);
+  bool runs(std::string_view pass) const;
+
+  // When off, no pass runs, calls run strictly one by one, and temporaries
+  // share no memory.
   bool optimize = true;
+  std::vector<std::string> disabled;
 };
 
 // A graph made ready to launch. It owns its scratch memory and outlives its
@@ -113,6 +124,18 @@ class INFINI_OPS_API GraphExec {
 
   // The memory that temporaries and kernels' workspaces share.
   std::size_t arena_bytes() const;
+
+  // What was fused, batched or dropped, why other calls were not, and the
+  // arena's size. The wording is for people, and may change.
+  std::string Explain() const;
+
+  // The kernels and what passes between them, in Graphviz's language.
+  std::string ToDot() const;
+
+  // Calls the graph `runs` times, with all its effects, and times each step. On
+  // a GPU each step is waited for, so its time includes a launch's latency.
+  GraphProfile Profile(const Handle& handle, Span<Tensor> arguments = {},
+                       std::size_t runs = 1);
 
   // Where its calls run.
   Device device() const;

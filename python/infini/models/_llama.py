@@ -35,7 +35,6 @@ class _Layer:
         self, hidden: ops.Tensor, batch: Batch, cache: LayerCache, cos_sin: ops.Tensor
     ) -> ops.Tensor:
         x = ops.rms_norm(hidden, self.attention_norm, self.eps)
-        # A replay runs consecutive products of one input as a single wave.
         query, key, value = self.query(x), self.key(x), self.value(x)
         ops.rotary_embedding(batch.positions, query, key, cos_sin, self.head_size)
         hidden = hidden + self.output(cache.attend(batch, query, key, value, window=self.window))

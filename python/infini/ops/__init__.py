@@ -12,6 +12,7 @@ from infini._core import (
     device_name,
     get_instruction_set,
     get_num_threads,
+    graph_passes,
     instruction_sets,
     is_capturing,
     set_instruction_set,
@@ -22,6 +23,7 @@ from infini._operators import *  # noqa: F403
 from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
 from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
+from infini.ops._profile import Profile, StepTime
 from infini.ops._types import DeviceLike, DTypeLike, TensorLike
 from infini.ops._views import broadcast, reshape, slice, transpose
 
@@ -48,6 +50,8 @@ __all__ = [
     "DeviceLike",
     "Graph",
     "NotSupportedError",
+    "Profile",
+    "StepTime",
     "Tensor",
     "TensorLike",
     "allocator_info",
@@ -68,6 +72,7 @@ __all__ = [
     "full",
     "get_instruction_set",
     "get_num_threads",
+    "graph_passes",
     "instruction_sets",
     "int8",
     "int16",

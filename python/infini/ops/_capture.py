@@ -5,14 +5,16 @@ from typing import Self
 
 from infini import _core
 from infini._core import Tensor
+from infini.ops._options import PassNames, graph_options
+from infini.ops._profile import Profile
 from infini.ops._types import TensorLike
 
 
 class Graph:
     """The calls of one `with ops.capture()` block. It keeps alive every tensor that they use."""
 
-    def __init__(self, *, optimize: bool = True) -> None:
-        self._optimize = optimize
+    def __init__(self, *, optimize: bool = True, disable: PassNames = ()) -> None:
+        self._options = graph_options(optimize, disable)
         self._entered = False
         self._capture: _core.Capture | None = None
         self._exec: _core.GraphExec | None = None
@@ -35,7 +37,7 @@ class Graph:
         capture.leave()
         if error is None:
             recording = capture.end()
-            self._exec = _core.GraphExec(recording, self._optimize)
+            self._exec = _core.GraphExec(recording, self._options)
             self._operators = tuple(recording.operators())
 
     def output(self, tensor: TensorLike) -> Tensor:
@@ -52,6 +54,18 @@ class Graph:
         Recorded tensors that overlap move together.
         """
         self._ready().rebind(recorded, replacement)
+
+    def explain(self) -> str:
+        """What was fused, batched or dropped, why other calls were not, and the arena's size."""
+        return self._ready().explain()
+
+    def to_dot(self) -> str:
+        """The kernels and what passes between them, in Graphviz's language."""
+        return self._ready().to_dot()
+
+    def profile(self, runs: int = 1, stream: int | None = None) -> Profile:
+        """Replays `runs` times, with all effects, and times each step."""
+        return Profile(self._ready(), [], runs, stream)
 
     @property
     def operators(self) -> tuple[str, ...]:
@@ -79,7 +93,7 @@ class Graph:
         return self._exec
 
 
-def capture(*, optimize: bool = True) -> Graph:
+def capture(*, optimize: bool = True, disable: PassNames = ()) -> Graph:
     """Records this thread's operator calls in a `with` block, in place of running them.
 
     Tensors that the block allocates are temporaries, unless given to `graph.output`. Work by other
@@ -88,5 +102,6 @@ def capture(*, optimize: bool = True) -> Graph:
     Args:
         optimize: When off, calls run strictly one by one and temporaries share no memory. The
             results have the same bits.
+        disable: Passes to switch off, from `ops.graph_passes()`.
     """
-    return Graph(optimize=optimize)
+    return Graph(optimize=optimize, disable=disable)

@@ -13,6 +13,8 @@ from infini import _core
 from infini._core import Tensor
 from infini.ops import _tree
 from infini.ops._names import Names
+from infini.ops._options import PassNames, graph_options
+from infini.ops._profile import Profile
 
 Result = TypeVar("Result")
 
@@ -96,7 +98,9 @@ def _refuse_stored_temporaries(capture: _core.Capture) -> None:
 class _Recording:
     """One run of the function, on stand-ins for its tensor arguments."""
 
-    def __init__(self, function: Callable[..., Any], call: _Call) -> None:
+    def __init__(
+        self, function: Callable[..., Any], call: _Call, options: _core.GraphOptions
+    ) -> None:
         self._constants = call.constants  # Their addresses are part of the key.
         self._result_count = 0
         self._names = Names(function, call.objects)
@@ -107,7 +111,7 @@ class _Recording:
             capture.leave()
         _refuse_stored_temporaries(capture)
         self._names.forget_changed()
-        self._exec = _core.GraphExec(capture.end(), True)
+        self.exec = _core.GraphExec(capture.end(), options)
         self._read = [(tensor, tensor.numpy().tobytes()) for tensor in capture.read_as_numbers()]
 
     def is_stale(self) -> bool:
@@ -131,7 +135,7 @@ class _Recording:
         return _ResultSlot(self._result_count - 1)
 
     def run(self, tensors: list[Tensor]) -> Any:
-        results = self._exec.call(tensors, None)
+        results = self.exec.call(tensors, None)
         if type(self._returned) is _ResultSlot:
             return results[0]
         return _tree.map_leaves(
@@ -146,12 +150,15 @@ def _as_ours(value: Any) -> Any:
 class Compiled(Generic[Result]):
     """A function that replays its recordings. See `ops.compile`."""
 
-    def __init__(self, function: Callable[..., Result], max_size: int) -> None:
+    def __init__(
+        self, function: Callable[..., Result], max_size: int, options: _core.GraphOptions
+    ) -> None:
         if max_size < 1:
             raise ValueError(f"max_size is {max_size}, but must be at least 1")
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._max_size = max_size
+        self._options = options
         self._lock = threading.RLock()
         self._recording_lock = threading.RLock()  # Apart, so that hits never wait for a miss.
         self._recordings: OrderedDict[Hashable, _Recording] = OrderedDict()
@@ -167,6 +174,19 @@ class Compiled(Generic[Result]):
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Result]:
         return self if instance is None else types.MethodType(self, instance)
 
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """As `Graph.explain`, for the recording that these arguments use. Runs nothing."""
+        return self._exec_for(_Call(args, kwargs)).explain()
+
+    def to_dot(self, /, *args: Any, **kwargs: Any) -> str:
+        """As `Graph.to_dot`, for the recording that these arguments use. Runs nothing."""
+        return self._exec_for(_Call(args, kwargs)).to_dot()
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """Calls the function once, with all its effects, and times each step."""
+        call = _Call(args, kwargs)
+        return Profile(self._exec_for(call), call.tensors, 1, None)
+
     def cache_info(self) -> CacheInfo:
         """How often a recording was found, made and dropped, and how many are kept."""
         with self._lock:
@@ -177,6 +197,9 @@ class Compiled(Generic[Result]):
         """Drops the recordings, so that the next calls run the function again."""
         with self._lock:
             self._recordings.clear()
+
+    def _exec_for(self, call: _Call) -> _core.GraphExec:
+        return (self._find(call) or self._record(call)).exec
 
     def _find(self, call: _Call) -> _Recording | None:
         with self._lock:
@@ -192,7 +215,7 @@ class Compiled(Generic[Result]):
             if made_meanwhile := self._find(call):
                 return made_meanwhile
             self._misses += 1
-            recording = _Recording(self._function, call)
+            recording = _Recording(self._function, call, self._options)
             with self._lock:
                 self._recordings[call.key] = recording
                 self._recordings.move_to_end(call.key)
@@ -203,10 +226,24 @@ class Compiled(Generic[Result]):
 
 
 @overload
-def compile(function: Callable[..., Result], *, max_size: int = ...) -> Compiled[Result]: ...
+def compile(
+    function: Callable[..., Result],
+    *,
+    max_size: int = ...,
+    optimize: bool = ...,
+    disable: PassNames = ...,
+) -> Compiled[Result]: ...
 @overload
-def compile(*, max_size: int = ...) -> Callable[[Callable[..., Result]], Compiled[Result]]: ...
-def compile(function: Callable[..., Any] | None = None, *, max_size: int = 64) -> Any:
+def compile(
+    *, max_size: int = ..., optimize: bool = ..., disable: PassNames = ...
+) -> Callable[[Callable[..., Result]], Compiled[Result]]: ...
+def compile(
+    function: Callable[..., Any] | None = None,
+    *,
+    max_size: int = 64,
+    optimize: bool = True,
+    disable: PassNames = (),
+) -> Any:
     """Records a function once for each layout of its tensors and value of its other arguments.
 
     Tensor arguments are bound, not copied, and results survive later calls. Assigning to a
@@ -217,7 +254,9 @@ def compile(function: Callable[..., Any] | None = None, *, max_size: int = 64) -
     Args:
         function: Takes and returns tensors and plain values, also in tuples, lists and dicts.
         max_size: How many recordings to keep. The least recently used one is dropped.
+        optimize, disable: As for `ops.capture`.
     """
+    options = graph_options(optimize, disable)
     if function is None:
-        return functools.partial(Compiled, max_size=max_size)
-    return Compiled(function, max_size)
+        return functools.partial(Compiled, max_size=max_size, options=options)
+    return Compiled(function, max_size, options)

@@ -4,6 +4,7 @@
 #define INFINI_OPS_OPERATOR_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -59,6 +60,8 @@ struct Parameter {
   int written_with = -1;      // Updated when that parameter has an argument.
   bool in_place = false;      // A result may be exactly this tensor.
   bool reads_packed = false;  // Kernels read a packed constant as it lies.
+  bool checked = false;       // If it holds integers, they can fail the call.
+
   std::optional<Argument> default_value = std::nullopt;
 };
 
@@ -67,6 +70,11 @@ using Form = std::uint32_t;
 
 class Call;
 class Results;
+struct Map;
+using MapVisitor = std::function<void(const Map& map)>;
+
+// Operators of one family share their kernels, and so fuse alike.
+enum class Family { kOther, kProduct, kNorm };
 
 struct Operator {
   const char* name;
@@ -75,9 +83,12 @@ struct Operator {
   Span<Parameter> parameters;
   Span<Form> forms;
   bool elementwise;
+  Family family;
   void (*check)(const Call& call, Results& results);
   // May be null. Runs a trivial call without check or kernel, or returns false.
   bool (*shortcut)(Span<Argument> arguments);
+  // Null unless it is built on functors. Says which one a call comes down to.
+  void (*visit_map)(const Call& call, const MapVisitor& visit);
 };
 
 INFINI_OPS_API Span<const Operator*> Operators();

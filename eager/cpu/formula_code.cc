@@ -1,0 +1,181 @@
+#include "eager/cpu/formula_code.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "eager/allocation.h"
+#include "eager/cpu/functor_cost.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+using Kind = Formula::Variable::Kind;
+using Place = FormulaCode::Place;
+
+// Long enough to repay a call; short enough that the memory of every input is
+// asked for at an even pace.
+constexpr std::size_t kLongestRun = 256;
+
+std::ptrdiff_t SizeOf(DataType dtype) {
+  return static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(dtype));
+}
+
+class Assembler {
+ public:
+  Assembler(const Formula& formula, FormulaCode& code)
+      : formula_(formula),
+        code_(code),
+        runs_(formula.variables.size()),
+        last_uses_(formula.variables.size()) {
+    for (std::size_t i = 0; i < formula.statements.size(); ++i) {
+      const Formula::Statement& statement = formula.statements[i];
+      last_uses_[statement.out] = last_uses_[statement.a] =
+          last_uses_[statement.b] = i;
+    }
+  }
+
+  void Assemble() {
+    code_.place_count = code_.given;
+    for (std::size_t i = 0; i < code_.given; ++i) TakeGiven(i);
+    for (std::size_t i = 0; i < formula_.statements.size(); ++i) {
+      const Formula::Statement& statement = formula_.statements[i];
+      Emit(statement);
+      for (std::size_t variable : {statement.out, statement.a, statement.b}) {
+        if (last_uses_[variable] == i) Retire(variable);
+      }
+    }
+    const std::size_t registers =
+        std::max<std::size_t>(code_.registers.size(), 1);
+    code_.register_size = std::min(
+        FormulaCode::kRegisterBytes / registers / kAlignment * kAlignment,
+        kLongestRun * widest_);
+    code_.run_length = code_.register_size / widest_;
+  }
+
+ private:
+  struct Run {
+    Place place;
+    DataType dtype;
+    std::ptrdiff_t stride;
+
+    bool IsArrayOf(DataType type) const {
+      return dtype == type && stride == SizeOf(type);
+    }
+  };
+
+  void TakeGiven(std::size_t i) {
+    const Run given{static_cast<Place>(i), DataType::kFloat32, sizeof(float)};
+    const Formula::Variable& variable = formula_.variables[i];
+    if (variable.kind == Kind::kLocal && variable.dtype == given.dtype) {
+      runs_[i] = given;
+    } else {
+      Convert(RunOf(i), given);
+    }
+  }
+
+  void Emit(const Formula::Statement& statement) {
+    const Run a = RunOf(statement.a);
+    const Run b = RunOf(statement.b);
+    const Run out = RunOf(statement.out);
+    if (!statement.functor) return Convert(out, a);
+
+    const DataType compute = ComputeType(out.dtype);
+    SmallVector<Place> borrowed;
+    const auto as_array = [&](const Run& run, bool is_input) {
+      if (run.IsArrayOf(compute)) return run;
+      const Run array = TakeRegister(compute);
+      borrowed.push_back(array.place);
+      if (is_input) Convert(array, run);
+      return array;
+    };
+    const Place first = as_array(a, true).place;
+    const Place second =
+        statement.b == statement.a ? first : as_array(b, true).place;
+    const Run result = as_array(out, false);
+    code_.instructions.push_back(
+        {.map = FindMapRoutine(*statement.functor, compute),
+         .parameter = statement.parameter,
+         .out = result.place,
+         .a = first,
+         .b = second});
+    code_.cost += CostOf(*statement.functor);
+    if (result.place != out.place) Convert(out, result);
+    free_.insert(free_.end(), borrowed.begin(), borrowed.end());
+  }
+
+  void Convert(const Run& to, const Run& from) {
+    code_.instructions.push_back(
+        {.convert = FindConvertRoutine(to.dtype, from.dtype),
+         .out_stride = to.stride,
+         .a_stride = from.stride,
+         .out = to.place,
+         .a = from.place});
+    ++code_.cost;
+  }
+
+  Run RunOf(std::size_t index) {
+    if (!runs_[index]) runs_[index] = PlaceVariable(formula_.variables[index]);
+    return *runs_[index];
+  }
+
+  Run PlaceVariable(const Formula::Variable& variable) {
+    const DataType dtype = variable.dtype;
+    if (variable.kind == Kind::kLocal) return TakeRegister(dtype);
+    if (variable.kind == Kind::kNumber) {
+      const Run run = NewRegister(dtype);
+      code_.numbers.push_back({run.place, FindConvertRoutine(dtype, dtype),
+                               run.stride, variable.number});
+      return run;
+    }
+    const Walk::Axis inner = variable.walk.inner();
+    const Run run{NewPlace(), dtype,
+                  formula_.size == 1 ? SizeOf(dtype) : inner.strides[0]};
+    if (inner.extent == formula_.size) {
+      code_.lines.push_back({run.place, variable.address, run.stride});
+    } else {
+      code_.mazes.push_back({run.place, variable.address, variable.walk});
+    }
+    return run;
+  }
+
+  void Retire(std::size_t index) {
+    if (formula_.variables[index].kind != Kind::kLocal || !runs_[index]) return;
+    if (runs_[index]->place >= code_.given)
+      free_.push_back(runs_[index]->place);
+    runs_[index].reset();
+  }
+
+  Run TakeRegister(DataType dtype) {
+    if (free_.empty()) return NewRegister(dtype);
+    const Place place = free_.back();
+    free_.pop_back();
+    return Holding(place, dtype);
+  }
+
+  Run NewRegister(DataType dtype) {
+    return Holding(code_.registers.emplace_back(NewPlace()), dtype);
+  }
+
+  Run Holding(Place place, DataType dtype) {
+    widest_ = std::max(widest_, rt::kDataTypeToSize.at(dtype));
+    return {place, dtype, SizeOf(dtype)};
+  }
+
+  Place NewPlace() { return static_cast<Place>(code_.place_count++); }
+
+  const Formula& formula_;
+  FormulaCode& code_;
+  std::vector<std::optional<Run>> runs_;  // By variable.
+  std::vector<std::size_t> last_uses_;
+  std::vector<Place> free_;
+  std::size_t widest_ = sizeof(float);
+};
+
+}  // namespace
+
+FormulaCode::FormulaCode(const Formula& formula, std::size_t given)
+    : given(given) {
+  Assembler(formula, *this).Assemble();
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,71 @@
+// A formula as calls of the routines that separate kernels would use, so that
+// it gives their bits and needs no compiler. The calls work on short runs of
+// indices, and what passes between them stays in the L1 cache.
+#ifndef EAGER_CPU_FORMULA_CODE_H_
+#define EAGER_CPU_FORMULA_CODE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "eager/cpu/simd/routines.h"
+#include "eager/formula.h"
+
+namespace infini::ops::cpu {
+
+struct FormulaCode {
+  // Where an instruction finds a run: see `place_count`.
+  using Place = std::uint8_t;
+  // What all registers share: half of the smallest L1 cache.
+  static constexpr std::size_t kRegisterBytes = 16384;
+
+  struct Instruction {
+    MapRoutine map;  // If null, this converts `a`.
+    ConvertRoutine convert;
+    Element parameter;
+    std::ptrdiff_t out_stride;
+    std::ptrdiff_t a_stride;
+    Place out;
+    Place a;
+    Place b;
+  };
+
+  // A tensor whose elements are evenly spaced, and one whose are not.
+  struct Line {
+    Place place;
+    Address address;
+    std::ptrdiff_t stride;
+  };
+  struct Maze {
+    Place place;
+    Address address;
+    Walk walk;
+  };
+
+  // A register that holds one value throughout.
+  struct Number {
+    Place place;
+    ConvertRoutine copy;
+    std::ptrdiff_t size;
+    Element value;
+  };
+
+  // The first `given` variables take float32 values from whoever runs this.
+  explicit FormulaCode(const Formula& formula, std::size_t given = 0);
+
+  std::vector<Instruction> instructions;
+  std::vector<Line> lines;
+  std::vector<Maze> mazes;
+  std::vector<Number> numbers;
+  std::vector<Place> registers;
+  // The given values come first, and then the rest in any order.
+  std::size_t place_count = 0;
+  std::size_t given = 0;
+  std::size_t run_length = 0;
+  std::size_t register_size = 0;  // In bytes.
+  std::size_t cost = 0;           // For one index, in kChunkCost's unit.
+};
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_FORMULA_CODE_H_

@@ -1,0 +1,47 @@
+#include "eager/cpu/formula_machine.h"
+
+#include <algorithm>
+
+namespace infini::ops::cpu {
+
+FormulaMachine::FormulaMachine(const FormulaCode& code, Frame frame,
+                               std::size_t most_indices)
+    : code_(code), frame_(frame) {
+  for (std::size_t i = 0; i < code.registers.size(); ++i)
+    places_[code.registers[i]] = registers_ + i * code.register_size;
+  for (const FormulaCode::Number& number : code.numbers) {
+    number.copy(places_[number.place], number.size, number.value.bytes, 0,
+                std::min(most_indices, code.run_length));
+  }
+}
+
+void FormulaMachine::Run(std::size_t begin, std::size_t end,
+                         float* const* given) {
+  for (std::size_t index = begin; index < end;) {
+    std::size_t count = std::min(end - index, code_.run_length);
+    for (std::size_t i = 0; i < code_.given; ++i)
+      places_[i] = reinterpret_cast<std::byte*>(given[i] + (index - begin));
+    for (const FormulaCode::Line& line : code_.lines) {
+      places_[line.place] = frame_[line.address] +
+                            static_cast<std::ptrdiff_t>(index) * line.stride;
+    }
+    for (const FormulaCode::Maze& maze : code_.mazes) {
+      const std::size_t extent = maze.walk.inner().extent;
+      count = std::min(count, extent - index % extent);
+      places_[maze.place] =
+          frame_[maze.address] + maze.walk.OffsetsOf(index)[0];
+    }
+    for (const FormulaCode::Instruction& next : code_.instructions) {
+      if (next.map != nullptr) {
+        next.map(places_[next.out], places_[next.a], places_[next.b], count,
+                 next.parameter);
+      } else {
+        next.convert(places_[next.out], next.out_stride, places_[next.a],
+                     next.a_stride, count);
+      }
+    }
+    index += count;
+  }
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,33 @@
+#ifndef EAGER_CPU_FORMULA_MACHINE_H_
+#define EAGER_CPU_FORMULA_MACHINE_H_
+
+#include <cstddef>
+
+#include "eager/allocation.h"
+#include "eager/cpu/formula_code.h"
+
+namespace infini::ops::cpu {
+
+// Runs a formula's code. It lives on the stack of the thread that uses it.
+class FormulaMachine {
+ public:
+  // No call of Run may cover more than `most_indices`.
+  FormulaMachine(const FormulaCode& code, Frame frame,
+                 std::size_t most_indices);
+
+  // `given` has an array for each given variable, which may be overwritten.
+  void Run(std::size_t begin, std::size_t end, float* const* given = nullptr);
+
+ private:
+  // A statement names three variables; a few more registers hold conversions.
+  static constexpr std::size_t kMostPlaces = 3 * Formula::kMostStatements + 8;
+
+  const FormulaCode& code_;
+  Frame frame_;
+  std::byte* places_[kMostPlaces];
+  alignas(kAlignment) std::byte registers_[FormulaCode::kRegisterBytes];
+};
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_FORMULA_MACHINE_H_

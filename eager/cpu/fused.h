@@ -1,0 +1,17 @@
+// The CPU's FusedKernels. Each stands beside the kernel that it extends.
+#ifndef EAGER_CPU_FUSED_H_
+#define EAGER_CPU_FUSED_H_
+
+#include "eager/fused.h"
+
+namespace infini::ops::cpu {
+
+void PrepareFormulaThenNorm(const Formula& formula, const Norm& norm,
+                            Kernel& kernel);
+void PrepareRotaryThenCacheWrite(const RotaryEmbeddingArgs& rotary,
+                                 const ReshapeAndCacheFlashArgs& write,
+                                 Kernel& kernel);
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_FUSED_H_

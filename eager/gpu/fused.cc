@@ -1,0 +1,7 @@
+#include "eager/fused.h"
+
+namespace infini::ops::gpu {
+
+FusedKernels FindFusedKernels() { return {}; }
+
+}  // namespace infini::ops::gpu

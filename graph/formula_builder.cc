@@ -1,0 +1,74 @@
+#include "graph/formula_builder.h"
+
+#include <algorithm>
+
+#include "eager/map.h"
+
+namespace infini::ops::graph {
+
+using Kind = Formula::Variable::Kind;
+
+std::size_t FormulaBuilder::VariableOf(const Operand& operand,
+                                       const Tensor& out) {
+  const std::pair origin(operand->storage(), operand->address());
+  const Walk walk = Walk::Over(out.shape(), {&*operand});
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    const Formula::Variable& known = formula_.variables[i];
+    if (origins_[i] == origin && known.kind != Kind::kNumber &&
+        known.dtype == operand->dtype() && known.walk == walk)
+      return i;
+  }
+  formula_.size = out.numel();
+  formula_.variables.push_back(
+      {.kind = is_local_[operand.slot()] ? Kind::kLocal : Kind::kMemory,
+       .dtype = operand->dtype(),
+       .address = operand.address(),
+       .walk = walk});
+  origins_.push_back(origin);
+  return origins_.size() - 1;
+}
+
+std::size_t FormulaBuilder::NumberOf(const Scalar& value, DataType dtype) {
+  formula_.variables.push_back({.kind = Kind::kNumber,
+                                .dtype = dtype,
+                                .number = Element::Of(value, dtype)});
+  origins_.emplace_back();
+  return origins_.size() - 1;
+}
+
+void FormulaBuilder::Add(const Call& call) {
+  if (call.op().visit_map == nullptr) return AddMove(call);
+  call.op().visit_map(call, [this](const Map& map) {
+    const DataType compute = ComputeType(map.out->dtype());
+    const std::size_t a = VariableOf(map.a, *map.out);
+    std::size_t b = a;
+    if (map.b) b = VariableOf(map.b, *map.out);
+    if (map.b_number) b = NumberOf(*map.b_number, compute);
+    formula_.statements.push_back(
+        {map.functor, VariableOf(map.out, *map.out), a, b,
+         Element::Of(map.parameter.value_or(0), compute)});
+  });
+}
+
+// Its source is the tensor that it reads, or else its number.
+void FormulaBuilder::AddMove(const Call& call) {
+  const auto operand_of = [&](Role role) {
+    const Use* use = std::ranges::find(call.uses(), role, &Use::role);
+    if (use == call.uses().end()) return Operand();
+    return Operand(use->tensor, use->parameter->name, use->slot);
+  };
+  const Operand from = operand_of(Role::kRead);
+  const Operand out = operand_of(Role::kResult);
+  const Span<Argument> arguments = call.arguments();
+  const Argument* number =
+      std::ranges::find_if(arguments, [](const Argument& argument) {
+        return std::holds_alternative<Scalar>(argument);
+      });
+  const std::size_t source =
+      from ? VariableOf(from, *out)
+           : NumberOf(std::get<Scalar>(*number), out->dtype());
+  formula_.statements.push_back(
+      {std::nullopt, VariableOf(out, *out), source, source});
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,40 @@
+#ifndef GRAPH_FORMULA_BUILDER_H_
+#define GRAPH_FORMULA_BUILDER_H_
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "eager/call.h"
+#include "eager/formula.h"
+
+namespace infini::ops::graph {
+
+// Writes calls down as the statements of a formula.
+class FormulaBuilder {
+ public:
+  // `is_local` says for each slot whether its tensor was fused away.
+  explicit FormulaBuilder(const std::vector<bool>& is_local)
+      : is_local_(is_local) {}
+
+  // The variable for `operand`, broadcast to `out`.
+  std::size_t VariableOf(const Operand& operand, const Tensor& out);
+
+  // The call is elementwise, or built on a functor.
+  void Add(const Call& call);
+
+  Formula Finish() && { return std::move(formula_); }
+
+ private:
+  void AddMove(const Call& call);
+  std::size_t NumberOf(const Scalar& value, DataType dtype);
+
+  const std::vector<bool>& is_local_;
+  Formula formula_;
+  // Where each variable begins.
+  std::vector<std::pair<const Storage*, std::uintptr_t>> origins_;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_FORMULA_BUILDER_H_

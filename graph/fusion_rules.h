@@ -1,0 +1,48 @@
+// When calls may share a kernel. A fused kernel goes through the indices of its
+// results in row-major order, and runs all its calls on a few of them at a
+// time. An obstacle is a reason for the user to read, or null.
+#ifndef GRAPH_FUSION_RULES_H_
+#define GRAPH_FUSION_RULES_H_
+
+#include "eager/formula.h"
+#include "graph/program.h"
+
+namespace infini::ops::graph {
+
+// Whether it can be a statement of a formula.
+inline bool IsMap(const Node& node) {
+  return node.op->elementwise || node.op->visit_map != nullptr;
+}
+inline bool IsProduct(const Node& node) {
+  return node.op->family == Family::kProduct;
+}
+inline bool IsNorm(const Node& node) {
+  return node.op->family == Family::kNorm;
+}
+
+// Whether the node, at each index of its result, touches one element of
+// `access` (for a norm: one row). Otherwise it may touch any at any time.
+bool KeepsPace(const Node& node, const Access& access);
+
+// Whether two accesses keep pace, and have one element at each index.
+bool MoveTogether(const Node& a, const Access& of_a, const Node& b,
+                  const Access& of_b);
+
+// Whether taking turns would show one of the two a half-done write.
+bool Clash(const Node& a, const Node& b);
+
+// What keeps a map, a product or a norm out of any fused kernel.
+const char* ObstacleToFusing(const Program& program, const Node& node);
+
+// The rows and columns of a product, which are 0 unless it is a single matrix.
+struct MatrixShape {
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+
+  bool operator==(const MatrixShape&) const = default;
+};
+MatrixShape MatrixShapeOf(const Node& product);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_FUSION_RULES_H_

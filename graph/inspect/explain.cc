@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "eager/backend.h"
+#include "graph/inspect/inspect.h"
+#include "graph/inspect/names.h"
+#include "graph/inspect/table.h"
+
+namespace infini::ops::graph {
+namespace {
+
+std::string Count(std::size_t count, const char* noun) {
+  return ToText(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string ExplainMemory(const Program& program, const Plan& plan) {
+  std::size_t folded = 0;
+  for (const auto& memory : plan.folded())
+    folded += memory ? memory->bytes() : 0;
+  std::size_t fused_away = 0;
+  for (const Buffer& buffer : program.buffers)
+    fused_away += buffer.kind == Buffer::Kind::kFusedAway ? buffer.bytes : 0;
+  return ToText("Arena: ", plan.arena().bytes(), " bytes, of which at most ",
+                plan.live_bytes(),
+                " are live at once.\nFused away: ", fused_away,
+                " bytes. Folded constants: ", folded, " bytes.\n");
+}
+
+std::string ExplainSteps(const Program& program, const Plan& plan) {
+  const bool on_gpu = IsGpu(program.device);
+  std::vector<Row> rows = {
+      {"Step", "Work", on_gpu ? "Kernels" : "Threads", "Calls", "Writes"}};
+  for (Nodes step : StepsOf(program.nodes)) {
+    const std::size_t index = rows.size() - 1;
+    std::string how = ToText(plan.kernel_count(index));
+    if (!on_gpu) how = plan.schedule().is_shared(index) ? "all" : "one";
+    rows.push_back({ToText(index), NameOf(step), how, NameCalls(step),
+                    NameResults(program, step)});
+  }
+  return FormatTable(rows, 1);
+}
+
+// A model's layers repeat each remark, so equal ones are told once.
+std::string ExplainRemarks(const Remarks& remarks) {
+  std::string text;
+  for (std::string_view pass : GraphPasses()) {
+    std::map<std::string, std::vector<std::size_t>> calls;
+    for (const Remarks::Remark& remark : remarks.all()) {
+      if (remark.pass == pass) calls[remark.text].push_back(remark.call);
+    }
+    if (!calls.empty()) text += ToText("\n", pass, "\n");
+    for (const auto& [remark, numbers] : calls) {
+      text += ToText("  ", remark, numbers.size() > 1 ? " (calls " : " (call ",
+                     NameNumbers(numbers), ")\n");
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Explain(std::size_t calls, const Program& program, const Plan& plan,
+                    const Remarks& remarks) {
+  return ToText(Count(calls, "call"), " in ", Count(plan.step_count(), "step"),
+                " on ", program.device,
+                ". A + joins fused calls; {} holds a batch.\n",
+                ExplainMemory(program, plan), "\n", ExplainSteps(program, plan),
+                ExplainRemarks(remarks));
+}
+
+}  // namespace infini::ops::graph

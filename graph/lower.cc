@@ -1,0 +1,140 @@
+#include "graph/lower.h"
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "eager/fused.h"
+#include "eager/prepare.h"
+#include "eager/validate.h"
+#include "graph/formula_builder.h"
+#include "graph/fusion_rules.h"
+
+namespace infini::ops::graph {
+namespace {
+
+Kernel EmptyKernelFor(Nodes nodes) {
+  std::size_t slots = kWorkspaceSlot + 1;
+  for (const Node& node : nodes) slots += SlotCountOf(node);
+  return Kernel(slots);
+}
+
+// The calls of one fused kernel, and all that they refer to.
+class Members {
+ public:
+  Members(const Program& program, const Locate& locate, Kernel& kernel)
+      : program_(program),
+        locate_(locate),
+        kernel_(kernel),
+        is_local_(kernel.slot_count()) {}
+
+  // Each node is added once, in order.
+  const Call& Add(const Node& node) {
+    for (const Access& access : node.accesses) {
+      is_local_[next_slot_ - 1 + access.slot] =
+          program_.buffers[access.view.buffer].kind == Buffer::Kind::kFusedAway;
+    }
+    const Call call(*node.op, arguments_.emplace_back(node, locate_).get(),
+                    next_slot_);
+    next_slot_ = call.slot_count();
+    OnBehalfOf(node.op->name, [&] { ValidateWrites(call); });
+    return calls_.emplace_back(call, StagedCall::kPacked, kernel_).get();
+  }
+
+  // `nodes` are products, and then maps.
+  Computation AddComputation(Nodes nodes) {
+    Computation computation;
+    FormulaBuilder builder(is_local_);
+    for (const Node& node : nodes) {
+      const Call& call = Add(node);
+      if (!IsProduct(node)) {
+        builder.Add(call);
+        continue;
+      }
+      // A Product cannot be moved, as make_unique would.
+      const Product& product =
+          *products_.emplace_back(new Product(Product::Of(call)));
+      computation.products.push_back(&product);
+      builder.VariableOf(product.out, *product.out);
+    }
+    computation.formula = std::move(builder).Finish();
+    return computation;
+  }
+
+ private:
+  const Program& program_;
+  const Locate& locate_;
+  Kernel& kernel_;
+  std::size_t next_slot_ = kWorkspaceSlot + 1;
+  std::vector<bool> is_local_;
+  std::deque<NodeArguments> arguments_;
+  std::deque<StagedCall> calls_;
+  std::vector<std::unique_ptr<Product>> products_;
+};
+
+void LowerLone(const Node& node, const Locate& locate, Kernel& kernel) {
+  const NodeArguments arguments(node, locate);
+  const Call call(*node.op, arguments.get());
+  OnBehalfOf(node.op->name, [&] {
+    // Rebinding may have brought two results together.
+    ValidateWrites(call);
+    Prepare(call, kernel);
+  });
+}
+
+void LowerFused(const Program& program, Nodes nodes, const Locate& locate,
+                Kernel& kernel) {
+  const FusedKernels fused = FusedKernelsOf(program.device);
+  Members members(program, locate, kernel);
+  if (IsMap(nodes.back())) {
+    fused.compute(members.AddComputation(nodes), kernel);
+  } else if (IsNorm(nodes.back())) {
+    const Formula formula =
+        members.AddComputation(nodes.first(nodes.size() - 1)).formula;
+    fused.normalize(formula, Norm::Of(members.Add(nodes.back())), kernel);
+  } else {
+    const auto rotary = ReadRotaryEmbedding(members.Add(nodes[0]));
+    const auto write = ReadReshapeAndCacheFlash(members.Add(nodes[1]));
+    fused.rotate_and_cache(rotary, write, kernel);
+  }
+}
+
+}  // namespace
+
+std::size_t SlotCountOf(const Node& node) {
+  std::size_t count = node.attributes.size();
+  for (const Access& access : node.accesses)
+    count = std::max(count, access.slot);
+  return count;
+}
+
+Kernel Lower(const Program& program, Nodes nodes, const Locate& locate) {
+  Kernel kernel = EmptyKernelFor(nodes);
+  if (nodes.size() == 1) {
+    LowerLone(nodes[0], locate, kernel);
+  } else {
+    LowerFused(program, nodes, locate, kernel);
+  }
+  return kernel;
+}
+
+std::optional<Kernel> LowerBatch(const Program& program, Nodes step,
+                                 const Locate& locate) {
+  const auto batch = FusedKernelsOf(program.device).batch;
+  const auto is_computed = [&](const Node& node) {
+    return (IsMap(node) || IsProduct(node)) &&
+           ObstacleToFusing(program, node) == nullptr;
+  };
+  if (batch == nullptr || !std::ranges::all_of(step, is_computed))
+    return std::nullopt;
+  Kernel kernel = EmptyKernelFor(step);
+  Members members(program, locate, kernel);
+  std::vector<Computation> computations;
+  for (Nodes nodes : KernelsOf(step))
+    computations.push_back(members.AddComputation(nodes));
+  if (!batch(computations, kernel)) return std::nullopt;
+  return kernel;
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,29 @@
+// Joins elementwise calls into formulas.
+#include <utility>
+
+#include "eager/fused.h"
+#include "graph/passes/fuse.h"
+#include "graph/passes/passes.h"
+
+namespace infini::ops::graph {
+namespace {
+
+const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
+  if (kernel.size() + group.size() > Formula::kMostStatements)
+    return "the formula is full";
+  return ObstacleToSharingLoop(program, kernel, group);
+}
+
+}  // namespace
+
+Program FuseElementwise(Program program, Remarks& remarks) {
+  const bool has_kernel = FusedKernelsOf(program.device).compute != nullptr;
+  return Fuse(std::move(program),
+              {.leads = &IsFormula,
+               .follows = &IsFormula,
+               .obstacle = &Obstacle,
+               .spreads = true},
+              has_kernel, remarks);
+}
+
+}  // namespace infini::ops::graph

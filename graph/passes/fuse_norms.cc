@@ -1,0 +1,32 @@
+// Runs a formula, such as the sum with a residual, row by row with the norm of
+// its result.
+#include <utility>
+
+#include "eager/fused.h"
+#include "graph/fusion_rules.h"
+#include "graph/passes/fuse.h"
+#include "graph/passes/passes.h"
+
+namespace infini::ops::graph {
+namespace {
+
+bool IsLoneNorm(Nodes kernel) {
+  return kernel.size() == 1 && IsNorm(kernel[0]);
+}
+
+const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
+  if (group.size() > 1) return "the norm has a formula already";
+  return ObstacleToSharingLoop(program, kernel, group);
+}
+
+}  // namespace
+
+Program FuseNorms(Program program, Remarks& remarks) {
+  const bool has_kernel = FusedKernelsOf(program.device).normalize != nullptr;
+  return Fuse(
+      std::move(program),
+      {.leads = &IsLoneNorm, .follows = &IsFormula, .obstacle = &Obstacle},
+      has_kernel, remarks);
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,51 @@
+// Folds a formula into the matrix products that feed it: a bias, an activation
+// or a residual for one product, and a gate for two.
+#include <utility>
+
+#include "eager/fused.h"
+#include "graph/fusion_rules.h"
+#include "graph/passes/fuse.h"
+#include "graph/passes/passes.h"
+#include "graph/traits.h"
+
+namespace infini::ops::graph {
+namespace {
+
+// The formula runs once for each row, which many short ones do not repay.
+constexpr MatrixShape kTooNarrow = {.rows = 64, .columns = 8};
+
+bool IsLoneProduct(Nodes kernel) {
+  return kernel.size() == 1 && IsProduct(kernel[0]);
+}
+
+const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
+  if (const char* obstacle = ObstacleToSharingLoop(program, kernel, group))
+    return obstacle;
+  const MatrixShape shape = MatrixShapeOf(kernel[0]);
+  if (shape.rows > kTooNarrow.rows && shape.columns < kTooNarrow.columns)
+    return "the product's rows are too short to gain";
+  const View& result = ResultOf(kernel[0]);
+  for (std::size_t i = 0; IsProduct(*group[i]); ++i) {
+    const View& other = ResultOf(*group[i]);
+    if (i + 1 == Computation::kMostProducts)
+      return "the kernel has two products already";
+    if (MatrixShapeOf(*group[i]) != shape)
+      return "the kernel has a product of another shape";
+    if (other.buffer == result.buffer &&
+        MayOverlap(other.layout, result.layout))
+      return "another product overwrites its result";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Program FuseProducts(Program program, Remarks& remarks) {
+  const bool has_kernel = FusedKernelsOf(program.device).compute != nullptr;
+  return Fuse(
+      std::move(program),
+      {.leads = &IsFormula, .follows = &IsLoneProduct, .obstacle = &Obstacle},
+      has_kernel, remarks);
+}
+
+}  // namespace infini::ops::graph

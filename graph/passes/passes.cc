@@ -1,0 +1,73 @@
+#include "graph/passes/passes.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "graph/passes/verify.h"
+
+namespace infini::ops::graph {
+namespace {
+
+struct Pass {
+  const char* name;
+  Program (*run)(Program program, Remarks& remarks);
+};
+
+constexpr Pass kPasses[] = {
+    {"split_temporaries", &SplitTemporaries},
+    {"drop_dead_calls", &DropDeadCalls},
+    {"fold_constants", &FoldConstants},
+    {"drop_copies", &DropCopies},
+    {"merge_duplicates", &MergeDuplicates},
+    {"fuse_elementwise", &FuseElementwise},
+    {"fuse_products", &FuseProducts},
+    {"fuse_norms", &FuseNorms},
+    {"fuse_cache_writes", &FuseCacheWrites},
+    {"reuse_in_place", &ReuseInPlace},
+    {"batch_siblings", &BatchSiblings},
+};
+
+}  // namespace
+
+Program Optimize(Program program, const GraphOptions& options,
+                 Remarks& remarks) {
+  static const bool kVerifies = std::getenv("INFINI_VERIFY_PASSES") != nullptr;
+  for (const Pass& pass : kPasses) {
+    if (!options.runs(pass.name)) continue;
+    remarks.BeginPass(pass.name);
+    if (kVerifies) {
+      Program after = pass.run(program, remarks);
+      Verify(pass.name, program, after);
+      program = std::move(after);
+    } else {
+      program = pass.run(std::move(program), remarks);
+    }
+  }
+  return program;
+}
+
+}  // namespace infini::ops::graph
+
+namespace infini::ops {
+
+std::vector<std::string_view> GraphPasses() {
+  std::vector<std::string_view> names;
+  for (const graph::Pass& pass : graph::kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+void GraphOptions::Disable(std::string_view pass) {
+  const std::vector<std::string_view> names = GraphPasses();
+  if (std::ranges::count(names, pass) == 0) {
+    Refuse("there is no pass '", pass, "'; the passes are ",
+           Span<std::string_view>(names));
+  }
+  disabled.emplace_back(pass);
+}
+
+bool GraphOptions::runs(std::string_view pass) const {
+  return optimize && std::ranges::count(disabled, pass) == 0;
+}
+
+}  // namespace infini::ops

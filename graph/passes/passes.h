@@ -1,0 +1,34 @@
+// The passes, in the order in which they run. Each gives a program that leaves
+// the same bits in the caller's memory, also when a call fails. Buffers keep
+// their numbers, though a pass may add some.
+#ifndef GRAPH_PASSES_PASSES_H_
+#define GRAPH_PASSES_PASSES_H_
+
+#include "graph/passes/remarks.h"
+#include "graph/program.h"
+#include "infini/graph.h"
+
+namespace infini::ops::graph {
+
+// These take programs whose nodes are not tied yet.
+Program SplitTemporaries(Program program, Remarks& remarks);
+Program DropDeadCalls(Program program, Remarks& remarks);
+Program FoldConstants(Program program, Remarks& remarks);
+Program DropCopies(Program program, Remarks& remarks);
+Program MergeDuplicates(Program program, Remarks& remarks);
+
+Program FuseElementwise(Program program, Remarks& remarks);
+Program FuseProducts(Program program, Remarks& remarks);
+Program FuseNorms(Program program, Remarks& remarks);
+Program FuseCacheWrites(Program program, Remarks& remarks);
+Program ReuseInPlace(Program program, Remarks& remarks);
+Program BatchSiblings(Program program, Remarks& remarks);
+
+// Runs those that `options` leaves on. With INFINI_VERIFY_PASSES in the
+// environment, each is followed by the verifier.
+Program Optimize(Program program, const GraphOptions& options,
+                 Remarks& remarks);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_PASSES_PASSES_H_

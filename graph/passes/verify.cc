@@ -1,0 +1,147 @@
+#include "graph/passes/verify.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "eager/refuse.h"
+#include "graph/dependencies.h"
+#include "graph/fusion_rules.h"
+#include "graph/traits.h"
+
+namespace infini::ops::graph {
+namespace {
+
+using Kind = Buffer::Kind;
+
+void Expect(bool holds, const Node& node, const char* otherwise) {
+  if (holds) return;
+  throw std::logic_error(
+      ToText("call ", node.call, " (", node.op->name, ") ", otherwise));
+}
+
+std::vector<Nodes> OneByOne(const Program& program) {
+  std::vector<Nodes> units;
+  for (const Node& node : program.nodes) units.emplace_back(&node, 1);
+  return units;
+}
+
+void CheckAccess(const Program& program, const Node& node, const Access& access,
+                 bool in_setup, bool was_written) {
+  const Buffer& buffer = program.buffers[access.view.buffer];
+  Expect(access.view.range().end <= buffer.bytes, node,
+         "reaches outside a buffer");
+  const bool is_fixed =
+      buffer.kind == Kind::kConstant || buffer.kind == Kind::kFolded;
+  Expect(is_fixed || !in_setup, node, "is set-up, but uses what may change");
+  if (Writes(access.role)) {
+    Expect(
+        in_setup ? buffer.kind == Kind::kFolded : !is_fixed && buffer.written,
+        node, "writes what must not change");
+  } else if (!buffer.is_callers() && buffer.kind != Kind::kConstant) {
+    Expect(was_written, node, "reads what nothing has written");
+  }
+}
+
+void CheckAccesses(const Program& program) {
+  std::vector<bool> is_written(program.buffers.size());
+  for (const std::vector<Node>* nodes : {&program.setup, &program.nodes}) {
+    for (const Node& node : *nodes) {
+      for (const Access& access : node.accesses) {
+        if (access.role == Role::kLayout || access.view.range().empty())
+          continue;
+        CheckAccess(program, node, access, nodes == &program.setup,
+                    is_written[access.view.buffer]);
+      }
+      for (const Access& access : node.accesses) {
+        if (Writes(access.role)) is_written[access.view.buffer] = true;
+      }
+    }
+  }
+}
+
+void CheckSharedLoop(const Program& program, Nodes kernel) {
+  for (const Node& node : kernel) {
+    const bool is_in_place =
+        IsMap(node) || (IsNorm(node) && &node == &kernel.back()) ||
+        (IsProduct(node) && (&node == kernel.data() || IsProduct((&node)[-1])));
+    Expect(is_in_place && ObstacleToFusing(program, node) == nullptr, node,
+           "cannot be fused");
+    for (const Node& other : kernel) {
+      Expect(ResultOf(node).layout.numel() == ResultOf(other).layout.numel() &&
+                 !Clash(node, other),
+             node, "clashes with a call of its kernel");
+    }
+  }
+}
+
+void CheckKernels(const Program& program) {
+  std::vector<const Node*> owners(program.buffers.size());
+  for (Nodes kernel : KernelsOf(program.nodes)) {
+    if (kernel.size() > 1 && (IsMap(kernel[0]) || IsProduct(kernel[0])))
+      CheckSharedLoop(program, kernel);
+    for (const Node& node : kernel) {
+      for (const Access& access : node.accesses) {
+        const BufferId id = access.view.buffer;
+        if (program.buffers[id].kind != Kind::kFusedAway ||
+            access.role == Role::kLayout)
+          continue;
+        if (owners[id] == nullptr) owners[id] = kernel.data();
+        Expect(owners[id] == kernel.data() && kernel.size() > 1 &&
+                   KeepsPace(node, access) && !IsNorm(node),
+               node, "needs memory that was fused away");
+      }
+    }
+  }
+}
+
+void CheckSteps(const Program& program) {
+  const std::vector<Nodes> kernels = KernelsOf(program.nodes);
+  const Dependencies before = FindOrder(program, kernels);
+  std::size_t first_of_step = 0;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i][0].tie == Tie::kNone) first_of_step = i;
+    Expect(before[i].empty() || before[i].back() < first_of_step, kernels[i][0],
+           "depends on a kernel of its own step");
+  }
+}
+
+void CheckNothingLost(const Program& before, const Program& after) {
+  std::unordered_map<std::size_t, std::size_t> places;
+  for (const Node& node : after.nodes)
+    Expect(places.emplace(node.call, places.size()).second, node, "runs twice");
+  const std::vector<Usage> usage = UsageOf(before);
+  const Dependencies order = FindOrder(before, OneByOne(before));
+  for (std::size_t i = 0; i < before.nodes.size(); ++i) {
+    const Node& node = before.nodes[i];
+    const auto place = places.find(node.call);
+    if (place == places.end()) {
+      const bool has_effect =
+          WritesCallersMemory(before, node) ||
+          (MayFail(node) && !OnlyDefinesValues(before, usage, node));
+      Expect(!has_effect || SourceOfPlainCopy(before, node) != nullptr, node,
+             "has an effect, but is gone");
+      continue;
+    }
+    for (std::size_t earlier : order[i]) {
+      const auto other = places.find(before.nodes[earlier].call);
+      Expect(other == places.end() || other->second < place->second, node,
+             "has passed a call that it must follow");
+    }
+  }
+}
+
+}  // namespace
+
+void Verify(const char* pass, const Program& before, const Program& after) {
+  try {
+    CheckAccesses(after);
+    CheckKernels(after);
+    CheckSteps(after);
+    CheckNothingLost(before, after);
+  } catch (const std::logic_error& fault) {
+    throw std::logic_error(ToText("after ", pass, ", ", fault.what()));
+  }
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,82 @@
+#include "graph/traits.h"
+
+#include <algorithm>
+
+namespace infini::ops::graph {
+namespace {
+
+// The members of a list have slots past the parameters, and no traits.
+const Parameter& ParameterOf(const Node& node, const Access& access) {
+  static constexpr Parameter kListMember;
+  const Span<Parameter> parameters = node.op->parameters;
+  return access.slot <= parameters.size() ? parameters[access.slot - 1]
+                                          : kListMember;
+}
+
+}  // namespace
+
+bool MayFail(const Node& node) {
+  return std::ranges::any_of(node.accesses, [&](const Access& access) {
+    return ParameterOf(node, access).checked &&
+           rt::IsInteger(access.view.layout.dtype());
+  });
+}
+
+bool WritesCallersMemory(const Program& program, const Node& node) {
+  return std::ranges::any_of(node.accesses, [&](const Access& access) {
+    return Writes(access.role) &&
+           program.buffers[access.view.buffer].is_callers();
+  });
+}
+
+const View& ResultOf(const Node& node) {
+  return std::ranges::find(node.accesses, Role::kResult, &Access::role)->view;
+}
+
+bool AllowsInPlace(const Node& node, const Access& access) {
+  return ParameterOf(node, access).in_place;
+}
+
+const View* SourceOfPlainCopy(const Program& program, const Node& node) {
+  // Without a functor, an elementwise operator only moves or converts.
+  if (!node.op->elementwise || node.op->visit_map != nullptr) return nullptr;
+  const auto read =
+      std::ranges::find(node.accesses, Role::kRead, &Access::role);
+  if (read == node.accesses.end()) return nullptr;
+  const Tensor& from = read->view.layout;
+  const Tensor& to = ResultOf(node).layout;
+  const bool is_plain = from.dtype() == to.dtype() && from.numel() > 0 &&
+                        from.numel() == to.numel() && from.footprint().dense &&
+                        to.footprint().dense && from.device() == to.device() &&
+                        to.device() == program.device;
+  return is_plain ? &read->view : nullptr;
+}
+
+bool IsWholeTemporary(const Program& program, const View& view) {
+  const Buffer& buffer = program.buffers[view.buffer];
+  return buffer.kind == Buffer::Kind::kTemporary &&
+         view.layout.footprint().dense && view.range().size() == buffer.bytes;
+}
+
+std::vector<Usage> UsageOf(const Program& program) {
+  std::vector<Usage> all(program.buffers.size());
+  for (std::size_t i = 0; i < program.nodes.size(); ++i) {
+    for (const Access& access : program.nodes[i].accesses) {
+      if (access.role == Role::kLayout) continue;
+      Usage& usage = all[access.view.buffer];
+      usage = {std::min(usage.first, i), i, usage.writes + Writes(access.role)};
+    }
+  }
+  return all;
+}
+
+bool OnlyDefinesValues(const Program& program, const std::vector<Usage>& usage,
+                       const Node& node) {
+  return std::ranges::all_of(node.accesses, [&](const Access& access) {
+    return !Writes(access.role) || (access.role == Role::kResult &&
+                                    IsWholeTemporary(program, access.view) &&
+                                    usage[access.view.buffer].writes == 1);
+  });
+}
+
+}  // namespace infini::ops::graph

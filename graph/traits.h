@@ -1,0 +1,47 @@
+// What passes ask about nodes and buffers. The answers come from the traits
+// that operators declare.
+#ifndef GRAPH_TRAITS_H_
+#define GRAPH_TRAITS_H_
+
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+#include "graph/program.h"
+
+namespace infini::ops::graph {
+
+// Whether the contents of its inputs can make it fail.
+bool MayFail(const Node& node);
+
+bool WritesCallersMemory(const Program& program, const Node& node);
+
+// For a node with one result.
+const View& ResultOf(const Node& node);
+
+// Whether each element of the result may overwrite its element of `access`.
+bool AllowsInPlace(const Node& node, const Access& access);
+
+// The source of a node that copies one unbroken range of bytes to another on
+// the same device, and else null.
+const View* SourceOfPlainCopy(const Program& program, const Node& node);
+
+// Whether `view` is all of a temporary, in row-major order.
+bool IsWholeTemporary(const Program& program, const View& view);
+
+// Which nodes read or write a buffer.
+struct Usage {
+  std::size_t first = std::numeric_limits<std::size_t>::max();
+  std::size_t last = 0;
+  std::size_t writes = 0;
+};
+
+std::vector<Usage> UsageOf(const Program& program);
+
+// Whether all that `node` does is to make temporaries, which nothing changes.
+bool OnlyDefinesValues(const Program& program, const std::vector<Usage>& usage,
+                       const Node& node);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_TRAITS_H_

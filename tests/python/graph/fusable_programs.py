@@ -1,0 +1,161 @@
+"""Seeded programs made of the patterns that passes look for, and of their near misses."""
+
+import random
+
+import numpy as np
+
+from infini import ops
+
+HEAD_SIZE = 2
+SLOTS = 8
+FLOATS = [ops.float32, ops.float32, ops.float16, ops.bfloat16]
+
+
+class World:
+    """What a program works on. Two with one seed have equal contents at different addresses."""
+
+    def __init__(self, seed, rows, width, device):
+        rng = np.random.default_rng(seed)
+
+        def floats(*shape, scale=1.0):
+            return ops.tensor(rng.normal(size=shape) * scale, ops.float32, device)
+
+        self.rows, self.width, self.device = rows, width, device
+        self.pools = [floats(rows * width + width) for _ in range(3)]
+        self.weights = [floats(width, width, scale=width**-0.5) for _ in range(3)]
+        self.weights[1:] = [
+            ops.constant(self.weights[1]),
+            ops.constant(self.weights[2].to("float16")),
+        ]
+        self.table = ops.constant(floats(SLOTS, width))
+        self.block = ops.constant(floats(rows, width))
+        self.angles = ops.constant(floats(SLOTS, HEAD_SIZE))
+        self.caches = [floats(2, SLOTS // 2, width // HEAD_SIZE, HEAD_SIZE) for _ in range(2)]
+        self.indices = [ops.tensor(rng.integers(SLOTS, size=rows), device=device) for _ in range(2)]
+
+    def window(self, pool, offset):
+        return self.pools[pool][offset : offset + self.rows * self.width].reshape(self.rows, -1)
+
+    def written(self):
+        return [*self.pools, *self.caches]
+
+
+class _Writer:
+    def __init__(self, seed, world, arguments):
+        self.rng = random.Random(seed)
+        self.world = world
+        self.values = list(arguments)
+        self.arguments = list(arguments)
+
+    def value(self):
+        """Mostly the newest, so that chains form."""
+        return self.rng.choice([self.values[-1], self.values[-1], self.rng.choice(self.values)])
+
+    def operand(self):
+        x = self.rng.choice([*self.values, self.world.block])
+        return self.rng.choice([x, x, x, x[0], x[:, :1], x[::-1], x[-1, -1]])
+
+    def number(self):
+        return self.rng.choice([0.5, -0.0, 0.0, 2, -1.5])
+
+    def arithmetic(self):
+        operator = self.rng.choice([ops.add, ops.sub, ops.mul])
+        return operator, self.value(), self.rng.choice([self.operand(), self.number()])
+
+    def scaled(self):
+        return ops.add, self.value(), self.operand(), self.number()
+
+    def activation(self):
+        return self.rng.choice([ops.relu, ops.silu, ops.tanh, ops.gelu]), self.value()
+
+    def narrow(self):
+        dtype = self.rng.choice([*FLOATS, ops.float64])
+        x = self.value().to(dtype) * self.operand().to(dtype) + self.number()
+        return ops.cast, ops.tanh(x), ops.float32
+
+    def integers(self):
+        x = (ops.tanh(self.value()) * 90).to(self.rng.choice([ops.int8, ops.int32, ops.int64]))
+        divisor = self.rng.choice([3, ops.relu(x) + 1])
+        return ops.div, ops.div(x * 3, divisor, "floor"), 64
+
+    def reshaped(self):
+        flat = ops.relu(self.value().clone().reshape(-1)) + 1
+        return ops.mul, flat.reshape(self.world.rows, -1), self.operand()
+
+    def product(self):
+        x, weight = ops.tanh(self.value()), self.rng.choice(self.world.weights)
+        if self.rng.random() < 0.3:
+            return ops.matmul, x, self.rng.choice([weight, weight.T])
+        return ops.linear, self.rng.choice([x, self.value()]), weight, self.rng.choice([None, x[0]])
+
+    def gated(self):
+        x = self.value().to(self.rng.choice(FLOATS))
+        gate, up = (ops.linear(x, self.rng.choice(self.world.weights)) for _ in range(2))
+        return ops.cast, ops.silu(gate) * up, ops.float32
+
+    def halves(self):
+        both = ops.cat([self.value(), self.value()], 1)
+        return ops.silu_and_mul, self.rng.choice([both, both * 0.5])
+
+    def norm(self):
+        x = self.rng.choice([self.value(), self.value() + self.operand()])
+        return self.rng.choice([ops.rms_norm, ops.layer_norm]), x, self.value()[0]
+
+    def softmax(self):
+        return ops.softmax, self.value()
+
+    def duplicate(self):
+        x, numbers = self.value(), [self.number(), self.number()]
+        first = x * numbers[0]
+        if self.rng.random() < 0.3:
+            self.rng.choice([x, first])[0] += 1
+        return ops.div, ops.tanh(first), x * numbers[1]
+
+    def constant(self):
+        ramp = ops.arange(float(self.world.width), device=self.world.device) * self.number()
+        if self.rng.random() < 0.3:
+            ramp += self.value()[0]
+        return ops.add, self.value(), ops.tanh(self.world.block) * ramp
+
+    def copy(self):
+        return ops.copy, self.value()
+
+    def fill(self):
+        return ops.fill, self.value(), self.rng.choice([self.number(), self.value()[0, 0]])
+
+    def look_up(self):
+        return ops.embedding, self.rng.choice(self.world.indices), self.world.table
+
+    def cache_write(self):
+        world, rng = self.world, self.rng
+        query, key = (rng.choice([self.value() * 2, self.value() * 3]) for _ in range(2))
+        query = rng.choice([query, query, query, rng.choice(self.arguments)])
+        key = key.clone()
+        ops.rotary_embedding(world.indices[0], query, key, world.angles, HEAD_SIZE)
+        stored = rng.choice([key, key, key, key[::-1], query]), rng.choice([self.value(), key])
+        heads = [x[:, None, :].reshape(world.rows, -1, HEAD_SIZE) for x in stored]
+        ops.reshape_and_cache_flash(*heads, world.indices[1], None, None, "auto", *world.caches)
+        return ops.add, query, key
+
+    def issue(self):
+        common = [self.arithmetic, self.activation, self.product, self.copy]
+        rare = [self.scaled, self.narrow, self.integers, self.reshaped, self.gated, self.halves]
+        rare += [self.norm, self.softmax, self.duplicate, self.constant, self.fill]
+        rare += [self.look_up, self.cache_write]
+        operator, *operands = self.rng.choice(3 * common + rare)()
+        kind = self.rng.random()
+        target = self.rng.choice(self.values)
+        if kind < 0.2:
+            operator(*operands, out=self.rng.choice([target, target, target[::-1]]))
+        elif kind < 0.3:
+            target[...] = operator(*operands)
+        else:
+            self.values.append(operator(*operands))
+
+
+def run_program(seed, world, arguments):
+    """Issues the calls that `seed` stands for, and returns some of the values that they make."""
+    writer = _Writer(seed, world, arguments)
+    for _ in range(writer.rng.choice([2, 5, 10, 40])):
+        writer.issue()
+    return [writer.values[-1], writer.rng.choice(writer.values)]

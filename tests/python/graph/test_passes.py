@@ -1,0 +1,240 @@
+"""What each pass does, and where it must hold back. Every case is also compared with eager."""
+
+import re
+
+import numpy as np
+import pytest
+
+from infini import models, ops
+
+WIDTH = 32
+
+
+def random(*shape, seed=0):
+    return ops.tensor(np.random.default_rng([seed, *shape]).normal(size=shape), ops.float32)
+
+
+WEIGHTS = [ops.constant(random(WIDTH, WIDTH, seed=seed)) for seed in range(3)]
+SCALE = ops.constant(random(WIDTH))
+
+
+def plan(function, **options):
+    """The steps of `function(x, y)` and their explanation, once a replay has matched eager."""
+    ours, theirs = ([random(4, WIDTH, seed=seed) for seed in (1, 2)] for _ in range(2))
+    compiled = ops.compile(function, **options)
+    results = [np.asarray(compiled(*ours)), np.asarray(function(*theirs))]
+    for got, expected in [results, *zip(ours, theirs, strict=True)]:
+        assert np.asarray(got).tobytes() == np.asarray(expected).tobytes()
+    return [step.name for step in compiled.profile(*ours).steps], compiled.explain(*ours)
+
+
+def arena_and_live_bytes(explanation):
+    return tuple(map(int, re.search(r"Arena: (\d+) bytes.* most (\d+)", explanation).groups()))
+
+
+def dead(x, y):
+    ops.softmax(ops.softmax(y))
+    return ops.softmax(x)
+
+
+def repeated(x, y):
+    return ops.matmul(ops.softmax(x), ops.softmax(x).T)
+
+
+def folded(x, y):
+    return ops.rms_norm(x, ops.softmax(SCALE * ops.arange(float(WIDTH))))
+
+
+def copied(x, y):
+    y[...] = ops.softmax(x.clone().clone())
+    return y
+
+
+def mixed_chain(x, y):
+    y += x
+    half = (y * SCALE).to(ops.bfloat16) * 3
+    return ops.relu(half.reshape(-1).to(ops.float32) + 1)
+
+
+def two_outputs(x, y):
+    total = x + y
+    ops.mul(total, 2, out=x)
+    return ops.tanh(total)
+
+
+def layer(x, y):
+    return y + ops.relu(ops.linear(x, WEIGHTS[0]) + SCALE)
+
+
+def gated(x, y):
+    return ops.silu(ops.linear(x, WEIGHTS[0])) * ops.linear(x, WEIGHTS[1])
+
+
+def add_and_norm(x, y):
+    x += y
+    return ops.layer_norm(x, SCALE)
+
+
+def projections(x, y):
+    return ops.cat([ops.softmax(ops.linear(x, weight)) for weight in WEIGHTS])
+
+
+def reused_by_hand(x, y):
+    scratch = ops.empty(x.shape, ops.float32)
+    for _ in range(2):
+        ops.tanh(x, out=scratch)
+        ops.add(scratch, y, out=y)
+        ops.softmax(y, out=x)
+    return x
+
+
+def cache_write(x, y):
+    query, key = ops.softmax(x), ops.rms_norm(x, SCALE)
+    slots = ops.arange(4)
+    ops.rotary_embedding(slots, query, key, WEIGHTS[0][:, :8], 8)
+    key, value = key.reshape(4, -1, 8), x.reshape(4, -1, 8)
+    caches = [cache.reshape(2, 2, -1, 8) for cache in (y, ops.empty(y.shape, ops.float32))]
+    ops.reshape_and_cache_flash(key, value, slots, None, None, "auto", *caches)
+    return y
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "expected"),
+    [
+        ("drop_dead_calls", dead, ["softmax"]),
+        ("merge_duplicates", repeated, ["softmax", "matmul"]),
+        ("fold_constants", folded, ["rms_norm"]),
+        ("drop_copies", copied, ["softmax"]),
+        ("fuse_elementwise", mixed_chain, ["add + mul + cast + mul + cast + add + relu"]),
+        ("fuse_elementwise", two_outputs, ["add + mul + tanh"]),
+        ("fuse_products", layer, ["linear + add + relu + add"]),
+        ("fuse_products", gated, ["2 x linear + silu + mul"]),
+        ("fuse_norms", add_and_norm, ["add + layer_norm"]),
+        ("batch_siblings", projections, ["{3 x linear}", "{3 x softmax}", "cat"]),
+        (
+            "fuse_cache_writes",
+            cache_write,
+            ["softmax", "rms_norm", "rotary_embedding + reshape_and_cache_flash"],
+        ),
+    ],
+)
+def test_a_pass_gives_its_steps_unless_it_is_off(instruction_set, name, function, expected):
+    assert plan(function)[0] == expected
+    assert plan(function, disable=name)[0] != expected
+
+
+def test_a_reused_temporary_is_fused_away_each_time():
+    assert arena_and_live_bytes(plan(reused_by_hand)[1])[0] == 0
+    assert arena_and_live_bytes(plan(reused_by_hand, disable="split_temporaries")[1])[0] > 0
+
+
+def test_a_result_takes_the_place_of_a_dying_input():
+    def chain(x, y):
+        for _ in range(4):
+            x = ops.softmax(ops.rms_norm(x, SCALE))
+        return x
+
+    one_tensor = 4 * WIDTH * 4
+    assert arena_and_live_bytes(plan(chain)[1])[0] == one_tensor
+    assert arena_and_live_bytes(plan(chain, disable="reuse_in_place")[1])[0] == 2 * one_tensor
+
+
+def reversed_read(x, y):
+    return (x + y)[::-1] * 2
+
+
+def broadcast_result(x, y):
+    return x * ops.tanh(y[0])
+
+
+def needed_between(x, y):
+    total = x + y
+    return ops.softmax(total) * total
+
+
+def feeds_itself(x, y):
+    x += ops.linear(x, WEIGHTS[0])
+    return x
+
+
+def batched_product(x, y):
+    return ops.relu(ops.matmul(x.reshape(4, 4, 8), y.reshape(4, 8, 4)))
+
+
+def source_changes(x, y):
+    old = x.clone()
+    ops.softmax(y, out=x)
+    return ops.matmul(old, x.T)
+
+
+def checked_division(x, y):
+    return ops.div(x.to(ops.int32), (y * y + 1).to(ops.int32), "floor") + 1
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (reversed_read, "kept add apart from mul: one writes memory that the other goes through"),
+        (broadcast_result, "kept tanh apart from mul: their results differ in size"),
+        (needed_between, "kept add apart from mul: softmax must run between them"),
+        (feeds_itself, "kept linear apart from add: one writes memory"),
+        (batched_product, "kept matmul apart from relu: the product is a batch of matrices"),
+        (source_changes, "its source is written while the copy is in use"),
+        (checked_division, "kept div apart from add: a divisor must first be checked for zeros"),
+    ],
+)
+def test_explain_says_why_not(function, reason):
+    assert reason in plan(function)[1]
+
+
+def test_zero_and_minus_zero_are_no_duplicates():
+    plan(lambda x, y: ops.cat([x * 0.0, x * -0.0]))
+
+
+def test_a_call_whose_result_is_unused_still_reports_its_bad_index():
+    tokens, before, after = ops.tensor([WIDTH]), ops.zeros(1), ops.zeros(1)
+    with ops.capture() as graph:
+        before += 1
+        ops.embedding(tokens, WEIGHTS[0])
+        after += 1
+    with pytest.raises(IndexError, match="embedding: input holds 32"):
+        graph.replay()
+    assert (before.item(), after.item()) == (1, 0)
+
+
+def test_rebinding_onto_an_input_undoes_a_fusion():
+    x, out = random(4, WIDTH), random(4, WIDTH, seed=1)
+    expected = ops.relu(ops.linear(x, WEIGHTS[0])).tolist()
+    with ops.capture() as graph:
+        ops.relu(ops.linear(x, WEIGHTS[0]), out=out)
+    assert "linear + relu" in graph.explain()
+    graph.rebind(out, x)
+    assert "linear + relu" not in graph.explain()
+    graph.replay()
+    assert x.tolist() == expected
+
+
+def test_only_enough_work_is_shared_among_threads():
+    def threads(size):
+        arrays = [ops.zeros(size) for _ in range(24)]
+        with ops.capture() as graph:
+            for array in arrays:
+                array += 1
+        graph.replay()
+        assert all((array.numpy() == 1).all() for array in arrays)
+        return re.search(r"\{24 x add\} +(\w+)", graph.explain())[1]
+
+    assert (threads(16), threads(8192)) == ("one", "all")
+
+
+def test_an_unknown_pass_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"no pass 'fuse_all'.*fuse_products"):
+        ops.capture(disable=["fuse_all"])
+
+
+def test_a_decoders_arena_is_near_its_live_bytes():
+    config = {"vocab_size": 512, "hidden_size": 192, "intermediate_size": 512}
+    config |= {"num_hidden_layers": 4, "num_attention_heads": 6, "num_key_value_heads": 2}
+    explanation = models.seeded_llama(config).session(32).graph.explain()
+    arena, live = arena_and_live_bytes(explanation)
+    assert 0 < arena <= 1.1 * live
