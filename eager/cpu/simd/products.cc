@@ -83,7 +83,13 @@ void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
   const W* b = static_cast<const W*>(product.b) + panel * panel_stride;
   float* out = product.sums + row * out_stride + panel * kWidth;
 
+  // The braces calm GCC, but do not zero NEON's vectors.
   Floats sums[kRows][kPanels][kPanelVectors] = {};
+  INFINI_UNROLL for (auto& row_sums : sums) {
+    INFINI_UNROLL for (auto& panel_sums : row_sums) {
+      INFINI_UNROLL for (Floats& sum : panel_sums) sum = Splat(0);
+    }
+  }
   if (product.resume) {
     INFINI_UNROLL for (std::ptrdiff_t r = 0; r < kRows; ++r) {
       INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
