@@ -25,6 +25,7 @@ add_subdirectory(graph)
 add_subdirectory(capi)
 
 include(cmake/Libraries.cmake)
+include(cmake/Prelude.cmake)
 if(WITH_NVIDIA)
   include(cmake/Nvidia.cmake)
   infini_add_libraries("" nvidia_vendor)

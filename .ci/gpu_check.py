@@ -22,9 +22,11 @@ CORES = len(os.sched_getaffinity(0))
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--device=cuda")
 PYTEST_SUMMARY = " in "
 # Odd layouts try the bounds. Races need shared memory, which the kernels that reduce use.
+SANITIZED_FILES = ("tests/python/operators/test_cases.py", "tests/python/gpu/test_fused.py")
 SANITIZED_TESTS = {
-    "memcheck": "test_every_layout",
-    "racecheck": "test_replay_on_constants and (norm or softmax or argmax or linear or att)",
+    "memcheck": "test_every_layout or test_fused",
+    "racecheck": "test_replay_on_constants and (norm or softmax or argmax or linear or att)"
+    " or test_an_add_and_its_norm",
 }
 # Another installed copy of the package must not be tested in place of this build.
 NAME_THE_DEVICE = """
@@ -134,7 +136,7 @@ def sanitizer(check: Check, runner: Runner) -> Iterator[Outcome]:
         name = f"{tool} {language}"
         command = [str(check.build / "tests" / "gpu_test"), "--gtest_brief=1"]
         if language == "python":
-            command = [*PYTEST, "tests/python/operators/test_cases.py", "-k", SANITIZED_TESTS[tool]]
+            command = [*PYTEST, *SANITIZED_FILES, "-k", SANITIZED_TESTS[tool]]
         if not check.emulated:
             # The tests provoke errors of the CUDA API on purpose.
             options = [f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]

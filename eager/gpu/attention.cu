@@ -6,63 +6,12 @@
 #include <optional>
 
 #include "eager/gpu/movement.h"
+#include "eager/gpu/rotary.h"
 #include "eager/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::gpu {
 namespace {
-
-// Rotates [sequence, token, head, channel] in place. A thread for each pair.
-struct RotaryKernel {
-  INFINI_DEVICE void operator()(Frame frame) const {
-    if (ItemIndex() >= items) return;
-    const std::size_t pair = ItemIndex() % pairs;
-    const std::size_t head = ItemIndex() / pairs % heads;
-    const std::size_t token = ItemIndex() / pairs / heads % tokens;
-    const std::size_t sequence = ItemIndex() / pairs / heads / tokens;
-    const std::int64_t position =
-        (positions ? positions.IndexAt(frame, sequence, token)
-                   : first_position) +
-        (advances ? static_cast<std::int64_t>(token) : 0);
-    if (!limit.Admits(frame, position)) return;
-
-    const float cosine =
-        LoadElement(cos.At(frame, position, pair), cos.dtype());
-    const float sine =
-        sign * LoadElement(sin.At(frame, position, pair), sin.dtype());
-    const std::size_t channel = offset + (interleaved ? 2 * pair : pair);
-    std::byte* first = data.At(frame, sequence, token, head, channel);
-    std::byte* second = data.At(frame, sequence, token, head,
-                                channel + (interleaved ? 1 : pairs));
-    const float x = LoadElement(first, data.dtype());
-    const float y = LoadElement(second, data.dtype());
-    StoreElement(first, data.dtype(), x * cosine - y * sine);
-    StoreElement(second, data.dtype(), y * cosine + x * sine);
-  }
-
-  void AddFor(const Operand& rotated, Kernel& kernel) {
-    data = Grid(rotated);
-    tokens = rotated->size(1);
-    heads = rotated->size(2);
-    items = rotated->size(0) * tokens * heads * pairs;
-    AddLaunch(kernel, Geometry::ForItems(items), *this);
-  }
-
-  Grid cos;
-  Grid sin;
-  IndexLimit limit;
-  std::size_t pairs;
-  bool interleaved;
-  Grid positions;
-  std::int64_t first_position = 0;  // Without `positions`.
-  bool advances = false;            // Whether a token's number is added.
-  std::size_t offset = 0;
-  float sign = 1;
-  Grid data = {};
-  std::size_t tokens = 0;
-  std::size_t heads = 0;
-  std::size_t items = 0;
-};
 
 // Writes [sequence, token, head, channel] after the cached keys, or values.
 struct AppendKernel {
@@ -116,7 +65,8 @@ Tensor PrepareRotated(const FlashAttnWithKvcacheArgs& args,
                Grid(args.cache_seqlens),
                args.cache_seqlens_number.value_or(0),
                advances}
-      .AddFor(Operand(copy), kernel);
+      .For(Operand(copy))
+      .AddTo(kernel);
   return copy;
 }
 
@@ -137,7 +87,8 @@ void PrepareAttention(const Attention& attention, Device device,
 
 }  // namespace
 
-void Prepare(const RotaryEmbeddingArgs& args, Kernel& kernel) {
+RotaryKernel RotaryKernelFor(const RotaryEmbeddingArgs& args,
+                             const Operand& rotated) {
   const auto pairs = static_cast<std::int64_t>(args.cos_sin_cache->size(1) / 2);
   const Tensor sines = Slice(*args.cos_sin_cache, 1, pairs, 2 * pairs);
   RotaryKernel rotary{
@@ -149,15 +100,18 @@ void Prepare(const RotaryEmbeddingArgs& args, Kernel& kernel) {
       Grid(args.positions, 2)};
   rotary.offset = args.rope_dim_offset;
   rotary.sign = args.inverse ? -1 : 1;
-  for (const Operand& rotated : {args.query, args.key}) {
-    if (!rotated || rotated->numel() == 0) continue;
-    // Only splitting the last axis, which any strides allow.
-    Dims shape(args.positions->shape());
-    if (shape.size() == 1) shape.insert(shape.begin(), 1);
-    shape.push_back(-1);
-    shape.push_back(args.head_size);
-    rotary.AddFor(rotated.As(Reshape(*rotated, shape)), kernel);
-  }
+  if (!rotated || rotated->numel() == 0) return rotary;
+  // Only splitting the last axis, which any strides allow.
+  Dims shape(args.positions->shape());
+  if (shape.size() == 1) shape.insert(shape.begin(), 1);
+  shape.push_back(-1);
+  shape.push_back(args.head_size);
+  return rotary.For(rotated.As(Reshape(*rotated, shape)));
+}
+
+void Prepare(const RotaryEmbeddingArgs& args, Kernel& kernel) {
+  RotaryKernelFor(args, args.query).AddTo(kernel);
+  RotaryKernelFor(args, args.key).AddTo(kernel);
 }
 
 void Prepare(const ScaledDotProductAttentionArgs& args, Kernel& kernel) {

@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #include "eager/division.h"
-#include "vendor_device.h"
+#include "vendor_threads.h"
 
 namespace infini::ops::gpu::functor {
 

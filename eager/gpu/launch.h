@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "eager/allocation.h"
+#include "eager/call.h"
 #include "eager/kernel.h"
 #include "eager/refuse.h"
 #include "runtime/gpu/vendor.h"
@@ -38,9 +39,12 @@ struct Bound {
 };
 
 struct Geometry {
+  static constexpr std::size_t kMostBlocks =
+      std::numeric_limits<std::int32_t>::max();
+
   Geometry(std::size_t block_count, unsigned block_size)
       : blocks(static_cast<unsigned>(block_count)), threads(block_size) {
-    if (block_count > std::numeric_limits<std::int32_t>::max()) {
+    if (block_count > kMostBlocks) {
       RefuseUnsupported("the call needs ", block_count,
                         " thread blocks; the limit is 2^31 - 1");
     }
@@ -78,6 +82,40 @@ void AddLaunch(Kernel& kernel, Geometry geometry, const Body& body) {
   if (geometry.blocks == 0) return;
   kernel.Add([body, geometry, slots = kernel.slot_count()](Frame frame) {
     Enqueue(body, geometry, frame, slots);
+  });
+}
+
+// A short table of slots for one launch, which takes up to kOperands from a
+// table of any length, such as that of several fused calls.
+template <std::size_t kOperands>
+class OwnSlots {
+ public:
+  // The same operand, for the body to address.
+  Operand Take(const Operand& operand) {
+    if (!operand) return operand;
+    sources_[count_] = operand.address();
+    return {&*operand, operand.name(), count_++};
+  }
+
+  template <typename Body>
+  void Enqueue(const Body& body, Geometry geometry, Frame frame) const {
+    std::byte* pointers[1 + kOperands];
+    for (std::size_t i = 0; i < count_; ++i) pointers[i] = frame[sources_[i]];
+    gpu::Enqueue<1 + kOperands>(body, geometry, {pointers, frame.queue},
+                                count_);
+  }
+
+ private:
+  Address sources_[1 + kOperands];  // The workspace stays first.
+  std::size_t count_ = 1;
+};
+
+template <typename Body, std::size_t kOperands>
+void AddLaunch(Kernel& kernel, Geometry geometry, const Body& body,
+               const OwnSlots<kOperands>& slots) {
+  if (geometry.blocks == 0) return;
+  kernel.Add([body, geometry, slots](Frame frame) {
+    slots.Enqueue(body, geometry, frame);
   });
 }
 

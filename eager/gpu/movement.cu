@@ -7,6 +7,7 @@
 #include "eager/cat.h"
 #include "eager/gpu/pack_loops.h"
 #include "eager/gpu/reduce.h"
+#include "eager/gpu/rotary.h"
 #include "eager/grid.h"
 #include "eager/operators.h"
 
@@ -164,6 +165,19 @@ struct CacheWriteKernel {
     std::size_t width;
   };
 
+  explicit CacheWriteKernel(const ReshapeAndCacheFlashArgs& args)
+      : slots(args.slot_mapping),
+        limit("reshape_and_cache_flash: slot_mapping",
+              args.key_cache->size(0) * args.key_cache->size(1)),
+        tokens(args.slot_mapping->size(0)),
+        heads(args.key->size(1)),
+        block_size(args.key_cache->size(1)),
+        halves{{args.key, args.key_cache}, {args.value, args.value_cache}} {}
+
+  std::size_t packs_per_token() const {
+    return heads * PacksIn(halves[0].width);
+  }
+
   INFINI_DEVICE void operator()(Frame frame) const {
     const std::size_t token = BlockIndex();
     const std::int64_t slot = slots.IndexAt(frame, token);
@@ -195,6 +209,25 @@ struct CacheWriteKernel {
   std::size_t heads;
   std::size_t block_size;
   Half halves[2];
+};
+
+// A block for each token rotates its key and then caches it. Further blocks
+// rotate the query.
+struct RotateAndCacheKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    if (BlockIndex() >= tokens)
+      return query.Rotate(frame, ItemIndex() - tokens * BlockSize());
+    const std::size_t items = key.heads * key.pairs;
+    for (std::size_t item = ThreadIndex(); item < items; item += BlockSize())
+      key.Rotate(frame, BlockIndex() * items + item);
+    Barrier();
+    if (BlockIndex() < write.tokens) write(frame);
+  }
+
+  RotaryKernel query;
+  RotaryKernel key;
+  CacheWriteKernel write;
+  std::size_t tokens;  // The last ones may have no slot.
 };
 
 }  // namespace
@@ -278,20 +311,33 @@ void Prepare(const EmbeddingArgs& args, Kernel& kernel) {
 }
 
 void Prepare(const ReshapeAndCacheFlashArgs& args, Kernel& kernel) {
-  const std::size_t tokens = args.slot_mapping->size(0);
-  const std::size_t heads = args.key->size(1);
-  const std::size_t block_size = args.key_cache->size(1);
+  const CacheWriteKernel body(args);
+  AddLaunch(
+      kernel,
+      {body.tokens, Geometry::WholeWarps(body.packs_per_token(), kBlockSize)},
+      body);
+}
+
+void PrepareRotateAndCache(const RotaryEmbeddingArgs& given_rotary,
+                           const ReshapeAndCacheFlashArgs& given_write,
+                           Kernel& kernel) {
+  RotaryEmbeddingArgs rotary = given_rotary;
+  ReshapeAndCacheFlashArgs write = given_write;
+  OwnSlots<9> slots;
+  for (Operand* operand :
+       {&rotary.positions, &rotary.query, &rotary.key, &rotary.cos_sin_cache,
+        &write.key, &write.value, &write.slot_mapping, &write.key_cache,
+        &write.value_cache})
+    *operand = slots.Take(*operand);
+  const RotateAndCacheKernel body{RotaryKernelFor(rotary, rotary.query),
+                                  RotaryKernelFor(rotary, rotary.key),
+                                  CacheWriteKernel(write), write.key->size(0)};
+  const unsigned threads = Geometry::WholeWarps(
+      std::max(body.key.heads * body.key.pairs, body.write.packs_per_token()),
+      kBlockSize);
   AddLaunch(kernel,
-            {tokens, Geometry::WholeWarps(heads * PacksIn(args.key->size(2)),
-                                          kBlockSize)},
-            CacheWriteKernel{
-                Grid(args.slot_mapping),
-                {"reshape_and_cache_flash: slot_mapping",
-                 args.key_cache->size(0) * block_size},
-                tokens,
-                heads,
-                block_size,
-                {{args.key, args.key_cache}, {args.value, args.value_cache}}});
+            {body.tokens + DivideUp(body.query.items, threads), threads}, body,
+            slots);
 }
 
 }  // namespace infini::ops::gpu

@@ -1,12 +1,17 @@
 #ifndef EAGER_GPU_MOVEMENT_H_
 #define EAGER_GPU_MOVEMENT_H_
 
-#include "eager/call.h"
+#include "eager/operators.h"
 
 namespace infini::ops::gpu {
 
 // Copies `from` to the workspace as a row-major tensor of `dtype`.
 Tensor PrepareScratchCopy(const Operand& from, DataType dtype, Kernel& kernel);
+
+// See FusedKernels.
+void PrepareRotateAndCache(const RotaryEmbeddingArgs& rotary,
+                           const ReshapeAndCacheFlashArgs& write,
+                           Kernel& kernel);
 
 }  // namespace infini::ops::gpu
 

@@ -1,6 +1,4 @@
-// Threads move elements in packs of eight: with 16-byte accesses where those
-// are adjacent and aligned, and else one by one. Either way a thread gets the
-// same elements, so no result depends on an address.
+// Packs of elements whose dtype is known only at run time.
 #ifndef EAGER_GPU_PACKS_H_
 #define EAGER_GPU_PACKS_H_
 
@@ -9,46 +7,10 @@
 #include <type_traits>
 
 #include "eager/gpu/launch.h"
+#include "eager/gpu/typed_packs.h"
 #include "eager/numbers.h"
 
 namespace infini::ops::gpu {
-
-inline constexpr std::size_t kPackSize = 8;
-
-constexpr std::size_t PacksIn(std::size_t elements) {
-  return DivideUp(elements, kPackSize);
-}
-
-template <typename T>
-struct alignas(sizeof(T) == 1 ? 8 : 16) Pack {
-  T values[kPackSize];
-
-  INFINI_DEVICE T& operator[](std::size_t i) { return values[i]; }
-  INFINI_DEVICE const T& operator[](std::size_t i) const { return values[i]; }
-};
-
-// Put in front of a statement, runs it for each `i` of a pack.
-// NOLINTBEGIN(bugprone-macro-parentheses): it declares `i`.
-#define INFINI_FOR_PACK(i) \
-  INFINI_DEVICE_UNROLL for (unsigned i = 0; i < kPackSize; ++i)
-// NOLINTEND(bugprone-macro-parentheses)
-
-template <typename To, typename From>
-INFINI_DEVICE To Convert(From value) {
-  if constexpr (kIsHalf<From>) {
-    return Convert<To>(Widen(value));
-  } else if constexpr (!kIsHalf<To>) {
-    return ConvertNumber<To>(value);
-  } else if constexpr (std::is_same_v<From, float>) {
-    To narrow;
-    Narrow(value, narrow);
-    return narrow;
-  } else if constexpr (std::is_integral_v<From> && sizeof(From) == 8) {
-    return Convert<To>(ToDoubleOdd(value));
-  } else {
-    return Convert<To>(RoundToOdd(static_cast<double>(value)));
-  }
-}
 
 // Kernels compute in one of four types. Each stands for the dtypes it can hold.
 template <typename Visitor>
@@ -95,57 +57,30 @@ INFINI_DEVICE void StoreElement(std::byte* element, DataType dtype,
   });
 }
 
-// Evenly spaced elements. Packs start at multiples of kPackSize, below
-// `length`.
+// A TypedRun elements of `dtype`.
 struct Run {
   const std::byte* data;
-  std::ptrdiff_t stride;  // In bytes.
+  std::ptrdiff_t stride;
   std::size_t length;
   DataType dtype;
 
   template <typename T>
-  INFINI_DEVICE T* At(std::size_t index) const {
-    return reinterpret_cast<T*>(const_cast<std::byte*>(data) +
-                                static_cast<std::ptrdiff_t>(index) * stride);
-  }
-
-  template <typename T>
-  INFINI_DEVICE bool IsWholePack(std::size_t begin) const {
-    return stride == sizeof(T) && begin + kPackSize <= length &&
-           reinterpret_cast<std::uintptr_t>(data) % alignof(Pack<T>) == 0;
+  INFINI_DEVICE TypedRun<T> As(T /*zero*/) const {
+    return {data, stride, length};
   }
 
   template <typename C = float>
   INFINI_DEVICE Pack<C> Load(std::size_t begin, C padding = 0) const {
     Pack<C> pack;
-    VisitStoredType<C>(dtype, [&](auto zero) {
-      using T = decltype(zero);
-      if (IsWholePack<T>(begin)) {
-        const Pack<T> stored = *At<const Pack<T>>(begin);
-        INFINI_FOR_PACK(i) pack[i] = Convert<C>(stored[i]);
-      } else {
-        INFINI_FOR_PACK(i)
-        pack[i] =
-            begin + i < length ? Convert<C>(*At<const T>(begin + i)) : padding;
-      }
-    });
+    VisitStoredType<C>(
+        dtype, [&](auto zero) { pack = As(zero).Load(begin, padding); });
     return pack;
   }
 
   // C stands for this run's dtype, and `pack` may be of any compute type.
   template <typename C, typename From>
   INFINI_DEVICE void StoreAs(std::size_t begin, const Pack<From>& pack) const {
-    VisitStoredType<C>(dtype, [&](auto zero) {
-      using T = decltype(zero);
-      Pack<T> stored;
-      INFINI_FOR_PACK(i) stored[i] = Convert<T>(pack[i]);
-      if (IsWholePack<T>(begin)) {
-        *At<Pack<T>>(begin) = stored;
-      } else {
-        INFINI_FOR_PACK(i)
-        if (begin + i < length) *At<T>(begin + i) = stored[i];
-      }
-    });
+    VisitStoredType<C>(dtype, [&](auto zero) { As(zero).Store(begin, pack); });
   }
 
   template <typename C>
@@ -153,14 +88,6 @@ struct Run {
     StoreAs<C>(begin, pack);
   }
 };
-
-// Calls `visit(begin)` for this thread's share of the block's packs of a row.
-template <typename Visitor>
-INFINI_DEVICE void ForEachPack(std::size_t length, const Visitor& visit) {
-  for (std::size_t begin = ThreadIndex() * kPackSize; begin < length;
-       begin += BlockSize() * kPackSize)
-    visit(begin);
-}
 
 // A block for each row, for ForEachPack.
 inline Geometry RowGeometry(std::size_t rows, std::size_t length) {

@@ -1,19 +1,24 @@
 // linear, matmul and gemm. A few rows are bound by reading the weights, and get
 // a kernel of their own. Others go to the vendor's library, or to a tiled
 // kernel where that cannot take their dtypes or layout.
+#include "eager/gpu/products.h"
+
 #include <cstddef>
 #include <optional>
 
 #include "eager/gpu/blas.h"
+#include "eager/gpu/few_rows.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/packs.h"
-#include "eager/gpu/reduce.h"
 #include "eager/grid.h"
-#include "eager/product.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::gpu {
 namespace {
+
+constexpr std::size_t kFewRows = 8;
+
+using ProductSlots = OwnSlots<4>;
 
 // What both kernels know of a product.
 struct Operands {
@@ -32,16 +37,18 @@ struct Operands {
 
   enum Which { kA, kB, kOut };
 
-  Operands(const Product& product, const ProductLoops& loops)
-      : addresses{product.a.address(), product.b.address(),
-                  product.out.address()},
+  Operands(const Product& product, const ProductLoops& loops,
+           ProductSlots& slots)
+      : addresses{slots.Take(product.a).address(),
+                  slots.Take(product.b).address(),
+                  slots.Take(product.out).address()},
         matrices{{nullptr, loops.rows.strides[kA], ByteStride(*product.a, -1),
                   product.a->dtype()},
                  {nullptr, ByteStride(*product.b, -2),
                   ByteStride(*product.b, -1), product.b->dtype()},
                  {nullptr, loops.rows.strides[kOut],
                   ByteStride(*product.out, -1), product.out->dtype()}},
-        bias(product.bias),
+        bias(slots.Take(product.bias)),
         alpha(product.alpha),
         rows(loops.rows.extent),
         columns(product.out->size(-1)),
@@ -95,57 +102,35 @@ struct Operands {
   LoopNest<3> batch;
 };
 
-// A warp reads one column of b, and keeps a sum for each of kRows.
+// A warp for each column of b and kRows of a.
 template <unsigned kRows>
 struct FewRowsKernel {
-  // Small blocks, so that even a narrow matrix reaches every multiprocessor.
-  static constexpr unsigned kWarps = 4;
-
   Geometry geometry() const {
-    return {operands.TileCount(kRows, kWarps), kWarps * kWarpWidth};
+    return {operands.TileCount(kRows, kFewRowsWarps),
+            kFewRowsWarps * kWarpWidth};
   }
 
   INFINI_DEVICE void operator()(Frame frame) const {
-    const auto tile = operands.BlocksTile(kRows, kWarps);
+    const auto tile = operands.BlocksTile(kRows, kFewRowsWarps);
     const unsigned lane = ThreadIndex() % kWarpWidth;
     const std::size_t column = tile.column + ThreadIndex() / kWarpWidth;
     if (column >= operands.columns) return;
     const auto a = operands.MatrixOf(frame, tile, Operands::kA);
     const auto b = operands.MatrixOf(frame, tile, Operands::kB);
     const Run weights{b.At(0, column), b.row_stride, operands.depth, b.dtype};
-
-    float sums[kRows] = {};
-    const auto accumulate = [&](std::size_t k, const auto& factors) {
-      INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
-        if (tile.row + r >= operands.rows) break;
-        const Pack<float> values =
-            Run{a.At(tile.row + r, 0), a.column_stride, operands.depth, a.dtype}
-                .Load(k);
-        INFINI_FOR_PACK(i) sums[r] += values[i] * Convert<float>(factors[i]);
-      }
+    const auto row_at = [&](unsigned r) {
+      return Run{a.At(tile.row + r, 0), a.column_stride, operands.depth,
+                 a.dtype};
     };
-    const std::size_t step = kWarpWidth * kPackSize;
-    std::size_t k = lane * kPackSize;
-    VisitStoredType<float>(b.dtype, [&](auto zero) {
-      using Stored = decltype(zero);
-      // Several loads are issued before any is used, to cover the latency.
-      constexpr unsigned kAhead = 4;
-      for (; weights.IsWholePack<Stored>(k + (kAhead - 1) * step);
-           k += kAhead * step) {
-        Pack<Stored> ahead[kAhead];
-        INFINI_DEVICE_UNROLL for (unsigned j = 0; j < kAhead; ++j) ahead[j] =
-            *weights.At<const Pack<Stored>>(k + j * step);
-        INFINI_DEVICE_UNROLL for (unsigned j = 0; j < kAhead; ++j)
-            accumulate(k + j * step, ahead[j]);
-      }
-    });
-    for (; k < operands.depth; k += step) accumulate(k, weights.Load(k));
 
-    const auto out = operands.MatrixOf(frame, tile, Operands::kOut);
-    INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
-      const float sum = ReduceLanes(sums[r], Plus());
-      if (lane == 0) operands.Finish(frame, out, tile.row + r, column, sum);
-    }
+    float sum = 0;
+    VisitStoredType<float>(b.dtype, [&](auto zero) {
+      sum = MultiplyRows<kRows>(row_at, operands.rows - tile.row,
+                                weights.As(zero));
+    });
+    if (lane >= kRows) return;
+    operands.Finish(frame, operands.MatrixOf(frame, tile, Operands::kOut),
+                    tile.row + lane, column, sum);
   }
 
   Operands operands;
@@ -205,9 +190,9 @@ struct TiledKernel {
       Barrier();
       INFINI_DEVICE_UNROLL for (unsigned step = 0; step < kSlabDepth; ++step) {
         INFINI_DEVICE_UNROLL for (unsigned i = 0; i < kSquare * kSquare; ++i) {
-          sums[i / kSquare][i % kSquare] +=
-              slabs.a[step][down + i / kSquare * kSide] *
-              slabs.b[step][across + i % kSquare * kSide];
+          float& sum = sums[i / kSquare][i % kSquare];
+          sum = std::fma(slabs.a[step][down + i / kSquare * kSide],
+                         slabs.b[step][across + i % kSquare * kSide], sum);
         }
       }
       Barrier();
@@ -224,8 +209,8 @@ struct TiledKernel {
 };
 
 template <typename Body>
-void AddProduct(const Body& body, Kernel& kernel) {
-  AddLaunch(kernel, body.geometry(), body);
+void AddProduct(const Body& body, const ProductSlots& slots, Kernel& kernel) {
+  AddLaunch(kernel, body.geometry(), body, slots);
 }
 
 // The library wants one dtype. For float32 rows on 16-bit weights, widening
@@ -251,27 +236,43 @@ void WidenWeights(Product& product, std::optional<Tensor> (&copies)[2],
 
 void PrepareProduct(Product&& product, Kernel& kernel) {
   if (product.out->numel() == 0) return;
-  constexpr std::size_t kFewRows = 8;
-  const Operands given(product,
-                       ProductLoops(*product.a, *product.b, *product.out));
-  if (given.rows <= kFewRows && product.b->stride(-2) == 1) {
-    return given.rows == 1 ? AddProduct(FewRowsKernel<1>{given}, kernel)
-                           : AddProduct(FewRowsKernel<4>{given}, kernel);
+  const ProductLoops given(*product.a, *product.b, *product.out);
+  ProductSlots slots;
+  if (HasFewRows(product)) {
+    const Operands operands(product, given, slots);
+    return RowsPerWarp(operands.rows) == 1
+               ? AddProduct(FewRowsKernel<1>{operands}, slots, kernel)
+               : AddProduct(FewRowsKernel<RowsPerWarp(kFewRows)>{operands},
+                            slots, kernel);
   }
   std::optional<Tensor> copies[2];
-  if (given.rows > kFewRows) WidenWeights(product, copies, kernel);
+  if (given.rows.extent > kFewRows) WidenWeights(product, copies, kernel);
   const ProductLoops loops(*product.a, *product.b, *product.out);
-  const TiledKernel tiled{Operands(product, loops)};
+  const TiledKernel tiled{Operands(product, loops, slots)};
   const std::optional<BlasProduct> blas =
       BlasProduct::Prepare(product, loops, kernel);
-  if (!blas) return AddProduct(tiled, kernel);
-  kernel.Add([blas = *blas, tiled, geometry = tiled.geometry(),
-              slots = kernel.slot_count()](Frame frame) {
-    if (!blas.TryEnqueue(frame)) Enqueue(tiled, geometry, frame, slots);
-  });
+  if (!blas) return AddProduct(tiled, slots, kernel);
+  kernel.Add(
+      [blas = *blas, tiled, geometry = tiled.geometry(), slots](Frame frame) {
+        if (!blas.TryEnqueue(frame)) slots.Enqueue(tiled, geometry, frame);
+      });
 }
 
 }  // namespace
+
+bool HasFewRows(const Product& product) {
+  return product.b->stride(-2) == 1 &&
+         ProductLoops(*product.a, *product.b, *product.out).rows.extent <=
+             kFewRows;
+}
+
+void PrepareProduct(const Product& product, const Operand& out,
+                    Kernel& kernel) {
+  Product redirected(MatmulArgs{product.a, product.b, out});
+  redirected.bias = product.bias;
+  redirected.alpha = product.alpha;
+  PrepareProduct(std::move(redirected), kernel);
+}
 
 void Prepare(const LinearArgs& args, Kernel& kernel) {
   PrepareProduct(Product(args), kernel);

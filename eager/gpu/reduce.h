@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "eager/gpu/launch.h"
+#include "vendor_threads.h"
 
 namespace infini::ops::gpu {
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "eager/argmax.h"
+#include "eager/gpu/normalize_row.h"
 #include "eager/gpu/packs.h"
 #include "eager/gpu/reduce.h"
 #include "eager/grid.h"
@@ -37,62 +38,15 @@ class RowPairs {
   LoopNest<2> rows_;
 };
 
-// The sum of x - center, or of its square, accumulated in T.
-template <typename T, bool kSquares>
-INFINI_DEVICE T SumOver(const Run& row, float center) {
-  T sum = 0;
-  ForEachPack(row.length, [&](std::size_t begin) {
-    const Pack<float> pack = row.Load(begin, center);
-    INFINI_FOR_PACK(i) {
-      const T offset = static_cast<T>(pack[i]) - center;
-      sum += kSquares ? offset * offset : offset;
-    }
-  });
-  return ReduceBlock(sum, Plus());
-}
-
-// Sums are taken again in double where float32 has run out of range.
 struct NormKernel {
   INFINI_DEVICE void operator()(Frame frame) const {
     const Run row = rows.Row(frame, 0);
-    const auto width = static_cast<float>(row.length);
-    float mean = centers ? SumOver<float, false>(row, 0) / width : 0;
-    if (!std::isfinite(mean))
-      mean = static_cast<float>(SumOver<double, false>(row, 0) / width);
-
-    const float variance =
-        SumOver<float, true>(row, mean) / width + static_cast<float>(eps);
-    const bool in_range = std::isfinite(variance) && variance > 1e-30F;
-    const double wide_scale =
-        in_range
-            ? 0
-            : 1 / std::sqrt(SumOver<double, true>(row, mean) / width + eps);
-    const float scale = 1 / std::sqrt(variance);
-
-    const Run result = rows.Row(frame, 1);
-    ForEachPack(row.length, [&](std::size_t begin) {
-      Pack<float> pack = row.Load(begin);
-      if (in_range) {
-        INFINI_FOR_PACK(i) pack[i] = (pack[i] - mean) * scale;
-      } else {
-        INFINI_FOR_PACK(i)
-        pack[i] = static_cast<float>((static_cast<double>(pack[i]) - mean) *
-                                     wide_scale);
-      }
-      if (weight) {
-        const Pack<float> factors =
-            Run{weight.At(frame), weight.stride(0), row.length, weight.dtype()}
-                .Load(begin);
-        INFINI_FOR_PACK(i) pack[i] *= factors[i];
-      }
-      if (bias) {
-        const Pack<float> terms =
-            Run{bias.At(frame), bias.stride(0), row.length, bias.dtype()}.Load(
-                begin);
-        INFINI_FOR_PACK(i) pack[i] += terms[i];
-      }
-      result.Store(begin, pack);
-    });
+    const auto along_row = [&](const Grid& vector) {
+      return Run{vector ? vector.At(frame) : nullptr, vector.stride(0),
+                 row.length, vector.dtype()};
+    };
+    NormalizeRow(row, along_row(weight), along_row(bias), eps, centers,
+                 rows.Row(frame, 1));
   }
 
   RowPairs rows;

@@ -7,6 +7,7 @@
 #include "infini/ops/instruction_set.h"
 #include "infini/ops/memory.h"
 #include "infini/rt/gpu.h"
+#include "infini/rt/gpu_compiler.h"
 #include "infini/rt/threads.h"
 #include "python/binding/bindings.h"
 #include "python/binding/types.h"
@@ -79,6 +80,17 @@ void BindDevices(py::module_& module) {
                         py::arg("idle_bytes") = counts.idle_bytes);
       },
       "The counts of the cache of GPU memory.");
+  module.def(
+      "compiler_info",
+      [] {
+        const rt::CacheCounts counts = rt::GpuCompiler::Find() != nullptr
+                                           ? rt::GpuCompiler::Find()->counts()
+                                           : rt::CacheCounts();
+        return py::dict(py::arg("hits") = counts.hits,
+                        py::arg("misses") = counts.misses,
+                        py::arg("evictions") = counts.evictions);
+      },
+      "The counts of the cache of GPU kernels that were compiled for graphs.");
 }
 
 }  // namespace

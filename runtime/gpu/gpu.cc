@@ -9,6 +9,7 @@
 #include "runtime/back_end.h"
 #include "runtime/gpu/allocator.h"
 #include "runtime/gpu/faults.h"
+#include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/native_graph.h"
 #include "runtime/gpu/owned.h"
 
@@ -114,21 +115,13 @@ class VendorGpu final : public Gpu {
       return status != INFINI_VENDOR(StreamCaptureStatusNone);
     }
 
-    using Held = std::vector<std::shared_ptr<const Storage>>;
-    auto held = std::make_unique<Held>();
+    auto held = std::make_shared<std::vector<std::shared_ptr<const Storage>>>();
     for (const Storage* storage : storages) {
       // Their graph may be launched on any stream, so it counts as another.
       if (NoteStream(*storage, graph))
         held->push_back(storage->shared_from_this());
     }
-    if (held->empty()) return true;
-    INFINI_VENDOR(UserObject_t) object = nullptr;
-    Require(INFINI_VENDOR(UserObjectCreate)(
-        &object, held.get(), [](void* own) { delete static_cast<Held*>(own); },
-        1, INFINI_VENDOR(UserObjectNoDestructorSync)));
-    static_cast<void>(held.release());  // The object deletes it.
-    Require(INFINI_VENDOR(GraphRetainUserObject)(
-        graph, object, 1, INFINI_VENDOR(GraphUserObjectMove)));
+    if (!held->empty()) KeepWith(graph, std::move(held));
     return true;
   }
 

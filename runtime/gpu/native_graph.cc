@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/owned.h"
 
 namespace infini::rt::gpu {
@@ -83,34 +83,6 @@ class LaneCapture {
   bool open_ = true;
 };
 
-// Destroying an exec is reported to spoil any capture that is open, and a
-// finaliser may run inside one. So execs wait here for the next launch.
-class RetiredExecs {
- public:
-  static RetiredExecs& Instance() {
-    static auto* const retired = new RetiredExecs;
-    return *retired;
-  }
-
-  void Add(OwnedExec exec) {
-    if (!exec) return;
-    const std::lock_guard lock(mutex_);
-    execs_.push_back(std::move(exec));
-    // For a program that instantiates and never launches.
-    constexpr std::size_t kMost = 256;
-    if (execs_.size() > kMost) execs_.clear();
-  }
-
-  void Destroy() {
-    const std::lock_guard lock(mutex_);
-    execs_.clear();
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<OwnedExec> execs_;
-};
-
 class VendorGraph final : public NativeGraph {
  public:
   VendorGraph() {
@@ -123,7 +95,7 @@ class VendorGraph final : public NativeGraph {
     }
   }
 
-  ~VendorGraph() override { RetiredExecs::Instance().Add(std::move(exec_)); }
+  ~VendorGraph() override { Retire(std::move(exec_)); }
 
   void Build(const Dependencies& dependencies, const Issue& issue) override {
     const OwnedGraph graph = Capture(dependencies, issue);
@@ -135,7 +107,7 @@ class VendorGraph final : public NativeGraph {
     INFINI_VENDOR(GraphExec_t) exec = nullptr;
     Require(INFINI_VENDOR(GraphInstantiateWithFlags)(&exec, graph.get(), 0));
     is_replacement_ = exec_ != nullptr;
-    RetiredExecs::Instance().Add(std::exchange(exec_, OwnedExec(exec)));
+    Retire(std::exchange(exec_, OwnedExec(exec)));
   }
 
   void Launch(runtime::Stream stream) override {
@@ -145,7 +117,7 @@ class VendorGraph final : public NativeGraph {
                                              0));
     Require(INFINI_VENDOR(GraphLaunch)(exec_.get(), Native(stream)));
     Require(INFINI_VENDOR(EventRecord)(last_launch_.get(), Native(stream)));
-    RetiredExecs::Instance().Destroy();
+    DestroyRetired();
   }
 
  private:

@@ -1,10 +1,12 @@
 // One runtime, one set of kernels and one graph executor serve every vendor of
-// the CUDA family. A vendor's row is three headers, which the build puts on the
+// the CUDA family. A vendor's row is five headers, which the build puts on the
 // include path:
 //
-//   vendor_runtime.h  INFINI_VENDOR(name), which prefixes a runtime name
-//   vendor_device.h   the warp width, barriers, shuffles and launching
-//   vendor_blas.h     INFINI_BLAS(name), the same for the matrix library
+//   vendor_runtime.h   INFINI_VENDOR(name), which prefixes a runtime name
+//   vendor_threads.h   the warp width, barriers and shuffles
+//   vendor_device.h    launching
+//   vendor_blas.h      INFINI_BLAS(name), the same for the matrix library
+//   vendor_compiler.h  Module, which compiles and loads a kernel at run time
 #ifndef RUNTIME_GPU_VENDOR_H_
 #define RUNTIME_GPU_VENDOR_H_
 

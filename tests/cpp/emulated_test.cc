@@ -1,11 +1,15 @@
 // That the emulated vendor catches what it is there to catch, and what only it
 // can show: which calls the library makes.
 #include <cstdint>
+#include <cstdlib>
+#include <string>
 #include <vector>
 
-#include "eager/gpu/reduce.h"
+#include "eager/gpu/launch.h"
 #include "infini/rt/gpu.h"
+#include "infini/rt/gpu_compiler.h"
 #include "tests/cpp/gpu_support.h"
+#include "vendor_compiler.h"
 
 namespace infini::ops {
 namespace {
@@ -107,7 +111,9 @@ TEST_F(Emulated, AReplayIsOneGraphLaunchAndNoWait) {
 
 TEST_F(Emulated, IndependentBranchesHaveNoEdgeBetweenThem) {
   const OwnedTensor x = Floats({2});
+  setenv("INFINI_EMULATED_NO_COMPILER", "1", 1);  // Or they would be fused.
   RecordBranches(x, x);
+  unsetenv("INFINI_EMULATED_NO_COMPILER");
   EXPECT_EQ(emuProbe().roots, 3U);
   RecordBranches(x, x, {.optimize = false});
   EXPECT_EQ(emuProbe().roots, 1U);
@@ -126,6 +132,35 @@ TEST_F(Emulated, RebindingInstantiatesAgainOnlyIfTheUpdateIsRefused) {
     EXPECT_EQ(Download(out), Values{refuses ? 444.0F : 333.0F});
   }
   emuProbe() = {};
+}
+
+TEST_F(Emulated, OnlyIdleKernelsAreEvictedAndNeverDuringACapture) {
+  constexpr std::size_t kMostIdle = rt::gpu::Module::kMostIdle;
+  rt::GpuCompiler& compiler = *rt::GpuCompiler::Find();
+  const auto compile = [&](std::size_t name) {
+    return compiler.Compile("extern \"C\" void Entry() {}  // " +
+                            std::to_string(name));
+  };
+  const auto held = compile(0);
+  for (std::size_t name = 1; name <= kMostIdle; ++name) compile(name);
+
+  const rt::CacheCounts before = compiler.counts();
+  const auto graph = rt::Gpu::Find()->NewGraph();
+  emuProbe() = {};
+  graph->Build({{}}, [&](std::size_t, void*) {
+    compile(1);
+    compile(kMostIdle + 1);  // Evicts 2, which has been idle longest.
+    compile(1);
+    EXPECT_EQ(compile(0), held);
+    compile(2);
+  });
+  const rt::CacheCounts after = compiler.counts();
+  EXPECT_EQ(after.hits - before.hits, 3U);
+  EXPECT_EQ(after.misses - before.misses, 2U);
+  EXPECT_EQ(after.evictions - before.evictions, 2U);
+  EXPECT_EQ(emuProbe().unloads, 0U);
+  graph->Launch(nullptr);
+  EXPECT_GE(emuProbe().unloads, 2U);
 }
 
 TEST_F(Emulated, ManyRowsGoToTheLibraryUnlessMisaligned) {

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "infini/rt/gpu_compiler.h"
 #include "tests/cpp/gpu_support.h"
 
 namespace infini::ops {
@@ -198,6 +199,28 @@ TEST_F(OnGpu, AFailedCaptureLeavesTheStreamUsable) {
   EXPECT_THROW(capture.End(), Error);
   functional::Add(on_stream_, {}, x, 2, x);
   EXPECT_EQ(Download(x, on_stream_), Values{3});
+}
+
+// Each `length` gives a kernel of its own.
+GraphExec RecordChain(const Tensor& x, int length) {
+  Capture capture;
+  for (int i = 0; i < length; ++i)
+    functional::Add(capture.handle(), {}, x, 1, x);
+  return GraphExec(capture.End());
+}
+
+TEST_F(OnGpu, AForeignCaptureAllowsCompilingAndKeepsItsKernels) {
+  const OwnedTensor x = Floats({0});
+  const OwnedTensor other = Floats({0});
+  const rt::CacheCounts before = rt::GpuCompiler::Find()->counts();
+  ForeignGraph foreign(stream_, [&] { RecordChain(x, 2).Launch(on_stream_); });
+  // More than the emulated vendor keeps.
+  for (int length = 3; length < 15; ++length)
+    RecordChain(other, length).Launch({});
+  EXPECT_EQ(rt::GpuCompiler::Find()->counts().misses, before.misses + 13);
+  foreign.Launch();
+  EXPECT_EQ(Download(x, on_stream_), Values{2});
+  EXPECT_EQ(Download(other), Values{102});
 }
 
 TEST_F(OnGpu, AForeignCaptureTakesCallsAndReplaysAndKeepsTheirMemory) {

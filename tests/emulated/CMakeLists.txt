@@ -1,9 +1,13 @@
 # The emulated vendor: for tests only, and never installed.
 infini_require(Boost "apt-get install libboost-context-dev" CONFIG COMPONENTS context)
 
-add_library(emulated_vendor SHARED blas.cc fibres.cc graphs.cc memory.cc streams.cc work.cc)
+add_library(emulated_vendor SHARED
+  blas.cc compiler.cc fibres.cc graphs.cc memory.cc streams.cc work.cc)
 target_include_directories(emulated_vendor PUBLIC .)
-target_link_libraries(emulated_vendor PRIVATE Boost::context)
+target_link_libraries(emulated_vendor PRIVATE Boost::context ${CMAKE_DL_LIBS})
+set_source_files_properties(compiler.cc PROPERTIES
+  COMPILE_DEFINITIONS INFINI_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+infini_embed_prelude(emulated_vendor tests/emulated/vendor_threads.h)
 target_compile_options(emulated_vendor PRIVATE -O1)
 set_target_properties(emulated_vendor PROPERTIES
   CXX_VISIBILITY_PRESET default
@@ -15,3 +19,8 @@ file(GLOB kernels ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
 set_source_files_properties(${kernels} PROPERTIES
   LANGUAGE CXX
   COMPILE_OPTIONS "-O1;-fno-strict-aliasing")
+
+if(TARGET nvidia_vendor)
+  add_executable(compile_with_nvrtc compile_with_nvrtc.cc)
+  target_link_libraries(compile_with_nvrtc PRIVATE nvidia_vendor Threads::Threads)
+endif()

@@ -116,6 +116,7 @@ emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
                                         unsigned /*flags*/) {
   return Locked([&] {
     ++emuProbe().instantiations;
+    emuProbe().nodes = graph->nodes.size();
     emuProbe().roots = std::ranges::count_if(
         graph->nodes,
         [](const EmuGraph::Node& node) { return node.after.empty(); });
@@ -123,6 +124,8 @@ emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
     return emuSuccess;
   });
 }
+
+int emuLastNodeCount() { return static_cast<int>(emuProbe().nodes); }
 
 emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
                               emuGraphExecUpdateResultInfo* /*why*/) {
@@ -157,12 +160,7 @@ emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream) {
 
 emuError_t emuGraphExecDestroy(emuGraphExec_t exec) {
   return Locked([&] {
-    // In every mode, since CUDA is reported to refuse it.
-    for (emuStream_t stream : emulated::Streams()) {
-      if (stream->capture &&
-          stream->capture->thread == std::this_thread::get_id())
-        return emulated::Invalidate(stream, emuErrorStreamCaptureUnsupported);
-    }
+    if (const emuError_t error = emulated::SpoilOwnCapture()) return error;
     delete exec;
     return emuSuccess;
   });

@@ -144,9 +144,13 @@ struct EmuProbe {
   std::size_t waits = 0;
   std::size_t roots =
       0;  // The last instantiated graph's nodes that follow none.
+  std::size_t nodes = 0;  // All of that graph's.
+  std::size_t unloads = 0;
   bool refuses_updates = false;
 };
 EmuProbe& emuProbe();
+// `nodes`, for Python.
+extern "C" int emuLastNodeCount();
 
 namespace infini::rt::gpu {
 

@@ -57,6 +57,15 @@ emuError_t CheckUnsafeCall() {
   return error;
 }
 
+emuError_t SpoilOwnCapture() {
+  for (emuStream_t stream : Streams()) {
+    if (stream->capture &&
+        stream->capture->thread == std::this_thread::get_id())
+      return Invalidate(stream, emuErrorStreamCaptureUnsupported);
+  }
+  return emuSuccess;
+}
+
 emuError_t Enqueue(emuStream_t stream, WorkKind kind, std::function<void()> run,
                    std::shared_ptr<Work> also_after) {
   stream = Resolve(stream);

@@ -1,0 +1,116 @@
+#include "eager/gpu/formula_text.h"
+
+#include <numeric>
+#include <vector>
+
+namespace infini::ops::gpu {
+namespace {
+
+using Kind = Formula::Variable::Kind;
+
+const char* NameOf(Functor functor) {
+#define INFINI_NAME(name) "functor::" #name,
+  static constexpr const char* kNames[] = {
+      INFINI_FOR_EACH_FUNCTOR(INFINI_NAME)};
+#undef INFINI_NAME
+  return kNames[static_cast<std::size_t>(functor)];
+}
+
+// As the eager kernels do, integers are computed in 64 bits.
+DataType WideType(DataType dtype) {
+  if (rt::IsFloat(dtype)) return ComputeType(dtype);
+  return dtype <= DataType::kInt64 ? DataType::kInt64 : DataType::kUInt64;
+}
+
+std::string Cast(const std::string& pack, DataType to) {
+  return "Cast<" + TypeName(to) + ">(" + pack + ")";
+}
+
+// Keeps each variable's latest value in a Pack of the type that stores it.
+class FormulaWriter {
+ public:
+  FormulaWriter(const Formula& formula, std::size_t length, Part& part)
+      : variables_(formula.variables),
+        length_(length),
+        part_(part),
+        names_(variables_.size()) {}
+
+  void Write(const Formula::Statement& statement) {
+    const DataType from = variables_[statement.a].dtype;
+    const DataType to = variables_[statement.out].dtype;
+    const std::string a = ValueOf(statement.a);
+    if (!statement.functor) {
+      const bool has_bool = from == DataType::kBool || to == DataType::kBool;
+      return Assign(
+          statement.out,
+          has_bool ? "IsNonzero(" + Cast(a, WideType(from)) + ")" : a);
+    }
+    const std::string b = ValueOf(statement.b);
+    const DataType wide = WideType(to);
+    Assign(statement.out,
+           std::string("Apply<") + NameOf(*statement.functor) + ", " +
+               TypeName(wide) + ">(" + Cast(a, wide) + ", " + Cast(b, wide) +
+               ", " + part_.Number(statement.parameter, ComputeType(to)) + ")");
+  }
+
+  void Assign(std::size_t index, const std::string& pack) {
+    const Formula::Variable& variable = variables_[index];
+    Define(index, Cast(pack, variable.dtype));
+    if (variable.kind == Kind::kMemory)
+      part_.Write(RunOf(variable), ".Store(place.begin, ", names_[index], ");");
+  }
+
+ private:
+  std::string ValueOf(std::size_t index) {
+    const Formula::Variable& variable = variables_[index];
+    if (!names_[index].empty()) return names_[index];
+    Define(index,
+           variable.kind == Kind::kNumber
+               ? "Repeat(" + part_.Number(variable.number, variable.dtype) + ")"
+               : RunOf(variable) + ".Load<" + TypeName(variable.dtype) +
+                     ">(place.begin)");
+    return names_[index];
+  }
+
+  // Names count up, so the text does not depend on the order of the variables.
+  void Define(std::size_t index, const std::string& pack) {
+    names_[index] = std::string("v").append(std::to_string(definitions_++));
+    part_.Write("const auto ", names_[index], " = ", pack, ";");
+  }
+
+  std::string RunOf(const Formula::Variable& variable) {
+    Walk starts = variable.walk;
+    const auto [extent, strides] = starts.PopInner();
+    starts.Append({extent / length_,
+                   {strides[0] * static_cast<std::ptrdiff_t>(length_)}});
+    return part_.RunAt({variable.dtype, variable.address, strides[0], starts},
+                       "place.run", "place.length");
+  }
+
+  const std::vector<Formula::Variable>& variables_;
+  std::size_t length_;
+  Part& part_;
+  std::vector<std::string> names_;  // Empty until a variable has a value.
+  std::size_t definitions_ = 0;
+};
+
+}  // namespace
+
+std::size_t RunLength(const Formula& formula, std::size_t length) {
+  for (const Formula::Variable& variable : formula.variables) {
+    if (variable.kind == Kind::kMemory)
+      length = std::gcd(length, variable.walk.inner().extent);
+  }
+  return length;
+}
+
+void WriteFormula(const Formula& formula, std::size_t length,
+                  Span<std::string> given, Part& part) {
+  FormulaWriter writer(formula, length, part);
+  for (std::size_t i = 0; i < given.size(); ++i)
+    writer.Assign(i, "Repeat(" + given[i] + ")");
+  for (const Formula::Statement& statement : formula.statements)
+    writer.Write(statement);
+}
+
+}  // namespace infini::ops::gpu

@@ -1,0 +1,23 @@
+#ifndef EAGER_GPU_FORMULA_TEXT_H_
+#define EAGER_GPU_FORMULA_TEXT_H_
+
+#include <cstddef>
+#include <string>
+
+#include "eager/formula.h"
+#include "eager/gpu/part.h"
+
+namespace infini::ops::gpu {
+
+// The longest runs, among the divisors of `length`, along which every variable
+// is evenly spaced. `length` divides the formula's size.
+std::size_t RunLength(const Formula& formula, std::size_t length);
+
+// Writes the statements for the pack at `place`, a Place in runs of `length`.
+// The first variables take their values from `given`, expressions of float.
+void WriteFormula(const Formula& formula, std::size_t length,
+                  Span<std::string> given, Part& part);
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_FORMULA_TEXT_H_

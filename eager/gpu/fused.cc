@@ -1,7 +1,0 @@
-#include "eager/fused.h"
-
-namespace infini::ops::gpu {
-
-FusedKernels FindFusedKernels() { return {}; }
-
-}  // namespace infini::ops::gpu

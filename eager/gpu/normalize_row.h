@@ -1,0 +1,69 @@
+// A block's work in a norm. Rows are Runs or TypedRuns.
+#ifndef EAGER_GPU_NORMALIZE_ROW_H_
+#define EAGER_GPU_NORMALIZE_ROW_H_
+
+#include <cmath>
+#include <cstddef>
+
+#include "eager/gpu/reduce.h"
+#include "eager/gpu/typed_packs.h"
+
+namespace infini::ops::gpu {
+
+// The sum of x - center, or of its square, accumulated in T.
+template <typename T, bool kSquares, typename Row>
+INFINI_DEVICE T SumOver(const Row& row, float center) {
+  T sum = 0;
+  ForEachPack(row.length, [&](std::size_t begin) {
+    const Pack<float> pack = row.Load(begin, center);
+    INFINI_FOR_PACK(i) {
+      const T offset = static_cast<T>(pack[i]) - center;
+      sum += kSquares ? offset * offset : offset;
+    }
+  });
+  return ReduceBlock(sum, Plus());
+}
+
+// An absent weight or bias has no data. Sums are taken again in double where
+// float32 has run out of range.
+template <typename Row, typename Weight, typename Bias>
+INFINI_DEVICE void NormalizeRow(const Row& row, const Weight& weight,
+                                const Bias& bias, double eps, bool centers,
+                                const Row& result) {
+  const auto width = static_cast<float>(row.length);
+  float mean = centers ? SumOver<float, false>(row, 0) / width : 0;
+  if (!std::isfinite(mean))
+    mean = static_cast<float>(SumOver<double, false>(row, 0) / width);
+
+  const float variance =
+      SumOver<float, true>(row, mean) / width + static_cast<float>(eps);
+  const bool in_range = std::isfinite(variance) && variance > 1e-30F;
+  const double wide_scale =
+      in_range ? 0
+               : 1 / std::sqrt(SumOver<double, true>(row, mean) / width + eps);
+  const float scale = 1 / std::sqrt(variance);
+
+  ForEachPack(row.length, [&](std::size_t begin) {
+    Pack<float> pack = row.Load(begin);
+    if (in_range) {
+      INFINI_FOR_PACK(i) pack[i] = (pack[i] - mean) * scale;
+    } else {
+      INFINI_FOR_PACK(i)
+      pack[i] = static_cast<float>((static_cast<double>(pack[i]) - mean) *
+                                   wide_scale);
+    }
+    if (weight.data != nullptr) {
+      const Pack<float> factors = weight.Load(begin);
+      INFINI_FOR_PACK(i) pack[i] *= factors[i];
+    }
+    if (bias.data != nullptr) {
+      const Pack<float> terms = bias.Load(begin);
+      INFINI_FOR_PACK(i) pack[i] += terms[i];
+    }
+    result.Store(begin, pack);
+  });
+}
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_NORMALIZE_ROW_H_

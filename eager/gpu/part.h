@@ -1,0 +1,63 @@
+// Kernels that are written as text and compiled at run time. The text holds
+// dtypes, functors and ranks. Addresses, sizes, strides and numbers are words
+// of the kernel's argument, so that equal work on other tensors compiles once.
+#ifndef EAGER_GPU_PART_H_
+#define EAGER_GPU_PART_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "eager/formula.h"
+
+namespace infini::ops::gpu {
+
+// The C++ type that stores `dtype`, in a generated kernel.
+std::string TypeName(DataType dtype);
+
+// A tensor as runs of evenly spaced elements.
+struct Runs {
+  DataType dtype;
+  Address address;
+  std::ptrdiff_t stride;  // Within a run.
+  Walk starts;
+};
+
+// The body of a device function of `w`, its words, and `block`, its own number
+// for this thread block. It may call what generated_parts.h has.
+class Part {
+ public:
+  // Each adds words, and returns an expression that reads them.
+  std::string Size(std::size_t size);
+  std::string Number(const Element& number, DataType dtype);
+  std::string RunAt(const Runs& runs, std::string_view run,
+                    std::string_view length);
+
+  template <typename... Pieces>
+  void Write(const Pieces&... pieces) {
+    (text_ += ... += pieces) += '\n';
+  }
+
+  std::size_t word_count() const { return words_.size(); }
+
+  unsigned blocks = 0;
+
+ private:
+  friend void AddGeneratedLaunch(Span<Part> parts, unsigned threads,
+                                 Kernel& kernel);
+
+  std::string text_;
+  std::vector<std::uint64_t> words_;
+  // The words that a launch fills in.
+  std::vector<std::pair<std::size_t, Address>> pointers_;
+};
+
+// One launch, in which each part gets its blocks. They are fewer than 2^31.
+void AddGeneratedLaunch(Span<Part> parts, unsigned threads, Kernel& kernel);
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_PART_H_

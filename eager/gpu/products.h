@@ -1,0 +1,20 @@
+#ifndef EAGER_GPU_PRODUCTS_H_
+#define EAGER_GPU_PRODUCTS_H_
+
+#include <cstddef>
+
+#include "eager/product.h"
+
+namespace infini::ops::gpu {
+
+// Whether a product goes to MultiplyRows.
+bool HasFewRows(const Product& product);
+// The kRows that it then takes.
+constexpr unsigned RowsPerWarp(std::size_t rows) { return rows == 1 ? 1 : 4; }
+
+// Writes `out` in place of the product's own. Any slots will do.
+void PrepareProduct(const Product& product, const Operand& out, Kernel& kernel);
+
+}  // namespace infini::ops::gpu
+
+#endif  // EAGER_GPU_PRODUCTS_H_

@@ -1,0 +1,114 @@
+#include "infini/rt/gpu_compiler.h"
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "runtime/gpu/lifetimes.h"
+#include "vendor_compiler.h"
+
+namespace infini::rt {
+namespace gpu {
+namespace {
+
+class LoadedKernel final : public CompiledKernel,
+                           public std::enable_shared_from_this<LoadedKernel> {
+ public:
+  explicit LoadedKernel(const std::string& source) : module_(source) {}
+
+  void Launch(Span<std::uint64_t> words, unsigned blocks, unsigned threads,
+              runtime::Stream stream) const override {
+    auto status = INFINI_VENDOR(StreamCaptureStatusNone);
+    INFINI_VENDOR(Graph_t) graph = nullptr;
+    if (stream != nullptr)
+      Require(INFINI_VENDOR(StreamGetCaptureInfo)(Native(stream), &status,
+                                                  nullptr, &graph));
+    if (status == INFINI_VENDOR(StreamCaptureStatusActive))
+      KeepWith(graph, shared_from_this());
+    Require(module_.Launch(words, blocks, threads, Native(stream)));
+  }
+
+ private:
+  Module module_;
+};
+
+// Holds every kernel that is in use, so that a graph never drops the last
+// reference, and the idle ones that were asked for most recently.
+class CachingCompiler final : public GpuCompiler {
+ public:
+  bool IsAvailable() override {
+    const OutsideCapture scope;
+    return Module::IsAvailable();
+  }
+
+  std::shared_ptr<const CompiledKernel> Compile(
+      const std::string& source) override {
+    const OutsideCapture scope;
+    Key key(Module::Architecture(), source);
+    std::unique_lock lock(mutex_);
+    auto found = entries_.find(key);
+    if (found != entries_.end()) {
+      ++counts_.hits;
+    } else {
+      ++counts_.misses;
+      // Other threads need not wait for the compiler.
+      lock.unlock();
+      auto kernel = std::make_shared<const LoadedKernel>(source);
+      lock.lock();
+      EvictIdle();
+      bool is_first = false;
+      std::tie(found, is_first) =
+          entries_.try_emplace(std::move(key), Entry{kernel});
+      if (!is_first) Retire(std::move(kernel));
+    }
+    found->second.last_use = ++uses_;
+    return found->second.kernel;
+  }
+
+  CacheCounts counts() override {
+    const std::lock_guard lock(mutex_);
+    return counts_;
+  }
+
+ private:
+  using Key = std::pair<int, std::string>;
+
+  struct Entry {
+    std::shared_ptr<const LoadedKernel> kernel;
+    std::size_t last_use = 0;
+  };
+  using Entries = std::map<Key, Entry>;
+
+  // Makes room for one more.
+  void EvictIdle() {
+    std::map<std::size_t, Entries::iterator> idle;  // By last use.
+    for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+      if (entry->second.kernel.use_count() == 1)
+        idle.emplace(entry->second.last_use, entry);
+    }
+    for (; idle.size() >= Module::kMostIdle; idle.erase(idle.begin())) {
+      const Entries::iterator oldest = idle.begin()->second;
+      Retire(std::move(oldest->second.kernel));
+      entries_.erase(oldest);
+      ++counts_.evictions;
+    }
+  }
+
+  std::mutex mutex_;
+  Entries entries_;
+  std::size_t uses_ = 0;
+  CacheCounts counts_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+GpuCompiler* GpuCompiler::Find() {
+  // Never destroyed: the vendor's runtime may be gone by then.
+  static auto* const instance = new gpu::CachingCompiler;
+  return instance;
+}
+
+}  // namespace infini::rt

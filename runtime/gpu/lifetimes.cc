@@ -1,0 +1,52 @@
+#include "runtime/gpu/lifetimes.h"
+
+#include <cstddef>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+namespace infini::rt::gpu {
+namespace {
+
+using Shared = std::shared_ptr<const void>;
+
+struct Retired {
+  static Retired& Instance() {
+    static auto* const retired = new Retired;
+    return *retired;
+  }
+
+  std::mutex mutex;
+  std::vector<Shared> objects;
+};
+
+}  // namespace
+
+void KeepWith(INFINI_VENDOR(Graph_t) graph, Shared object) {
+  auto held = std::make_unique<Shared>(std::move(object));
+  INFINI_VENDOR(UserObject_t) holder = nullptr;
+  Require(INFINI_VENDOR(UserObjectCreate)(
+      &holder, held.get(), [](void* own) { delete static_cast<Shared*>(own); },
+      1, INFINI_VENDOR(UserObjectNoDestructorSync)));
+  static_cast<void>(held.release());  // The holder deletes it.
+  Require(INFINI_VENDOR(GraphRetainUserObject)(
+      graph, holder, 1, INFINI_VENDOR(GraphUserObjectMove)));
+}
+
+void Retire(Shared object) {
+  if (!object) return;
+  Retired& retired = Retired::Instance();
+  const std::lock_guard lock(retired.mutex);
+  retired.objects.push_back(std::move(object));
+  // For a program that instantiates and never launches.
+  constexpr std::size_t kMost = 256;
+  if (retired.objects.size() > kMost) retired.objects.clear();
+}
+
+void DestroyRetired() {
+  Retired& retired = Retired::Instance();
+  const std::lock_guard lock(retired.mutex);
+  retired.objects.clear();
+}
+
+}  // namespace infini::rt::gpu

@@ -1,0 +1,40 @@
+// The emulated vendor's run-time compiler, which is the host's C++ compiler.
+#ifndef TESTS_EMULATED_VENDOR_COMPILER_H_
+#define TESTS_EMULATED_VENDOR_COMPILER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "infini/rt/containers.h"
+#include "vendor_runtime.h"
+
+namespace infini::rt::gpu {
+
+class Module {
+ public:
+  // Few, so that the tests evict.
+  static constexpr std::size_t kMostIdle = 8;
+
+  static int Architecture() { return 0; }
+  // Unless INFINI_EMULATED_NO_COMPILER is set.
+  static bool IsAvailable();
+
+  explicit Module(const std::string& source);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  // Spoils this thread's capture, and makes any work that is left abort.
+  ~Module();
+
+  emuError_t Launch(Span<std::uint64_t> words, unsigned blocks,
+                    unsigned threads, emuStream_t stream) const;
+
+ private:
+  std::shared_ptr<void> library_;
+  void (*entry_)(const std::uint64_t* words) = nullptr;
+};
+
+}  // namespace infini::rt::gpu
+
+#endif  // TESTS_EMULATED_VENDOR_COMPILER_H_
