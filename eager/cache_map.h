@@ -17,7 +17,8 @@ struct Window {
 
   explicit Window(bool causal)
       : left(kUnbounded), right(causal ? 0 : kUnbounded) {}
-  explicit Window(const FlashAttnWithKvcacheArgs& args)
+  template <typename FlashArgs>
+  explicit Window(const FlashArgs& args)
       : left(Reach(args.window_size[0])),
         right(args.causal ? 0 : Reach(args.window_size[1])) {}
 
@@ -30,8 +31,27 @@ struct Window {
   std::int64_t right;
 };
 
-// A cache without pages is one page for each sequence. What is read from the
-// index tensors has not been checked.
+// Where a sequence's queries and results lie.
+struct QuerySpan {
+  // Of a batch whose sequences have `queries` each, or of packed ones if their
+  // `starts` are present.
+  static INFINI_HOST_DEVICE QuerySpan Of(Frame frame, std::size_t sequence,
+                                         std::size_t queries,
+                                         const Grid& starts) {
+    if (!starts) return {sequence, queries};
+    const std::int64_t start = starts.IndexAt(frame, sequence);
+    return {
+        static_cast<std::size_t>(start),
+        static_cast<std::size_t>(starts.IndexAt(frame, sequence + 1) - start)};
+  }
+
+  std::size_t place;  // Along the first axis of their grids.
+  std::size_t count;
+};
+
+// A cache without pages is one page for each sequence. Packed keys are pages
+// that overlap, one from each row on. What is read from the index tensors has
+// not been checked.
 class CacheMap {
  public:
   // Every sequence has all its `keys`.
@@ -53,11 +73,28 @@ class CacheMap {
     fixed_length_ = args.cache_seqlens_number.value_or(capacity_);
   }
 
+  explicit CacheMap(const FlashAttnVarlenFuncArgs& args)
+      : CacheMap(args.k->size(0), args.k->size(args.block_table ? 1 : 0)) {
+    sequences_ = starts_ = Grid(args.cu_seqlens_k);
+    table_ = Grid(args.block_table);
+    if (args.block_table)
+      capacity_ *= static_cast<std::int64_t>(args.block_table->size(1));
+  }
+
+  // Keys or values of a packed call, as [page, row, key head, channel].
+  Grid PagesOf(const Operand& keys) const {
+    return table_ ? Grid(keys) : Grid(keys).WithStartAlong(0);
+  }
+
   bool has_table() const { return static_cast<bool>(table_); }
   std::int64_t pages() const { return pages_; }
   std::int64_t capacity() const { return capacity_; }
   // OldEnd must be below this, for the new keys to fit.
   std::int64_t length_limit() const { return capacity_ - added_ + 1; }
+  // Of all the sequences of a packed call. Sequences may share pages.
+  std::int64_t most_packed_keys() const {
+    return table_ ? INT64_MAX - 1 : capacity_;
+  }
   INFINI_HOST_DEVICE std::int64_t page_size() const { return page_size_; }
 
   INFINI_HOST_DEVICE std::int64_t Begin(Frame frame,
@@ -67,6 +104,9 @@ class CacheMap {
   // Before the new keys, and after.
   INFINI_HOST_DEVICE std::int64_t OldEnd(Frame frame,
                                          std::size_t sequence) const {
+    if (starts_)
+      return starts_.IndexAt(frame, sequence + 1) -
+             starts_.IndexAt(frame, sequence);
     return lengths_ ? lengths_.IndexAt(frame, sequence) : fixed_length_;
   }
   INFINI_HOST_DEVICE std::int64_t End(Frame frame, std::size_t sequence) const {
@@ -82,6 +122,7 @@ class CacheMap {
 
  private:
   Grid lengths_;
+  Grid starts_;
   Grid sequences_;
   Grid left_pads_;
   Grid table_;

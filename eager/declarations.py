@@ -42,6 +42,44 @@ def div(
     """
 
 
+# Comparing and choosing
+
+
+@operator(in_place=("input", "other"))
+def eq(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input == other`, broadcast, as bool. False where either is NaN."""
+
+
+@operator(in_place=("input", "other"))
+def ne(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input != other`, broadcast, as bool. True where either is NaN."""
+
+
+@operator(in_place=("input", "other"))
+def lt(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input < other`, broadcast, as bool. False where either is NaN."""
+
+
+@operator(in_place=("input", "other"))
+def le(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input <= other`, broadcast, as bool. False where either is NaN."""
+
+
+@operator(in_place=("input", "other"))
+def gt(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input > other`, broadcast, as bool. False where either is NaN."""
+
+
+@operator(in_place=("input", "other"))
+def ge(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input >= other`, broadcast, as bool. False where either is NaN."""
+
+
+@operator(in_place=("condition", "input", "other"))
+def where(condition: Tensor, input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
+    """`input` where the bool or uint8 `condition` is true, and else `other`, all broadcast."""
+
+
 # Activations
 
 
@@ -139,6 +177,11 @@ def embedding(
     """
 
 
+@operator(checked=("index",))
+def index_select(input: Tensor, index: Tensor, dim: int = 0, *, out: Out) -> None:
+    """Gathers the slices of `input` along `dim` that the int32 or int64 vector `index` names."""
+
+
 # Matrix products
 
 
@@ -201,6 +244,51 @@ def softmax(input: Tensor, dim: int = -1, dtype: DataType | None = None, *, out:
 @operator()
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Out) -> None:
     """The int64 index of the first NaN, or else the first maximum, along `dim` or over all."""
+
+
+@operator()
+def sum(
+    input: Tensor,
+    dim: list[int] | None = None,
+    keepdim: bool = False,
+    dtype: DataType | None = None,
+    *,
+    out: Out,
+) -> None:
+    """The sum over the axes in `dim`, or over all if it names none.
+
+    `input` is first converted to `dtype`, which defaults to its own for floats and else to int64.
+    Floats are added in float64 and rounded once; integers wrap around. Zeros at the end of a
+    reduced axis do not change a result's bits.
+    """
+
+
+@operator(forms={"": ..., "All": "input dtype"})
+def mean(
+    input: Tensor,
+    dim: list[int] | None = None,
+    keepdim: bool = False,
+    dtype: DataType | None = None,
+    *,
+    out: Out,
+) -> None:
+    """`sum`, divided by the number of terms before it is rounded. Integers need a float `dtype`."""
+
+
+@operator()
+def sample(
+    logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, state: InOut, *, out: Out
+) -> None:
+    """Draws an int64 token from each row of `softmax(logits / temperature)`, with `logits` `[B, V]`.
+
+    The float32 `temperature` and `top_p` and the int32 or int64 `top_k` are `[B]`. Tokens rank by
+    logit, and equal ones by lower index. If `top_k` is positive, that many stay. Then, if `top_p`
+    lies strictly between 0 and 1, the fewest stay that hold that share of what is left. A row gets
+    `argmax`'s answer if its temperature is not positive or its maximum is not finite.
+
+    A row of the int64 or uint64 `state` `[B, 2]` is a seed and a counter for Philox4x64-10. Every
+    call adds 1 to every counter. A token depends only on its own row of each argument.
+    """
 
 
 # Attention
@@ -303,4 +391,43 @@ def flash_attn_with_kvcache(
     absent for the whole cache) counts the cached keys; new `k` and `v` are first written after
     them. Masks are aligned bottom-right. A fully masked row gives zeros, and +inf in the float32
     `softmax_lse` `[B, H, Sq]`. `num_splits` has no effect.
+    """
+
+
+@operator(
+    forms={"": "q k v cu_seqlens_q cu_seqlens_k max_seqlen_q max_seqlen_k out", "Full": ...},
+    checked=("cu_seqlens_q", "cu_seqlens_k", "block_table"),
+)
+def flash_attn_varlen_func(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    alibi_slopes: Tensor | None = None,
+    block_table: Tensor | None = None,
+    max_seqlen_q: int = 0,
+    max_seqlen_k: int = 0,
+    dropout_p: float = 0.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: list[int] = [-1, -1],  # noqa: B006
+    softcap: float = 0.0,
+    deterministic: bool = False,
+    return_attn_probs: bool = False,
+    *,
+    out: Out,
+    softmax_lse: Out | None,
+    s_dmask: Out | None,
+) -> None:
+    """FlashAttention's packed call: `q` `[T, H, D]` holds B sequences, one after the other.
+
+    `cu_seqlens_q` and `cu_seqlens_k` `[B + 1]` are the running sums of their lengths, from 0. A
+    length may be 0. `k` and `v` are packed too, `[Tk, Hkv, D]`, or are `[pages, page_size, Hkv, D]`
+    with a `block_table` `[B, max_pages]`. Rows of `q` past the last sequence are filler, and count
+    as fully masked. Masks and options are those of `flash_attn_with_kvcache`, and on the CPU a
+    query gets the same bits from both.
+
+    `return_attn_probs` adds the float32 `softmax_lse` `[H, T]` and an empty `s_dmask`. `dropout_p`
+    must be 0. `max_seqlen_q`, `max_seqlen_k` and `deterministic` have no effect.
     """

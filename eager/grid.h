@@ -50,6 +50,14 @@ class Grid {
     return transposed;
   }
 
+  // With a new first axis, whose index is added to that of `axis`. So packed
+  // sequences look like a batch, in which each has the number of its first row.
+  Grid WithStartAlong(std::size_t axis) const {
+    Grid shifted = *this;
+    shifted.strides_ = {strides_[axis], strides_[0], strides_[1], strides_[2]};
+    return shifted;
+  }
+
   template <typename... Indices>
   INFINI_HOST_DEVICE std::byte* At(Frame frame, Indices... indices) const {
     std::byte* element = frame[address_];

@@ -11,7 +11,12 @@ constexpr auto kMasks =
     DataTypeSet::Of("bool, uint8, float32, float16 or bfloat16",
                     DataType::kBool, DataType::kUInt8, DataType::kFloat16,
                     DataType::kBFloat16, DataType::kFloat32);
-constexpr auto kFloat32 = DataTypeSet::Of("float32", DataType::kFloat32);
+
+void RequireNoDropout(double probability) {
+  if (probability != 0)
+    RefuseUnsupported("dropout_p is ", probability,
+                      ", but dropout is not supported");
+}
 
 void RequireHeadSize(const char* name, std::size_t size) {
   if (size > kMaxHeadSize) {
@@ -66,6 +71,53 @@ void CheckCacheWrite(const Operand& rows, const Operand& cache,
   }
 }
 
+// Checks a block table, and returns how many keys a row of it spans.
+std::size_t CheckedCapacity(const Operand& table, std::size_t batch,
+                            std::size_t page_size) {
+  RequireDtype(table, kIndices);
+  RequireRank(table, 2);
+  RequireShape(table, Shape{batch, table->size(1)});
+  std::size_t capacity = 0;
+  if (__builtin_mul_overflow(page_size, table->size(1), &capacity) ||
+      capacity > INT64_MAX / 2) {
+    Refuse("block_table spans a number of keys that overflows");
+  }
+  return capacity;
+}
+
+// For tensors that end in [head, channel].
+void CheckHeads(const Operand& query, const Operand& keys,
+                const Operand& values) {
+  RequireSameRows(values, keys);
+  RequireHeadSize(query.name(), query->size(-1));
+  RequireHeadSize(values.name(), values->size(-1));
+  if (keys->size(-1) != query->size(-1)) {
+    Refuse(keys.name(), " has heads of size ", keys->size(-1), ", but ",
+           query.name(), " of size ", query->size(-1));
+  }
+  RequireHeadGroups(query, query->size(-2), keys, keys->size(-2));
+}
+
+template <typename FlashArgs>
+void CheckScoring(const FlashArgs& args, std::size_t batch, std::size_t heads) {
+  RequireDtype(args.alibi_slopes, kFloat32);
+  if (args.alibi_slopes) {
+    RequireShape(args.alibi_slopes, args.alibi_slopes->ndim() == 2
+                                        ? Shape{batch, heads}
+                                        : Shape{heads});
+  }
+  if (args.window_size.size() != 2 || args.window_size[0] < -1 ||
+      args.window_size[1] < -1) {
+    Refuse("window_size is ", args.window_size,
+           ", but must be two counts, or -1 for no bound");
+  }
+  if (!(args.softcap >= 0 &&
+        args.softcap <= std::numeric_limits<float>::max())) {
+    Refuse("softcap is ", args.softcap,
+           ", but must be a positive, finite float32, or 0 for no cap");
+  }
+}
+
 void CheckCacheSelection(const FlashAttnWithKvcacheArgs& args) {
   const std::size_t batch = args.q->size(0);
   for (const Operand& each :
@@ -77,14 +129,7 @@ void CheckCacheSelection(const FlashAttnWithKvcacheArgs& args) {
   if (args.block_table) {
     if (args.cache_batch_idx)
       Refuse("cache_batch_idx cannot be combined with block_table");
-    RequireDtype(args.block_table, kIndices);
-    RequireRank(args.block_table, 2);
-    RequireShape(args.block_table, Shape{batch, args.block_table->size(1)});
-    if (__builtin_mul_overflow(capacity, args.block_table->size(1),
-                               &capacity) ||
-        capacity > INT64_MAX / 2) {
-      Refuse("block_table spans a number of keys that overflows");
-    }
+    capacity = CheckedCapacity(args.block_table, batch, capacity);
   } else if (!args.cache_batch_idx && args.k_cache->size(0) < batch) {
     Refuse("k_cache has ", args.k_cache->size(0), " sequences, but q has ",
            batch);
@@ -158,9 +203,7 @@ void Check(const ReshapeAndCacheFlashArgs& args, Results& /*results*/) {
 }
 
 void Check(const ScaledDotProductAttentionArgs& args, Results& results) {
-  if (args.dropout_p != 0)
-    RefuseUnsupported("dropout_p is ", args.dropout_p,
-                      ", but dropout is not supported");
+  RequireNoDropout(args.dropout_p);
   for (const Operand& operand : {args.query, args.key, args.value})
     RequireDtype(operand, kNarrowFloats);
   RequireRank(args.query, 2, 4);
@@ -202,36 +245,13 @@ void Check(const FlashAttnWithKvcacheArgs& args, Results& results) {
   }
   RequireRank(args.q, 4);
   RequireRank(args.k_cache, 4);
-  RequireSameRows(args.v_cache, args.k_cache);
+  CheckHeads(args.q, args.k_cache, args.v_cache);
   const std::size_t batch = args.q->size(0);
   const std::size_t queries = args.q->size(1);
   const std::size_t heads = args.q->size(2);
-  RequireHeadSize("q", args.q->size(3));
-  RequireHeadSize("v_cache", args.v_cache->size(3));
-  if (args.k_cache->size(3) != args.q->size(3)) {
-    Refuse("k_cache has heads of size ", args.k_cache->size(3),
-           ", but q of size ", args.q->size(3));
-  }
-  RequireHeadGroups(args.q, heads, args.k_cache, args.k_cache->size(2));
   CheckNewKeys(args);
   CheckCacheSelection(args);
-
-  RequireDtype(args.alibi_slopes, kFloat32);
-  if (args.alibi_slopes) {
-    RequireShape(args.alibi_slopes, args.alibi_slopes->ndim() == 2
-                                        ? Shape{batch, heads}
-                                        : Shape{heads});
-  }
-  if (args.window_size.size() != 2 || args.window_size[0] < -1 ||
-      args.window_size[1] < -1) {
-    Refuse("window_size is ", args.window_size,
-           ", but must be two counts, or -1 for no bound");
-  }
-  if (!(args.softcap >= 0 &&
-        args.softcap <= std::numeric_limits<float>::max())) {
-    Refuse("softcap is ", args.softcap,
-           ", but must be a positive, finite float32, or 0 for no cap");
-  }
+  CheckScoring(args, batch, heads);
 
   results.Require(args.out, Shape{batch, queries, heads, args.v_cache->size(3)},
                   args.q->dtype());
@@ -240,6 +260,40 @@ void Check(const FlashAttnWithKvcacheArgs& args, Results& results) {
                     DataType::kFloat32);
   } else if (args.softmax_lse) {
     Refuse("softmax_lse is given, but return_softmax_lse is false");
+  }
+}
+
+void Check(const FlashAttnVarlenFuncArgs& args, Results& results) {
+  RequireNoDropout(args.dropout_p);
+  for (const Operand& operand : {args.q, args.k, args.v})
+    RequireDtype(operand, kNarrowFloats);
+  RequireRank(args.q, 3);
+  RequireRank(args.k, args.block_table ? 4 : 3);
+  CheckHeads(args.q, args.k, args.v);
+  RequireDtype(args.cu_seqlens_q, kIndices);
+  RequireDtype(args.cu_seqlens_k, kIndices);
+  RequireRank(args.cu_seqlens_q, 1);
+  if (args.cu_seqlens_q->size(0) == 0)
+    Refuse("cu_seqlens_q is empty, but must begin with 0");
+  RequireShape(args.cu_seqlens_k, args.cu_seqlens_q->shape());
+  const std::size_t batch = args.cu_seqlens_q->size(0) - 1;
+  const std::size_t queries = args.q->size(0);
+  const std::size_t heads = args.q->size(1);
+  if (args.block_table)
+    CheckedCapacity(args.block_table, batch, args.k->size(1));
+  CheckScoring(args, batch, heads);
+
+  results.Require(args.out, Shape{queries, heads, args.v->size(-1)},
+                  args.q->dtype());
+  if (args.return_attn_probs) {
+    results.Require(args.softmax_lse, Shape{heads, queries},
+                    DataType::kFloat32);
+    results.Require(args.s_dmask, Shape{0}, args.q->dtype());
+    return;
+  }
+  for (const Operand& result : {args.softmax_lse, args.s_dmask}) {
+    if (result)
+      Refuse(result.name(), " is given, but return_attn_probs is false");
   }
 }
 

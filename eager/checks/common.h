@@ -38,6 +38,7 @@ inline constexpr auto kFloats =
 inline constexpr auto kNarrowFloats =
     DataTypeSet::Of("float32, float16 or bfloat16", DataType::kFloat16,
                     DataType::kBFloat16, DataType::kFloat32);
+inline constexpr auto kFloat32 = DataTypeSet::Of("float32", DataType::kFloat32);
 inline constexpr auto kIndices =
     DataTypeSet::Of("int32 or int64", DataType::kInt32, DataType::kInt64);
 

@@ -68,6 +68,7 @@ struct Tile {
   }
 
   std::size_t sequence;
+  std::size_t place;  // See QuerySpan.
   std::size_t key_head;
   Range keys;  // All that some row sees.
   std::size_t row_count;
@@ -106,6 +107,7 @@ class Attention {
     tiles_per_head_ = DivideUp(rows, tile_rows_);
   }
 
+  const AttentionProblem& problem() const { return problem_; }
   std::size_t tiles() const {
     return problem_.sequences * problem_.key_heads * tiles_per_head_;
   }
@@ -126,11 +128,28 @@ class Attention {
     return {masses, blends, problem_.value_width, blend_stride_};
   }
 
-  Tile TileAt(Frame frame, std::size_t index) const;
+  std::size_t RowsOf(Frame frame, std::size_t sequence) const {
+    return QueriesOf(frame, sequence).count * group_;
+  }
 
-  // How many consecutive tiles to stream together: those of neighbouring heads,
-  // where their keys are interleaved in memory.
-  std::size_t BundleSize() const;
+  // Only if the sequences are not packed.
+  Tile TileAt(Frame frame, std::size_t index) const;
+  Tile TileAt(Frame frame, std::size_t sequence, std::size_t key_head,
+              std::size_t first_row) const;
+
+  void MoveToHead(Tile& tile, std::size_t key_head) const {
+    if (key_head == tile.key_head) return;
+    for (std::size_t r = 0; r < tile.row_count; ++r)
+      tile.rows[r].head += (key_head - tile.key_head) * group_;
+    tile.key_head = key_head;
+  }
+
+  // How many tiles to stream together: those of up to `most` neighbouring
+  // heads, where their keys are interleaved in memory.
+  std::size_t BundleSize(std::size_t most) const;
+  std::size_t BundleSize() const {
+    return BundleSize(tiles_per_head_ > 1 ? 1 : problem_.key_heads);
+  }
   // Reads a block of the `bundle` that starts at `tile`, in order of address.
   // The hardware's prefetcher follows that, but not the hops of a single head.
   void Fetch(Frame frame, const Tile& tile, std::size_t bundle,
@@ -148,6 +167,10 @@ class Attention {
   void Finish(Frame frame, const Tile& tile, const Partials& sums) const;
 
  private:
+  QuerySpan QueriesOf(Frame frame, std::size_t sequence) const {
+    return QuerySpan::Of(frame, sequence, problem_.queries,
+                         problem_.query_starts);
+  }
   Block Locate(Frame frame, const Tile& tile, std::size_t index) const;
   void AddSlopes(Frame frame, const Tile& tile, const Block& block,
                  float* scores) const;
@@ -170,19 +193,27 @@ class Attention {
 };
 
 Tile Attention::TileAt(Frame frame, std::size_t index) const {
-  Tile tile;
-  tile.key_head = index / tiles_per_head_ % problem_.key_heads;
-  tile.sequence = index / tiles_per_head_ / problem_.key_heads;
   // Late queries see most keys. They go first, so the threads end together.
   const std::size_t first_row =
       (tiles_per_head_ - 1 - index % tiles_per_head_) * tile_rows_;
-  tile.row_count = std::min(tile_rows_, problem_.queries * group_ - first_row);
+  const std::size_t head = index / tiles_per_head_;
+  return TileAt(frame, head / problem_.key_heads, head % problem_.key_heads,
+                first_row);
+}
+
+Tile Attention::TileAt(Frame frame, std::size_t sequence, std::size_t key_head,
+                       std::size_t first_row) const {
+  const QuerySpan queries = QueriesOf(frame, sequence);
+  Tile tile;
+  tile.sequence = sequence;
+  tile.place = queries.place;
+  tile.key_head = key_head;
+  tile.row_count = std::min(tile_rows_, queries.count * group_ - first_row);
 
   const std::int64_t begin = problem_.map.Begin(frame, tile.sequence);
   const std::int64_t end = problem_.map.End(frame, tile.sequence);
   const std::int64_t origin =
-      problem_.aligns_ends ? end - static_cast<std::int64_t>(problem_.queries)
-                           : 0;
+      problem_.aligns_ends ? end - static_cast<std::int64_t>(queries.count) : 0;
   const auto clamp = [=](std::int64_t position) {
     return static_cast<std::size_t>(std::clamp(position, begin, end));
   };
@@ -238,15 +269,14 @@ Block Attention::Locate(Frame frame, const Tile& tile,
   return block;
 }
 
-std::size_t Attention::BundleSize() const {
-  if (tiles_per_head_ > 1 ||
-      std::cmp_not_equal(problem_.keys.stride(2), key_bytes_) ||
+std::size_t Attention::BundleSize(std::size_t most) const {
+  if (std::cmp_not_equal(problem_.keys.stride(2), key_bytes_) ||
       std::cmp_not_equal(problem_.values.stride(2), value_bytes_)) {
     return 1;
   }
   std::size_t size = std::clamp<std::size_t>(
       kMostBundleBytes / std::max(key_bytes_, kCacheLine), 1,
-      problem_.key_heads);
+      std::min(most, problem_.key_heads));
   while (problem_.key_heads % size != 0) --size;
   return size;
 }
@@ -273,7 +303,7 @@ void Attention::Contribute(Frame frame, const Tile& tile,
   for (std::size_t r = 0; r < tile.row_count; ++r) {
     const Row& row = tile.rows[r];
     queries[r] = query_reader_.Read(
-        problem_.query.At(frame, tile.sequence, row.query, row.head), 0,
+        problem_.query.At(frame, tile.place, row.query, row.head), 0,
         problem_.key_width, buffer + r * problem_.key_width);
   }
   const Block block = Locate(frame, tile, block_index);
@@ -345,35 +375,118 @@ void Attention::Finish(Frame frame, const Tile& tile,
   routines_->normalize(sums, tile.row_count);
   for (std::size_t r = 0; r < tile.row_count; ++r) {
     const Row& row = tile.rows[r];
-    writer_.Write(problem_.out.At(frame, tile.sequence, row.query, row.head), 0,
+    writer_.Write(problem_.out.At(frame, tile.place, row.query, row.head), 0,
                   problem_.value_width, sums.blends + r * sums.stride);
     if (!problem_.log_sums) continue;
     const Mass mass = sums.masses[r];
     *reinterpret_cast<float*>(
-        problem_.log_sums.At(frame, tile.sequence, row.head, row.query)) =
+        problem_.log_sums.At(frame, tile.place, row.head, row.query)) =
         mass.total == 0 ? -kMasked : mass.max + std::log(mass.total);
   }
 }
 
-// One thread takes a tile from start to finish.
+// Takes `tile`, and those of the next heads in its `bundle`, from start to
+// finish. Together they have no more rows than a tile may.
+void AttendWhole(const Attention& attention, Frame frame, Tile& tile,
+                 std::size_t bundle) {
+  Mass masses[2][kMostTileRows];
+  alignas(kAlignment) float blends[2][kTileFloats];
+  const Partials latest = attention.PartialsAt(masses[1], blends[1]);
+  const std::size_t first_head = tile.key_head;
+  const auto for_each_head = [&](const auto& visit) {
+    for (std::size_t i = 0; i < bundle; ++i) {
+      const std::size_t row = i * tile.row_count;
+      attention.MoveToHead(tile, first_head + i);
+      visit(attention.PartialsAt(masses[0] + row,
+                                 blends[0] + row * attention.blend_stride()));
+    }
+    attention.MoveToHead(tile, first_head);
+  };
+  const Range blocks = tile.blocks();
+  for (std::size_t block = blocks.first; block < blocks.end; ++block) {
+    if (bundle > 1) attention.Fetch(frame, tile, bundle, block);
+    for_each_head([&](const Partials& sums) {
+      attention.Contribute(frame, tile, block,
+                           block == blocks.first ? sums : latest);
+      if (block != blocks.first) attention.Merge(tile, sums, latest);
+    });
+  }
+  for_each_head(
+      [&](const Partials& sums) { attention.Finish(frame, tile, sums); });
+}
+
 void PrepareWholeTiles(const Attention& attention, Kernel& kernel) {
   AddForEach(kernel, attention.tiles(), attention.TileCost(),
              [attention](Frame frame, std::size_t index) {
-               Mass masses[2][kMostTileRows];
-               alignas(kAlignment) float blends[2][kTileFloats];
-               const Partials sums = attention.PartialsAt(masses[0], blends[0]);
-               const Partials latest =
-                   attention.PartialsAt(masses[1], blends[1]);
-               const Tile tile = attention.TileAt(frame, index);
-               const Range blocks = tile.blocks();
-               if (!blocks.empty())
-                 attention.Contribute(frame, tile, blocks.first, sums);
-               for (std::size_t block = blocks.first + 1; block < blocks.end;
-                    ++block) {
-                 attention.Contribute(frame, tile, block, latest);
-                 attention.Merge(tile, sums, latest);
-               }
-               attention.Finish(frame, tile, sums);
+               Tile tile = attention.TileAt(frame, index);
+               AttendWhole(attention, frame, tile, 1);
+             });
+}
+
+// A bundle of whole tiles, for one thread.
+struct Task {
+  std::size_t sequence;
+  std::size_t key_head;
+  std::size_t first_row;
+  std::size_t bundle;
+};
+
+// Lists the tasks of packed sequences, and returns the end of the list. Prompts
+// go first, so that the threads end together.
+Task* ListTasks(const Attention& attention, Frame frame, std::size_t threads,
+                Task* tasks) {
+  const AttentionProblem& problem = attention.problem();
+  const std::size_t tile_rows = attention.tile_rows();
+  const std::size_t few_rows = std::min(kMostStreamedRows, tile_rows);
+  std::size_t live_sequences = 0;
+  for (std::size_t sequence = 0; sequence < problem.sequences; ++sequence) {
+    const std::size_t rows = attention.RowsOf(frame, sequence);
+    live_sequences += rows > 0;
+    for (std::size_t head = 0; rows > few_rows && head < problem.key_heads;
+         ++head) {
+      for (std::size_t tile = DivideUp(rows, tile_rows); tile-- > 0;)
+        *tasks++ = {sequence, head, tile * tile_rows, 1};
+    }
+  }
+  // Bundles read faster, but must leave enough tasks to share out.
+  const std::size_t most_bundled =
+      threads == 1 ? problem.key_heads
+                   : std::max<std::size_t>(
+                         1, live_sequences * problem.key_heads / (2 * threads));
+  for (std::size_t sequence = 0; sequence < problem.sequences; ++sequence) {
+    const std::size_t rows = attention.RowsOf(frame, sequence);
+    if (rows == 0 || rows > few_rows) continue;
+    const std::size_t bundle =
+        attention.BundleSize(std::min(most_bundled, tile_rows / rows));
+    for (std::size_t head = 0; head < problem.key_heads; head += bundle)
+      *tasks++ = {sequence, head, 0, bundle};
+  }
+  return tasks;
+}
+
+// The lengths are known only at launch. So a first step lists the tasks, and
+// the second has room for as many as any lengths can give.
+void PreparePackedTiles(const Attention& attention, Kernel& kernel) {
+  const AttentionProblem& problem = attention.problem();
+  const std::size_t most_tasks =
+      problem.queries * problem.heads / attention.tile_rows() +
+      std::min(problem.sequences, problem.queries) * problem.key_heads;
+  const Address list = Operand(kernel.Scratch(Shape{most_tasks, sizeof(Task)},
+                                              DataType::kUInt8, Device()))
+                           .address();
+  kernel.Add([=, threads = rt::num_threads()](Frame frame) {
+    auto* tasks = reinterpret_cast<Task*>(frame[list]);
+    std::fill(ListTasks(attention, frame, threads, tasks), tasks + most_tasks,
+              Task{});
+  });
+  AddForEach(kernel, most_tasks, attention.TileCost(),
+             [=](Frame frame, std::size_t index) {
+               const Task task =
+                   reinterpret_cast<const Task*>(frame[list])[index];
+               if (task.bundle == 0) return;
+               Tile tile = attention.TileAt(frame, task.sequence, task.key_head,
+                                            task.first_row);
+               AttendWhole(attention, frame, tile, task.bundle);
              });
 }
 
@@ -432,6 +545,7 @@ void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
 
 void PrepareAttention(const AttentionProblem& problem, Kernel& kernel) {
   const Attention attention(problem);
+  if (problem.query_starts) return PreparePackedTiles(attention, kernel);
   const std::size_t blocks = attention.most_blocks();
   if (attention.tile_rows() <= kMostStreamedRows && blocks > 0 &&
       blocks <= kMostStreamedBlocks / attention.tiles()) {

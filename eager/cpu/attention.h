@@ -23,7 +23,7 @@ inline Operand WithContiguousHeads(const Operand& operand,
 
 struct AttentionProblem {
   std::size_t sequences;
-  std::size_t queries;  // Of each sequence.
+  std::size_t queries;  // Of each sequence, or of all if they are packed.
   std::size_t heads;
   std::size_t key_heads;
   std::size_t key_width;
@@ -43,9 +43,12 @@ struct AttentionProblem {
   Grid slopes;    // [sequence, head], or absent
   Grid mask;      // [sequence, head, query, key], or absent
   Grid log_sums;  // [sequence, head, query], or absent
+  // Present for packed sequences. Then `query`, `out` and `log_sums` take a
+  // sequence's first row in place of its number.
+  Grid query_starts;
 };
 
-// There must be a sequence, a query and a head.
+// There must be a query and a head.
 void PrepareAttention(const AttentionProblem& problem, Kernel& kernel);
 
 }  // namespace infini::ops::cpu

@@ -17,7 +17,7 @@ _TYPES = {
     Kind.FLOAT: "float",
     Kind.SCALAR: "float",
     Kind.STRING: "str",
-    Kind.INTS: "Sequence[int]",
+    Kind.INTS: "Sequence[int] | int",
     Kind.DTYPE: "DTypeLike",
 }
 _COMMON = ["stream: int | None = None", "implementation_index: int | None = None"]

@@ -60,7 +60,7 @@ def _fields(op: Operator) -> Iterator[tuple[str, str]]:
 def _declarations(op: Operator) -> str:
     lines = [f"extern const Operator k{op.camel};"]
     for parameter in op.parameters:
-        if parameter.kind is Kind.INTS and parameter.has_default:
+        if parameter.kind is Kind.INTS and isinstance(parameter.default, list):
             values = ", ".join(map(str, parameter.default))
             name = f"k{op.camel}{camel_case(parameter.name)}"
             lines.append(f"inline constexpr std::int64_t {name}[] = {{{values}}};")

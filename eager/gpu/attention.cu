@@ -70,22 +70,21 @@ Tensor PrepareRotated(const FlashAttnWithKvcacheArgs& args,
   return copy;
 }
 
+void PrepareAttention(const Attention& attention, Device device,
+                      Kernel& kernel) {
+  if (attention.queries > kFewQueries &&
+      TryPrepareTiledAttention(attention, kernel))
+    return;
+  PrepareSplitAttention(attention, attention.queries, device, kernel);
+}
+
+}  // namespace
+
 float ScaleOf(std::optional<double> scale, const Operand& query) {
   return static_cast<float>(scale.value_or(
       1 /
       std::sqrt(std::max<double>(1, static_cast<double>(query->size(-1))))));
 }
-
-void PrepareAttention(const Attention& attention, Device device,
-                      Kernel& kernel) {
-  constexpr std::size_t kFewQueries = 4;
-  if (attention.queries > kFewQueries &&
-      TryPrepareTiledAttention(attention, kernel))
-    return;
-  PrepareSplitAttention(attention, device, kernel);
-}
-
-}  // namespace
 
 RotaryKernel RotaryKernelFor(const RotaryEmbeddingArgs& args,
                              const Operand& rotated) {

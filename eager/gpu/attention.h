@@ -1,4 +1,4 @@
-// What the attention kernels know of a call, of either operator.
+// What the attention kernels know of a call, of any of the operators.
 #ifndef EAGER_GPU_ATTENTION_H_
 #define EAGER_GPU_ATTENTION_H_
 
@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "eager/cache_map.h"
 #include "eager/gpu/packs.h"
@@ -63,6 +64,7 @@ struct RunningMax {
 struct Attention {
   struct Query {
     std::size_t sequence;
+    std::size_t place;  // See QuerySpan.
     std::size_t head;
     std::size_t index;
     std::int64_t position;
@@ -77,16 +79,41 @@ struct Attention {
     bool exists;
   };
 
+  INFINI_DEVICE QuerySpan QueriesOf(Frame frame, std::size_t sequence) const {
+    return QuerySpan::Of(frame, sequence, queries, query_starts);
+  }
+
+  // The last of the packed sequences for which `begins(sequence, its first
+  // row)` holds, as it does for the first. The filler counts as number
+  // `sequences`.
+  template <typename Predicate>
+  INFINI_DEVICE std::size_t LastSequence(Frame frame,
+                                         const Predicate& begins) const {
+    std::size_t low = 0;
+    for (std::size_t high = sequences; low < high;) {
+      const std::size_t middle = (low + high + 1) / 2;
+      if (begins(middle, static_cast<std::size_t>(
+                             query_starts.IndexAt(frame, middle)))) {
+        low = middle;
+      } else {
+        high = middle - 1;
+      }
+    }
+    return low;
+  }
+
   INFINI_DEVICE Query QueryAt(Frame frame, std::size_t sequence,
                               std::size_t head, std::size_t index) const {
-    if (index >= queries || !cache.IsSound(frame, sequence))
-      return {sequence, head, index, 0, 0, 0};
+    const QuerySpan span = QueriesOf(frame, sequence);
+    if (index >= span.count || !cache.IsSound(frame, sequence))
+      return {sequence, span.place, head, index, 0, 0, 0};
     const std::int64_t end = cache.map.End(frame, sequence);
     const auto position =
         static_cast<std::int64_t>(index) +
-        (aligns_to_end ? end - static_cast<std::int64_t>(queries) : 0);
+        (aligns_to_end ? end - static_cast<std::int64_t>(span.count) : 0);
     const std::int64_t begin = cache.map.Begin(frame, sequence);
     return {sequence,
+            span.place,
             head,
             index,
             position,
@@ -95,7 +122,7 @@ struct Attention {
   }
 
   INFINI_DEVICE Run ChannelsOf(Frame frame, const Query& query) const {
-    return {query_grid.At(frame, query.sequence, query.index, query.head),
+    return {query_grid.At(frame, query.place, query.index, query.head),
             query_grid.stride(3), key_width, query_grid.dtype()};
   }
 
@@ -135,12 +162,12 @@ struct Attention {
                             Pack<float> blend, float max, float total) const {
     const float factor = total == 0 ? 0 : 1 / total;
     INFINI_FOR_PACK(i) blend[i] *= factor;
-    Run{out.At(frame, query.sequence, query.index, query.head), out.stride(3),
+    Run{out.At(frame, query.place, query.index, query.head), out.stride(3),
         value_width, out.dtype()}
         .Store(begin, blend);
     if (begin == 0 && log_sums) {
       *reinterpret_cast<float*>(
-          log_sums.At(frame, query.sequence, query.head, query.index)) =
+          log_sums.At(frame, query.place, query.head, query.index)) =
           total == 0 ? -kMasked : max + std::log(total);
     }
   }
@@ -159,7 +186,7 @@ struct Attention {
   Window window;
   bool aligns_to_end;
   std::size_t sequences;
-  std::size_t queries;
+  std::size_t queries;  // Of each sequence, or of all if they are packed.
   std::size_t heads;
   std::size_t group;  // Query heads for each key head.
   std::size_t key_width;
@@ -169,13 +196,23 @@ struct Attention {
   Grid slopes = {};    // [sequence, head]
   Grid mask = {};      // [sequence, head, query, key]
   Grid log_sums = {};  // [sequence, head, query]
+  // Present for packed sequences, and already checked. Then `query_grid`, `out`
+  // and `log_sums` take a sequence's first row in place of its number.
+  Grid query_starts = {};
 };
 
-// For few queries: a block for each query and stretch of its keys.
-void PrepareSplitAttention(const Attention& attention, Device device,
-                           Kernel& kernel);
+// A sequence with more queries than this is worth tiling.
+inline constexpr std::size_t kFewQueries = 4;
 
-// For many: a block for each tile of queries. False if the heads are too wide.
+float ScaleOf(std::optional<double> scale, const Operand& query);
+
+// For few queries: a block for each query and stretch of its keys. It leaves
+// out packed sequences of more than `most_queries`.
+void PrepareSplitAttention(const Attention& attention, std::size_t most_queries,
+                           Device device, Kernel& kernel);
+
+// For many: a block for each tile of queries. It leaves out filler, and packed
+// sequences of up to kFewQueries. False if the heads are too wide.
 bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel);
 
 }  // namespace infini::ops::gpu

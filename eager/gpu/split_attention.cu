@@ -27,9 +27,25 @@ struct Partial {
 
 struct Splits {
   INFINI_DEVICE Attention::Query QueryOf(Frame frame, std::size_t row) const {
-    const std::size_t rest = row / attention.heads;
-    return attention.QueryAt(frame, rest / attention.queries,
-                             row % attention.heads, rest % attention.queries);
+    const std::size_t head = row % attention.heads;
+    const std::size_t token = row / attention.heads;
+    if (!attention.query_starts) {
+      return attention.QueryAt(frame, token / attention.queries, head,
+                               token % attention.queries);
+    }
+    const std::size_t sequence = attention.LastSequence(
+        frame, [&](std::size_t, std::size_t start) { return start <= token; });
+    if (sequence == attention.sequences)
+      return {sequence, token, head, 0, 0, 0, 0};
+    return attention.QueryAt(
+        frame, sequence, head,
+        token - attention.QueriesOf(frame, sequence).place);
+  }
+
+  INFINI_DEVICE bool LeavesOut(Frame frame,
+                               const Attention::Query& query) const {
+    return query.sequence < attention.sequences &&
+           attention.QueriesOf(frame, query.sequence).count > most_queries;
   }
 
   INFINI_DEVICE Partial& PartialOf(Frame frame, std::size_t row, unsigned split,
@@ -40,6 +56,7 @@ struct Splits {
   }
 
   Attention attention;
+  std::size_t most_queries;
   unsigned count;
   Address partials;
 };
@@ -71,6 +88,7 @@ struct SplitKernel {
     const unsigned split = BlockIndex() % splits.count;
     const unsigned thread = ThreadIndex();
     const auto query = splits.QueryOf(frame, row);
+    if (splits.LeavesOut(frame, query)) return;
     Memory& memory = Shared<Memory>();
     ForEachPack(attention.key_width, [&](std::size_t begin) {
       memory.query[begin / kPackSize] =
@@ -129,7 +147,10 @@ struct SplitKernel {
 // A block for each query, and a thread for each pack.
 struct MergeKernel {
   INFINI_DEVICE void operator()(Frame frame) const {
-    if (ThreadIndex() >= splits.attention.value_packs()) return;
+    const auto query = splits.QueryOf(frame, BlockIndex());
+    if (ThreadIndex() >= splits.attention.value_packs() ||
+        splits.LeavesOut(frame, query))
+      return;
     RunningMax running;
     float total = 0;
     Pack<float> blend = {};
@@ -141,9 +162,8 @@ struct MergeKernel {
       total = total * keep + partial.total * weight;
       INFINI_FOR_PACK(i) blend[i] = blend[i] * keep + partial.blend[i] * weight;
     }
-    splits.attention.Finish(frame, splits.QueryOf(frame, BlockIndex()),
-                            ThreadIndex() * kPackSize, blend, running.max,
-                            total);
+    splits.attention.Finish(frame, query, ThreadIndex() * kPackSize, blend,
+                            running.max, total);
   }
 
   Splits splits;
@@ -151,13 +171,14 @@ struct MergeKernel {
 
 }  // namespace
 
-void PrepareSplitAttention(const Attention& attention, Device device,
-                           Kernel& kernel) {
-  const std::size_t rows =
-      attention.sequences * attention.queries * attention.heads;
+void PrepareSplitAttention(const Attention& attention, std::size_t most_queries,
+                           Device device, Kernel& kernel) {
+  const std::size_t rows = (attention.query_starts ? 1 : attention.sequences) *
+                           attention.queries * attention.heads;
   const std::size_t useful =
       DivideUp(attention.cache.map.capacity(), std::size_t{2} * kThreads);
   Splits splits{attention,
+                most_queries,
                 static_cast<unsigned>(std::clamp<std::size_t>(
                     std::min(useful, kEnoughBlocks / rows), 1, kMostSplits)),
                 {}};

@@ -31,6 +31,12 @@ struct TiledKernel {
     bool exists[kKeys];
   };
 
+  struct Tile {
+    std::size_t sequence;
+    std::size_t first_query;
+    std::size_t queries;  // Of the whole sequence.
+  };
+
   static INFINI_DEVICE void Spread(const Run& run, std::size_t begin,
                                    float* row) {
     const Pack<float> pack = run.Load(begin);
@@ -54,13 +60,36 @@ struct TiledKernel {
     }
   }
 
+  // Of each head. A packed sequence s that starts at row r has its tiles from
+  // number r / kQueries + s on, which leaves room for any lengths.
+  INFINI_HOST_DEVICE std::size_t tiles() const {
+    if (attention.query_starts)
+      return attention.queries / kQueries + attention.sequences;
+    return attention.sequences * DivideUp(attention.queries, kQueries);
+  }
+
+  INFINI_DEVICE Tile TileAt(Frame frame, std::size_t index) const {
+    if (!attention.query_starts) {
+      const std::size_t each = DivideUp(attention.queries, kQueries);
+      return {index / each, index % each * kQueries, attention.queries};
+    }
+    const std::size_t sequence = attention.LastSequence(
+        frame, [&](std::size_t number, std::size_t start) {
+          return start / kQueries + number <= index;
+        });
+    if (sequence == attention.sequences) return {};
+    const QuerySpan span = attention.QueriesOf(frame, sequence);
+    return {sequence, (index - span.place / kQueries - sequence) * kQueries,
+            span.count > kFewQueries ? span.count : 0};
+  }
+
   INFINI_DEVICE void operator()(Frame frame) const {
-    const std::size_t tiles = DivideUp(attention.queries, kQueries);
-    const std::size_t head = BlockIndex() / tiles % attention.heads;
-    const std::size_t sequence = BlockIndex() / tiles / attention.heads;
-    const std::size_t first_query = BlockIndex() % tiles * kQueries;
+    const std::size_t head = BlockIndex() / tiles();
+    const auto [sequence, first_query, queries] =
+        TileAt(frame, BlockIndex() % tiles());
+    if (first_query >= queries) return;
     const std::size_t last_query =
-        std::min(attention.queries, first_query + kQueries) - 1;
+        std::min(queries, first_query + kQueries) - 1;
     const unsigned row = ThreadIndex() / kTeam;
     const unsigned member = ThreadIndex() % kTeam;
     const auto query =
@@ -135,11 +164,9 @@ struct TiledKernel {
 bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel) {
   if (std::max(attention.key_width, attention.value_width) > kWidestHead)
     return false;
-  AddLaunch(kernel,
-            {attention.sequences * attention.heads *
-                 DivideUp(attention.queries, kQueries),
-             TiledKernel::kThreads},
-            TiledKernel{attention});
+  const TiledKernel body{attention};
+  AddLaunch(kernel, {attention.heads * body.tiles(), TiledKernel::kThreads},
+            body);
   return true;
 }
 

@@ -20,7 +20,8 @@ using Kind = ArgumentKind;
 // The kinds of argument that a Python value can serve as.
 unsigned KindsOf(py::handle value) {
   constexpr unsigned kReal = Bit(Kind::kFloat) | Bit(Kind::kScalar);
-  constexpr unsigned kWhole = kReal | Bit(Kind::kInt) | Bit(Kind::kBool);
+  constexpr unsigned kWhole =
+      kReal | Bit(Kind::kInt) | Bit(Kind::kBool) | Bit(Kind::kInts);
   PyObject* object = value.ptr();
   if (IsPyTensor(value) || py::isinstance<py::array>(value))
     return Bit(Kind::kTensor);

@@ -1,4 +1,4 @@
-// Python's arithmetic operators on a `Tensor`.
+// Python's arithmetic and comparison operators on a `Tensor`.
 #include <string>
 #include <string_view>
 
@@ -95,13 +95,16 @@ void BindTensorArithmetic(py::class_<PyTensor>& tensor) {
   tensor.def("__neg__", [mul = &FindOperator("mul")](const PyTensor& self) {
     return Apply(*mul, {}, &self.get(), Scalar(-1));
   });
-  // Python's default would make `token == 2` quietly false.
+  // Defining `__eq__` takes the hash away. Python itself reflects comparisons.
   const py::object hash_by_identity = tensor.attr("__hash__");
-  tensor.def("__eq__", [](const PyTensor&, py::handle other) {
-    if (IsNumber(other))
-      throw py::type_error("a tensor is not a number; compare its item()");
-    return py::reinterpret_borrow<py::object>(Py_NotImplemented);
-  });
+  for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"}) {
+    tensor.def(
+        ("__" + std::string(name) + "__").c_str(),
+        [comparison = Arithmetic{name, name, {}}, op = &FindOperator(name)](
+            const py::object& self, py::handle other) {
+          return Calculate(comparison, *op, Order::kForward, self, other);
+        });
+  }
   tensor.attr("__hash__") = hash_by_identity;
   // Makes `array + tensor` our call, which a capture records, and not NumPy's.
   tensor.attr("__array_ufunc__") = py::none();

@@ -1,0 +1,111 @@
+// What sample means, for kernels of every family.
+#ifndef EAGER_SAMPLING_H_
+#define EAGER_SAMPLING_H_
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "eager/grid.h"
+#include "eager/operators.h"
+
+namespace infini::ops {
+
+// Kernels count on a token's number fitting this many bits.
+inline constexpr unsigned kMostTokenBits = 24;
+
+// The first word of the counter-based generator Philox4x64-10.
+INFINI_HOST_DEVICE inline std::uint64_t Philox(std::uint64_t seed,
+                                               std::uint64_t counter) {
+  std::uint64_t words[4] = {counter, 0, 0, 0};
+  std::uint64_t keys[2] = {seed, 0};
+  for (int round = 0; round < 10; ++round) {
+    const __uint128_t first = __uint128_t{0xD2E7470EE14C6C93} * words[0];
+    const __uint128_t second = __uint128_t{0xCA5A826395121157} * words[2];
+    words[0] = static_cast<std::uint64_t>(second >> 64) ^ words[1] ^ keys[0];
+    words[1] = static_cast<std::uint64_t>(second);
+    words[2] = static_cast<std::uint64_t>(first >> 64) ^ words[3] ^ keys[1];
+    words[3] = static_cast<std::uint64_t>(first);
+    keys[0] += 0x9E3779B97F4A7C15;
+    keys[1] += 0xBB67AE8584CAA73B;
+  }
+  return words[0];
+}
+
+// A number of its own for each token, which is larger for a better one. The
+// logit is not NaN, and the token is below 2^`token_bits`.
+INFINI_HOST_DEVICE inline std::uint64_t RankOf(float logit, std::uint32_t token,
+                                               unsigned token_bits) {
+  const auto bits = std::bit_cast<std::uint32_t>(logit + 0.0F);  // No -0.0.
+  const std::uint32_t flip = -(bits >> 31) | 0x80000000U;
+  return (std::uint64_t{bits ^ flip} << token_bits) |
+         (~token & ((1U << token_bits) - 1));
+}
+
+// What one row asks for. A token weighs exp((logit - max) * scale). The draw is
+// the first token that stays, in order of index, at which the running sum of
+// weights passes `chance` of their total.
+struct SampleRequest {
+  bool is_greedy;
+  float scale;
+  std::size_t top_k;  // 0 to keep all.
+  float top_p;        // The same.
+  double chance;      // In [0, 1).
+};
+
+// All of a call but its logits.
+class SampleRows {
+ public:
+  explicit SampleRows(const SampleArgs& args)
+      : temperature_(args.temperature),
+        top_k_(args.top_k),
+        top_p_(args.top_p),
+        state_(args.state),
+        out_(args.out),
+        tokens_(args.logits->size(1)) {}
+
+  INFINI_HOST_DEVICE std::size_t tokens() const { return tokens_; }
+
+  INFINI_HOST_DEVICE SampleRequest RequestOf(Frame frame,
+                                             std::size_t row) const {
+    using Limits = std::numeric_limits<float>;
+    const float temperature =
+        *reinterpret_cast<float*>(temperature_.At(frame, row));
+    const auto top_k = static_cast<std::size_t>(top_k_.IndexAt(frame, row));
+    const float top_p = *reinterpret_cast<float*>(top_p_.At(frame, row));
+    const std::uint64_t word =
+        Philox(State(frame, row, 0), State(frame, row, 1) + 1);
+    // A scale of 0 or infinity would make NaN of some logits.
+    const float scale =
+        std::min(std::max(1 / temperature, Limits::min()), Limits::max());
+    return {!(temperature > 0) || top_k == 1, scale,
+            top_k < tokens_ ? top_k : 0, top_p > 0 && top_p < 1 ? top_p : 0,
+            static_cast<double>(word >> 11) * 0x1p-53};
+  }
+
+  INFINI_HOST_DEVICE void Finish(Frame frame, std::size_t row,
+                                 std::size_t token) const {
+    *reinterpret_cast<std::int64_t*>(out_.At(frame, row)) =
+        static_cast<std::int64_t>(token);
+    ++State(frame, row, 1);
+  }
+
+ private:
+  INFINI_HOST_DEVICE std::uint64_t& State(Frame frame, std::size_t row,
+                                          std::size_t word) const {
+    return *reinterpret_cast<std::uint64_t*>(state_.At(frame, row, word));
+  }
+
+  Grid temperature_;
+  Grid top_k_;
+  Grid top_p_;
+  Grid state_;
+  Grid out_;
+  std::size_t tokens_;
+};
+
+}  // namespace infini::ops
+
+#endif  // EAGER_SAMPLING_H_
