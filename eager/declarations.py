@@ -279,7 +279,7 @@ def mean(
 def sample(
     logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, state: InOut, *, out: Out
 ) -> None:
-    """Draws an int64 token from each row of `softmax(logits / temperature)`, with `logits` `[B, V]`.
+    """Draws an int64 token from each row of `softmax(logits / temperature)`, for `[B, V]` logits.
 
     The float32 `temperature` and `top_p` and the int32 or int64 `top_k` are `[B]`. Tokens rank by
     logit, and equal ones by lower index. If `top_k` is positive, that many stay. Then, if `top_p`

@@ -135,12 +135,26 @@ def test_one_element_is_a_number(device):
         bool(ops.zeros(2, device=device))
 
 
-def test_comparing_with_a_number_is_refused_and_hashing_is_by_identity(device):
-    token = ops.tensor(2, device=device)
-    for compare in (operator.eq, operator.ne, operator.lt):
-        with pytest.raises(TypeError):
-            compare(token, 2)
-    assert len({token, token, token.clone()}) == 2
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+def test_comparisons_are_elementwise(name, device):
+    compare = getattr(operator, name)
+    left, right = ops.tensor(LEFT, device=device), ops.tensor(LEFT[0], device=device)
+    assert compare(left, right).dtype == ops.bool
+    assert_array_equal(compare(left, right).numpy(), compare(LEFT, LEFT[0]))
+    assert_array_equal(compare(left, 2).numpy(), compare(LEFT, 2))
+    assert_array_equal(compare(2, left).numpy(), compare(2, LEFT))
+
+
+def test_an_array_compares_with_a_tensor():
+    assert_array_equal(operator.lt(LEFT, ops.tensor(RIGHT)).numpy(), LEFT < RIGHT)
+
+
+def test_hashing_is_by_identity_and_other_objects_are_unequal(device):
+    tokens = ops.tensor([2, 3], device=device)
+    assert len({tokens, tokens, tokens.clone()}) == 2
+    assert tokens not in (None, "2")
+    assert tokens[0] == 2
+    assert not tokens[1] == 2  # noqa: SIM201
 
 
 def test_repr():

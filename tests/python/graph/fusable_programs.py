@@ -32,12 +32,16 @@ class World:
         self.angles = ops.constant(floats(SLOTS, HEAD_SIZE))
         self.caches = [floats(2, SLOTS // 2, width // HEAD_SIZE, HEAD_SIZE) for _ in range(2)]
         self.indices = [ops.tensor(rng.integers(SLOTS, size=rows), device=device) for _ in range(2)]
+        self.starts = ops.tensor([0, rows // 3, rows - rows // 4], device=device)
+        self.state = ops.tensor(rng.integers(2**62, size=(rows, 2)), device=device)
+        top_k = ops.tensor(rng.integers(4, size=rows), device=device)
+        self.sampling = [floats(rows), top_k, floats(rows), self.state]
 
     def window(self, pool, offset):
         return self.pools[pool][offset : offset + self.rows * self.width].reshape(self.rows, -1)
 
     def written(self):
-        return [*self.pools, *self.caches]
+        return [*self.pools, *self.caches, self.state]
 
 
 class _Writer:
@@ -126,6 +130,48 @@ class _Writer:
     def look_up(self):
         return ops.embedding, self.rng.choice(self.world.indices), self.world.table
 
+    def condition(self):
+        compare = self.rng.choice([ops.eq, ops.ne, ops.lt, ops.le, ops.gt, ops.ge])
+        dtype = self.rng.choice([*FLOATS, ops.int8])
+        other = self.rng.choice([self.operand().to(dtype), 0])
+        flags = compare(self.value().to(dtype), other)
+        return self.rng.choice([flags, flags, flags[::-1], compare(flags, flags[0])])
+
+    def compared(self):
+        return ops.mul, self.condition().to(ops.float32), self.value()
+
+    def chosen(self):
+        other = self.rng.choice([self.operand(), self.number()])
+        return ops.where, self.condition(), self.value(), other
+
+    def reduced(self):
+        reduce, dim = self.rng.choice([ops.sum, ops.mean]), self.rng.choice([0, 1, [0, 1], None])
+        return (
+            ops.sub,
+            self.value(),
+            reduce(self.rng.choice([self.value(), self.world.block]), dim, True),
+        )
+
+    def selected(self):
+        table = ops.cat(
+            [self.value()[:1].broadcast_to(SLOTS - 1, self.world.width), self.value()[:1]]
+        )
+        table = self.rng.choice([table, self.world.table])
+        return ops.index_select, table, self.rng.choice(self.world.indices)
+
+    def sampled(self):
+        """The state must advance even if nobody looks at the tokens."""
+        logits = self.rng.choice([self.value(), self.world.block])
+        tokens = [ops.sample(logits, *self.world.sampling) for _ in range(2)]
+        return ops.add, self.value(), self.rng.choice(tokens).to(ops.float32)[:, None]
+
+    def attended(self):
+        q, k, v = (
+            ops.tanh(self.value()).reshape(self.world.rows, -1, HEAD_SIZE)[:, :2] for _ in range(3)
+        )
+        out = ops.flash_attn_varlen_func(q, k, v, self.world.starts, self.world.starts)
+        return ops.add, self.value(), out[:, 0, :1]
+
     def cache_write(self):
         world, rng = self.world, self.rng
         query, key = (rng.choice([self.value() * 2, self.value() * 3]) for _ in range(2))
@@ -141,8 +187,9 @@ class _Writer:
         common = [self.arithmetic, self.activation, self.product, self.copy]
         rare = [self.scaled, self.narrow, self.integers, self.reshaped, self.gated, self.halves]
         rare += [self.norm, self.softmax, self.duplicate, self.constant, self.fill]
-        rare += [self.look_up, self.cache_write]
-        operator, *operands = self.rng.choice(3 * common + rare)()
+        rare += [self.look_up, self.cache_write, self.compared, self.chosen, self.reduced]
+        rare += [self.selected, self.sampled, self.attended]
+        operator, *operands = self.rng.choice(4 * common + rare)()
         kind = self.rng.random()
         target = self.rng.choice(self.values)
         if kind < 0.2:

@@ -54,6 +54,33 @@ def lengths(*values):
     return listed(values, np.int32)
 
 
+def starts(*counts, dtype=np.int32):
+    """Running sums of lengths, which other seeds rotate."""
+    return lambda draw: np.cumsum([0, *np.roll(counts, draw.seed)], dtype=dtype)
+
+
+def packed(label, queries=(3, 1, 6), keys=(5, 7, 6), filler=0, **changes):
+    arguments = {
+        "q": random(sum(queries) + filler, 2, 10),
+        "k": random(sum(keys) + filler, 2, 10),
+        "v": random(sum(keys) + filler, 2, 10),
+        "cu_seqlens_q": starts(*queries),
+        "cu_seqlens_k": starts(*keys),
+        "max_seqlen_q": max(queries, default=0),
+        "max_seqlen_k": max(keys, default=0),
+    }
+    return Case("flash_attn_varlen_func", label, **arguments | changes)
+
+
+def packed_pages(page_size, pages_each, sequences=3, heads=2, width=10, dtype=None):
+    pages = sequences * pages_each + 1
+    return {
+        "k": random(pages, page_size, heads, width, dtype=dtype),
+        "v": random(pages, page_size, heads, width, dtype=dtype),
+        "block_table": distinct(sequences, pages_each, below=pages),
+    }
+
+
 def paged(page_size, pages_each, heads=2, dtype=None):
     pages = 2 * pages_each + 1
     return {
@@ -76,6 +103,7 @@ def long_cache(capacity, sequences=2):
 
 
 UNEVEN = {"cache_seqlens": lengths(9, 4)}
+WITH_PROBS = {"return_attn_probs": True}
 WITH_LSE = {"return_softmax_lse": True}
 
 ATTENTION = [
@@ -194,4 +222,25 @@ ATTENTION = [
         softcap=3.0,
         rotary_interleaved=False,
     ),
+    packed(""),
+    packed("causal", causal=True, softmax_scale=0.8, deterministic=True, dropout_p=0.0),
+    packed("filler", filler=3, **WITH_PROBS),
+    packed("empty-sequences", (0, 2, 0, 0, 5, 1, 0), (0, 3, 2, 0, 4, 0, 0), **WITH_PROBS),
+    packed("masked-rows", keys=(1, 0, 2), causal=True, **WITH_PROBS),
+    packed(
+        "int64-starts",
+        cu_seqlens_q=starts(3, 1, 6, dtype=np.int64),
+        cu_seqlens_k=starts(5, 7, 6, dtype=np.int64),
+    ),
+    packed("groups", q=random(10, 6, 10), causal=True),
+    packed("value-width", v=random(18, 2, 17)),
+    packed("window", window_size=(2, 1), softcap=0.7),
+    packed("alibi", alibi_slopes=random(2, dtype=np.float32)),
+    packed("alibi-each", alibi_slopes=random(3, 2, dtype=np.float32), causal=True),
+    packed(
+        "tiles", (17, 4, 33), (17, 9, 66), k=random(92, 1, 10), v=random(92, 1, 10), causal=True
+    ),
+    packed("pages", **packed_pages(3, 3), causal=True),
+    packed("pages-narrowed", filler=1, **packed_pages(4, 2, dtype=bfloat16), **WITH_PROBS),
+    packed("splits", (1, 5), (259, 7), filler=1, **packed_pages(256, 2, sequences=2, heads=1)),
 ]

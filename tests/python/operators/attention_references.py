@@ -176,3 +176,46 @@ def flash_attn_with_kvcache(
         results["k_cache"] = Expected(keys, k_cache.dtype, key_slack)
         results["v_cache"] = Expected(values, v_cache.dtype, 0)
     return results
+
+
+def flash_attn_varlen_func(
+    q,
+    k,
+    v,
+    cu_seqlens_q,
+    cu_seqlens_k,
+    alibi_slopes=None,
+    block_table=None,
+    max_seqlen_q=0,
+    max_seqlen_k=0,
+    dropout_p=0.0,
+    softmax_scale=None,
+    causal=False,
+    window_size=(-1, -1),
+    softcap=0.0,
+    deterministic=False,
+    return_attn_probs=False,
+):
+    batch, (tokens, heads, _) = len(cu_seqlens_q) - 1, q.shape
+    slopes = np.broadcast_to(0.0 if alibi_slopes is None else wide(alibi_slopes), (batch, heads))
+    window = (window_size[0], 0 if causal else window_size[1])
+    out, out_slack = np.zeros((2, heads, tokens, v.shape[-1]))
+    log_sums, log_sum_slack = np.full((heads, tokens), np.inf), np.zeros((heads, tokens))
+    for b in range(batch):
+        rows = slice(*cu_seqlens_q[b : b + 2])
+        seen = np.arange(*cu_seqlens_k[b : b + 2])
+        if block_table is not None:
+            page, row = np.divmod(seen - cu_seqlens_k[b], k.shape[1])
+            seen = block_table[b, page], row
+        query = wide(q[rows]).swapaxes(0, 1)
+        key, value = (_for_each_query_head(wide(x[seen]).swapaxes(0, 1), heads) for x in (k, v))
+        bias = _bottom_right_bias(query.shape[1], key.shape[1], window, slopes[b])
+        out[:, rows], out_slack[:, rows], log_sums[:, rows], log_sum_slack[:, rows] = _attend(
+            query, key, value, bias, softmax_scale, softcap
+        )
+
+    results = {"out": Expected(out.swapaxes(0, 1), q.dtype, out_slack.swapaxes(0, 1))}
+    if return_attn_probs:
+        results["softmax_lse"] = Expected(log_sums, np.float32, log_sum_slack)
+        results["s_dmask"] = Expected(np.zeros(0), q.dtype)
+    return results

@@ -59,6 +59,61 @@ ARITHMETIC = [
     ),
 ]
 
+
+def comparisons(operator):
+    specials = [np.nan, -np.inf, -0.0, 0.0, 1.0, np.inf]
+    return [
+        Case(operator, "", ALL_DTYPES, input=random(3, 37), other=random(3, 37)),
+        Case(operator, "ties", NUMBERS, input=small_nonzero(2, 1, 19), other=small_nonzero(9, 1)),
+        Case(operator, "number", NUMBERS, input=listed([2, 3, 4] * 7), other=3),
+        Case(operator, "fraction", FLOATS, input=listed([0.09, 0.1, 0.11]), other=0.1),
+        Case(operator, "specials", FLOATS, input=listed(np.c_[specials]), other=listed(specials)),
+    ]
+
+
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+def flags(*shape):
+    return random(*shape, dtype=np.bool_)
+
+
+SELECTION = [
+    *[case for operator in COMPARISONS for case in comparisons(operator)],
+    Case("eq", "bool", (np.bool_,), input=random(19), other=True),
+    Case("le", "rank0", input=random(), other=random()),
+    Case(
+        "lt",
+        "beyond-float64",
+        (np.int64, np.uint64),
+        input=listed([2**62, 2**62 + 1]),
+        other=2**62 + 1,
+    ),
+    Case("where", "", ALL_DTYPES, condition=flags(3, 37), input=random(3, 37), other=random(3, 37)),
+    Case("where", "broadcast", condition=flags(2, 1, 1), input=random(3, 1), other=random(19)),
+    Case("where", "number", NUMBERS, condition=flags(19), input=random(3, 19), other=7),
+    Case(
+        "where",
+        "bytes",
+        condition=listed([1, 0, 2, 0, 255], np.uint8),
+        input=random(),
+        other=-np.inf,
+    ),
+    Case("index_select", "", ALL_DTYPES, input=random(7, 19), index=indices(5, below=7)),
+    Case(
+        "index_select", "last", ALL_DTYPES, input=random(3, 7), index=indices(19, below=7), dim=-1
+    ),
+    Case(
+        "index_select",
+        "middle",
+        input=random(2, 7, 3),
+        index=indices(4, below=7, dtype=np.int32),
+        dim=1,
+    ),
+    Case("index_select", "rank0", input=random(7, 3), index=indices(below=7)),
+    Case("index_select", "repeats", input=random(2, 1), index=indices(3, below=1), dim=1),
+]
+
 ACTIVATIONS = [
     Case("relu", "", NUMBERS, input=random(3, 37)),
     Case("silu", "", FLOATS, input=random(3, 37, scale=4)),
@@ -203,5 +258,57 @@ ROWS = [
     Case("argmax", "rank0", input=random(), dim=0),
 ]
 
-CASES = [*ARITHMETIC, *ACTIVATIONS, *MOVEMENT, *EMBEDDING, *PRODUCTS, *ROWS, *ATTENTION]
+
+def sums(operator, dtypes):
+    return [
+        Case(operator, "all", dtypes, input=random(2, 3, 7)),
+        Case(operator, "all-kept", input=random(17, 3), dim=[], keepdim=True),
+        Case(operator, "last", dtypes, input=random(3, 37), dim=[-1]),
+        Case(operator, "columns", dtypes, input=random(2, 11, 9), dim=1),
+        Case(operator, "two-axes", input=random(3, 2, 9, 2), dim=[2, 0], keepdim=True),
+        Case(operator, "rank0", input=random(), dim=[0]),
+        Case(operator, "widened", ALL_DTYPES, input=random(2, 19), dtype="float64"),
+        Case(operator, "narrowed", input=random(2, 19), dim=[1], dtype="bfloat16"),
+    ]
+
+
+SUMS = [
+    *sums("sum", ALL_DTYPES),
+    *sums("mean", FLOATS),
+    Case("sum", "wraps", INTEGERS, input=random(2, 19), dim=[1], dtype="uint8"),
+    Case("sum", "truncates", input=random(2, 19, scale=9), dim=[1], dtype="int32"),
+    Case("sum", "cancels", FLOAT32, input=listed([2.0**30, 1, -(2.0**30), 0.25])),
+    Case("mean", "beyond-float16", (np.float16,), input=listed([60000] * 5)),
+]
+
+
+def sampling(
+    label, tokens=37, temperature=(1, 0.5, 3), top_k=(0, 0, 0), top_p=(1, 1, 1), **changes
+):
+    arguments = {
+        "logits": random(len(temperature), tokens, scale=2),
+        "temperature": listed(temperature, np.float32),
+        "top_k": listed(top_k, np.int32),
+        "top_p": listed(top_p, np.float32),
+        "state": random(len(temperature), 2, dtype=np.int64),
+    }
+    return Case("sample", label, **arguments | changes)
+
+
+SAMPLING = [
+    sampling(""),
+    sampling("top-k", top_k=(5, 1, 36)),
+    sampling("top-p", top_p=(0.9, 0.01, 0.55)),
+    sampling("both", 300, top_k=(2, 40, 200), top_p=(0.9, 0.7, 0.333)),
+    sampling("no-filters", top_k=(-1, 37, 2**31 - 1), top_p=(0, -1, np.nan)),
+    sampling("greedy", temperature=(0, -1, np.nan), top_k=(5, 0, 0)),
+    sampling("ties", logits=small_nonzero(3, 150), top_k=(7, 0, 90), top_p=(1, 0.61, 0.77)),
+    sampling("one-token", 1, top_p=(1, 0.5, 0.5)),
+    sampling("uint64-state", state=random(3, 2, dtype=np.uint64)).but(
+        top_k=listed([0, 2**32 + 1, 3], np.int64)
+    ),
+]
+
+CASES = [*ARITHMETIC, *SELECTION, *ACTIVATIONS, *MOVEMENT, *EMBEDDING, *PRODUCTS, *ROWS]
+CASES += [*SUMS, *SAMPLING, *ATTENTION]
 BY_NAME = {case.name: case for case in CASES}

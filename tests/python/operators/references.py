@@ -211,3 +211,82 @@ def softmax(input, dim=-1, dtype=None):
 def argmax(input, dim=None, keepdim=False):
     values = wide(input) if is_float(input.dtype) else input
     return _out(np.argmax(values, dim if input.ndim else None, keepdims=keepdim), np.int64)
+
+
+def _comparison(relation):
+    def reference(input, other):
+        # A number stands for the nearest value of the tensor's dtype.
+        pair = [input, np.asarray(other).astype(input.dtype)]
+        return _out(relation(*(map(wide, pair) if is_float(input.dtype) else pair)), np.bool_)
+
+    return reference
+
+
+eq = _comparison(np.equal)
+ne = _comparison(np.not_equal)
+lt = _comparison(np.less)
+le = _comparison(np.less_equal)
+gt = _comparison(np.greater)
+ge = _comparison(np.greater_equal)
+
+
+def where(condition, input, other):
+    return _out(np.where(condition, input, np.asarray(other).astype(input.dtype)), input.dtype)
+
+
+def index_select(input, index, dim=0):
+    return _out(np.take(input, index.reshape(-1), dim), input.dtype)
+
+
+def _summed(input, dim, keepdim, dtype, averages):
+    dtype = dtype or (input.dtype if is_float(input.dtype) else np.int64)
+    terms = np.asarray(cast(input, dtype)["out"].values).astype(dtype)
+    axes = tuple(np.atleast_1d(dim).tolist()) if dim not in (None, []) and input.ndim else None
+
+    def total(values):
+        return np.sum(values, axes, values.dtype, keepdims=keepdim)
+
+    if not is_float(dtype):
+        return _out(total(terms), dtype)
+    count = total(np.ones(input.shape))
+    divisor = count if averages else 1
+    slack = count * np.finfo(np.float64).eps * total(abs(wide(terms)))
+    return _out(total(wide(terms)) / divisor, dtype, slack / divisor)
+
+
+def sum(input, dim=None, keepdim=False, dtype=None):
+    return _summed(input, dim, keepdim, dtype, averages=False)
+
+
+def mean(input, dim=None, keepdim=False, dtype=None):
+    return _summed(input, dim, keepdim, dtype, averages=True)
+
+
+def token_probabilities(logits, temperature, top_k, top_p):
+    """Of one row, by sorting it."""
+    logits = wide(logits)
+    probabilities = np.zeros(len(logits))
+    if not temperature > 0 or not np.isfinite(logits.max()):
+        probabilities[logits.argmax()] = 1
+        return probabilities
+    best = np.argsort(-logits, kind="stable")[: top_k if top_k > 0 else None]
+    weights = np.exp((logits[best] - logits.max()) / temperature)
+    if 0 < top_p < 1:
+        weights = weights[: np.searchsorted(weights.cumsum(), top_p * weights.sum()) + 1]
+    probabilities[best[: len(weights)]] = weights / weights.sum()
+    return probabilities
+
+
+def chance_of(seed, counter):
+    generator = np.random.Philox(key=int(seed) % 2**64, counter=int(counter) % 2**64)
+    return np.random.Generator(generator).random()
+
+
+def sample(logits, temperature, top_k, top_p, state):
+    rows = zip(logits, temperature.tolist(), top_k.tolist(), top_p.tolist(), state, strict=True)
+    tokens = [
+        np.searchsorted(token_probabilities(*row).cumsum(), chance_of(*words), side="right")
+        for *row, words in rows
+    ]
+    advanced = state + np.array([0, 1], state.dtype)
+    return _out(np.array(tokens), np.int64) | {"state": Expected(advanced, state.dtype)}

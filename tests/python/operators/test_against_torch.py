@@ -6,7 +6,7 @@ import pytest
 from arrays import assert_same_bits, is_float
 
 from .case import Case, listed
-from .cases import BY_NAME, CASES
+from .cases import BY_NAME, CASES, COMPARISONS
 from .driver import check, map_arrays
 
 pytestmark = pytest.mark.reference
@@ -35,6 +35,8 @@ def torch_functions():
         "layer_norm": lambda input, **rest: functional.layer_norm(input, input.shape[-1:], **rest),
         "softmax": lambda input, dim=-1, dtype=None: torch.softmax(input, dim),
         "argmax": torch.argmax,
+        **{name: getattr(torch, name) for name in (*COMPARISONS, "sum", "mean", "index_select")},
+        "where": torch.where,
         "scaled_dot_product_attention": functional.scaled_dot_product_attention,
     }
 
@@ -42,9 +44,16 @@ def torch_functions():
 SHARED_OPERATORS = {
     *("add", "sub", "mul", "div", "relu", "silu", "tanh", "gelu", "cat", "embedding", "linear"),
     *("matmul", "rms_norm", "layer_norm", "softmax", "argmax", "scaled_dot_product_attention"),
+    *(*COMPARISONS, "where", "sum", "mean", "index_select"),
 }
 # PyTorch takes no uint8 mask, no mask beside `is_causal`, and no float alpha for integers.
 OURS_ALONE = ("byte-mask", "infinite-mask", "whole-float-alpha")
+# These name a dtype or depend on one, which the test replaces.
+OURS_ALONE += tuple(f"{name}-fraction" for name in COMPARISONS)
+OURS_ALONE += tuple(
+    f"{name}-{label}" for name in ("sum", "mean") for label in ("widened", "narrowed")
+)
+OURS_ALONE += ("sum-wraps", "sum-truncates", "where-bytes")
 
 
 @pytest.mark.parametrize(
@@ -64,6 +73,8 @@ def test_torch_in_float64_meets_our_reference(case):
         arguments,
         lambda _, array: torch.tensor(array.astype(np.float64) if is_float(array.dtype) else array),
     )
+    if case.operator == "index_select":
+        tensors.setdefault("dim", 0)
     expected = case.expect(arguments)["out"]
     if expected.slack is not None:
         # PyTorch's gelu cancels in its negative tail, even in float64.

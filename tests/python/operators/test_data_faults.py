@@ -12,6 +12,7 @@ from .cases import BY_NAME
 from .driver import Call, check, verify
 
 FLASH = "flash_attn_with_kvcache"
+PACKED = "flash_attn_varlen_func"
 
 
 def longs(*values):
@@ -36,6 +37,18 @@ FAULTS = [
     *[(f"{FLASH}-append-batch-idx", "cache_batch_idx", lengths(0, bad), bad) for bad in (2, -1)],
     *[(f"{FLASH}-page5", "block_table", lengths([0, 1, 2], [3, 4, bad]), bad) for bad in (7, -1)],
     (f"{FLASH}-page-append", "block_table", lengths([0, 1, 2], [3, 7, 4]), 7),
+    *[("index_select", "index", longs(0, 1, bad, 3, 4), bad) for bad in (7, -1, 2**32)],
+    (PACKED, "cu_seqlens_q", lengths(0, 3, 4, 11), 11),
+    (PACKED, "cu_seqlens_q", lengths(0, 5, 4, 10), 5),
+    (PACKED, "cu_seqlens_q", lengths(0, -3, 4, 10), -3),
+    (PACKED, "cu_seqlens_q", lengths(1, 3, 4, 10), 1),
+    (PACKED, "cu_seqlens_k", lengths(0, 5, 12, 19), 19),
+    (f"{PACKED}-int64-starts", "cu_seqlens_k", longs(0, 5, 2**63 - 1, 18), 2**63 - 1),
+    (f"{PACKED}-pages", "cu_seqlens_k", lengths(0, 5, 15, 18), 10),
+    *[
+        (f"{PACKED}-pages", "block_table", lengths([0, 1, 2], [3, 4, bad], [5, 6, 7]), bad)
+        for bad in (10, -1)
+    ],
 ]
 
 each_fault = pytest.mark.parametrize(

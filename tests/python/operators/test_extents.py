@@ -15,6 +15,8 @@ from .attention_cases import (
     dense,
     lengths,
     long_cache,
+    packed,
+    packed_pages,
     paged,
     rotary,
 )
@@ -47,6 +49,11 @@ def row_cases(*shape):
         Case("rms_norm", input=random(*shape), weight=random(width)),
         Case("layer_norm", input=random(*shape), weight=random(width), bias=random(width)),
         Case("softmax", input=random(*shape)),
+        Case("le", input=random(*shape), other=random(width)),
+        Case("where", condition=random(width, dtype=np.bool_), input=random(*shape), other=0),
+        Case("index_select", input=random(17, *shape[1:]), index=indices(shape[0], below=17)),
+        Case("sum", input=random(*shape), dim=[-1]),
+        Case("mean", input=random(*shape), dim=[0]),
     ]
 
 
@@ -118,6 +125,13 @@ def test_empty_attention(extents, device):
         cached("no-new-keys", **appended(0), cache_seqlens=lengths(12, 0)),
         cached("no-queries", q=random(2, 0, 2, 10), **appended(), cache_seqlens=lengths(9, 0)),
         cached("no-pages", **paged(4, 0)),
+        packed("no-sequences", (), ()),
+        packed("only-filler", (), (), filler=7, return_attn_probs=True),
+        packed("no-queries", queries=(0, 0, 0)),
+        packed("no-keys", keys=(0, 0, 0)),
+        packed("no-pages", keys=(0, 0, 0), **packed_pages(4, 0)),
+        packed("no-heads", q=random(10, 0, 10)),
+        packed("no-channels", v=random(18, 2, 0), return_attn_probs=True),
     ],
     ids=str,
 )

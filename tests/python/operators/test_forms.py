@@ -6,7 +6,7 @@ import pytest
 
 from infini import _core
 
-from .cases import CASES
+from .cases import CASES, COMPARISONS
 from .driver import prepare, verify
 
 FORMS = [
@@ -16,6 +16,13 @@ FORMS = [
     "mul input other out",
     "div input other out",
     "div input other rounding_mode out",
+    *[f"{operator} input other out" for operator in COMPARISONS],
+    "where condition input other out",
+    "index_select input index dim out",
+    "sum input dim keepdim dtype out",
+    "mean input dim keepdim dtype out",
+    "mean input dtype out",
+    "sample logits temperature top_k top_p state out",
     "relu input out",
     "silu input out",
     "tanh input out",
@@ -50,6 +57,10 @@ FORMS = [
     "flash_attn_with_kvcache q k_cache v_cache k v rotary_cos rotary_sin cache_seqlens"
     " cache_batch_idx cache_leftpad block_table alibi_slopes softmax_scale causal window_size"
     " softcap rotary_interleaved num_splits return_softmax_lse out softmax_lse",
+    "flash_attn_varlen_func q k v cu_seqlens_q cu_seqlens_k max_seqlen_q max_seqlen_k out",
+    "flash_attn_varlen_func q k v cu_seqlens_q cu_seqlens_k alibi_slopes block_table max_seqlen_q"
+    " max_seqlen_k dropout_p softmax_scale causal window_size softcap deterministic"
+    " return_attn_probs out softmax_lse s_dmask",
 ]
 
 
@@ -68,5 +79,5 @@ def test_a_form_means_what_its_keywords_do(form, device):
         parameters = inspect.signature(case.reference).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items()}
         call, expected = prepare(case, device)
-        assert call.invoke(names, defaults | {"softmax_lse": None}) is None
+        assert call.invoke(names, defaults | {"softmax_lse": None, "s_dmask": None}) is None
         verify(call.read(expected), expected, case)

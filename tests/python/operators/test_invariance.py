@@ -6,7 +6,7 @@ import pytest
 from arrays import NARROW_FLOATS, assert_same_bits, name_of
 from infini import ops
 
-from .attention_cases import cache_write, cached, dense, lengths, rotary
+from .attention_cases import cache_write, cached, dense, lengths, packed, packed_pages, rotary
 from .case import Case, distinct, indices, random
 from .driver import check, prepare
 
@@ -30,6 +30,20 @@ LARGE = [
     Case("softmax", input=random(51, 1333)),
     Case("softmax", "one-row", input=random(100_003)),
     Case("argmax", input=random(101, 1333), dim=1),
+    Case("gt", input=random(301, 333), other=0.5),
+    Case("where", condition=random(333, dtype=np.bool_), input=random(301, 333), other=0.5),
+    Case("index_select", input=random(301, 50), index=indices(333, below=50), dim=1),
+    Case("sum", dtypes=(np.float64,), input=random(301, 333), dim=[0]),
+    Case("mean", dtypes=(np.float64,), input=random(301, 333), dim=[1]),
+    packed(
+        "",
+        (1, 40, 0, 1, 2, 1),
+        (300, 77, 9, 64, 130, 1),
+        q=random(48, 9, 32),
+        **packed_pages(16, 20, sequences=6, heads=3, width=32),
+        causal=True,
+        return_attn_probs=True,
+    ),
     rotary("", positions=indices(301, below=20), query=random(301, 240), key=random(301, 120)),
     cache_write(
         "shared-slots",

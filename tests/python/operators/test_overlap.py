@@ -21,6 +21,9 @@ CALLS = {
     "layer_norm": lambda x, **out: ops.layer_norm(x, x[0], x[1], **out),
     "softmax": lambda x, **out: ops.softmax(x, **out),
     "softmax-columns": lambda x, **out: ops.softmax(x, dim=0, **out),
+    "where": lambda x, **out: ops.where(x > 0, x, x[0], **out),
+    "index_select": lambda x, **out: ops.index_select(x, ops.argmax(x, dim=0), dim=1, **out),
+    "sum": lambda x, **out: ops.sum(x.broadcast_to(3, *x.shape), dim=0, **out),
     "attention": lambda x, **out: ops.scaled_dot_product_attention(x, x, x, **out),
 }
 

@@ -10,11 +10,12 @@ from infini import _core, ops
 
 from .attention_cases import angles, appended, lengths
 from .case import indices, random
-from .cases import BY_NAME, CASES
+from .cases import BY_NAME, CASES, COMPARISONS
 from .driver import Call
 
 SDPA = "scaled_dot_product_attention"
 FLASH = "flash_attn_with_kvcache"
+PACKED = "flash_attn_varlen_func"
 CACHE = "reshape_and_cache_flash"
 
 
@@ -38,6 +39,40 @@ REFUSALS = [
     ("mul-equal", {"other": random(2, 37)}, "other .*2, 37"),
     ("div-equal", {"rounding_mode": "ceil"}, "rounding_mode .*ceil"),
     ("div-floor-number", {"input": whole(3, 37), "other": 0}, "other .*zero"),
+    *[(name, {"other": doubles(3, 37)}, "other .*float64") for name in COMPARISONS],
+    ("lt", {"other": random(3, 36)}, "other .*3, 36"),
+    ("lt-number", {"input": whole(21), "other": 0.5}, "other .*0.5"),
+    ("eq-bool", {"other": 2}, "other .*2"),
+    ("where", {"condition": random(3, 37)}, "condition .*float32"),
+    ("where", {"other": doubles(3, 37)}, "other .*float64"),
+    ("where-broadcast", {"condition": random(18, dtype=np.bool_)}, "condition .*18.* other"),
+    ("index_select", {"index": random(5)}, "index .*float32"),
+    ("index_select", {"index": indices(5, 1, below=7)}, "index .*5, 1"),
+    ("index_select", {"input": random()}, "input .*rank"),
+    ("sum-last", {"dim": [1, -1]}, "dim .*1, -1"),
+    ("sum-last", {"dtype": "bool"}, "dtype .*bool"),
+    ("mean-last", {"input": whole(3, 37)}, "input .*int32"),
+    ("mean-last", {"dtype": "int64"}, "dtype .*int64"),
+    ("sample", {"logits": random(37)}, "logits .*37"),
+    ("sample", {"logits": random(3, 0)}, "logits .*3, 0"),
+    ("sample", {"logits": doubles(3, 37)}, "logits .*float64"),
+    ("sample", {"temperature": doubles(3)}, "temperature .*float64"),
+    ("sample", {"top_k": random(3)}, "top_k .*float32"),
+    ("sample", {"top_p": random(2)}, "top_p .*2"),
+    ("sample", {"state": whole(3, 2)}, "state .*int32"),
+    ("sample", {"state": indices(3, 1, below=9)}, "state .*3, 1"),
+    (PACKED, {"q": random(1, 10, 2, 10)}, "q .*rank"),
+    (PACKED, {"k": random(18, 2, 9)}, "k .*9"),
+    (PACKED, {"v": random(17, 2, 10)}, "v .*17"),
+    (PACKED, {"q": random(10, 3, 10)}, "q .*3 heads"),
+    (PACKED, {"cu_seqlens_q": whole(0)}, "cu_seqlens_q .*empty"),
+    (PACKED, {"cu_seqlens_k": lengths(0, 5)}, "cu_seqlens_k .*2"),
+    (PACKED, {"cu_seqlens_k": random(4)}, "cu_seqlens_k .*float32"),
+    (PACKED, {"block_table": whole(3, 2)}, "k .*rank 4"),
+    (PACKED, {"alibi_slopes": random(2, 2)}, "alibi_slopes .*2, 2"),
+    (PACKED, {"dropout_p": 0.1}, "dropout_p .*0.1"),
+    (f"{PACKED}-pages", {"block_table": whole(2, 3)}, "block_table .*2, 3"),
+    (f"{PACKED}-filler", {"return_attn_probs": False}, "softmax_lse .*return_attn_probs"),
     ("relu", {"input": random(3, 37, dtype=np.bool_)}, "input .*bool"),
     ("silu", {"input": whole(3, 37)}, "input .*int32"),
     ("tanh", {"input": whole(3, 37)}, "input .*int32"),
@@ -164,7 +199,7 @@ def test_a_bad_argument(name, changes, message, recorded, device):
 
 
 @pytest.mark.parametrize("dim", [2, -3, 2**63 - 1, -(2**63)])
-@pytest.mark.parametrize("name", ["cat-rows", "softmax", "argmax-last"])
+@pytest.mark.parametrize("name", ["cat-rows", "softmax", "argmax-last", "index_select", "sum-last"])
 def test_an_axis_out_of_range(name, dim, device):
     valid = BY_NAME[name]
     call = Call(valid.operator, valid.but(dim=dim).draw(), device)
@@ -179,8 +214,10 @@ def test_an_output_of_the_wrong_shape_or_dtype(case, device):
         if case.operator != "copy":
             message = f"{name} .*{re.escape(str(list(longer.shape)))}"
             assert_refused(Call(case.operator, case.draw() | {name: longer}, device), message)
-        flags = np.zeros(np.shape(result.values), bool)
-        assert_refused(Call(case.operator, case.draw() | {name: flags}, device), f"{name} .*bool")
+        dtype = "int8" if result.dtype is np.bool_ else "bool"
+        other = np.zeros(np.shape(result.values), dtype)
+        message = f"{name} .*{dtype}"
+        assert_refused(Call(case.operator, case.draw() | {name: other}, device), message)
 
 
 @pytest.mark.parametrize(
