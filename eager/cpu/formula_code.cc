@@ -5,6 +5,7 @@
 
 #include "eager/allocation.h"
 #include "eager/cpu/functor_cost.h"
+#include "eager/cpu/simd/stream.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -12,9 +13,14 @@ namespace {
 using Kind = Formula::Variable::Kind;
 using Place = FormulaCode::Place;
 
-// Long enough to repay a call; short enough that the memory of every input is
-// asked for at an even pace.
-constexpr std::size_t kLongestRun = 256;
+// Long enough to repay a call, and short enough for the L1 cache.
+constexpr std::size_t kLongestRun = 512;
+
+// A result this large will have left the cache before anything reads it, so it
+// is streamed. Shorter runs then keep the reads of all inputs under way at
+// once.
+constexpr std::size_t kStreamedBytes = std::size_t{16} << 20;
+constexpr std::size_t kLongestStreamedRun = 128;
 
 std::ptrdiff_t SizeOf(DataType dtype) {
   return static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(dtype));
@@ -22,9 +28,10 @@ std::ptrdiff_t SizeOf(DataType dtype) {
 
 class Assembler {
  public:
-  Assembler(const Formula& formula, FormulaCode& code)
+  Assembler(const Formula& formula, FormulaCode& code, bool may_stream)
       : formula_(formula),
         code_(code),
+        may_stream_(may_stream),
         runs_(formula.variables.size()),
         last_uses_(formula.variables.size()) {
     for (std::size_t i = 0; i < formula.statements.size(); ++i) {
@@ -39,7 +46,12 @@ class Assembler {
     for (std::size_t i = 0; i < code_.given; ++i) TakeGiven(i);
     for (std::size_t i = 0; i < formula_.statements.size(); ++i) {
       const Formula::Statement& statement = formula_.statements[i];
-      Emit(statement);
+      const Run out = RunOf(statement.out);
+      if (ShouldStream(statement.out, out)) {
+        EmitStreamed(statement, out);
+      } else {
+        Emit(statement, out);
+      }
       for (std::size_t variable : {statement.out, statement.a, statement.b}) {
         if (last_uses_[variable] == i) Retire(variable);
       }
@@ -48,7 +60,7 @@ class Assembler {
         std::max<std::size_t>(code_.registers.size(), 1);
     code_.register_size = std::min(
         FormulaCode::kRegisterBytes / registers / kAlignment * kAlignment,
-        kLongestRun * widest_);
+        (code_.streams ? kLongestStreamedRun : kLongestRun) * widest_);
     code_.run_length = code_.register_size / widest_;
   }
 
@@ -73,10 +85,36 @@ class Assembler {
     }
   }
 
-  void Emit(const Formula::Statement& statement) {
+  // Memory that the formula also reads is in the cache anyway.
+  bool ShouldStream(std::size_t index, const Run& run) const {
+    const auto mentions = [index](const Formula::Statement& statement) {
+      return statement.out == index || statement.a == index ||
+             statement.b == index;
+    };
+    const auto reads = [index](const Formula::Statement& statement) {
+      return statement.a == index || statement.b == index;
+    };
+    const Formula::Variable& variable = formula_.variables[index];
+    return may_stream_ && variable.kind == Kind::kMemory &&
+           run.IsArrayOf(run.dtype) &&
+           variable.walk.inner().extent == formula_.size &&
+           formula_.size * run.stride >= kStreamedBytes &&
+           std::ranges::count_if(formula_.statements, mentions) == 1 &&
+           std::ranges::none_of(formula_.statements, reads);
+  }
+
+  void EmitStreamed(const Formula::Statement& statement, const Run& out) {
+    const Run held = TakeRegister(out.dtype);
+    Emit(statement, held);
+    Convert(out, held);
+    code_.instructions.back().convert = FindStreamRoutine();
+    code_.streams = true;
+    free_.push_back(held.place);
+  }
+
+  void Emit(const Formula::Statement& statement, const Run& out) {
     const Run a = RunOf(statement.a);
     const Run b = RunOf(statement.b);
-    const Run out = RunOf(statement.out);
     if (!statement.functor) return Convert(out, a);
 
     const DataType compute = ComputeType(out.dtype);
@@ -165,6 +203,7 @@ class Assembler {
 
   const Formula& formula_;
   FormulaCode& code_;
+  bool may_stream_;
   std::vector<std::optional<Run>> runs_;  // By variable.
   std::vector<std::size_t> last_uses_;
   std::vector<Place> free_;
@@ -175,7 +214,13 @@ class Assembler {
 
 FormulaCode::FormulaCode(const Formula& formula, std::size_t given)
     : given(given) {
-  Assembler(formula, *this).Assemble();
+  Assembler(formula, *this, false).Assemble();
+}
+
+FormulaCode FormulaCode::Alone(const Formula& formula) {
+  FormulaCode code;
+  Assembler(formula, code, true).Assemble();
+  return code;
 }
 
 }  // namespace infini::ops::cpu

@@ -52,6 +52,9 @@ struct FormulaCode {
 
   // The first `given` variables take float32 values from whoever runs this.
   explicit FormulaCode(const Formula& formula, std::size_t given = 0);
+  // For a formula that is a kernel by itself. If it `streams`, each thread ends
+  // with FinishStreaming.
+  static FormulaCode Alone(const Formula& formula);
 
   std::vector<Instruction> instructions;
   std::vector<Line> lines;
@@ -64,6 +67,10 @@ struct FormulaCode {
   std::size_t run_length = 0;
   std::size_t register_size = 0;  // In bytes.
   std::size_t cost = 0;           // For one index, in kChunkCost's unit.
+  bool streams = false;
+
+ private:
+  FormulaCode() = default;
 };
 
 }  // namespace infini::ops::cpu

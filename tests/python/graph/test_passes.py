@@ -227,6 +227,16 @@ def test_only_enough_work_is_shared_among_threads():
     assert (threads(16), threads(8192)) == ("one", "all")
 
 
+@pytest.mark.parametrize("offset", [0, 1, 4])
+def test_a_result_that_bypasses_the_cache_is_whole(instruction_set, offset):
+    x = np.arange(2**22 + 3, dtype=np.float32)
+    padded = np.zeros(len(x) + 8, np.float32)
+    with ops.capture() as graph:
+        ops.add(ops.mul(x, 2), 1, out=padded[offset : offset + len(x)])
+    graph.replay()
+    assert np.array_equal(padded, np.pad(x * 2 + 1, (offset, 8 - offset)))
+
+
 def test_an_unknown_pass_is_refused_by_name():
     with pytest.raises(ValueError, match=r"no pass 'fuse_all'.*fuse_products"):
         ops.capture(disable=["fuse_all"])
