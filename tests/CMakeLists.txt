@@ -13,6 +13,9 @@ infini_test(runtime_test InfiniRT::infinirt cpp/runtime_test.cc cpp/types_test.c
   cpp/quota_test.cc ${PROJECT_SOURCE_DIR}/runtime/cpu/quota.cc)
 infini_test(ops_test InfiniOps::infiniops
   cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/graph_test.cc)
+# The libraries export nothing of the passes, so this takes their objects.
+infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
+  cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/no_gpu.cc)
 # It replaces malloc, as the sanitizers do.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread)")
   infini_test(allocation_test InfiniOps::infiniops cpp/allocation_test.cc)

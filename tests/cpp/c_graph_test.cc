@@ -145,7 +145,7 @@ TEST_F(CGraphTest, AMarkedTemporaryMovesIntoTheArenaOfLaterExecs) {
   EXPECT_OK(infiniOpsMarkGraphTemporary(graph_, sum));
   ASSERT_OK(infiniOpsInstantiateGraph(graph_, nullptr, after.Receive()));
   EXPECT_OK(infiniOpsGetGraphExecArenaSize(after, &bytes));
-  EXPECT_GE(bytes, 12U);
+  EXPECT_EQ(bytes, 0U);  // It is fused away.
   Launch(after);
   EXPECT_EQ(out_data_, expected_);
   EXPECT_EQ(sum_data, Floats(3));
@@ -169,6 +169,54 @@ TEST_F(CGraphTest, OptionsTurnArenaReuseOff) {
   const std::size_t reused = arena_bytes();
   EXPECT_OK(infiniOpsSetGraphOptionsOptimize(options, false));
   EXPECT_LT(reused, arena_bytes());
+}
+
+// Asks for the size, and then for the text.
+template <typename Object>
+std::string TextOf(InfiniOpsStatus (*get)(Object, char*, size_t, size_t*),
+                   std::type_identity_t<Object> object) {
+  std::size_t size = 0;
+  EXPECT_OK(get(object, nullptr, 0, &size));
+  std::string text(size, '?');
+  EXPECT_REFUSED(get(object, text.data(), size - 1, nullptr), "capacity");
+  EXPECT_OK(get(object, text.data(), size, nullptr));
+  EXPECT_EQ(text.find('\0'), size - 1);
+  return text;
+}
+
+TEST_F(CGraphTest, APassCanBeSwitchedOffByName) {
+  Owner<InfiniOpsGraphOptions, infiniOpsDestroyGraphOptions> options;
+  ASSERT_OK(infiniOpsCreateGraphOptions(options.Receive()));
+  Begin();
+  AddThenMul(Temporary(3));
+  ASSERT_OK(infiniOpsEndCapture(handle_, graph_.Receive()));
+  const auto is_fused = [&] {
+    CExec exec;
+    EXPECT_OK(infiniOpsInstantiateGraph(graph_, options, exec.Receive()));
+    return TextOf(infiniOpsExplainGraph, exec).find("add + mul") !=
+           std::string::npos;
+  };
+  EXPECT_TRUE(is_fused());
+  EXPECT_REFUSED(infiniOpsDisableGraphPass(options, "fuse"), "fuse_norms");
+  EXPECT_REFUSED(infiniOpsDisableGraphPass(options, nullptr), "name is NULL");
+  EXPECT_OK(infiniOpsDisableGraphPass(options, "fuse_elementwise"));
+  EXPECT_FALSE(is_fused());
+}
+
+TEST_F(CGraphTest, DrawsAndProfiles) {
+  Begin();
+  AddThenMul(Temporary(3));
+  const CExec exec = EndAndInstantiate(handle_);
+  EXPECT_TRUE(TextOf(infiniOpsDrawGraph, exec).starts_with("strict digraph"));
+
+  Owner<InfiniOpsGraphProfile, infiniOpsDestroyGraphProfile> profile;
+  EXPECT_REFUSED(infiniOpsProfileGraph(handle_, exec, 0, profile.Receive()),
+                 "runs is 0");
+  ASSERT_OK(infiniOpsProfileGraph(handle_, exec, 2, profile.Receive()));
+  EXPECT_EQ(out_data_, expected_);
+  for (auto* get :
+       {infiniOpsGetGraphProfileTable, infiniOpsGetGraphProfileTrace})
+    EXPECT_NE(TextOf(get, profile).find("add + mul"), std::string::npos);
 }
 
 TEST_F(CGraphTest, RebindsByTheRecordedTensorAndOnlyToItsLayout) {

@@ -8,7 +8,9 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/capture.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/capture.md", "docs/optimization.md"]
+)
 def test_examples_run(page):
     text = (ROOT / page).read_text()
     blocks = list(re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))

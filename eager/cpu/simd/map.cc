@@ -48,7 +48,14 @@ void MapVectors(void* out_data, const void* a_data, const void* b_data,
   const auto* a = static_cast<const float*>(a_data);
   const auto* b = Unary<F, Floats> ? a : static_cast<const float*>(b_data);
   const Floats splat = Splat(parameter.As<float>());
+  // In the L1 cache, counting costs a cheap functor as much as its work does.
+  constexpr std::size_t kBlock = 4 * kLanes;
   std::size_t i = 0;
+  for (; i + kBlock <= count; i += kBlock) {
+    INFINI_UNROLL for (std::size_t j = 0; j < kBlock; j += kLanes) {
+      Store(Apply<F>(Load(a + i + j), Load(b + i + j), splat), out + i + j);
+    }
+  }
   for (; i + kLanes <= count; i += kLanes) {
     Store(Apply<F>(Load(a + i), Load(b + i), splat), out + i);
   }

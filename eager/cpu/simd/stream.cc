@@ -30,7 +30,9 @@ void Stream(void* to, std::ptrdiff_t size, const void* from,
   }
   auto* target = static_cast<std::uint32_t*>(to);
   const auto* source = static_cast<const std::uint32_t*>(from);
-  for (std::size_t i = 0; i < bytes / sizeof(*source); i += hn::Lanes(kWords))
+  const std::size_t words = bytes / sizeof(*source);
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < words; i += hn::Lanes(kWords))
     hn::Stream(hn::LoadU(kWords, source + i), kWords, target + i);
 }
 

@@ -1,0 +1,95 @@
+// The verifier is shown the mistakes that a pass could make.
+#include "graph/passes/verify.h"
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/recorder.h"
+#include "infini/functional_ops.h"
+#include "infini/ops/views.h"
+
+namespace infini::ops::graph {
+namespace {
+
+class VerifyTest : public testing::Test {
+ protected:
+  // t = relu(x); y = t[::-1] + x; x = tanh(x)
+  VerifyTest() {
+    const auto recorder = std::make_shared<Recorder>();
+    Handle handle;
+    handle.set_stream(recorder->private_stream());
+    rt::AttachRecorder(handle.stream(), recorder);
+    const OwnedTensor t = Empty(handle, {4}, DataType::kFloat32);
+    functional::Relu(handle, {}, x_, t);
+    functional::Add(handle, {}, Slice(t, 0, -1, -5, -1), x_, y_);
+    functional::Tanh(handle, {}, x_, x_);
+    rt::DetachRecorder(*recorder);
+    before_ = recorder->End()->program;
+    after_ = std::make_unique<Program>(before_);
+  }
+
+  std::vector<Node>& nodes() { return after_->nodes; }
+  Buffer& temporary() { return after_->buffers[0]; }
+
+  void ExpectFault(const std::string& text) const {
+    try {
+      Verify("a pass", before_, *after_);
+      ADD_FAILURE() << "no fault was found";
+    } catch (const std::logic_error& fault) {
+      EXPECT_EQ(fault.what(), "after a pass, " + text);
+    }
+  }
+
+  OwnedTensor x_ = Allocate({4}, DataType::kFloat32);
+  OwnedTensor y_ = Allocate({4}, DataType::kFloat32);
+  Program before_;
+  std::unique_ptr<Program> after_;
+};
+
+TEST_F(VerifyTest, AcceptsASoundFusion) {
+  nodes()[2].tie = Tie::kSameKernel;
+  EXPECT_NO_THROW(Verify("a pass", before_, *after_));
+}
+
+TEST_F(VerifyTest, FindsALostWrite) {
+  nodes().pop_back();
+  ExpectFault("call 2 (tanh) has an effect, but is gone");
+}
+
+TEST_F(VerifyTest, FindsAReadThatPassedItsWrite) {
+  std::swap(nodes()[0], nodes()[1]);
+  ExpectFault("call 1 (add) reads what nothing has written");
+}
+
+TEST_F(VerifyTest, FindsAWriteThatPassedARead) {
+  std::swap(nodes()[1], nodes()[2]);
+  ExpectFault("call 2 (tanh) has passed a call that it must follow");
+}
+
+TEST_F(VerifyTest, FindsAFusionAcrossAReversedView) {
+  nodes()[1].tie = Tie::kSameKernel;
+  ExpectFault("call 0 (relu) clashes with a call of its kernel");
+}
+
+TEST_F(VerifyTest, FindsADependencyWithinABatch) {
+  nodes()[2].tie = Tie::kSameStep;
+  ExpectFault("call 2 (tanh) depends on a kernel of its own step");
+}
+
+TEST_F(VerifyTest, FindsMemoryThatIsStillNeeded) {
+  temporary().kind = Buffer::Kind::kFusedAway;
+  ExpectFault("call 0 (relu) needs memory that was fused away");
+}
+
+TEST_F(VerifyTest, FindsAViewOutsideItsBuffer) {
+  temporary().bytes /= 2;
+  ExpectFault("call 0 (relu) reaches outside a buffer");
+}
+
+}  // namespace
+}  // namespace infini::ops::graph
