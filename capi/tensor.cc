@@ -99,13 +99,21 @@ InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size) {
   return tensor.release();
 }
 
-template <typename Derive>
+// `list_arguments` may refuse, so it runs within the guard.
+template <typename ListArguments>
 InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
-                        InfiniOpsTensor* view, const Derive& derive) {
+                        InfiniOpsTensor* view, ViewKind kind,
+                        const ListArguments& list_arguments) {
   return GuardOn(handle, [&] {
     const Tensor& base = ViewOf("tensor", tensor);
     InfiniOpsTensor& result = INFINI_DEREF(view);
-    const Tensor derived = derive(base);
+    const Dims arguments = list_arguments();
+    const OwnedTensor derived =
+        handle != nullptr && handle->capture
+            ? handle->capture->TakeView(
+                  base, kind,
+                  std::vector<Extent>(arguments.begin(), arguments.end()))
+            : OwnedTensor(ApplyView(base, kind, arguments));
     const std::size_t skipped = derived.address() - base.address();
     result =
         NewTensor(derived, tensor->fields.byte_size -
@@ -296,9 +304,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsReshape(InfiniOpsHandle handle,
                                                 int32_t rank,
                                                 const int64_t* shape,
                                                 InfiniOpsTensor* view) {
-  return NewView(handle, tensor, view, [&](const Tensor& base) {
-    return Reshape(base, CopyList("shape", rank, shape, -1));
-  });
+  return NewView(handle, tensor, view, ViewKind::kReshape,
+                 [&] { return CopyList("shape", rank, shape, -1); });
 }
 
 INFINI_OPS_API InfiniOpsStatus infiniOpsTranspose(InfiniOpsHandle handle,
@@ -306,8 +313,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsTranspose(InfiniOpsHandle handle,
                                                   int64_t axis,
                                                   int64_t other_axis,
                                                   InfiniOpsTensor* view) {
-  return NewView(handle, tensor, view, [&](const Tensor& base) {
-    return Transpose(base, axis, other_axis);
+  return NewView(handle, tensor, view, ViewKind::kTranspose, [&] {
+    return Dims{axis, other_axis};
   });
 }
 
@@ -316,9 +323,9 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSlice(InfiniOpsHandle handle,
                                               int64_t axis, int64_t start,
                                               int64_t stop, int64_t step,
                                               InfiniOpsTensor* view) {
-  return NewView(handle, tensor, view, [&](const Tensor& base) {
+  return NewView(handle, tensor, view, ViewKind::kSlice, [&] {
     if (step <= 0) Refuse("step is ", step, ", but must be positive");
-    return Slice(base, axis, start, stop, step);
+    return Dims{axis, start, stop, step};
   });
 }
 
@@ -327,9 +334,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsBroadcast(InfiniOpsHandle handle,
                                                   int32_t rank,
                                                   const int64_t* shape,
                                                   InfiniOpsTensor* view) {
-  return NewView(handle, tensor, view, [&](const Tensor& base) {
-    return Broadcast(base, Tensor::Shape(CopyList("shape", rank, shape)));
-  });
+  return NewView(handle, tensor, view, ViewKind::kBroadcast,
+                 [&] { return CopyList("shape", rank, shape); });
 }
 
 }  // extern "C"

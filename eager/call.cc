@@ -35,7 +35,7 @@ Call::Call(const Operator& op, Span<Argument> arguments, std::size_t first_slot)
 
 void Results::Mismatch(const Operand& result, Tensor::ShapeView shape,
                        DataType dtype) {
-  if (!result) {
+  if (!result || (counts_ == kAlsoOfOtherShape && result->dtype() == dtype)) {
     if (missing_ == nullptr) Refuse(result.name(), " is missing");
     missing_->push_back({result.slot() - 1, Tensor::Shape(shape), dtype});
   } else if (result->dtype() != dtype) {

@@ -122,9 +122,12 @@ class Call {
 // Where a check states its results.
 class Results {
  public:
+  enum Missing { kOnlyAbsent, kAlsoOfOtherShape };
+
   // Without `missing`, an absent result is refused.
-  explicit Results(std::vector<ResultLayout>* missing = nullptr)
-      : missing_(missing) {}
+  explicit Results(std::vector<ResultLayout>* missing = nullptr,
+                   Missing counts = kOnlyAbsent)
+      : missing_(missing), counts_(counts) {}
 
   // Compares `result` with this layout, or notes it down if it is absent.
   void Require(const Operand& result, Tensor::ShapeView shape, DataType dtype) {
@@ -137,6 +140,7 @@ class Results {
   void Mismatch(const Operand& result, Tensor::ShapeView shape, DataType dtype);
 
   std::vector<ResultLayout>* missing_;
+  Missing counts_;
 };
 
 // From the types of `functional` to arguments.

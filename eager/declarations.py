@@ -45,37 +45,40 @@ def div(
 # Comparing and choosing
 
 
-@operator(in_place=("input", "other"))
+@operator(in_place=("input", "other"), mixes={"input": 0, "other": 0})
 def eq(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input == other`, broadcast, as bool. False where either is NaN."""
 
 
-@operator(in_place=("input", "other"))
+@operator(in_place=("input", "other"), mixes={"input": 0, "other": 0})
 def ne(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input != other`, broadcast, as bool. True where either is NaN."""
 
 
-@operator(in_place=("input", "other"))
+@operator(in_place=("input", "other"), mixes={"input": 0, "other": 0})
 def lt(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input < other`, broadcast, as bool. False where either is NaN."""
 
 
-@operator(in_place=("input", "other"))
+@operator(in_place=("input", "other"), mixes={"input": 0, "other": 0})
 def le(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input <= other`, broadcast, as bool. False where either is NaN."""
 
 
-@operator(in_place=("input", "other"))
+@operator(in_place=("input", "other"), mixes={"input": 0, "other": 0})
 def gt(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input > other`, broadcast, as bool. False where either is NaN."""
 
 
-@operator(in_place=("input", "other"))
+@operator(in_place=("input", "other"), mixes={"input": 0, "other": 0})
 def ge(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input >= other`, broadcast, as bool. False where either is NaN."""
 
 
-@operator(in_place=("condition", "input", "other"))
+@operator(
+    in_place=("condition", "input", "other"),
+    mixes=dict.fromkeys(("condition", "input", "other"), 0),
+)
 def where(condition: Tensor, input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
     """`input` where the bool or uint8 `condition` is true, and else `other`, all broadcast."""
 
@@ -103,7 +106,7 @@ def gelu(input: Tensor, approximate: str = "none", *, out: Out) -> None:
     """The Gaussian error linear unit: exact with `"none"`, or approximated with `"tanh"`."""
 
 
-@operator(functors=("SiluMul",), elementwise=False)
+@operator(functors=("SiluMul",), elementwise=False, mixes={"input": 1})
 def silu_and_mul(input: Tensor, *, out: Out) -> None:
     """`silu` of the first half of the last axis, times the second half."""
 
@@ -144,7 +147,7 @@ def arange(start: Scalar, end: Scalar, step: Scalar = 1, *, out: Out) -> None:
     """
 
 
-@operator()
+@operator(mixes={"tensors": "dim"})
 def cat(tensors: list[Tensor], dim: int = 0, *, out: Out) -> None:
     """Joins tensors of one dtype along `dim`."""
 
@@ -158,6 +161,7 @@ def cat(tensors: list[Tensor], dim: int = 0, *, out: Out) -> None:
     packed=("weight",),
     written_with={"weight": "max_norm"},
     checked=("input",),
+    mixes={"input": 0},
 )
 def embedding(
     input: Tensor,
@@ -177,7 +181,7 @@ def embedding(
     """
 
 
-@operator(checked=("index",))
+@operator(checked=("index",), mixes={"input": "dim", "index": 0})
 def index_select(input: Tensor, index: Tensor, dim: int = 0, *, out: Out) -> None:
     """Gathers the slices of `input` along `dim` that the int32 or int64 vector `index` names."""
 
@@ -185,7 +189,7 @@ def index_select(input: Tensor, index: Tensor, dim: int = 0, *, out: Out) -> Non
 # Matrix products
 
 
-@operator(packed=("weight",), family="product")
+@operator(packed=("weight",), family="product", mixes={"input": 1})
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Out) -> None:
     """`input @ weight.T + bias`, with `weight` `[N, K]` and `bias` `[N]`.
 
@@ -193,12 +197,12 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Ou
     """
 
 
-@operator(packed=("other",), family="product")
+@operator(packed=("other",), family="product", mixes={"input": 1, "other": 2})
 def matmul(input: Tensor, other: Tensor, *, out: Out) -> None:
     """The matrix product, with NumPy's rules for vectors and batch axes. Dtypes as in `linear`."""
 
 
-@operator(forms={"": "a b", "Full": ...}, packed=("b",), family="product")
+@operator(forms={"": "a b", "Full": ...}, packed=("b",), family="product", mixes={"a": 0, "b": 2})
 def gemm(
     a: Tensor,
     b: Tensor,
@@ -219,12 +223,14 @@ def gemm(
 # Rows
 
 
-@operator(forms={"": "input weight", "Eps": ...}, in_place=("input",), family="norm")
+@operator(
+    forms={"": "input weight", "Eps": ...}, in_place=("input",), family="norm", mixes={"input": 1}
+)
 def rms_norm(input: Tensor, weight: Tensor, eps: float = 1e-6, *, out: Out) -> None:
     """`input / sqrt(mean(input ** 2) + eps) * weight` over the last axis."""
 
 
-@operator(in_place=("input",), family="norm")
+@operator(in_place=("input",), family="norm", mixes={"input": 1})
 def layer_norm(
     input: Tensor,
     weight: Tensor | None = None,
@@ -236,17 +242,17 @@ def layer_norm(
     """`(input - mean) / sqrt(variance + eps) * weight + bias` over the last axis."""
 
 
-@operator(in_place=("input",))
+@operator(in_place=("input",), mixes={"input": "dim"})
 def softmax(input: Tensor, dim: int = -1, dtype: DataType | None = None, *, out: Out) -> None:
     """Softmax along `dim`, as `dtype` if given. A row that is all -inf gives NaN."""
 
 
-@operator()
+@operator(mixes={"input": 0})
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Out) -> None:
     """The int64 index of the first NaN, or else the first maximum, along `dim` or over all."""
 
 
-@operator()
+@operator(mixes={"input": 0})
 def sum(
     input: Tensor,
     dim: list[int] | None = None,
@@ -263,7 +269,7 @@ def sum(
     """
 
 
-@operator(forms={"": ..., "All": "input dtype"})
+@operator(forms={"": ..., "All": "input dtype"}, mixes={"input": 0})
 def mean(
     input: Tensor,
     dim: list[int] | None = None,
@@ -275,7 +281,7 @@ def mean(
     """`sum`, divided by the number of terms before it is rounded. Integers need a float `dtype`."""
 
 
-@operator()
+@operator(mixes={"logits": 1, "temperature": 0, "top_k": 0, "top_p": 0, "state": 1})
 def sample(
     logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, state: InOut, *, out: Out
 ) -> None:
@@ -298,6 +304,7 @@ def sample(
     forms={"": "positions query key cos_sin_cache head_size is_neox", "Full": ...},
     packed=("cos_sin_cache",),
     checked=("positions",),
+    mixes={"positions": 0, "query": 1, "key": 1},
 )
 def rotary_embedding(
     positions: Tensor,
@@ -317,7 +324,9 @@ def rotary_embedding(
     """
 
 
-@operator(checked=("slot_mapping",))
+@operator(
+    checked=("slot_mapping",), mixes={"key": 2, "value": 2, "slot_mapping": 0}, skips="slot_mapping"
+)
 def reshape_and_cache_flash(
     key: Tensor,
     value: Tensor,
@@ -335,7 +344,10 @@ def reshape_and_cache_flash(
     """
 
 
-@operator(forms={"": "query key value", "Full": ...})
+@operator(
+    forms={"": "query key value", "Full": ...},
+    mixes=dict.fromkeys(("query", "key", "value", "attn_mask"), 2),
+)
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -359,6 +371,17 @@ def scaled_dot_product_attention(
     forms={"": "q k_cache v_cache out", "Full": ...},
     written_with={"k_cache": "k", "v_cache": "v"},
     checked=("cache_seqlens", "cache_batch_idx", "cache_leftpad", "block_table"),
+    mixes={
+        "q": 3,
+        "k_cache": 3,
+        "v_cache": 3,
+        "k": 3,
+        "v": 3,
+        "cache_seqlens": 0,
+        "cache_leftpad": 0,
+        "block_table": 1,
+        "alibi_slopes": 1,
+    },
 )
 def flash_attn_with_kvcache(
     q: Tensor,

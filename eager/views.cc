@@ -166,4 +166,31 @@ Tensor Broadcast(const Tensor& tensor, const Shape& shape) {
   return view;
 }
 
+Tensor ApplyView(const Tensor& tensor, ViewKind kind, const Dims& arguments) {
+  const auto at = [&](std::size_t i) {
+    if (i >= arguments.size()) Refuse("the view lacks an argument");
+    return arguments[i];
+  };
+  switch (kind) {
+    case ViewKind::kReshape:
+      return Reshape(tensor, arguments);
+    case ViewKind::kTranspose:
+      return Transpose(tensor, at(0), at(1));
+    case ViewKind::kPermute:
+      return Permute(tensor, arguments);
+    case ViewKind::kSlice:
+      return Slice(tensor, at(0), at(1), at(2), at(3));
+    case ViewKind::kSelect:
+      return Select(tensor, at(0), at(1));
+    case ViewKind::kUnsqueeze:
+      return Unsqueeze(tensor, at(0));
+    case ViewKind::kBroadcast:
+      break;
+  }
+  if (std::ranges::any_of(arguments,
+                          [](std::int64_t size) { return size < 0; }))
+    Refuse("broadcast: shape ", arguments, " has a negative extent");
+  return Broadcast(tensor, Shape(arguments));
+}
+
 }  // namespace infini::ops

@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc inspect/*.cc passes/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc */*.cc)
 target_sources(infiniops_objects PRIVATE ${sources})
 target_link_libraries(infiniops_objects PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -15,22 +15,6 @@
 namespace infini::ops::graph {
 namespace {
 
-// Strides along an axis of extent 1, or of an empty tensor, mean nothing.
-void RequireSameLayout(const char* name, const Tensor& given,
-                       const Tensor& recorded) {
-  const bool same_strides = given.numel() == 0
-                                ? given.shape() == recorded.shape()
-                                : IsSameLayout(given, recorded);
-  if (!same_strides || given.dtype() != recorded.dtype() ||
-      given.device() != recorded.device()) {
-    Refuse(name, " is ", given.dtype(), " ", given.shape(), " with strides ",
-           given.strides(), " on ", given.device(),
-           ", but the recording is for ", recorded.dtype(), " ",
-           recorded.shape(), " with strides ", recorded.strides(), " on ",
-           recorded.device());
-  }
-}
-
 void RequireBindable(const char* name, const Tensor& tensor,
                      const Buffer& buffer) {
   RefusePlaceholder(name, tensor);
@@ -41,6 +25,18 @@ void RequireBindable(const char* name, const Tensor& tensor,
     Refuse(name, " is a constant, but the recording is for a plain tensor");
   if (buffer.written && !storage->writable())
     Refuse(name, " is read-only, but the graph writes it");
+}
+
+// For each buffer of `compiled`, its storage if it is a constant.
+std::vector<const Storage*> ConstantsOf(
+    const Recording& recording, const std::vector<Placement>& placements,
+    const Program& compiled) {
+  std::vector<const Storage*> constants(compiled.buffers.size());
+  for (BufferId id = 0; id < placements.size(); ++id) {
+    if (recording.program.buffers[id].kind == Buffer::Kind::kConstant)
+      constants[placements[id].group] = recording.bindings[id].owners[0].get();
+  }
+  return constants;
 }
 
 void RequireTemporariesOnDevice(const Program& program) {
@@ -58,10 +54,27 @@ void RequireTemporariesOnDevice(const Program& program) {
 
 }  // namespace
 
+// Strides along an axis of extent 1, or of an empty tensor, mean nothing.
+void RequireSameLayout(const char* name, const Tensor& given,
+                       const Tensor& recorded) {
+  const bool same_strides = given.numel() == 0
+                                ? given.shape() == recorded.shape()
+                                : IsSameLayout(given, recorded);
+  if (!same_strides || given.dtype() != recorded.dtype() ||
+      given.device() != recorded.device()) {
+    Refuse(name, " is ", given.dtype(), " ", given.shape(), " with strides ",
+           given.strides(), " on ", given.device(),
+           ", but the recording is for ", recorded.dtype(), " ",
+           recorded.shape(), " with strides ", recorded.strides(), " on ",
+           recorded.device());
+  }
+}
+
 Executable::Executable(std::shared_ptr<const Recording> recording,
-                       const GraphOptions& options)
+                       GraphOptions options, std::shared_ptr<Arena> arena)
     : recording_(std::move(recording)),
-      options_(options),
+      options_(std::move(options)),
+      arena_(std::move(arena)),
       bindings_(recording_->bindings),
       is_moved_(bindings_.size()),
       touches_host_(std::ranges::any_of(
@@ -71,6 +84,7 @@ Executable::Executable(std::shared_ptr<const Recording> recording,
   moved_.reserve(bindings_.size());
   const DeviceScope scope(program().device);
   Replan(GroupByOverlap(program().buffers, bindings_));
+  BindArena();
   // A function's addresses are not known before its first call.
   const bool is_function =
       !program().parameters.empty() || !program().results.empty();
@@ -82,7 +96,18 @@ Executable::~Executable() { const std::lock_guard wait_for_launch(mutex_); }
 
 std::size_t Executable::arena_bytes() const {
   const std::lock_guard lock(mutex_);
-  return plan_->arena().bytes();
+  return plan_->arena_bytes();
+}
+
+std::size_t Executable::ArenaBytesOf(const Recording& recording,
+                                     const GraphOptions& options) {
+  const DeviceScope scope(recording.program.device);
+  Remarks none(false);
+  const Program compiled = Optimize(recording.program, options, none);
+  const auto placements =
+      GroupByOverlap(recording.program.buffers, recording.bindings);
+  return Plan(compiled, ConstantsOf(recording, placements, compiled), options)
+      .arena_bytes();
 }
 
 void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
@@ -181,6 +206,7 @@ std::vector<OwnedTensor> Executable::BindCall(const Handle& handle,
   }
 
   if (!moved_.empty()) UpdatePlan();
+  BindArena();
   return results;
 }
 
@@ -212,7 +238,7 @@ bool Executable::NoteGpuUse(void* stream, Span<Tensor> arguments,
   for (const Tensor& result : results) add(result.storage());
   const bool foreign_capture = gpu.NoteUse(storages, stream);
   if (foreign_capture || noted_stream_ != stream) {
-    storages = {&plan_->arena()};
+    storages = {&BindArena()};
     for (const auto& folded : plan_->folded()) add(folded.get());
     for (const Binding& binding : bindings_) {
       for (const auto& owner : binding.owners) add(owner.get());
@@ -348,14 +374,13 @@ Program Executable::Compile(const std::vector<Placement>& placements,
 }
 
 void Executable::Replan(std::vector<Placement> placements) {
-  std::vector<const Storage*> constants(placements.size());
-  for (BufferId id = 0; id < placements.size(); ++id) {
-    if (program().buffers[id].kind == Buffer::Kind::kConstant)
-      constants[placements[id].group] = bindings_[id].owners[0].get();
-  }
   Remarks none(false);
-  plan_ = std::make_unique<Plan>(Compile(placements, none),
-                                 std::move(constants), options_);
+  const Program compiled = Compile(placements, none);
+  const auto constants = ConstantsOf(*recording_, placements, compiled);
+  auto plan = std::make_unique<Plan>(compiled, constants, options_);
+  plan->Fold(compiled, constants);
+  plan_ = std::move(plan);
+  arena_generation_.reset();
   placements_ = std::move(placements);
   planned_apart_ =
       placements_.empty() || placements_.back().group == placements_.size() - 1;
@@ -365,6 +390,17 @@ void Executable::Replan(std::vector<Placement> placements) {
     if (kind != Buffer::Kind::kConstant && kind != Buffer::Kind::kTemporary)
       BindInPlan(id);
   }
+}
+
+const Storage& Executable::BindArena() {
+  const Storage& storage =
+      arena_->Reserve(plan_->arena_bytes(), program().device);
+  if (std::exchange(arena_generation_, arena_->generation()) !=
+      arena_->generation()) {
+    plan_->BindArena(storage);
+    noted_stream_.reset();
+  }
+  return storage;
 }
 
 void Executable::BindInPlan(BufferId buffer) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "eager/call_recorder.h"
+#include "graph/arena.h"
 #include "graph/coalesce.h"
 #include "graph/passes/remarks.h"
 #include "graph/plan.h"
@@ -18,13 +19,21 @@
 
 namespace infini::ops::graph {
 
+void RequireSameLayout(const char* name, const Tensor& given,
+                       const Tensor& recorded);
+
 // What stands behind a GraphExec: a recording, where its buffers now lie, and a
 // plan that is right for how they overlap there.
 class Executable {
  public:
-  Executable(std::shared_ptr<const Recording> recording,
-             const GraphOptions& options);
+  // Execs that share an `arena` must take turns.
+  Executable(std::shared_ptr<const Recording> recording, GraphOptions options,
+             std::shared_ptr<Arena> arena = std::make_shared<Arena>());
   ~Executable();
+
+  // What `arena_bytes` would be. Allocates no tensor.
+  static std::size_t ArenaBytesOf(const Recording& recording,
+                                  const GraphOptions& options);
 
   void Rebind(const Tensor& recorded, const Tensor& replacement);
   std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
@@ -57,10 +66,12 @@ class Executable {
                   Remarks& remarks) const;
   void Replan(std::vector<Placement> placements);
   void BindInPlan(BufferId buffer);
+  const Storage& BindArena();
 
   // It keeps the recorded tensors alive, so their addresses stay unique keys.
   const std::shared_ptr<const Recording> recording_;
   const GraphOptions options_;
+  const std::shared_ptr<Arena> arena_;
 
   mutable std::mutex mutex_;
   std::vector<Binding> bindings_;
@@ -69,6 +80,7 @@ class Executable {
   std::vector<Placement> placements_;  // As the plan has them.
   bool planned_apart_ = true;
   std::unique_ptr<Plan> plan_;
+  std::optional<std::size_t> arena_generation_;  // As the plan has it.
   // The stream that the GPU's allocator knows to be using all of our memory.
   std::optional<void*> noted_stream_;
   const bool touches_host_;

@@ -1,6 +1,7 @@
 // The public classes: thin fronts for the recorder and the executable.
 #include "infini/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "eager/refuse.h"
@@ -60,13 +61,25 @@ void Graph::MarkTemporary(const Tensor& tensor) {
           "wider element");
     }
   }
-  // Execs and copies of this graph keep the recording as it was.
+  const graph::Shaping& shaping = recording_->shaping;
+  for (const auto* ports :
+       {&shaping.inputs, &shaping.outputs, &shaping.states}) {
+    for (const graph::NamedView& port : *ports) {
+      if (std::ranges::count(ids, port.view.buffer) > 0)
+        Refuse("the tensor cannot be a temporary: it is '", port.name, "'");
+    }
+  }
+  graph::Recording& recording = Edit();
+  for (graph::BufferId id : ids) {
+    recording.program.buffers[id].kind = graph::Buffer::Kind::kTemporary;
+    recording.bindings[id] = {};
+  }
+}
+
+graph::Recording& Graph::Edit() {
   if (recording_.use_count() > 1)
     recording_ = std::make_shared<graph::Recording>(*recording_);
-  for (graph::BufferId id : ids) {
-    recording_->program.buffers[id].kind = graph::Buffer::Kind::kTemporary;
-    recording_->bindings[id] = {};
-  }
+  return *recording_;
 }
 
 Capture::Capture(void* stream)
@@ -87,6 +100,38 @@ OwnedTensor Capture::AddParameter(const Tensor& like) {
 }
 
 void Capture::AddResult(const Tensor& tensor) { recorder_->AddResult(tensor); }
+
+Extent Capture::NameExtent(std::string_view name, Span<std::size_t> examples) {
+  return recorder_->NameExtent(name, examples);
+}
+
+OwnedTensor Capture::AddInput(std::string_view name, Span<Extent> shape,
+                              DataType dtype, Device device,
+                              const std::optional<Scalar>& filler) {
+  return recorder_->AddInput(name, shape, dtype, device, filler);
+}
+
+void Capture::AddOutput(const Tensor& tensor, std::string_view name) {
+  recorder_->AddOutput(tensor, name);
+}
+
+void Capture::AddState(const Tensor& tensor, std::string_view name) {
+  recorder_->AddState(tensor, name);
+}
+
+OwnedTensor Capture::NewTemporary(Span<Extent> shape, DataType dtype,
+                                  Device device) {
+  return recorder_->NewTemporary(shape, dtype, device);
+}
+
+std::vector<Extent> Capture::ShapeOf(const Tensor& tensor) {
+  return recorder_->ShapeOf(tensor);
+}
+
+OwnedTensor Capture::TakeView(const Tensor& tensor, ViewKind kind,
+                              Span<Extent> arguments) {
+  return recorder_->TakeView(tensor, kind, arguments);
+}
 
 void Capture::Invalidate(std::string_view reason) {
   recorder_->Invalidate(reason);

@@ -14,7 +14,7 @@
 namespace infini::ops::graph {
 namespace {
 
-class Arena {
+class Gaps {
  public:
   std::size_t peak() const { return peak_; }
 
@@ -82,7 +82,7 @@ MemoryPlan PlaceInOrderOfTime(const std::vector<Lifetime>& lifetimes) {
   std::sort(events.begin(), events.end());
 
   MemoryPlan plan{std::vector<std::size_t>(lifetimes.size())};
-  Arena arena;
+  Gaps arena;
   std::size_t live = 0;
   for (const auto& [moment, releases, block] : events) {
     const std::size_t bytes = AlignUp(lifetimes[block].bytes);

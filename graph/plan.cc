@@ -35,21 +35,37 @@ std::uintptr_t AddressOf(const Storage& storage) {
 
 }  // namespace
 
-Plan::Plan(const Program& program, std::vector<const Storage*> constants,
+Plan::Plan(const Program& program, const std::vector<const Storage*>& constants,
            const GraphOptions& options)
     : references_(program.buffers.size()) {
-  constants.resize(program.buffers.size());
   const std::vector<Nodes> nodes = PrepareKernels(program, constants);
-  const MemoryPlan memory = PlaceInArena(program, nodes, options.optimize);
+  PlaceInArena(program, nodes, options.optimize);
   if (IsGpu(program.device)) {
-    MakeNative(program, nodes, memory, options.optimize);
+    MakeNative(program, nodes, options.optimize);
   } else {
     MakeSchedule();
   }
-  folded_ = RunSetup(program, constants);
   for (BufferId id = 0; id < constants.size(); ++id) {
     if (constants[id] != nullptr) Bind(id, AddressOf(*constants[id]));
-    if (!folded_.empty() && folded_[id]) Bind(id, AddressOf(*folded_[id]));
+  }
+}
+
+void Plan::Fold(const Program& program,
+                const std::vector<const Storage*>& constants) {
+  folded_ = RunSetup(program, constants);
+  for (BufferId id = 0; id < folded_.size(); ++id) {
+    if (folded_[id]) Bind(id, AddressOf(*folded_[id]));
+  }
+}
+
+void Plan::BindArena(const Storage& arena) {
+  if (native_) native_->MarkStale();
+  for (BufferId id : temporaries_)
+    Bind(id, AddressOf(arena) + memory_.offsets[id]);
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    pointers_[kernels_[i].first_pointer + kWorkspaceSlot] =
+        static_cast<std::byte*>(arena.base()) +
+        memory_.offsets[references_.size() + i];
   }
 }
 
@@ -122,9 +138,8 @@ const char* Plan::NameForErrors(Nodes nodes) {
   return names_.emplace_back(NameOf(nodes)).c_str();
 }
 
-MemoryPlan Plan::PlaceInArena(const Program& program,
-                              const std::vector<Nodes>& nodes, bool reuse) {
-  // First the buffers, then each kernel's workspace.
+void Plan::PlaceInArena(const Program& program, const std::vector<Nodes>& nodes,
+                        bool reuse) {
   constexpr std::size_t kForever = std::numeric_limits<std::size_t>::max();
   std::vector<Lifetime> lifetimes(program.buffers.size(), {0, kForever, 0});
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
@@ -143,19 +158,10 @@ MemoryPlan Plan::PlaceInArena(const Program& program,
     lifetimes.push_back({kernels_[i].workspace_bytes, step, step});
   }
 
-  MemoryPlan memory = PlanMemory(lifetimes);
-  live_bytes_ = memory.live_bytes;
-  arena_ = AllocateStorage(memory.arena_bytes, program.device);
+  memory_ = PlanMemory(lifetimes);
   for (BufferId id = 0; id < program.buffers.size(); ++id) {
-    if (lifetimes[id].bytes > 0)
-      Bind(id, AddressOf(*arena_) + memory.offsets[id]);
+    if (lifetimes[id].bytes > 0) temporaries_.push_back(id);
   }
-  for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    pointers_[kernels_[i].first_pointer + kWorkspaceSlot] =
-        static_cast<std::byte*>(arena_->base()) +
-        memory.offsets[program.buffers.size() + i];
-  }
-  return memory;
 }
 
 void Plan::MakeSchedule() {
@@ -169,7 +175,7 @@ void Plan::MakeSchedule() {
 }
 
 void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
-                      const MemoryPlan& memory, bool overlap) {
+                      bool overlap) {
   // Branches run at once, so sharing a place in the arena must order them too.
   const std::size_t arena = program.buffers.size();
   std::vector<std::vector<Touch>> touches = TouchesOf(program, nodes);
@@ -177,12 +183,12 @@ void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
     for (Touch& touch : touches[i]) {
       if (program.buffers[touch.memory].kind != Buffer::Kind::kTemporary)
         continue;
-      const std::size_t offset = memory.offsets[touch.memory];
+      const std::size_t offset = memory_.offsets[touch.memory];
       touch = {arena,
                {offset + touch.range.begin, offset + touch.range.end},
                touch.writes};
     }
-    const std::size_t workspace = memory.offsets[arena + i];
+    const std::size_t workspace = memory_.offsets[arena + i];
     touches[i].push_back(
         {arena, {workspace, workspace + kernels_[i].workspace_bytes}, true});
     // A byte that every kernel writes puts them all in one line.

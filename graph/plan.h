@@ -18,15 +18,20 @@
 
 namespace infini::ops::graph {
 
-// A program that has been through the passes, as prepared kernels with their
-// arena. Its buffers must not overlap one another.
+// A program that has been through the passes, as prepared kernels with the
+// places of its temporaries. Its buffers must not overlap one another.
 class Plan {
  public:
   // `constants` has the storage of each constant buffer, and null elsewhere.
-  Plan(const Program& program, std::vector<const Storage*> constants,
+  Plan(const Program& program, const std::vector<const Storage*>& constants,
        const GraphOptions& options);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
+
+  // Before the first launch, call these two and bind the rest.
+  void Fold(const Program& program,
+            const std::vector<const Storage*>& constants);
+  void BindArena(const Storage& arena);
 
   // Says where a buffer of the caller's, or a result, begins.
   void Bind(BufferId buffer, std::uintptr_t address);
@@ -43,9 +48,9 @@ class Plan {
     return step_begins_[step + 1] - step_begins_[step];
   }
 
-  const Storage& arena() const { return *arena_; }
+  std::size_t arena_bytes() const { return memory_.arena_bytes; }
   // The most bytes of the arena that are in use at once.
-  std::size_t live_bytes() const { return live_bytes_; }
+  std::size_t live_bytes() const { return memory_.live_bytes; }
   // By buffer, with null for all but the folded ones; or empty.
   const std::vector<std::shared_ptr<Storage>>& folded() const {
     return folded_;
@@ -73,11 +78,11 @@ class Plan {
                  const std::vector<const Storage*>& constants,
                  std::vector<std::size_t>& state_offsets);
   const char* NameForErrors(Nodes nodes);
-  MemoryPlan PlaceInArena(const Program& program,
-                          const std::vector<Nodes>& nodes, bool reuse);
+  void PlaceInArena(const Program& program, const std::vector<Nodes>& nodes,
+                    bool reuse);
   void MakeSchedule();
   void MakeNative(const Program& program, const std::vector<Nodes>& nodes,
-                  const MemoryPlan& memory, bool overlap);
+                  bool overlap);
   Span<Task> TasksOf(std::size_t kernel) const;
   void Issue(std::size_t kernel, const Queue& queue) const;
 
@@ -90,8 +95,8 @@ class Plan {
   std::vector<std::byte*> pointers_;
   std::vector<std::vector<Reference>> references_;  // By buffer.
   std::vector<std::shared_ptr<Storage>> folded_;
-  std::shared_ptr<Storage> arena_;
-  std::size_t live_bytes_ = 0;
+  std::vector<BufferId> temporaries_;
+  MemoryPlan memory_;  // First the buffers, then each kernel's workspace.
   Schedule schedule_;
   std::optional<NativeReplay> native_;
 };

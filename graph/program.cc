@@ -2,7 +2,6 @@
 
 #include <type_traits>
 
-#include "eager/allocation.h"
 #include "eager/refuse.h"
 
 namespace infini::ops::graph {
@@ -26,25 +25,6 @@ Argument ToArgument(const Attribute& attribute) {
 }
 
 }  // namespace
-
-View::View(BufferId buffer, std::size_t offset, const Tensor& tensor)
-    : buffer(buffer),
-      layout(OffsetAsData(offset), tensor.shape(), tensor.dtype(),
-             tensor.device(), tensor.strides()) {}
-
-Tensor View::At(std::uintptr_t base, const Storage* storage) const {
-  return {OffsetAsData(base + offset()),
-          layout.shape(),
-          layout.dtype(),
-          layout.device(),
-          layout.strides(),
-          storage};
-}
-
-void View::MoveTo(BufferId other, std::size_t offset) {
-  buffer = other;
-  layout.data() = OffsetAsData(layout.address() + offset);
-}
 
 std::vector<Nodes> SplitAt(Nodes nodes, Tie tie) {
   std::vector<Nodes> parts;

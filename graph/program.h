@@ -13,10 +13,10 @@
 
 #include "eager/call.h"
 #include "eager/overlap.h"
+#include "graph/shapes/shaping.h"
+#include "graph/view.h"
 
 namespace infini::ops::graph {
-
-using BufferId = std::size_t;
 
 struct Buffer {
   enum class Kind {
@@ -39,23 +39,6 @@ struct Buffer {
   bool is_callers() const {
     return kind == Kind::kBorrowed || kind == Kind::kParameter;
   }
-};
-
-struct View {
-  // `tensor`'s layout, `offset` bytes into `buffer`.
-  View(BufferId buffer, std::size_t offset, const Tensor& tensor);
-
-  std::size_t offset() const { return layout.address(); }
-  ByteRange range() const { return RangeOf(layout); }
-
-  // The tensor that this is, when the buffer begins at `base`.
-  Tensor At(std::uintptr_t base, const Storage* storage = nullptr) const;
-
-  // Views the same elements of a copy that begins `offset` bytes into `other`.
-  void MoveTo(BufferId other, std::size_t offset = 0);
-
-  BufferId buffer;
-  Tensor layout;  // Its `data()` is the offset.
 };
 
 struct Access {
@@ -128,6 +111,7 @@ struct Binding {
 struct Recording {
   Program program;
   std::vector<Binding> bindings;  // One for each buffer.
+  Shaping shaping;
 
   // The borrowed buffers that lie in the range of `tensor`. Refuses if none do.
   SmallVector<BufferId> BuffersOf(const Tensor& tensor) const;

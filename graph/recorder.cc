@@ -8,29 +8,13 @@
 #include "eager/refuse.h"
 #include "eager/validate.h"
 #include "graph/coalesce.h"
+#include "graph/stand_ins.h"
 #include "graph/stream_capture.h"
 #include "infini/graph.h"
 
 namespace infini::ops {
 namespace graph {
 namespace {
-
-// The storage of a temporary or a parameter.
-struct Placeholder final : Storage {
-  Placeholder(std::size_t bytes, std::weak_ptr<Recorder> recorder,
-              BufferId buffer)
-      : Storage(Kind::kPlaceholder, nullptr, bytes),
-        recorder(std::move(recorder)),
-        buffer(buffer) {}
-
-  std::weak_ptr<Recorder> recorder;
-  BufferId buffer;
-  mutable std::shared_ptr<Storage> kept;  // Set once, by Keep.
-};
-
-const Placeholder* PlaceholderOf(const Tensor& tensor) {
-  return dynamic_cast<const Placeholder*>(tensor.storage());
-}
 
 void AddOwner(Binding& binding, std::shared_ptr<const Storage> owner) {
   if (binding.owners.empty() || binding.owners.back() != owner)
@@ -56,6 +40,16 @@ BufferId Recorder::NewBuffer(const Buffer& buffer, Binding binding) {
 }
 
 View Recorder::ViewOf(const char* name, const Tensor& tensor) {
+  if (const Derived* derived = DerivedOf(tensor)) {
+    if (derived->recorder.lock().get() != this) {
+      RefusePlaceholder(name, tensor);
+      return ViewOf(name, Underlying(tensor));
+    }
+    View view(derived->buffer, tensor.address() - derived->buffer_address,
+              tensor);
+    view.derivation = derived->derivation;
+    return view;
+  }
   const Storage* storage = tensor.storage();
   BufferId id = 0;
   if (const Placeholder* placeholder = PlaceholderOf(tensor)) {
@@ -106,12 +100,18 @@ void Recorder::Record(const Call& call) {
         {ViewOf(use.parameter->name, *use.tensor), use.slot, use.role});
     const Buffer& buffer =
         recording_.program.buffers[node.accesses.back().view.buffer];
+    const Derived* derived = DerivedOf(*use.tensor);
+    if (use.writes() && derived != nullptr && derived->root &&
+        !derived->root->writable())
+      Refuse(use.parameter->name,
+             " would be written, but is a constant or read-only");
     if (use.role == Role::kRead && buffer.kind == Buffer::Kind::kTemporary &&
         !buffer.written && use.tensor->numel() > 0) {
       Refuse(use.parameter->name,
              " is a temporary that nothing has written yet");
     }
   }
+  Rehearse([&](Resizer& resizer) { resizer.Resize(node); });
   for (const Access& access : node.accesses) {
     recording_.program.buffers[access.view.buffer].written |=
         Writes(access.role);
@@ -169,8 +169,9 @@ void Recorder::AddResult(const Tensor& tensor) {
     buffer.kind = Buffer::Kind::kResult;
 }
 
-OwnedTensor Recorder::Keep(const Tensor& tensor) {
+OwnedTensor Recorder::Keep(const Tensor& given) {
   const auto lock = LockOpen();
+  const Tensor tensor = Underlying(given);
   const Placeholder* placeholder = PlaceholderOf(tensor);
   if (placeholder != nullptr && placeholder->kept == nullptr) {
     const BufferId id = ViewOf("the output", tensor).buffer;
@@ -212,6 +213,7 @@ void Recorder::Invalidate(std::string_view reason) noexcept {
 std::shared_ptr<Recording> Recorder::End() {
   std::unique_lock lock = LockOpen();
   ended_ = true;
+  rehearsal_.reset();
   // Released after the lock: an owner's deleter may run any code.
   Recording raw = std::move(recording_);
   const std::string failure = std::move(failure_);
@@ -224,7 +226,12 @@ std::shared_ptr<Recording> Recorder::End() {
   const std::vector<Placement> placements =
       GroupByOverlap(raw.program.buffers, raw.bindings);
   auto merged = std::make_shared<Recording>(
-      Recording{Coalesce(std::move(raw.program), placements), {}});
+      Recording{Coalesce(std::move(raw.program), placements),
+                {},
+                std::move(raw.shaping)});
+  merged->shaping.ForEachView([&](View& view) {
+    view.MoveTo(placements[view.buffer].group, placements[view.buffer].offset);
+  });
   merged->bindings.resize(merged->program.buffers.size());
   for (BufferId id = 0; id < placements.size(); ++id) {
     Binding& binding = merged->bindings[placements[id].group];

@@ -6,11 +6,15 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "eager/call_recorder.h"
+#include "eager/refuse.h"
 #include "graph/program.h"
+#include "graph/shapes/resizer.h"
 
 namespace infini::ops::graph {
 
@@ -29,9 +33,21 @@ class Recorder final : public CallRecorder,
   void Invalidate(std::string_view reason) noexcept override;
   std::unique_ptr<rt::Recording> Finish() override;
 
-  OwnedTensor Keep(const Tensor& tensor);
+  OwnedTensor Keep(const Tensor& given);
   OwnedTensor AddParameter(const Tensor& like);
   void AddResult(const Tensor& tensor);
+
+  // These are in shapes/construction.cc.
+  Extent NameExtent(std::string_view name, Span<std::size_t> examples);
+  OwnedTensor AddInput(std::string_view name, Span<Extent> shape,
+                       DataType dtype, Device device,
+                       const std::optional<Scalar>& filler);
+  void AddOutput(const Tensor& tensor, std::string_view name);
+  void AddState(const Tensor& tensor, std::string_view name);
+  OwnedTensor NewTemporary(Span<Extent> shape, DataType dtype, Device device);
+  std::vector<Extent> ShapeOf(const Tensor& tensor);
+  OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
+                       Span<Extent> arguments);
 
   // Refuses if the capture was invalidated. Nothing can be recorded after it.
   std::shared_ptr<Recording> End();
@@ -41,11 +57,27 @@ class Recorder final : public CallRecorder,
   std::unique_lock<std::mutex> LockOpen() const;
 
   OwnedTensor NewPlaceholder(Buffer::Kind kind, const Tensor& like);
+  OwnedTensor NewShaped(Buffer::Kind kind, Span<Extent> shape, DataType dtype,
+                        Device device);
+  Extent ExtentOf(const View& view, std::size_t axis, std::size_t other_size);
+
+  // Does `work` at the other examples of the named extents, if there are any.
+  template <typename Work>
+  void Rehearse(const Work& work) {
+    if (!rehearsal_) return;
+    try {
+      work(*rehearsal_);
+    } catch (const Error& error) {
+      throw error.Within(rehearsal_->DescribeSizes());
+    }
+  }
+
   BufferId NewBuffer(const Buffer& buffer, Binding binding);
   View ViewOf(const char* name, const Tensor& tensor);
 
   mutable std::mutex mutex_;
   Recording recording_;
+  std::optional<Resizer> rehearsal_;
   // By address and size. Those that overlap are merged at the end.
   std::map<std::pair<std::uintptr_t, std::size_t>, BufferId> borrowed_;
   std::map<const Storage*, BufferId> constants_;

@@ -3,17 +3,15 @@
 #include <algorithm>
 
 namespace infini::ops::graph {
-namespace {
 
-// The members of a list have slots past the parameters, and no traits.
 const Parameter& ParameterOf(const Node& node, const Access& access) {
-  static constexpr Parameter kListMember;
   const Span<Parameter> parameters = node.op->parameters;
-  return access.slot <= parameters.size() ? parameters[access.slot - 1]
-                                          : kListMember;
+  if (access.slot <= parameters.size()) return parameters[access.slot - 1];
+  // The members of a list have slots past the parameters.
+  return *std::ranges::find_if(parameters, [](const Parameter& parameter) {
+    return (parameter.accepts & Bit(ArgumentKind::kTensors)) != 0;
+  });
 }
-
-}  // namespace
 
 bool MayFail(const Node& node) {
   return std::ranges::any_of(node.accesses, [&](const Access& access) {
@@ -38,8 +36,7 @@ bool AllowsInPlace(const Node& node, const Access& access) {
 }
 
 const View* SourceOfPlainCopy(const Program& program, const Node& node) {
-  // Without a functor, an elementwise operator only moves or converts.
-  if (!node.op->elementwise || node.op->visit_map != nullptr) return nullptr;
+  if (!IsMove(node)) return nullptr;
   const auto read =
       std::ranges::find(node.accesses, Role::kRead, &Access::role);
   if (read == node.accesses.end()) return nullptr;

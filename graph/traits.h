@@ -11,6 +11,8 @@
 
 namespace infini::ops::graph {
 
+const Parameter& ParameterOf(const Node& node, const Access& access);
+
 // Whether the contents of its inputs can make it fail.
 bool MayFail(const Node& node);
 
@@ -21,6 +23,12 @@ const View& ResultOf(const Node& node);
 
 // Whether each element of the result may overwrite its element of `access`.
 bool AllowsInPlace(const Node& node, const Access& access);
+
+// Whether it only moves, converts or repeats elements: an elementwise operator
+// without a functor.
+inline bool IsMove(const Node& node) {
+  return node.op->elementwise && node.op->visit_map == nullptr;
+}
 
 // The source of a node that copies one unbroken range of bytes to another on
 // the same device, and else null.

@@ -104,6 +104,9 @@ class Operator:
     written_with: Mapping[str, str]
     checked: tuple[str, ...]
     family: str
+    mixes: Mapping[str, int | str]
+    skips: str | None
+
     # Set where the check and the kernels follow from the functor alone.
     map_dtypes: str | None = None
 
@@ -170,6 +173,8 @@ def operator(
     written_with: Mapping[str, str] | None = None,
     checked: tuple[str, ...] = (),
     family: str = "other",
+    mixes: Mapping[str, int | str] | None = None,
+    skips: str | None = None,
 ) -> Callable[[Declaration], Operator]:
     """Declares an operator.
 
@@ -185,6 +190,10 @@ def operator(
         written_with: Inputs that are also written, each when another argument is present.
         checked: The inputs whose contents can fail a call, if they are integers.
         family: `"product"` or `"norm"`, if its kernels are those of `Product` or `Norm`.
+        mixes: For inputs that may carry a batch: how many of their last axes the operator mixes, or
+            `"dim"` for that one axis. An axis that the result lacks need not count. All inputs of
+            an elementwise operator have 0.
+        skips: An input that, where it is negative, keeps that row from being written.
     """
 
     def declare(function: Declaration) -> Operator:
@@ -192,7 +201,7 @@ def operator(
         names = tuple(parameter.name for parameter in parameters)
         listed = [form.split() for form in (forms or {}).values() if isinstance(form, str)]
         mentioned = itertools.chain(
-            in_place, packed, checked, *(written_with or {}).items(), *listed
+            in_place, packed, checked, mixes or {}, *(written_with or {}).items(), *listed
         )
         if unknown := set(mentioned) - set(names):
             raise ValueError(f"{function.__name__} has no parameter {sorted(unknown)}")
@@ -209,6 +218,8 @@ def operator(
             written_with=written_with or {},
             checked=checked,
             family=family,
+            mixes=dict.fromkeys(names, 0) if is_elementwise else mixes or {},
+            skips=skips,
         )
         OPERATORS.append(declared)
         return declared

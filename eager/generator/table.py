@@ -115,6 +115,10 @@ def _parameter(op: Operator, parameter: Parameter) -> str:
         fields.append(".reads_packed = true")
     if parameter.name in op.checked:
         fields.append(".checked = true")
+    if (mixed := op.mixes.get(parameter.name)) is not None:
+        fields.append(f".mixed_axes = {'Parameter::kAxisDim' if mixed == 'dim' else mixed}")
+    if parameter.name == op.skips:
+        fields.append(".skips = true")
     if parameter.has_default:
         fields.append(f".default_value = {default_value(op, parameter)}")
     return "    {" + ", ".join(fields) + "},"

@@ -23,7 +23,7 @@ std::string ExplainMemory(const Program& program, const Plan& plan) {
   std::size_t fused_away = 0;
   for (const Buffer& buffer : program.buffers)
     fused_away += buffer.kind == Buffer::Kind::kFusedAway ? buffer.bytes : 0;
-  return ToText("Arena: ", plan.arena().bytes(), " bytes, of which at most ",
+  return ToText("Arena: ", plan.arena_bytes(), " bytes, of which at most ",
                 plan.live_bytes(),
                 " are live at once.\nFused away: ", fused_away,
                 " bytes. Folded constants: ", folded, " bytes.\n");

@@ -4,14 +4,19 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <functional>
+
 #include <memory>
 #include <vector>
 
+#include "infini/functional_ops.h"
 #include "infini/graph.h"
+#include "python/binding/extents.h"
+
 #include "python/binding/gil.h"
 #include "python/binding/import.h"
+#include "python/binding/launch.h"
 #include "python/binding/tensor.h"
+#include "python/binding/types.h"
 
 namespace infini::ops::python {
 namespace {
@@ -20,6 +25,7 @@ namespace {
 struct PyCapture : Capture {
   std::vector<OwnedTensor> read_as_numbers;
   std::vector<std::weak_ptr<const Storage>> temporaries;
+  bool has_extents = false;
 };
 
 // Weak, so that a capture that is dropped while open simply ends.
@@ -66,34 +72,6 @@ void Wait(py::handle stream) {
   for (const Handle& handle : handles) Synchronize(handle);
 }
 
-// Calls `work(handle, tensors)` without the interpreter lock.
-template <typename Work>
-auto WithArguments(const GraphExec& exec, const py::list& arguments,
-                   py::handle stream, const Work& work) {
-  std::vector<OwnedTensor> owners;
-  for (py::handle argument : arguments) owners.push_back(ToTensor(argument));
-  const std::vector<Tensor> views(owners.begin(), owners.end());
-  const Handle handle = CurrentHandle(exec.device(), stream);
-  const GilRelease unlocked;
-  return work(handle, views);
-}
-
-py::list Call(GraphExec& exec, const py::list& arguments, py::handle stream) {
-  const std::vector<OwnedTensor> results = WithArguments(
-      exec, arguments, stream, std::bind_front(&GraphExec::Call, &exec));
-  py::list wrapped;
-  for (const OwnedTensor& result : results) wrapped.append(Wrap(result));
-  return wrapped;
-}
-
-GraphProfile Profile(GraphExec& exec, const py::list& arguments,
-                     std::size_t runs, py::handle stream) {
-  return WithArguments(exec, arguments, stream,
-                       [&](const Handle& handle, Span<Tensor> tensors) {
-                         return exec.Profile(handle, tensors, runs);
-                       });
-}
-
 }  // namespace
 
 void* CurrentStream(Device device) {
@@ -137,6 +115,11 @@ Handle ImmediateHandle(const Tensor& source, Device device) {
 
 bool IsCapturing() { return !open_capture.expired(); }
 
+std::shared_ptr<Capture> CaptureWithExtents() {
+  const auto capture = open_capture.lock();
+  return capture && capture->has_extents ? capture : nullptr;
+}
+
 void InvalidateCapture(std::string_view reason) {
   if (const auto capture = open_capture.lock()) capture->Invalidate(reason);
 }
@@ -175,6 +158,35 @@ void BindGraph(py::module_& module) {
            [](PyCapture& self, py::handle tensor) {
              self.AddResult(ToTensor(tensor));
            })
+      .def("name_extent",
+           [](PyCapture& self, std::string_view name,
+              const std::vector<std::size_t>& examples) {
+             Extent extent = self.NameExtent(name, examples);
+             self.has_extents = true;
+             return extent;
+           })
+      .def("add_input",
+           [](PyCapture& self, std::string_view name, py::handle shape,
+              py::handle dtype, py::handle device, py::handle filler) {
+             return Wrap(self.AddInput(
+                 name, ToExtents(shape), ToDataType(dtype), ToDevice(device),
+                 filler.is_none() ? std::nullopt
+                                  : std::optional(ToScalar(filler))));
+           })
+      .def("add_output",
+           [](PyCapture& self, py::handle tensor, std::string_view name) {
+             self.AddOutput(ToTensor(tensor), name);
+           })
+      .def("add_state",
+           [](PyCapture& self, std::string_view name, py::handle shape,
+              py::handle dtype, py::handle device) {
+             const OwnedTensor state =
+                 Allocate(ToShape(shape), ToDataType(dtype), ToDevice(device));
+             functional::Fill(ImmediateHandle(state, state.device()), {}, state,
+                              Scalar(0), state);
+             self.AddState(state, name);
+             return Wrap(state);
+           })
       .def("read_as_numbers",
            [](const PyCapture& self) {
              py::list tensors;
@@ -211,9 +223,9 @@ void BindGraph(py::module_& module) {
       }))
       .def("explain", &GraphExec::Explain, Unlocked())
       .def("to_dot", &GraphExec::ToDot, Unlocked())
-      .def("profile", &Profile)
+      .def("profile", &Profile<GraphExec>)
       .def("arena_bytes", &GraphExec::arena_bytes, Unlocked())
-      .def("call", &Call)
+      .def("call", &Call<&GraphExec::Call, GraphExec>)
       .def("launch",
            [](GraphExec& self, py::handle stream) {
              const Handle handle = CurrentHandle(self.device(), stream);

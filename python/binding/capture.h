@@ -1,7 +1,10 @@
 #ifndef PYTHON_BINDING_CAPTURE_H_
 #define PYTHON_BINDING_CAPTURE_H_
 
+#include <memory>
 #include <string_view>
+
+#include "infini/graph.h"
 
 #include "infini/ops/memory.h"
 #include "infini/ops/types.h"
@@ -21,6 +24,9 @@ Handle ImmediateHandle(const Tensor& source, Device device);
 void* CurrentStream(Device device);
 
 bool IsCapturing();
+
+// This thread's open capture if it has named extents, and else null.
+std::shared_ptr<Capture> CaptureWithExtents();
 
 // Spoils this thread's open capture, if it has one.
 void InvalidateCapture(std::string_view reason);

@@ -103,7 +103,9 @@ PYBIND11_MODULE(_core, module) {
   BindDevices(module);
   BindTensor(module);
   BindOperators(module);
+  BindExtent(module);
   BindGraph(module);
+  BindRunner(module);
 }
 
 }  // namespace infini::ops::python

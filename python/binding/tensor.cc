@@ -2,6 +2,7 @@
 #include "python/binding/tensor.h"
 
 #include "python/binding/capture.h"
+#include "python/binding/extents.h"
 #include "python/binding/gil.h"
 #include "python/binding/import.h"
 #include "python/binding/operators.h"
@@ -69,6 +70,9 @@ void BindFactories(py::module_& module) {
   module.def(
       "empty",
       [](py::handle shape, py::handle dtype, py::handle device) {
+        if (const auto capture = CaptureWithExtents())
+          return Wrap(capture->NewTemporary(ToExtents(shape), ToDataType(dtype),
+                                            ToDevice(device)));
         return Wrap(Empty(CurrentHandle(ToDevice(device)), ToShape(shape),
                           ToDataType(dtype), ToDevice(device)));
       },
@@ -144,8 +148,15 @@ void BindTensor(py::module_& module) {
       "An array on some device. Views share their memory, and keep it alive.");
   tensor_class = reinterpret_cast<PyTypeObject*>(tensor.ptr());
   tensor
-      .def_property_readonly(
-          "shape", [](const PyTensor& self) { return ToTuple(self->shape()); })
+      .def_property_readonly("shape",
+                             [](const PyTensor& self) {
+                               if (!self->opaque())
+                                 return ToTuple(self->shape());
+                               py::list shape;
+                               for (const Extent& extent : ShapeOf(self.get()))
+                                 shape.append(FromExtent(extent));
+                               return py::tuple(shape);
+                             })
       .def_property_readonly("ndim",
                              [](const PyTensor& self) { return self->ndim(); })
       .def_property_readonly(
@@ -155,21 +166,32 @@ void BindTensor(py::module_& module) {
           "device", [](const PyTensor& self) { return self->device(); })
       .def_property_readonly("nbytes",
                              [](const PyTensor& self) {
+                               RequireFixedShape(self.get(), "nbytes");
                                return self->numel() * self->element_size();
                              })
       .def_property_readonly(
           "is_constant",
           [](const PyTensor& self) { return self->storage()->constant(); })
-      .def("numel", [](const PyTensor& self) { return self->numel(); })
+      .def("numel",
+           [](const PyTensor& self) {
+             RequireFixedShape(self.get(), "numel()");
+             return self->numel();
+           })
       .def(
           "stride",
-          [](const PyTensor& self) { return ToTuple(self->strides()); },
+          [](const PyTensor& self) {
+            if (self->opaque() && !self->storage()->constant() &&
+                CaptureWithExtents())
+              throw py::type_error("strides may change from run to run");
+            return ToTuple(self->strides());
+          },
           "The strides, in elements.")
       .def("__len__",
            [](const PyTensor& self) {
              if (self->ndim() == 0)
                throw py::type_error("a tensor of rank 0 has no length");
-             return self->size(0);
+             // A named extent then refuses to be a number.
+             return ToInt(FromExtent(ShapeOf(self.get())[0]));
            })
       .def("to", &To, py::arg("dtype") = py::none(),
            py::arg("device") = py::none(),

@@ -134,13 +134,16 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
           "tolist",
           [](const PyTensor& self) { return ToNumbers(self).attr("tolist")(); },
           "The elements, as nested lists.")
-      .def("__iter__",
-           [](const PyTensor& self) {
-             if (self->ndim() == 0)
-               throw py::type_error("a tensor of rank 0 cannot be iterated");
-             return py::reinterpret_steal<py::object>(
-                 PySeqIter_New(Wrap(self.get()).ptr()));
-           })
+      .def(
+          "__iter__",
+          [](const PyTensor& self) {
+            if (self->ndim() == 0)
+              throw py::type_error("a tensor of rank 0 cannot be iterated");
+            const py::object rows = Wrap(self.get());
+            py::len(rows);  // Refuses a named extent, or the loop would end at
+                            // its example.
+            return py::reinterpret_steal<py::object>(PySeqIter_New(rows.ptr()));
+          })
       .def("__bool__",
            [](const PyTensor& self) { return py::bool_(Item(self)); })
       .def("__int__", [](const PyTensor& self) { return py::int_(Item(self)); })

@@ -1,8 +1,10 @@
 // Views of a `Tensor`, indexing among them, and assignment through one.
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include "infini/ops/views.h"
+#include "python/binding/extents.h"
 #include "python/binding/import.h"
 #include "python/binding/operators.h"
 #include "python/binding/tensor.h"
@@ -16,7 +18,23 @@ py::handle Unpacked(const py::args& values) {
   return values.size() == 1 ? values[0].ptr() : values.ptr();
 }
 
-Tensor Index(const Tensor& tensor, py::handle key) {
+// Start, stop and step, with Python's defaults.
+Extents Bounds(py::handle slice) {
+  const auto given = [&](const char* name, std::int64_t otherwise) -> Extent {
+    const py::object bound = slice.attr(name);
+    if (bound.is_none()) return otherwise;
+    if (IsExtent(bound)) return ToExtent(bound);
+    // Without an exception to raise, this clamps a huge bound.
+    const Py_ssize_t number = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    return std::max<std::int64_t>(number, -INT64_MAX);
+  };
+  const Extent step = given("step", 1);
+  const std::int64_t far = step.example() < 0 ? -INT64_MAX : INT64_MAX;
+  return {given("start", -far), given("stop", far), step};
+}
+
+OwnedTensor Index(const Tensor& tensor, py::handle key) {
   const py::tuple items = py::isinstance<py::tuple>(key)
                               ? py::reinterpret_borrow<py::tuple>(key)
                               : py::tuple(py::make_tuple(key));
@@ -27,25 +45,26 @@ Tensor Index(const Tensor& tensor, py::handle key) {
     throw py::index_error("too many indices for a tensor of rank " +
                           std::to_string(tensor.ndim()));
 
-  std::optional<Tensor> view(tensor);
+  std::optional<OwnedTensor> view(tensor);
+  const auto take = [&](ViewKind kind, const Extents& arguments) {
+    view.emplace(TakeView(*view, kind, arguments));
+  };
   std::int64_t axis = 0;
   bool saw_ellipsis = false;
   for (py::handle item : items) {
     if (item.is_none()) {
-      view.emplace(Unsqueeze(*view, axis++));
+      take(ViewKind::kUnsqueeze, {axis++});
     } else if (item.ptr() == Py_Ellipsis) {
       if (std::exchange(saw_ellipsis, true))
         throw py::index_error("an index can have only one '...'");
       axis += unnamed_axes;
     } else if (PySlice_Check(item.ptr())) {
-      Py_ssize_t start = 0;
-      Py_ssize_t stop = 0;
-      Py_ssize_t step = 0;
-      if (PySlice_Unpack(item.ptr(), &start, &stop, &step) != 0)
-        throw py::error_already_set();
-      view.emplace(Slice(*view, axis++, start, stop, step));
-    } else if (IsInteger(item) && !PyBool_Check(item.ptr())) {
-      view.emplace(Select(*view, axis, ToInt(item)));
+      Extents arguments = Bounds(item);
+      arguments.insert(arguments.begin(), axis++);
+      take(ViewKind::kSlice, arguments);
+    } else if (IsExtent(item) ||
+               (IsInteger(item) && !PyBool_Check(item.ptr()))) {
+      take(ViewKind::kSelect, {axis, ToExtent(item)});
     } else {
       throw py::type_error(
           "a tensor is indexed by integers, slices, None and '...', not by " +
@@ -58,7 +77,7 @@ Tensor Index(const Tensor& tensor, py::handle key) {
 void Assign(const PyTensor& self, py::handle key, py::handle value) {
   static const Operator& fill = FindOperator("fill");
   static const Operator& cast = FindOperator("cast");
-  const Tensor target = Index(self.get(), key);
+  const OwnedTensor target = Index(self.get(), key);
   if (IsNumber(value)) {
     const Argument arguments[] = {&target, ToScalar(value), &target};
     RunOperator(fill, arguments);
@@ -72,22 +91,24 @@ void Assign(const PyTensor& self, py::handle key, py::handle value) {
   const OwnedTensor source = given.device() == target.device()
                                  ? given
                                  : MoveTo(given, target.device());
-  const Tensor repeated = Broadcast(source, Tensor::Shape(target.shape()));
+  const OwnedTensor repeated =
+      TakeView(source, ViewKind::kBroadcast, ShapeOf(target));
   const Argument arguments[] = {&repeated, {}, &target};
   RunOperator(cast, arguments);
 }
 
 py::object ReshapeOrCopy(const PyTensor& self, const py::args& shape) {
-  const Dims dims = ToDims(Unpacked(shape));
-  const std::optional<Tensor> view = TryReshape(self.get(), dims);
-  return view ? Wrap(*view) : Wrap(Reshape(CopyOf(self.get()), dims));
+  const Extents extents = ToExtents(Unpacked(shape));
+  const bool has_view = TryReshape(self.get(), ExamplesOf(extents)).has_value();
+  return Wrap(TakeView(has_view ? self.get() : CopyOf(self.get()),
+                       ViewKind::kReshape, extents));
 }
 
 py::object Reversed(const PyTensor& self) {
-  Dims axes;
+  Extents axes;
   for (auto axis = static_cast<std::int64_t>(self->ndim()); axis-- > 0;)
-    axes.push_back(axis);
-  return Wrap(Permute(self.get(), axes));
+    axes.emplace_back(axis);
+  return Wrap(TakeView(self.get(), ViewKind::kPermute, axes));
 }
 
 }  // namespace
@@ -105,23 +126,30 @@ void BindTensorViews(py::class_<PyTensor>& tensor) {
       .def(
           "transpose",
           [](const PyTensor& self, std::int64_t dim0, std::int64_t dim1) {
-            return Wrap(Transpose(self.get(), dim0, dim1));
+            return Wrap(
+                TakeView(self.get(), ViewKind::kTranspose, {dim0, dim1}));
           },
           py::arg("dim0") = -2, py::arg("dim1") = -1,
           "A view with two axes swapped.")
       .def(
           "permute",
           [](const PyTensor& self, const py::args& dims) {
-            return Wrap(Permute(self.get(), ToDims(Unpacked(dims))));
+            return Wrap(TakeView(self.get(), ViewKind::kPermute,
+                                 ToExtents(Unpacked(dims))));
           },
           "A view with the axes in the given order.")
       .def_property_readonly("T", &Reversed, "A view with the axes reversed.")
       .def(
           "broadcast_to",
           [](const PyTensor& self, const py::args& shape) {
-            return Wrap(Broadcast(self.get(), ToShape(Unpacked(shape))));
+            return Wrap(TakeView(self.get(), ViewKind::kBroadcast,
+                                 ToExtents(Unpacked(shape))));
           },
           "A view that repeats this tensor, by NumPy's rules.")
+      .def(
+          "is_contiguous",
+          [](const PyTensor& self) { return self->footprint().dense; },
+          "Whether it is row-major.")
       .def(
           "contiguous",
           [](const py::object& self) {

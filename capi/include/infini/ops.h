@@ -18,6 +18,7 @@
 #include "infini/ops/instruction_set.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/views.h"
+#include "infini/runner.h"
 #endif
 
 #endif  // INFINI_OPS_H_

@@ -9,14 +9,18 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "infini/extent.h"
 #include "infini/graph_profile.h"
 #include "infini/ops/error.h"
 #include "infini/ops/memory.h"
+#include "infini/ops/scalar.h"
 #include "infini/ops/types.h"
+#include "infini/ops/views.h"
 
 namespace infini::ops {
 namespace graph {
@@ -45,8 +49,24 @@ class INFINI_OPS_API Graph {
   // held before, or reaches it through a larger tensor.
   void MarkTemporary(const Tensor& tensor);
 
+  // These name what a Runner takes and gives; a GraphExec pays them no heed. An
+  // input or an output is row-major, and all other uses of its memory are views
+  // from Capture::TakeView. An output is written before it is read.
+  void MarkInput(const Tensor& tensor, std::string_view name);
+  void MarkOutput(const Tensor& tensor, std::string_view name);
+  void MarkState(const Tensor& tensor, std::string_view name);
+  void SetFiller(std::string_view input, const Scalar& filler);
+  // Lets an axis of an input vary. The shapes of outputs and temporaries follow
+  // from the calls that write them whole; name their axes where none does.
+  void NameAxis(const Tensor& tensor, std::int64_t axis,
+                std::string_view extent);
+
  private:
   friend class GraphExec;
+  friend class Runner;
+
+  // Execs and copies of this graph keep the recording as it was.
+  graph::Recording& Edit();
 
   std::shared_ptr<graph::Recording> recording_;
 };
@@ -72,6 +92,24 @@ class INFINI_OPS_API Capture {
   // for a tensor with the layout of `like`.
   OwnedTensor AddParameter(const Tensor& like);
   void AddResult(const Tensor& tensor);
+
+  // These construct a graph for a Runner, with no data. Each call is checked at
+  // two `examples` of each named extent, so that one which fits only some sizes
+  // fails at once. An extent's examples are chosen when it is first named.
+  Extent NameExtent(std::string_view name, Span<std::size_t> examples = {});
+  OwnedTensor AddInput(std::string_view name, Span<Extent> shape,
+                       DataType dtype, Device device = {},
+                       const std::optional<Scalar>& filler = {});
+  void AddOutput(const Tensor& tensor, std::string_view name);
+  void AddState(const Tensor& tensor, std::string_view name);
+  OwnedTensor NewTemporary(Span<Extent> shape, DataType dtype,
+                           Device device = {});
+  // An extent that comes back fixed must have that size in every run.
+  std::vector<Extent> ShapeOf(const Tensor& tensor);
+
+  // A view that is taken again for each size, for use in this capture.
+  OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
+                       Span<Extent> arguments);
 
   // Makes End fail, for a caller that could not issue one of its calls.
   void Invalidate(std::string_view reason);

@@ -4,6 +4,7 @@ from infini import _operators
 from infini._core import (
     Device,
     DType,
+    Extent,
     NotSupportedError,
     Tensor,
     allocator_info,
@@ -24,6 +25,7 @@ from infini._operators import *  # noqa: F403
 from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
 from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
+from infini.ops._ports import Port, RunInfo
 from infini.ops._profile import Profile, StepTime
 from infini.ops._types import DeviceLike, DTypeLike, TensorLike
 from infini.ops._views import broadcast, reshape, slice, transpose
@@ -49,9 +51,12 @@ __all__ = [
     "DTypeLike",
     "Device",
     "DeviceLike",
+    "Extent",
     "Graph",
     "NotSupportedError",
+    "Port",
     "Profile",
+    "RunInfo",
     "StepTime",
     "Tensor",
     "TensorLike",

@@ -1,24 +1,51 @@
 """Recording a block of operator calls."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from infini import _core
-from infini._core import Tensor
+from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
+from infini.ops._ports import Port, RunInfo, match_inputs
 from infini.ops._profile import Profile
-from infini.ops._types import TensorLike
+from infini.ops._types import DeviceLike, DTypeLike, ShapeLike, TensorLike
+
+Buckets = Mapping[str, Iterable[int]]
+
+_MIXED_OUTPUTS = "in a graph with named tensors, each output needs a name: graph.output(y, 'y')"
 
 
 class Graph:
-    """The calls of one `with ops.capture()` block. It keeps alive every tensor that they use."""
+    """The calls of one `with ops.capture()` block. It keeps alive every tensor that they use.
 
-    def __init__(self, *, optimize: bool = True, disable: PassNames = ()) -> None:
+    A graph with named inputs or outputs is started with `run`, and any other with `replay`.
+
+    Attributes:
+        inputs, outputs, states: The named tensors, once the block has ended.
+    """
+
+    def __init__(
+        self,
+        *,
+        optimize: bool = True,
+        disable: PassNames = (),
+        buckets: Buckets | None = None,
+        max_execs: int = 64,
+    ) -> None:
         self._options = graph_options(optimize, disable)
-        self._entered = False
+        self._buckets = {extent: list(sizes) for extent, sizes in (buckets or {}).items()}
+        if max_execs < 1 or any(size < 1 for each in self._buckets.values() for size in each):
+            raise ValueError("max_execs and the size of each bucket must be at least 1")
+        self._max_execs = max_execs
+        self._entered = self._has_names = self._has_kept = False
+        self._examples: dict[str, int] = {}
         self._capture: _core.Capture | None = None
-        self._exec: _core.GraphExec | None = None
+        self._made: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
+        self.inputs: tuple[Port, ...] = ()
+        self.outputs: tuple[Port, ...] = ()
+        self.states: tuple[Port, ...] = ()
 
     def __enter__(self) -> Self:
         if self._entered:
@@ -36,36 +63,128 @@ class Graph:
         capture, self._capture = self._open(), None
         capture.leave()
         if error is None:
-            recording = capture.end()
-            self._exec = _core.GraphExec(recording, self._options)
-            self._operators = tuple(recording.operators())
+            self._instantiate(capture.end())
+        elif self._examples:
+            sizes = ", ".join(f"{name} = {size}" for name, size in self._examples.items())
+            error.add_note(f"The graph was being checked with {sizes}; see graph.extent.")
 
-    def output(self, tensor: TensorLike) -> Tensor:
-        """Makes a temporary readable after each replay, which overwrites it. Returns it."""
+    # Inside the block
+
+    def extent(self, name: str, examples: Sequence[int] = ()) -> Extent:
+        """A size that may change from run to run.
+
+        Each call of the block is checked at two `examples` of it: by default, primes from 11 up.
+        Give others, before the extent is first used, if the graph cannot take those.
+        """
+        extent = self._name().name_extent(name, examples)
+        self._examples[name] = extent._example
+        return extent
+
+    def input(
+        self,
+        name: str,
+        shape: Sequence[int | str | Extent],
+        dtype: DTypeLike = DType.float32,
+        device: DeviceLike = "cpu",
+        *,
+        pad: float | None = None,
+    ) -> Tensor:
+        """A tensor that is given to each `run`. An axis with a name may have any size.
+
+        `pad` is what filler holds, such as -1 for cache slots. Without it, only the batch axis can
+        be padded, by repeating the last row.
+        """
+        sizes = [self.extent(size) if isinstance(size, str) else size for size in shape]
+        return self._name().add_input(name, sizes, dtype, device, pad)
+
+    def state(
+        self,
+        name: str,
+        shape: ShapeLike,
+        dtype: DTypeLike = DType.float32,
+        device: DeviceLike = "cpu",
+    ) -> Tensor:
+        """A tensor that starts as zeros and keeps its contents between runs."""
+        return self._name().add_state(name, shape, dtype, device)
+
+    def output(self, tensor: TensorLike, name: str | None = None) -> Tensor:
+        """Has `run` return the tensor under `name`.
+
+        Without a name, makes a temporary readable after each replay, which overwrites it.
+        """
+        if name is not None:
+            self._name().add_output(tensor, name)
+            return _core.as_tensor(tensor)
+        if self._has_names:
+            raise ValueError(_MIXED_OUTPUTS)
+        self._has_kept = True
         return self._open().keep(tensor)
+
+    # Without names
 
     def replay(self, stream: int | None = None) -> None:
         """Runs the recorded calls. Inside another capture, records them there."""
-        self._ready().launch(stream)
+        self._exec().launch(stream)
 
     def rebind(self, recorded: TensorLike, replacement: TensorLike) -> None:
         """Has later replays use `replacement`, of the same layout, where the block used `recorded`.
 
         Recorded tensors that overlap move together.
         """
-        self._ready().rebind(recorded, replacement)
+        self._exec().rebind(recorded, replacement)
 
-    def explain(self) -> str:
+    # With names
+
+    def run(
+        self, /, *by_position: Any, stream: int | None = None, **by_name: Any
+    ) -> dict[str, Tensor]:
+        """Runs on these inputs, at their sizes. Returns new tensors, by the outputs' names."""
+        runner = self._runner()
+        results = runner.call(match_inputs(self.inputs, by_position, by_name), stream)
+        return {port.name: result for port, result in zip(self.outputs, results, strict=True)}
+
+    def prepare(self, /, **sizes: int) -> None:
+        """Builds the exec for these sizes of the named extents, ahead of its first run."""
+        self._runner().prepare(_checked(sizes))
+
+    def arena_bytes_for(self, /, **sizes: int) -> int:
+        """The arena that these sizes need. All sizes share one, as large as the largest need."""
+        return self._runner().arena_bytes_for(_checked(sizes))
+
+    def output_shapes(self, /, **sizes: int) -> dict[str, tuple[int, ...]]:
+        """What `run` would return for these sizes."""
+        shapes = self._runner().output_shapes(_checked(sizes))
+        return {port.name: shape for port, shape in zip(self.outputs, shapes, strict=True)}
+
+    def get_state(self, name: str) -> Tensor:
+        """The tensor that runs now use for this state."""
+        return self._runner().state(name)
+
+    def bind_state(self, name: str, tensor: TensorLike) -> None:
+        """Has later runs use `tensor`, of the same layout, for this state."""
+        self._runner().bind_state(name, tensor)
+
+    def reset_state(self, stream: int | None = None) -> None:
+        """Fills every state with zeros."""
+        self._runner().reset_states(stream)
+
+    def cache_info(self) -> RunInfo:
+        """How often an exec was found, built and dropped, and how much padding there was."""
+        return RunInfo(*self._runner().counts())
+
+    # Either way
+
+    def explain(self, /, **sizes: int) -> str:
         """What was fused, batched or dropped, why other calls were not, and the arena's size."""
-        return self._ready().explain()
+        return self._runner().explain(_checked(sizes)) if sizes else self._ready().explain()
 
-    def to_dot(self) -> str:
+    def to_dot(self, /, **sizes: int) -> str:
         """The kernels and what passes between them, in Graphviz's language."""
-        return self._ready().to_dot()
+        return self._runner().to_dot(_checked(sizes)) if sizes else self._ready().to_dot()
 
-    def profile(self, runs: int = 1, stream: int | None = None) -> Profile:
-        """Replays `runs` times, with all effects, and times each step."""
-        return Profile(self._ready(), [], runs, stream)
+    def profile(self, /, runs: int = 1, stream: int | None = None, **inputs: Any) -> Profile:
+        """Replays or runs `runs` times, with all effects, and times each step."""
+        return Profile(self._ready(), match_inputs(self.inputs, (), inputs), runs, stream)
 
     @property
     def operators(self) -> tuple[str, ...]:
@@ -76,24 +195,67 @@ class Graph:
     @property
     def arena_bytes(self) -> int:
         """The memory that the temporaries and the kernels' workspaces share."""
-        return self._ready().arena_bytes()
+        return self.cache_info().arena_bytes if self._has_names else self._exec().arena_bytes()
 
     def __len__(self) -> int:
         return len(self.operators)
+
+    def _instantiate(self, recording: _core.Recording) -> None:
+        self._operators = tuple(recording.operators())
+        if not self._has_names and not self._buckets:
+            self._made = _core.GraphExec(recording, self._options)
+            return
+        runner = self._made = _core.Runner(recording, self._options, self._buckets, self._max_execs)
+        self.inputs, self.outputs, self.states = (
+            tuple(map(Port._make, ports))
+            for ports in (runner.inputs(), runner.outputs(), runner.states())
+        )
 
     def _open(self) -> _core.Capture:
         if self._capture is None:
             raise ValueError("this can only be done inside the graph's `with` block")
         return self._capture
 
-    def _ready(self) -> _core.GraphExec:
-        if self._exec is None:
+    def _name(self) -> _core.Capture:
+        capture = self._open()
+        if self._has_kept:
+            raise ValueError(_MIXED_OUTPUTS)
+        self._has_names = True
+        return capture
+
+    def _ready(self) -> _core.GraphExec | _core.Runner:
+        if self._made is None:
             failed = self._entered and self._capture is None
             raise ValueError(f"the graph's capture {'failed' if failed else 'has not finished'}")
-        return self._exec
+        return self._made
+
+    def _exec(self) -> _core.GraphExec:
+        made = self._ready()
+        if type(made) is not _core.GraphExec:
+            raise ValueError("a graph with named tensors is started with graph.run")
+        return made
+
+    def _runner(self) -> _core.Runner:
+        made = self._ready()
+        if type(made) is not _core.Runner:
+            raise ValueError("the graph has no named tensors; start it with graph.replay")
+        return made
 
 
-def capture(*, optimize: bool = True, disable: PassNames = ()) -> Graph:
+def _checked(sizes: dict[str, int]) -> dict[str, int]:
+    for name, size in sizes.items():
+        if not 0 <= size < 2**63:
+            raise ValueError(f"{name} is {size}, which is no size")
+    return sizes
+
+
+def capture(
+    *,
+    optimize: bool = True,
+    disable: PassNames = (),
+    buckets: Buckets | None = None,
+    max_execs: int = 64,
+) -> Graph:
     """Records this thread's operator calls in a `with` block, in place of running them.
 
     Tensors that the block allocates are temporaries, unless given to `graph.output`. Work by other
@@ -103,5 +265,8 @@ def capture(*, optimize: bool = True, disable: PassNames = ()) -> Graph:
         optimize: When off, calls run strictly one by one and temporaries share no memory. The
             results have the same bits.
         disable: Passes to switch off, from `ops.graph_passes()`.
+        buckets: For named extents, the sizes to pad them up to; none stands for the default ones.
+            The batch is padded without being listed.
+        max_execs: For how many sizes to keep an exec. The least recently used one is dropped.
     """
-    return Graph(optimize=optimize, disable=disable)
+    return Graph(optimize=optimize, disable=disable, buckets=buckets, max_execs=max_execs)

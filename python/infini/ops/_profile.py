@@ -22,7 +22,7 @@ class Profile:
 
     def __init__(
         self,
-        executable: _core.GraphExec,
+        executable: _core.GraphExec | _core.Runner,
         arguments: list[_core.Tensor],
         runs: int,
         stream: int | None,

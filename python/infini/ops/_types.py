@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
-from infini._core import Device, Tensor
+from infini._core import Device, Extent, Tensor
 
 
 class SupportsDLPack(Protocol):
@@ -17,4 +17,4 @@ class SupportsDataPtr(Protocol):
 TensorLike: TypeAlias = Tensor | SupportsDLPack | SupportsDataPtr
 DTypeLike: TypeAlias = object  # Ours, NumPy's, torch's, or a name.
 DeviceLike: TypeAlias = Device | str
-ShapeLike: TypeAlias = int | Sequence[int]
+ShapeLike: TypeAlias = int | Extent | Sequence[int | Extent]

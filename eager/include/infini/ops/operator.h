@@ -54,6 +54,9 @@ constexpr bool Writes(Role role) {
 }
 
 struct Parameter {
+  static constexpr int kAllAxes = -1;
+  static constexpr int kAxisDim = -2;  // The one that the argument `dim` names.
+
   const char* name = nullptr;
   unsigned accepts = 0;  // The Bit of each kind.
   Role role = Role::kRead;
@@ -62,6 +65,10 @@ struct Parameter {
   bool reads_packed = false;  // Kernels read a packed constant as it lies.
   bool checked = false;       // If it holds integers, they can fail the call.
 
+  // How many last axes the operator mixes. Along the others, what happens at
+  // one index depends on no other index, nor on which it is.
+  int mixed_axes = kAllAxes;
+  bool skips = false;  // Where it is negative, nothing is written.
   std::optional<Argument> default_value = std::nullopt;
 };
 

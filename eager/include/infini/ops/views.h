@@ -39,6 +39,19 @@ INFINI_OPS_API Tensor Unsqueeze(const Tensor& tensor, std::int64_t axis);
 INFINI_OPS_API Tensor Broadcast(const Tensor& tensor,
                                 const Tensor::Shape& shape);
 
+// The functions above as data, each with its arguments as one list.
+enum class ViewKind {
+  kReshape,
+  kTranspose,
+  kPermute,
+  kSlice,
+  kSelect,
+  kUnsqueeze,
+  kBroadcast
+};
+INFINI_OPS_API Tensor ApplyView(const Tensor& tensor, ViewKind kind,
+                                const Dims& arguments);
+
 }  // namespace infini::ops
 
 #endif  // INFINI_OPS_VIEWS_H_

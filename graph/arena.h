@@ -1,0 +1,38 @@
+#ifndef GRAPH_ARENA_H_
+#define GRAPH_ARENA_H_
+
+#include <cstddef>
+#include <memory>
+
+#include "eager/allocation.h"
+
+namespace infini::ops::graph {
+
+// The memory of temporaries, for one exec or for several that take turns.
+class Arena {
+ public:
+  // The storage may be another than before: see `generation`.
+  const Storage& Reserve(std::size_t bytes, Device device) {
+    if (storage_ == nullptr || storage_->bytes() < bytes) {
+      Release();
+      storage_ = AllocateStorage(bytes, device);
+    }
+    return *storage_;
+  }
+
+  void Release() {
+    storage_.reset();
+    ++generation_;
+  }
+
+  std::size_t generation() const { return generation_; }
+  std::size_t bytes() const { return storage_ ? storage_->bytes() : 0; }
+
+ private:
+  std::shared_ptr<Storage> storage_;
+  std::size_t generation_ = 0;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_ARENA_H_

@@ -1,0 +1,158 @@
+#include "graph/buckets/exec_set.h"
+
+#include <algorithm>
+
+#include "eager/backend.h"
+#include "eager/refuse.h"
+#include "eager/validate.h"
+#include "graph/buckets/padding.h"
+#include "graph/shapes/resizer.h"
+#include "infini/functional_ops.h"
+
+namespace infini::ops::graph {
+
+ExecSet::ExecSet(std::shared_ptr<const Recording> recording,
+                 const RunnerOptions& options)
+    : recording_(std::move(recording)),
+      interface_(*recording_, options),
+      options_(options.graph),
+      max_execs_(options.max_execs) {
+  if (max_execs_ == 0) Refuse("max_execs is 0, but must be at least 1");
+  for (std::size_t i = 0; i < interface_.states.size(); ++i)
+    states_.emplace_back(RecordedState(i));
+  FindWrittenMemory();
+}
+
+Executable& ExecSet::ExecFor(const Sizes& buckets) {
+  if (const auto found = by_sizes_.find(buckets); found != by_sizes_.end()) {
+    ++counts_.hits;
+    execs_.splice(execs_.begin(), execs_, found->second);
+    return *found->second->second;
+  }
+  ++counts_.misses;
+  auto exec = std::make_unique<Executable>(
+      std::make_shared<Recording>(Resizer(*recording_, buckets).ResizeAll()),
+      options_, arena_);
+  for (std::size_t i = 0; i < states_.size(); ++i)
+    exec->Rebind(RecordedState(i), *states_[i]);
+  execs_.emplace_front(buckets, std::move(exec));
+  by_sizes_.emplace(buckets, execs_.begin());
+  if (execs_.size() > max_execs_) {
+    ++counts_.evictions;
+    by_sizes_.erase(execs_.back().first);
+    execs_.pop_back();
+  }
+  return *execs_.front().second;
+}
+
+// A GPU's last run may still be under way. The allocator knows when its arena
+// is free, so a run on another stream takes a new one.
+void ExecSet::SwitchTo(const Handle& handle) {
+  if (!IsGpu(recording_->program.device) || FindCallRecorder(handle)) return;
+  if (stream_ && stream_ != handle.stream()) arena_->Release();
+  stream_ = handle.stream();
+}
+
+std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
+                                      Span<Tensor> inputs) {
+  const std::lock_guard lock(mutex_);
+  const PaddedInputs padded(interface_, handle, inputs, written_);
+  SwitchTo(handle);
+  const std::vector<OwnedTensor> results =
+      ExecFor(padded.buckets()).Call(handle, padded.tensors());
+  padded.WriteBack();
+  if (const std::string& batch = interface_.batch_extent; !batch.empty()) {
+    counts_.rows += padded.sizes().at(batch);
+    counts_.filler_rows +=
+        padded.buckets().at(batch) - padded.sizes().at(batch);
+  }
+  std::vector<OwnedTensor> outputs;
+  outputs.reserve(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i)
+    outputs.emplace_back(padded.Trim(interface_.outputs[i], results[i]));
+  return outputs;
+}
+
+GraphProfile ExecSet::Profile(const Handle& handle, Span<Tensor> inputs,
+                              std::size_t runs) {
+  const std::lock_guard lock(mutex_);
+  const PaddedInputs padded(interface_, handle, inputs, written_);
+  SwitchTo(handle);
+  GraphProfile profile =
+      ExecFor(padded.buckets()).Profile(handle, padded.tensors(), runs);
+  padded.WriteBack();
+  return profile;
+}
+
+std::size_t ExecSet::IndexOfState(std::string_view name) const {
+  const auto found = std::ranges::find(interface_.states, name, &Port::name);
+  if (found == interface_.states.end())
+    Refuse("the graph has no state '", name, "'");
+  return found - interface_.states.begin();
+}
+
+Tensor ExecSet::RecordedState(std::size_t index) const {
+  const View& view = recording_->shaping.states[index].view;
+  const Binding& binding = recording_->bindings[view.buffer];
+  return view.At(binding.address,
+                 binding.owners.empty() ? nullptr : binding.owners[0].get());
+}
+
+OwnedTensor ExecSet::State(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  return *states_[IndexOfState(name)];
+}
+
+void ExecSet::BindState(std::string_view name, const Tensor& tensor) {
+  const std::size_t index = IndexOfState(name);
+  const Tensor recorded = RecordedState(index);
+  ValidateTensor("the state", tensor);
+  RefusePlaceholder("the state", tensor);
+  RequireSameLayout("the state", tensor, recorded);
+  if (tensor.storage() != nullptr && !tensor.storage()->writable())
+    Refuse("the state is a constant or read-only");
+  const std::lock_guard lock(mutex_);
+  for (const auto& [sizes, exec] : execs_) exec->Rebind(recorded, tensor);
+  states_[index].emplace(tensor);
+  FindWrittenMemory();
+}
+
+void ExecSet::ResetStates(const Handle& handle) {
+  const std::lock_guard lock(mutex_);
+  for (const std::optional<OwnedTensor>& state : states_)
+    functional::Fill(handle, {}, *state, Scalar(0), *state);
+}
+
+void ExecSet::FindWrittenMemory() {
+  const Shaping& shaping = recording_->shaping;
+  std::vector<bool> is_port(recording_->bindings.size());
+  for (const auto* ports : {&shaping.inputs, &shaping.states}) {
+    for (const NamedView& port : *ports) is_port[port.view.buffer] = true;
+  }
+  for (const NamedView& output : shaping.outputs) {
+    if (output.replaces_memory) is_port[output.view.buffer] = true;
+  }
+  written_.clear();
+  for (std::size_t i = 0; i < states_.size(); ++i) {
+    if (interface_.states[i].written) written_.push_back(*states_[i]);
+  }
+  for (BufferId id = 0; id < is_port.size(); ++id) {
+    const Buffer& buffer = recording_->program.buffers[id];
+    if (is_port[id] || !buffer.written ||
+        buffer.kind != Buffer::Kind::kBorrowed)
+      continue;
+    written_.emplace_back(
+        reinterpret_cast<void*>(recording_->bindings[id].address),
+        Tensor::Shape{buffer.bytes}, DataType::kUInt8, buffer.device);
+  }
+}
+
+RunnerCounts ExecSet::counts() const {
+  const std::lock_guard lock(mutex_);
+  RunnerCounts counts = counts_;
+  counts.execs = execs_.size();
+  counts.arena_bytes = arena_->bytes();
+  return counts;
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,73 @@
+#ifndef GRAPH_BUCKETS_EXEC_SET_H_
+#define GRAPH_BUCKETS_EXEC_SET_H_
+
+#include <cstddef>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "graph/buckets/interface.h"
+#include "graph/executable.h"
+
+namespace infini::ops::graph {
+
+// What stands behind a Runner: the execs of one recording, by their sizes.
+class ExecSet {
+ public:
+  ExecSet(std::shared_ptr<const Recording> recording,
+          const RunnerOptions& options);
+
+  const Recording& recording() const { return *recording_; }
+  const Interface& interface() const { return interface_; }
+  const GraphOptions& options() const { return options_; }
+
+  std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> inputs);
+  GraphProfile Profile(const Handle& handle, Span<Tensor> inputs,
+                       std::size_t runs);
+
+  // Calls `work` with the exec for the buckets of `sizes`.
+  template <typename Work>
+  auto WithExec(const Sizes& sizes, const Work& work) {
+    const std::lock_guard lock(mutex_);
+    return work(ExecFor(interface_.BucketsOf(sizes)));
+  }
+
+  OwnedTensor State(std::string_view name) const;
+  void BindState(std::string_view name, const Tensor& tensor);
+  void ResetStates(const Handle& handle);
+
+  RunnerCounts counts() const;
+
+ private:
+  using Execs = std::list<std::pair<Sizes, std::unique_ptr<Executable>>>;
+
+  Executable& ExecFor(const Sizes& buckets);
+  void SwitchTo(const Handle& handle);
+  std::size_t IndexOfState(std::string_view name) const;
+  Tensor RecordedState(std::size_t index) const;
+  void FindWrittenMemory();
+
+  const std::shared_ptr<const Recording> recording_;
+  const Interface interface_;
+  const GraphOptions options_;
+  const std::size_t max_execs_;
+
+  mutable std::mutex mutex_;
+  const std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
+  std::optional<void*> stream_;  // The last to use the arena.
+  Execs execs_;                  // The most recently used first.
+  std::map<Sizes, Execs::iterator> by_sizes_;
+  std::vector<std::optional<OwnedTensor>>
+      states_;                   // Tensors cannot be assigned.
+  std::vector<Tensor> written_;  // The caller's memory, inputs aside.
+  RunnerCounts counts_;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_BUCKETS_EXEC_SET_H_

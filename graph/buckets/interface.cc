@@ -1,0 +1,223 @@
+#include "graph/buckets/interface.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <exception>
+#include <limits>
+#include <set>
+
+#include "eager/refuse.h"
+#include "eager/validate.h"
+#include "graph/buckets/rows.h"
+#include "graph/shapes/resizer.h"
+
+namespace infini::ops::graph {
+namespace {
+
+constexpr std::size_t kLargestSize =
+    std::numeric_limits<std::int64_t>::max() / 2;
+
+std::vector<Port> PortsOf(const Recording& recording,
+                          const std::vector<NamedView>& views) {
+  std::vector<Port> ports;
+  for (const NamedView& named : views) {
+    const Tensor& layout = named.view.layout;
+    Port& port = ports.emplace_back(
+        Port{named.name,
+             layout.dtype(),
+             layout.device(),
+             {},
+             named.filler,
+             recording.program.buffers[named.view.buffer].written});
+    for (std::size_t size : layout.shape()) port.axes.push_back({"", size});
+  }
+  return ports;
+}
+
+bool HasExtent(const Port& port, std::string_view extent) {
+  return std::ranges::count(port.axes, extent, &Port::Axis::extent) > 0;
+}
+
+// The program at some other size of `extent`, which this sets `size` to. A
+// graph from C has no second example, and may not take every size.
+Program ResizeSomehow(const Recording& recording, const NamedExtent& extent,
+                      std::size_t& size) {
+  const std::size_t example = extent.example;
+  std::exception_ptr first_error;
+  for (std::size_t other : {extent.other_example.value_or(example + 1),
+                            2 * example, example - 1, example / 2}) {
+    try {
+      if (other == 0) continue;
+      size = other;
+      return Resizer(recording, {{extent.name, other}}).ResizeAll().program;
+    } catch (const Error&) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_error);
+}
+
+// Names the axes that follow `extent`. False if any follows it in another way
+// than by being it.
+bool LabelAxes(std::vector<Port>& ports, const std::vector<View>& resized,
+               const NamedExtent& extent, std::size_t size) {
+  bool is_plain = true;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    for (std::size_t j = 0; j < ports[i].axes.size(); ++j) {
+      Port::Axis& axis = ports[i].axes[j];
+      const std::size_t now = resized[i].layout.shape()[j];
+      if (now == axis.size) continue;
+      const bool is_it =
+          axis.extent.empty() && axis.size == extent.example && now == size;
+      axis.extent = is_it ? extent.name : "?";
+      is_plain &= is_it;
+    }
+  }
+  return is_plain;
+}
+
+std::string FindBatchExtent(const std::vector<Port>& inputs,
+                            const Sizes& sizes) {
+  const auto first_extent = [](const Port& port) {
+    return port.axes.empty() ? std::string() : port.axes[0].extent;
+  };
+  std::string common = inputs.empty() ? "" : first_extent(inputs[0]);
+  if (!common.empty() &&
+      std::ranges::count(inputs, common, first_extent) == std::ssize(inputs))
+    return common;
+  return sizes.contains("batch") ? "batch" : "";
+}
+
+// Memory of the caller's cannot change its size.
+void RequireOnlyOursToVary(const Recording& recording) {
+  const Shaping& shaping = recording.shaping;
+  for (const Allocation& allocation : shaping.allocations) {
+    const auto is_it = [&](const NamedView& port) {
+      return port.view.buffer == allocation.view.buffer;
+    };
+    if (recording.program.buffers[allocation.view.buffer].kind ==
+            Buffer::Kind::kBorrowed &&
+        std::ranges::none_of(shaping.inputs, is_it) &&
+        std::ranges::none_of(shaping.outputs, [&](const NamedView& output) {
+          return is_it(output) && output.replaces_memory;
+        })) {
+      Refuse("a tensor of shape ", allocation.view.layout.shape(),
+             " has a named axis, but is no input, output or temporary");
+    }
+  }
+}
+
+}  // namespace
+
+Interface::Interface(const Recording& recording, const RunnerOptions& options)
+    : inputs(PortsOf(recording, recording.shaping.inputs)),
+      outputs(PortsOf(recording, recording.shaping.outputs)),
+      states(PortsOf(recording, recording.shaping.states)),
+      buckets(options.buckets) {
+  RequireOnlyOursToVary(recording);
+  std::set<std::string> untrimmable;
+  for (const NamedExtent& extent : recording.shaping.extents) {
+    captured[extent.name] = extent.example;
+    std::size_t size = 0;
+    const Program resized = ResizeSomehow(recording, extent, size);
+    LabelAxes(inputs, resized.parameters, extent, size);
+    if (!LabelAxes(outputs, resized.results, extent, size))
+      untrimmable.insert(extent.name);
+    if (std::ranges::none_of(inputs, [&](const Port& port) {
+          return HasExtent(port, extent.name);
+        }))
+      Refuse("no input has the extent '", extent.name, "'");
+  }
+
+  batch_extent = FindBatchExtent(inputs, captured);
+  obstacle_to_batching = batch_extent.empty()
+                             ? "its inputs do not begin with one named extent"
+                             : FindObstacleToBatching(recording, batch_extent);
+  if (obstacle_to_batching.empty() && untrimmable.contains(batch_extent))
+    obstacle_to_batching = "an output has no axis that is just the batch";
+  if (obstacle_to_batching.empty()) buckets.try_emplace(batch_extent);
+
+  for (auto& [extent, sizes] : buckets) {
+    const std::string refusal = ToText("'", extent, "' cannot be padded: ");
+    if (!captured.contains(extent)) Refuse(refusal, "there is no such extent");
+    std::ranges::sort(sizes);
+    if (!sizes.empty() && (sizes[0] == 0 || sizes.back() > kLargestSize))
+      Refuse(refusal, "a bucket is empty or too large");
+    if (extent == batch_extent) {
+      if (!obstacle_to_batching.empty()) Refuse(refusal, obstacle_to_batching);
+      continue;
+    }
+    if (untrimmable.contains(extent))
+      Refuse(refusal, "an output's axis follows it, but is not just it");
+    for (const Port& input : inputs) {
+      if (HasExtent(input, extent) && !input.filler)
+        Refuse(refusal, "the input '", input.name, "' declares no filler");
+    }
+  }
+}
+
+std::size_t Interface::BucketOf(std::string_view extent,
+                                std::size_t size) const {
+  const auto listed = buckets.find(extent);
+  if (listed == buckets.end() || size == 0 || size > kLargestSize) return size;
+  const auto bucket = std::ranges::lower_bound(listed->second, size);
+  if (bucket != listed->second.end()) return *bucket;
+  // Filler is less than a third, and there are two buckets to each doubling.
+  const std::size_t power = std::bit_ceil(size);
+  return size <= power / 4 * 3 ? power / 4 * 3 : power;
+}
+
+Sizes Interface::BucketsOf(const Sizes& sizes) const {
+  Sizes padded = sizes;
+  for (auto& [extent, size] : padded) size = BucketOf(extent, size);
+  return padded;
+}
+
+Sizes Interface::SizesOf(Span<Tensor> tensors) const {
+  if (tensors.size() != inputs.size())
+    Refuse("the graph takes ", inputs.size(), " inputs, not ", tensors.size());
+  Sizes sizes;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = inputs[i];
+    const Tensor& tensor = tensors[i];
+    ValidateTensor(port.name.c_str(), tensor);
+    bool fits = tensor.dtype() == port.dtype &&
+                tensor.device() == port.device &&
+                tensor.ndim() == port.axes.size();
+    for (std::size_t j = 0; fits && j < port.axes.size(); ++j) {
+      const Port::Axis& axis = port.axes[j];
+      const std::size_t size = tensor.shape()[j];
+      if (axis.extent.empty()) {
+        fits = size == axis.size;
+      } else if (sizes.try_emplace(axis.extent, size).first->second != size) {
+        Refuse(port.name, " has shape ", tensor.shape(), ", but ", axis.extent,
+               " is already ", sizes[axis.extent]);
+      }
+    }
+    if (fits) continue;
+    std::vector<std::string> shape;
+    for (const Port::Axis& axis : port.axes)
+      shape.push_back(axis.extent.empty() ? ToText(axis.size) : axis.extent);
+    Refuse(port.name, " is ", tensor.dtype(), " ", tensor.shape(), " on ",
+           tensor.device(), ", but must be ", port.dtype, " ",
+           Span<std::string>(shape), " on ", port.device);
+  }
+  return sizes;
+}
+
+Sizes Interface::Complete(const Sizes& sizes, bool partial) const {
+  for (const auto& [extent, size] : sizes) {
+    if (!captured.contains(extent))
+      Refuse("the graph has no extent '", extent, "'");
+    if (size > kLargestSize) Refuse("the size of '", extent, "' is too large");
+  }
+  Sizes all = sizes;
+  for (const auto& [extent, size] : captured) {
+    if (all.try_emplace(extent, size).second && !partial)
+      Refuse("the size of '", extent, "' is missing");
+  }
+  return all;
+}
+
+}  // namespace infini::ops::graph

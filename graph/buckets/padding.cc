@@ -1,0 +1,95 @@
+#include "graph/buckets/padding.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "eager/refuse.h"
+#include "infini/functional_ops.h"
+
+namespace infini::ops::graph {
+
+PaddedInputs::PaddedInputs(const Interface& interface, const Handle& handle,
+                           Span<Tensor> given, Span<Tensor> written)
+    : interface_(interface),
+      handle_(handle),
+      given_(given),
+      sizes_(interface.SizesOf(given)),
+      buckets_(interface.BucketsOf(sizes_)) {
+  tensors_.reserve(given.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const Port& port = interface.inputs[i];
+    const Storage* storage = given[i].storage();
+    if (port.written && storage != nullptr && !storage->writable())
+      Refuse(port.name, " is a constant or read-only, but the graph writes it");
+    Tensor::Shape shape;
+    for (const Port::Axis& axis : port.axes)
+      shape.push_back(axis.extent.empty() ? axis.size
+                                          : buckets_.at(axis.extent));
+    if (given[i].shape() == shape && given[i].footprint().dense &&
+        (storage == nullptr || !storage->constant())) {
+      tensors_.push_back(given[i]);
+      continue;
+    }
+    RequireNoOverlap(i, written);
+    tensors_.push_back(
+        copies_.emplace_back(i, Pad(port, given[i], shape)).second);
+  }
+}
+
+// A copy would not see, or not show, what is written during the run.
+void PaddedInputs::RequireNoOverlap(std::size_t input,
+                                    Span<Tensor> written) const {
+  const Port& port = interface_.inputs[input];
+  const auto overlaps = [&](const Tensor& other) {
+    return MayOverlap(given_[input], other);
+  };
+  bool clashes = std::ranges::any_of(written, overlaps) ||
+                 (port.written && MayOverlapItself(given_[input]));
+  for (std::size_t i = 0; i < given_.size(); ++i) {
+    clashes |= i != input && (port.written || interface_.inputs[i].written) &&
+               overlaps(given_[i]);
+  }
+  if (clashes) {
+    Refuse(port.name,
+           " must be padded or made row-major, but overlaps memory that the "
+           "graph writes");
+  }
+}
+
+OwnedTensor PaddedInputs::Pad(const Port& port, const Tensor& given,
+                              const Tensor::Shape& shape) const {
+  OwnedTensor padded = Empty(handle_, shape, port.dtype, port.device);
+  if (port.filler && given.shape() != shape)
+    functional::Fill(handle_, {}, padded, *port.filler, padded);
+  functional::Copy(handle_, {}, given, false, Trim(port, padded));
+  if (port.filler || given.shape() == shape) return padded;
+
+  // Unlike zeros, a real row is sure to be valid as an index or a divisor.
+  const auto axis = std::ranges::find(port.axes, interface_.batch_extent,
+                                      &Port::Axis::extent) -
+                    port.axes.begin();
+  const auto rows = static_cast<std::int64_t>(given.size(axis));
+  functional::Copy(handle_, {}, Slice(given, axis, rows - 1, rows), false,
+                   Slice(padded, axis, rows, INT64_MAX));
+  return padded;
+}
+
+void PaddedInputs::WriteBack() const {
+  for (const auto& [input, copy] : copies_) {
+    const Port& port = interface_.inputs[input];
+    if (port.written)
+      functional::Copy(handle_, {}, Trim(port, copy), false, given_[input]);
+  }
+}
+
+Tensor PaddedInputs::Trim(const Port& port, const Tensor& tensor) const {
+  Tensor::Shape shape(tensor.shape());
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const std::string& extent = port.axes[i].extent;
+    if (interface_.buckets.contains(extent))
+      shape[i] = std::min(shape[i], sizes_.at(extent));
+  }
+  return tensor.Restride(shape, tensor.strides());
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,130 @@
+// The public class: a thin front for an ExecSet.
+#include "infini/runner.h"
+
+#include <functional>
+
+#include "eager/refuse.h"
+
+#include "graph/buckets/exec_set.h"
+#include "graph/shapes/resizer.h"
+
+namespace infini::ops {
+
+using graph::Executable;
+
+Runner::Runner(const Graph& graph, const RunnerOptions& options)
+    : execs_(std::make_shared<graph::ExecSet>(graph.recording_, options)) {}
+
+const std::vector<Port>& Runner::inputs() const {
+  return execs_->interface().inputs;
+}
+const std::vector<Port>& Runner::outputs() const {
+  return execs_->interface().outputs;
+}
+const std::vector<Port>& Runner::states() const {
+  return execs_->interface().states;
+}
+Device Runner::device() const { return execs_->recording().program.device; }
+
+std::vector<OwnedTensor> Runner::Run(const Handle& handle,
+                                     Span<Tensor> inputs) const {
+  return InvalidateOnThrow(handle, [&] { return execs_->Run(handle, inputs); });
+}
+
+const std::string& Runner::batch_extent() const {
+  return execs_->interface().batch_extent;
+}
+
+const std::string& Runner::obstacle_to_batching() const {
+  return execs_->interface().obstacle_to_batching;
+}
+
+bool Runner::IsPadded(std::string_view extent) const {
+  return execs_->interface().buckets.contains(extent);
+}
+
+std::size_t Runner::BucketOf(std::string_view extent, std::size_t size) const {
+  return execs_->interface().BucketOf(extent, size);
+}
+
+void Runner::Prepare(const Sizes& sizes) const {
+  execs_->WithExec(execs_->interface().Complete(sizes, false),
+                   [](Executable&) {});
+}
+
+std::size_t Runner::ArenaBytesFor(const Sizes& sizes) const {
+  const graph::Interface& interface = execs_->interface();
+  graph::Resizer resizer(execs_->recording(),
+                         interface.BucketsOf(interface.Complete(sizes, false)));
+  return Executable::ArenaBytesOf(resizer.ResizeAll(), execs_->options());
+}
+
+std::vector<Tensor::Shape> Runner::OutputShapesFor(const Sizes& sizes) const {
+  graph::Resizer resizer(execs_->recording(),
+                         execs_->interface().Complete(sizes, false));
+  const graph::Recording resized = resizer.ResizeAll();
+  std::vector<Tensor::Shape> shapes;
+  for (const graph::View& result : resized.program.results)
+    shapes.emplace_back(result.layout.shape());
+  return shapes;
+}
+
+std::string Runner::Explain(const Sizes& sizes) const {
+  const graph::Interface& interface = execs_->interface();
+  const Sizes all = interface.Complete(sizes, true);
+  std::string text;
+  for (const auto& [extent, size] : all) {
+    text += ToText(extent, " = ", size);
+    if (IsPadded(extent)) {
+      text += ToText(", padded to ", BucketOf(extent, size));
+    } else if (extent == batch_extent()) {
+      text += ToText(", never padded: ", obstacle_to_batching());
+    }
+    text += ".\n";
+  }
+  return text + execs_->WithExec(all, std::mem_fn(&Executable::Explain));
+}
+
+std::string Runner::ToDot(const Sizes& sizes) const {
+  return execs_->WithExec(execs_->interface().Complete(sizes, true),
+                          std::mem_fn(&Executable::Draw));
+}
+
+GraphProfile Runner::Profile(const Handle& handle, Span<Tensor> inputs,
+                             std::size_t runs) const {
+  return InvalidateOnThrow(
+      handle, [&] { return execs_->Profile(handle, inputs, runs); });
+}
+
+OwnedTensor Runner::State(std::string_view name) const {
+  return execs_->State(name);
+}
+
+void Runner::BindState(std::string_view name, const Tensor& tensor) const {
+  execs_->BindState(name, tensor);
+}
+
+void Runner::ResetStates(const Handle& handle) const {
+  execs_->ResetStates(handle);
+}
+
+bool Runner::is_pure() const {
+  const graph::Recording& recording = execs_->recording();
+  const std::vector<graph::Buffer>& buffers = recording.program.buffers;
+  std::vector<bool> is_new(buffers.size());
+  for (const graph::NamedView& output : recording.shaping.outputs) {
+    if (!output.replaces_memory &&
+        buffers[output.view.buffer].kind != graph::Buffer::Kind::kTemporary)
+      return false;
+    is_new[output.view.buffer] = true;
+  }
+  for (graph::BufferId id = 0; id < buffers.size(); ++id) {
+    if (buffers[id].is_callers() && buffers[id].written && !is_new[id])
+      return false;
+  }
+  return true;
+}
+
+RunnerCounts Runner::counts() const { return execs_->counts(); }
+
+}  // namespace infini::ops

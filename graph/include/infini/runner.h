@@ -1,0 +1,136 @@
+// One recording, run at any size of its named extents.
+//
+//   Graph graph = capture.End();
+//   graph.MarkInput(x, "x");
+//   graph.NameAxis(x, 0, "batch");
+//   graph.MarkOutput(y, "y");
+//   Runner runner(graph);
+//   OwnedTensor result = runner.Run({}, {&other_x, 1})[0];
+#ifndef INFINI_RUNNER_H_
+#define INFINI_RUNNER_H_
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "infini/graph.h"
+#include "infini/ops/scalar.h"
+
+namespace infini::ops {
+namespace graph {
+
+class ExecSet;
+
+}  // namespace graph
+
+// An input, an output or a state of a graph.
+struct Port {
+  struct Axis {
+    // Empty if the size is fixed. On an output it is "?" if the size varies,
+    // but is not that of one named extent.
+    std::string extent;
+    std::size_t size;  // As captured.
+  };
+
+  std::string name;
+  DataType dtype;
+  Device device;
+  std::vector<Axis> axes;
+  // Of an input: what padding holds. Without one, only the batch axis can be
+  // padded, and it repeats the last row.
+  std::optional<Scalar> filler;
+  bool written = false;  // Of an input: the graph updates it in place.
+};
+
+// A size for each named extent.
+using Sizes = std::map<std::string, std::size_t, std::less<>>;
+
+struct RunnerOptions {
+  GraphOptions graph;
+  // For each extent that is padded, the sizes that it is padded up to. An empty
+  // list, or a size past the last, takes 1, 2, 3, 4, 6, 8, 12, 16, 24 and so
+  // on. The batch extent needs no entry. Any other needs a filler on each input
+  // that has it, and a graph that gives that filler no weight.
+  std::map<std::string, std::vector<std::size_t>, std::less<>> buckets;
+  // Past this many execs, the least recently used one is dropped.
+  std::size_t max_execs = 64;
+};
+
+struct RunnerCounts {
+  std::size_t hits = 0;
+  std::size_t misses = 0;
+  std::size_t evictions = 0;
+  std::size_t execs = 0;
+  std::size_t arena_bytes = 0;  // The one that they share.
+  // Along the batch axis, over all runs.
+  std::size_t rows = 0;
+  std::size_t filler_rows = 0;
+};
+
+// A bounded set of execs that share their constants and one arena. Copies of a
+// Runner are the same runner. Thread-safe: runs take turns.
+class INFINI_OPS_API Runner {
+ public:
+  // Refuses buckets for the batch extent if the graph mixes its rows.
+  explicit Runner(const Graph& graph, const RunnerOptions& options = {});
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  const std::vector<Port>& states() const;
+  Device device() const;
+
+  // Takes a tensor of any strides for each input, in order, on its device.
+  // Returns a new tensor for each output.
+  std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> inputs) const;
+
+  // The extent on the first axis of every input, or else the one named "batch".
+  // Empty if there is neither.
+  const std::string& batch_extent() const;
+  // Why rows of the batch cannot be padded or joined, with the name of the
+  // operator that mixes them. Empty if they can. If not, each size of the batch
+  // gets an exec of its own.
+  const std::string& obstacle_to_batching() const;
+  bool IsPadded(std::string_view extent) const;
+  // The size that the exec for `size` has.
+  std::size_t BucketOf(std::string_view extent, std::size_t size) const;
+
+  // Builds the exec for `sizes` ahead of its first run.
+  void Prepare(const Sizes& sizes) const;
+  // These two allocate no tensor and keep nothing.
+  std::size_t ArenaBytesFor(const Sizes& sizes) const;
+  std::vector<Tensor::Shape> OutputShapesFor(const Sizes& sizes) const;
+
+  // As for a GraphExec. An extent that is left out has its captured size.
+  std::string Explain(const Sizes& sizes) const;
+  std::string ToDot(const Sizes& sizes) const;
+  // The inputs are padded as for Run.
+  GraphProfile Profile(const Handle& handle, Span<Tensor> inputs,
+                       std::size_t runs = 1) const;
+
+  // A state keeps its contents between runs.
+  OwnedTensor State(std::string_view name) const;
+  // Has later runs use `tensor`, of the same layout.
+  void BindState(std::string_view name, const Tensor& tensor) const;
+  // Fills every state with zeros.
+  void ResetStates(const Handle& handle) const;
+
+  // Whether a run only makes new tensors: it writes nothing else, and returns
+  // no view of anything else.
+  bool is_pure() const;
+
+  RunnerCounts counts() const;
+
+  // Whether both are copies of one runner.
+  bool operator==(const Runner& other) const { return execs_ == other.execs_; }
+
+ private:
+  std::shared_ptr<graph::ExecSet> execs_;
+};
+
+}  // namespace infini::ops
+
+#endif  // INFINI_RUNNER_H_

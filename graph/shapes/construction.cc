@@ -1,0 +1,197 @@
+// The recorder's part in constructing a graph with named extents.
+#include <algorithm>
+#include <atomic>
+#include <limits>
+
+#include "eager/backend.h"
+#include "eager/checks/common.h"
+#include "eager/validate.h"
+#include "graph/recorder.h"
+#include "graph/stand_ins.h"
+
+namespace infini::ops::graph {
+namespace {
+
+// Primes, so that no two are equal or divide evenly by chance.
+constexpr std::size_t kExamples[kMostExtents][2] = {
+    {11, 13}, {17, 19}, {23, 29}, {31, 37},
+    {41, 43}, {47, 53}, {59, 61}, {67, 71}};
+
+std::atomic<std::uint64_t> last_owner = 0;
+
+Dims ExamplesOf(Span<Extent> extents) {
+  Dims examples;
+  for (const Extent& extent : extents) examples.push_back(extent.example());
+  return examples;
+}
+
+}  // namespace
+
+Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples) {
+  const auto lock = LockOpen();
+  Shaping& shaping = recording_.shaping;
+  if (const NamedExtent* known = shaping.FindExtent(name)) {
+    if (!examples.empty())
+      Refuse("the examples of '", name, "' must be given before its first use");
+    return ExtentNamed(name, known->example);
+  }
+  if (examples.empty())
+    examples = kExamples[shaping.extents.size() % kMostExtents];
+  // An extent of 1 would broadcast against anything.
+  if (examples.size() != 2 || examples[0] == examples[1] ||
+      std::ranges::min(examples) < 2 ||
+      std::ranges::max(examples) > std::numeric_limits<std::int32_t>::max()) {
+    Refuse("the examples of '", name, "' are ", examples,
+           ", but must be two different sizes from 2 to 2^31 - 1");
+  }
+  const NamedExtent& extent =
+      shaping.AddExtent({std::string(name), examples[0], examples[1]});
+  if (!rehearsal_) {
+    shaping.owner = ++last_owner;
+    rehearsal_.emplace(recording_, Sizes());
+    for (const Node& node : recording_.program.nodes) rehearsal_->Resize(node);
+  }
+  rehearsal_->Define(extent.name, examples[1]);
+  return ExtentNamed(name, extent.example);
+}
+
+OwnedTensor Recorder::NewShaped(Buffer::Kind kind, Span<Extent> shape,
+                                DataType dtype, Device device) {
+  RequireDevice(device);
+  const Dims examples = ExamplesOf(shape);
+  if (std::ranges::any_of(examples, [](std::int64_t size) { return size < 0; }))
+    Refuse("shape ", examples, " has a negative extent");
+  if (!rehearsal_ && !std::ranges::all_of(shape, &Extent::is_fixed))
+    Refuse("the shape has an extent of another graph's");
+  OwnedTensor tensor = NewPlaceholder(
+      kind, Tensor(nullptr, Tensor::Shape(examples), dtype, device));
+  ValidateTensor("the tensor", tensor);
+  const View view = ViewOf("the tensor", tensor);
+  recording_.shaping.allocations.push_back(
+      {view, {shape.begin(), shape.end()}});
+  Rehearse([&](Resizer& resizer) { resizer.Resize(view); });
+  return tensor;
+}
+
+OwnedTensor Recorder::NewTemporary(Span<Extent> shape, DataType dtype,
+                                   Device device) {
+  const auto lock = LockOpen();
+  return NewShaped(Buffer::Kind::kTemporary, shape, dtype, device);
+}
+
+OwnedTensor Recorder::AddInput(std::string_view name, Span<Extent> shape,
+                               DataType dtype, Device device,
+                               const std::optional<Scalar>& filler) {
+  const auto lock = LockOpen();
+  recording_.shaping.RequireNewName(name);
+  if (filler) RequireFits("the filler", *filler, dtype);
+  for (const Extent& extent : shape) {
+    if (!extent.is_fixed() &&
+        extent.expression()->kind != Expression::Kind::kName)
+      Refuse("an input's axis is a size or a name, not ", extent.ToString());
+  }
+  OwnedTensor input = NewShaped(Buffer::Kind::kParameter, shape, dtype, device);
+  const View& view =
+      recording_.program.parameters.emplace_back(ViewOf("the input", input));
+  recording_.shaping.inputs.push_back({std::string(name), view, filler});
+  return input;
+}
+
+void Recorder::AddOutput(const Tensor& tensor, std::string_view name) {
+  ValidateTensor("the output", tensor);
+  const auto lock = LockOpen();
+  recording_.shaping.RequireNewName(name);
+  recording_.shaping.outputs.push_back(
+      {std::string(name), ViewOf("the output", tensor)});
+}
+
+void Recorder::AddState(const Tensor& tensor, std::string_view name) {
+  ValidateTensor("the state", tensor);
+  RefusePlaceholder("the state", tensor);
+  if (tensor.storage() != nullptr && !tensor.storage()->writable())
+    Refuse("the state is a constant or read-only");
+  const auto lock = LockOpen();
+  recording_.shaping.RequireNewName(name);
+  recording_.shaping.states.push_back(
+      {std::string(name), ViewOf("the state", tensor)});
+}
+
+// What the two examples suggest is only a guess, which each size must confirm.
+Extent Recorder::ExtentOf(const View& view, std::size_t axis,
+                          std::size_t other_size) {
+  Shaping& shaping = recording_.shaping;
+  const std::size_t size = view.layout.shape()[axis];
+  const auto named =
+      std::ranges::find_if(shaping.extents, [&](const NamedExtent& extent) {
+        return extent.example == size && extent.other_example == other_size;
+      });
+  if (size == other_size || named != shaping.extents.end()) {
+    Extent guess = size == other_size ? Extent(static_cast<std::int64_t>(size))
+                                      : ExtentNamed(named->name, size);
+    shaping.assumptions.push_back({view, axis, guess});
+    return guess;
+  }
+  shaping.measured.push_back(view);
+  return {static_cast<std::int64_t>(size),
+          std::make_shared<Expression>(
+              Expression{.kind = Expression::Kind::kAxis,
+                         .text = ToText("size#", shaping.measured.size()),
+                         .owner = shaping.owner,
+                         .index = shaping.measured.size() - 1,
+                         .axis = axis})};
+}
+
+std::vector<Extent> Recorder::ShapeOf(const Tensor& tensor) {
+  const auto lock = LockOpen();
+  const Dims sizes(tensor.shape());
+  std::vector<Extent> shape(sizes.begin(), sizes.end());
+  if (!tensor.opaque() || tensor.storage()->constant()) return shape;
+  Rehearse([&](Resizer& resizer) {
+    const View view = ViewOf("the tensor", tensor);
+    const View other = resizer.Resize(view);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      shape[axis] = ExtentOf(view, axis, other.layout.shape()[axis]);
+  });
+  return shape;
+}
+
+OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
+                               Span<Extent> arguments) {
+  ValidateTensor("the tensor", tensor);
+  const Tensor result =
+      ApplyView(Underlying(tensor), kind, ExamplesOf(arguments));
+  const bool is_fixed = std::ranges::all_of(arguments, &Extent::is_fixed);
+  if (is_fixed && tensor.storage() != nullptr && tensor.storage()->constant())
+    return OwnedTensor(result);
+
+  const auto lock = LockOpen();
+  if (!is_fixed && !rehearsal_) Refuse("the extent is another graph's");
+  const View source = ViewOf("the tensor", tensor);
+  // A view of the caller's memory stays usable outside, unless its size varies.
+  const Storage* root = result.storage();
+  const ByteRange range = root != nullptr ? RangeOf(*root) : RangeOf(tensor);
+  const auto derived =
+      is_fixed && !tensor.opaque()
+          ? std::make_shared<Derived>(
+                root != nullptr ? root->kind() : Storage::Kind::kWritable,
+                reinterpret_cast<void*>(range.begin), range.size())
+          : std::make_shared<Derived>(Storage::Kind::kPlaceholder, nullptr,
+                                      SIZE_MAX);
+  std::vector<Derivation>& derivations = recording_.shaping.derivations;
+  derived->recorder = weak_from_this();
+  derived->derivation = derivations.size();
+  derived->buffer = source.buffer;
+  derived->buffer_address = tensor.address() - source.offset();
+  if (root != nullptr) derived->root = root->shared_from_this();
+
+  OwnedTensor view(WithStorage(result, derived.get()));
+  derivations.push_back({source,
+                         kind,
+                         {arguments.begin(), arguments.end()},
+                         ViewOf("the view", view)});
+  Rehearse(
+      [&](Resizer& resizer) { resizer.Resize(derivations.back().result); });
+  return view;
+}
+
+}  // namespace infini::ops::graph

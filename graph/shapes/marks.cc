@@ -1,0 +1,113 @@
+// Naming the tensors and axes of a graph that was captured on real memory.
+#include <algorithm>
+#include <string>
+
+#include "eager/checks/common.h"
+#include "eager/refuse.h"
+#include "eager/shapes.h"
+#include "eager/validate.h"
+#include "graph/dependencies.h"
+#include "graph/program.h"
+#include "infini/graph.h"
+
+namespace infini::ops {
+namespace {
+
+using graph::NamedView;
+using graph::Recording;
+using graph::View;
+
+// The view for a tensor of the caller's that fills its buffer.
+View WholeViewOf(const Recording& recording, const Tensor& tensor) {
+  ValidateTensor("the tensor", tensor);
+  if (tensor.numel() == 0 || !tensor.footprint().dense)
+    Refuse("the tensor must be row-major, and not empty");
+  const graph::BufferId id = recording.BuffersOf(tensor)[0];
+  const ByteRange range =
+      recording.bindings[id].RangeFor(recording.program.buffers[id]);
+  if (range != RangeOf(tensor)) {
+    Refuse(
+        "the graph uses only a part of the tensor, or other memory that "
+        "overlaps it");
+  }
+  return {id, 0, tensor};
+}
+
+NamedView NewPort(const Recording& recording, const Tensor& tensor,
+                  std::string_view name) {
+  const graph::Shaping& shaping = recording.shaping;
+  shaping.RequireNewName(name);
+  NamedView port{std::string(name), WholeViewOf(recording, tensor)};
+  for (const auto* ports :
+       {&shaping.inputs, &shaping.outputs, &shaping.states}) {
+    for (const NamedView& other : *ports) {
+      if (other.view.buffer == port.view.buffer)
+        Refuse("the tensor is '", other.name, "' already");
+    }
+  }
+  return port;
+}
+
+}  // namespace
+
+void Graph::MarkInput(const Tensor& tensor, std::string_view name) {
+  const NamedView port = NewPort(*recording_, tensor, name);
+  Edit().shaping.inputs.push_back(port);
+}
+
+void Graph::MarkOutput(const Tensor& tensor, std::string_view name) {
+  NamedView port = NewPort(*recording_, tensor, name);
+  const graph::Program& program = recording_->program;
+  if (!program.buffers[port.view.buffer].written ||
+      !graph::IsWrittenBeforeRead(program, port.view.buffer)) {
+    Refuse(
+        "the tensor cannot be an output: the graph does not write it before "
+        "reading it; mark it as an input or a state");
+  }
+  port.replaces_memory = true;
+  Edit().shaping.outputs.push_back(port);
+}
+
+void Graph::MarkState(const Tensor& tensor, std::string_view name) {
+  const NamedView port = NewPort(*recording_, tensor, name);
+  Edit().shaping.states.push_back(port);
+}
+
+void Graph::SetFiller(std::string_view input, const Scalar& filler) {
+  std::vector<NamedView>& inputs = Edit().shaping.inputs;
+  const auto found = std::ranges::find(inputs, input, &NamedView::name);
+  if (found == inputs.end()) Refuse("the graph has no input '", input, "'");
+  RequireFits("the filler", filler, found->view.layout.dtype());
+  found->filler = filler;
+}
+
+void Graph::NameAxis(const Tensor& tensor, std::int64_t axis,
+                     std::string_view extent) {
+  const View view = WholeViewOf(*recording_, tensor);
+  const std::size_t index = ResolveAxis(axis, tensor.ndim());
+  const std::size_t size = tensor.shape()[index];
+  graph::Shaping& shaping = Edit().shaping;
+  auto allocation = std::ranges::find(
+      shaping.allocations, view.buffer,
+      [](const graph::Allocation& each) { return each.view.buffer; });
+  if (allocation != shaping.allocations.end() &&
+      allocation->view.layout.shape() != tensor.shape()) {
+    Refuse("another axis of this memory was named in shape ",
+           allocation->view.layout.shape());
+  }
+  const graph::NamedExtent* known = shaping.FindExtent(extent);
+  if (known == nullptr) {
+    shaping.AddExtent({std::string(extent), size});
+  } else if (known->example != size) {
+    Refuse("the axis has size ", size, ", but '", extent, "' was captured at ",
+           known->example);
+  }
+  if (allocation == shaping.allocations.end()) {
+    const Dims sizes(tensor.shape());
+    shaping.allocations.push_back({view, {sizes.begin(), sizes.end()}});
+    allocation = shaping.allocations.end() - 1;
+  }
+  allocation->shape[index] = graph::ExtentNamed(extent, size);
+}
+
+}  // namespace infini::ops

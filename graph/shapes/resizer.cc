@@ -1,0 +1,232 @@
+#include "graph/shapes/resizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "eager/refuse.h"
+
+#include "graph/traits.h"
+
+namespace infini::ops::graph {
+namespace {
+
+bool IsSame(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && IsSameView(a, b);
+}
+
+Tensor RowMajor(const Tensor& like, Tensor::ShapeView shape) {
+  Tensor layout(nullptr, shape, like.dtype(), like.device());
+  if (layout.footprint().overflows)
+    Refuse("the size of shape ", shape, " overflows");
+  return layout;
+}
+
+void Check(const Node& node, Results results) {
+  const NodeArguments arguments(node,
+                                [](const View& view) { return view.layout; });
+  node.op->check(Call(*node.op, arguments.get()), results);
+}
+
+}  // namespace
+
+Resizer::Resizer(const Recording& recording, Sizes sizes)
+    : recording_(recording),
+      shaping_(recording.shaping),
+      sizes_(std::move(sizes)) {
+  for (const NamedExtent& extent : shaping_.extents)
+    sizes_.try_emplace(extent.name, extent.example);
+}
+
+std::string Resizer::DescribeSizes() const {
+  std::string text = "with";
+  for (const auto& [name, size] : sizes_)
+    text += ToText(text == "with" ? " " : ", ", name, " = ", size);
+  return text;
+}
+
+std::int64_t Resizer::Evaluate(const Extent& extent) {
+  if (extent.is_fixed()) return extent.example();
+  const Expression& expression = *extent.expression();
+  if (expression.kind > Expression::Kind::kAxis) {
+    return Calculate(expression.kind, Evaluate(expression.a),
+                     Evaluate(expression.b));
+  }
+  const auto named = sizes_.find(expression.text);
+  if (expression.kind == Expression::Kind::kName && named != sizes_.end())
+    return static_cast<std::int64_t>(named->second);
+  if (expression.kind == Expression::Kind::kName ||
+      expression.owner != shaping_.owner)
+    Refuse("the extent ", expression.text, " is another graph's");
+  return static_cast<std::int64_t>(Resize(shaping_.measured[expression.index])
+                                       .layout.shape()[expression.axis]);
+}
+
+Dims Resizer::EvaluateAll(const std::vector<Extent>& extents) {
+  Dims values;
+  for (const Extent& extent : extents) values.push_back(Evaluate(extent));
+  return values;
+}
+
+const Resizer::Whole* Resizer::WholeOf(BufferId buffer) {
+  for (std::size_t i = allocations_.size(); i < shaping_.allocations.size();
+       ++i)
+    allocations_[shaping_.allocations[i].view.buffer] = i;
+  if (!wholes_.contains(buffer)) {
+    std::optional<Whole> whole;
+    if (const auto found = allocations_.find(buffer);
+        found != allocations_.end()) {
+      const Allocation& allocation = shaping_.allocations[found->second];
+      const Dims shape = EvaluateAll(allocation.shape);
+      if (std::ranges::any_of(shape,
+                              [](std::int64_t size) { return size < 0; }))
+        Refuse("shape ", shape, " has a negative extent");
+      whole.emplace(
+          Whole{allocation.view.layout,
+                RowMajor(allocation.view.layout, Tensor::Shape(shape))});
+    }
+    wholes_.emplace(buffer, std::move(whole));
+  }
+  const std::optional<Whole>& whole = wholes_.at(buffer);
+  return whole ? &*whole : nullptr;
+}
+
+View Resizer::Derive(std::size_t derivation) {
+  // From the root down, since a chain of views can be long.
+  std::vector<std::size_t> chain;
+  for (std::size_t next = derivation;
+       next != View::kNotDerived && !derived_.contains(next);
+       next = shaping_.derivations[next].source.derivation)
+    chain.push_back(next);
+  for (; !chain.empty(); chain.pop_back()) {
+    const Derivation& step = shaping_.derivations[chain.back()];
+    const Tensor view = ApplyView(Resize(step.source).layout, step.kind,
+                                  EvaluateAll(step.arguments));
+    derived_.emplace(chain.back(),
+                     View(step.source.buffer, view.address(), view));
+  }
+  return derived_.at(derivation);
+}
+
+View Resizer::Resize(const View& view) {
+  const Whole* whole = WholeOf(view.buffer);
+  bool is_unchanged =
+      whole == nullptr || IsSame(whole->recorded, whole->resized);
+  if (view.derivation != View::kNotDerived) {
+    const Tensor& recorded =
+        shaping_.derivations[view.derivation].result.layout;
+    View derived = Derive(view.derivation);
+    if (IsSame(view.layout, recorded)) return derived;
+    is_unchanged &= IsSame(derived.layout, recorded);
+  } else if (whole != nullptr && IsSame(view.layout, whole->recorded)) {
+    return {view.buffer, 0, whole->resized};
+  }
+  if (!is_unchanged) {
+    Refuse("a tensor of shape ", view.layout.shape(),
+           " views one whose size varies, but that view was not recorded; take "
+           "it with the capturing handle");
+  }
+  return {view.buffer, view.offset(), view.layout};
+}
+
+// Whether this is the first use of a buffer of ours, and writes all of it.
+bool Resizer::CanInfer(const Access& access) {
+  const BufferId id = access.view.buffer;
+  const Buffer& buffer = recording_.program.buffers[id];
+  const bool is_ours =
+      buffer.kind == Buffer::Kind::kTemporary ||
+      std::ranges::any_of(shaping_.outputs, [id](const NamedView& output) {
+        return output.replaces_memory && output.view.buffer == id;
+      });
+  return access.role == Role::kResult && is_ours && !wholes_.contains(id) &&
+         access.view.derivation == View::kNotDerived &&
+         access.view.layout.footprint().dense &&
+         access.view.range().size() == buffer.bytes && WholeOf(id) == nullptr;
+}
+
+Node Resizer::ResizeViews(const Node& recorded) {
+  Node node{recorded.op, recorded.attributes, {}, recorded.call};
+  node.accesses.reserve(recorded.accesses.size());
+  for (const Access& access : recorded.accesses)
+    node.accesses.push_back({Resize(access.view), access.slot, access.role});
+  return node;
+}
+
+Node Resizer::Resize(const Node& recorded) {
+  return OnBehalfOf(recorded.op->name, [&] {
+    std::vector<const Access*> open;
+    for (const Access& access : recorded.accesses) {
+      if (CanInfer(access)) open.push_back(&access);
+      WholeOf(access.view.buffer);
+    }
+    if (!open.empty()) InferResults(recorded, open);
+    Node node = ResizeViews(recorded);
+    Check(node, Results());
+    return node;
+  });
+}
+
+void Resizer::InferResults(const Node& recorded,
+                           const std::vector<const Access*>& open) {
+  const Node node = ResizeViews(recorded);
+  const auto settle = [&](const Access& result, Tensor::ShapeView shape) {
+    const Tensor& old = result.view.layout;
+    wholes_[result.view.buffer].emplace(Whole{old, RowMajor(old, shape)});
+  };
+  // A copy would take any result that its source broadcasts to.
+  if (IsMove(node) &&
+      recorded.accesses[0].view.layout.shape() == open[0]->view.layout.shape())
+    return settle(*open[0], node.accesses[0].view.layout.shape());
+
+  std::vector<ResultLayout> layouts;
+  Check(node, Results(&layouts, Results::kAlsoOfOtherShape));
+  for (const ResultLayout& layout : layouts) {
+    for (const Access* result : open) {
+      if (result->slot == layout.parameter + 1) settle(*result, layout.shape);
+    }
+  }
+}
+
+void Resizer::CheckAssumptions() {
+  for (const Assumption& assumption : shaping_.assumptions) {
+    const View view = Resize(assumption.view);
+    if (std::cmp_not_equal(view.layout.shape()[assumption.axis],
+                           Evaluate(assumption.size))) {
+      Refuse("a tensor has shape ", view.layout.shape(), ", but its axis ",
+             assumption.axis, " was read as ", assumption.size.ToString(),
+             " during the capture");
+    }
+  }
+}
+
+Recording Resizer::ResizeAll() {
+  Recording resized{{recording_.program.device, recording_.program.buffers},
+                    recording_.bindings};
+  Program& program = resized.program;
+  const auto make_ours = [&](BufferId id, Buffer::Kind kind) {
+    program.buffers[id].kind = kind;
+    resized.bindings[id] = {};
+  };
+  OnBehalfOf(DescribeSizes().c_str(), [&] {
+    program.nodes.reserve(recording_.program.nodes.size());
+    for (const Node& node : recording_.program.nodes)
+      program.nodes.push_back(Resize(node));
+    CheckAssumptions();
+    for (const NamedView& input : shaping_.inputs) {
+      program.parameters.push_back(Resize(input.view));
+      make_ours(input.view.buffer, Buffer::Kind::kParameter);
+    }
+    for (const NamedView& output : shaping_.outputs) {
+      program.results.push_back(Resize(output.view));
+      const BufferId id = output.view.buffer;
+      if (output.replaces_memory ||
+          program.buffers[id].kind == Buffer::Kind::kTemporary)
+        make_ours(id, Buffer::Kind::kResult);
+    }
+  });
+  for (const auto& [id, whole] : wholes_) {
+    if (whole) program.buffers[id].bytes = whole->resized.footprint().bytes();
+  }
+  return resized;
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,65 @@
+#ifndef GRAPH_SHAPES_RESIZER_H_
+#define GRAPH_SHAPES_RESIZER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/program.h"
+#include "infini/runner.h"
+
+namespace infini::ops::graph {
+
+// Goes through a recording at other sizes of its named extents. It takes each
+// view again, infers the shapes of results and repeats each call's check. The
+// recording may grow meanwhile.
+class Resizer {
+ public:
+  // An extent that `sizes` lacks keeps its captured size.
+  Resizer(const Recording& recording, Sizes sizes);
+
+  void Define(const std::string& extent, std::size_t size) {
+    sizes_[extent] = size;
+  }
+  // Such as "with batch = 4, seq = 9".
+  std::string DescribeSizes() const;
+
+  std::int64_t Evaluate(const Extent& extent);
+  View Resize(const View& view);
+  // Nodes come in order.
+  Node Resize(const Node& node);
+
+  // The whole recording, as a function from its inputs to its outputs.
+  Recording ResizeAll();
+
+ private:
+  // The row-major tensor that fills a buffer, as captured and now.
+  struct Whole {
+    Tensor recorded;
+    Tensor resized;
+  };
+
+  Dims EvaluateAll(const std::vector<Extent>& extents);
+  const Whole* WholeOf(BufferId buffer);
+  View Derive(std::size_t derivation);
+  bool CanInfer(const Access& access);
+  Node ResizeViews(const Node& recorded);
+  void InferResults(const Node& recorded,
+                    const std::vector<const Access*>& open);
+  void CheckAssumptions();
+
+  const Recording& recording_;
+  const Shaping& shaping_;
+  Sizes sizes_;
+  // Null for a buffer that keeps its size. Absent for one not yet met.
+  std::unordered_map<BufferId, std::optional<Whole>> wholes_;
+  std::unordered_map<BufferId, std::size_t> allocations_;
+  std::unordered_map<std::size_t, View> derived_;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_SHAPES_RESIZER_H_

@@ -1,0 +1,32 @@
+#include "graph/shapes/shaping.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "eager/refuse.h"
+
+namespace infini::ops::graph {
+
+const NamedExtent* Shaping::FindExtent(std::string_view name) const {
+  const auto found = std::ranges::find(extents, name, &NamedExtent::name);
+  return found != extents.end() ? &*found : nullptr;
+}
+
+const NamedExtent& Shaping::AddExtent(NamedExtent extent) {
+  if (extent.name.empty() || extent.name == "?")
+    Refuse("'", extent.name, "' is no name for an extent");
+  if (extents.size() == kMostExtents)
+    RefuseUnsupported("a graph can have at most ", kMostExtents,
+                      " named extents");
+  return extents.emplace_back(std::move(extent));
+}
+
+void Shaping::RequireNewName(std::string_view name) const {
+  if (name.empty()) Refuse("the name is empty");
+  for (const auto* ports : {&inputs, &outputs, &states}) {
+    if (std::ranges::count(*ports, name, &NamedView::name) > 0)
+      Refuse("the graph has a tensor named '", name, "' already");
+  }
+}
+
+}  // namespace infini::ops::graph

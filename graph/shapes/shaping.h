@@ -1,0 +1,107 @@
+// What a recording knows beyond the sizes that it was captured at.
+#ifndef GRAPH_SHAPES_SHAPING_H_
+#define GRAPH_SHAPES_SHAPING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/view.h"
+#include "infini/extent.h"
+#include "infini/ops/scalar.h"
+#include "infini/ops/views.h"
+
+namespace infini::ops::graph {
+
+inline constexpr std::size_t kMostExtents = 8;
+
+struct Expression {
+  enum class Kind { kName, kAxis, kAdd, kSubtract, kMultiply, kDivide };
+
+  Kind kind;
+  std::string text;  // For kName, the name.
+  // kAxis is an axis of Shaping::measured[index], in the capture `owner`.
+  std::uint64_t owner = 0;
+  std::size_t index = 0;
+  std::size_t axis = 0;
+  Extent a;
+  Extent b;
+};
+
+// Refuses an overflow, and a division by zero.
+std::int64_t Calculate(Expression::Kind kind, std::int64_t a, std::int64_t b);
+
+Extent ExtentNamed(std::string_view name, std::size_t example);
+
+struct NamedExtent {
+  std::string name;
+  std::size_t example;  // As captured.
+  std::optional<std::size_t> other_example;
+};
+
+// How a view was made.
+struct Derivation {
+  View source;
+  ViewKind kind;
+  std::vector<Extent> arguments;
+  View result;
+};
+
+// A row-major tensor that fills its buffer, and whose shape is stated.
+struct Allocation {
+  View view;
+  std::vector<Extent> shape;
+};
+
+// The capturing code was told that an axis has this size, and may rely on it.
+struct Assumption {
+  View view;
+  std::size_t axis;
+  Extent size;
+};
+
+struct NamedView {
+  std::string name;
+  View view;
+  std::optional<Scalar> filler;  // Of an input.
+  bool replaces_memory = false;  // Of an output that was captured as borrowed.
+};
+
+struct Shaping {
+  // Calls `visit` on each view that it holds.
+  template <typename Visitor>
+  void ForEachView(const Visitor& visit) {
+    for (Derivation& derivation : derivations) {
+      visit(derivation.source);
+      visit(derivation.result);
+    }
+    for (Allocation& allocation : allocations) visit(allocation.view);
+    for (Assumption& assumption : assumptions) visit(assumption.view);
+    for (View& view : measured) visit(view);
+    for (auto* ports : {&inputs, &outputs, &states}) {
+      for (NamedView& port : *ports) visit(port.view);
+    }
+  }
+
+  const NamedExtent* FindExtent(std::string_view name) const;
+  const NamedExtent& AddExtent(NamedExtent extent);
+  // Refuses an empty name, or one that any port has.
+  void RequireNewName(std::string_view name) const;
+
+  std::uint64_t owner = 0;
+  std::vector<NamedExtent> extents;
+  std::vector<Derivation> derivations;
+  std::vector<Allocation> allocations;
+  std::vector<Assumption> assumptions;
+  std::vector<View> measured;
+  std::vector<NamedView> inputs;
+  std::vector<NamedView> outputs;
+  std::vector<NamedView> states;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_SHAPES_SHAPING_H_

@@ -1,0 +1,36 @@
+#ifndef GRAPH_VIEW_H_
+#define GRAPH_VIEW_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "eager/overlap.h"
+
+namespace infini::ops::graph {
+
+using BufferId = std::size_t;
+
+// A tensor, told by the buffer that it lies in.
+struct View {
+  static constexpr std::size_t kNotDerived = SIZE_MAX;
+
+  // `tensor`'s layout, `offset` bytes into `buffer`.
+  View(BufferId buffer, std::size_t offset, const Tensor& tensor);
+
+  std::size_t offset() const { return layout.address(); }
+  ByteRange range() const { return RangeOf(layout); }
+
+  // The tensor that this is, when the buffer begins at `base`.
+  Tensor At(std::uintptr_t base, const Storage* storage = nullptr) const;
+
+  // Views the same elements of a copy that begins `offset` bytes into `other`.
+  void MoveTo(BufferId other, std::size_t offset = 0);
+
+  BufferId buffer;
+  Tensor layout;                         // Its `data()` is the offset.
+  std::size_t derivation = kNotDerived;  // Its place in Shaping::derivations.
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_VIEW_H_

@@ -1,0 +1,118 @@
+#include "python/binding/extents.h"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+
+#include "python/binding/capture.h"
+#include "python/binding/types.h"
+
+namespace infini::ops::python {
+namespace {
+
+PyTypeObject* extent_class = nullptr;
+
+bool IsPlaceholder(const Tensor& tensor) {
+  return tensor.storage() != nullptr &&
+         tensor.storage()->kind() == Storage::Kind::kPlaceholder;
+}
+
+[[noreturn]] void RefuseAsNumber(const Extent& extent) {
+  throw py::type_error(extent.ToString() +
+                       " changes from run to run, so it is no number; shapes, "
+                       "slices and + - * // accept it");
+}
+
+template <typename Operation>
+void BindArithmetic(py::class_<Extent>& type, const std::string& name) {
+  for (const bool reflected : {false, true}) {
+    type.def(((reflected ? "__r" : "__") + name + "__").c_str(),
+             [reflected](const Extent& self, py::handle other) {
+               if (!IsInteger(other) && !IsExtent(other)) RefuseAsNumber(self);
+               return reflected ? Operation()(ToExtent(other), self)
+                                : Operation()(self, ToExtent(other));
+             });
+  }
+}
+
+}  // namespace
+
+bool IsExtent(py::handle object) {
+  return Py_TYPE(object.ptr()) == extent_class;
+}
+
+Extent ToExtent(py::handle object) {
+  return IsExtent(object) ? object.cast<Extent>() : Extent(ToInt(object));
+}
+
+Extents ToExtents(py::handle object) {
+  if (IsExtent(object) || IsInteger(object)) return {ToExtent(object)};
+  Extents extents;
+  for (py::handle item : object) extents.push_back(ToExtent(item));
+  return extents;
+}
+
+py::object FromExtent(const Extent& extent) {
+  return extent.is_fixed() ? py::int_(extent.example()) : py::cast(extent);
+}
+
+Dims ExamplesOf(const Extents& extents) {
+  Dims examples;
+  for (const Extent& extent : extents) examples.push_back(extent.example());
+  return examples;
+}
+
+Extents ShapeOf(const Tensor& tensor) {
+  if (const auto capture = CaptureWithExtents())
+    return capture->ShapeOf(tensor);
+  const Dims sizes(tensor.shape());
+  return {sizes.begin(), sizes.end()};
+}
+
+void RequireFixedShape(const Tensor& tensor, const char* what) {
+  if (CaptureWithExtents() &&
+      !std::ranges::all_of(ShapeOf(tensor), &Extent::is_fixed)) {
+    throw py::type_error(std::string(what) +
+                         " changes from run to run; use the tensor's shape");
+  }
+}
+
+OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
+                     const Extents& arguments) {
+  const auto varying = std::ranges::find(arguments, false, &Extent::is_fixed);
+  const auto capture = CaptureWithExtents();
+  if (capture && (IsPlaceholder(tensor) || varying != arguments.end()))
+    return capture->TakeView(tensor, kind, arguments);
+  if (varying != arguments.end()) RefuseAsNumber(*varying);
+  return OwnedTensor(ApplyView(tensor, kind, ExamplesOf(arguments)));
+}
+
+void BindExtent(py::module_& module) {
+  py::class_<Extent> type(module, "Extent", py::is_final(),
+                          "A size that changes from run to run. Shapes, slices "
+                          "and `+ - * //` accept it.");
+  extent_class = reinterpret_cast<PyTypeObject*>(type.ptr());
+  type.def("__repr__", &Extent::ToString);
+  type.def_property_readonly("_example", &Extent::example);
+  BindArithmetic<std::plus<>>(type, "add");
+  BindArithmetic<std::minus<>>(type, "sub");
+  BindArithmetic<std::multiplies<>>(type, "mul");
+  BindArithmetic<std::divides<>>(type, "floordiv");
+  type.def("__neg__", [](const Extent& self) { return 0 - self; });
+  // Any other answer would hold for only some sizes.
+  type.def("__eq__", [](const Extent& self, py::handle other) {
+    if (py::isinstance<py::str>(other))
+      return other.cast<std::string>() == self.ToString();
+    if (IsExtent(other) && other.cast<Extent>().ToString() == self.ToString())
+      return true;
+    if (IsExtent(other) || IsNumber(other)) RefuseAsNumber(self);
+    return false;
+  });
+  for (const char* method : {"__index__", "__int__", "__float__", "__bool__",
+                             "__lt__", "__le__", "__gt__", "__ge__"}) {
+    type.def(method,
+             [](const Extent& self, const py::args&) { RefuseAsNumber(self); });
+  }
+}
+
+}  // namespace infini::ops::python

@@ -1,0 +1,33 @@
+// Named extents, and the shapes and views that may hold them.
+#ifndef PYTHON_BINDING_EXTENTS_H_
+#define PYTHON_BINDING_EXTENTS_H_
+
+#include <vector>
+
+#include "infini/graph.h"
+#include "python/binding/bindings.h"
+
+namespace infini::ops::python {
+
+using Extents = std::vector<Extent>;
+
+bool IsExtent(py::handle object);
+// An integer or an Extent, and one of those or a sequence of them.
+Extent ToExtent(py::handle object);
+Extents ToExtents(py::handle object);
+// An int if it is fixed.
+py::object FromExtent(const Extent& extent);
+
+Dims ExamplesOf(const Extents& extents);
+
+Extents ShapeOf(const Tensor& tensor);
+// Refuses to give Python, as `what`, a number that follows a named extent.
+void RequireFixedShape(const Tensor& tensor, const char* what);
+
+// The open capture records the view if its size may vary.
+OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
+                     const Extents& arguments);
+
+}  // namespace infini::ops::python
+
+#endif  // PYTHON_BINDING_EXTENTS_H_
