@@ -20,8 +20,9 @@ void Regroup(Program& program, const std::vector<Nodes>& kernels,
              const std::vector<std::size_t>& places, Tie tie) {
   std::vector<std::size_t> order(kernels.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](std::size_t kernel) { return places[kernel]; });
+  std::ranges::sort(order, {}, [&](std::size_t kernel) {
+    return std::pair(places[kernel], kernel);
+  });
   std::vector<Node> nodes;
   nodes.reserve(program.nodes.size());
   for (std::size_t i = 0; i < order.size(); ++i) {

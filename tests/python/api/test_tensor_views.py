@@ -96,7 +96,7 @@ def test_random_chains_of_views(device, seed):
         ((0, -4), IndexError, "index -4 is out of range"),
         ((0, 0, 0, 0), IndexError, "too many"),
         ((..., 0, ...), IndexError, "only one"),
-        (slice(None, None, 0), ValueError, "zero"),
+        (slice(None, None, 0), ValueError, "step is 0"),
         (True, TypeError, "bool"),
         (1.0, TypeError, "float"),
         ([0, 1], TypeError, "embedding"),

@@ -1,0 +1,229 @@
+"""Padding to buckets, the graphs that cannot be padded, and the bounded set of execs."""
+
+import threading
+
+import numpy as np
+import pytest
+from test_named_extents import construct, random
+
+from infini import ops
+
+WIDTH = 16
+WEIGHT = random(WIDTH, WIDTH)
+CONSTANT = ops.constant(WEIGHT)
+
+
+def attend_within_rows(x):
+    heads = x.reshape(x.shape[0], 2, 2, 4)
+    return ops.scaled_dot_product_attention(heads, heads, heads).reshape(-1, WIDTH)
+
+
+def overwritten_zeros(x):
+    wide = ops.zeros((x.shape[0], 2 * WIDTH))
+    wide[:, ::2] = x
+    return wide
+
+
+KEEP_ROWS_APART = [
+    lambda x: ops.silu(ops.linear(x, CONSTANT)) + x,
+    lambda x: ops.linear(x, WEIGHT),
+    lambda x: ops.softmax(ops.layer_norm(x)),
+    lambda x: ops.softmax(x.T * 2, 0).T,
+    lambda x: ops.rms_norm(x.reshape(-1, 4), CONSTANT[0, :4]).reshape(-1, WIDTH),
+    lambda x: ops.embedding(ops.argmax(x, 1), CONSTANT),
+    lambda x: ops.cat([x[:, ::-1], ops.mean(x, 1, True)], 1),
+    lambda x: ops.where(x > 0, x, 0.0).T,
+    lambda x: ops.div(x.to(ops.int32), (x * x + 1).to(ops.int32), "floor"),
+    attend_within_rows,
+    overwritten_zeros,
+]
+
+
+@pytest.mark.parametrize("function", KEEP_ROWS_APART)
+def test_a_padded_batch_has_eagers_bits(function):
+    graph = construct(function, ("batch", WIDTH))
+    for rows in range(1, 14):
+        x = ops.tensor(random(rows, WIDTH))
+        got, expected = graph.run(x)["y"].numpy(), function(x).numpy()
+        assert (got.shape, got.tobytes()) == (expected.shape, expected.tobytes())
+    # The buckets are 1, 2, 3, 4, 6, 8, 12 and 16.
+    assert graph.cache_info()[:4] == (5, 8, 0, 8)
+    assert graph.cache_info().filler_rows == 1 + 1 + 3 + 2 + 1 + 3
+
+
+def attend_across_rows(x):
+    return ops.scaled_dot_product_attention(x, x, x)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x: ops.softmax(x, 0), "softmax .* mixes the rows"),
+        (lambda x: x - ops.mean(x, 0), "mean .* mixes the rows"),
+        (lambda x: ops.layer_norm(x.T).T, "layer_norm .* mixes the rows"),
+        (lambda x: ops.matmul(x.T, x), "matmul .* mixes the rows"),
+        (lambda x: ops.linear(x, x), "linear .* mixes the rows"),
+        (attend_across_rows, "scaled_dot_product_attention .* mixes the rows"),
+        (lambda x: ops.embedding(ops.argmax(x, 1) * 0, x), "embedding .* mixes the rows"),
+        (lambda x: ops.cat([x, x], 0), "cat .* mixes the rows"),
+        (lambda x: x[:, None] * x, "mul .* pairs each row with every other"),
+        (lambda x: x + x[-1], "add .* takes some rows"),
+        (lambda x: x + x[::-1], "add .* in another order"),
+        (lambda x: x.reshape(WIDTH, -1) * 2, "mul .* in another order"),
+        (lambda x: x + x.T.reshape(-1, WIDTH), "add .* reads"),
+        (lambda x: x * x[:, : x.shape[0]][:, -1:], "depends on the size of the batch"),
+        (lambda x: x + CONSTANT[: x.shape[0]], "cannot have any size"),
+        (lambda x: (x * 2).reshape(-1), "the output 'y' has no axis that is just the batch"),
+    ],
+)
+def test_a_graph_that_mixes_rows_runs_unpadded_and_refuses_buckets(function, reason):
+    graph = construct(function, ("batch", WIDTH))
+    x = ops.tensor(random(5, WIDTH))
+    assert graph.run(x)["y"].tolist() == function(x).tolist()
+    assert graph.cache_info().filler_rows == 0
+    assert "never padded" in graph.explain()
+    with pytest.raises(ValueError, match=f"'batch' cannot be padded: .*{reason}"):
+        construct(function, ("batch", WIDTH), buckets={"batch": [8]})
+
+
+def cache_writer(device, pad):
+    with ops.capture(buckets={"batch": [8]}) as graph:
+        rows = graph.input("rows", ("batch", 1, 2), device=device)
+        slots = graph.input("slots", ("batch",), ops.int64, device, pad=pad)
+        keys, values = (graph.state(name, (4, 4, 1, 2), device=device) for name in "kv")
+        ops.reshape_and_cache_flash(rows, rows, slots, None, None, "auto", keys, values)
+        graph.output(rows * 2, "twice")
+    return graph
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 7, 8, 9])
+def test_filler_writes_no_cache_slot(device, count):
+    graph = cache_writer(device, pad=-1)
+    graph.run(np.full((8, 1, 2), np.nan, np.float32), np.full(8, -1))
+    rows, slots = random(count, 1, 2), np.arange(count)[::-1] + 3
+    assert np.array_equal(graph.run(rows, slots.copy())["twice"].numpy(), rows * 2)
+    expected = np.zeros((16, 1, 2), np.float32)
+    expected[slots] = rows
+    assert np.array_equal(graph.get_state("k").numpy().reshape(16, 1, 2), expected)
+
+
+@pytest.mark.parametrize("pad", [None, 0])
+def test_slots_need_a_negative_filler(pad):
+    with pytest.raises(ValueError, match="slot_mapping must be an input whose filler is -1"):
+        cache_writer("cpu", pad)
+
+
+def test_an_input_that_is_updated_in_place_is_written_back_and_no_further():
+    with ops.capture() as graph:
+        counts = graph.input("counts", ("batch",))
+        counts += graph.input("step", ("batch",))
+    memory = np.zeros(8, np.float32)
+    graph.run(memory[:5], np.ones(5, np.float32))
+    assert memory.tolist() == [1] * 5 + [0] * 3
+    with pytest.raises(ValueError, match="overlaps memory that the graph writes"):
+        graph.run(memory[:5], memory[1:6])
+    with pytest.raises(ValueError, match="counts is a constant or read-only"):
+        graph.run(ops.constant(memory[:5]), memory[:5])
+
+
+def test_other_axes_are_padded_only_on_request_and_with_a_filler(device):
+    def make(pad, **options):
+        with ops.capture(**options) as graph:
+            x = graph.input("x", ("batch", "seq"), device=device, pad=pad)
+            graph.output(ops.softmax(x), "y")
+        return graph
+
+    exact, padded = make(-np.inf), make(-np.inf, buckets={"seq": [4, 16]})
+    for seq in (3, 4, 5, 9, 17):
+        x = random(5, seq)
+        expected = np.exp(x) / np.exp(x).sum(1, keepdims=True)
+        for graph in (exact, padded):
+            np.testing.assert_allclose(graph.run(x)["y"].numpy(), expected, 1e-5)
+    assert (exact.cache_info().execs, padded.cache_info().execs) == (5, 3)
+    with pytest.raises(ValueError, match="the input 'x' declares no filler"):
+        make(None, buckets={"seq": []})
+    with pytest.raises(ValueError, match="'length' cannot be padded: there is no such extent"):
+        make(0, buckets={"length": []})
+
+
+def mlp(x):
+    return ops.linear(ops.softmax(ops.linear(x, CONSTANT)), CONSTANT)
+
+
+def test_all_sizes_share_an_arena_whose_size_is_known_beforehand():
+    graph = construct(mlp, ("batch", WIDTH))
+    largest = graph.arena_bytes_for(batch=500)
+    assert largest > 0 == graph.cache_info().execs == graph.arena_bytes
+    inputs = [ops.tensor(random(rows, WIDTH)) for rows in (3, 40, 500, 3, 40, 200)]
+    for x in inputs:
+        assert graph.run(x)["y"].tolist() == mlp(x).tolist()
+    assert graph.arena_bytes == largest
+
+
+def test_prepared_sizes_only_hit():
+    graph = construct(mlp, ("batch", WIDTH), buckets={"batch": [4, 32]})
+    for rows in (4, 32):
+        graph.prepare(batch=rows)
+    for rows in (1, 30, 2, 17):
+        graph.run(random(rows, WIDTH))
+    assert graph.cache_info()[:3] == (4, 2, 0)
+    with pytest.raises(ValueError, match="no extent 'rows'"):
+        graph.prepare(rows=4)
+
+
+def test_ten_thousand_shapes_keep_a_bounded_set():
+    graph = construct(lambda x: ops.sum(ops.softmax(x, 0), 0), ("rows", "columns"), max_execs=8)
+    values = np.zeros((100, 100), np.float32)
+    for rows, columns in np.ndindex(100, 100):
+        y = graph.run(values[: rows + 1, : columns + 1])["y"]
+    np.testing.assert_allclose(y.numpy(), 1, 1e-5)
+    assert graph.cache_info()[:4] == (0, 10000, 9992, 8)
+    assert graph.arena_bytes == graph.arena_bytes_for(rows=100, columns=100)
+
+
+def test_threads_may_run_one_graph():
+    graph, wrong = construct(mlp, ("batch", WIDTH), max_execs=2), []
+
+    def client(x):
+        expected = mlp(x).tolist()
+        wrong.extend(x for _ in range(100) if graph.run(x)["y"].tolist() != expected)
+
+    inputs = [ops.tensor(random(rows, WIDTH)) for rows in (1, 5, 20, 90)]
+    threads = [threading.Thread(target=client, args=[x]) for x in inputs]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert not wrong
+
+
+@pytest.mark.parametrize("function", KEEP_ROWS_APART)
+def test_a_compiled_function_is_recorded_once_more_for_all_other_batch_sizes(function):
+    compiled = ops.compile(function)
+    for rows in (3, 1, 5, 7, 30, 3, 0):
+        x = ops.tensor(random(rows, WIDTH))
+        assert compiled(x).tolist() == function(x).tolist()
+    assert compiled.cache_info().misses == 2
+
+
+def in_place(x):
+    x += 1
+    return x * 2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x - ops.mean(x, 0),
+        lambda x: x / len(x),
+        lambda x: x * (2 if x.shape[0] == 5 else 3),
+        lambda x: x[:, :2],
+        in_place,
+    ],
+)
+def test_any_other_function_is_recorded_for_each_size(function):
+    compiled = ops.compile(function)
+    for rows in (3, 5, 7):
+        x = random(rows, WIDTH)
+        assert compiled(ops.tensor(x)).tolist() == function(ops.tensor(x)).tolist()
+    assert compiled.cache_info().misses == 3
