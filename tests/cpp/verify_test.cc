@@ -29,7 +29,7 @@ class VerifyTest : public testing::Test {
     functional::Add(handle, {}, Slice(t, 0, -1, -5, -1), x_, y_);
     functional::Tanh(handle, {}, x_, x_);
     rt::DetachRecorder(*recorder);
-    before_ = recorder->End()->program;
+    before_ = std::move(recorder->End()->program);
     after_ = std::make_unique<Program>(before_);
   }
 
