@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "eager/allocation.h"
+#include "eager/cpu/formula_chain.h"
 #include "eager/cpu/functor_cost.h"
-#include "eager/cpu/simd/stream.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -16,22 +16,15 @@ using Place = FormulaCode::Place;
 // Long enough to repay a call, and short enough for the L1 cache.
 constexpr std::size_t kLongestRun = 512;
 
-// A result this large will have left the cache before anything reads it, so it
-// is streamed. Shorter runs then keep the reads of all inputs under way at
-// once.
-constexpr std::size_t kStreamedBytes = std::size_t{16} << 20;
-constexpr std::size_t kLongestStreamedRun = 128;
-
 std::ptrdiff_t SizeOf(DataType dtype) {
   return static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(dtype));
 }
 
 class Assembler {
  public:
-  Assembler(const Formula& formula, FormulaCode& code, bool may_stream)
+  Assembler(const Formula& formula, FormulaCode& code)
       : formula_(formula),
         code_(code),
-        may_stream_(may_stream),
         runs_(formula.variables.size()),
         last_uses_(formula.variables.size()) {
     for (std::size_t i = 0; i < formula.statements.size(); ++i) {
@@ -46,12 +39,7 @@ class Assembler {
     for (std::size_t i = 0; i < code_.given; ++i) TakeGiven(i);
     for (std::size_t i = 0; i < formula_.statements.size(); ++i) {
       const Formula::Statement& statement = formula_.statements[i];
-      const Run out = RunOf(statement.out);
-      if (ShouldStream(statement.out, out)) {
-        EmitStreamed(statement, out);
-      } else {
-        Emit(statement, out);
-      }
+      Emit(statement);
       for (std::size_t variable : {statement.out, statement.a, statement.b}) {
         if (last_uses_[variable] == i) Retire(variable);
       }
@@ -60,7 +48,7 @@ class Assembler {
         std::max<std::size_t>(code_.registers.size(), 1);
     code_.register_size = std::min(
         FormulaCode::kRegisterBytes / registers / kAlignment * kAlignment,
-        (code_.streams ? kLongestStreamedRun : kLongestRun) * widest_);
+        kLongestRun * widest_);
     code_.run_length = code_.register_size / widest_;
   }
 
@@ -85,36 +73,10 @@ class Assembler {
     }
   }
 
-  // Memory that the formula also reads is in the cache anyway.
-  bool ShouldStream(std::size_t index, const Run& run) const {
-    const auto mentions = [index](const Formula::Statement& statement) {
-      return statement.out == index || statement.a == index ||
-             statement.b == index;
-    };
-    const auto reads = [index](const Formula::Statement& statement) {
-      return statement.a == index || statement.b == index;
-    };
-    const Formula::Variable& variable = formula_.variables[index];
-    return may_stream_ && variable.kind == Kind::kMemory &&
-           run.IsArrayOf(run.dtype) &&
-           variable.walk.inner().extent == formula_.size &&
-           formula_.size * run.stride >= kStreamedBytes &&
-           std::ranges::count_if(formula_.statements, mentions) == 1 &&
-           std::ranges::none_of(formula_.statements, reads);
-  }
-
-  void EmitStreamed(const Formula::Statement& statement, const Run& out) {
-    const Run held = TakeRegister(out.dtype);
-    Emit(statement, held);
-    Convert(out, held);
-    code_.instructions.back().convert = FindStreamRoutine();
-    code_.streams = true;
-    free_.push_back(held.place);
-  }
-
-  void Emit(const Formula::Statement& statement, const Run& out) {
+  void Emit(const Formula::Statement& statement) {
     const Run a = RunOf(statement.a);
     const Run b = RunOf(statement.b);
+    const Run out = RunOf(statement.out);
     if (!statement.functor) return Convert(out, a);
 
     const DataType compute = ComputeType(out.dtype);
@@ -135,7 +97,10 @@ class Assembler {
          .parameter = statement.parameter,
          .out = result.place,
          .a = first,
-         .b = second});
+         .b = second,
+         .functor = *statement.functor,
+         .is_link =
+             compute == DataType::kFloat32 && CostOf(*statement.functor) == 1});
     code_.cost += CostOf(*statement.functor);
     if (result.place != out.place) Convert(out, result);
     free_.insert(free_.end(), borrowed.begin(), borrowed.end());
@@ -203,7 +168,6 @@ class Assembler {
 
   const Formula& formula_;
   FormulaCode& code_;
-  bool may_stream_;
   std::vector<std::optional<Run>> runs_;  // By variable.
   std::vector<std::size_t> last_uses_;
   std::vector<Place> free_;
@@ -212,15 +176,15 @@ class Assembler {
 
 }  // namespace
 
-FormulaCode::FormulaCode(const Formula& formula, std::size_t given)
+FormulaCode::FormulaCode(const Formula& formula, std::size_t given,
+                         bool may_stream)
     : given(given) {
-  Assembler(formula, *this, false).Assemble();
+  Assembler(formula, *this).Assemble();
+  links = ToChain(*this, formula.size, may_stream);
 }
 
-FormulaCode FormulaCode::Alone(const Formula& formula) {
-  FormulaCode code;
-  Assembler(formula, code, true).Assemble();
-  return code;
+bool FormulaCode::streams() const {
+  return std::ranges::count(links, Link::Kind::kStream, &Link::kind) > 0;
 }
 
 }  // namespace infini::ops::cpu

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "eager/cpu/simd/chain.h"
 #include "eager/cpu/simd/routines.h"
 #include "eager/formula.h"
 
@@ -28,6 +29,8 @@ struct FormulaCode {
     Place out;
     Place a;
     Place b;
+    Functor functor;
+    bool is_link;  // It could be a Link.
   };
 
   // A tensor whose elements are evenly spaced, and one whose are not.
@@ -51,12 +54,17 @@ struct FormulaCode {
   };
 
   // The first `given` variables take float32 values from whoever runs this.
-  explicit FormulaCode(const Formula& formula, std::size_t given = 0);
-  // For a formula that is a kernel by itself. If it `streams`, each thread ends
-  // with FinishStreaming.
-  static FormulaCode Alone(const Formula& formula);
+  // If it `may_stream`, a large result is stored past the cache.
+  explicit FormulaCode(const Formula& formula, std::size_t given = 0,
+                       bool may_stream = false);
+
+  // If so, each thread that runs it ends with FinishStreaming.
+  bool streams() const;
 
   std::vector<Instruction> instructions;
+  // If there are any, they stand in for the instructions on whole blocks.
+  std::vector<Link> links;
+  ChainRoutine run_links = FindChainRoutine();
   std::vector<Line> lines;
   std::vector<Maze> mazes;
   std::vector<Number> numbers;
@@ -67,10 +75,6 @@ struct FormulaCode {
   std::size_t run_length = 0;
   std::size_t register_size = 0;  // In bytes.
   std::size_t cost = 0;           // For one index, in kChunkCost's unit.
-  bool streams = false;
-
- private:
-  FormulaCode() = default;
 };
 
 }  // namespace infini::ops::cpu

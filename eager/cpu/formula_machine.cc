@@ -31,6 +31,11 @@ void FormulaMachine::Run(std::size_t begin, std::size_t end,
       places_[maze.place] =
           frame_[maze.address] + maze.walk.OffsetsOf(index)[0];
     }
+    if (!code_.links.empty()) {
+      const std::size_t done = code_.run_links(code_.links, places_, count);
+      index += done;
+      if (done > 0) continue;
+    }
     for (const FormulaCode::Instruction& next : code_.instructions) {
       if (next.map != nullptr) {
         next.map(places_[next.out], places_[next.a], places_[next.b], count,

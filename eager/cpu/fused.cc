@@ -7,7 +7,6 @@
 
 #include "eager/cpu/formula_machine.h"
 #include "eager/cpu/loops.h"
-#include "eager/cpu/simd/stream.h"
 #include "eager/cpu/tiled_product.h"
 
 namespace infini::ops::cpu {
@@ -17,19 +16,20 @@ void PrepareFormula(const Formula& formula, Kernel& kernel) {
   // A large formula waits for memory, which is fastest in long unbroken reads.
   constexpr std::size_t kLongestShare = std::size_t{1} << 17;
   constexpr std::size_t kEnoughChunks = 32;
-  const FormulaCode* code =
-      kernel.Keep(std::make_shared<FormulaCode>(FormulaCode::Alone(formula)));
+  const FormulaCode* code = kernel.Keep(
+      std::make_shared<FormulaCode>(formula, 0, /*may_stream=*/true));
   const std::size_t size = formula.size;
   const std::size_t share =
       AlignUp(std::max(DivideUp(kChunkCost, code->cost),
                        std::min(size / kEnoughChunks, kLongestShare)));
   kernel.AddChunks(
       DivideUp(size, share),
-      [code, size, share](Frame frame, std::size_t chunk) {
+      [code, size, share, streams = code->streams()](Frame frame,
+                                                     std::size_t chunk) {
         const std::size_t begin = chunk * share;
         const std::size_t end = std::min(size, begin + share);
         FormulaMachine(*code, frame, end - begin).Run(begin, end);
-        if (code->streams) FinishStreaming();
+        if (streams) FinishStreaming();
       },
       std::min(size, share) * code->cost);
 }

@@ -139,6 +139,34 @@ struct GeluTanh {
 };
 
 }  // namespace infini::ops::cpu::HWY_NAMESPACE::functor
+
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+template <typename F, typename T>
+concept Unary = requires(T x) {
+  F::Of(x);
+};
+template <typename F, typename T>
+concept Binary = requires(T x) {
+  F::Of(x, x);
+};
+template <typename F, typename T>
+concept Supports = Unary<F, T> || Binary<F, T> || requires(T x) {
+  F::Of(x, x, x);
+};
+
+template <typename F, typename T>
+HWY_INLINE T Apply(T a, T b, T parameter) {
+  if constexpr (Unary<F, T>) {
+    return F::Of(a);
+  } else if constexpr (Binary<F, T>) {
+    return F::Of(a, b);
+  } else {
+    return F::Of(a, b, parameter);
+  }
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

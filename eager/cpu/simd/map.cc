@@ -17,30 +17,6 @@ HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-template <typename F, typename T>
-concept Unary = requires(T x) {
-  F::Of(x);
-};
-template <typename F, typename T>
-concept Binary = requires(T x) {
-  F::Of(x, x);
-};
-template <typename F, typename T>
-concept Supports = Unary<F, T> || Binary<F, T> || requires(T x) {
-  F::Of(x, x, x);
-};
-
-template <typename F, typename T>
-HWY_INLINE T Apply(T a, T b, T parameter) {
-  if constexpr (Unary<F, T>) {
-    return F::Of(a);
-  } else if constexpr (Binary<F, T>) {
-    return F::Of(a, b);
-  } else {
-    return F::Of(a, b, parameter);
-  }
-}
-
 template <typename F>
 void MapVectors(void* out_data, const void* a_data, const void* b_data,
                 std::size_t count, Element parameter) {

@@ -1,0 +1,18 @@
+#ifndef EAGER_CPU_FORMULA_CHAIN_H_
+#define EAGER_CPU_FORMULA_CHAIN_H_
+
+#include <cstddef>
+#include <vector>
+
+#include "eager/cpu/formula_code.h"
+
+namespace infini::ops::cpu {
+
+// The same work as links, or none unless every instruction can be one. `size`
+// is the formula's.
+std::vector<Link> ToChain(const FormulaCode& code, std::size_t size,
+                          bool may_stream);
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_FORMULA_CHAIN_H_

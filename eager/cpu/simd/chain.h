@@ -1,0 +1,40 @@
+// Cheap functors of float32, one after another. Apart, they would spend most of
+// their time storing and loading what passes between them; here a block of it
+// stays in vector registers, as an accumulator.
+#ifndef EAGER_CPU_SIMD_CHAIN_H_
+#define EAGER_CPU_SIMD_CHAIN_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "eager/cpu/simd/routines.h"
+
+namespace infini::ops::cpu {
+
+struct Link {
+  enum class Kind : std::uint8_t {
+    kLoad,
+    kStore,
+    kStream,        // Stores without first reading the place into the cache.
+    kApply,         // accumulator = functor(accumulator, place, parameter)
+    kApplySwapped,  // accumulator = functor(place, accumulator, parameter)
+  };
+
+  Kind kind;
+  std::uint8_t place;
+  Functor functor;  // Its CostOf is 1.
+  float parameter;
+};
+
+// Runs the links on the whole blocks among the first `count` elements of
+// `places`. Returns how many elements that was.
+using ChainRoutine = std::size_t (*)(Span<Link> links, std::byte* const* places,
+                                     std::size_t count);
+ChainRoutine FindChainRoutine();
+
+// Until this, other threads may not see what the calling one has streamed.
+void FinishStreaming();
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_SIMD_CHAIN_H_
