@@ -33,6 +33,12 @@ std::vector<Link> ToChain(const FormulaCode& code, std::size_t size,
   if (!std::ranges::all_of(all, &Instruction::is_link)) return {};
   may_stream &= size * sizeof(float) >= kStreamedBytes;
   std::vector<Link> links;
+  for (const FormulaCode::Line& line : code.lines) {
+    if (may_stream && std::ranges::any_of(all, [&](const Instruction& reader) {
+          return Reads(reader, line.place);
+        }))
+      links.push_back({Link::Kind::kPrefetch, line.place});
+  }
   for (const Instruction& next : all) {
     const bool follows = &next != all.begin() && Reads(next, (&next)[-1].out);
     if (!follows) links.push_back({Link::Kind::kLoad, next.a});

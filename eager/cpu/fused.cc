@@ -14,7 +14,7 @@ namespace {
 
 void PrepareFormula(const Formula& formula, Kernel& kernel) {
   // A large formula waits for memory, which is fastest in long unbroken reads.
-  constexpr std::size_t kLongestShare = std::size_t{1} << 17;
+  constexpr std::size_t kLongestShare = std::size_t{1} << 18;
   constexpr std::size_t kEnoughChunks = 32;
   const FormulaCode* code = kernel.Keep(
       std::make_shared<FormulaCode>(formula, 0, /*may_stream=*/true));

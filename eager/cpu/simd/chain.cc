@@ -18,6 +18,9 @@ namespace {
 // Half of AVX2's registers.
 constexpr std::size_t kVectors = 8;
 constexpr std::size_t kBlock = kVectors * kLanes;
+constexpr std::size_t kLineFloats = 16;
+// The processor cannot look far enough past the links to ask early by itself.
+constexpr std::size_t kPrefetchDistance = 512;
 using Block = Floats[kVectors];
 
 #define INFINI_FOR_BLOCK(v) \
@@ -81,6 +84,9 @@ std::size_t RunChain(Span<Link> links, std::byte* const* places,
         INFINI_FOR_BLOCK(v) block[v] = Load(place + v * kLanes);
       } else if (link.kind == Link::Kind::kStore) {
         INFINI_FOR_BLOCK(v) Store(block[v], place + v * kLanes);
+      } else if (link.kind == Link::Kind::kPrefetch) {
+        INFINI_UNROLL for (std::size_t j = 0; j < kBlock; j += kLineFloats)
+            hwy::Prefetch(place + kPrefetchDistance + j);
       } else {
         StreamBlock(block, place);
       }

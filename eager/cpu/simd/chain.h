@@ -15,6 +15,7 @@ struct Link {
   enum class Kind : std::uint8_t {
     kLoad,
     kStore,
+    kPrefetch,      // Asks for a block further on.
     kStream,        // Stores without first reading the place into the cache.
     kApply,         // accumulator = functor(accumulator, place, parameter)
     kApplySwapped,  // accumulator = functor(place, accumulator, parameter)
