@@ -72,13 +72,15 @@ infiniOpsDestroyGraphOptions(InfiniOpsGraphOptions options) {
 
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options, bool optimize) {
-  return Guard([&] { INFINI_DEREF(options).options.optimize = optimize; });
+  return Guard(
+      [&] { INFINI_DEREF(options).options.graph.optimize = optimize; });
 }
 
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsDisableGraphPass(InfiniOpsGraphOptions options, const char* name) {
-  return Guard(
-      [&] { INFINI_DEREF(options).options.Disable(&INFINI_DEREF(name)); });
+  return Guard([&] {
+    INFINI_DEREF(options).options.graph.Disable(&INFINI_DEREF(name));
+  });
 }
 
 INFINI_OPS_API InfiniOpsStatus
@@ -86,9 +88,9 @@ infiniOpsInstantiateGraph(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
                           InfiniOpsGraphExec* exec) {
   return Guard([&] {
     InfiniOpsGraphExec& result = INFINI_DEREF(exec);
-    result = new InfiniOpsGraphExecPrivate{
-        GraphExec(INFINI_DEREF(graph).graph,
-                  options != nullptr ? options->options : GraphOptions())};
+    result = new InfiniOpsGraphExecPrivate{GraphExec(
+        INFINI_DEREF(graph).graph,
+        options != nullptr ? options->options.graph : GraphOptions())};
   });
 }
 

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "infini/batcher.h"
 #include "infini/c_runtime.h"
 
 namespace infini::ops::capi {
@@ -17,6 +18,13 @@ thread_local char message[1024];
 InfiniOpsStatus Fail(InfiniOpsStatus status, std::string_view text) {
   message[text.copy(message, sizeof(message) - 1)] = '\0';
   return status;
+}
+
+InfiniOpsStatus StatusOf(RequestError::Reason reason) {
+  using Reason = RequestError::Reason;
+  if (reason == Reason::kQueueFull) return INFINI_OPS_STATUS_QUEUE_FULL;
+  return reason == Reason::kTimedOut ? INFINI_OPS_STATUS_TIMED_OUT
+                                     : INFINI_OPS_STATUS_CANCELLED;
 }
 
 }  // namespace
@@ -34,6 +42,8 @@ InfiniOpsStatus FailWithCurrentException() noexcept {
     return Fail(unsupported ? INFINI_OPS_STATUS_NOT_SUPPORTED
                             : INFINI_OPS_STATUS_INVALID_ARGUMENT,
                 error.what());
+  } catch (const RequestError& error) {
+    return Fail(StatusOf(error.reason()), error.what());
   } catch (const std::invalid_argument& error) {
     return Fail(INFINI_OPS_STATUS_INVALID_ARGUMENT, error.what());
   } catch (const std::bad_alloc&) {

@@ -5,7 +5,6 @@
 #include "infini/c_graph.h"
 
 namespace infini::ops::capi {
-namespace {
 
 void CopyOut(const std::string& text, char* buffer, size_t capacity,
              size_t* required_size) {
@@ -15,8 +14,6 @@ void CopyOut(const std::string& text, char* buffer, size_t capacity,
     Refuse("capacity is ", capacity, ", but the text needs ", text.size() + 1);
   buffer[text.copy(buffer, text.size())] = '\0';
 }
-
-}  // namespace
 
 extern "C" {
 

@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "capi/guard.h"
 #include "eager/call_recorder.h"
 #include "infini/c_types.h"
 #include "infini/graph.h"
+#include "infini/runner.h"
 
 namespace infini::ops::capi {
 
@@ -30,6 +32,8 @@ struct TensorFields {
 // Both refuse INVALID and values outside the enum.
 DataType ToDataType(const char* name, InfiniOpsDataType data_type);
 Device::Type ToDeviceType(InfiniOpsDeviceType device_type);
+InfiniOpsDataType FromDataType(DataType dtype);
+InfiniOpsDeviceType FromDeviceType(Device::Type type);
 
 }  // namespace infini::ops::capi
 
@@ -53,7 +57,8 @@ struct InfiniOpsGraphPrivate {
 };
 
 struct InfiniOpsGraphOptionsPrivate {
-  infini::ops::GraphOptions options;
+  // An exec takes only `options.graph`.
+  infini::ops::RunnerOptions options;
 };
 
 struct InfiniOpsGraphExecPrivate {
@@ -73,6 +78,13 @@ inline const Tensor& ViewOf(const char* name, InfiniOpsTensor tensor) {
   if (tensor == nullptr || !tensor->view) RefuseTensor(name, tensor);
   return *tensor->view;
 }
+
+// For the caller to destroy. It keeps the view's storage alive.
+InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size);
+
+// The whole of a function that gives text.
+void CopyOut(const std::string& text, char* buffer, size_t capacity,
+             size_t* required_size);
 
 inline const Handle& HandleOf(InfiniOpsHandle handle) {
   static constexpr Handle kDefault;

@@ -81,24 +81,6 @@ const std::int64_t* DataOrNull(const Dims& list) {
   return list.empty() ? nullptr : list.data();
 }
 
-InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size) {
-  auto tensor = std::make_unique<InfiniOpsTensorPrivate>();
-  Assign(
-      *tensor,
-      {.data = const_cast<void*>(view.data()),
-       .byte_size = byte_size,
-       .data_type = static_cast<InfiniOpsDataType>(
-           static_cast<int>(view.dtype()) + kEnumShift),
-       .device_type = static_cast<InfiniOpsDeviceType>(
-           static_cast<int>(view.device().type()) + kEnumShift),
-       .device_index = view.device().index(),
-       .shape = Dims(view.shape()),
-       .strides = view.IsContiguous() ? Dims() : Dims(view.strides()),
-       .storage = view.storage() != nullptr ? view.storage()->shared_from_this()
-                                            : nullptr});
-  return tensor.release();
-}
-
 // `list_arguments` may refuse, so it runs within the guard.
 template <typename ListArguments>
 InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
@@ -136,6 +118,30 @@ Device::Type ToDeviceType(InfiniOpsDeviceType device_type) {
       value > INFINI_OPS_DEVICE_TYPE_ILUVATAR)
     Refuse("device_type is ", value, ", which is no device type");
   return static_cast<Device::Type>(value - kEnumShift);
+}
+
+InfiniOpsDataType FromDataType(DataType dtype) {
+  return static_cast<InfiniOpsDataType>(static_cast<int>(dtype) + kEnumShift);
+}
+
+InfiniOpsDeviceType FromDeviceType(Device::Type type) {
+  return static_cast<InfiniOpsDeviceType>(static_cast<int>(type) + kEnumShift);
+}
+
+InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size) {
+  auto tensor = std::make_unique<InfiniOpsTensorPrivate>();
+  Assign(
+      *tensor,
+      {.data = const_cast<void*>(view.data()),
+       .byte_size = byte_size,
+       .data_type = FromDataType(view.dtype()),
+       .device_type = FromDeviceType(view.device().type()),
+       .device_index = view.device().index(),
+       .shape = Dims(view.shape()),
+       .strides = view.IsContiguous() ? Dims() : Dims(view.strides()),
+       .storage = view.storage() != nullptr ? view.storage()->shared_from_this()
+                                            : nullptr});
+  return tensor.release();
 }
 
 void RefuseTensor(const char* name, InfiniOpsTensor tensor) {

@@ -16,12 +16,15 @@ infini_test(ops_test InfiniOps::infiniops
 # The libraries export nothing of the passes, so this takes their objects.
 infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
   cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/no_gpu.cc)
+infini_test(batching_test InfiniOps::infiniops
+  cpp/c_runner_test.cc cpp/c_batcher_test.cc
+  cpp/batch_policy_test.cc ${PROJECT_SOURCE_DIR}/graph/batching/policy.cc)
 # It replaces malloc, as the sanitizers do.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread)")
   infini_test(allocation_test InfiniOps::infiniops cpp/allocation_test.cc)
 endif()
 
-foreach(example IN ITEMS add captured_loop)
+foreach(example IN ITEMS add batched_requests captured_loop)
   add_executable(example_${example} ${PROJECT_SOURCE_DIR}/capi/examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE InfiniOps::infiniops)
   add_test(NAME example_${example} COMMAND example_${example})

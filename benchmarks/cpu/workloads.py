@@ -11,6 +11,10 @@ _REPLAYS = {
     "ours, independent, not optimised": "replay/independent/unoptimized",
     "ours, dependent, not optimised": "replay/dependent/unoptimized",
 }
+_BATCHERS = {
+    "ours, tickets": "batcher/tickets/real_time",
+    "ours, callbacks": "batcher/callbacks/real_time",
+}
 _GRAPH_SHAPES = ("chain", "independent", "layers")
 
 
@@ -52,6 +56,11 @@ WORKLOADS = {
         | {"yardstick": ("native:Benchmark", "yardstick")},
         duration,
         [Comparison(name, ("yardstick",), 5, cost=True) for name in _REPLAYS],
+    ),
+    "c_batcher": Workload(
+        {name: ("native:Benchmark", benchmark) for name, benchmark in _BATCHERS.items()},
+        duration,
+        [Comparison(name, target=1 / 500_000, cost=True) for name in _BATCHERS],
     ),
     "call": Workload(
         {

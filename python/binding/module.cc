@@ -106,6 +106,7 @@ PYBIND11_MODULE(_core, module) {
   BindExtent(module);
   BindGraph(module);
   BindRunner(module);
+  BindBatcher(module);
 }
 
 }  // namespace infini::ops::python

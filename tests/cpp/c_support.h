@@ -77,6 +77,7 @@ using CConfig = Owner<InfiniOpsConfig, infiniOpsDestroyConfig>;
 using CExec = Owner<InfiniOpsGraphExec, infiniOpsDestroyGraphExec>;
 using CGraph = Owner<InfiniOpsGraph, infiniOpsDestroyGraph>;
 using CHandle = Owner<InfiniOpsHandle, infiniOpsDestroyHandle>;
+using CRunner = Owner<InfiniOpsRunner, infiniOpsDestroyRunner>;
 using CTensor = Owner<InfiniOpsTensor, infiniOpsDestroyTensor>;
 
 inline CHandle NewHandle() {

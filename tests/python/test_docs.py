@@ -10,7 +10,14 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/capture.md", "docs/optimization.md", "docs/sizes.md"],
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/capture.md",
+        "docs/optimization.md",
+        "docs/sizes.md",
+        "docs/batcher.md",
+    ],
 )
 def test_examples_run(page):
     text = (ROOT / page).read_text()

@@ -23,6 +23,10 @@ typedef enum InfiniOpsStatus {
   INFINI_OPS_STATUS_NOT_SUPPORTED = 2,
   INFINI_OPS_STATUS_OUT_OF_MEMORY = 3,
   INFINI_OPS_STATUS_INTERNAL_ERROR = 4,
+  // Why a batcher did not run a request.
+  INFINI_OPS_STATUS_QUEUE_FULL = 5,
+  INFINI_OPS_STATUS_TIMED_OUT = 6,
+  INFINI_OPS_STATUS_CANCELLED = 7,
 } InfiniOpsStatus;
 
 typedef enum InfiniOpsDataType {

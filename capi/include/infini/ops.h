@@ -6,13 +6,16 @@
 #ifndef INFINI_OPS_H_
 #define INFINI_OPS_H_
 
+#include "infini/c_batcher.h"
 #include "infini/c_graph.h"
 #include "infini/c_ops.h"
+#include "infini/c_runner.h"
 #include "infini/c_runtime.h"
 #include "infini/c_tensor.h"
 #include "infini/c_types.h"
 
 #ifdef __cplusplus
+#include "infini/batcher.h"
 #include "infini/functional_ops.h"
 #include "infini/graph.h"
 #include "infini/ops/instruction_set.h"

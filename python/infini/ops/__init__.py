@@ -6,6 +6,7 @@ from infini._core import (
     DType,
     Extent,
     NotSupportedError,
+    QueueFullError,
     Tensor,
     allocator_info,
     compiler_info,
@@ -22,6 +23,7 @@ from infini._core import (
     synchronize,
 )
 from infini._operators import *  # noqa: F403
+from infini.ops._batcher import Batcher, BatcherStatistics
 from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
 from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
@@ -45,6 +47,8 @@ float32 = DType.float32
 float64 = DType.float64
 
 __all__ = [
+    "Batcher",
+    "BatcherStatistics",
     "CacheInfo",
     "Compiled",
     "DType",
@@ -56,6 +60,7 @@ __all__ = [
     "NotSupportedError",
     "Port",
     "Profile",
+    "QueueFullError",
     "RunInfo",
     "StepTime",
     "Tensor",

@@ -1,0 +1,43 @@
+// Joining the requests of one group, running them, and splitting the results.
+#ifndef GRAPH_BATCHING_BATCH_H_
+#define GRAPH_BATCHING_BATCH_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "graph/batching/request.h"
+
+namespace infini::ops::batching {
+
+class Batch {
+ public:
+  // At least one, and all of them Requests.
+  explicit Batch(std::span<const std::shared_ptr<Queued>> requests);
+
+  const Runner& runner() const { return signature_.runner(); }
+  std::size_t rows() const { return sizes_[kBatch]; }
+  // Of the inputs: what the requests brought, and what the runner works on.
+  std::size_t CountElements() const;
+  std::size_t CountPaddedElements() const;
+
+  // Sets the outputs of every request, or throws. Either way, the stream is
+  // idle afterwards.
+  void Run(const Handle& handle) const;
+
+ private:
+  OwnedTensor Join(const Handle& handle, const Signature::Source& source,
+                   const Port& port) const;
+  OwnedTensor ListLengths(std::size_t extent, const Port& port) const;
+  void Split(const Handle& handle,
+             const std::vector<OwnedTensor>& outputs) const;
+
+  std::vector<Request*> requests_;
+  const Signature& signature_;
+  ExtentSizes sizes_;  // Of the joined inputs.
+};
+
+}  // namespace infini::ops::batching
+
+#endif  // GRAPH_BATCHING_BATCH_H_

@@ -1,0 +1,159 @@
+#include "graph/batching/signature.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "eager/refuse.h"
+#include "eager/validate.h"
+
+namespace infini::ops::batching {
+namespace {
+
+constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max();
+
+std::string ShapeText(const Port& port) {
+  std::vector<std::string> axes;
+  axes.reserve(port.axes.size());
+  for (const Port::Axis& axis : port.axes)
+    axes.push_back(axis.extent.empty() ? ToText(axis.size) : axis.extent);
+  return ToText(Span<std::string>(axes));
+}
+
+std::size_t CountAxes(const Port& port, const std::string& extent) {
+  return std::ranges::count(port.axes, extent, &Port::Axis::extent);
+}
+
+[[noreturn]] void RefuseShape(const Port& port, const Tensor& tensor) {
+  Refuse("input ", port.name, " has shape ", tensor.shape(), ", but must have ",
+         ShapeText(port));
+}
+
+}  // namespace
+
+Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
+    : runner_(runner), extents_{runner.batch_extent()} {
+  if (runner.batch_extent().empty())
+    Refuse("a batcher needs one named extent on axis 0 of every input");
+  if (!runner.obstacle_to_batching().empty())
+    Refuse("requests cannot be batched: ", runner.obstacle_to_batching());
+
+  for (const Port& port : runner.inputs()) {
+    AddInput(port);
+    if (!lengths.contains(port.name)) request_ports_.push_back(port);
+  }
+  for (const auto& [input, extent] : lengths) AddLengths(input, extent);
+  for (const std::string& extent : extents_)
+    joins_sizes_.push_back(runner.IsPadded(extent));
+  for (const Port& port : runner.outputs()) AddOutput(port);
+}
+
+void Signature::AddInput(const Port& port) {
+  const std::string& batch = runner_.batch_extent();
+  if (CountAxes(port, batch) != 1 || port.axes[0].extent != batch) {
+    Refuse("input ", port.name, " has shape ", ShapeText(port),
+           ", but a batcher needs ", batch, " on axis 0 and no other");
+  }
+  if (port.written) {
+    Refuse("the graph writes its input ", port.name,
+           ", but a batcher gives it only a copy");
+  }
+  AxisExtents axes;
+  for (const Port::Axis& axis : port.axes) {
+    if (!axis.extent.empty() && !Find(axis.extent))
+      extents_.push_back(axis.extent);
+    axes.push_back(Find(axis.extent));
+  }
+  sources_.push_back({axes, request_ports_.size(), false});
+}
+
+void Signature::AddLengths(const std::string& input,
+                           const std::string& extent) {
+  const std::vector<Port>& ports = runner_.inputs();
+  const auto port = std::ranges::find(ports, input, &Port::name);
+  if (port == ports.end())
+    Refuse("lengths names ", input, ", which is no input of the graph");
+  if (port->axes.size() != 1 ||
+      (port->dtype != DataType::kInt32 && port->dtype != DataType::kInt64)) {
+    Refuse("input ", input, " is ", port->dtype, ShapeText(*port),
+           ", but lengths must be a vector of int32 or int64");
+  }
+  const std::optional<std::size_t> number = Find(extent);
+  if (!number || *number == kBatch) {
+    Refuse("lengths names the extent ", extent,
+           ", which no input has past axis 0");
+  }
+  Source& source = sources_[port - ports.begin()];
+  source.index = *number;
+  source.is_lengths = true;
+}
+
+void Signature::AddOutput(const Port& port) {
+  const bool is_derived = CountAxes(port, "?") > 0;
+  const std::size_t batch_axes = CountAxes(port, runner_.batch_extent());
+  if (batch_axes > 1 || (is_derived && batch_axes == 0)) {
+    Refuse("output ", port.name, " has shape ", ShapeText(port),
+           ", but a batcher needs one axis of size ", runner_.batch_extent(),
+           " to split it along");
+  }
+  // Only the runner can trim such an axis, and it has one size for all rows.
+  if (is_derived) joins_sizes_.assign(extents_.size(), false);
+  AxisExtents& axes = output_axes_.emplace_back();
+  for (const Port::Axis& axis : port.axes) axes.push_back(Find(axis.extent));
+}
+
+std::optional<std::size_t> Signature::Find(const std::string& extent) const {
+  const auto found = std::ranges::find(extents_, extent);
+  if (found == extents_.end()) return std::nullopt;
+  return found - extents_.begin();
+}
+
+ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
+  if (inputs.size() != request_ports_.size()) {
+    Refuse("a request has ", request_ports_.size(), " inputs, but ",
+           inputs.size(), " were given");
+  }
+  ExtentSizes sizes(extents_.size(), kUnknown);
+  for (const Source& source : sources_) {
+    if (source.is_lengths) continue;
+    const Port& port = request_ports_[source.index];
+    const Tensor& tensor = inputs[source.index];
+    ValidateTensor(port.name.c_str(), tensor);
+    if (tensor.dtype() != port.dtype) {
+      Refuse("input ", port.name, " is ", tensor.dtype(), ", but must be ",
+             port.dtype);
+    }
+    if (tensor.ndim() != port.axes.size()) RefuseShape(port, tensor);
+    for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
+      const std::size_t size = tensor.shape()[axis];
+      const std::optional<std::size_t>& extent = source.axes[axis];
+      if (!extent) {
+        if (size != port.axes[axis].size) RefuseShape(port, tensor);
+      } else if (sizes[*extent] == kUnknown) {
+        sizes[*extent] = size;
+      } else if (sizes[*extent] != size) {
+        Refuse("input ", port.name, " has shape ", tensor.shape(), ", but ",
+               extents_[*extent], " is ", sizes[*extent], " in this request");
+      }
+    }
+  }
+  return sizes;
+}
+
+std::size_t Signature::JoinedSize(std::size_t extent, std::size_t size) const {
+  return joins_sizes_[extent] ? RunSize(extent, size) : size;
+}
+
+std::size_t Signature::RunSize(std::size_t extent, std::size_t size) const {
+  return runner_.BucketOf(extents_[extent], size);
+}
+
+GroupKey Signature::GroupOf(const ExtentSizes& sizes) const {
+  // The address is not used again while a request holds this signature.
+  GroupKey key{reinterpret_cast<std::uintptr_t>(this)};
+  for (std::size_t extent = kBatch + 1; extent < sizes.size(); ++extent)
+    key.push_back(JoinedSize(extent, sizes[extent]));
+  return key;
+}
+
+}  // namespace infini::ops::batching

@@ -1,0 +1,63 @@
+// How the tensors of a runner's requests line up.
+#ifndef GRAPH_BATCHING_SIGNATURE_H_
+#define GRAPH_BATCHING_SIGNATURE_H_
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/batching/policy.h"
+#include "infini/batcher.h"
+
+namespace infini::ops::batching {
+
+// Numbers the named extents. The batch comes first.
+inline constexpr std::size_t kBatch = 0;
+// For each axis of a port, the number of its extent, if it has one.
+using AxisExtents = std::vector<std::optional<std::size_t>>;
+// A size for each extent, by number.
+using ExtentSizes = SmallVector<std::size_t>;
+
+class Signature {
+ public:
+  // Where one of the runner's inputs comes from.
+  struct Source {
+    AxisExtents axes;
+    // Of a request's inputs; or, for lengths, of the extents.
+    std::size_t index;
+    bool is_lengths;
+  };
+
+  Signature(const Runner& runner, const Endpoint::Lengths& lengths);
+
+  const Runner& runner() const { return runner_; }
+  const std::vector<Port>& request_ports() const { return request_ports_; }
+  const std::vector<Source>& sources() const { return sources_; }
+  const std::vector<AxisExtents>& output_axes() const { return output_axes_; }
+
+  // Refuses tensors that do not fit the ports, or one another.
+  ExtentSizes Measure(Span<Tensor> inputs) const;
+  // The size that a request is padded to, as it is joined.
+  std::size_t JoinedSize(std::size_t extent, std::size_t size) const;
+  // The size that the runner works at.
+  std::size_t RunSize(std::size_t extent, std::size_t size) const;
+  GroupKey GroupOf(const ExtentSizes& sizes) const;
+
+ private:
+  void AddInput(const Port& port);
+  void AddLengths(const std::string& input, const std::string& extent);
+  void AddOutput(const Port& port);
+  std::optional<std::size_t> Find(const std::string& extent) const;
+
+  Runner runner_;
+  std::vector<std::string> extents_;
+  std::vector<bool> joins_sizes_;  // For each extent.
+  std::vector<Port> request_ports_;
+  std::vector<Source> sources_;
+  std::vector<AxisExtents> output_axes_;
+};
+
+}  // namespace infini::ops::batching
+
+#endif  // GRAPH_BATCHING_SIGNATURE_H_

@@ -1,0 +1,48 @@
+#include "graph/batching/streams.h"
+
+#include <map>
+#include <stdexcept>
+
+#include "eager/backend.h"
+#include "infini/rt/runtime.h"
+
+namespace infini::ops::batching {
+namespace {
+
+class OwnedStream {
+ public:
+  explicit OwnedStream(Device device) : device_(device) {
+    const DeviceScope scope(device);
+    if (rt::runtime::StreamCreate(&stream_) != rt::runtime::kSuccess)
+      throw std::runtime_error("the batcher could not create a stream");
+  }
+  OwnedStream(const OwnedStream&) = delete;
+  OwnedStream& operator=(const OwnedStream&) = delete;
+
+  ~OwnedStream() {
+    try {
+      const DeviceScope scope(device_);
+      rt::runtime::StreamDestroy(stream_);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): it went with its device.
+    }
+  }
+
+  rt::runtime::Stream get() const { return stream_; }
+
+ private:
+  Device device_;
+  rt::runtime::Stream stream_ = nullptr;
+};
+
+}  // namespace
+
+Handle PrivateHandle(Device device) {
+  Handle handle;
+  if (!IsGpu(device)) return handle;
+  thread_local std::map<int, OwnedStream> streams;
+  const auto entry = streams.try_emplace(device.index(), device).first;
+  handle.set_stream(entry->second.get());
+  return handle;
+}
+
+}  // namespace infini::ops::batching

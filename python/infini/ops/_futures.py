@@ -1,0 +1,154 @@
+"""Futures for a batcher's requests, and the thread that completes them."""
+
+import atexit
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeAlias
+
+from infini import _core
+from infini._core import Tensor
+from infini.ops._types import TensorLike
+
+# Makes a request's result from the runner's outputs.
+Rebuild: TypeAlias = Callable[[list[Tensor]], Any]
+
+
+class Request(Future[Any]):
+    """The future of one request. It can also be awaited."""
+
+    def __init__(self, courier: "Courier", rebuild: Rebuild) -> None:
+        super().__init__()
+        self._courier = courier
+        self._rebuild = rebuild
+        self._ticket: _core.Ticket | None = None  # Until it ends.
+
+    def cancel(self) -> bool:
+        """Takes the request out of the queue, unless it has started or ended."""
+        ticket = self._ticket
+        if ticket is not None and (ticket.cancel() or ticket.is_cancelled()):
+            return super().cancel()
+        return self.cancelled()
+
+    def running(self) -> bool:
+        ticket = self._ticket
+        return ticket is not None and ticket.has_started() and not self.done()
+
+    def result(self, timeout: float | None = None) -> Any:
+        self._refuse_endless_wait()
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._refuse_endless_wait()
+        return super().exception(timeout)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        import asyncio  # Slow to import, and loaded already if anyone awaits.
+
+        return asyncio.wrap_future(self).__await__()
+
+    def _refuse_endless_wait(self) -> None:
+        if self._courier.is_inherited and not self.done():
+            self._courier.require_this_process()
+        if self._courier.is_current_thread() and not self.done():
+            raise ValueError("a callback cannot wait for a request to its own batcher")
+
+    def _end(self, ticket: _core.Ticket) -> None:
+        try:
+            if ticket.is_cancelled():
+                super().cancel()
+                self.set_running_or_notify_cancel()  # Wakes `concurrent.futures.wait`.
+                return
+            try:
+                result = self._rebuild(ticket.outputs())
+            except Exception as error:
+                self.set_exception(error.with_traceback(None))
+            else:
+                self.set_result(result)
+        finally:
+            self._ticket = None
+
+
+class Courier:
+    """Owns a native batcher, and completes its futures on a thread until it is stopped."""
+
+    def __init__(self, batcher: _core.Batcher) -> None:
+        self.batcher = batcher
+        self.is_inherited = False  # By a forked child, which has none of the threads.
+        self._keys = itertools.count()
+        self._pending: dict[int, Request] = {}
+        self._thread = threading.Thread(target=self._deliver, name="infini-batcher", daemon=True)
+        _couriers.add(self)
+        self._thread.start()
+
+    def submit(
+        self,
+        endpoint: _core.Endpoint,
+        inputs: Sequence[TensorLike],
+        timeout_ms: float,
+        rebuild: Rebuild,
+    ) -> Request:
+        key = next(self._keys)
+        request = self._pending[key] = Request(self, rebuild)
+        try:
+            request._ticket = self.batcher.submit(endpoint, inputs, timeout_ms, key)
+        except BaseException:
+            self._pending.pop(key, None)
+            raise
+        if key not in self._pending:  # It has ended already.
+            request._ticket = None
+        return request
+
+    def stop(self) -> None:
+        if not self.is_inherited:
+            self.batcher.stop()
+
+    def close(self) -> None:
+        self.stop()
+        if not self.is_inherited and not self.is_current_thread():
+            self._thread.join()
+
+    def is_current_thread(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    def require_this_process(self) -> None:
+        if self.is_inherited:
+            raise ValueError("this batcher belongs to the parent process; make one after forking")
+
+    def _deliver(self) -> None:
+        while self._deliver_some():
+            pass
+        _couriers.discard(self)
+
+    def _deliver_some(self) -> bool:
+        """Apart from the loop, so that nothing is held while waiting for more."""
+        ended = self.batcher.take_ended()
+        for key, ticket in ended:
+            # An interrupt in `submit` may have dropped it.
+            if request := self._pending.pop(key, None):
+                # A future lets a callback's SystemExit through, which must not end this thread.
+                with contextlib.suppress(BaseException):
+                    request._end(ticket)
+        return bool(ended)
+
+
+_couriers: set[Courier] = set()
+
+
+@atexit.register
+def _drain_all() -> None:
+    """No batch may be running when the interpreter goes."""
+    while _couriers:
+        _couriers.pop().close()
+
+
+def _disown_all() -> None:
+    for courier in _couriers:
+        courier.is_inherited = True
+    _couriers.clear()
+
+
+os.register_at_fork(after_in_child=_disown_all)
