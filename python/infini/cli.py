@@ -6,9 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from infini import __version__, models, ops
 from infini._demo import run_demo
+from infini._embed_file import open_output, read_texts, write_vectors
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
@@ -40,9 +42,28 @@ def _generate(arguments: argparse.Namespace) -> int:
     model = models.load(arguments.model, device=arguments.device, revision=arguments.revision)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # The model may write what the locale cannot.
-    for piece in model.stream(arguments.prompt, arguments.max_new_tokens):
+    pieces = model.stream(
+        arguments.prompt,
+        arguments.max_new_tokens,
+        temperature=arguments.temperature,
+        top_k=arguments.top_k,
+        top_p=arguments.top_p,
+        seed=arguments.seed,
+    )
+    for piece in pieces:
         print(piece, end="", flush=True)
     print()
+    return 0
+
+
+def _embed(arguments: argparse.Namespace) -> int:
+    path = arguments.output
+    texts = read_texts(arguments.file, arguments.encoding)
+    if path and path.is_file() and arguments.file != "-" and path.samefile(arguments.file):
+        raise ValueError(f"{path} is the input, so the vectors would replace the texts")
+    with open_output(path) as output:  # First, so that a bad path costs no download.
+        model = models.load(arguments.model, device=arguments.device, revision=arguments.revision)
+        write_vectors(model, texts, output, npy=path is not None and path.suffix.lower() == ".npy")
     return 0
 
 
@@ -56,12 +77,24 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _encoding(name: str) -> str:
+    try:
+        "text".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding") from None
+    return name
+
+
 def _parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--device", default="cpu", help="where to run (default: %(default)s)")
     common.add_argument(
         "--threads", type=_count, metavar="N", help="CPU threads (default: one for each core)"
     )
+
+    loading = argparse.ArgumentParser(add_help=False, parents=[common])
+    loading.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
+    loading.add_argument("--revision", help="a branch, tag or commit on the hub")
 
     parser = argparse.ArgumentParser(
         prog="infiniops", description="Run language models by replaying one recorded step."
@@ -70,12 +103,16 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
 
     demo = commands.add_parser(
-        "demo", parents=[common], help="compare eager calls with replay on a built-in decoder"
+        "demo", parents=[common], help="show what replay and batching gain on a built-in decoder"
     )
     demo.set_defaults(run=_demo)
 
-    generate = commands.add_parser("generate", parents=[common], help="continue a text, greedily")
-    generate.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
+    _add_generate(commands.add_parser("generate", parents=[loading], help="continue a text"))
+    _add_embed(commands.add_parser("embed", parents=[loading], help="turn texts into vectors"))
+    return parser
+
+
+def _add_generate(generate: argparse.ArgumentParser) -> None:
     generate.add_argument("prompt", metavar="PROMPT", help="the text to continue")
     generate.add_argument(
         "-n",
@@ -85,6 +122,34 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="stop after this many tokens (default: %(default)s)",
     )
-    generate.add_argument("--revision", help="a branch, tag or commit on the hub")
+    sampling = generate.add_argument_group("sampling", "Without these, decoding is greedy.")
+    sampling.add_argument(
+        "--temperature", type=float, metavar="T", help="(default: 1 with --top-k or --top-p)"
+    )
+    sampling.add_argument(
+        "--top-k", type=int, default=0, metavar="K", help="draw from the K likeliest tokens"
+    )
+    sampling.add_argument(
+        "--top-p",
+        type=float,
+        default=1.0,
+        metavar="P",
+        help="draw from the fewest tokens that hold this share of the probability",
+    )
+    sampling.add_argument("--seed", type=int, help="makes the draws repeatable")
     generate.set_defaults(run=_generate)
-    return parser
+
+
+def _add_embed(embed: argparse.ArgumentParser) -> None:
+    embed.add_argument("file", metavar="FILE", help="one text on each line; - is standard input")
+    embed.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a .npy file; any other, and standard output by default, gets a JSON list a line",
+    )
+    embed.add_argument(
+        "--encoding", type=_encoding, metavar="NAME", help="of FILE (default: UTF-8, -16 or -32)"
+    )
+    embed.set_defaults(run=_embed)

@@ -1,4 +1,4 @@
-"""Language models that decode by replaying one recorded step."""
+"""Language models that generate and embed by replaying one recorded step."""
 
 from infini.models._load import load
 from infini.models._model import Model

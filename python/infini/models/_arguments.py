@@ -14,6 +14,12 @@ def checked_count(name: str, value: object, minimum: int) -> int:
     return int(value)
 
 
+def checked_number(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}, but must be a number")
+    return float(value)
+
+
 def checked_tokens(prompt: object, vocab_size: int) -> list[int]:
     if hasattr(prompt, "tolist"):
         prompt = prompt.tolist()
@@ -22,6 +28,8 @@ def checked_tokens(prompt: object, vocab_size: int) -> list[int]:
     tokens = list(prompt)
     if not tokens:
         raise ValueError("the prompt is empty")
+    if set(map(type, tokens)) == {int} and min(tokens) >= 0 and max(tokens) < vocab_size:
+        return tokens  # The usual case, at a tenth of the loop's cost.
     for token in tokens:
         if not isinstance(token, numbers.Integral):
             raise TypeError(f"a token id must be an integer, not {token!r}")

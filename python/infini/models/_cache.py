@@ -1,24 +1,63 @@
 """The paged key and value cache, and attention over it."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from infini import ops
 
 PAGE_SIZE = 16
 
 
+def pages_for(tokens: int) -> int:
+    return math.ceil(tokens / PAGE_SIZE)
+
+
 @dataclass(frozen=True)
-class Batch:
-    """`S` new tokens for each of `B` sequences, and where they belong.
+class Batch(ABC):
+    """`T` new tokens, and where they belong.
 
     All of it is tensors, so that one recording serves every position.
     """
 
-    tokens: ops.Tensor  # int64 [B, S]
-    positions: ops.Tensor  # int64 [B, S]
-    slots: ops.Tensor  # int64 [B * S], counted across pages
-    lengths: ops.Tensor  # int32 [B], with the new tokens
-    block_table: ops.Tensor  # int32 [B, pages]
+    tokens: ops.Tensor  # int64 [T]
+    positions: ops.Tensor  # int64 [T]
+    slots: ops.Tensor  # int64 [T], counted across pages; -1 for filler
+    block_table: ops.Tensor  # int32 [sequences, pages]
+
+    @abstractmethod
+    def attend(self, query: ops.Tensor, keys: ops.Tensor, values: ops.Tensor, **mask: Any) -> Any:
+        """Attention of `query`, `[T, heads, head_size]`, to the pages of each token's sequence."""
+
+
+@dataclass(frozen=True)
+class OneSequence(Batch):
+    length: ops.Tensor  # int32 [1], with the new tokens
+
+    def attend(self, query: ops.Tensor, keys: ops.Tensor, values: ops.Tensor, **mask: Any) -> Any:
+        return ops.flash_attn_with_kvcache(
+            query.reshape(1, *query.shape),
+            keys,
+            values,
+            cache_seqlens=self.length,
+            block_table=self.block_table,
+            **mask,
+        )
+
+
+@dataclass(frozen=True)
+class PackedSequences(Batch):
+    """The new tokens of several sequences, one sequence after the other."""
+
+    query_starts: ops.Tensor  # int32 [sequences + 1]: running sums of the new tokens
+    key_starts: ops.Tensor  # The same of all tokens, old and new.
+
+    def attend(self, query: ops.Tensor, keys: ops.Tensor, values: ops.Tensor, **mask: Any) -> Any:
+        starts = self.query_starts, self.key_starts
+        return ops.flash_attn_varlen_func(
+            query, keys, values, *starts, block_table=self.block_table, **mask
+        )
 
 
 class LayerCache:
@@ -31,6 +70,11 @@ class LayerCache:
         self._values = ops.zeros(self._keys.shape, dtype, device=device)
         self.nbytes = self._keys.nbytes + self._values.nbytes
 
+    def copy_pages(self, smaller: "LayerCache") -> None:
+        pages = smaller._keys.shape[0]
+        self._keys[:pages] = smaller._keys
+        self._values[:pages] = smaller._values
+
     def attend(
         self,
         batch: Batch,
@@ -41,23 +85,26 @@ class LayerCache:
         scale: float | None = None,
         window: int | None = None,
     ) -> ops.Tensor:
-        """Stores `key` and `value`, then attends causally. All are `[B, S, heads * head_size]`.
+        """Stores `key` and `value`, then attends causally. All are `[T, heads * head_size]`.
 
         A token sees the last `window` tokens, itself among them.
         """
-        heads, head_size = self._keys.shape[2:]
-        key, value = key.reshape(-1, heads, head_size), value.reshape(-1, heads, head_size)
+        head_size = self._keys.shape[-1]
+        key, value = split_heads(key, head_size), split_heads(value, head_size)
         ops.reshape_and_cache_flash(
             key, value, batch.slots, None, None, "auto", self._keys, self._values
         )
-        attended: ops.Tensor = ops.flash_attn_with_kvcache(
-            query.reshape(*batch.tokens.shape, -1, head_size),
+        attended: ops.Tensor = batch.attend(
+            split_heads(query, head_size),
             self._keys,
             self._values,
-            cache_seqlens=batch.lengths,
-            block_table=batch.block_table,
             softmax_scale=scale,
             causal=True,
             window_size=(-1, -1) if window is None else (window - 1, 0),
         )
         return attended.reshape(query.shape)
+
+
+def split_heads(x: ops.Tensor, head_size: int) -> ops.Tensor:
+    """From `[T, heads * head_size]` to `[T, heads, head_size]`."""
+    return x.reshape(x.shape[0], x.shape[1] // head_size, head_size)

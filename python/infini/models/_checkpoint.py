@@ -15,7 +15,8 @@ from infini.models._files import ModelFiles
 from infini.models._weights import Array, Weights
 
 _DTYPES = ("F32", "F16", "BF16")
-_BASE_MODEL_PREFIXES = ("model.", "transformer.")
+_BASE_MODEL_PREFIXES = ("model.", "transformer.", "bert.")
+_OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 # Older checkpoints store causal masks and rotary frequencies, which follow from the config.
 _DERIVED_BUFFERS = (".attn.bias", ".attn.masked_bias", "rotary_emb.inv_freq")
 
@@ -31,7 +32,7 @@ class Checkpoint(Weights):
             with _open(path) as shard:
                 stored_names = shard.keys()
             for stored_name in stored_names:
-                name = _without_prefix(stored_name)
+                name = _usual_name(stored_name)
                 if name in self._unread:
                     raise ValueError(f"{files.name} has the tensor {name} twice")
                 self._unread[name] = path, stored_name
@@ -66,10 +67,12 @@ class Checkpoint(Weights):
             )
         return self._constant(array)
 
-    def refuse_unread(self) -> None:
+    def refuse_unread(self, harmless_prefixes: tuple[str, ...] = ()) -> None:
         """A tensor that the network did not take belongs to maths that it does not do."""
         names = sorted(
-            name for _, name in self._unread.values() if not name.endswith(_DERIVED_BUFFERS)
+            stored_name
+            for name, (_, stored_name) in self._unread.items()
+            if not name.endswith(_DERIVED_BUFFERS) and not name.startswith(harmless_prefixes)
         )
         if names:
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
@@ -91,7 +94,9 @@ def _shards(files: ModelFiles) -> list[Path]:
     )
 
 
-def _without_prefix(name: str) -> str:
+def _usual_name(name: str) -> str:
+    for old, new in _OLD_NAMES.items():
+        name = name.replace(old, new)
     return name.partition(".")[2] if name.startswith(_BASE_MODEL_PREFIXES) else name
 
 

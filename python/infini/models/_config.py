@@ -22,11 +22,14 @@ class Config:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            values = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{path} is not valid JSON: {error}") from None
-        return cls(values, str(path))
+        return cls(_read_json(path), str(path))
+
+    @classmethod
+    def read_list(cls, path: Path) -> list[Self]:
+        items = _read_json(path)
+        if not isinstance(items, list):
+            raise ValueError(f"{path} must be a JSON list, not {type(items).__name__}")
+        return [cls(item, f"{path}: item {index}") for index, item in enumerate(items)]
 
     def __iter__(self) -> Iterator[str]:
         return (key for key in self._values if key in self)
@@ -97,3 +100,10 @@ class Config:
         return ops.NotSupportedError(
             f"{self.source}: {key} = {self.get(key)!r} is not implemented{others}"
         )
+
+
+def _read_json(path: Path) -> object:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from None

@@ -5,18 +5,8 @@ from collections.abc import Sequence
 from infini import ops
 from infini.models._cache import Batch, LayerCache
 from infini.models._gpt2_config import Gpt2Config
-from infini.models._network import Linear, Vocabulary, look_up
+from infini.models._network import LayerNorm, Linear, Vocabulary, look_up
 from infini.models._weights import Weights
-
-
-class _LayerNorm:
-    def __init__(self, config: Gpt2Config, weights: Weights, name: str) -> None:
-        self.weight = weights.take(f"{name}.weight", config.dimensions.width)
-        self.bias = weights.take(f"{name}.bias", config.dimensions.width)
-        self.eps = config.eps
-
-    def __call__(self, x: ops.Tensor) -> ops.Tensor:
-        return ops.layer_norm(x, self.weight, self.bias, self.eps)
 
 
 class _Layer:
@@ -29,16 +19,16 @@ class _Layer:
 
         width, mlp_width = config.dimensions.width, config.dimensions.mlp_width
         self.scale, self.approximation = config.attention_scales[index], config.gelu_approximation
-        self.attention_norm = _LayerNorm(config, weights, f"h.{index}.ln_1")
+        self.attention_norm = LayerNorm(weights, f"h.{index}.ln_1", width, config.eps)
         self.qkv = linear("attn.c_attn", 3 * width, width)
         self.output = linear("attn.c_proj", width, width)
-        self.mlp_norm = _LayerNorm(config, weights, f"h.{index}.ln_2")
+        self.mlp_norm = LayerNorm(weights, f"h.{index}.ln_2", width, config.eps)
         self.up = linear("mlp.c_fc", mlp_width, width)
         self.down = linear("mlp.c_proj", width, mlp_width)
 
     def __call__(self, hidden: ops.Tensor, batch: Batch, cache: LayerCache) -> ops.Tensor:
-        qkv = self.qkv(self.attention_norm(hidden)).reshape(*batch.tokens.shape, 3, -1)
-        query, key, value = qkv.permute(2, 0, 1, 3)
+        qkv = self.qkv(self.attention_norm(hidden)).reshape(hidden.shape[0], 3, hidden.shape[1])
+        query, key, value = qkv.permute(1, 0, 2)
         hidden = hidden + self.output(cache.attend(batch, query, key, value, scale=self.scale))
         return hidden + self.down(ops.gelu(self.up(self.mlp_norm(hidden)), self.approximation))
 
@@ -50,7 +40,7 @@ class Gpt2:
         self._vocabulary = Vocabulary(weights, "wte.weight", size, config.tied)
         self._positions = weights.take("wpe.weight", size.context_length, size.width)
         self._layers = [_Layer(config, weights, index) for index in range(size.layers)]
-        self._norm = _LayerNorm(config, weights, "ln_f")
+        self._norm = LayerNorm(weights, "ln_f", size.width, config.eps)
         lookup_only_bytes = self._vocabulary.lookup_only_bytes + self._positions.nbytes
         self.step_weight_bytes = weights.taken_bytes - lookup_only_bytes
 

@@ -3,14 +3,7 @@
 from dataclasses import dataclass
 
 from infini.models._config import Config
-from infini.models._network import Dimensions
-
-_GELU_APPROXIMATIONS = {
-    "gelu_new": "tanh",
-    "gelu_fast": "tanh",
-    "gelu_pytorch_tanh": "tanh",
-    "gelu": "none",
-}
+from infini.models._network import GELU_APPROXIMATIONS, Dimensions
 
 
 @dataclass(frozen=True)
@@ -31,7 +24,7 @@ def read_gpt2_config(config: Config) -> Gpt2Config:
         dimensions,
         eps=config.number("layer_norm_epsilon", 1e-5),
         tied=config.flag("tie_word_embeddings", True),
-        gelu_approximation=config.choice("activation_function", _GELU_APPROXIMATIONS, "gelu_new"),
+        gelu_approximation=config.choice("activation_function", GELU_APPROXIMATIONS, "gelu_new"),
         attention_scales=[
             scale / (layer + 1) if by_depth else scale for layer in range(dimensions.layers)
         ],

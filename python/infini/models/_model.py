@@ -1,125 +1,222 @@
-"""Generating tokens and text."""
+"""Generating tokens and text, and embedding text."""
 
 import itertools
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, overload
+from collections import abc
+from collections.abc import Iterable, Iterator
+from typing import Any, TypedDict, Unpack, overload
+
+import numpy as np
+import numpy.typing as npt
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
-from infini.models._network import Network
+from infini.models._embedder import Embedder
+from infini.models._sampling import Sampling, checked_sampling
+from infini.models._scheduler import Scheduler
+from infini.models._sequence import Sequence
 from infini.models._session import Session
 from infini.models._tokenizer import Tokenizer
 
+# Of one `embed` call. Other threads' texts then wait behind no more than these.
+_TEXTS_AT_ONCE = 256
+
+
+class _Options(TypedDict, total=False):
+    temperature: float | None
+    top_k: int
+    top_p: float
+    seed: Any
+
 
 class Model:
-    """A language model, from `load` or `seeded_llama`. Threads may share it.
+    """A decoder, which generates, or an encoder, which embeds. See `load` and `seeded_llama`.
+
+    Threads may share it, and calls that overlap share their steps.
 
     Attributes:
         vocab_size: Token ids lie below this.
         context_length: The most tokens that the model attends to.
+        width: The size of a hidden state, and so of an embedding.
         eos_token_ids: The tokens that end a generation.
-        step_weight_bytes: The weights that one decode step reads. Tables of which it only looks up
-            a row do not count.
+        step_weight_bytes: The weights that one step reads. Tables of which it only looks up a row
+            do not count.
     """
 
     def __init__(
         self,
-        network: Network,
-        cache_dtype: ops.DType,
+        engine: Scheduler | Embedder,
         tokenizer: Tokenizer | None = None,
         eos_token_ids: frozenset[int] = frozenset(),
     ) -> None:
-        self.vocab_size = network.dimensions.vocab_size
-        self.context_length = network.dimensions.context_length
+        size = engine.network.dimensions
+        self.vocab_size = size.vocab_size
+        self.context_length = (
+            engine.pooling.max_length if isinstance(engine, Embedder) else size.context_length
+        )
+        self.width = size.width
         self.eos_token_ids = eos_token_ids
-        self.step_weight_bytes = network.step_weight_bytes
-        self._network = network
-        self._cache_dtype = cache_dtype
+        self.step_weight_bytes = engine.network.step_weight_bytes
+        self._engine = engine
         self._tokenizer = tokenizer
-        # A deque's pop and append are atomic. A lock could deadlock, since the garbage collector
-        # may close an abandoned stream at any point.
-        self._idle_sessions: deque[Session] = deque(maxlen=1)
 
     @overload
-    def generate(self, prompts: Iterable[str], max_new_tokens: int = 32) -> list[str]: ...
+    def generate(
+        self, prompts: Iterable[str], max_new_tokens: int = 32, **options: Unpack[_Options]
+    ) -> list[str]: ...
     @overload
     def generate(
-        self, prompts: Iterable[Sequence[int]], max_new_tokens: int = 32
+        self,
+        prompts: Iterable[abc.Sequence[int]],
+        max_new_tokens: int = 32,
+        **options: Unpack[_Options],
     ) -> list[list[int]]: ...
-    def generate(self, prompts: Iterable[Any], max_new_tokens: int = 32) -> list[Any]:
-        """Continues each prompt greedily, and returns only what is new.
+    def generate(
+        self,
+        prompts: Iterable[Any],
+        max_new_tokens: int = 32,
+        *,
+        temperature: float | None = None,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        seed: int | Iterable[int] | None = None,
+    ) -> list[Any]:
+        """Continues the prompts together, and returns only what is new.
 
         Token ids give token ids, and a text gives a text. An end-of-sequence token stops a prompt's
         generation: it is the last of the ids, and is left out of a text.
+
+        Args:
+            temperature: 0 is greedy. The default is 0, or 1 if `top_k` or `top_p` is set.
+            top_k: If positive, only that many of the likeliest tokens can be drawn.
+            top_p: Of those, only the fewest that hold this share of the probability.
+            seed: One for all prompts, or one for each. Without it, each gets a fresh one.
         """
+        scheduler = self._scheduler()
         if isinstance(prompts, str):
             raise TypeError("generate takes a list of prompts; put a single text in a list")
+        prompts = list(prompts)
+        seeds = list(seed) if isinstance(seed, Iterable) else [seed] * len(prompts)
+        if len(seeds) != len(prompts):
+            raise ValueError(f"there are {len(seeds)} seeds for {len(prompts)} prompts")
         # All prompts are checked before any runs.
-        streams = [(prompt, self.stream(prompt, max_new_tokens)) for prompt in prompts]
-        return ["".join(new) if isinstance(prompt, str) else list(new) for prompt, new in streams]
+        sequences = [
+            self._sequence(prompt, max_new_tokens, checked_sampling(temperature, top_k, top_p, own))
+            for prompt, own in zip(prompts, seeds, strict=True)
+        ]
+        with scheduler.submitted(sequences):
+            for sequence in sequences:
+                scheduler.await_length(sequence, sequence.max_length)
+        new_tokens = [sequence.tokens[sequence.prompt_length :] for sequence in sequences]
+        return [
+            "".join(self._spell(sequence, new)) if isinstance(prompt, str) else new
+            for prompt, sequence, new in zip(prompts, sequences, new_tokens, strict=True)
+        ]
 
     @overload
-    def stream(self, prompt: str, max_new_tokens: int = 32) -> Iterator[str]: ...
+    def stream(
+        self, prompt: str, max_new_tokens: int = 32, **options: Unpack[_Options]
+    ) -> Iterator[str]: ...
     @overload
-    def stream(self, prompt: Sequence[int], max_new_tokens: int = 32) -> Iterator[int]: ...
-    def stream(self, prompt: str | Sequence[int], max_new_tokens: int = 32) -> Iterator[Any]:
+    def stream(
+        self, prompt: abc.Sequence[int], max_new_tokens: int = 32, **options: Unpack[_Options]
+    ) -> Iterator[int]: ...
+    def stream(
+        self,
+        prompt: str | abc.Sequence[int],
+        max_new_tokens: int = 32,
+        *,
+        temperature: float | None = None,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        seed: int | None = None,
+    ) -> Iterator[Any]:
         """Like `generate` for one prompt, but yields each token id, or piece of text, at once."""
-        max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
-        if isinstance(prompt, str) and not prompt:  # Some tokenizers would add a start token.
-            raise ValueError("the prompt is empty")
-        ids = self.encode(prompt) if isinstance(prompt, str) else prompt
-        tokens = checked_tokens(ids, self.vocab_size)
-        if len(tokens) + max_new_tokens > self.context_length:
-            raise ValueError(
-                f"the prompt's {len(tokens)} tokens and {max_new_tokens} new ones exceed the"
-                f" model's context of {self.context_length}"
-            )
-        new_tokens = self._new_tokens(tokens, max_new_tokens)
-        if not isinstance(prompt, str):
-            return new_tokens
-        spoken = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
-        return self._require_tokenizer().continuation(tokens, spoken)
+        sampling = checked_sampling(temperature, top_k, top_p, seed)
+        sequence = self._sequence(prompt, max_new_tokens, sampling)
+        new_tokens = self._new_tokens(sequence)
+        return self._spell(sequence, new_tokens) if isinstance(prompt, str) else new_tokens
+
+    def embed(self, texts: Iterable[str | abc.Sequence[int]]) -> npt.NDArray[np.float32]:
+        """A row of `width` numbers for each text, or list of token ids.
+
+        A text is cut to `context_length` tokens. Ids are taken as they are, so they must fit, and
+        have their special tokens.
+        """
+        if not isinstance(self._engine, Embedder):
+            raise ops.NotSupportedError("the model is a decoder: it generates, but does not embed")
+        if isinstance(texts, str):
+            raise TypeError("embed takes a list of texts; put a single text in a list")
+        texts = list(texts)
+        vectors = np.empty((len(texts), self.width), np.float32)
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            part = slice(start, start + _TEXTS_AT_ONCE)
+            vectors[part] = self._engine.embed(list(map(self._tokens_to_embed, texts[part])))
+        return vectors
 
     def session(self, capacity: int) -> Session:
         """A new cache for at least `capacity` tokens, with its recording, to step by hand."""
-        return Session(self._network, capacity, self._cache_dtype)
+        scheduler = self._scheduler()
+        return Session(scheduler.network, capacity, scheduler.limits.cache_dtype)
 
     def encode(self, text: str) -> list[int]:
-        """The token ids of `text`, with the special tokens that the tokenizer adds."""
-        return self._require_tokenizer().encode(text)
+        """The token ids that the model gets for `text`, with the tokenizer's special tokens."""
+        if not isinstance(self._engine, Embedder):
+            return self._require_tokenizer().encode(text)
+        text = text.lower() if self._engine.pooling.lower_case else text
+        return self._require_tokenizer().encode(text.strip())
 
-    def decode(self, tokens: Sequence[int]) -> str:
+    def decode(self, tokens: abc.Sequence[int]) -> str:
         """The text of `tokens`, without special tokens."""
         ids = checked_tokens(tokens, self.vocab_size) if len(tokens) else []
         return self._require_tokenizer().decode(ids)
 
-    def _new_tokens(self, prompt: list[int], count: int) -> Iterator[int]:
-        if count == 0:
-            return
-        with self._borrowed_session(len(prompt) + count) as session:
-            yield (token := session.prefill(prompt))
-            for _ in range(count - 1):
-                if token in self.eos_token_ids:
+    def _sequence(self, prompt: object, max_new_tokens: int, sampling: Sampling) -> Sequence:
+        cache_tokens = self._scheduler().cache_tokens
+        max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
+        if isinstance(prompt, str) and not prompt:  # Some tokenizers would add a start token.
+            raise ValueError("the prompt is empty")
+        tokens = self._tokens(prompt)
+        max_length = len(tokens) + max_new_tokens
+        for limit, name in (
+            (self.context_length, f"the model's context of {self.context_length}"),
+            (cache_tokens, f"the whole cache of {cache_tokens}; raise cache_tokens"),
+        ):
+            if max_length > limit:
+                raise ValueError(
+                    f"the prompt's {len(tokens)} tokens and {max_new_tokens} new ones exceed {name}"
+                )
+        return Sequence(tokens, max_length, sampling, self.eos_token_ids)
+
+    def _new_tokens(self, sequence: Sequence) -> Iterator[int]:
+        scheduler = self._scheduler()
+        with scheduler.submitted([sequence]):
+            for position in itertools.count(sequence.prompt_length):
+                scheduler.await_length(sequence, position + 1)
+                if position == len(sequence.tokens):
                     return
-                yield (token := session.step())
+                yield sequence.tokens[position]
 
-    @contextmanager
-    def _borrowed_session(self, capacity: int) -> Iterator[Session]:
-        """The idle session if it is large enough, or else a new one, so that nobody waits."""
-        session = self._take_idle_session(capacity) or self.session(capacity)
-        try:
-            yield session
-        finally:
-            self._idle_sessions.append(session)
+    def _spell(self, sequence: Sequence, new_tokens: Iterable[int]) -> Iterator[str]:
+        spoken = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
+        prompt = sequence.tokens[: sequence.prompt_length]
+        return self._require_tokenizer().continuation(prompt, spoken)
 
-    def _take_idle_session(self, capacity: int) -> Session | None:
-        try:
-            session = self._idle_sessions.pop()
-        except IndexError:
-            return None
-        return session if session.capacity >= capacity else None
+    def _tokens_to_embed(self, text: object) -> list[int]:
+        tokens = self._tokens(text)
+        if len(tokens) > self.context_length:
+            raise ValueError(
+                f"{len(tokens)} token ids exceed the model's context of {self.context_length}"
+            )
+        return tokens
+
+    def _tokens(self, prompt: object) -> list[int]:
+        ids = self.encode(prompt) if isinstance(prompt, str) else prompt
+        return checked_tokens(ids, self.vocab_size)
+
+    def _scheduler(self) -> Scheduler:
+        if not isinstance(self._engine, Scheduler):
+            raise ops.NotSupportedError("the model is an encoder: it embeds, but does not generate")
+        return self._engine
 
     def _require_tokenizer(self) -> Tokenizer:
         if self._tokenizer is None:

@@ -1,4 +1,4 @@
-"""What every architecture offers to a session, and the pieces that they share."""
+"""What every decoder offers to a step, and the pieces that architectures share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,14 @@ from typing import Protocol
 from infini import ops
 from infini.models._cache import Batch, LayerCache
 from infini.models._weights import Weights
+
+# For `ops.gelu`, by the activation's name in a config.
+GELU_APPROXIMATIONS = {
+    "gelu_new": "tanh",
+    "gelu_fast": "tanh",
+    "gelu_pytorch_tanh": "tanh",
+    "gelu": "none",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Network(Protocol):
     def hidden_states(
         self, batch: Batch, caches: Sequence[LayerCache], position_table: ops.Tensor
     ) -> ops.Tensor:
-        """Runs the layers, which fill `caches`. Returns `[B, S, width]`."""
+        """Runs the layers, which fill `caches`. Returns `[T, width]`."""
 
     def logits(self, hidden: ops.Tensor) -> ops.Tensor:
         """Runs the final norm and the head."""
@@ -47,6 +55,16 @@ class Linear:
 
     def __call__(self, x: ops.Tensor) -> ops.Tensor:
         return ops.linear(x, self.weight, self.bias)
+
+
+class LayerNorm:
+    def __init__(self, weights: Weights, name: str, width: int, eps: float) -> None:
+        self.weight = weights.take(f"{name}.weight", width)
+        self.bias = weights.take(f"{name}.bias", width)
+        self.eps = eps
+
+    def __call__(self, x: ops.Tensor) -> ops.Tensor:
+        return ops.layer_norm(x, self.weight, self.bias, self.eps)
 
 
 class Vocabulary:

@@ -12,6 +12,7 @@ from infini.models._config import Config
 from infini.models._llama import Llama
 from infini.models._llama_config import read_llama_config
 from infini.models._model import Model
+from infini.models._scheduler import Limits, Scheduler
 from infini.models._weights import Array, Weights
 
 
@@ -43,12 +44,15 @@ def seeded_llama(
     seed: int = 0,
     device: ops.DeviceLike = "cpu",
     cache_dtype: ops.DTypeLike = ops.float32,
+    cache_tokens: int | None = None,
+    max_batch: int = 32,
 ) -> Model:
     """A Llama with random weights of `dtype`, no tokenizer and no end-of-sequence token.
 
     `config` has the keys of a `config.json`. It needs `vocab_size`, `hidden_size`,
-    `intermediate_size`, `num_hidden_layers` and `num_attention_heads`.
+    `intermediate_size`, `num_hidden_layers` and `num_attention_heads`. The other options are
+    those of `load`.
     """
-    cache_dtype = checked_float_dtype("cache_dtype", cache_dtype)
+    limits = Limits(cache_dtype, cache_tokens, max_batch)
     weights = _SeededWeights(seed, checked_float_dtype("dtype", dtype), device)
-    return Model(Llama(read_llama_config(Config(config, "config")), weights), cache_dtype)
+    return Model(Scheduler(Llama(read_llama_config(Config(config, "config")), weights), limits))

@@ -1,112 +1,79 @@
 """Decoding one sequence, a token at a time."""
 
-import math
-from collections.abc import Sequence
+from collections import abc
 
 import numpy as np
 import numpy.typing as npt
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
-from infini.models._cache import PAGE_SIZE, Batch, LayerCache
+from infini.models._cache import pages_for
+from infini.models._decoder import Decoder
+from infini.models._lone_step import LoneStep
 from infini.models._network import Network
+from infini.models._packed_step import PackedStep
+from infini.models._sequence import Sequence
 
 
 class Session:
-    """A KV cache, and the one recording that decodes greedily on it. See `Model.session`.
+    """A KV cache, and the recordings that fill it and decode greedily on it. See `Model.session`.
 
     Use it from one thread at a time.
 
     Attributes:
         capacity: How many tokens the cache holds.
-        length: How many it holds now. The newest choice is not among them until the next step.
         cache_bytes: The size of the cache.
         graph: The recorded decode step.
     """
 
     def __init__(self, network: Network, capacity: int, cache_dtype: ops.DType) -> None:
-        size, device = network.dimensions, network.device
-        if checked_count("capacity", capacity, 1) > size.context_length:
-            raise ValueError(f"capacity is {capacity}, but the context is {size.context_length}")
-        pages = math.ceil(capacity / PAGE_SIZE)
-        self.capacity = min(pages * PAGE_SIZE, size.context_length)
-        self.length = 0
-        self._network = network
-        self._position_table = network.position_table(self.capacity)
-        self._caches = [
-            LayerCache(pages, size.kv_heads, size.head_size, cache_dtype, device)
-            for _ in range(size.layers)
-        ]
-        self.cache_bytes = sum(cache.nbytes for cache in self._caches)
-        # The sequence owns all pages in order, so a token's slot equals its position.
-        self._block_table = ops.tensor([list(range(pages))], ops.int32, device=device)
-        self._next = self._batch([0], start=0)
-        with ops.capture() as self.graph:
-            self._replayed_logits = self.graph.output(self._decode())
-        self._logits = self._replayed_logits
+        context_length = network.dimensions.context_length
+        if checked_count("capacity", capacity, 1) > context_length:
+            raise ValueError(f"capacity is {capacity}, but the context is {context_length}")
+        self._decoder = Decoder(network, pages_for(capacity), cache_dtype)
+        self._chunk = PackedStep(self._decoder, max_batch=1, gives_logits=True)
+        self._step = LoneStep(self._decoder)
+        self._sequence: Sequence | None = None
+        self._logits = self._step.logits
+        self.capacity = self._decoder.max_length
+        self.cache_bytes = self._decoder.cache_bytes
+        self.graph = self._step.graph
 
-    def prefill(self, prompt: Sequence[int], *, chunk_size: int = 128) -> int:
-        """Starts over with `prompt`, eagerly and in chunks. Returns the first new token."""
-        tokens = checked_tokens(prompt, self._network.dimensions.vocab_size)
+    @property
+    def length(self) -> int:
+        """The tokens in the cache. The newest choice is not among them until the next step."""
+        return self._sequence.cached if self._sequence else 0
+
+    def prefill(self, prompt: abc.Sequence[int], *, chunk_size: int = 128) -> int:
+        """Starts over with `prompt`, a replay for each chunk. Returns the first new token."""
+        tokens = checked_tokens(prompt, self._decoder.network.dimensions.vocab_size)
         checked_count("chunk_size", chunk_size, 1)
         if len(tokens) > self.capacity:
             raise ValueError(
                 f"the prompt has {len(tokens)} tokens, but the session holds {self.capacity}"
             )
-        self.length = 0
-        for start in range(0, len(tokens), chunk_size):
-            hidden = self._hidden_states(self._batch(tokens[start : start + chunk_size], start))
-        self._logits = self._choose(hidden)
-        self._next.positions[...] = len(tokens)
-        self._next.slots[...] = len(tokens)
-        self._next.lengths[...] = len(tokens) + 1
-        self.length = len(tokens)
-        return int(self._next.tokens.item())
+        self._sequence = None
+        sequence = Sequence(tokens, self.capacity + 1, pages=list(range(self._decoder.pages)))
+        while sequence.new_count == 0:
+            self._logits = self._chunk.run({sequence: min(sequence.uncached, chunk_size)})["logits"]
+        self._sequence = sequence
+        return sequence.tokens[-1]
 
     def step(self, *, replay: bool = True) -> int:
         """Feeds in the newest token and returns the next, by a replay or by eager calls."""
-        self._require_prefill()
-        if self.length == self.capacity:
+        sequence = self._require_prefill()
+        if sequence.cached == self.capacity:
             raise ValueError(f"the session is full: it holds {self.capacity} tokens")
-        if replay:
-            self.graph.replay()
-            self._logits = self._replayed_logits
-        else:
-            self._logits = self._decode()
-        self.length += 1
-        return int(self._next.tokens.item())
+        self._step.run(sequence, replay=replay)
+        self._logits = self._step.logits
+        return sequence.tokens[-1]
 
     def logits(self) -> npt.NDArray[np.float32]:
         """A copy of the scores, `[vocab_size]`, from which the newest token was chosen."""
         self._require_prefill()
         return self._logits.numpy().flatten()
 
-    def _decode(self) -> ops.Tensor:
-        """One whole step, which leaves `_next` ready for the following one."""
-        logits = self._choose(self._hidden_states(self._next))
-        for counter in (self._next.positions, self._next.slots, self._next.lengths):
-            counter += 1
-        return logits
-
-    def _hidden_states(self, batch: Batch) -> ops.Tensor:
-        return self._network.hidden_states(batch, self._caches, self._position_table)
-
-    def _choose(self, hidden: ops.Tensor) -> ops.Tensor:
-        logits = self._network.logits(hidden[:, -1])
-        ops.argmax(logits, dim=-1, keepdim=True, out=self._next.tokens)
-        return logits
-
-    def _batch(self, tokens: list[int], start: int) -> Batch:
-        device, end = self._network.device, start + len(tokens)
-        positions = list(range(start, end))
-        return Batch(
-            tokens=ops.tensor([tokens], ops.int64, device=device),
-            positions=ops.tensor([positions], ops.int64, device=device),
-            slots=ops.tensor(positions, ops.int64, device=device),
-            lengths=ops.tensor([end], ops.int32, device=device),
-            block_table=self._block_table,
-        )
-
-    def _require_prefill(self) -> None:
-        if self.length == 0:
+    def _require_prefill(self) -> Sequence:
+        if self._sequence is None:
             raise ValueError("the session has no prompt yet; call prefill first")
+        return self._sequence

@@ -9,7 +9,8 @@ _INCOMPLETE_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 
 
 class Tokenizer:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_length: int | None = None) -> None:
+        """Texts are cut to `max_length` tokens, the special ones among them."""
         tokenizers = require("tokenizers")
         try:
             self._tokenizer = tokenizers.Tokenizer.from_str(path.read_text("utf-8-sig"))
@@ -18,12 +19,14 @@ class Tokenizer:
         # Settings left over from training would silently cut or pad a prompt.
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
+        if max_length is not None:
+            self._tokenizer.enable_truncation(max_length)
 
     def encode(self, text: str) -> list[int]:
         try:
             text.encode()
         except UnicodeEncodeError as error:
-            raise ValueError(f"the prompt is not valid Unicode at index {error.start}") from None
+            raise ValueError(f"the text is not valid Unicode at index {error.start}") from None
         return list(self._tokenizer.encode(text).ids)
 
     def decode(self, tokens: list[int]) -> str:

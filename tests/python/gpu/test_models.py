@@ -55,3 +55,19 @@ def test_the_command_prints_the_cpus_text(make, device, tmp_path, capsys):
     assert main([*command, device]) == 0
     assert capsys.readouterr() == expected
     assert allocations() > before, "the GPU was not used"
+
+
+@families
+def test_batched_sequences_get_the_cpus_tokens(make, device, tmp_path):
+    folder, prompts = make().save(tmp_path), [PROMPT, [7], list(range(20))]
+    expected = models.load(folder).generate(prompts, 3, top_k=5, seed=1)
+    model = models.load(folder, device=device, max_batch=2)
+    assert model.generate(prompts, 3, top_k=5, seed=1) == expected
+
+
+@pytest.mark.parametrize("mode", ["mean", "cls"])
+def test_embeddings_are_the_cpus(mode, device, tmp_path):
+    folder = tiny_models.save_sentence_model(tmp_path, pooling={"pooling_mode": mode})
+    texts = ["one", "", "a longer text"]
+    vectors = models.load(folder, device=device).embed(texts)
+    np.testing.assert_allclose(vectors, models.load(folder).embed(texts), rtol=0, atol=TOLERANCE)

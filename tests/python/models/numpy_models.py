@@ -1,4 +1,6 @@
-"""Float64 forward passes over a whole sequence, without a cache. Each returns `[T, vocab]`."""
+"""Float64 forward passes over a whole sequence, without a cache. Each gives a row a token."""
+
+import math
 
 import numpy as np
 
@@ -50,6 +52,33 @@ def gpt2_logits(checkpoint, tokens):
     return norm(h, "ln_f") @ w["wte.weight"].T
 
 
+def bert_hidden_states(checkpoint, tokens):
+    config, w = checkpoint.config, _float64(checkpoint)
+
+    def norm(x, name):
+        deviation = np.sqrt(x.var(-1, keepdims=True) + config["layer_norm_eps"])
+        x = (x - x.mean(-1, keepdims=True)) / deviation
+        return x * w[f"{name}.LayerNorm.weight"] + w[f"{name}.LayerNorm.bias"]
+
+    def linear(x, name):
+        return x @ w[f"{name}.weight"].T + w[f"{name}.bias"]
+
+    h = w["embeddings.word_embeddings.weight"][tokens]
+    h = h + w["embeddings.position_embeddings.weight"][: len(tokens)]
+    h = norm(h + w["embeddings.token_type_embeddings.weight"][0], "embeddings")
+    for layer in (f"encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
+        q, k, v = (
+            _split(linear(h, f"{layer}.attention.self.{name}"), config["num_attention_heads"])
+            for name in ("query", "key", "value")
+        )
+        x = linear(_attend(q, k, v, window=None), f"{layer}.attention.output.dense")
+        h = norm(h + x, f"{layer}.attention.output")
+        x = linear(h, f"{layer}.intermediate.dense")
+        x = x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
+        h = norm(h + linear(x, f"{layer}.output.dense"), f"{layer}.output")
+    return h
+
+
 def _float64(checkpoint):
     return {name: tensor.astype(np.float64) for name, tensor in checkpoint.tensors.items()}
 
@@ -80,8 +109,10 @@ def _scaled(speed, rope):
 
 
 def _attend(q, k, v, window):
+    """Causal, unless the window is None."""
     length = q.shape[1]
     age = np.subtract.outer(range(length), range(length))
     scores = q @ k.transpose(0, 2, 1) / np.sqrt(q.shape[-1])
-    weights = np.exp(scores - scores.max(-1, keepdims=True)) * ((age >= 0) & (age < window))
+    visible = True if window is None else (age >= 0) & (age < window)
+    weights = np.exp(scores - scores.max(-1, keepdims=True)) * visible
     return (weights / weights.sum(-1, keepdims=True) @ v).transpose(1, 0, 2).reshape(length, -1)

@@ -96,3 +96,27 @@ def test_random_model_saved_by_transformers(case, tmp_path):
         torch.nn.init.normal_(parameter, std=1 if is_norm else 0.25)
     reference.save_pretrained(tmp_path, max_shard_size="40KB")
     compare(models.load(tmp_path), tmp_path, PROMPT, tolerance=1e-4)
+
+
+def test_sentence_embeddings():
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    texts = ["A cat sat.", "", "Où est le café? 日本語 🙂", "Far too long, and so cut. " * 60]
+    texts += [" ".join(map(str, range(count))) for count in range(1, 60, 3)]
+    batch = AutoTokenizer.from_pretrained(name)(
+        texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
+    )
+    with torch.no_grad():
+        hidden = AutoModel.from_pretrained(name)(**batch).last_hidden_state
+    sums = (hidden * batch["attention_mask"][..., None]).sum(1)
+    expected = torch.nn.functional.normalize(sums.double()).numpy()
+
+    model = models.load(name)
+    vectors = model.embed(texts)
+    cosines = (vectors * expected).sum(1) / np.linalg.norm(vectors.astype(np.float64), axis=1)
+    print(f"1 - cosine: {1 - cosines.min():.1e}; off by {np.abs(vectors - expected).max():.1e}")
+    assert cosines.min() >= 0.9999
+    np.testing.assert_allclose(vectors, expected, rtol=0, atol=1e-5)
+    np.testing.assert_array_equal(vectors, [model.embed([text])[0] for text in texts])

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import tiny_models
+from replays import Replays
 
 from infini import models, ops
 from infini.cli import main
@@ -30,6 +31,16 @@ def test_generate_prints_the_continuation(folder, capsys, set_threads):
     assert ops.get_num_threads() == 1
 
 
+def test_generate_samples_as_its_flags_say(tmp_path, capsys):
+    tiny_models.byte_tokenizer().save(str(tiny_models.llama().save(tmp_path) / "tokenizer.json"))
+    model = models.load(tmp_path)
+    expected = model.generate(["hi"], 64, temperature=3, top_k=20, top_p=0.7, seed=5)
+    flags = ["--temperature", "3", "--top-k", "20", "--top-p", "0.7", "--seed", "5"]
+    assert main(["generate", str(tmp_path), "hi", *flags]) == 0
+    assert capsys.readouterr().out == f"{expected[0]}\n"
+    assert expected != model.generate(["hi"], 64)
+
+
 def test_characters_beyond_the_locale_are_replaced(folder):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     result = run_process("generate", folder, "hi", "-n8", stdout=subprocess.PIPE, env=environment)
@@ -45,10 +56,7 @@ def test_a_closed_pipe_is_quiet(folder):
 
 
 def test_an_interrupt_is_quiet(folder, capsys, monkeypatch):
-    def interrupt(session):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(models.Session, "step", interrupt)
+    Replays(monkeypatch).fail_at(1, KeyboardInterrupt)
     assert main(["generate", folder, "hi"]) == 130
     assert capsys.readouterr() == (" ", "")
 
@@ -61,6 +69,8 @@ def test_an_interrupt_is_quiet(folder, capsys, monkeypatch):
         (["generate", "{}", "a\udcff"], "not valid Unicode"),
         (["generate", "{}", "hi", "-n", "999"], "context of 200"),
         (["generate", "{}", "hi", "--device", "abacus"], "abacus"),
+        (["generate", "{}", "hi", "--top-p", "0"], "top_p is 0"),
+        (["embed", "{}", "{}/config.json"], "is a decoder"),
         (["demo", "--device", "abacus"], "abacus"),
     ],
 )
@@ -72,12 +82,13 @@ def test_errors_are_one_line(arguments, message, folder, capsys):
 
 
 def test_the_demo_needs_no_extra_and_shows_equal_varied_tokens(capsys, monkeypatch):
-    for package in ("huggingface_hub", "safetensors", "tokenizers"):
+    for package in ("huggingface_hub", "safetensors", "tokenizers", "tqdm"):
         monkeypatch.setitem(sys.modules, package, None)
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
     shown = dict(re.findall(r"^(\w+) +[\d,]+ tokens/s +([\d ]+)", out, re.MULTILINE))
     assert shown["eager"] == shown["replay"]
+    assert shown["alone"] == shown["batched"]
     assert len(set(shown["eager"].split())) >= 8
     assert "The tokens are equal." in out
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, decoders, pre_tokenizers
+from tokenizers import Tokenizer, decoders, pre_tokenizers, processors
 from tokenizers.models import BPE
 
 VOCAB = 256
@@ -28,6 +28,16 @@ GPT2 = {
     "n_layer": 2,
     "n_positions": 200,
     "layer_norm_epsilon": 1e-2,
+}
+BERT = {
+    "model_type": "bert",
+    "vocab_size": VOCAB + 2,
+    "hidden_size": 24,
+    "intermediate_size": 40,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 3,
+    "max_position_embeddings": 700,
+    "layer_norm_eps": 1e-2,
 }
 
 
@@ -94,6 +104,45 @@ def gpt2(dtype=np.float32, **options):
         for name, shape in modules.items():
             shapes |= {f"h.{layer}.{name}.weight": shape, f"h.{layer}.{name}.bias": shape[-1:]}
     return Checkpoint(config, _random_tensors(shapes, dtype))
+
+
+def bert(dtype=np.float32, **options):
+    config = BERT | options
+    width, mlp = config["hidden_size"], config["intermediate_size"]
+    tables = {"word": VOCAB + 2, "position": config["max_position_embeddings"], "token_type": 2}
+    shapes = {f"embeddings.{name}_embeddings.weight": (n, width) for name, n in tables.items()}
+    modules = {"embeddings.LayerNorm": (width,), "pooler.dense": (width, width)}
+    for layer in (f"encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
+        for name in ("self.query", "self.key", "self.value", "output.dense"):
+            modules[f"{layer}.attention.{name}"] = (width, width)
+        modules[f"{layer}.attention.output.LayerNorm"] = (width,)
+        modules[f"{layer}.intermediate.dense"] = (mlp, width)
+        modules[f"{layer}.output.dense"] = (width, mlp)
+        modules[f"{layer}.output.LayerNorm"] = (width,)
+    for name, shape in modules.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return Checkpoint(config, _random_tensors(shapes, dtype))
+
+
+def save_sentence_model(folder, modules=("Pooling", "Normalize"), pooling=(), **options):
+    """Saves `bert()` with the files of sentence-transformers. A text's tokens are its bytes."""
+    bert().save(folder)
+    tokenizer = byte_tokenizer()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", VOCAB + 1), ("[CLS]", VOCAB))
+    tokenizer.save(str(folder / "tokenizer.json"))
+    paths = {"Transformer": ""} | {name: f"{i}_{name}" for i, name in enumerate(modules, 1)}
+    files = {
+        "modules.json": [
+            {"path": path, "type": f"sentence_transformers.models.{name}"}
+            for name, path in paths.items()
+        ],
+        "1_Pooling/config.json": dict(pooling),
+        "sentence_bert_config.json": options,
+    }
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    return folder
 
 
 def byte_tokenizer():

@@ -1,0 +1,76 @@
+"""`infiniops embed`: from a file of texts to a file of vectors."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from infini import models
+from infini.models._extra import require
+
+_TEXTS_AT_ONCE = 256
+_SECONDS_BEFORE_BAR = 1.0
+# Not str.splitlines, whose form feeds and separators would shift the rows against the lines.
+_LINE_END = re.compile(r"\r*\n|\r")
+
+
+def read_texts(file: str, encoding: str | None) -> list[str]:
+    """A text for each line, blank ones too, except at the end. `-` is standard input."""
+    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    try:
+        text = data.decode(encoding or json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = len(_LINE_END.split(error.object[: error.start].decode(error.encoding)))
+        raise ValueError(
+            f"{file}, line {line}, is not valid {error.encoding}; name its encoding, as in"
+            " --encoding cp1252"
+        ) from None
+    text = text.rstrip()
+    return _LINE_END.split(text) if text else []
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[BinaryIO]:
+    """A file that appears whole or not at all, or else standard output."""
+    if path is None:
+        yield sys.stdout.buffer
+    elif path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        with path.open("wb") as output:
+            yield output
+    else:
+        path = path.resolve()
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"the folder {path.parent} does not exist")
+        unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+        try:
+            with unfinished.open("wb") as output:
+                yield output
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+
+def write_vectors(model: models.Model, texts: list[str], output: BinaryIO, *, npy: bool) -> None:
+    """Writes NumPy's format, or else a JSON list on each line."""
+    no_rows = model.embed([])  # Refuses a decoder, also for an empty file.
+    if npy:
+        header = np.lib.format.header_data_from_array_1_0(no_rows)
+        np.lib.format.write_array_header_1_0(output, header | {"shape": (len(texts), model.width)})
+    # `disable=None` keeps the bar to terminals.
+    bar = require("tqdm").tqdm(
+        total=len(texts), unit="text", delay=_SECONDS_BEFORE_BAR, disable=output.isatty() or None
+    )
+    with bar:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            vectors = model.embed(texts[start : start + _TEXTS_AT_ONCE])
+            if npy:
+                output.write(vectors.tobytes())
+            else:
+                output.writelines(f"[{', '.join(map(str, row))}]\n".encode() for row in vectors)
+            bar.update(len(vectors))

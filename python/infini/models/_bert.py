@@ -1,0 +1,66 @@
+"""BERT, on texts that lie one after the other with no padding between them."""
+
+from infini import ops
+from infini.models._bert_config import BertConfig
+from infini.models._cache import split_heads
+from infini.models._network import LayerNorm, Linear, look_up
+from infini.models._weights import Weights
+
+# What pre-training adds to the encoder, and a table of 0, 1, 2 and so on.
+UNUSED_TENSORS = ("pooler.", "cls.", "embeddings.position_ids")
+
+
+class _Layer:
+    def __init__(self, config: BertConfig, weights: Weights, index: int) -> None:
+        def linear(name: str, outputs: int, inputs: int) -> Linear:
+            return Linear(
+                weights.take(f"encoder.layer.{index}.{name}.weight", outputs, inputs),
+                weights.take(f"encoder.layer.{index}.{name}.bias", outputs),
+            )
+
+        def norm(name: str) -> LayerNorm:
+            return LayerNorm(weights, f"encoder.layer.{index}.{name}.LayerNorm", width, config.eps)
+
+        width, mlp_width = config.dimensions.width, config.dimensions.mlp_width
+        self.head_size, self.approximation = config.dimensions.head_size, config.gelu_approximation
+        self.qkv = [
+            linear(f"attention.self.{name}", width, width) for name in ("query", "key", "value")
+        ]
+        self.output = linear("attention.output.dense", width, width)
+        self.attention_norm = norm("attention.output")
+        self.up = linear("intermediate.dense", mlp_width, width)
+        self.down = linear("output.dense", width, mlp_width)
+        self.mlp_norm = norm("output")
+
+    def __call__(self, hidden: ops.Tensor, starts: ops.Tensor) -> ops.Tensor:
+        query, key, value = (split_heads(part(hidden), self.head_size) for part in self.qkv)
+        attended = ops.flash_attn_varlen_func(query, key, value, starts, starts)
+        hidden = self.attention_norm(hidden + self.output(attended.reshape(hidden.shape)))
+        return self.mlp_norm(hidden + self.down(ops.gelu(self.up(hidden), self.approximation)))
+
+
+class Bert:
+    def __init__(self, config: BertConfig, weights: Weights) -> None:
+        def table(name: str, rows: int) -> ops.Tensor:
+            return weights.take(f"embeddings.{name}_embeddings.weight", rows, size.width)
+
+        size = self.dimensions = config.dimensions
+        self.device = weights.device
+        self._words = table("word", size.vocab_size)
+        self._positions = table("position", size.context_length)
+        first = ops.zeros(1, ops.int64, self.device)
+        self._first_type = ops.constant(look_up(first, table("token_type", config.token_types)))
+        lookup_only_bytes = weights.taken_bytes
+        self._norm = LayerNorm(weights, "embeddings.LayerNorm", size.width, config.eps)
+        self._layers = [_Layer(config, weights, index) for index in range(size.layers)]
+        self.step_weight_bytes = weights.taken_bytes - lookup_only_bytes
+
+    def hidden_states(
+        self, tokens: ops.Tensor, positions: ops.Tensor, starts: ops.Tensor
+    ) -> ops.Tensor:
+        """`starts` has the running sums of the texts' lengths, from 0. Returns `[T, width]`."""
+        words = look_up(tokens, self._words) + self._first_type
+        hidden = self._norm(words + look_up(positions, self._positions))
+        for layer in self._layers:
+            hidden = layer(hidden, starts)
+        return hidden

@@ -1,0 +1,106 @@
+"""Packing the texts of all threads into replays of one recorded encoder."""
+
+import itertools
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from infini import ops
+from infini.models._bert import Bert
+from infini.models._cache import split_heads
+from infini.models._pooling_config import PoolingConfig
+from infini.models._turns import Turns
+from infini.models._weights import Array
+
+# Enough rows for the matrix products' full speed. A longer text has a step to itself.
+_STEP_TOKENS = 576
+_STEP_TEXTS = 64
+# Closer than the default sizes, since a filler row costs as much arithmetic as a real one.
+_BUCKETS = [*range(2, 48, 2), *range(48, 144, 6), *range(144, _STEP_TOKENS + 1, 12)]
+_LEAST_NORM = 1e-12
+
+
+@dataclass(eq=False)
+class _Text:
+    tokens: list[int]
+    vector: Array | None = None
+    abandoned: bool = False
+
+    @property
+    def finished(self) -> bool:
+        return self.vector is not None or self.abandoned
+
+
+class Embedder:
+    def __init__(self, network: Bert, pooling: PoolingConfig) -> None:
+        self.network = network
+        self.pooling = pooling
+        self._turns = Turns()
+        self._waiting: deque[_Text] = deque()
+
+    def embed(self, token_lists: list[list[int]]) -> Array:
+        """A row for each list. There is at least one, and all are checked."""
+        texts = [_Text(tokens) for tokens in token_lists]
+        try:
+            self._waiting.extend(texts)
+            self._turns.run_until(lambda: texts[-1].finished, self._advance)  # They end in order.
+        finally:
+            for text in texts:
+                text.abandoned = True
+        return np.array([text.vector for text in texts])
+
+    def _advance(self) -> None:
+        texts = self._next_texts()
+        lengths = [len(text.tokens) for text in texts] + [0] * (_STEP_TEXTS - len(texts))
+        outputs = self._graph.run(
+            tokens=np.array([token for text in texts for token in text.tokens], np.int64),
+            positions=np.array([at for length in lengths for at in range(length)], np.int64),
+            starts=np.array([0, *itertools.accumulate(lengths)], np.int32),
+        )
+        for text, vector in zip(texts, outputs["vectors"].numpy(), strict=False):
+            text.vector = vector
+
+    def _next_texts(self) -> list[_Text]:
+        """The oldest that fit a step. They stay queued until it has succeeded."""
+        while self._waiting[0].finished:
+            self._waiting.popleft()
+        texts, room = [self._waiting[0]], _STEP_TOKENS - len(self._waiting[0].tokens)
+        # By index, since other threads may append meanwhile.
+        for index in range(1, min(len(self._waiting), _STEP_TEXTS)):
+            room -= len(self._waiting[index].tokens)
+            if room < 0:
+                break
+            texts.append(self._waiting[index])
+        return texts
+
+    @cached_property
+    def _graph(self) -> ops.Graph:
+        device = self.network.device
+        with ops.capture(buckets={"tokens": _BUCKETS}, max_execs=2 * len(_BUCKETS)) as graph:
+            tokens = graph.input("tokens", ("tokens",), ops.int64, device=device, pad=0)
+            positions = graph.input("positions", ("tokens",), ops.int64, device=device, pad=0)
+            starts = graph.input("starts", (_STEP_TEXTS + 1,), ops.int32, device=device)
+            vectors = self._pool(self.network.hidden_states(tokens, positions, starts), starts)
+            graph.output(_normalize(vectors) if self.pooling.normalize else vectors, "vectors")
+        return graph
+
+    def _pool(self, hidden: ops.Tensor, starts: ops.Tensor) -> ops.Tensor:
+        if self.pooling.mode == "cls":
+            first_rows = ops.where(starts[:-1] < starts[1:], starts[:-1], 0)
+            return ops.index_select(hidden, first_rows)
+        # A query of zeros weighs all tokens of its text alike, so it gets their mean.
+        size, device = self.network.dimensions, self.network.device
+        queries = ops.zeros((_STEP_TEXTS, size.heads, size.head_size), device=device)
+        one_each = ops.arange(_STEP_TEXTS + 1, dtype=ops.int32, device=device)
+        values = split_heads(hidden, size.head_size)
+        means: ops.Tensor = ops.flash_attn_varlen_func(queries, values, values, one_each, starts)
+        return means.reshape(_STEP_TEXTS, size.width)
+
+
+def _normalize(vectors: ops.Tensor) -> ops.Tensor:
+    """To a length of 1. A row's length is its root mean square times the root of its width."""
+    width = vectors.shape[1]
+    scale = ops.full(width, width**-0.5, device=vectors.device)
+    return ops.rms_norm(vectors, scale, _LEAST_NORM**2 / width)

@@ -1,0 +1,71 @@
+"""The recorded step of a sequence that decodes alone."""
+
+from typing import Any
+
+import numpy as np
+
+from infini import ops
+from infini.models._cache import PAGE_SIZE, OneSequence, pages_for
+from infini.models._decoder import Decoder
+from infini.models._sampling import SAMPLING_ARGUMENTS
+from infini.models._sequence import Sequence, sampling_arguments
+
+
+class LoneStep:
+    """It advances its own inputs, so a step sends nothing to the device.
+
+    On a CPU it gives the bits of a `PackedStep`, so a sequence may change between the two.
+
+    Attributes:
+        graph: The recording.
+        logits: Of the last step, `[1, vocab_size]`.
+    """
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        device, pages = decoder.network.device, pages_for(decoder.max_length)
+        self._token = ops.zeros(1, ops.int64, device)
+        self._position = ops.zeros(1, ops.int64, device)
+        self._length = ops.zeros(1, ops.int32, device)
+        self._block_table = ops.zeros((1, pages), ops.int32, device)
+        self._slots = ops.zeros(pages * PAGE_SIZE, ops.int64, device)  # By position.
+        self._sampling: dict[str, Any] = {
+            name: ops.zeros((1, *row_shape), dtype, device)
+            for name, (row_shape, dtype) in SAMPLING_ARGUMENTS.items()
+        }
+        # The sequence that those tensors describe, and its `cached` at that point.
+        self._ready_for: tuple[Sequence, int] | None = None
+        with ops.capture() as self.graph:
+            self.logits = self._replayed_logits = self.graph.output(self._decode())
+
+    def run(self, sequence: Sequence, *, replay: bool = True) -> None:
+        """Feeds in the sequence's one uncached token, and appends the next."""
+        ready_for, self._ready_for = self._ready_for, None  # In case this is interrupted.
+        if ready_for != (sequence, sequence.cached):
+            self._load(sequence)
+        if replay:
+            self.graph.replay()
+        self.logits = self._replayed_logits if replay else self._decode()
+        sequence.tokens.append(int(self._token.item()))
+        sequence.cached += 1
+        self._ready_for = sequence, sequence.cached
+
+    def _decode(self) -> ops.Tensor:
+        slot = ops.index_select(self._slots, self._position)
+        batch = OneSequence(self._token, self._position, slot, self._block_table, self._length)
+        logits = self._decoder.network.logits(self._decoder.hidden_states(batch))
+        ops.sample(logits, **self._sampling, out=self._token)
+        for counter in (self._position, self._length):
+            counter += 1
+        return logits
+
+    def _load(self, sequence: Sequence) -> None:
+        device, pages = self._token.device, np.array(sequence.pages, np.int64)
+        slots = (pages[:, None] * PAGE_SIZE + np.arange(PAGE_SIZE)).ravel()
+        self._token[...] = sequence.tokens[-1]
+        self._position[...] = sequence.cached
+        self._length[...] = sequence.cached + 1
+        self._block_table[0, : len(pages)] = ops.tensor(pages, ops.int32, device)
+        self._slots[: len(slots)] = ops.tensor(slots, device=device)
+        for name, values in sampling_arguments([sequence]).items():
+            self._sampling[name][...] = ops.tensor(values, device=device)

@@ -1,0 +1,103 @@
+"""One recorded step, for any mix of prompts and decoding sequences."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from infini import ops
+from infini.models._cache import PAGE_SIZE, PackedSequences, pages_for
+from infini.models._decoder import Decoder
+from infini.models._sampling import SAMPLING_ARGUMENTS
+from infini.models._sequence import Sequence, sampling_arguments
+from infini.models._weights import Array
+
+# How many of its uncached tokens each sequence feeds in.
+Shares: TypeAlias = Mapping[Sequence, int]
+
+# Closer than the default sizes, since a filler row costs as much arithmetic as a real one.
+_BUCKETS = [*range(1, 8), *range(8, 16, 2), *range(16, 48, 4), *range(48, 257, 8)]
+
+
+class PackedStep:
+    """The recording that advances up to `max_batch` sequences at once.
+
+    Two extents vary: `tokens` are fed in, and `choices` of them, each the last of its sequence, go
+    on through the head. All that a step reads besides the cache comes from its sequences, so one
+    that was interrupted can simply run again.
+    """
+
+    def __init__(self, decoder: Decoder, max_batch: int, *, gives_logits: bool = False) -> None:
+        self._decoder = decoder
+        self._table_shape = max_batch, pages_for(decoder.max_length)
+        self._gives_logits = gives_logits
+
+    def run(self, shares: Shares) -> Mapping[str, ops.Tensor]:
+        """Feeds the tokens in, and appends a new one to each sequence that has none left."""
+        last_rows, row = {}, -1
+        for sequence, count in shares.items():
+            row += count
+            if count == sequence.uncached:
+                last_rows[sequence] = row
+        # The head needs a row even in the middle of a prompt. That choice is dropped.
+        choosers = last_rows or {next(iter(shares)): 0}
+        inputs: dict[str, Any] = self._batch_inputs(shares) | sampling_arguments(choosers)
+        outputs = self._graph.run(**inputs, last_rows=np.array([*choosers.values()], np.int64))
+        for sequence, token in zip(last_rows, outputs["chosen"].numpy().tolist(), strict=False):
+            sequence.tokens.append(token)
+        for sequence, count in shares.items():
+            sequence.cached += count
+        return outputs
+
+    @cached_property
+    def _graph(self) -> ops.Graph:
+        network, starts_shape = self._decoder.network, (self._table_shape[0] + 1,)
+        with ops.capture(buckets={"tokens": _BUCKETS, "choices": _BUCKETS}) as graph:
+
+            def declare(
+                name: str, shape: tuple[int | str, ...], dtype: ops.DType, pad: int | None = None
+            ) -> ops.Tensor:
+                return graph.input(name, shape, dtype, device=network.device, pad=pad)
+
+            batch = PackedSequences(
+                declare("tokens", ("tokens",), ops.int64, pad=0),
+                declare("positions", ("tokens",), ops.int64, pad=0),
+                declare("slots", ("tokens",), ops.int64, pad=-1),
+                declare("block_table", self._table_shape, ops.int32),
+                declare("query_starts", starts_shape, ops.int32),
+                declare("key_starts", starts_shape, ops.int32),
+            )
+            hidden = self._decoder.hidden_states(batch)
+            last_rows = declare("last_rows", ("choices",), ops.int64, pad=0)
+            logits = network.logits(ops.index_select(hidden, last_rows))
+            sampling: dict[str, Any] = {
+                name: declare(name, ("choices", *row_shape), dtype, pad=0)
+                for name, (row_shape, dtype) in SAMPLING_ARGUMENTS.items()
+            }
+            graph.output(ops.sample(logits, **sampling), "chosen")
+            if self._gives_logits:
+                graph.output(logits, "logits")
+        return graph
+
+    def _batch_inputs(self, shares: Shares) -> dict[str, Array]:
+        tokens, positions, slots = [], list[int](), list[int]()
+        query_starts, key_starts = [0], [0]
+        block_table = np.zeros(self._table_shape, np.int32)
+        for row, (sequence, count) in enumerate(shares.items()):
+            fed, pages = range(sequence.cached, sequence.cached + count), sequence.pages
+            tokens += sequence.tokens[fed.start : fed.stop]
+            positions += fed
+            slots += (pages[at // PAGE_SIZE] * PAGE_SIZE + at % PAGE_SIZE for at in fed)
+            block_table[row, : len(pages)] = pages
+            query_starts.append(len(tokens))
+            key_starts.append(key_starts[-1] + fed.stop)
+        absent = len(block_table) - len(shares)  # They count as sequences of no tokens.
+        return {
+            "tokens": np.array(tokens, np.int64),
+            "positions": np.array(positions, np.int64),
+            "slots": np.array(slots, np.int64),
+            "block_table": block_table,
+            "query_starts": np.array(query_starts + query_starts[-1:] * absent, np.int32),
+            "key_starts": np.array(key_starts + key_starts[-1:] * absent, np.int32),
+        }

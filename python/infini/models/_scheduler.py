@@ -1,0 +1,141 @@
+"""Continuous batching: which sequences take part in each step."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from infini import ops
+from infini.models._arguments import checked_count, checked_float_dtype
+from infini.models._cache import PAGE_SIZE, pages_for
+from infini.models._decoder import Decoder
+from infini.models._lone_step import LoneStep
+from infini.models._network import Network
+from infini.models._packed_step import PackedStep, Shares
+from infini.models._sequence import Sequence
+from infini.models._turns import Turns
+
+# Enough rows for the matrix products' full speed. More would only delay those that decode.
+_STEP_TOKENS = 128
+_LEAST_DEFAULT_CACHE_TOKENS = 8192
+_FIRST_PAGES = 16
+
+
+class Limits:
+    """What `load` and `seeded_llama` are told about the cache and the batch, checked."""
+
+    def __init__(self, cache_dtype: ops.DTypeLike, cache_tokens: int | None, max_batch: int):
+        self.cache_dtype = checked_float_dtype("cache_dtype", cache_dtype)
+        self.cache_tokens = (
+            None if cache_tokens is None else checked_count("cache_tokens", cache_tokens, 1)
+        )
+        self.max_batch = checked_count("max_batch", max_batch, 1)
+
+
+class _Steps:
+    """The two recordings on one cache. Each is made when it is first needed."""
+
+    def __init__(self, decoder: Decoder, max_batch: int) -> None:
+        self.decoder = decoder
+        self._packed = PackedStep(decoder, max_batch)
+
+    @cached_property
+    def _lone(self) -> LoneStep:
+        return LoneStep(self.decoder)
+
+    def run(self, sequences: list[Sequence]) -> None:
+        if len(sequences) == 1 and sequences[0].uncached == 1:
+            self._lone.run(sequences[0])
+        else:
+            self._packed.run(_shares(sequences))
+
+
+class Scheduler:
+    """Runs the sequences of all threads over one cache, which grows up to its limit.
+
+    Sequences start in order of arrival, each once it can have all the pages that it may need. So
+    one that has started always finishes, and none is passed over.
+    """
+
+    def __init__(self, network: Network, limits: Limits) -> None:
+        self.network = network
+        self.limits = limits
+        default = max(network.dimensions.context_length, _LEAST_DEFAULT_CACHE_TOKENS)
+        self._most_pages = pages_for(limits.cache_tokens or default)
+        self.cache_tokens = self._most_pages * PAGE_SIZE
+        self._turns = Turns()
+        self._waiting: deque[Sequence] = deque()
+        # Only the thread whose turn it is touches these two.
+        self._running: list[Sequence] = []
+        self._steps: _Steps | None = None
+
+    @contextmanager
+    def submitted(self, sequences: list[Sequence]) -> Iterator[None]:
+        """They advance in every step until they finish, or until the block is left."""
+        try:
+            self._waiting.extend(sequences)
+            yield
+        finally:
+            # No lock: the garbage collector may close an abandoned stream at any point.
+            for sequence in sequences:
+                sequence.abandoned = True
+
+    def await_length(self, sequence: Sequence, length: int) -> None:
+        """Returns once the sequence has that many tokens, or has finished with fewer."""
+        self._turns.run_until(
+            lambda: len(sequence.tokens) >= length or sequence.finished, self._advance
+        )
+        if sequence.error:
+            raise sequence.error
+
+    def _advance(self) -> None:
+        self._running = [sequence for sequence in self._running if not sequence.finished]
+        while self._waiting and len(self._running) < self.limits.max_batch:
+            first = self._waiting[0]
+            if not (first.finished or first in self._running or self._start(first)):
+                break
+            self._waiting.popleft()
+        if self._steps and self._running:
+            self._steps.run(self._running)
+
+    def _start(self, sequence: Sequence) -> bool:
+        """Gives the sequence its pages, and returns whether its waiting is over."""
+        count = pages_for(sequence.max_length)
+        needed = count + sum(len(other.pages) for other in self._running)
+        if needed > self._most_pages:
+            return False
+        try:
+            self._grow_to(needed)
+        except MemoryError as error:
+            if self._running:
+                return False
+            sequence.error = error
+            return True
+        taken = {page for other in self._running for page in other.pages}
+        free = itertools.filterfalse(taken.__contains__, itertools.count())
+        sequence.pages = list(itertools.islice(free, count))
+        self._running.append(sequence)
+        return True
+
+    def _grow_to(self, pages: int) -> None:
+        old = self._steps.decoder if self._steps else None
+        if old and old.pages >= pages:
+            return
+        # At least doubled, since a new cache needs new recordings.
+        pages = min(max(pages, 2 * old.pages if old else _FIRST_PAGES), self._most_pages)
+        new = Decoder(self.network, pages, self.limits.cache_dtype)
+        if old and self._running:
+            new.copy_pages(old)
+        self._steps = _Steps(new, self.limits.max_batch)
+
+
+def _shares(sequences: list[Sequence]) -> Shares:
+    """A token for each sequence that decodes. Prompts fill the rest, the oldest first."""
+    shares = {sequence: 1 for sequence in sequences if sequence.uncached == 1}
+    room = max(_STEP_TOKENS - len(shares), _STEP_TOKENS // 2)
+    for sequence in sequences:
+        if room and sequence not in shares:
+            shares[sequence] = min(sequence.uncached, room)
+            room -= shares[sequence]
+    return shares

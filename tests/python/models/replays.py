@@ -1,0 +1,45 @@
+"""Watching, and holding up, the runs of every graph."""
+
+import threading
+
+from infini import ops
+
+
+class Replays:
+    """`inputs` has those of each run so far, none for a replay. `before` gets a run's index."""
+
+    def __init__(self, monkeypatch):
+        self.inputs = []
+        self.before = lambda index: None
+        for method in ("run", "replay"):
+            monkeypatch.setattr(ops.Graph, method, self._watched(getattr(ops.Graph, method)))
+
+    def _watched(self, method):
+        def watched(graph, **inputs):
+            self.inputs.append(inputs)
+            self.before(len(self.inputs) - 1)
+            return method(graph, **inputs)
+
+        return watched
+
+    def fail_at(self, failing, error):
+        def before(index):
+            if index == failing:
+                raise error
+
+        self.before = before
+
+    def hold_first_until_waiting(self, monkeypatch, threads):
+        """The first run goes on once that many other threads wait for their turn."""
+        waiting, wait_for = threading.Semaphore(0), threading.Condition.wait_for
+
+        def announced(condition, predicate):
+            if not predicate():
+                waiting.release()
+            return wait_for(condition, predicate)
+
+        def before(index):
+            assert index or all(waiting.acquire(timeout=60) for _ in range(threads))
+
+        monkeypatch.setattr(threading.Condition, "wait_for", announced)
+        self.before = before
