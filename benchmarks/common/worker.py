@@ -2,6 +2,7 @@
 
 A contender has one set-up or several, by name. The process warms up and checks each. Then it
 prints their names, and answers each line that names some with their rates in one more round.
+A set-up that has a method `remark` adds that text, about all its rounds so far.
 """
 
 import contextlib
@@ -40,6 +41,7 @@ class Worker:
         self.failure: str | None = None
         self._log = log
         self._rates: dict[str, list[float]] = {}
+        self._remarks: dict[str, str] = {}
         with log.open("w") as errors:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, maker, pickle.dumps(arguments).hex()],
@@ -61,14 +63,16 @@ class Worker:
         os.killpg(self._process.pid, signal.SIGCONT)
         with contextlib.suppress(BrokenPipeError):  # The missing answer reports it.
             self._process.stdin.write(json.dumps(list(self._rates)).encode() + b"\n")
-        for name, rate in (self._answer(deadline) or {}).items():
+        for name, (rate, remark) in (self._answer(deadline) or {}).items():
+            self._remarks[name] = remark
             self._rates[name].append(rate)
         if not self.failure:
             self._drop_hopeless_set_ups()
 
     def best(self) -> tuple[float, str]:
-        """The highest median rate of a set-up, and that set-up's name."""
-        return max((statistics.median(rates), name) for name, rates in self._rates.items())
+        """The highest median rate of a set-up, and that set-up's name and remark."""
+        rate, name = max((statistics.median(rates), name) for name, rates in self._rates.items())
+        return rate, "; ".join(filter(None, (name, self._remarks.get(name))))
 
     def last_words(self) -> list[str]:
         return self._log.read_text(errors="replace").splitlines()[-8:]
@@ -99,6 +103,10 @@ class Worker:
         return None
 
 
+def _take_round(set_up: Timed) -> tuple[float, str]:
+    return set_up.rate(), getattr(set_up, "remark", str)()
+
+
 def _serve(maker: str, arguments: str) -> None:
     # A suspended process would never notice that the report was killed.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -115,7 +123,8 @@ def _serve(maker: str, arguments: str) -> None:
         set_up.check()
     print(json.dumps(list(set_ups)), file=answers)
     for line in sys.stdin:
-        print(json.dumps({name: set_ups[name].rate() for name in json.loads(line)}), file=answers)
+        rounds = {name: _take_round(set_ups[name]) for name in json.loads(line)}
+        print(json.dumps(rounds), file=answers)
 
 
 if __name__ == "__main__":

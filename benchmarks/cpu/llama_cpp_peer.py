@@ -19,20 +19,31 @@ from benchmarks.cpu.setting import Setting, describe_threads
 _TOLERANCES = {"F16": 2e-2, "BF16": 1e-1, "Q8_0": 2e-1}
 
 
+def _context(model: Any, threads: int, flash_attention: bool, capacity: int, **more: int) -> Any:
+    options = llama_cpp.llama_context_default_params()
+    options.n_ctx = options.n_batch = max(capacity, options.n_ubatch)
+    options.n_threads = options.n_threads_batch = threads
+    options.flash_attn_type = (
+        llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
+        if flash_attention
+        else llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    )
+    options.no_perf = True
+    for name, value in more.items():
+        setattr(options, name, value)
+    if context := llama_cpp.llama_init_from_model(model, options):
+        return context
+    raise RuntimeError("llama.cpp made no context")
+
+
+def _decode(context: Any, batch: Any) -> None:
+    if status := llama_cpp.llama_decode(context, batch):
+        raise RuntimeError(f"llama_decode returned {status}")
+
+
 class _Session:
     def __init__(self, model: Any, threads: int, flash_attention: bool, capacity: int) -> None:
-        options = llama_cpp.llama_context_default_params()
-        options.n_ctx = options.n_batch = max(capacity, options.n_ubatch)
-        options.n_threads = options.n_threads_batch = threads
-        options.flash_attn_type = (
-            llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED
-            if flash_attention
-            else llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        )
-        options.no_perf = True
-        self._context = llama_cpp.llama_init_from_model(model, options)
-        if not self._context:
-            raise RuntimeError("llama.cpp made no context")
+        self._context = _context(model, threads, flash_attention, capacity)
         self._token = 0
 
     def prefill(self, prompt: Sequence[int]) -> int:
@@ -48,11 +59,29 @@ class _Session:
 
     def _feed(self, tokens: Sequence[int]) -> int:
         array = (llama_cpp.llama_token * len(tokens))(*tokens)
-        batch = llama_cpp.llama_batch_get_one(array, len(tokens))
-        if status := llama_cpp.llama_decode(self._context, batch):
-            raise RuntimeError(f"llama_decode returned {status}")
+        _decode(self._context, llama_cpp.llama_batch_get_one(array, len(tokens)))
         self._token = int(self.logits().argmax())
         return self._token
+
+
+def _generate(context: Any, first_tokens: list[int], steps: int) -> list[list[int]]:
+    """Greedily, with one `llama_decode` a step for all the sequences."""
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+    count = len(first_tokens)
+    batch = llama_cpp.llama_batch_init(count, 0, 1)
+    batch.n_tokens = count
+    for row in range(count):
+        batch.n_seq_id[row], batch.seq_id[row][0], batch.logits[row] = 1, row, True
+    columns = [first_tokens]
+    for position in range(steps):
+        for row, token in enumerate(columns[-1]):
+            batch.token[row], batch.pos[row] = token, position
+        _decode(context, batch)
+        shape = count, SMOLLM2_135M["vocab_size"]
+        logits = np.ctypeslib.as_array(llama_cpp.llama_get_logits(context), shape)
+        columns.append(logits.argmax(axis=1).tolist())
+    llama_cpp.llama_batch_free(batch)
+    return [list(new) for new in zip(*columns[1:], strict=True)]
 
 
 def _require_native_build() -> None:
@@ -63,7 +92,10 @@ def _require_native_build() -> None:
             raise RuntimeError(f"llama.cpp was built without this CPU's {name}: {built}")
 
 
-def _load(file: Path) -> Any:
+def _load(setting: Setting, weight_format: str) -> Any:
+    llama_cpp.llama_backend_init()
+    _require_native_build()
+    file = setting.cached(f"{weight_format}.gguf", lambda to: gguf_file.write(to, weight_format))
     options = llama_cpp.llama_model_default_params()
     huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     if huge_pages.exists() and "[never]" not in huge_pages.read_text():
@@ -75,10 +107,7 @@ def _load(file: Path) -> Any:
 
 
 def model(setting: Setting, workload: str, weight_format: str) -> dict[str, Contender]:
-    llama_cpp.llama_backend_init()
-    _require_native_build()
-    file = setting.cached(f"{weight_format}.gguf", lambda to: gguf_file.write(to, weight_format))
-    loaded = _load(file)
+    loaded = _load(setting, weight_format)
     # Each set-up of the long decode runs the long prompt, so it has only two.
     thread_choices = [setting.threads] if workload == "long_decode" else setting.thread_choices
     set_ups = {}
@@ -86,5 +115,18 @@ def model(setting: Setting, workload: str, weight_format: str) -> dict[str, Cont
         name = f"{describe_threads(threads)}, flash attention {'on' if flash else 'off'}"
         set_ups[name] = model_cases.WORKLOADS[workload](
             setting, partial(_Session, loaded, threads, flash), _TOLERANCES[weight_format]
+        )
+    return set_ups
+
+
+def batch16(setting: Setting, weight_format: str) -> dict[str, Contender]:
+    loaded, count = _load(setting, weight_format), model_cases.BATCH_SEQUENCES
+    capacity, both = count * model_cases.BATCH_STEPS, (True, False)
+    set_ups = {}
+    for threads, flash, unified in itertools.product(setting.thread_choices, both, both):
+        context = _context(loaded, threads, flash, capacity, n_seq_max=count, kv_unified=unified)
+        name = f"{describe_threads(threads)}, flash attention {'on' if flash else 'off'}"
+        set_ups[f"{name}, {'one cache' if unified else 'a cache each'}"] = model_cases.batch16(
+            setting, partial(_generate, context), _TOLERANCES[weight_format]
         )
     return set_ups

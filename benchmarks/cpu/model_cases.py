@@ -18,6 +18,8 @@ from benchmarks.cpu.setting import Setting
 PROMPT_TOKENS = 128
 LONG_CONTEXT = 4096
 MAX_ROUNDS = 31
+BATCH_SEQUENCES = 16
+BATCH_STEPS = 32
 _LONG_STEPS = 16
 
 _SIZES = {name: math.prod(shape) for name, shape in llama.shapes(SMOLLM2_135M)}
@@ -28,6 +30,8 @@ PREFILL_FLOP_PER_TOKEN = 2 * (
     + SMOLLM2_135M["num_hidden_layers"] * SMOLLM2_135M["hidden_size"] * PROMPT_TOKENS
     + _SIZES["embed_tokens"] / PROMPT_TOKENS
 )
+# A token's products, the head among them. Attention to so few tokens is negligible.
+BATCH_FLOP_PER_TOKEN = 2 * sum(_SIZES.values())
 
 
 class Session(Protocol):
@@ -44,12 +48,16 @@ def checkpoint(setting: Setting, dtype: str) -> Path:
 
 def require_logits(setting: Setting, fed: list[int], logits: Array, tolerance: float) -> None:
     """Tokens alone cannot be compared: rounding decides near ties, and then the texts part."""
+    require_close(logits, _expected_logits(setting, fed), tolerance)
 
+
+def _expected_logits(setting: Setting, fed: list[int]) -> Array:
     def write(path: Path) -> None:
         np.save(path, numpy_llama.last_logits(checkpoint(setting, "bfloat16"), fed))
 
     name = hashlib.sha256(repr(fed).encode()).hexdigest()[:16]
-    require_close(logits, np.load(setting.cached(f"{name}.npy", write)), tolerance)
+    expected: Array = np.load(setting.cached(f"{name}.npy", write))
+    return expected
 
 
 def _prompt(length: int) -> list[int]:
@@ -94,6 +102,30 @@ def long_decode(
         _LONG_STEPS,
         lambda: tokens.extend(session.step() for _ in range(_LONG_STEPS)),
         lambda: require_logits(setting, tokens[:-1], session.logits(), tolerance),
+    )
+
+
+def batch16(
+    setting: Setting, generate: Callable[[list[int], int], list[list[int]]], tolerance: float
+) -> Contender:
+    """`generate` takes each sequence's first token and a count, and returns the new tokens."""
+    first_tokens = _prompt(BATCH_SEQUENCES)
+    results: list[list[int]] = []
+
+    def check() -> None:
+        if list(map(len, results)) != [BATCH_STEPS] * BATCH_SEQUENCES:
+            raise ValueError("wrong result: tokens are missing")
+        # The last token depends on all before it. It may miss the best by two logits' errors.
+        for first, new in list(zip(first_tokens, results, strict=True))[::5]:
+            expected = _expected_logits(setting, [first, *new[:-1]])
+            if expected.max() - expected[new[-1]] > 2 * tolerance * np.abs(expected).max():
+                raise ValueError(f"wrong result: token {new[-1]}, not {expected.argmax()}")
+
+    return Contender(
+        BATCH_SEQUENCES * BATCH_STEPS,
+        lambda: results.extend(generate(first_tokens, BATCH_STEPS)),
+        check,
+        results.clear,
     )
 
 

@@ -7,7 +7,7 @@ from benchmarks.common import layers, our_layers
 from benchmarks.common.arrays import require_close
 from benchmarks.common.contender import Contender, looped
 from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN
-from benchmarks.cpu import cases, model_cases
+from benchmarks.cpu import cases, embed_case, model_cases, numpy_bert
 from benchmarks.cpu.setting import Setting
 from infini import models, ops
 
@@ -59,6 +59,22 @@ def model(setting: Setting, workload: str, dtype: str, cache_dtype: str = "float
     ops.set_num_threads(setting.threads)
     loaded = models.load(model_cases.checkpoint(setting, dtype), cache_dtype=cache_dtype)
     return model_cases.WORKLOADS[workload](setting, loaded.session, _TOLERANCES[cache_dtype])
+
+
+def batch16(setting: Setting, dtype: str) -> Contender:
+    ops.set_num_threads(setting.threads)
+    loaded = models.load(model_cases.checkpoint(setting, dtype))
+    return model_cases.batch16(
+        setting,
+        lambda first_tokens, count: loaded.generate([[token] for token in first_tokens], count),
+        _TOLERANCES["float32"],
+    )
+
+
+def embed(setting: Setting) -> embed_case.Clients:
+    ops.set_num_threads(setting.threads)
+    loaded = models.load(numpy_bert.NAME)
+    return embed_case.Clients(lambda tokens: loaded.embed([tokens])[0])
 
 
 def decode_on_two_cores(setting: Setting, threads: int) -> Contender:

@@ -1,6 +1,11 @@
 """Every workload: who runs it, and the targets. To add one, add an entry to `WORKLOADS`."""
 
-from benchmarks.cpu.model_cases import PREFILL_FLOP_PER_TOKEN, STEP_WEIGHT_BYTES
+from benchmarks.cpu.embed_case import FLOP_PER_SENTENCE
+from benchmarks.cpu.model_cases import (
+    BATCH_FLOP_PER_TOKEN,
+    PREFILL_FLOP_PER_TOKEN,
+    STEP_WEIGHT_BYTES,
+)
 from benchmarks.cpu.plan import Comparison, Contenders, Workload, duration, per_second
 
 PEERS = ("NumPy", "PyTorch", "torch.compile", "ONNX Runtime")
@@ -142,6 +147,41 @@ WORKLOADS = {
             ),
             Comparison("ours, bfloat16", LLAMA_CPP, 1.2, or_limit="FMA limit"),
             Comparison("ours, float16", ("FMA limit",)),
+        ],
+    ),
+    "batch16": Workload(
+        {
+            "ours, float16": ("ours:batch16", "float16"),
+            "ours, bfloat16": ("ours:batch16", "bfloat16"),
+            "llama.cpp F16": ("llama_cpp_peer:batch16", "F16"),
+            "llama.cpp BF16": ("llama_cpp_peer:batch16", "BF16"),
+            "FMA limit": ("limits:fma", BATCH_FLOP_PER_TOKEN),
+        },
+        per_second("tokens"),
+        [
+            Comparison(
+                "ours, float16",
+                LLAMA_CPP,
+                1.4,
+                or_limit="FMA limit",
+                headline="Llama 135M, 16 sequences",
+            ),
+            Comparison("ours, bfloat16", LLAMA_CPP, 1.4, or_limit="FMA limit"),
+            Comparison("ours, float16", ("FMA limit",)),
+        ],
+    ),
+    "embed": Workload(
+        {
+            "ours": ("ours:embed",),
+            "ONNX Runtime": ("onnx_embed_peer:embed",),
+            "FMA limit": ("limits:fma", FLOP_PER_SENTENCE),
+        },
+        per_second("sentences"),
+        [
+            Comparison(
+                "ours", ("ONNX Runtime",), 1.2, or_limit="FMA limit", headline="MiniLM, 32 clients"
+            ),
+            Comparison("ours", ("FMA limit",)),
         ],
     ),
     "long_decode": Workload(
