@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -60,6 +61,7 @@ class Recorder final : public CallRecorder,
   OwnedTensor NewShaped(Buffer::Kind kind, Span<Extent> shape, DataType dtype,
                         Device device);
   Extent ExtentOf(const View& view, std::size_t axis, std::size_t other_size);
+  void NoteIfClamped(const Derivation& slice, Resizer& resizer);
 
   // Does `work` at the other examples of the named extents, if there are any.
   template <typename Work>
@@ -78,6 +80,8 @@ class Recorder final : public CallRecorder,
   mutable std::mutex mutex_;
   Recording recording_;
   std::optional<Resizer> rehearsal_;
+  // An axis's sizes at the two examples, if a slice's bound lay past its end.
+  std::set<std::pair<std::size_t, std::size_t>> clamped_;
   // By address and size. Those that overlap are merged at the end.
   std::map<std::pair<std::uintptr_t, std::size_t>, BufferId> borrowed_;
   std::map<const Storage*, BufferId> constants_;

@@ -10,6 +10,15 @@
 #include "infini/functional_ops.h"
 
 namespace infini::ops::graph {
+namespace {
+
+// Such as a state, which the next run would change under the caller's hands.
+bool ViewsCallersMemory(const Recording& recording, const NamedView& output) {
+  return !output.replaces_memory &&
+         recording.program.buffers[output.view.buffer].is_callers();
+}
+
+}  // namespace
 
 ExecSet::ExecSet(std::shared_ptr<const Recording> recording,
                  const RunnerOptions& options)
@@ -68,8 +77,17 @@ std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
   }
   std::vector<OwnedTensor> outputs;
   outputs.reserve(results.size());
-  for (std::size_t i = 0; i < results.size(); ++i)
-    outputs.emplace_back(padded.Trim(interface_.outputs[i], results[i]));
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Tensor trimmed = padded.Trim(interface_.outputs[i], results[i]);
+    if (!ViewsCallersMemory(*recording_, recording_->shaping.outputs[i])) {
+      outputs.emplace_back(trimmed);
+      continue;
+    }
+    const Tensor& copy =
+        outputs.emplace_back(Empty(handle, Tensor::Shape(trimmed.shape()),
+                                   trimmed.dtype(), trimmed.device()));
+    functional::Copy(handle, {}, trimmed, false, copy);
+  }
   return outputs;
 }
 

@@ -39,6 +39,16 @@ std::optional<std::size_t> FindLongAxis(const Tensor& layout) {
   return found;
 }
 
+// The axis that follows the batch, but holds the same for every row.
+std::optional<std::size_t> FindRepeatingAxis(const Tensor& layout) {
+  for (std::size_t axis = 0; layout.numel() > 0 && axis < layout.ndim();
+       ++axis) {
+    if (layout.shape()[axis] % kRows == 0 && layout.strides()[axis] == 0)
+      return axis;
+  }
+  return std::nullopt;
+}
+
 // In a buffer with rows, byte b belongs to row b / row_bytes % kRows.
 RowAxis RowAxisOf(const View& view, std::size_t row_bytes) {
   const Tensor& layout = view.layout;
@@ -93,11 +103,17 @@ class RowTracker {
 
   void Follow(const Node& node) {
     std::optional<RowAxis> rows;
+    bool repeats = false;
     for (const Access& access : node.accesses) {
-      if (Reads(access.role)) Join(node, access, rows);
+      if (!Reads(access.role)) continue;
+      Join(node, access, rows);
+      if (const auto axis = FindRepeatingAxis(access.view.layout)) {
+        if (Mixes(node, access, *axis)) Refuse(kByCount);
+        repeats = true;
+      }
     }
     for (const Access& access : node.accesses) {
-      if (Writes(access.role)) Write(node, access, rows);
+      if (Writes(access.role)) Write(node, access, rows, repeats);
     }
   }
 
@@ -113,6 +129,7 @@ class RowTracker {
  private:
   static constexpr const char* kByPlace =
       "gives each row something of its own by its place in the batch";
+  static constexpr const char* kByCount = "depends on the number of rows";
 
   void Learn(const View& view, const RowAxis& rows) {
     const std::ptrdiff_t stride =
@@ -139,7 +156,7 @@ class RowTracker {
   }
 
   void Write(const Node& node, const Access& result,
-             const std::optional<RowAxis>& rows) {
+             const std::optional<RowAxis>& rows, bool reads_repeats) {
     if (result.view.layout.numel() == 0) return;
     const auto known = row_bytes_.find(result.view.buffer);
     const std::optional<std::size_t> axis = FindLongAxis(result.view.layout);
@@ -148,14 +165,16 @@ class RowTracker {
     } else if (rows) {
       RequireSkippedFiller(node);
     } else if (axis || known != row_bytes_.end()) {
-      // Without rows to read, only an elementwise call makes them all alike.
-      if (!node.op->elementwise) Refuse(kByPlace);
+      // Without rows to read, a call must make them all alike.
+      if (!node.op->elementwise && !reads_repeats) Refuse(kByPlace);
       if (known != row_bytes_.end()) {
         RowAxisOf(result.view, known->second);
       } else {
         const std::size_t size = result.view.layout.shape()[*axis];
         Learn(result.view, {*axis, size, size / kRows});
       }
+    } else if (reads_repeats) {
+      Refuse(kByCount);
     }
   }
 
@@ -181,43 +200,123 @@ class RowTracker {
   std::unordered_map<BufferId, std::size_t> row_bytes_;
 };
 
-// Such a bound could be clamped at kRows, and so pass for a fixed one.
-void RefuseMovingBounds(const Recording& recording, Resizer& resizer) {
-  for (const Derivation& view : recording.shaping.derivations) {
-    if (view.kind == ViewKind::kReshape || view.kind == ViewKind::kBroadcast)
-      continue;
-    for (const Extent& bound : view.arguments) {
-      if (resizer.Evaluate(bound) != bound.example())
-        Refuse("a slice or an index depends on the size of the batch");
+// Compares the graph at kRows with itself at the captured batch. The tracker
+// would take a size such as batch + 1 for a fixed one.
+class GrowthCheck {
+ public:
+  GrowthCheck(const Recording& recording, const std::string& batch,
+              const Sizes& others)
+      : shaping_(recording.shaping),
+        captured_rows_(shaping_.FindExtent(batch)->example),
+        small_(recording, others),
+        large_(recording, WithRows(others, batch)) {
+    small_.ResizeAll();
+  }
+
+  Program LargeProgram() { return large_.ResizeAll().program; }
+
+  void CheckView(const View& recorded) {
+    const Tensor small = small_.Resize(recorded).layout;
+    const Tensor large = large_.Resize(recorded).layout;
+    if (small.numel() == 0 && shaping_.extents.size() > 1)
+      Refuse("has a tensor that is empty at the examples, so it is unchecked");
+    int growing = 0;
+    for (std::size_t axis = 0; axis < small.ndim(); ++axis) {
+      if (small.shape()[axis] == large.shape()[axis]) continue;
+      if (!IsInProportion(small.shape()[axis], large.shape()[axis]))
+        Refuse("has an axis that grows with the batch, but not row by row");
+      if (++growing > 1) Refuse("pairs each row with every other");
     }
   }
+
+  // Such a bound could be clamped at kRows, and so pass for a fixed one.
+  void RefuseMovingBounds() {
+    for (const Derivation& view : shaping_.derivations) {
+      if (view.kind == ViewKind::kReshape || view.kind == ViewKind::kBroadcast)
+        continue;
+      for (const Extent& bound : view.arguments) {
+        if (small_.Evaluate(bound) != large_.Evaluate(bound))
+          Refuse("a slice or an index depends on the size of the batch");
+      }
+    }
+  }
+
+  // Even if no call reads such a slice, its size tells of the batch's.
+  void RefusePartialSlices() {
+    for (const Derivation& view : shaping_.derivations) {
+      if (view.kind != ViewKind::kSlice) continue;
+      const std::size_t axis =
+          ResolveAxis(view.arguments[0].example(), view.source.layout.ndim());
+      const auto size = [axis](Resizer& resizer, const View& of) {
+        return resizer.Resize(of).layout.shape()[axis];
+      };
+      if (size(small_, view.source) != size(large_, view.source) &&
+          !IsInProportion(size(small_, view.result), size(large_, view.result)))
+        Refuse("a slice takes some rows of the batch apart from the rest");
+    }
+  }
+
+ private:
+  static Sizes WithRows(Sizes sizes, const std::string& batch) {
+    sizes[batch] = kRows;
+    return sizes;
+  }
+
+  bool IsInProportion(std::size_t small, std::size_t large) const {
+    return large % kRows == 0 && large / kRows * captured_rows_ == small;
+  }
+
+  const Shaping& shaping_;
+  const std::size_t captured_rows_;
+  Resizer small_;
+  Resizer large_;
+};
+
+// `others` has sizes for the extents other than the batch.
+std::string FindObstacleAt(const Recording& recording, const std::string& batch,
+                           const Sizes& others) {
+  std::string subject = "the batch cannot have any size: ";
+  try {
+    GrowthCheck growth(recording, batch, others);
+    const Program program = growth.LargeProgram();
+    subject.clear();
+    growth.RefuseMovingBounds();
+    subject = "an input ";
+    RowTracker tracker(recording.shaping, program);
+    for (std::size_t i = 0; i < program.nodes.size(); ++i) {
+      const Node& node = program.nodes[i];
+      subject = ToText(node.op->name, " (call ", node.call, ") ");
+      tracker.Follow(node);
+      for (const Access& access : recording.program.nodes[i].accesses)
+        growth.CheckView(access.view);
+    }
+    for (std::size_t i = 0; i < program.results.size(); ++i) {
+      const NamedView& output = recording.shaping.outputs[i];
+      subject = ToText("the output '", output.name, "' ");
+      tracker.CheckOutput(program.results[i]);
+      growth.CheckView(output.view);
+    }
+    subject.clear();
+    growth.RefusePartialSlices();
+  } catch (const Error& error) {
+    return subject + error.what();
+  }
+  return {};
 }
 
 }  // namespace
 
 std::string FindObstacleToBatching(const Recording& recording,
                                    const std::string& batch) {
-  std::string subject;
-  try {
-    Resizer resizer(recording, {{batch, kRows}});
-    subject = "the batch cannot have any size: ";
-    const Program program = resizer.ResizeAll().program;
-    subject.clear();
-    RefuseMovingBounds(recording, resizer);
-    subject = "an input ";
-    RowTracker tracker(recording.shaping, program);
-    for (const Node& node : program.nodes) {
-      subject = ToText(node.op->name, " (call ", node.call, ") ");
-      tracker.Follow(node);
-    }
-    for (std::size_t i = 0; i < program.results.size(); ++i) {
-      subject = ToText("the output '", recording.shaping.outputs[i].name, "' ");
-      tracker.CheckOutput(program.results[i]);
-    }
-  } catch (const Error& error) {
-    return subject + error.what();
+  Sizes second_examples;
+  for (const NamedExtent& extent : recording.shaping.extents) {
+    if (extent.name != batch && extent.other_example)
+      second_examples[extent.name] = *extent.other_example;
   }
-  return {};
+  std::string obstacle = FindObstacleAt(recording, batch, {});
+  if (obstacle.empty() && !second_examples.empty())
+    obstacle = FindObstacleAt(recording, batch, second_examples);
+  return obstacle;
 }
 
 }  // namespace infini::ops::graph

@@ -1,10 +1,13 @@
 // The recorder's part in constructing a graph with named extents.
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
+#include <cstdlib>
 #include <limits>
 
 #include "eager/backend.h"
 #include "eager/checks/common.h"
+#include "eager/shapes.h"
 #include "eager/validate.h"
 #include "graph/recorder.h"
 #include "graph/stand_ins.h"
@@ -125,7 +128,14 @@ Extent Recorder::ExtentOf(const View& view, std::size_t axis,
       std::ranges::find_if(shaping.extents, [&](const NamedExtent& extent) {
         return extent.example == size && extent.other_example == other_size;
       });
-  if (size == other_size || named != shaping.extents.end()) {
+  // x[:, :512] is all of x at the examples, and x[:, 512:] is empty.
+  const bool is_input =
+      view.derivation == View::kNotDerived &&
+      recording_.program.buffers[view.buffer].kind == Buffer::Kind::kParameter;
+  const bool may_mislead =
+      !is_input && (clamped_.contains({size, other_size}) ||
+                    (size == 0 && !clamped_.empty()));
+  if (!may_mislead && (size == other_size || named != shaping.extents.end())) {
     Extent guess = size == other_size ? Extent(static_cast<std::int64_t>(size))
                                       : ExtentNamed(named->name, size);
     shaping.assumptions.push_back({view, axis, guess});
@@ -139,6 +149,20 @@ Extent Recorder::ExtentOf(const View& view, std::size_t axis,
                          .owner = shaping.owner,
                          .index = shaping.measured.size() - 1,
                          .axis = axis})};
+}
+
+void Recorder::NoteIfClamped(const Derivation& slice, Resizer& resizer) {
+  const std::size_t axis =
+      ResolveAxis(slice.arguments[0].example(), slice.source.layout.ndim());
+  const std::size_t size = slice.source.layout.shape()[axis];
+  const std::size_t other = resizer.Resize(slice.source).layout.shape()[axis];
+  const auto end = static_cast<std::int64_t>(std::max(size, other));
+  for (const Extent& bound : {slice.arguments[1], slice.arguments[2]}) {
+    const std::int64_t at = bound.example();
+    const bool is_open = at == INT64_MAX || at <= -INT64_MAX;
+    if (size != other && bound.is_fixed() && !is_open && std::abs(at) >= end)
+      clamped_.emplace(size, other);
+  }
 }
 
 std::vector<Extent> Recorder::ShapeOf(const Tensor& tensor) {
@@ -189,8 +213,10 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
                          kind,
                          {arguments.begin(), arguments.end()},
                          ViewOf("the view", view)});
-  Rehearse(
-      [&](Resizer& resizer) { resizer.Resize(derivations.back().result); });
+  Rehearse([&](Resizer& resizer) {
+    resizer.Resize(derivations.back().result);
+    if (kind == ViewKind::kSlice) NoteIfClamped(derivations.back(), resizer);
+  });
   return view;
 }
 

@@ -186,15 +186,27 @@ void Resizer::InferResults(const Node& recorded,
   }
 }
 
-void Resizer::CheckAssumptions() {
-  for (const Assumption& assumption : shaping_.assumptions) {
-    const View view = Resize(assumption.view);
-    if (std::cmp_not_equal(view.layout.shape()[assumption.axis],
-                           Evaluate(assumption.size))) {
-      Refuse("a tensor has shape ", view.layout.shape(), ", but its axis ",
-             assumption.axis, " was read as ", assumption.size.ToString(),
-             " during the capture");
+void Resizer::CheckAssumption(const Assumption& assumption) {
+  const View view = Resize(assumption.view);
+  if (std::cmp_not_equal(view.layout.shape()[assumption.axis],
+                         Evaluate(assumption.size))) {
+    Refuse("a tensor has shape ", view.layout.shape(), ", but its axis ",
+           assumption.axis, " was read as ", assumption.size.ToString(),
+           " during the capture");
+  }
+}
+
+// A call that is given a wrong size fails in terms that its author never used.
+Node Resizer::ResizeOrBlameAssumption(const Node& recorded) {
+  try {
+    return Resize(recorded);
+  } catch (const Error&) {
+    for (const Assumption& assumption : shaping_.assumptions) {
+      const BufferId id = assumption.view.buffer;
+      const bool is_known = wholes_.contains(id) || allocations_.contains(id);
+      if (is_known && WholeOf(id) != nullptr) CheckAssumption(assumption);
     }
+    throw;
   }
 }
 
@@ -209,8 +221,9 @@ Recording Resizer::ResizeAll() {
   OnBehalfOf(DescribeSizes().c_str(), [&] {
     program.nodes.reserve(recording_.program.nodes.size());
     for (const Node& node : recording_.program.nodes)
-      program.nodes.push_back(Resize(node));
-    CheckAssumptions();
+      program.nodes.push_back(ResizeOrBlameAssumption(node));
+    for (const Assumption& assumption : shaping_.assumptions)
+      CheckAssumption(assumption);
     for (const NamedView& input : shaping_.inputs) {
       program.parameters.push_back(Resize(input.view));
       make_ours(input.view.buffer, Buffer::Kind::kParameter);

@@ -49,7 +49,8 @@ class Resizer {
   Node ResizeViews(const Node& recorded);
   void InferResults(const Node& recorded,
                     const std::vector<const Access*>& open);
-  void CheckAssumptions();
+  void CheckAssumption(const Assumption& assumption);
+  Node ResizeOrBlameAssumption(const Node& recorded);
 
   const Recording& recording_;
   const Shaping& shaping_;

@@ -17,10 +17,16 @@ bool IsPlaceholder(const Tensor& tensor) {
          tensor.storage()->kind() == Storage::Kind::kPlaceholder;
 }
 
+// Code that catches the error goes on along a path that eager calls never take.
+[[noreturn]] void RefuseToFreeze(const std::string& reason) {
+  if (CaptureWithExtents()) InvalidateCapture(reason);
+  throw py::type_error(reason);
+}
+
 [[noreturn]] void RefuseAsNumber(const Extent& extent) {
-  throw py::type_error(extent.ToString() +
-                       " changes from run to run, so it is no number; shapes, "
-                       "slices and + - * // accept it");
+  RefuseToFreeze(extent.ToString() +
+                 " changes from run to run, so it is no number; shapes, "
+                 "slices and + - * // accept it");
 }
 
 template <typename Operation>
@@ -72,9 +78,14 @@ Extents ShapeOf(const Tensor& tensor) {
 void RequireFixedShape(const Tensor& tensor, const char* what) {
   if (CaptureWithExtents() &&
       !std::ranges::all_of(ShapeOf(tensor), &Extent::is_fixed)) {
-    throw py::type_error(std::string(what) +
-                         " changes from run to run; use the tensor's shape");
+    RefuseToFreeze(std::string(what) +
+                   " changes from run to run; use the tensor's shape");
   }
+}
+
+void RequireFixedStrides(const Tensor& tensor) {
+  if (IsPlaceholder(tensor) && CaptureWithExtents())
+    RefuseToFreeze("strides may change from run to run");
 }
 
 OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,

@@ -23,6 +23,7 @@ Dims ExamplesOf(const Extents& extents);
 Extents ShapeOf(const Tensor& tensor);
 // Refuses to give Python, as `what`, a number that follows a named extent.
 void RequireFixedShape(const Tensor& tensor, const char* what);
+void RequireFixedStrides(const Tensor& tensor);
 
 // The open capture records the view if its size may vary.
 OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,

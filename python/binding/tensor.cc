@@ -180,9 +180,7 @@ void BindTensor(py::module_& module) {
       .def(
           "stride",
           [](const PyTensor& self) {
-            if (self->opaque() && !self->storage()->constant() &&
-                CaptureWithExtents())
-              throw py::type_error("strides may change from run to run");
+            RequireFixedStrides(self.get());
             return ToTuple(self->strides());
           },
           "The strides, in elements.")

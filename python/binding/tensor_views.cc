@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "infini/ops/views.h"
+#include "python/binding/capture.h"
 #include "python/binding/extents.h"
 #include "python/binding/import.h"
 #include "python/binding/operators.h"
@@ -91,6 +92,16 @@ void Assign(const PyTensor& self, py::handle key, py::handle value) {
   const OwnedTensor source = given.device() == target.device()
                                  ? given
                                  : MoveTo(given, target.device());
+  if (CaptureWithExtents()) {
+    // A copy broadcasts at each size. Reading the target's shape may fix it.
+    static const Operator& copy = FindOperator("copy");
+    const OwnedTensor converted = source.dtype() == target.dtype()
+                                      ? source
+                                      : CopyOf(source, target.dtype());
+    const Argument arguments[] = {&converted, false, &target};
+    RunOperator(copy, arguments);
+    return;
+  }
   const OwnedTensor repeated =
       TakeView(source, ViewKind::kBroadcast, ShapeOf(target));
   const Argument arguments[] = {&repeated, {}, &target};
@@ -148,7 +159,10 @@ void BindTensorViews(py::class_<PyTensor>& tensor) {
           "A view that repeats this tensor, by NumPy's rules.")
       .def(
           "is_contiguous",
-          [](const PyTensor& self) { return self->footprint().dense; },
+          [](const PyTensor& self) {
+            RequireFixedStrides(self.get());
+            return self->footprint().dense;
+          },
           "Whether it is row-major.")
       .def(
           "contiguous",

@@ -94,6 +94,8 @@ class Graph:
         `pad` is what filler holds, such as -1 for cache slots. Without it, only the batch axis can
         be padded, by repeating the last row.
         """
+        if name in ("stream", "runs"):
+            raise ValueError(f"'{name}' is a keyword of run or profile, so it cannot name an input")
         sizes = [self.extent(size) if isinstance(size, str) else size for size in shape]
         return self._name().add_input(name, sizes, dtype, device, pad)
 

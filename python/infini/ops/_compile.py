@@ -110,7 +110,7 @@ class Compiled(Generic[Result]):
                     self._batches.popitem(last=False)
                 return None
             # With a stale recording of this very size, it is not the batch that changed.
-            if not self._batches[call.key] or exact.key in self._recordings:
+            if not self._batches.get(call.key) or exact.key in self._recordings:
                 return None
             recording = self._try_padding(call)
             self._batches[call.key] = recording is not None

@@ -34,6 +34,7 @@ KEEP_ROWS_APART = [
     lambda x: ops.cat([x[:, ::-1], ops.mean(x, 1, True)], 1),
     lambda x: ops.where(x > 0, x, 0.0).T,
     lambda x: ops.div(x.to(ops.int32), (x * x + 1).to(ops.int32), "floor"),
+    lambda x: x + ops.linear(CONSTANT[0].broadcast_to(x.shape), CONSTANT),
     attend_within_rows,
     overwritten_zeros,
 ]
@@ -73,6 +74,10 @@ def attend_across_rows(x):
         (lambda x: x + x.T.reshape(-1, WIDTH), "add .* reads"),
         (lambda x: x * x[:, : x.shape[0]][:, -1:], "depends on the size of the batch"),
         (lambda x: x + CONSTANT[: x.shape[0]], "cannot have any size"),
+        (lambda x: x / ops.sum(ops.full(1, 1).broadcast_to(x.shape[0])), "the number of rows"),
+        (lambda x: x / ops.sum(ops.full(x.shape[0] + 1, 1)), "not row by row"),
+        (lambda x: ops.sum(x.broadcast_to(x.shape[0], *x.shape), 0), "pairs each row"),
+        (lambda x: x / x[:4].shape[0], "a slice takes some rows"),
         (lambda x: (x * 2).reshape(-1), "the output 'y' has no axis that is just the batch"),
     ],
 )
@@ -84,6 +89,11 @@ def test_a_graph_that_mixes_rows_runs_unpadded_and_refuses_buckets(function, rea
     assert "never padded" in graph.explain()
     with pytest.raises(ValueError, match=f"'batch' cannot be padded: .*{reason}"):
         construct(function, ("batch", WIDTH), buckets={"batch": [8]})
+
+
+def test_rows_that_mix_only_past_the_examples_of_another_extent_are_not_padded():
+    graph = construct(lambda x: ops.softmax(x[:, 20:], 0), ("batch", "seq"))
+    np.testing.assert_allclose(graph.run(np.zeros((5, 22), np.float32))["y"].numpy(), 1 / 5)
 
 
 def cache_writer(device, pad):
@@ -211,9 +221,17 @@ def in_place(x):
     return x * 2
 
 
+def per_row(x):
+    try:
+        return x / len(x)
+    except TypeError:
+        return x * 1
+
+
 @pytest.mark.parametrize(
     "function",
     [
+        per_row,
         lambda x: x - ops.mean(x, 0),
         lambda x: x / len(x),
         lambda x: x * (2 if x.shape[0] == 5 else 3),

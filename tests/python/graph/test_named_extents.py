@@ -33,6 +33,12 @@ def assigned(x, lib):
     return wide
 
 
+def truncated(x, lib):
+    head, tail = x[:, :20] * 2, x[:, 20:] * 3
+    head[:, :4] = x[:, -4:]
+    return lib.cat([head.reshape(head.shape), lib.zeros(tail.shape) + tail], 1)
+
+
 def merged_twice(x, lib):
     flat = x.reshape(-1, 8)
     return lib.zeros((flat.shape[0] + 1, 8))[1:] + flat
@@ -56,6 +62,7 @@ class Ours:
     [
         heads,
         assigned,
+        truncated,
         merged_twice,
         lambda x, lib: x + lib.table[: x.shape[1]],
         lambda x, lib: x[:, -1] - x[:, 0],
@@ -124,6 +131,7 @@ def test_a_shape_error_comes_at_its_line(mistake, message):
         lambda x: np.zeros(x.shape),
         lambda x: x.numel(),
         lambda x: x.stride(),
+        lambda x: x.is_contiguous(),
         len,
         list,
     ],
@@ -137,6 +145,12 @@ def test_a_size_that_looked_fixed_is_checked_at_each_run():
     graph = construct(lambda x: ops.sum(x[:4], 0) / x[:4].shape[0], ("batch", 1))
     assert graph.run([[1], [2], [3], [6], [9]])["y"].tolist() == [3]
     with pytest.raises(ValueError, match=r"batch = 2.*was read as 4"):
+        graph.run([[1], [2]])
+
+
+def test_a_call_that_fails_on_such_a_size_names_it():
+    graph = construct(lambda x: ops.zeros(x[:4].shape) + x[:4], ("batch", 1))
+    with pytest.raises(ValueError, match="was read as 4"):
         graph.run([[1], [2]])
 
 
@@ -177,6 +191,8 @@ def test_inputs_that_do_not_fit_are_refused(inputs, error, message):
 def test_names_are_unique_and_outputs_need_one():
     with pytest.raises(ValueError, match="named 'x' already"), ops.capture() as graph:
         graph.output(graph.input("x", (1,)), "x")
+    with pytest.raises(ValueError, match="'stream' is a keyword"), ops.capture() as graph:
+        graph.input("stream", (1,))
     with pytest.raises(ValueError, match="needs a name"), ops.capture() as graph:
         graph.output(graph.input("x", (1,)) + 1)
 
@@ -198,6 +214,19 @@ def test_state_lasts_and_can_be_bound_and_reset(device):
         graph.bind_state("total", ops.zeros(3, device=device))
     graph.reset_state()
     assert other.tolist() == [0, 0]
+
+
+def test_outputs_that_view_a_state_or_an_input_are_new_tensors(device):
+    with ops.capture() as graph:
+        total, x = graph.state("total", 1, device=device), graph.input("x", (1,), device=device)
+        total += x
+        graph.output(total, "sum")
+        graph.output(x, "term")
+    one = ops.full(1, 1, device=device)
+    first = graph.run(one)
+    one *= 5
+    assert graph.run(one)["sum"].tolist() == [6]
+    assert (first["sum"].tolist(), first["term"].tolist()) == ([1], [1])
 
 
 def test_a_run_inside_a_capture_is_recorded(device):
