@@ -206,7 +206,7 @@ infiniOpsReadTicketOutput(InfiniOpsHandle handle, InfiniOpsTicket ticket,
                           const char* name, InfiniOpsTensor destination) {
   return GuardOn(handle, [&] {
     const Tensor& view = ViewOf("destination", destination);
-    const Tensor& output =
+    const OwnedTensor output =
         INFINI_DEREF(ticket).ticket.Output(&INFINI_DEREF(name));
     RequireRoomFor(name, output.shape(), output.dtype(), output.device(), view);
     Deliver(HandleOf(handle), output, view);
@@ -217,7 +217,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetTicketOutput(
     InfiniOpsTicket ticket, const char* name, InfiniOpsTensor* output) {
   return Guard([&] {
     InfiniOpsTensor& result = INFINI_DEREF(output);
-    const Tensor& view =
+    const OwnedTensor view =
         INFINI_DEREF(ticket).ticket.Output(&INFINI_DEREF(name));
     result = NewTensor(view, view.footprint().bytes());
   });

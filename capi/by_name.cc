@@ -1,6 +1,7 @@
 #include "capi/by_name.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string_view>
 
 #include "eager/backend.h"
@@ -101,11 +102,21 @@ void RequireRoomFor(const char* name, Span<std::size_t> shape, DataType dtype,
 
 void Deliver(const Handle& handle, const Tensor& output,
              const Tensor& destination) {
-  // Only row-major tensors cross between devices.
-  if (output.device() != destination.device() && !output.footprint().dense)
-    return Deliver(handle, Snapshot(handle, output, output.device()),
-                   destination);
-  functional::Copy(handle, {}, output, false, destination);
+  const auto is_plain = [](const Tensor& tensor) {
+    return !IsGpu(tensor.device()) && !tensor.opaque() &&
+           tensor.footprint().dense && tensor.numel() > 0;
+  };
+  if (is_plain(output) && is_plain(destination) && !FindCallRecorder(handle)) {
+    // Preparing a call would cost more than copying a small result.
+    std::memmove(const_cast<void*>(destination.data()), output.data(),
+                 output.footprint().bytes());
+  } else if (output.device() != destination.device() &&
+             !output.footprint().dense) {
+    // Only row-major tensors cross between devices.
+    Deliver(handle, Snapshot(handle, output, output.device()), destination);
+  } else {
+    functional::Copy(handle, {}, output, false, destination);
+  }
 }
 
 }  // namespace infini::ops::capi

@@ -11,33 +11,6 @@
 namespace infini::ops::batching {
 namespace {
 
-// The part of a joined tensor that has `sizes` and starts at `first_row`.
-Tensor PartOf(const Tensor& joined, const AxisExtents& axes,
-              const ExtentSizes& sizes, std::size_t first_row) {
-  Tensor::Shape shape(joined.shape());
-  Tensor::Stride offset = 0;
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    const std::optional<std::size_t>& extent = axes[axis];
-    if (!extent) continue;
-    shape[axis] = sizes[*extent];
-    if (*extent == kBatch)
-      offset = static_cast<Tensor::Stride>(first_row) * joined.strides()[axis];
-  }
-  return joined.Restride(shape, joined.strides(), offset);
-}
-
-// `from` is row-major, and on the host unless `to` is on a GPU.
-void CopyPart(const Handle& handle, const Tensor& from, Tensor to) {
-  if (from.device() != to.device()) {
-    CopyPart(handle, Snapshot(handle, from, to.device()), to);
-  } else if (IsGpu(to.device()) || !to.footprint().dense) {
-    functional::Copy(handle, {}, from, false, to);
-  } else {
-    std::copy_n(static_cast<const std::byte*>(from.data()),
-                from.footprint().bytes(), static_cast<std::byte*>(to.data()));
-  }
-}
-
 void DiscardFaults(const Handle& handle) {
   try {
     Synchronize(handle);
@@ -52,17 +25,19 @@ Batch::Batch(std::span<const std::shared_ptr<Queued>> requests)
   requests_.reserve(requests.size());
   for (const auto& request : requests)
     requests_.push_back(static_cast<Request*>(request.get()));
-  // Past its first place, the key of a group holds the joined sizes.
+  // The group's key has the bucket of every other extent.
   sizes_ = requests.front()->group;
   sizes_[kBatch] = 0;
-  for (const Request* request : requests_) sizes_[kBatch] += request->rows;
+  for (Request* request : requests_) {
+    request->first_row = sizes_[kBatch];
+    sizes_[kBatch] += request->rows;
+  }
 }
 
 std::size_t Batch::CountElements() const {
   std::size_t count = 0;
   for (const Request* request : requests_) {
-    for (const StagedInput& input : request->inputs)
-      count += input.tensor.numel();
+    for (const StagedInput& input : request->inputs) count += input.elements();
   }
   return count;
 }
@@ -75,7 +50,7 @@ std::size_t Batch::CountPaddedElements() const {
     std::size_t product = 1;
     for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
       const std::optional<std::size_t>& extent = source.axes[axis];
-      product *= extent ? signature_.RunSize(*extent, sizes_[*extent])
+      product *= extent ? signature_.BucketOf(*extent, sizes_[*extent])
                         : port.axes[axis].size;
     }
     count += product;
@@ -97,7 +72,7 @@ void Batch::Run(const Handle& handle) const {
                            : Snapshot(handle, input, port.device));
     }
     const std::vector<Tensor> views(joined.begin(), joined.end());
-    Split(handle, runner().Run(handle, views));
+    Share(handle, runner().Run(handle, views));
     if (on_gpu) Synchronize(handle);
   } catch (...) {
     // The next run must not be blamed for them.
@@ -112,22 +87,31 @@ OwnedTensor Batch::Join(const Handle& handle, const Signature::Source& source,
   Device device;
   std::size_t elements = 0;
   for (const Request* request : requests_) {
-    const Tensor& part = request->inputs[source.index].tensor;
+    const StagedInput& part = request->inputs[source.index];
     if (IsGpu(part.device())) device = part.device();
-    elements += part.numel();
+    elements += part.elements();
   }
   Tensor::Shape shape;
   for (const std::optional<std::size_t>& extent : source.axes)
     shape.push_back(extent ? sizes_[*extent] : port.axes[shape.size()].size);
   OwnedTensor joined = Empty(handle, shape, port.dtype, device);
-  if (elements < joined.numel())
-    functional::Fill(handle, {}, joined, port.filler.value_or(0), joined);
+  const bool pads = elements < joined.numel();
 
-  std::size_t row = 0;
+  if (!pads && !IsGpu(device)) {
+    auto* next = static_cast<std::byte*>(joined.data());
+    for (const Request* request : requests_) {
+      const StagedInput& part = request->inputs[source.index];
+      next = std::copy_n(part.data(), part.elements() * joined.element_size(),
+                         next);
+    }
+    return joined;
+  }
+
+  if (pads)
+    functional::Fill(handle, {}, joined, port.filler.value_or(0), joined);
   for (const Request* request : requests_) {
-    CopyPart(handle, request->inputs[source.index].tensor,
-             PartOf(joined, source.axes, request->sizes, row));
-    row += request->rows;
+    request->inputs[source.index].CopyTo(handle,
+                                         request->PartOf(joined, source.axes));
   }
   return joined;
 }
@@ -150,22 +134,26 @@ OwnedTensor Batch::ListLengths(std::size_t extent, const Port& port) const {
   return lengths;
 }
 
-void Batch::Split(const Handle& handle,
-                  const std::vector<OwnedTensor>& outputs) const {
-  std::size_t row = 0;
+void Batch::Share(const Handle& handle,
+                  std::vector<OwnedTensor> results) const {
+  using Outputs = std::vector<OwnedTensor>;
+  const auto has_rows = [](const AxisExtents& axes) {
+    return std::find(axes.begin(), axes.end(), kBatch) != axes.end();
+  };
+  const std::vector<AxisExtents>& axes = signature_.output_axes();
+  const auto outputs = std::make_shared<const Outputs>(std::move(results));
+  for (Request* request : requests_) request->batch_outputs = outputs;
+  if (std::ranges::all_of(axes, has_rows)) return;
+
+  // An output without rows is the same for all, yet each may write to it.
   for (Request* request : requests_) {
-    request->outputs.clear();
-    request->outputs.reserve(outputs.size());
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const AxisExtents& axes = signature_.output_axes()[i];
-      const Tensor part = PartOf(outputs[i], axes, request->sizes, row);
-      // An output without rows is the same for all, yet each may write to it.
-      const bool is_shared = std::count(axes.begin(), axes.end(), kBatch) == 0;
-      request->outputs.push_back(is_shared
-                                     ? Snapshot(handle, part, part.device())
-                                     : OwnedTensor(part));
+    const auto own = std::make_shared<Outputs>();
+    for (const OwnedTensor& output : *outputs) {
+      own->push_back(has_rows(axes[own->size()])
+                         ? output
+                         : Snapshot(handle, output, output.device()));
     }
-    row += request->rows;
+    request->batch_outputs = own;
   }
 }
 

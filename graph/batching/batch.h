@@ -1,4 +1,4 @@
-// Joining the requests of one group, running them, and splitting the results.
+// Joining the requests of one group, and running them as one.
 #ifndef GRAPH_BATCHING_BATCH_H_
 #define GRAPH_BATCHING_BATCH_H_
 
@@ -30,8 +30,7 @@ class Batch {
   OwnedTensor Join(const Handle& handle, const Signature::Source& source,
                    const Port& port) const;
   OwnedTensor ListLengths(std::size_t extent, const Port& port) const;
-  void Split(const Handle& handle,
-             const std::vector<OwnedTensor>& outputs) const;
+  void Share(const Handle& handle, std::vector<OwnedTensor> results) const;
 
   std::vector<Request*> requests_;
   const Signature& signature_;

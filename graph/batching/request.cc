@@ -6,31 +6,56 @@
 #include "eager/backend.h"
 #include "eager/refuse.h"
 #include "graph/batching/service.h"
+#include "infini/functional_ops.h"
 
 namespace infini::ops {
 namespace batching {
-namespace {
-
-OwnedTensor Stage(const Handle& handle, const Tensor& source, const Port& port,
-                  std::unique_ptr<std::byte[]>& bytes) {
-  if (IsGpu(source.device())) {
-    OwnedTensor copy = Snapshot(handle, source, port.device);
-    Synchronize(handle);  // The batch runs on another stream.
-    return copy;
-  }
-  if (source.opaque() || !source.footprint().dense)
-    return Snapshot(handle, source, Device());
-  const std::size_t size = source.footprint().bytes();
-  bytes = std::make_unique_for_overwrite<std::byte[]>(size);
-  std::copy_n(static_cast<const std::byte*>(source.data()), size, bytes.get());
-  return OwnedTensor(Tensor(bytes.get(), source.shape(), source.dtype()));
-}
-
-}  // namespace
 
 StagedInput::StagedInput(const Handle& handle, const Tensor& source,
                          const Port& port)
-    : tensor(Stage(handle, source, port, bytes)) {}
+    : elements_(source.numel()) {
+  if (IsGpu(source.device())) {
+    tensor_ =
+        std::make_unique<OwnedTensor>(Snapshot(handle, source, port.device));
+    Synchronize(handle);  // The batch runs on another stream.
+  } else if (source.opaque() || !source.footprint().dense) {
+    tensor_ = std::make_unique<OwnedTensor>(Snapshot(handle, source, Device()));
+  } else {
+    const std::size_t size = source.footprint().bytes();
+    bytes_ = std::make_unique_for_overwrite<std::byte[]>(size);
+    std::copy_n(static_cast<const std::byte*>(source.data()), size,
+                bytes_.get());
+  }
+}
+
+const std::byte* StagedInput::data() const {
+  return tensor_ ? static_cast<const std::byte*>(tensor_->data())
+                 : bytes_.get();
+}
+
+void StagedInput::CopyTo(const Handle& handle, const Tensor& to) const {
+  const OwnedTensor from =
+      tensor_ ? *tensor_
+              : OwnedTensor(Tensor(bytes_.get(), to.shape(), to.dtype()));
+  // Only row-major tensors cross between devices, and `to` may have gaps.
+  const bool crosses = from.device() != to.device();
+  functional::Copy(handle, {},
+                   crosses ? Snapshot(handle, from, to.device()) : from, false,
+                   to);
+}
+
+Tensor Request::PartOf(const Tensor& joined, const AxisExtents& axes) const {
+  Tensor::Shape shape(joined.shape());
+  Tensor::Stride offset = 0;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::optional<std::size_t>& extent = axes[axis];
+    if (!extent) continue;
+    shape[axis] = sizes[*extent];
+    if (*extent == kBatch)
+      offset = static_cast<Tensor::Stride>(first_row) * joined.strides()[axis];
+  }
+  return joined.Restride(shape, joined.strides(), offset);
+}
 
 void End(std::shared_ptr<Queued> queued, Ticket::State state) noexcept {
   auto request = std::static_pointer_cast<Request>(std::move(queued));
@@ -48,6 +73,26 @@ void End(std::shared_ptr<Queued> queued, Ticket::State state) noexcept {
 }
 
 }  // namespace batching
+
+namespace {
+
+void RequireSuccess(const batching::Request& ended) {
+  using Reason = RequestError::Reason;
+  using State = Ticket::State;
+  if (ended.state == State::kFailed) std::rethrow_exception(ended.error);
+  if (ended.state == State::kTimedOut)
+    throw RequestError(Reason::kTimedOut, "the request timed out in the queue");
+  if (ended.state == State::kCancelled)
+    throw RequestError(Reason::kCancelled, "the request was cancelled");
+}
+
+// The reader takes the view, which spares the one thread that runs batches.
+OwnedTensor OutputOf(const batching::Request& request, std::size_t index) {
+  return OwnedTensor(request.PartOf((*request.batch_outputs)[index],
+                                    request.signature->output_axes()[index]));
+}
+
+}  // namespace
 
 Ticket::State Ticket::state() const { return request_->state; }
 
@@ -68,22 +113,23 @@ bool Ticket::Cancel() const {
   return service->Cancel(*request_);
 }
 
-const std::vector<OwnedTensor>& Ticket::Outputs() const {
-  using Reason = RequestError::Reason;
+std::vector<OwnedTensor> Ticket::Outputs() const {
   Wait();
-  if (state() == State::kFailed) std::rethrow_exception(request_->error);
-  if (state() == State::kTimedOut)
-    throw RequestError(Reason::kTimedOut, "the request timed out in the queue");
-  if (state() == State::kCancelled)
-    throw RequestError(Reason::kCancelled, "the request was cancelled");
-  return request_->outputs;
+  RequireSuccess(*request_);
+  std::vector<OwnedTensor> outputs;
+  outputs.reserve(request_->batch_outputs->size());
+  for (std::size_t i = 0; i < request_->batch_outputs->size(); ++i)
+    outputs.push_back(OutputOf(*request_, i));
+  return outputs;
 }
 
-const OwnedTensor& Ticket::Output(std::string_view name) const {
+OwnedTensor Ticket::Output(std::string_view name) const {
   const std::vector<Port>& ports = request_->signature->runner().outputs();
   const auto port = std::ranges::find(ports, name, &Port::name);
   if (port == ports.end()) Refuse("the graph has no output named ", name);
-  return Outputs()[port - ports.begin()];
+  Wait();
+  RequireSuccess(*request_);
+  return OutputOf(*request_, port - ports.begin());
 }
 
 }  // namespace infini::ops

@@ -17,18 +17,31 @@
 
 namespace infini::ops::batching {
 
-// A row-major copy of a caller's tensor.
-struct StagedInput {
+// A row-major copy of a caller's tensor. Most are only bytes on the host, which
+// cost a small request far less than a tensor does.
+class StagedInput {
+ public:
   StagedInput(const Handle& handle, const Tensor& source, const Port& port);
 
-  // Set for most host tensors: it costs far less than a Storage.
-  std::unique_ptr<std::byte[]> bytes;
-  OwnedTensor tensor;
+  std::size_t elements() const { return elements_; }
+  Device device() const { return tensor_ ? tensor_->device() : Device(); }
+  const std::byte* data() const;
+
+  // `to` has its shape and dtype, and is on a GPU if this is.
+  void CopyTo(const Handle& handle, const Tensor& to) const;
+
+ private:
+  std::size_t elements_;
+  std::unique_ptr<std::byte[]> bytes_;
+  std::unique_ptr<OwnedTensor> tensor_;  // In place of the bytes.
 };
 
 // Whoever takes a request out of the queue owns its end, and so is alone in
 // writing to it.
 struct Request : Queued {
+  // Its own rows and lengths of an input or an output of its batch.
+  Tensor PartOf(const Tensor& joined, const AxisExtents& axes) const;
+
   std::shared_ptr<const Signature> signature;
   std::shared_ptr<Service> service;
   ExtentSizes sizes;
@@ -36,7 +49,8 @@ struct Request : Queued {
   std::function<void(const Ticket&)> on_end;
 
   // Others may read these once `state` says that it has ended.
-  std::vector<OwnedTensor> outputs;
+  std::size_t first_row = 0;
+  std::shared_ptr<const std::vector<OwnedTensor>> batch_outputs;
   std::exception_ptr error;
 
   std::atomic<Ticket::State> state = Ticket::State::kWaiting;

@@ -26,6 +26,17 @@ Request& AsRequest(const std::shared_ptr<Queued>& queued) {
   return static_cast<Request&>(*queued);
 }
 
+// The lock is held for less time than it takes to sleep and be woken.
+std::unique_lock<std::mutex> LockPatiently(std::mutex& mutex) {
+  constexpr std::chrono::microseconds kPatience(20);
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (lock) return lock;
+  const Time limit = Clock::now() + kPatience;
+  while (!lock && Clock::now() < limit) static_cast<void>(lock.try_lock());
+  if (!lock) lock.lock();
+  return lock;
+}
+
 }  // namespace
 
 void Service::Sleeper::SleepUntil(Lock& lock, Time time) {
@@ -73,7 +84,7 @@ void Service::Submit(const std::shared_ptr<Request>& request,
                      Duration timeout) {
   request->arrival = Clock::now();
   request->deadline = After(request->arrival, timeout);
-  Lock lock(mutex_);
+  Lock lock = LockPatiently(mutex_);
   if (stopped_) Refuse("the batcher is closed");
   if (policy_.full()) {
     ++statistics_.refused;
@@ -152,8 +163,15 @@ void Service::Work(Lock& lock) {
   const Time now = Clock::now();
   if (EndExpired(lock, now)) return;
   Policy::Requests batch = policy_.TakeBatch(now);
-  if (batch.empty()) return worker_.SleepUntil(lock, policy_.NextBatch());
+  if (batch.empty()) {
+    // Under load it looks again before a new request could be due, which spares
+    // the first of each batch the cost of waking it.
+    const Time soon = After(last_start_, options_.max_delay);
+    return worker_.SleepUntil(
+        lock, std::min(policy_.NextBatch(), soon > now ? soon : kNever));
+  }
 
+  last_start_ = now;
   statistics_.started += batch.size();
   for (const auto& request : batch) {
     AsRequest(request).state = State::kRunning;
@@ -164,7 +182,7 @@ void Service::Work(Lock& lock) {
   lock.unlock();
   RunOrHalve(batch, false);
   batch.clear();  // What the requests own is not freed under the lock.
-  lock.lock();
+  lock = LockPatiently(mutex_);
 }
 
 void Service::WatchDeadlines(Lock& lock) {
@@ -196,12 +214,12 @@ void Service::RunOrHalve(Requests requests, bool is_rerun) {
     return;
   }
   {
-    const Lock lock(mutex_);
+    const Lock lock = LockPatiently(mutex_);
     (error ? statistics_.failed : statistics_.succeeded) += requests.size();
   }
   for (const auto& request : requests) {
     if (error) {
-      AsRequest(request).outputs.clear();
+      AsRequest(request).batch_outputs.reset();
       AsRequest(request).error = error;
     }
     End(request, error ? State::kFailed : State::kSucceeded);
@@ -221,7 +239,7 @@ void Service::Run(Requests requests, bool is_rerun) {
   }
   const RunnerCounts after = batch.runner().counts();
 
-  const Lock lock(mutex_);
+  const Lock lock = LockPatiently(mutex_);
   if (is_rerun) {
     ++statistics_.reruns;
   } else {

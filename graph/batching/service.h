@@ -66,6 +66,7 @@ class Service : public std::enable_shared_from_this<Service> {
   Policy policy_;
   BatcherStatistics statistics_;
   bool stopped_ = false;
+  Time last_start_;  // Of a batch.
   Sleeper worker_;
   // Ends requests on time while a batch runs. Started by the first time-out.
   Sleeper timer_;

@@ -43,8 +43,6 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
     if (!lengths.contains(port.name)) request_ports_.push_back(port);
   }
   for (const auto& [input, extent] : lengths) AddLengths(input, extent);
-  for (const std::string& extent : extents_)
-    joins_sizes_.push_back(runner.IsPadded(extent));
   for (const Port& port : runner.outputs()) AddOutput(port);
 }
 
@@ -96,8 +94,6 @@ void Signature::AddOutput(const Port& port) {
            ", but a batcher needs one axis of size ", runner_.batch_extent(),
            " to split it along");
   }
-  // Only the runner can trim such an axis, and it has one size for all rows.
-  if (is_derived) joins_sizes_.assign(extents_.size(), false);
   AxisExtents& axes = output_axes_.emplace_back();
   for (const Port::Axis& axis : port.axes) axes.push_back(Find(axis.extent));
 }
@@ -140,11 +136,7 @@ ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
   return sizes;
 }
 
-std::size_t Signature::JoinedSize(std::size_t extent, std::size_t size) const {
-  return joins_sizes_[extent] ? RunSize(extent, size) : size;
-}
-
-std::size_t Signature::RunSize(std::size_t extent, std::size_t size) const {
+std::size_t Signature::BucketOf(std::size_t extent, std::size_t size) const {
   return runner_.BucketOf(extents_[extent], size);
 }
 
@@ -152,7 +144,7 @@ GroupKey Signature::GroupOf(const ExtentSizes& sizes) const {
   // The address is not used again while a request holds this signature.
   GroupKey key{reinterpret_cast<std::uintptr_t>(this)};
   for (std::size_t extent = kBatch + 1; extent < sizes.size(); ++extent)
-    key.push_back(JoinedSize(extent, sizes[extent]));
+    key.push_back(BucketOf(extent, sizes[extent]));
   return key;
 }
 

@@ -38,10 +38,8 @@ class Signature {
 
   // Refuses tensors that do not fit the ports, or one another.
   ExtentSizes Measure(Span<Tensor> inputs) const;
-  // The size that a request is padded to, as it is joined.
-  std::size_t JoinedSize(std::size_t extent, std::size_t size) const;
-  // The size that the runner works at.
-  std::size_t RunSize(std::size_t extent, std::size_t size) const;
+  std::size_t BucketOf(std::size_t extent, std::size_t size) const;
+  // In the batch's place it names this signature. The rest are the buckets.
   GroupKey GroupOf(const ExtentSizes& sizes) const;
 
  private:
@@ -52,7 +50,6 @@ class Signature {
 
   Runner runner_;
   std::vector<std::string> extents_;
-  std::vector<bool> joins_sizes_;  // For each extent.
   std::vector<Port> request_ports_;
   std::vector<Source> sources_;
   std::vector<AxisExtents> output_axes_;

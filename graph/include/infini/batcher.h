@@ -97,8 +97,8 @@ class INFINI_OPS_API Ticket {
 
   // Both wait, and throw what kept the request from succeeding. An output is a
   // view of this request's part of the batch's, ready for use on any stream.
-  const std::vector<OwnedTensor>& Outputs() const;
-  const OwnedTensor& Output(std::string_view name) const;
+  std::vector<OwnedTensor> Outputs() const;
+  OwnedTensor Output(std::string_view name) const;
 
  private:
   std::shared_ptr<batching::Request> request_;

@@ -20,10 +20,9 @@ Rebuild: TypeAlias = Callable[[list[Tensor]], Any]
 class Request(Future[Any]):
     """The future of one request. It can also be awaited."""
 
-    def __init__(self, courier: "Courier", rebuild: Rebuild) -> None:
+    def __init__(self, courier: "Courier") -> None:
         super().__init__()
         self._courier = courier
-        self._rebuild = rebuild
         self._ticket: _core.Ticket | None = None  # Until it ends.
 
     def cancel(self) -> bool:
@@ -56,14 +55,14 @@ class Request(Future[Any]):
         if self._courier.is_current_thread() and not self.done():
             raise ValueError("a callback cannot wait for a request to its own batcher")
 
-    def _end(self, ticket: _core.Ticket) -> None:
+    def _end(self, ticket: _core.Ticket, rebuild: Rebuild) -> None:
         try:
             if ticket.is_cancelled():
                 super().cancel()
                 self.set_running_or_notify_cancel()  # Wakes `concurrent.futures.wait`.
                 return
             try:
-                result = self._rebuild(ticket.outputs())
+                result = rebuild(ticket.outputs())
             except Exception as error:
                 self.set_exception(error.with_traceback(None))
             else:
@@ -79,7 +78,7 @@ class Courier:
         self.batcher = batcher
         self.is_inherited = False  # By a forked child, which has none of the threads.
         self._keys = itertools.count()
-        self._pending: dict[int, Request] = {}
+        self._pending: dict[int, tuple[Request, Rebuild]] = {}
         self._thread = threading.Thread(target=self._deliver, name="infini-batcher", daemon=True)
         _couriers.add(self)
         self._thread.start()
@@ -92,7 +91,8 @@ class Courier:
         rebuild: Rebuild,
     ) -> Request:
         key = next(self._keys)
-        request = self._pending[key] = Request(self, rebuild)
+        request = Request(self)
+        self._pending[key] = request, rebuild
         try:
             request._ticket = self.batcher.submit(endpoint, inputs, timeout_ms, key)
         except BaseException:
@@ -128,10 +128,11 @@ class Courier:
         ended = self.batcher.take_ended()
         for key, ticket in ended:
             # An interrupt in `submit` may have dropped it.
-            if request := self._pending.pop(key, None):
+            if pending := self._pending.pop(key, None):
+                request, rebuild = pending
                 # A future lets a callback's SystemExit through, which must not end this thread.
                 with contextlib.suppress(BaseException):
-                    request._end(ticket)
+                    request._end(ticket, rebuild)
         return bool(ended)
 
 
