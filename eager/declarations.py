@@ -373,8 +373,6 @@ def scaled_dot_product_attention(
     checked=("cache_seqlens", "cache_batch_idx", "cache_leftpad", "block_table"),
     mixes={
         "q": 3,
-        "k_cache": 3,
-        "v_cache": 3,
         "k": 3,
         "v": 3,
         "cache_seqlens": 0,

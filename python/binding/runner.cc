@@ -37,6 +37,14 @@ void BindRunner(py::module_& module) {
       .def("outputs",
            [](const Runner& self) { return Describe(self.outputs()); })
       .def("states", [](const Runner& self) { return Describe(self.states()); })
+      .def("written_inputs",
+           [](const Runner& self) {
+             std::vector<std::string> names;
+             for (const Port& input : self.inputs()) {
+               if (input.written) names.push_back(input.name);
+             }
+             return names;
+           })
       .def("call", &Call<&Runner::Run, Runner>)
       .def("profile", &Profile<Runner>)
       .def("obstacle_to_batching", &Runner::obstacle_to_batching)

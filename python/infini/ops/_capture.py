@@ -43,6 +43,7 @@ class Graph:
         self._capture: _core.Capture | None = None
         self._made: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
+        self._written: list[str] = []
         self.inputs: tuple[Port, ...] = ()
         self.outputs: tuple[Port, ...] = ()
         self.states: tuple[Port, ...] = ()
@@ -142,7 +143,9 @@ class Graph:
     ) -> dict[str, Tensor]:
         """Runs on these inputs, at their sizes. Returns new tensors, by the outputs' names."""
         runner = self._runner()
-        results = runner.call(match_inputs(self.inputs, by_position, by_name), stream)
+        results = runner.call(
+            match_inputs(self.inputs, self._written, by_position, by_name), stream
+        )
         return {port.name: result for port, result in zip(self.outputs, results, strict=True)}
 
     def prepare(self, /, **sizes: int) -> None:
@@ -186,7 +189,9 @@ class Graph:
 
     def profile(self, /, runs: int = 1, stream: int | None = None, **inputs: Any) -> Profile:
         """Replays or runs `runs` times, with all effects, and times each step."""
-        return Profile(self._ready(), match_inputs(self.inputs, (), inputs), runs, stream)
+        return Profile(
+            self._ready(), match_inputs(self.inputs, self._written, (), inputs), runs, stream
+        )
 
     @property
     def operators(self) -> tuple[str, ...]:
@@ -208,6 +213,7 @@ class Graph:
             self._made = _core.GraphExec(recording, self._options)
             return
         runner = self._made = _core.Runner(recording, self._options, self._buckets, self._max_execs)
+        self._written = runner.written_inputs()
         self.inputs, self.outputs, self.states = (
             tuple(map(Port._make, ports))
             for ports in (runner.inputs(), runner.outputs(), runner.states())

@@ -1,6 +1,6 @@
 """The named inputs, outputs and states of a graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from infini import _core
@@ -28,9 +28,12 @@ class RunInfo(NamedTuple):
 
 
 def match_inputs(
-    ports: Sequence[Port], by_position: Sequence[Any], by_name: Mapping[str, Any]
+    ports: Sequence[Port],
+    written: Container[str],
+    by_position: Sequence[Any],
+    by_name: Mapping[str, Any],
 ) -> list[Tensor]:
-    """A tensor for each port, on its device."""
+    """A tensor for each port, on its device. Those that are `written` must be so already."""
     names = [port.name for port in ports]
     given = dict(zip(names, by_position, strict=False), **by_name)
     if len(by_position) + len(by_name) != len(names) or given.keys() != set(names):
@@ -38,11 +41,13 @@ def match_inputs(
             f"the graph takes the inputs {names}, but got {len(by_position)} by position and"
             f" {list(by_name)} by name"
         )
-    return [_as_input(port, given[port.name]) for port in ports]
+    return [_as_input(port, given[port.name], port.name in written) for port in ports]
 
 
-def _as_input(port: Port, value: Any) -> Tensor:
-    if not _core.is_tensor(value):
-        return tensor(value, port.dtype, port.device)
-    ours = _core.as_tensor(value)
-    return ours if ours.device == port.device else ours.to(device=port.device)
+def _as_input(port: Port, value: Any, is_written: bool) -> Tensor:
+    ours = _core.as_tensor(value) if _core.is_tensor(value) else None
+    if ours is not None and ours.device == port.device:
+        return ours
+    if is_written:
+        raise ValueError(f"the graph writes {port.name}, so it must be a tensor on {port.device}")
+    return tensor(value, port.dtype, port.device) if ours is None else ours.to(device=port.device)

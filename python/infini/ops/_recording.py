@@ -95,7 +95,7 @@ def _refuse_stored_temporaries(capture: _core.Capture) -> None:
 def _add_rows(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
     if like.ndim == 0:
         raise ValueError(f"argument {index} has no axis 0 to be batched along")
-    shape = capture.name_extent("batch", ()), *like.shape[1:]
+    shape: tuple[int | Extent, ...] = capture.name_extent("batch", ()), *like.shape[1:]
     return capture.add_input(f"argument {index}", shape, like.dtype, like.device, None)
 
 

@@ -123,6 +123,14 @@ def test_slots_need_a_negative_filler(pad):
         cache_writer("cpu", pad)
 
 
+def test_pages_that_a_table_chooses_are_no_rows():
+    with ops.capture() as graph:
+        query, pages = (graph.input(name, ("batch", 1, 1, 8)) for name in ("query", "pages"))
+        table = graph.input("table", ("batch", 1), ops.int32)
+        graph.output(ops.flash_attn_with_kvcache(query, pages, pages, block_table=table), "y")
+    assert "never padded: flash_attn_with_kvcache" in graph.explain()
+
+
 def test_an_input_that_is_updated_in_place_is_written_back_and_no_further():
     with ops.capture() as graph:
         counts = graph.input("counts", ("batch",))
@@ -132,6 +140,8 @@ def test_an_input_that_is_updated_in_place_is_written_back_and_no_further():
     assert memory.tolist() == [1] * 5 + [0] * 3
     with pytest.raises(ValueError, match="overlaps memory that the graph writes"):
         graph.run(memory[:5], memory[1:6])
+    with pytest.raises(ValueError, match="writes counts, so it must be a tensor on cpu"):
+        graph.run([0.0], [1.0])
     with pytest.raises(ValueError, match="counts is a constant or read-only"):
         graph.run(ops.constant(memory[:5]), memory[:5])
 
