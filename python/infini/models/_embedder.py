@@ -18,7 +18,8 @@ from infini.models._weights import Array
 _STEP_TOKENS = 576
 _STEP_TEXTS = 64
 # Closer than the default sizes, since a filler row costs as much arithmetic as a real one.
-_BUCKETS = [*range(2, 48, 2), *range(48, 144, 6), *range(144, _STEP_TOKENS + 1, 12)]
+_BUCKETS = [*range(2, 48, 2), *range(48, _STEP_TOKENS + 1, 6)]
+_MAX_EXECS = 128  # For every bucket, and some longer texts.
 _LEAST_NORM = 1e-12
 
 
@@ -78,7 +79,7 @@ class Embedder:
     @cached_property
     def _graph(self) -> ops.Graph:
         device = self.network.device
-        with ops.capture(buckets={"tokens": _BUCKETS}, max_execs=2 * len(_BUCKETS)) as graph:
+        with ops.capture(buckets={"tokens": _BUCKETS}, max_execs=_MAX_EXECS) as graph:
             tokens = graph.input("tokens", ("tokens",), ops.int64, device=device, pad=0)
             positions = graph.input("positions", ("tokens",), ops.int64, device=device, pad=0)
             starts = graph.input("starts", (_STEP_TEXTS + 1,), ops.int32, device=device)
