@@ -13,8 +13,7 @@
 namespace infini::ops::batching {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""ns;
+using namespace std::chrono_literals;
 using Requests = Policy::Requests;
 
 class BatchPolicyTest : public testing::Test {
