@@ -75,6 +75,8 @@ class PackedStep:
                 name: declare(name, ("choices", *row_shape), dtype, pad=0)
                 for name, (row_shape, dtype) in SAMPLING_ARGUMENTS.items()
             }
+            # Each sequence counts its own draws, so the advanced state is not wanted back.
+            sampling["state"] = sampling["state"].clone()
             graph.output(ops.sample(logits, **sampling), "chosen")
             if self._gives_logits:
                 graph.output(logits, "logits")
