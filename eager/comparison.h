@@ -57,6 +57,13 @@ struct Comparison {
   Operand out;
 };
 
+namespace cpu {
+void Prepare(const Comparison& call, Kernel& kernel);
+}
+namespace gpu {
+void Prepare(const Comparison& call, Kernel& kernel);
+}
+
 }  // namespace infini::ops
 
 #endif  // EAGER_COMPARISON_H_

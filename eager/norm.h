@@ -31,6 +31,13 @@ struct Norm {
   bool centers = false;  // Whether the mean is taken off first.
 };
 
+namespace cpu {
+void Prepare(const Norm& norm, Kernel& kernel);
+}
+namespace gpu {
+void Prepare(const Norm& norm, Kernel& kernel);
+}
+
 }  // namespace infini::ops
 
 #endif  // EAGER_NORM_H_

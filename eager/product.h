@@ -44,6 +44,13 @@ struct ProductLoops {
   LoopNest<3> batch;
 };
 
+namespace cpu {
+void Prepare(Product&& product, Kernel& kernel);
+}
+namespace gpu {
+void Prepare(Product&& product, Kernel& kernel);
+}
+
 }  // namespace infini::ops
 
 #endif  // EAGER_PRODUCT_H_

@@ -46,7 +46,9 @@ void PrepareAs(DataType compute, const Comparison& call, Kernel& kernel) {
       });
 }
 
-void PrepareComparison(const Comparison& call, Kernel& kernel) {
+}  // namespace
+
+void Prepare(const Comparison& call, Kernel& kernel) {
   switch (const DataType compute = ComputeType(call.input->dtype())) {
     case DataType::kFloat32:
       return PrepareAs<float>(compute, call, kernel);
@@ -60,32 +62,6 @@ void PrepareComparison(const Comparison& call, Kernel& kernel) {
     default:
       return PrepareAs<std::int32_t>(DataType::kInt32, call, kernel);
   }
-}
-
-}  // namespace
-
-void Prepare(const EqArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const NeArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const LtArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const LeArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const GtArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const GeArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
 }
 
 }  // namespace infini::ops::cpu

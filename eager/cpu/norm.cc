@@ -93,19 +93,11 @@ class RowNorm {
   RowPairs rows_;
 };
 
-void PrepareNorm(const Norm& norm, Kernel& kernel) {
-  const RowNorm rows(norm);
-  AddForEach(kernel, rows.rows(), rows.row_cost(), rows);
-}
-
 }  // namespace
 
-void Prepare(const RmsNormArgs& args, Kernel& kernel) {
-  PrepareNorm(Norm(args), kernel);
-}
-
-void Prepare(const LayerNormArgs& args, Kernel& kernel) {
-  PrepareNorm(Norm(args), kernel);
+void Prepare(const Norm& norm, Kernel& kernel) {
+  const RowNorm rows(norm);
+  AddForEach(kernel, rows.rows(), rows.row_cost(), rows);
 }
 
 void PrepareFormulaThenNorm(const Formula& formula, const Norm& norm,

@@ -5,26 +5,11 @@
 #include "eager/product.h"
 
 namespace infini::ops::cpu {
-namespace {
 
-void PrepareProduct(const Product& product, Kernel& kernel) {
+void Prepare(Product&& product, Kernel& kernel) {
   if (product.out->numel() == 0) return;
   const TiledProduct tiled(product, kernel);
   AddForEach(kernel, tiled.tiles(), tiled.tile_cost(), tiled);
-}
-
-}  // namespace
-
-void Prepare(const LinearArgs& args, Kernel& kernel) {
-  PrepareProduct(Product(args), kernel);
-}
-
-void Prepare(const MatmulArgs& args, Kernel& kernel) {
-  PrepareProduct(Product(args), kernel);
-}
-
-void Prepare(const GemmArgs& args, Kernel& kernel) {
-  PrepareProduct(Product(args), kernel);
 }
 
 }  // namespace infini::ops::cpu

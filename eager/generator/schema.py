@@ -189,7 +189,7 @@ def operator(
         packed: The inputs whose kernels read a packed constant as it lies.
         written_with: Inputs that are also written, each when another argument is present.
         checked: The inputs whose contents can fail a call, if they are integers.
-        family: `"product"` or `"norm"`, if its kernels are those of `Product` or `Norm`.
+        family: `"product"`, `"norm"` or `"comparison"`, if the class of that name has its kernels.
         mixes: For inputs that may carry a batch: how many of their last axes the operator mixes, or
             `"dim"` for that one axis. An axis that the result lacks need not count. All inputs of
             an elementwise operator have 0.

@@ -72,12 +72,12 @@ def _declarations(op: Operator) -> str:
     arguments = f"const {op.camel}Args& args"
     if not op.map_dtypes:
         lines.append(f"void Check({arguments}, Results& results);")
-    if not op.functors:
+    if not op.functors and op.family == "other":
         lines += [
             f"namespace {family} {{ void Prepare({arguments}, Kernel& kernel); }}"
             for family in FAMILIES
         ]
-    elif not op.map_dtypes:
+    elif op.functors and not op.map_dtypes:
         lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
     return "\n".join(lines)
 
@@ -198,7 +198,10 @@ def source() -> str:
 
 
 def _kernel(op: Operator) -> str:
-    prepare = f"Prepare(Read{op.camel}(call), kernel)"
+    arguments = f"Read{op.camel}(call)"
+    if op.family != "other":
+        arguments = f"{camel_case(op.family)}({arguments})"
+    prepare = f"Prepare({arguments}, kernel)"
     if op.functors:
         prepare = "call.op().visit_map(call, [&](const Map& map) { PrepareMap(map, kernel); })"
     return f"      [](const Call& call, Kernel& kernel) {{\n        {prepare};\n      }},"
@@ -212,5 +215,6 @@ def kernels(family: str) -> str:
         *map(_kernel, OPERATORS),
         "  };\n  return kAll[op.index];\n}",
     ]
-    includes = ['"eager/backend.h"', '"eager/operators.h"']
+    shared = sorted({op.family for op in OPERATORS} - {"other"})
+    includes = [f'"eager/{name}.h"' for name in ("backend", "operators", *shared)]
     return text.source(includes, f"infini::ops::{family}", ["\n".join(lines)])

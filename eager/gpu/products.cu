@@ -234,7 +234,9 @@ void WidenWeights(Product& product, std::optional<Tensor> (&copies)[2],
   }
 }
 
-void PrepareProduct(Product&& product, Kernel& kernel) {
+}  // namespace
+
+void Prepare(Product&& product, Kernel& kernel) {
   if (product.out->numel() == 0) return;
   const ProductLoops given(*product.a, *product.b, *product.out);
   ProductSlots slots;
@@ -258,8 +260,6 @@ void PrepareProduct(Product&& product, Kernel& kernel) {
       });
 }
 
-}  // namespace
-
 bool HasFewRows(const Product& product) {
   return product.b->stride(-2) == 1 &&
          ProductLoops(*product.a, *product.b, *product.out).rows.extent <=
@@ -271,19 +271,7 @@ void PrepareProduct(const Product& product, const Operand& out,
   Product redirected(MatmulArgs{product.a, product.b, out});
   redirected.bias = product.bias;
   redirected.alpha = product.alpha;
-  PrepareProduct(std::move(redirected), kernel);
-}
-
-void Prepare(const LinearArgs& args, Kernel& kernel) {
-  PrepareProduct(Product(args), kernel);
-}
-
-void Prepare(const MatmulArgs& args, Kernel& kernel) {
-  PrepareProduct(Product(args), kernel);
-}
-
-void Prepare(const GemmArgs& args, Kernel& kernel) {
-  PrepareProduct(Product(args), kernel);
+  Prepare(std::move(redirected), kernel);
 }
 
 }  // namespace infini::ops::gpu

@@ -8,6 +8,7 @@
 #include "eager/gpu/packs.h"
 #include "eager/gpu/reduce.h"
 #include "eager/grid.h"
+#include "eager/norm.h"
 
 namespace infini::ops::gpu {
 namespace {
@@ -130,24 +131,13 @@ struct ArgmaxKernel {
   ArgmaxLoops loops;
 };
 
-void PrepareNorm(const Operand& input, const Operand& weight,
-                 const Operand& bias, double eps, bool centers,
-                 const Operand& out, Kernel& kernel) {
-  const RowPairs rows(input, out, input->ndim() - 1);
-  AddLaunch(kernel, rows.geometry(),
-            NormKernel{rows, Grid(weight), Grid(bias), eps, centers});
-}
-
 }  // namespace
 
-void Prepare(const RmsNormArgs& args, Kernel& kernel) {
-  PrepareNorm(args.input, args.weight, Operand(), args.eps, false, args.out,
-              kernel);
-}
-
-void Prepare(const LayerNormArgs& args, Kernel& kernel) {
-  PrepareNorm(args.input, args.weight, args.bias, args.eps, true, args.out,
-              kernel);
+void Prepare(const Norm& norm, Kernel& kernel) {
+  const RowPairs rows(norm.input, norm.out, norm.input->ndim() - 1);
+  AddLaunch(kernel, rows.geometry(),
+            NormKernel{rows, Grid(norm.weight), Grid(norm.bias), norm.eps,
+                       norm.centers});
 }
 
 void Prepare(const SoftmaxArgs& args, Kernel& kernel) {

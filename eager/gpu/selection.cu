@@ -112,38 +112,14 @@ struct IndexSelectKernel {
   IndexSelectLoops loops;
 };
 
-void PrepareComparison(const Comparison& call, Kernel& kernel) {
+}  // namespace
+
+void Prepare(const Comparison& call, Kernel& kernel) {
   if (call.out->numel() == 0) return;
   VisitComputeType(call.input->dtype(), [&](auto zero) {
     const ComparisonKernel<decltype(zero)> body(call);
     AddLaunch(kernel, body.loops.geometry(), body);
   });
-}
-
-}  // namespace
-
-void Prepare(const EqArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const NeArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const LtArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const LeArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const GtArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
-}
-
-void Prepare(const GeArgs& args, Kernel& kernel) {
-  PrepareComparison(Comparison(args), kernel);
 }
 
 void Prepare(const WhereArgs& args, Kernel& kernel) {
