@@ -61,13 +61,9 @@ void Graph::MarkTemporary(const Tensor& tensor) {
           "wider element");
     }
   }
-  const graph::Shaping& shaping = recording_->shaping;
-  for (const auto* ports :
-       {&shaping.inputs, &shaping.outputs, &shaping.states}) {
-    for (const graph::NamedView& port : *ports) {
-      if (std::ranges::count(ids, port.view.buffer) > 0)
-        Refuse("the tensor cannot be a temporary: it is '", port.name, "'");
-    }
+  for (graph::BufferId id : ids) {
+    if (const graph::NamedView* port = recording_->shaping.FindPort(id))
+      Refuse("the tensor cannot be a temporary: it is '", port->name, "'");
   }
   graph::Recording& recording = Edit();
   for (graph::BufferId id : ids) {

@@ -4,7 +4,6 @@
 
 #include "eager/backend.h"
 #include "eager/refuse.h"
-#include "eager/validate.h"
 #include "graph/buckets/padding.h"
 #include "graph/shapes/resizer.h"
 #include "infini/functional_ops.h"
@@ -124,11 +123,8 @@ OwnedTensor ExecSet::State(std::string_view name) const {
 void ExecSet::BindState(std::string_view name, const Tensor& tensor) {
   const std::size_t index = IndexOfState(name);
   const Tensor recorded = RecordedState(index);
-  ValidateTensor("the state", tensor);
-  RefusePlaceholder("the state", tensor);
+  ValidateState(tensor);
   RequireSameLayout("the state", tensor, recorded);
-  if (tensor.storage() != nullptr && !tensor.storage()->writable())
-    Refuse("the state is a constant or read-only");
   const std::lock_guard lock(mutex_);
   for (const auto& [sizes, exec] : execs_) exec->Rebind(recorded, tensor);
   states_[index].emplace(tensor);

@@ -22,12 +22,6 @@ constexpr std::size_t kExamples[kMostExtents][2] = {
 
 std::atomic<std::uint64_t> last_owner = 0;
 
-Dims ExamplesOf(Span<Extent> extents) {
-  Dims examples;
-  for (const Extent& extent : extents) examples.push_back(extent.example());
-  return examples;
-}
-
 }  // namespace
 
 Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples) {
@@ -109,10 +103,7 @@ void Recorder::AddOutput(const Tensor& tensor, std::string_view name) {
 }
 
 void Recorder::AddState(const Tensor& tensor, std::string_view name) {
-  ValidateTensor("the state", tensor);
-  RefusePlaceholder("the state", tensor);
-  if (tensor.storage() != nullptr && !tensor.storage()->writable())
-    Refuse("the state is a constant or read-only");
+  ValidateState(tensor);
   const auto lock = LockOpen();
   recording_.shaping.RequireNewName(name);
   recording_.shaping.states.push_back(

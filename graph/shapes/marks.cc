@@ -38,13 +38,8 @@ NamedView NewPort(const Recording& recording, const Tensor& tensor,
   const graph::Shaping& shaping = recording.shaping;
   shaping.RequireNewName(name);
   NamedView port{std::string(name), WholeViewOf(recording, tensor)};
-  for (const auto* ports :
-       {&shaping.inputs, &shaping.outputs, &shaping.states}) {
-    for (const NamedView& other : *ports) {
-      if (other.view.buffer == port.view.buffer)
-        Refuse("the tensor is '", other.name, "' already");
-    }
-  }
+  if (const NamedView* other = shaping.FindPort(port.view.buffer))
+    Refuse("the tensor is '", other->name, "' already");
   return port;
 }
 

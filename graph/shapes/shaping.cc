@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "eager/refuse.h"
+#include "eager/validate.h"
 
 namespace infini::ops::graph {
 
@@ -21,12 +22,28 @@ const NamedExtent& Shaping::AddExtent(NamedExtent extent) {
   return extents.emplace_back(std::move(extent));
 }
 
+const NamedView* Shaping::FindPort(BufferId buffer) const {
+  for (const auto* ports : {&inputs, &outputs, &states}) {
+    for (const NamedView& port : *ports) {
+      if (port.view.buffer == buffer) return &port;
+    }
+  }
+  return nullptr;
+}
+
 void Shaping::RequireNewName(std::string_view name) const {
   if (name.empty()) Refuse("the name is empty");
   for (const auto* ports : {&inputs, &outputs, &states}) {
     if (std::ranges::count(*ports, name, &NamedView::name) > 0)
       Refuse("the graph has a tensor named '", name, "' already");
   }
+}
+
+void ValidateState(const Tensor& tensor) {
+  ValidateTensor("the state", tensor);
+  RefusePlaceholder("the state", tensor);
+  if (tensor.storage() != nullptr && !tensor.storage()->writable())
+    Refuse("the state is a constant or read-only");
 }
 
 }  // namespace infini::ops::graph

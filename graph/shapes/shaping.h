@@ -88,6 +88,8 @@ struct Shaping {
 
   const NamedExtent* FindExtent(std::string_view name) const;
   const NamedExtent& AddExtent(NamedExtent extent);
+  // The input, output or state in `buffer`, or null.
+  const NamedView* FindPort(BufferId buffer) const;
   // Refuses an empty name, or one that any port has.
   void RequireNewName(std::string_view name) const;
 
@@ -101,6 +103,9 @@ struct Shaping {
   std::vector<NamedView> outputs;
   std::vector<NamedView> states;
 };
+
+// Refuses a tensor that could not keep a state between runs.
+void ValidateState(const Tensor& tensor);
 
 }  // namespace infini::ops::graph
 

@@ -62,12 +62,6 @@ py::object FromExtent(const Extent& extent) {
   return extent.is_fixed() ? py::int_(extent.example()) : py::cast(extent);
 }
 
-Dims ExamplesOf(const Extents& extents) {
-  Dims examples;
-  for (const Extent& extent : extents) examples.push_back(extent.example());
-  return examples;
-}
-
 Extents ShapeOf(const Tensor& tensor) {
   if (const auto capture = CaptureWithExtents())
     return capture->ShapeOf(tensor);

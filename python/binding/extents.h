@@ -18,8 +18,6 @@ Extents ToExtents(py::handle object);
 // An int if it is fixed.
 py::object FromExtent(const Extent& extent);
 
-Dims ExamplesOf(const Extents& extents);
-
 Extents ShapeOf(const Tensor& tensor);
 // Refuses to give Python, as `what`, a number that follows a named extent.
 void RequireFixedShape(const Tensor& tensor, const char* what);

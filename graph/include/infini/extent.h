@@ -6,6 +6,7 @@
 #include <string>
 
 #include "infini/ops/export.h"
+#include "infini/ops/views.h"
 
 namespace infini::ops {
 namespace graph {
@@ -35,6 +36,12 @@ class INFINI_OPS_API Extent {
   std::int64_t example_;
   std::shared_ptr<const graph::Expression> expression_;
 };
+
+inline Dims ExamplesOf(Span<Extent> extents) {
+  Dims examples;
+  for (const Extent& extent : extents) examples.push_back(extent.example());
+  return examples;
+}
 
 INFINI_OPS_API Extent operator+(const Extent& a, const Extent& b);
 INFINI_OPS_API Extent operator-(const Extent& a, const Extent& b);

@@ -124,9 +124,6 @@ class INFINI_OPS_API Runner {
 
   RunnerCounts counts() const;
 
-  // Whether both are copies of one runner.
-  bool operator==(const Runner& other) const { return execs_ == other.execs_; }
-
  private:
   std::shared_ptr<graph::ExecSet> execs_;
 };
