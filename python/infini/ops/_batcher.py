@@ -1,18 +1,16 @@
 """Joining requests from many threads into one run."""
 
 import math
-import threading
 import weakref
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from infini import _core
 from infini._core import Tensor
-from infini.ops import _compile
 from infini.ops._capture import Graph
+from infini.ops._compile import compile_afresh
 from infini.ops._futures import Courier, Rebuild, Request
-from infini.ops._recording import Recording
+from infini.ops._recording import Call, Recording
 from infini.ops._types import TensorLike
 
 
@@ -71,38 +69,19 @@ class _FunctionRouter:
     """Records the function once for all requests that differ only along axis 0."""
 
     def __init__(self, function: Callable[..., Any], max_size: int) -> None:
-        self._function = function
-        self._max_size = max_size
-        self._routes: OrderedDict[Hashable, tuple[Recording, _Route]] = OrderedDict()
-        self._lock = threading.RLock()
-        self._recording_lock = threading.RLock()  # Apart, so that hits never wait for a miss.
+        self._recordings = compile_afresh(function, max_size)
+        # An endpoint goes when its recording is dropped.
+        self._endpoints: MutableMapping[Recording, _core.Endpoint] = weakref.WeakKeyDictionary()
 
     def find(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[_Route, Sequence[TensorLike]]:
-        key, tensors = _compile.batched_key(args, kwargs)
-        return self._look_up(key) or self._record(key, args, kwargs), tensors
-
-    def _look_up(self, key: Hashable) -> _Route | None:
-        with self._lock:
-            recording, route = self._routes.get(key, (None, None))
-            if recording is None or recording.is_stale():
-                return None
-            self._routes.move_to_end(key)
-            return route
-
-    def _record(self, key: Hashable, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Route:
-        with self._recording_lock:
-            if made_meanwhile := self._look_up(key):
-                return made_meanwhile
-            recording = _compile.record_batched(self._function, args, kwargs)
-            route = _Route(_core.Endpoint(recording.runner, {}), recording.rebuild)
-            with self._lock:
-                self._routes[key] = recording, route
-                self._routes.move_to_end(key)
-                if len(self._routes) > self._max_size:
-                    self._routes.popitem(last=False)
-            return route
+        call = Call(args, kwargs, batched=True)
+        recording = self._recordings._recording_for(call)
+        endpoint = self._endpoints.get(recording)
+        if endpoint is None:
+            endpoint = self._endpoints.setdefault(recording, _core.Endpoint(recording.runner, {}))
+        return _Route(endpoint, recording.rebuild), call.tensors
 
 
 class Batcher:

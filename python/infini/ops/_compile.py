@@ -61,16 +61,16 @@ class Compiled(Generic[Result]):
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.explain`, for the recording that these arguments use. Runs nothing."""
-        return self._exec_for(Call(args, kwargs)).explain()
+        return self._recording_for(Call(args, kwargs)).exec.explain()
 
     def to_dot(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.to_dot`, for the recording that these arguments use. Runs nothing."""
-        return self._exec_for(Call(args, kwargs)).to_dot()
+        return self._recording_for(Call(args, kwargs)).exec.to_dot()
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """Calls the function once, with all its effects, and times each step."""
         call = Call(args, kwargs)
-        return Profile(self._exec_for(call), call.tensors, 1, None)
+        return Profile(self._recording_for(call).exec, call.tensors, 1, None)
 
     def cache_info(self) -> CacheInfo:
         """How often a recording was found, made and dropped, and how many are kept."""
@@ -84,8 +84,8 @@ class Compiled(Generic[Result]):
             self._recordings.clear()
             self._batches.clear()
 
-    def _exec_for(self, call: Call) -> _core.GraphExec | _core.Runner:
-        return (self._find(call) or self._record(call)).exec
+    def _recording_for(self, call: Call) -> Recording:
+        return self._find(call) or self._record(call)
 
     def _find(self, call: Call) -> Recording | None:
         with self._lock:
@@ -147,20 +147,11 @@ def _is_one_batch(tensors: list[Tensor]) -> bool:
     return len(rows) == 1 and rows != {()} and all(x.is_contiguous() for x in tensors)
 
 
-def batched_key(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Hashable, list[Tensor]]:
-    """A key that is equal for calls that differ only along axis 0, and their tensors."""
-    call = Call(args, kwargs, batched=True)
-    return call.key, call.tensors
-
-
-def record_batched(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Recording:
-    """Records `function` with axis 0 of every tensor argument named "batch"."""
-    call = Call(args, kwargs, batched=True)
+def compile_afresh(function: Callable[..., Any], max_size: int) -> Compiled[Any]:
+    """With recordings of its own. A function that is compiled already keeps its options."""
     if isinstance(function, Compiled):
-        return Recording(function._function, call, function._options)
-    return Recording(function, call, _core.GraphOptions())
+        return Compiled(function._function, max_size, function._options)
+    return Compiled(function, max_size, _core.GraphOptions())
 
 
 @overload
