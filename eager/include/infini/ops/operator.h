@@ -76,6 +76,7 @@ struct Parameter {
 using Form = std::uint32_t;
 
 class Call;
+class ForeignKernel;
 class Results;
 struct Map;
 using MapVisitor = std::function<void(const Map& map)>;
@@ -96,9 +97,30 @@ struct Operator {
   bool (*shortcut)(Span<Argument> arguments);
   // Null unless it is built on functors. Says which one a call comes down to.
   void (*visit_map)(const Call& call, const MapVisitor& visit);
+  // Null unless code from outside the library does the work: a custom operator,
+  // or a plug-in's implementation of a built-in one.
+  const ForeignKernel* foreign = nullptr;
+  std::size_t implementation_index = 0;
 };
 
+// The built-in ones.
 INFINI_OPS_API Span<const Operator*> Operators();
+
+// A built-in or a registered operator, or null. It lasts as long as the
+// process.
+INFINI_OPS_API const Operator* FindOperator(std::string_view name);
+
+// What Config::set_implementation_index may choose for `op` on such a device.
+// Empty if this build or this machine has none.
+INFINI_OPS_API std::vector<std::size_t> ActiveImplementationIndices(
+    const Operator& op, Device::Type type);
+
+// One implementation of `op`, as an operator of its own with the same name and
+// parameters. That is what a graph records. Refuses an index that is not
+// active.
+INFINI_OPS_API const Operator& ImplementationOf(const Operator& op,
+                                                std::size_t index,
+                                                Device::Type type);
 
 // Checks the call, then runs it, or records it if `handle` is capturing. There
 // is one argument for each parameter. Throws Error before any write.
