@@ -6,7 +6,7 @@ set(generated_sources
 
 # Run while configuring, so that the headers exist for every target and tool.
 # Editing a declaration or the generator configures again.
-file(GLOB generator_inputs CONFIGURE_DEPENDS declarations.py generator/*.py)
+file(GLOB generator_inputs CONFIGURE_DEPENDS declarations/*.py generator/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
 execute_process(
   COMMAND ${Python_EXECUTABLE} -B -m generator ${INFINI_GENERATED}

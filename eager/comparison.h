@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "eager/loop_nest.h"
-#include "eager/operators.h"
+#include "eager/map_operators.h"
 
 namespace infini::ops {
 

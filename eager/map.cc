@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "eager/operators.h"
+#include "eager/map_operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "eager/loop_nest.h"
+#include "eager/map_operators.h"
 #include "eager/operators.h"
 
 namespace infini::ops {

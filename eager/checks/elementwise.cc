@@ -1,7 +1,7 @@
 #include <cstdint>
 
 #include "eager/checks/common.h"
-#include "eager/operators.h"
+#include "eager/map_operators.h"
 
 namespace infini::ops {
 namespace {

@@ -5,6 +5,7 @@
 #include "eager/cpu/functor_cost.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
+#include "eager/cpu/simd/map.h"
 #include "eager/map.h"
 
 namespace infini::ops::cpu {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/cpu/simd/routines.h"
+#include "eager/cpu/simd/map.h"
 
 namespace infini::ops::cpu {
 namespace {

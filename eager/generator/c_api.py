@@ -1,7 +1,7 @@
 """Emits the C function of each operator signature."""
 
 from generator import functional, text
-from generator.schema import OPERATORS, Kind, Operator, Parameter, Signature
+from generator.schema import Kind, Operator, Parameter, Signature, by_name
 
 _TYPES = {
     Kind.TENSOR: "InfiniOpsTensor",
@@ -51,7 +51,7 @@ def header() -> str:
             [text.comment(op.doc)]
             + [prototype(op, signature, "INFINI_OPS_API ") for signature in op.signatures()]
         )
-        for op in OPERATORS
+        for op in by_name()
     ]
     blocks = ["INFINI_OPS_BEGIN_C", *blocks, "INFINI_OPS_END_C"]
     return text.guarded("INFINI_C_OPS_H_", text.source(['"infini/c_types.h"'], "", blocks))
@@ -71,6 +71,11 @@ def _definition(op: Operator, signature: Signature) -> str:
 
 
 def source() -> str:
-    blocks = [_definition(op, signature) for op in OPERATORS for signature in op.signatures()]
-    includes = ['"infini/c_ops.h"', '"capi/arguments.h"', '"eager/operators.h"']
+    blocks = [_definition(op, signature) for op in by_name() for signature in op.signatures()]
+    includes = [
+        '"infini/c_ops.h"',
+        '"capi/arguments.h"',
+        '"eager/map_operators.h"',
+        '"eager/operators.h"',
+    ]
     return text.source(includes, "infini::ops::capi", blocks)

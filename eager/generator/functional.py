@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from generator import table, text
-from generator.schema import OPERATORS, Kind, Operator, Parameter, Signature
+from generator.schema import Kind, Operator, Parameter, Signature, by_name
 
 _TYPES = {
     Kind.TENSOR: "const Tensor&",
@@ -45,7 +45,7 @@ def header() -> str:
             [text.comment(op.doc)]
             + [_prototype(op, each, "INFINI_OPS_API ", ";") for each in op.signatures()]
         )
-        for op in OPERATORS
+        for op in by_name()
     ]
     includes = ["<cstdint>", "<optional>", "<string_view>", "<vector>"]
     includes += ['"infini/ops/error.h"', '"infini/ops/scalar.h"', '"infini/ops/types.h"']
@@ -60,8 +60,13 @@ def source() -> str:
         + f"\n  Invoke(handle, config, k{op.camel}, "
         + arguments(op, signature, lambda parameter: f"ToArgument({parameter.name})")
         + ");\n}"
-        for op in OPERATORS
+        for op in by_name()
         for signature in op.signatures()
     ]
-    includes = ['"infini/functional_ops.h"', "<array>", '"eager/operators.h"']
+    includes = [
+        '"infini/functional_ops.h"',
+        "<array>",
+        '"eager/map_operators.h"',
+        '"eager/operators.h"',
+    ]
     return text.source(includes, "infini::ops::functional", blocks)

@@ -27,7 +27,7 @@ _EXPORTED = [name for name in _NAMES if name != "arange"]
 
 
 def _declare(parameter: Parameter, *, default: bool) -> str:
-    types = [_TYPES[kind] for kind in (parameter.kind, parameter.number) if kind]
+    types = [_TYPES[kind] for kind in (parameter.kind, parameter.alternative) if kind]
     annotated = f"{parameter.name}: " + " | ".join(types + ["None"] * parameter.optional)
     return f"{annotated} = {parameter.default!r}" if default else annotated
 

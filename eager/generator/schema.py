@@ -69,7 +69,7 @@ _KINDS: dict[object, Kind] = {
 class Parameter:
     name: str
     kind: Kind
-    number: Kind | None  # What may stand in for the tensor, in `Tensor | Scalar`.
+    alternative: Kind | None  # The second type of a union, as in `Tensor | Scalar`.
     optional: bool
     role: str  # As in C++'s `Role`.
     default: Any
@@ -120,18 +120,19 @@ class Operator:
     def signatures(self) -> Iterator[Signature]:
         for suffix, form in self.forms.items():
             yield Signature(suffix, form)
-            if any(parameter.number for parameter in form):
-                yield Signature("Scalar" + suffix, tuple(map(_as_number, form)))
+            if alternatives := {parameter.alternative for parameter in form} - {None}:
+                word = "String" if Kind.STRING in alternatives else "Scalar"
+                yield Signature(word + suffix, tuple(map(_as_alternative, form)))
 
 
 def camel_case(name: str) -> str:
     return "".join(word.capitalize() for word in name.split("_"))
 
 
-def _as_number(parameter: Parameter) -> Parameter:
-    if parameter.number is None:
+def _as_alternative(parameter: Parameter) -> Parameter:
+    if parameter.alternative is None:
         return parameter
-    return replace(parameter, kind=parameter.number, optional=False)
+    return replace(parameter, kind=parameter.alternative, optional=False)
 
 
 def _read_parameter(declared: inspect.Parameter) -> Parameter:
@@ -143,7 +144,7 @@ def _read_parameter(declared: inspect.Parameter) -> Parameter:
     return Parameter(
         name=declared.name,
         kind=kinds[0],
-        number=kinds[1] if len(kinds) > 1 else None,
+        alternative=kinds[1] if len(kinds) > 1 else None,
         optional=NoneType in choices,
         role=role,
         default=None if role == "kResult" else declared.default,
@@ -161,6 +162,10 @@ def _read_form(
 
 OPERATORS: list[Operator] = []
 Declaration = Callable[..., None]
+
+
+def by_name() -> list[Operator]:
+    return sorted(OPERATORS, key=lambda op: op.name)
 
 
 def operator(
@@ -189,7 +194,8 @@ def operator(
         packed: The inputs whose kernels read a packed constant as it lies.
         written_with: Inputs that are also written, each when another argument is present.
         checked: The inputs whose contents can fail a call, if they are integers.
-        family: `"product"`, `"norm"` or `"comparison"`, if the class of that name has its kernels.
+        family: If it shares its kernels, the header in `eager/` whose class of that name they take.
+            Graphs can fuse a `"product"` and a `"norm"`.
         mixes: For inputs that may carry a batch: how many of their last axes the operator mixes, or
             `"dim"` for that one axis. An axis that the result lacks need not count. All inputs of
             an elementwise operator have 0.

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 
 from generator import text
-from generator.schema import OPERATORS, Kind, Operator, Parameter, camel_case
+from generator.schema import OPERATORS, Kind, Operator, Parameter, by_name, camel_case
 
 FAMILIES = ("cpu", "gpu")
+_FUSED = ("product", "norm")
 
 _TYPES = {
     Kind.TENSOR: "Operand",
@@ -42,19 +43,17 @@ def _fields(op: Operator) -> Iterator[tuple[str, str]]:
             yield f"Operand {parameter.name}", f"call.operand({index})"
         elif parameter.kind is Kind.TENSORS:
             yield f"OperandList {parameter.name}", f"call.operands({index})"
-        elif parameter.optional:
+        elif parameter.optional or parameter.alternative:
             yield (
                 f"std::optional<{type_name}> {parameter.name}",
                 f"call.find<{type_name}>({index})",
             )
         else:
             yield f"{type_name} {parameter.name}", f"call.get<{type_name}>({index})"
-        if parameter.number:
-            number = _TYPES[parameter.number]
-            yield (
-                f"std::optional<{number}> {parameter.name}_number",
-                f"call.find<{number}>({index})",
-            )
+        if parameter.alternative:
+            other = _TYPES[parameter.alternative]
+            word = "string" if parameter.alternative is Kind.STRING else "number"
+            yield f"std::optional<{other}> {parameter.name}_{word}", f"call.find<{other}>({index})"
 
 
 def _declarations(op: Operator) -> str:
@@ -72,21 +71,25 @@ def _declarations(op: Operator) -> str:
     arguments = f"const {op.camel}Args& args"
     if not op.map_dtypes:
         lines.append(f"void Check({arguments}, Results& results);")
-    if not op.functors and op.family == "other":
+    if not op.functors:
         lines += [
             f"namespace {family} {{ void Prepare({arguments}, Kernel& kernel); }}"
             for family in FAMILIES
         ]
-    elif op.functors and not op.map_dtypes:
+    elif not op.map_dtypes:
         lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
     return "\n".join(lines)
 
 
-def header() -> str:
-    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"', '"eager/map.h"']
-    return text.guarded(
-        "EAGER_OPERATORS_H_", text.source(includes, "infini::ops", map(_declarations, OPERATORS))
+def header(guard: str, *, maps: bool) -> str:
+    """Few sources need the operators that are built on functors, so those have their own."""
+    chosen = (
+        op
+        for op in by_name()
+        if (bool(op.functors) or op.family == "comparison" or op.name == "where") == maps
     )
+    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"']
+    return text.guarded(guard, text.source(includes, "infini::ops", map(_declarations, chosen)))
 
 
 def functors_header() -> str:
@@ -99,7 +102,7 @@ def functors_header() -> str:
 
 
 def _parameter(op: Operator, parameter: Parameter) -> str:
-    kinds = [kind.value for kind in (parameter.kind, parameter.number) if kind]
+    kinds = [kind.value for kind in (parameter.kind, parameter.alternative) if kind]
     kinds += ["kAbsent"] * (parameter.optional or parameter.is_result)
     accepts = " | ".join(f"Bit(ArgumentKind::{kind})" for kind in kinds)
     fields = [
@@ -173,7 +176,7 @@ def _definition(op: Operator) -> str:
             f"    .parameters = k{name}Parameters,",
             f"    .forms = k{name}Forms,",
             f"    .elementwise = {json.dumps(op.elementwise)},",
-            f"    .family = Family::k{camel_case(op.family)},",
+            f"    .family = Family::k{camel_case(op.family) if op.family in _FUSED else 'Other'},",
             "    .check = [](const Call& call, Results& results) {",
             f"        const auto args = Read{name}(call);\n        {check};\n    }},",
             *_shortcut(op),
@@ -193,7 +196,7 @@ def source() -> str:
         ]
     )
     includes = ['"eager/operators.h"', '"eager/checks/common.h"']
-    includes.append('"eager/cpu/shortcut.h"')
+    includes += ['"eager/cpu/shortcut.h"', '"eager/map.h"', '"eager/map_operators.h"']
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
 
 
@@ -216,5 +219,7 @@ def kernels(family: str) -> str:
         "  };\n  return kAll[op.index];\n}",
     ]
     shared = sorted({op.family for op in OPERATORS} - {"other"})
-    includes = [f'"eager/{name}.h"' for name in ("backend", "operators", *shared)]
+    includes = [
+        f'"eager/{name}.h"' for name in ("backend", "map", "map_operators", "operators", *shared)
+    ]
     return text.source(includes, f"infini::ops::{family}", ["\n".join(lines)])

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "eager/cpu/simd/dispatch.h"
-#include "eager/cpu/simd/routines.h"
+#include "eager/cpu/simd/map.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "eager/cpu/simd/map.cc"

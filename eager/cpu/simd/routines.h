@@ -6,17 +6,10 @@
 
 #include <cstddef>
 
-#include "eager/functors.h"
 #include "eager/numbers.h"
 #include "infini/ops/types.h"
 
 namespace infini::ops::cpu {
-
-// out[i] = functor(a[i], b[i], parameter), with as many of those as the functor
-// takes. `out` may be `a` or `b`. No element's bits depend on its position.
-using MapRoutine = void (*)(void* out, const void* a, const void* b,
-                            std::size_t count, Element parameter);
-MapRoutine FindMapRoutine(Functor functor, DataType compute_type);
 
 // Strides count bytes.
 using ConvertRoutine = void (*)(void* to, std::ptrdiff_t to_stride,

@@ -82,7 +82,7 @@ struct Map;
 using MapVisitor = std::function<void(const Map& map)>;
 
 // Operators of one family share their kernels, and so fuse alike.
-enum class Family { kOther, kProduct, kNorm, kComparison };
+enum class Family { kOther, kProduct, kNorm };
 
 struct Operator {
   const char* name;
