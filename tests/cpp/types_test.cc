@@ -176,6 +176,18 @@ TEST(ContainersTest, InsertAndEraseKeepTheOrder) {
   EXPECT_EQ(shape, (Sizes{1, 8, 2, 4, 5, 6, 7, 9}));
 }
 
+TEST(ContainersTest, AreAssignedAndWalkedLikeVectors) {
+  Shape shape = {9};
+  shape.assign(10, shape.front());
+  EXPECT_EQ(shape, Sizes(10, 9));
+  shape.assign({1, 2, 3});
+  const ShapeView view = shape;
+  EXPECT_EQ(Sizes(shape.cbegin(), shape.cend()), (Sizes{1, 2, 3}));
+  EXPECT_EQ(Sizes(view.cbegin(), view.cend()), (Sizes{1, 2, 3}));
+  EXPECT_EQ(Sizes(shape.rbegin(), shape.rend()), (Sizes{3, 2, 1}));
+  EXPECT_EQ(Sizes(view.rbegin(), view.rend()), (Sizes{3, 2, 1}));
+}
+
 TEST(ContainersTest, ViewsBorrowAndCompareWithOwners) {
   const Sizes sizes = {2, 3, 4};
   const Shape shape = {2, 3, 4};

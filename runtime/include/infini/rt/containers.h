@@ -19,6 +19,7 @@ template <typename T>
 class Span {
  public:
   using value_type = T;
+  using size_type = std::size_t;
   using iterator = const T*;
   using const_iterator = const T*;
 
@@ -38,6 +39,10 @@ class Span {
   constexpr const T* data() const noexcept { return data_; }
   constexpr const T* begin() const noexcept { return data_; }
   constexpr const T* end() const noexcept { return data_ + size_; }
+  constexpr const T* cbegin() const noexcept { return begin(); }
+  constexpr const T* cend() const noexcept { return end(); }
+  constexpr auto rbegin() const { return std::make_reverse_iterator(end()); }
+  constexpr auto rend() const { return std::make_reverse_iterator(begin()); }
   constexpr const T& front() const { return data_[0]; }
   constexpr const T& back() const { return data_[size_ - 1]; }
   constexpr const T& operator[](std::size_t i) const { return data_[i]; }
@@ -98,6 +103,12 @@ class SmallVector {
   const T* begin() const noexcept { return data_; }
   T* end() noexcept { return data_ + size_; }
   const T* end() const noexcept { return data_ + size_; }
+  const T* cbegin() const noexcept { return begin(); }
+  const T* cend() const noexcept { return end(); }
+  auto rbegin() { return std::make_reverse_iterator(end()); }
+  auto rbegin() const { return std::make_reverse_iterator(end()); }
+  auto rend() { return std::make_reverse_iterator(begin()); }
+  auto rend() const { return std::make_reverse_iterator(begin()); }
   T& front() { return data_[0]; }
   const T& front() const { return data_[0]; }
   T& back() { return data_[size_ - 1]; }
@@ -131,6 +142,13 @@ class SmallVector {
   void assign(Iterator first, Iterator last) {
     clear();
     for (; first != last; ++first) push_back(static_cast<T>(*first));
+  }
+  void assign(std::initializer_list<T> values) {
+    assign(values.begin(), values.end());
+  }
+  void assign(std::size_t count, T value) {
+    clear();
+    resize(count, value);
   }
   T* insert(const T* position, T value) {
     const std::ptrdiff_t index = position - data_;
