@@ -57,28 +57,41 @@ bool IsWorthPacking(const Tensor& tensor) {
 }
 
 std::shared_ptr<Storage> Pack(const Tensor& matrix) {
-  const std::size_t rows = matrix.size(0);
-  const std::size_t panels = DivideUp(rows, kPanelWidth);
-  const std::size_t panel_bytes =
-      kPanelWidth * matrix.size(1) * matrix.element_size();
-  auto storage = std::make_shared<PackedStorage>(
-      matrix, AllocateOnHugePages(panels * panel_bytes));
-  auto* packed = static_cast<std::byte*>(storage->base());
-  std::memset(packed + (panels - 1) * panel_bytes, 0, panel_bytes);
+  std::shared_ptr<Storage> packed = AllocatePacked(matrix);
+  PackRows(matrix, 0, *packed);
+  return packed;
+}
 
-  const ConvertRoutine copy =
-      FindConvertRoutine(matrix.dtype(), matrix.dtype());
-  const auto* source = static_cast<const std::byte*>(matrix.data());
-  rt::ForEachChunk(panels, [&](std::size_t panel) {
+std::shared_ptr<Storage> AllocatePacked(const Tensor& layout) {
+  const std::size_t panels = DivideUp(layout.size(0), kPanelWidth);
+  const std::size_t panel_bytes =
+      kPanelWidth * layout.size(1) * layout.element_size();
+  auto storage = std::make_shared<PackedStorage>(
+      layout, AllocateOnHugePages(panels * panel_bytes));
+  auto* base = static_cast<std::byte*>(storage->base());
+  std::memset(base + (panels - 1) * panel_bytes, 0, panel_bytes);
+  return storage;
+}
+
+void PackRows(const Tensor& rows, std::size_t first_row, Storage& packed) {
+  const auto& storage = static_cast<const PackedStorage&>(packed);
+  const std::size_t count = rows.size(0);
+  const ConvertRoutine copy = FindConvertRoutine(rows.dtype(), rows.dtype());
+  auto* base = static_cast<std::byte*>(storage.base());
+  const auto* source = static_cast<const std::byte*>(rows.data());
+  rt::ForEachChunk(DivideUp(count, kPanelWidth), [&](std::size_t panel) {
     for (std::size_t row = panel * kPanelWidth;
-         row < std::min(rows, (panel + 1) * kPanelWidth); ++row) {
-      copy(packed + storage->row_axis().OffsetOf(row),
-           storage->column_axis().stride,
-           source + static_cast<std::ptrdiff_t>(row) * ByteStride(matrix, 0),
-           ByteStride(matrix, 1), matrix.size(1));
+         row < std::min(count, (panel + 1) * kPanelWidth); ++row) {
+      copy(base + storage.row_axis().OffsetOf(first_row + row),
+           storage.column_axis().stride,
+           source + static_cast<std::ptrdiff_t>(row) * ByteStride(rows, 0),
+           ByteStride(rows, 1), rows.size(1));
     }
   });
-  return storage;
+}
+
+const Tensor& LayoutOfPacked(const Storage& packed) {
+  return static_cast<const PackedStorage&>(packed).layout();
 }
 
 Tensor PrepareUnpack(const Operand& packed, Kernel& kernel) {

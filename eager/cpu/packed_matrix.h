@@ -26,6 +26,13 @@ bool IsWorthPacking(const Tensor& tensor);
 
 std::shared_ptr<Storage> Pack(const Tensor& matrix);
 
+// Pack, a piece at a time: `rows` become those from `first_row` on.
+std::shared_ptr<Storage> AllocatePacked(const Tensor& layout);
+void PackRows(const Tensor& rows, std::size_t first_row, Storage& packed);
+
+// The row-major matrix that views of a packed storage refer to.
+const Tensor& LayoutOfPacked(const Storage& packed);
+
 // Copies what any view of a packed matrix needs to the workspace, and returns
 // the same view of that copy.
 Tensor PrepareUnpack(const Operand& packed, Kernel& kernel);

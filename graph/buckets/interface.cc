@@ -119,6 +119,7 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
   std::set<std::string> untrimmable;
   for (const NamedExtent& extent : recording.shaping.extents) {
     captured[extent.name] = extent.example;
+    if (extent.buckets) buckets.try_emplace(extent.name, *extent.buckets);
     std::size_t size = 0;
     const Program resized = ResizeSomehow(recording, extent, size);
     LabelAxes(inputs, resized.parameters, extent, size);

@@ -127,4 +127,26 @@ bool Runner::is_pure() const {
 
 RunnerCounts Runner::counts() const { return execs_->counts(); }
 
+Graph Runner::graph() const {
+  auto recording = std::make_shared<graph::Recording>(execs_->recording());
+  for (graph::NamedExtent& extent : recording->shaping.extents) {
+    if (!IsPadded(extent.name)) continue;
+    const std::vector<std::size_t>& sizes =
+        execs_->interface().buckets.at(extent.name);
+    // The batch is padded to the default sizes without being listed.
+    const bool is_listed = !sizes.empty() || extent.name != batch_extent();
+    extent.buckets = is_listed ? std::optional(sizes) : std::nullopt;
+  }
+  for (const graph::NamedView& state : recording->shaping.states) {
+    const OwnedTensor bound = State(state.name);
+    graph::Binding& binding = recording->bindings[state.view.buffer];
+    const std::uintptr_t address = bound.address() - state.view.offset();
+    if (address == binding.address) continue;
+    binding = {address, {}};
+    if (bound.storage() != nullptr)
+      binding.owners.push_back(bound.storage()->shared_from_this());
+  }
+  return Graph(std::move(recording));
+}
+
 }  // namespace infini::ops

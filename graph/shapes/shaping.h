@@ -40,6 +40,8 @@ struct NamedExtent {
   std::string name;
   std::size_t example;  // As captured.
   std::optional<std::size_t> other_example;
+  // For a runner whose options list none for it.
+  std::optional<std::vector<std::size_t>> buckets;
 };
 
 // How a view was made.

@@ -14,6 +14,7 @@ void BindOperators(py::module_& module);
 void BindExtent(py::module_& module);
 void BindGraph(py::module_& module);
 void BindRunner(py::module_& module);
+void BindFile(py::module_& module);
 void BindBatcher(py::module_& module);
 
 }  // namespace infini::ops::python

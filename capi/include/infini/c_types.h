@@ -27,6 +27,8 @@ typedef enum InfiniOpsStatus {
   INFINI_OPS_STATUS_QUEUE_FULL = 5,
   INFINI_OPS_STATUS_TIMED_OUT = 6,
   INFINI_OPS_STATUS_CANCELLED = 7,
+  // The system could not read or write a file.
+  INFINI_OPS_STATUS_IO_ERROR = 8,
 } InfiniOpsStatus;
 
 typedef enum InfiniOpsDataType {

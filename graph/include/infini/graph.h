@@ -61,6 +61,9 @@ class INFINI_OPS_API Graph {
   void NameAxis(const Tensor& tensor, std::int64_t axis,
                 std::string_view extent);
 
+  // For the library's own use.
+  const graph::Recording& recording() const { return *recording_; }
+
  private:
   friend class GraphExec;
   friend class Runner;

@@ -124,6 +124,9 @@ class INFINI_OPS_API Runner {
 
   RunnerCounts counts() const;
 
+  // Its graph, with its buckets and on the states that are bound now.
+  Graph graph() const;
+
  private:
   std::shared_ptr<graph::ExecSet> execs_;
 };
