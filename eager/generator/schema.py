@@ -106,6 +106,7 @@ class Operator:
     family: str
     mixes: Mapping[str, int | str]
     skips: str | None
+    seeds: str | None
 
     # Set where the check and the kernels follow from the functor alone.
     map_dtypes: str | None = None
@@ -180,6 +181,7 @@ def operator(
     family: str = "other",
     mixes: Mapping[str, int | str] | None = None,
     skips: str | None = None,
+    seeds: str | None = None,
 ) -> Callable[[Declaration], Operator]:
     """Declares an operator.
 
@@ -200,6 +202,7 @@ def operator(
             `"dim"` for that one axis. An axis that the result lacks need not count. All inputs of
             an elementwise operator have 0.
         skips: An input that, where it is negative, keeps that row from being written.
+        seeds: An attribute that is picked at random if absent. Such a call cannot be recorded.
     """
 
     def declare(function: Declaration) -> Operator:
@@ -226,6 +229,7 @@ def operator(
             family=family,
             mixes=dict.fromkeys(names, 0) if is_elementwise else mixes or {},
             skips=skips,
+            seeds=seeds,
         )
         OPERATORS.append(declared)
         return declared

@@ -122,6 +122,8 @@ def _parameter(op: Operator, parameter: Parameter) -> str:
         fields.append(f".mixed_axes = {'Parameter::kAxisDim' if mixed == 'dim' else mixed}")
     if parameter.name == op.skips:
         fields.append(".skips = true")
+    if parameter.name == op.seeds:
+        fields.append(".seeds = true")
     if parameter.has_default:
         fields.append(f".default_value = {default_value(op, parameter)}")
     return "    {" + ", ".join(fields) + "},"

@@ -69,6 +69,7 @@ struct Parameter {
   // one index depends on no other index, nor on which it is.
   int mixed_axes = kAllAxes;
   bool skips = false;  // Where it is negative, nothing is written.
+  bool seeds = false;  // If it is absent, each call picks another at random.
   std::optional<Argument> default_value = std::nullopt;
 };
 
