@@ -40,6 +40,20 @@ HWY_INLINE Floats PowerOfTwo(Ints exponent) {
                      hn::ShiftLeft<23>(exponent + hn::Set(kInts, 127)));
 }
 
+// Two factors reach both subnormals and infinity.
+HWY_INLINE Floats TimesPowerOfTwo(Floats x, Ints exponent) {
+  const Ints half = hn::ShiftRight<1>(exponent);
+  return x * PowerOfTwo(half) * PowerOfTwo(exponent - half);
+}
+
+// Adding this rounds to a whole number, left in the low bits of the sum.
+inline constexpr float kRoundingShift = 0x1.8p23F;
+
+HWY_INLINE Ints RoundedOff(Floats shifted) {
+  return hn::BitCast(kInts, shifted) -
+         hn::BitCast(kInts, Splat(kRoundingShift));
+}
+
 // exp(x) = 2^exponent * (1 + excess)
 struct SplitExp {
   Ints exponent;
@@ -47,11 +61,9 @@ struct SplitExp {
 };
 
 HWY_INLINE SplitExp SplitExpOf(Floats x) {
-  // Adding 1.5 * 2^23 rounds to a whole number, left in the low bits.
-  const Floats magic = Splat(0x1.8p23F);
   const Floats shifted =
-      hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), magic);
-  const Floats whole = shifted - magic;
+      hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), Splat(kRoundingShift));
+  const Floats whole = shifted - Splat(kRoundingShift);
   // ln 2 in two parts, the first so short that its product is exact.
   constexpr float kLn2High = 0x1.62e4p-1F;
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
@@ -60,17 +72,13 @@ HWY_INLINE SplitExp SplitExpOf(Floats x) {
   // Taylor's series, cut where the rest is a tenth of an ULP for |r| < 0.35.
   const Floats tail = Polynomial(r, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120,
                                  1.0F / 720, 1.0F / 5040);
-  return {hn::BitCast(kInts, shifted) - hn::BitCast(kInts, magic),
-          hn::MulAdd(tail, r * r, r)};
+  return {RoundedOff(shifted), hn::MulAdd(tail, r * r, r)};
 }
 
 HWY_INLINE Floats Exp(Floats x) {
   // Past these, the result is 0 or infinite anyway.
   const SplitExp split = SplitExpOf(AtMost(AtLeast(x, -104), 89));
-  // Two factors reach both subnormals and infinity.
-  const Ints half = hn::ShiftRight<1>(split.exponent);
-  return (split.excess + Splat(1)) * PowerOfTwo(half) *
-         PowerOfTwo(split.exponent - half);
+  return TimesPowerOfTwo(split.excess + Splat(1), split.exponent);
 }
 
 // Cheaper, for x <= 0 or NaN. What would be nearly subnormal is 0.
