@@ -50,6 +50,15 @@ inline void RequireDtype(const Operand& operand, const DataTypeSet& allowed) {
   }
 }
 
+// Returns the value of an argument `dtype`, if that is allowed.
+inline DataType ResultDtype(const DataTypeSet& allowed, DataType dtype) {
+  if (!allowed.Has(dtype)) {
+    RefuseUnsupported("dtype is ", dtype, ", but must be ",
+                      allowed.description);
+  }
+  return dtype;
+}
+
 inline void RequireSameDtype(const Operand& operand, const Operand& model) {
   if (operand && operand->dtype() != model->dtype()) {
     Refuse(operand.name(), " has dtype ", operand->dtype(), ", but ",
