@@ -30,7 +30,7 @@ HWY_INLINE Floats Patched(Floats result, FloatMask rare, Operands... operands) {
   if (HWY_LIKELY(hn::AllFalse(kFloats, rare))) return result;
   float lanes[kLanes];
   for (std::size_t i = 0; i < kLanes; ++i)
-    lanes[i] = kFunction(hn::ExtractLane(operands, i)...);
+    lanes[i] = static_cast<float>(kFunction(hn::ExtractLane(operands, i)...));
   return hn::IfThenElse(rare, Load(lanes), result);
 }
 

@@ -7,7 +7,6 @@
 #define EAGER_CPU_SIMD_EXPONENTIAL_INL_H_
 #endif
 
-#include <cstdint>
 #include <numbers>
 
 #include "eager/cpu/simd/doubles-inl.h"
@@ -52,16 +51,14 @@ HWY_INLINE Doubles Expm1(Doubles x) {
 
 // The natural logarithm of a positive, finite x, times `scale`.
 HWY_INLINE Doubles ScaledLog(Doubles x, double scale) {
-  // x = 2^exponent * m, with m between sqrt(1/2) and sqrt(2).
-  const Words least = BitsOf(Splat(std::numbers::sqrt2 / 2));
-  const Words moved = BitsOf(x) + (BitsOf(Splat(1)) - least);
-  const Doubles m =
-      FromBits((moved & hn::Set(kWords, (std::uint64_t{1} << 52) - 1)) + least);
+  // x = power * m, with power = 2^exponent and m between sqrt(1/2) and sqrt(2).
+  const Doubles moved = x * Splat(std::numbers::sqrt2);
+  const Doubles power = hn::And(moved, Splat(kInfinity));
   const Doubles exponent =
-      hn::Or(FromBits(hn::ShiftRight<52>(moved)), Splat(0x1p52)) -
+      hn::Or(FromBits(hn::ShiftRight<52>(BitsOf(moved))), Splat(0x1p52)) -
       Splat(0x1p52 + 1023);
   // log(m) = 2 atanh(s). That over s, in s^2: 4.8e-12, which Pow needs.
-  const Doubles s = (m - Splat(1)) / (m + Splat(1));
+  const Doubles s = (x - power) / (x + power);
   const Doubles slope = Polynomial(
       s * s, scale * 2, scale * 0.66666665648236, scale * 0.40000334634284,
       scale * 0.28537340208824, scale * 0.23581607990569);
@@ -219,7 +216,12 @@ HWY_INLINE Floats Sigmoid(Floats x) {
 }
 
 HWY_INLINE Floats LogSigmoid(Floats x) {
-  return AtMost(x, 0) - Log1p(Exp(hn::Neg(hn::Abs(x))));
+  const Floats small = Exp(hn::Neg(hn::Abs(x)));
+  // log(1 + small) = 2 atanh(s / 2). That over s, in s^2: 4.5e-9.
+  const Floats s = small / hn::MulAdd(small, Splat(0.5F), Splat(1));
+  const Floats tail = Polynomial(s * s, 0.0833330203F, 0.0125067275F,
+                                 0.00218764040F, 0.000547109765F);
+  return AtMost(x, 0) - hn::MulAdd(s * s * s, tail, s);
 }
 
 }  // namespace infini::ops::cpu::HWY_NAMESPACE::math

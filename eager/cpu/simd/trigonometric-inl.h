@@ -107,20 +107,16 @@ HWY_INLINE Doubles Atan(Doubles x) { return Atan2(x, Splat(1)); }
 
 }  // namespace wide
 
-// Reducing these needs more bits of pi than LessHalfTurns has.
-HWY_INLINE FloatMask IsHugeAngle(Floats x) {
-  return hn::Abs(x) > Splat(0x1p24F);
+// Reducing a huge angle needs more bits of pi than LessHalfTurns has.
+template <auto kFunction, double (*kOfHugeAngle)(double)>
+HWY_INLINE Floats OfAngle(Floats x) {
+  return Patched<kOfHugeAngle>(InDoubles<kFunction>(x),
+                               hn::Abs(x) > Splat(0x1p24F), x);
 }
 
-HWY_INLINE Floats Sin(Floats x) {
-  return Patched<sinf>(InDoubles<wide::Sin>(x), IsHugeAngle(x), x);
-}
-HWY_INLINE Floats Cos(Floats x) {
-  return Patched<cosf>(InDoubles<wide::Cos>(x), IsHugeAngle(x), x);
-}
-HWY_INLINE Floats Tan(Floats x) {
-  return Patched<tanf>(InDoubles<wide::Tan>(x), IsHugeAngle(x), x);
-}
+HWY_INLINE Floats Sin(Floats x) { return OfAngle<wide::Sin, std::sin>(x); }
+HWY_INLINE Floats Cos(Floats x) { return OfAngle<wide::Cos, std::cos>(x); }
+HWY_INLINE Floats Tan(Floats x) { return OfAngle<wide::Tan, std::tan>(x); }
 
 HWY_INLINE Floats SinOverX(Floats x) {
   return hn::IfThenElse(x == Splat(0), Splat(1), Sin(x) / x);
