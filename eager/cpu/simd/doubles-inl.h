@@ -82,10 +82,9 @@ HWY_INLINE Whole Nearest(Doubles x, double scale = 1) {
 
 }  // namespace wide
 
-// Widens the operands, applies a function from `wide`, and rounds once. It is
-// not inlined, since a copy in each unrolled loop would only cost build time.
+// Widens the operands, applies a function from `wide`, and rounds once.
 template <auto kFunction, typename... Operands>
-HWY_NOINLINE Floats InDoubles(Operands... operands) {
+HWY_INLINE Floats InDoubles(Operands... operands) {
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
   // Highway's emulated demotion turns infinities into finite numbers.
   float lanes[kLanes];
