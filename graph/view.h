@@ -19,6 +19,11 @@ struct View {
 
   std::size_t offset() const { return layout.address(); }
   ByteRange range() const { return RangeOf(layout); }
+  // Whether its elements all lie in a buffer of this size.
+  bool LiesWithin(std::size_t bytes) const {
+    return layout.numel() == 0 ||
+           (range().begin <= range().end && range().end <= bytes);
+  }
 
   // The tensor that this is, when the buffer begins at `base`.
   Tensor At(std::uintptr_t base, const Storage* storage = nullptr) const;

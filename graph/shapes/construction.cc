@@ -132,14 +132,7 @@ Extent Recorder::ExtentOf(const View& view, std::size_t axis,
     shaping.assumptions.push_back({view, axis, guess});
     return guess;
   }
-  shaping.measured.push_back(view);
-  return {static_cast<std::int64_t>(size),
-          std::make_shared<Expression>(
-              Expression{.kind = Expression::Kind::kAxis,
-                         .text = ToText("size#", shaping.measured.size()),
-                         .owner = shaping.owner,
-                         .index = shaping.measured.size() - 1,
-                         .axis = axis})};
+  return shaping.Measure(view, axis);
 }
 
 void Recorder::NoteIfClamped(const Derivation& slice, Resizer& resizer) {

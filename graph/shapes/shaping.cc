@@ -22,6 +22,17 @@ const NamedExtent& Shaping::AddExtent(NamedExtent extent) {
   return extents.emplace_back(std::move(extent));
 }
 
+Extent Shaping::Measure(const View& view, std::size_t axis) {
+  measured.push_back(view);
+  return {static_cast<std::int64_t>(view.layout.shape()[axis]),
+          std::make_shared<Expression>(
+              Expression{.kind = Expression::Kind::kAxis,
+                         .text = ToText("size#", measured.size()),
+                         .owner = owner,
+                         .index = measured.size() - 1,
+                         .axis = axis})};
+}
+
 const NamedView* Shaping::FindPort(BufferId buffer) const {
   for (const auto* ports : {&inputs, &outputs, &states}) {
     for (const NamedView& port : *ports) {

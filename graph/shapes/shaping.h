@@ -90,6 +90,8 @@ struct Shaping {
 
   const NamedExtent* FindExtent(std::string_view name) const;
   const NamedExtent& AddExtent(NamedExtent extent);
+  // The size of an axis, whatever it turns out to be.
+  Extent Measure(const View& view, std::size_t axis);
   // The input, output or state in `buffer`, or null.
   const NamedView* FindPort(BufferId buffer) const;
   // Refuses an empty name, or one that any port has.
