@@ -8,9 +8,13 @@ function(infini_embed_prelude vendor vendor_threads)
       runtime/include/infini/rt/float16.h
       eager/host_device.h
       eager/conversion.h
-      eager/division.h
+      eager/functor/functor.h
+      eager/functor/arithmetic.h
+      eager/functor/division.h
+      eager/functor/elementary.h
+      eager/functor/logic.h
+      eager/functor/activations.h
       ${vendor_threads}
-      eager/gpu/functors.h
       eager/gpu/typed_packs.h
       eager/gpu/reduce.h
       eager/gpu/few_rows.h

@@ -2,6 +2,7 @@
 #ifndef EAGER_FORMULA_H_
 #define EAGER_FORMULA_H_
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "eager/functors.h"
 #include "eager/kernel.h"
 #include "eager/loop_nest.h"
+#include "eager/map.h"
 #include "eager/numbers.h"
 
 namespace infini::ops {
@@ -35,14 +37,14 @@ struct Formula {
     Element number;
   };
 
-  // out = functor(a, b, parameter), in out's compute type and then rounded to
-  // its dtype, as a separate call would. Without a functor, out = cast(a).
+  // A Map, with the roundings of a separate call. Without a functor, `out` is a
+  // cast of the first input.
   struct Statement {
     std::optional<Functor> functor;
-    std::size_t out;  // These three are indices of variables.
-    std::size_t a;
-    std::size_t b;  // Equal to `a` where there is no second operand.
-    Element parameter;
+    DataType compute;
+    // Indices of variables. An input that the functor lacks repeats the first.
+    std::size_t out;
+    std::array<std::size_t, kMapInputs> inputs;
   };
 
   std::size_t size = 0;  // Never 0 in a kernel.

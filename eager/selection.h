@@ -1,4 +1,4 @@
-// What where and index_select share among the families of kernels.
+// What index_select shares among the families of kernels.
 #ifndef EAGER_SELECTION_H_
 #define EAGER_SELECTION_H_
 
@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "eager/loop_nest.h"
-#include "eager/map_operators.h"
 #include "eager/operators.h"
 
 namespace infini::ops {
@@ -25,12 +24,6 @@ void VisitBits(const Tensor& tensor, const Visitor& visit) {
     default:
       return visit(std::uint64_t{}, DataType::kUInt64);
   }
-}
-
-// Over `out`, `condition`, `input` and `other`.
-inline LoopNest<4> LoopsOf(const WhereArgs& args) {
-  return LoopNest<4>::InMemoryOrder({&*args.out, &*args.condition, &*args.input,
-                                     args.other ? &*args.other : nullptr});
 }
 
 struct IndexSelectLoops {

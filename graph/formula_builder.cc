@@ -39,14 +39,15 @@ std::size_t FormulaBuilder::NumberOf(const Scalar& value, DataType dtype) {
 void FormulaBuilder::Add(const Call& call) {
   if (call.op().visit_map == nullptr) return AddMove(call);
   call.op().visit_map(call, [this](const Map& map) {
-    const DataType compute = ComputeType(map.out->dtype());
-    const std::size_t a = VariableOf(map.a, *map.out);
-    std::size_t b = a;
-    if (map.b) b = VariableOf(map.b, *map.out);
-    if (map.b_number) b = NumberOf(*map.b_number, compute);
-    formula_.statements.push_back(
-        {map.functor, VariableOf(map.out, *map.out), a, b,
-         Element::Of(map.parameter.value_or(0), compute)});
+    Formula::Statement statement{map.functor, map.compute};
+    for (std::size_t i = 0; i < kMapInputs; ++i) {
+      const auto& [tensor, number] = map.inputs[i];
+      statement.inputs[i] = tensor   ? VariableOf(tensor, *map.out)
+                            : number ? NumberOf(*number, map.compute)
+                                     : statement.inputs[0];
+    }
+    statement.out = VariableOf(map.out, *map.out);
+    formula_.statements.push_back(statement);
   });
 }
 
@@ -67,8 +68,10 @@ void FormulaBuilder::AddMove(const Call& call) {
   const std::size_t source =
       from ? VariableOf(from, *out)
            : NumberOf(std::get<Scalar>(*number), out->dtype());
-  formula_.statements.push_back(
-      {std::nullopt, VariableOf(out, *out), source, source});
+  formula_.statements.push_back({std::nullopt,
+                                 out->dtype(),
+                                 VariableOf(out, *out),
+                                 {source, source, source}});
 }
 
 }  // namespace infini::ops::graph

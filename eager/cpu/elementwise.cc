@@ -1,4 +1,5 @@
 // Runs a functor over tensors of any layout and dtype.
+#include <array>
 #include <cstddef>
 #include <optional>
 
@@ -14,66 +15,77 @@ namespace {
 // The common case, kept small for the sake of tiny calls: plain arrays.
 struct DenseMap {
   MapRoutine routine;
-  Element parameter;
   Address out;
-  Address a;
-  Address b;
+  std::array<Address, kMapInputs> inputs;
   std::size_t element_size;
 
   void operator()(Frame frame, std::size_t begin, std::size_t end) const {
-    const std::size_t offset = begin * element_size;
-    routine(frame[out] + offset, frame[a] + offset, frame[b] + offset,
-            end - begin, parameter);
+    const auto at = [&](Address array) {
+      return frame[array] + begin * element_size;
+    };
+    routine(at(out), at(inputs[0]), at(inputs[1]), at(inputs[2]), end - begin);
   }
 };
 
 class StridedMap {
  public:
-  StridedMap(const Map& map, const DenseMap& dense, DataType compute)
-      : nest_(LoopNest<3>::InMemoryOrder(
-            {&*map.out, &*map.a, map.b ? &*map.b : nullptr})),
+  StridedMap(const Map& map, const DenseMap& dense)
+      : nest_(map.Loops()),
         dense_(dense),
-        out_(map.out->dtype(), nest_.inner().strides[0], compute),
-        a_(map.a->dtype(), nest_.inner().strides[1], compute),
-        b_(map.b ? map.b->dtype() : compute, nest_.inner().strides[2], compute),
-        b_is_tensor_(map.b) {
-    if (map.b_number) b_number_ = Element::Of(*map.b_number, compute);
-  }
+        out_(map.out->dtype(), nest_.inner().strides[0], map.compute),
+        inputs_{InputOf(map, 0), InputOf(map, 1), InputOf(map, 2)} {}
 
   void operator()(Frame frame, std::size_t begin, std::size_t end) const {
-    alignas(kAlignment) std::byte buffers[3][kRunLength * sizeof(Element)];
-    if (b_number_)
-      b_.Read(b_number_->bytes, 0, std::min(kRunLength, end - begin),
-              buffers[2]);
-    nest_.ForEachRun(
-        begin, end, kRunLength, [&](const auto& offsets, std::size_t count) {
-          std::byte* out = frame[dense_.out] + offsets[0];
-          std::byte* result = out_.Target(out, 0, buffers[0]);
-          const std::byte* a =
-              a_.Read(frame[dense_.a] + offsets[1], 0, count, buffers[1]);
-          const std::byte* b =
-              b_is_tensor_
-                  ? b_.Read(frame[dense_.b] + offsets[2], 0, count, buffers[2])
-                  : buffers[2];
-          dense_.routine(result, a, b, count, dense_.parameter);
-          out_.Write(out, 0, count, result);
-        });
+    alignas(kAlignment)
+        std::byte buffers[1 + kMapInputs][kRunLength * sizeof(Element)];
+    const std::byte* runs[kMapInputs] = {};
+    for (std::size_t i = 0; i < kMapInputs; ++i) {
+      if (const auto& number = inputs_[i].number)
+        runs[i] = inputs_[i].reader.Read(number->bytes, 0,
+                                         std::min(kRunLength, end - begin),
+                                         buffers[1 + i]);
+    }
+    nest_.ForEachRun(begin, end, kRunLength,
+                     [&](const auto& offsets, std::size_t count) {
+                       for (std::size_t i = 0; i < kMapInputs; ++i) {
+                         if (inputs_[i].is_tensor)
+                           runs[i] = inputs_[i].reader.Read(
+                               frame[dense_.inputs[i]] + offsets[1 + i], 0,
+                               count, buffers[1 + i]);
+                       }
+                       std::byte* out = frame[dense_.out] + offsets[0];
+                       std::byte* result = out_.Target(out, 0, buffers[0]);
+                       dense_.routine(result, runs[0], runs[1], runs[2], count);
+                       out_.Write(out, 0, count, result);
+                     });
   }
 
  private:
-  LoopNest<3> nest_;
+  struct Input {
+    RunReader reader;
+    bool is_tensor;
+    std::optional<Element> number;
+  };
+
+  Input InputOf(const Map& map, std::size_t i) const {
+    const auto& [tensor, number] = map.inputs[i];
+    return {{tensor ? tensor->dtype() : map.compute,
+             nest_.inner().strides[1 + i], map.compute},
+            static_cast<bool>(tensor),
+            number ? std::optional(Element::Of(*number, map.compute))
+                   : std::nullopt};
+  }
+
+  LoopNest<1 + kMapInputs> nest_;
   DenseMap dense_;
   RunWriter out_;
-  RunReader a_;
-  RunReader b_;
-  bool b_is_tensor_;
-  std::optional<Element> b_number_;
+  std::array<Input, kMapInputs> inputs_;
 };
 
 [[gnu::noinline]] void PrepareStrided(const Map& map, const DenseMap& dense,
-                                      DataType compute, Kernel& kernel) {
+                                      Kernel& kernel) {
   AddLoop(kernel, map.out->numel(), CostOf(map.functor),
-          StridedMap(map, dense, compute));
+          StridedMap(map, dense));
 }
 
 void PrepareDivisorCheck(const Operand& divisor, Kernel& kernel) {
@@ -98,23 +110,25 @@ void PrepareDivisorCheck(const Operand& divisor, Kernel& kernel) {
 }  // namespace
 
 void PrepareMap(const Map& map, Kernel& kernel) {
-  const DataType compute = ComputeType(map.out->dtype());
-  if (map.may_divide_by_zero()) PrepareDivisorCheck(map.b, kernel);
+  if (map.may_divide_by_zero())
+    PrepareDivisorCheck(map.inputs[1].tensor, kernel);
   const std::size_t count = map.out->numel();
-  const Operand& b = map.b ? map.b : map.a;
-  const DenseMap dense{
-      FindMapRoutine(map.functor, compute),
-      map.parameter ? Element::Of(*map.parameter, compute) : Element(),
-      map.out.address(),
-      map.a.address(),
-      b.address(),
-      map.out->element_size()};
   const auto is_plain = [&](const Operand& operand) {
     return operand->footprint().dense && operand->numel() == count &&
-           operand->dtype() == compute;
+           operand->dtype() == map.compute;
   };
-  if (map.b_number || !is_plain(map.out) || !is_plain(map.a) || !is_plain(b)) {
-    PrepareStrided(map, dense, compute, kernel);
+  DenseMap dense{FindMapRoutine(map.functor, map.compute),
+                 map.out.address(),
+                 {},
+                 map.out->element_size()};
+  bool all_plain = is_plain(map.out);
+  for (std::size_t i = 0; i < kMapInputs; ++i) {
+    const auto& [tensor, number] = map.inputs[i];
+    dense.inputs[i] = (tensor ? tensor : map.out).address();
+    all_plain &= tensor ? is_plain(tensor) : !number;
+  }
+  if (!all_plain) {
+    PrepareStrided(map, dense, kernel);
   } else if (count == 0 || count * CostOf(map.functor) > kChunkCost) {
     AddLoop(kernel, count, CostOf(map.functor), dense);
   } else {

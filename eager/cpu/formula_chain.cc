@@ -44,8 +44,7 @@ std::vector<Link> ToChain(const FormulaCode& code, std::size_t size,
     if (!follows) links.push_back({Link::Kind::kLoad, next.a});
     const bool swapped = follows && next.a != (&next)[-1].out;
     links.push_back({swapped ? Link::Kind::kApplySwapped : Link::Kind::kApply,
-                     swapped ? next.a : next.b, next.functor,
-                     next.parameter.As<float>()});
+                     swapped ? next.a : next.b, next.functor, next.parameter});
 
     const bool is_memory = std::ranges::count(code.registers, next.out) == 0;
     if (!is_memory && !IsReadLater(&next, all.end())) continue;

@@ -1,6 +1,7 @@
 #include "eager/cpu/formula_code.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "eager/allocation.h"
@@ -20,6 +21,11 @@ std::ptrdiff_t SizeOf(DataType dtype) {
   return static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(dtype));
 }
 
+auto VariablesOf(const Formula::Statement& statement) {
+  const auto [a, b, c] = statement.inputs;
+  return std::array{statement.out, a, b, c};
+}
+
 class Assembler {
  public:
   Assembler(const Formula& formula, FormulaCode& code)
@@ -29,8 +35,8 @@ class Assembler {
         last_uses_(formula.variables.size()) {
     for (std::size_t i = 0; i < formula.statements.size(); ++i) {
       const Formula::Statement& statement = formula.statements[i];
-      last_uses_[statement.out] = last_uses_[statement.a] =
-          last_uses_[statement.b] = i;
+      for (std::size_t variable : VariablesOf(statement))
+        last_uses_[variable] = i;
     }
   }
 
@@ -40,7 +46,7 @@ class Assembler {
     for (std::size_t i = 0; i < formula_.statements.size(); ++i) {
       const Formula::Statement& statement = formula_.statements[i];
       Emit(statement);
-      for (std::size_t variable : {statement.out, statement.a, statement.b}) {
+      for (std::size_t variable : VariablesOf(statement)) {
         if (last_uses_[variable] == i) Retire(variable);
       }
     }
@@ -74,12 +80,12 @@ class Assembler {
   }
 
   void Emit(const Formula::Statement& statement) {
-    const Run a = RunOf(statement.a);
-    const Run b = RunOf(statement.b);
+    const auto [a, b, c] = statement.inputs;
+    const Run inputs[] = {RunOf(a), RunOf(b), RunOf(c)};
     const Run out = RunOf(statement.out);
-    if (!statement.functor) return Convert(out, a);
+    if (!statement.functor) return Convert(out, inputs[0]);
 
-    const DataType compute = ComputeType(out.dtype);
+    const DataType compute = statement.compute;
     SmallVector<Place> borrowed;
     const auto as_array = [&](const Run& run, bool is_input) {
       if (run.IsArrayOf(compute)) return run;
@@ -88,19 +94,20 @@ class Assembler {
       if (is_input) Convert(array, run);
       return array;
     };
-    const Place first = as_array(a, true).place;
-    const Place second =
-        statement.b == statement.a ? first : as_array(b, true).place;
+    const Place first = as_array(inputs[0], true).place;
+    const Place second = b == a ? first : as_array(inputs[1], true).place;
+    const Place third = c == a ? first : as_array(inputs[2], true).place;
     const Run result = as_array(out, false);
+    const Formula::Variable& last = formula_.variables[c];
     code_.instructions.push_back(
         {.map = FindMapRoutine(*statement.functor, compute),
-         .parameter = statement.parameter,
          .out = result.place,
          .a = first,
          .b = second,
+         .c = third,
          .functor = *statement.functor,
-         .is_link =
-             compute == DataType::kFloat32 && CostOf(*statement.functor) == 1});
+         .is_link = compute == DataType::kFloat32 && IsLink(*statement.functor),
+         .parameter = last.number.As<float>()});
     code_.cost += CostOf(*statement.functor);
     if (result.place != out.place) Convert(out, result);
     free_.insert(free_.end(), borrowed.begin(), borrowed.end());

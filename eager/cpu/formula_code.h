@@ -23,14 +23,16 @@ struct FormulaCode {
   struct Instruction {
     MapRoutine map;  // If null, this converts `a`.
     ConvertRoutine convert;
-    Element parameter;
+
     std::ptrdiff_t out_stride;
     std::ptrdiff_t a_stride;
     Place out;
     Place a;
     Place b;
+    Place c;
     Functor functor;
-    bool is_link;  // It could be a Link.
+    bool is_link;  // It could be a Link, with this in place of `c`:
+    float parameter;
   };
 
   // A tensor whose elements are evenly spaced, and one whose are not.

@@ -38,8 +38,8 @@ void FormulaMachine::Run(std::size_t begin, std::size_t end,
     }
     for (const FormulaCode::Instruction& next : code_.instructions) {
       if (next.map != nullptr) {
-        next.map(places_[next.out], places_[next.a], places_[next.b], count,
-                 next.parameter);
+        next.map(places_[next.out], places_[next.a], places_[next.b],
+                 places_[next.c], count);
       } else {
         next.convert(places_[next.out], next.out_stride, places_[next.a],
                      next.a_stride, count);

@@ -19,8 +19,8 @@ class FormulaMachine {
   void Run(std::size_t begin, std::size_t end, float* const* given = nullptr);
 
  private:
-  // A statement names three variables; a few more registers hold conversions.
-  static constexpr std::size_t kMostPlaces = 3 * Formula::kMostStatements + 8;
+  // A statement names four variables; a few more registers hold conversions.
+  static constexpr std::size_t kMostPlaces = 4 * Formula::kMostStatements + 8;
 
   const FormulaCode& code_;
   Frame frame_;

@@ -7,19 +7,29 @@
 
 namespace infini::ops::cpu {
 
-// In kChunkCost's unit. An exponential is several times an addition.
-constexpr std::size_t CostOf(Functor functor) {
+// Whether it is cheap enough for a chain. A third operand must be a number.
+constexpr bool IsLink(Functor functor) {
   switch (functor) {
     case Functor::kAdd:
     case Functor::kAddScaled:
     case Functor::kSub:
     case Functor::kSubScaled:
     case Functor::kMul:
+    case Functor::kSquare:
+    case Functor::kNeg:
+    case Functor::kAbs:
+    case Functor::kMaximum:
+    case Functor::kMinimum:
     case Functor::kRelu:
-      return 1;
+      return true;
     default:
-      return 4;
+      return false;
   }
+}
+
+// In kChunkCost's unit. An exponential is several times an addition.
+constexpr std::size_t CostOf(Functor functor) {
+  return IsLink(functor) ? 1 : 4;
 }
 
 }  // namespace infini::ops::cpu

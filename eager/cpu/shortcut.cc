@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "eager/cpu/simd/map.h"
+#include "eager/map.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -47,11 +48,14 @@ bool Suits(const Tensor* input, const Tensor& out) {
   const Tensor* first = AsArray(a);
   const Tensor* second = AsArray(b);
   if (!Suits(first, *result) || !Suits(second, *result)) return false;
+  if (result->dtype() == DataType::kBool ||
+      IsIntegerDivision(functor, result->dtype()))
+    return false;
   // There is none for a dtype that the operator refuses, converts or promotes.
   const MapRoutine routine = FindMapRoutine(functor, result->dtype());
   if (routine == nullptr) return false;
   routine(const_cast<void*>(result->data()), first->data(), second->data(),
-          result->numel(), {});
+          nullptr, result->numel());
   return true;
 }
 

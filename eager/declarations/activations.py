@@ -3,19 +3,39 @@
 from generator.schema import Out, Tensor, elementwise, operator
 
 
-@elementwise(integers=True)
+@elementwise("numbers")
 def relu(input: Tensor, *, out: Out) -> None:
     """Replaces negative values with zero. Keeps NaN and -0.0."""
 
 
-@elementwise()
+@elementwise("floats")
 def silu(input: Tensor, *, out: Out) -> None:
     """`input * sigmoid(input)`."""
 
 
-@elementwise()
-def tanh(input: Tensor, *, out: Out) -> None:
-    """The hyperbolic tangent."""
+@elementwise("all", "float")
+def sigmoid(input: Tensor, *, out: Out) -> None:
+    """`1 / (1 + exp(-input))`."""
+
+
+@elementwise("floats")
+def log_sigmoid(input: Tensor, *, out: Out) -> None:
+    """`log(sigmoid(input))`, without underflow on the way."""
+
+
+@elementwise("floats")
+def hardsigmoid(input: Tensor, *, out: Out) -> None:
+    """`clamp(input + 3, 0, 6) / 6`."""
+
+
+@elementwise("floats")
+def hardswish(input: Tensor, *, out: Out) -> None:
+    """`input * hardsigmoid(input)`."""
+
+
+@elementwise("floats")
+def swiglu(input: Tensor, gate: Tensor, *, out: Out) -> None:
+    """`input * silu(gate)`."""
 
 
 @operator(functors=("Gelu", "GeluTanh"))
@@ -23,6 +43,6 @@ def gelu(input: Tensor, approximate: str = "none", *, out: Out) -> None:
     """The Gaussian error linear unit: exact with `"none"`, or approximated with `"tanh"`."""
 
 
-@operator(functors=("SiluMul",), elementwise=False, mixes={"input": 1})
+@operator(functors=("Swiglu",), elementwise=False, mixes={"input": 1})
 def silu_and_mul(input: Tensor, *, out: Out) -> None:
     """`silu` of the first half of the last axis, times the second half."""

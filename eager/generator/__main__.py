@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 
 import declarations  # noqa: F401  (importing it declares the operators)
-from generator import c_api, functional, python_api, reference, table
+from generator import c_api, classes, functional, python_api, reference, table
 
 FILES = {
     "include/infini/c_ops.h": c_api.header,
     "include/infini/functional_ops.h": functional.header,
+    "include/infini/operator_classes.h": classes.header,
     "capi/c_ops.cc": c_api.source,
     "eager/functional_ops.cc": functional.source,
     "eager/cpu_kernels.cc": lambda: table.kernels("cpu"),

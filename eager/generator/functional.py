@@ -18,7 +18,7 @@ _TYPES = {
 }
 
 
-def _declare(parameter: Parameter) -> str:
+def declare(parameter: Parameter) -> str:
     type_name = _TYPES[parameter.kind]
     if parameter.optional:
         plain = type_name.removeprefix("const ").removesuffix("&")
@@ -28,7 +28,7 @@ def _declare(parameter: Parameter) -> str:
 
 def _prototype(op: Operator, signature: Signature, head: str, tail: str) -> str:
     parameters = ["const Handle& handle", "const Config& config"]
-    parameters += map(_declare, signature.parameters)
+    parameters += map(declare, signature.parameters)
     return text.call(f"{head}void {op.camel}", parameters, tail)
 
 

@@ -23,7 +23,7 @@ _TYPES = {
 _COMMON = ["stream: int | None = None", "implementation_index: int | None = None"]
 _NAMES = [op.name for op in OPERATORS]
 # `infini.ops` has its own `arange`, which also takes a dtype and a device.
-_EXPORTED = [name for name in _NAMES if name != "arange"]
+_EXPORTED = [name for name in _NAMES if name != "arange"] + [op.camel for op in OPERATORS]
 
 
 def _declare(parameter: Parameter, *, default: bool) -> str:
@@ -67,8 +67,10 @@ def _stub(op: Operator) -> str:
 
 
 def module() -> str:
-    lines = [f'"""{text.NOTICE}"""', "", "from infini._core import operators as _table", ""]
+    lines = [f'"""{text.NOTICE}"""', "", "from infini._core import operators as _table"]
+    lines += ["from infini._operator_class import class_of as _class_of", ""]
     lines += [f'{name} = _table["{name}"]' for name in _NAMES]
+    lines += [f'{op.camel} = _class_of("{op.camel}", {op.name})' for op in OPERATORS]
     return "\n".join([*lines, "", f"__all__ = {_EXPORTED!r}", ""])
 
 
@@ -81,8 +83,10 @@ def stub() -> str:
         "from typing import Any, Literal, overload",
         "",
         "from infini._core import Tensor",
+        "from infini._operator_class import OperatorClass",
         "from infini.ops._types import DTypeLike, TensorLike",
         "",
         f"__all__ = {_EXPORTED!r}",
     ]
-    return "\n\n".join(["\n".join(imports), *map(_stub, OPERATORS)]) + "\n"
+    classes = (f"class {op.camel}(OperatorClass): ..." for op in OPERATORS)
+    return "\n\n".join(["\n".join(imports), *map(_stub, OPERATORS), *classes]) + "\n"

@@ -1,6 +1,9 @@
 """Emits the operator reference."""
 
-from generator import text
+import itertools
+from collections.abc import Iterator
+
+from generator import table, text
 from generator.schema import OPERATORS, Operator, Parameter, Signature
 
 _INTRODUCTION = """\
@@ -12,7 +15,18 @@ that they share: results, dtypes, layouts, limits and errors.
 A heading gives the Python call with its defaults. Each row is one signature: a C function, an
 overload in `infini::ops::functional` (named as in C, without prefix and suffix) and a positional
 form in Python. C and C++ take a handle and a config first. `?` marks an optional argument.
+
+The simplest elementwise operators share a table. Their inputs broadcast and have one dtype. In C,
+one whose `other` may be a number also has the suffix `Scalar`. *Float* means the input's dtype, or
+float32 for integers and bool. *Truth* is bool; a given `out` may also be uint8 or have the inputs'
+dtype, and then gets 1 and 0.
+
+[Accuracy](accuracy.md) has the errors of the transcendental functions.
+[NVIDIA GPUs](gpu.md) says how far the CUDA kernels have been tested.
 """
+_BACK_ENDS = ", ".join({"cpu": "CPU", "gpu": "CUDA"}[family] for family in table.FAMILIES)
+_TAKES = {"bits": "integers, bool", "all": "any dtype"}
+_GIVES = {"same": "the same", "logic": "truth; dtypes may differ"}
 
 
 def _with_default(parameter: Parameter) -> str:
@@ -21,16 +35,44 @@ def _with_default(parameter: Parameter) -> str:
 
 def _row(op: Operator, signature: Signature) -> str:
     arguments = ", ".join(p.name + "?" * p.optional for p in signature.parameters)
-    return f"| `infiniOps{op.camel}{signature.suffix}` | `{arguments}` |"
+    return f"| `infiniOps{op.camel}{signature.suffix}` | `{arguments}` | {_BACK_ENDS} |"
+
+
+def _doc(op: Operator) -> str:
+    aliases = (f" Also named `{other.name}`." for other in OPERATORS if other.alias_of is op)
+    return op.doc + "".join(aliases)
 
 
 def _entry(op: Operator) -> str:
     rows = "\n".join(_row(op, signature) for signature in op.signatures())
     return (
-        f"## {op.name}\n\n`ops.{op.name}({', '.join(map(_with_default, op.parameters))})`\n\n"
-        f"{op.doc}\n\n| C function | Arguments |\n|---|---|\n{rows}\n"
+        f"### {op.name}\n\n`ops.{op.name}({', '.join(map(_with_default, op.parameters))})`\n\n"
+        f"{_doc(op)}\n\n| C function | Arguments | Back ends |\n|---|---|---|\n{rows}\n"
     )
 
 
+def _plain_rows(operators: list[Operator]) -> Iterator[str]:
+    for op in operators:
+        if op.plain:
+            arguments = ", ".join(
+                p.name + " or a number" * bool(p.alternative) for p in op.parameters
+            )
+            takes = _TAKES.get(op.plain.takes, op.plain.takes)
+            gives = _GIVES.get(op.plain.gives, op.plain.gives)
+            yield f"| `{op.name}` | {arguments} | {_doc(op)} | {takes} | {gives} | {_BACK_ENDS} |\n"
+
+
+def _section(topic: str, operators: list[Operator]) -> Iterator[str]:
+    yield f"## {topic}\n"
+    if rows := "".join(_plain_rows(operators)):
+        heads = "| Operator | Arguments | Meaning | Takes | Gives | Back ends |"
+        yield f"{heads}\n|---|---|---|---|---|---|\n{rows}"
+    yield from (_entry(op) for op in operators if not op.plain)
+
+
 def page() -> str:
-    return "\n".join([f"<!-- {text.NOTICE} -->\n", _INTRODUCTION, *map(_entry, OPERATORS)])
+    parts = [f"<!-- {text.NOTICE} -->\n", _INTRODUCTION]
+    originals = (op for op in OPERATORS if not op.alias_of)
+    for topic, operators in itertools.groupby(originals, lambda op: op.topic):
+        parts += _section(topic, list(operators))
+    return "\n".join(parts)

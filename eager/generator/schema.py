@@ -9,7 +9,7 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import EllipsisType, NoneType, UnionType
-from typing import Any
+from typing import Any, Literal
 
 
 class Tensor:
@@ -48,6 +48,10 @@ class Kind(enum.Enum):
     INTS = "kInts"
     DTYPE = "kDataType"
 
+
+# Named as in C++'s `DataTypeSet` constants and `Gives`.
+Takes: typing.TypeAlias = Literal["floats", "integers", "bits", "numbers", "all"]
+Gives: typing.TypeAlias = Literal["same", "float", "truth", "logic"]
 
 _KINDS: dict[object, Kind] = {
     Tensor: Kind.TENSOR,
@@ -92,9 +96,16 @@ class Signature:
 
 
 @dataclass(frozen=True)
+class PlainMap:
+    takes: Takes
+    gives: Gives
+
+
+@dataclass(frozen=True)
 class Operator:
     name: str
     doc: str
+    topic: str
     parameters: tuple[Parameter, ...]
     forms: Mapping[str, tuple[Parameter, ...]]
     elementwise: bool
@@ -109,11 +120,17 @@ class Operator:
     seeds: str | None
 
     # Set where the check and the kernels follow from the functor alone.
-    map_dtypes: str | None = None
+    plain: PlainMap | None = None
+    # Set for a second name of an operator.
+    alias_of: Operator | None = None
 
     @property
     def camel(self) -> str:
         return camel_case(self.name)
+
+    @property
+    def original(self) -> Operator:
+        return self.alias_of or self
 
     def index(self, name: str) -> int:
         return [parameter.name for parameter in self.parameters].index(name)
@@ -123,17 +140,21 @@ class Operator:
             yield Signature(suffix, form)
             if alternatives := {parameter.alternative for parameter in form} - {None}:
                 word = "String" if Kind.STRING in alternatives else "Scalar"
-                yield Signature(word + suffix, tuple(map(_as_alternative, form)))
+                # With several, one may be absent while another is not.
+                several = sum(bool(parameter.alternative) for parameter in form) > 1
+                yield Signature(word + suffix, tuple(_as_alternative(p, several) for p in form))
 
 
 def camel_case(name: str) -> str:
     return "".join(word.capitalize() for word in name.split("_"))
 
 
-def _as_alternative(parameter: Parameter) -> Parameter:
+def _as_alternative(parameter: Parameter, may_be_absent: bool) -> Parameter:
     if parameter.alternative is None:
         return parameter
-    return replace(parameter, kind=parameter.alternative, optional=False)
+    return replace(
+        parameter, kind=parameter.alternative, optional=parameter.optional and may_be_absent
+    )
 
 
 def _read_parameter(declared: inspect.Parameter) -> Parameter:
@@ -218,6 +239,7 @@ def operator(
         declared = Operator(
             name=function.__name__,
             doc=inspect.getdoc(function) or "",
+            topic=(inspect.getdoc(inspect.getmodule(function)) or "").partition(".")[0],
             parameters=parameters,
             forms={key: _read_form(form, parameters) for key, form in (forms or {"": ...}).items()},
             elementwise=is_elementwise,
@@ -237,12 +259,26 @@ def operator(
     return declare
 
 
-def elementwise(*, integers: bool = False) -> Callable[[Declaration], Operator]:
-    """Declares an operator of one tensor that needs only a functor of the same name."""
+def elementwise(
+    takes: Takes, gives: Gives = "same", *, checked: tuple[str, ...] = ()
+) -> Callable[[Declaration], Operator]:
+    """Declares an operator of one or two operands that needs only a functor of the same name.
+
+    Args:
+        takes: Its inputs' dtypes. `"bits"` are the integers and bool.
+        gives: The `"same"` dtype; a `"float"`, which is float32 for other inputs; `"truth"`; or
+            `"logic"`, which is truth from inputs that may differ in dtype.
+    """
 
     def declare(function: Declaration) -> Operator:
-        declared = operator(functors=(camel_case(function.__name__),))(function)
-        OPERATORS[-1] = replace(declared, map_dtypes="kNumbers" if integers else "kFloats")
+        declared = operator(functors=(camel_case(function.__name__),), checked=checked)(function)
+        OPERATORS[-1] = replace(declared, plain=PlainMap(takes, gives))
         return OPERATORS[-1]
 
     return declare
+
+
+def alias(original: Operator, name: str) -> None:
+    """Declares another name for an operator."""
+    doc = f"Another name for `{original.name}`."
+    OPERATORS.append(replace(original, name=name, doc=doc, alias_of=original))

@@ -58,6 +58,8 @@ def _fields(op: Operator) -> Iterator[tuple[str, str]]:
 
 def _declarations(op: Operator) -> str:
     lines = [f"extern const Operator k{op.camel};"]
+    if op.plain or op.alias_of:
+        return lines[0]
     for parameter in op.parameters:
         if parameter.kind is Kind.INTS and isinstance(parameter.default, list):
             values = ", ".join(map(str, parameter.default))
@@ -69,31 +71,26 @@ def _declarations(op: Operator) -> str:
         f"inline {op.camel}Args Read{op.camel}(const Call& call) {{ return {{{values}}}; }}"
     )
     arguments = f"const {op.camel}Args& args"
-    if not op.map_dtypes:
-        lines.append(f"void Check({arguments}, Results& results);")
-    if not op.functors:
+    lines.append(f"void Check({arguments}, Results& results);")
+    if op.functors:
+        lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
+    else:
         lines += [
             f"namespace {family} {{ void Prepare({arguments}, Kernel& kernel); }}"
             for family in FAMILIES
         ]
-    elif not op.map_dtypes:
-        lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
     return "\n".join(lines)
 
 
 def header(guard: str, *, maps: bool) -> str:
     """Few sources need the operators that are built on functors, so those have their own."""
-    chosen = (
-        op
-        for op in by_name()
-        if (bool(op.functors) or op.family == "comparison" or op.name == "where") == maps
-    )
+    chosen = (op for op in by_name() if bool(op.functors) == maps)
     includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"']
     return text.guarded(guard, text.source(includes, "infini::ops", map(_declarations, chosen)))
 
 
 def functors_header() -> str:
-    names = [name for op in OPERATORS for name in op.functors]
+    names = sorted({name for op in OPERATORS for name in op.functors})
     blocks = [
         "#define INFINI_FOR_EACH_FUNCTOR(X) " + " ".join(f"X({name})" for name in names),
         "enum class Functor { " + ", ".join(f"k{name}" for name in names) + " };",
@@ -131,9 +128,9 @@ def _parameter(op: Operator, parameter: Parameter) -> str:
 
 def _shortcut(op: Operator) -> list[str]:
     """With its attributes at their defaults, an elementwise operator is its first functor."""
-    if not (op.elementwise and op.functors):
-        return []
     tensors = [f"arguments[{i}]" for i, p in enumerate(op.parameters) if p.kind is Kind.TENSOR]
+    if not (op.elementwise and op.functors) or len(tensors) > 3:
+        return []
     conditions = [
         f"cpu::Holds(arguments[{i}], {_default_literal(op, p)})"
         for i, p in enumerate(op.parameters)
@@ -147,23 +144,26 @@ def _shortcut(op: Operator) -> list[str]:
     ]
 
 
+def _check(op: Operator) -> str:
+    if not op.plain:
+        return f"Check(Read{op.camel}(call), results)"
+    rule = f"k{op.plain.takes.title()}, Gives::k{op.plain.gives.title()}"
+    return f"CheckPlainMap(PlainMap(call), Functor::k{op.camel}, {rule}, results)"
+
+
 def _visit_map(op: Operator) -> list[str]:
     if not op.functors:
         return []
-    visit = "VisitMap(args, visit)"
-    if op.map_dtypes:
-        visit = f"visit({{Functor::k{op.camel}, args.input, {{}}, args.out}})"
-    return [
-        "    .visit_map = [](const Call& call, const MapVisitor& visit) {",
-        f"        const auto args = Read{op.camel}(call);\n        {visit};\n    }},",
-    ]
+    visit = f"VisitMap(Read{op.camel}(call), visit)"
+    if op.plain:
+        visit = (
+            f"visit(PlainMap(call).With(Functor::k{op.camel}, Gives::k{op.plain.gives.title()}))"
+        )
+    return [f"    .visit_map = [](const Call& call, const MapVisitor& visit) {{ {visit}; }},"]
 
 
 def _definition(op: Operator) -> str:
     name = op.camel
-    check = "Check(args, results)"
-    if op.map_dtypes:
-        check = f"CheckMap(args.input, args.out, {op.map_dtypes}, results)"
     forms = [sum(1 << op.index(p.name) for p in form) for form in op.forms.values()]
     return "\n".join(
         [
@@ -179,10 +179,9 @@ def _definition(op: Operator) -> str:
             f"    .forms = k{name}Forms,",
             f"    .elementwise = {json.dumps(op.elementwise)},",
             f"    .family = Family::k{camel_case(op.family) if op.family in _FUSED else 'Other'},",
-            "    .check = [](const Call& call, Results& results) {",
-            f"        const auto args = Read{name}(call);\n        {check};\n    }},",
+            f"    .check = [](const Call& call, Results& results) {{ {_check(op.original)}; }},",
             *_shortcut(op),
-            *_visit_map(op),
+            *_visit_map(op.original),
             "};",
         ]
     )
@@ -197,31 +196,30 @@ def source() -> str:
             "  };\n  return kAll;\n}",
         ]
     )
-    includes = ['"eager/operators.h"', '"eager/checks/common.h"']
+    includes = ['"eager/operators.h"', '"eager/checks/elementwise.h"']
     includes += ['"eager/cpu/shortcut.h"', '"eager/map.h"', '"eager/map_operators.h"']
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
 
 
 def _kernel(op: Operator) -> str:
-    arguments = f"Read{op.camel}(call)"
+    if op.functors:
+        return "      &PrepareAnyMap,"
+    arguments = f"Read{op.original.camel}(call)"
     if op.family != "other":
         arguments = f"{camel_case(op.family)}({arguments})"
-    prepare = f"Prepare({arguments}, kernel)"
-    if op.functors:
-        prepare = "call.op().visit_map(call, [&](const Map& map) { PrepareMap(map, kernel); })"
-    return f"      [](const Call& call, Kernel& kernel) {{\n        {prepare};\n      }},"
+    return f"      [](const Call& call, Kernel& kernel) {{ Prepare({arguments}, kernel); }},"
 
 
 def kernels(family: str) -> str:
     """A family's kernels by operator. A missing one fails to link."""
     lines = [
+        "static void PrepareAnyMap(const Call& call, Kernel& kernel) {",
+        "  call.op().visit_map(call, [&](const Map& map) { PrepareMap(map, kernel); });\n}\n",
         "Preparer PreparerOf(const Operator& op) {",
         "  static constexpr Preparer kAll[] = {",
         *map(_kernel, OPERATORS),
         "  };\n  return kAll[op.index];\n}",
     ]
     shared = sorted({op.family for op in OPERATORS} - {"other"})
-    includes = [
-        f'"eager/{name}.h"' for name in ("backend", "map", "map_operators", "operators", *shared)
-    ]
+    includes = [f'"eager/{name}.h"' for name in ("backend", "map", "operators", *shared)]
     return text.source(includes, f"infini::ops::{family}", ["\n".join(lines)])

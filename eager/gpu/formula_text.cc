@@ -36,21 +36,17 @@ class FormulaWriter {
         names_(variables_.size()) {}
 
   void Write(const Formula::Statement& statement) {
-    const DataType from = variables_[statement.a].dtype;
-    const DataType to = variables_[statement.out].dtype;
-    const std::string a = ValueOf(statement.a);
-    if (!statement.functor) {
-      const bool has_bool = from == DataType::kBool || to == DataType::kBool;
-      return Assign(
-          statement.out,
-          has_bool ? "IsNonzero(" + Cast(a, WideType(from)) + ")" : a);
+    if (!statement.functor)
+      return Assign(statement.out,
+                    ValueAs(statement.compute, statement.inputs[0]));
+    const DataType wide = WideType(statement.compute);
+    std::string operands;
+    for (std::size_t input : statement.inputs) {
+      operands += operands.empty() ? "" : ", ";
+      operands += Cast(ValueAs(statement.compute, input), wide);
     }
-    const std::string b = ValueOf(statement.b);
-    const DataType wide = WideType(to);
-    Assign(statement.out,
-           std::string("Apply<") + NameOf(*statement.functor) + ", " +
-               TypeName(wide) + ">(" + Cast(a, wide) + ", " + Cast(b, wide) +
-               ", " + part_.Number(statement.parameter, ComputeType(to)) + ")");
+    Assign(statement.out, std::string("Apply<") + NameOf(*statement.functor) +
+                              ">(" + operands + ")");
   }
 
   void Assign(std::size_t index, const std::string& pack) {
@@ -61,6 +57,15 @@ class FormulaWriter {
   }
 
  private:
+  std::string ValueAs(DataType to, std::size_t index) {
+    const DataType from = variables_[index].dtype;
+    const std::string value = ValueOf(index);
+    const bool has_bool = from == DataType::kBool || to == DataType::kBool;
+    return Cast(
+        has_bool ? "IsNonzero(" + Cast(value, WideType(from)) + ")" : value,
+        to);
+  }
+
   std::string ValueOf(std::size_t index) {
     const Formula::Variable& variable = variables_[index];
     if (!names_[index].empty()) return names_[index];

@@ -34,16 +34,11 @@ template <typename T>
 inline constexpr bool is_floating_point_v =
     is_same_v<T, float> || is_same_v<T, double>;
 template <typename T>
-concept floating_point = is_floating_point_v<T>;
-template <typename T>
 inline constexpr bool is_integral_v = requires(T x) {
   x % x;
 };
 template <typename T>
 inline constexpr bool is_signed_v = T(-1) < T(0);
-// Integers are computed in 64 bits.
-template <typename T>
-using make_unsigned_t = uint64_t;
 
 template <bool kCondition, typename Then, typename Else>
 struct conditional {
@@ -65,6 +60,7 @@ struct numeric_limits {
 };
 
 namespace numbers {
+inline constexpr double pi = 3.141592653589793238462643383279502884;
 inline constexpr double sqrt2 = 1.414213562373095048801688724209698079;
 inline constexpr double inv_sqrtpi = 0.564189583547756286948079451560772586;
 }  // namespace numbers
@@ -93,15 +89,38 @@ T max(T a, T b) {
       return INFINI_C_FUNCTION(name)(x, rest...);    \
     }                                                \
   }
+INFINI_MATH(acos)
+INFINI_MATH(acosh)
+INFINI_MATH(asin)
+INFINI_MATH(asinh)
+INFINI_MATH(atan)
+INFINI_MATH(atan2)
+INFINI_MATH(atanh)
+INFINI_MATH(ceil)
 INFINI_MATH(copysign)
+INFINI_MATH(cos)
+INFINI_MATH(cosh)
+INFINI_MATH(erf)
 INFINI_MATH(erfc)
 INFINI_MATH(exp)
+INFINI_MATH(exp2)
+INFINI_MATH(expm1)
 INFINI_MATH(fabs)
+INFINI_MATH(floor)
 INFINI_MATH(fma)
 INFINI_MATH(fmax)
 INFINI_MATH(fmod)
+INFINI_MATH(hypot)
+INFINI_MATH(log)
+INFINI_MATH(log10)
+INFINI_MATH(log1p)
+INFINI_MATH(log2)
 INFINI_MATH(nearbyint)
+INFINI_MATH(pow)
+INFINI_MATH(sin)
+INFINI_MATH(sinh)
 INFINI_MATH(sqrt)
+INFINI_MATH(tan)
 INFINI_MATH(tanh)
 INFINI_MATH(trunc)
 

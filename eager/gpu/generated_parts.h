@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "eager/functor/all.h"
 #include "eager/gpu/few_rows.h"
 #include "eager/gpu/typed_packs.h"
 
@@ -75,9 +76,10 @@ INFINI_DEVICE Pack<std::uint8_t> IsNonzero(const Pack<From>& from) {
 }
 
 template <typename Functor, typename C>
-INFINI_DEVICE Pack<C> Apply(const Pack<C>& a, const Pack<C>& b, C parameter) {
+INFINI_DEVICE Pack<C> Apply(const Pack<C>& a, const Pack<C>& b,
+                            const Pack<C>& c) {
   Pack<C> pack;
-  INFINI_FOR_PACK(i) pack[i] = Functor::Of(a[i], b[i], parameter);
+  INFINI_FOR_PACK(i) pack[i] = functor::Apply<Functor>(a[i], b[i], c[i]);
   return pack;
 }
 

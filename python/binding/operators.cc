@@ -11,6 +11,7 @@
 #include "python/binding/gil.h"
 #include "python/binding/parsed_call.h"
 #include "python/binding/tensor.h"
+#include "python/binding/types.h"
 
 namespace infini::ops::python {
 namespace {
@@ -103,6 +104,14 @@ void BindOperators(py::module_& module) {
         &methods->back(), py::capsule(op).ptr(), py::str("infini.ops").ptr()));
   }
   module.attr("operators") = functions;
+  module.def("active_implementation_indices",
+             [](std::string_view name, const py::str& device) {
+               py::list indices;
+               for (std::size_t index : ActiveImplementationIndices(
+                        FindOperator(name), ToDevice(device).type()))
+                 indices.append(index);
+               return indices;
+             });
 }
 
 }  // namespace infini::ops::python

@@ -79,6 +79,13 @@ void BindTensorArithmetic(py::class_<PyTensor>& tensor) {
       {"mul", "mul", {}, true},
       {"truediv", "div", {}},
       {"floordiv", "div", std::string_view("floor")},
+      {"mod", "remainder", {}},
+      {"pow", "pow", {}},
+      {"and", "bitwise_and", {}, true},
+      {"or", "bitwise_or", {}, true},
+      {"xor", "bitwise_xor", {}, true},
+      {"lshift", "bitwise_left_shift", {}},
+      {"rshift", "bitwise_right_shift", {}},
       {"matmul", "matmul", {}},
   };
   for (const Arithmetic& arithmetic : all) {
@@ -92,9 +99,13 @@ void BindTensorArithmetic(py::class_<PyTensor>& tensor) {
                  });
     }
   }
-  tensor.def("__neg__", [mul = &FindOperator("mul")](const PyTensor& self) {
-    return Apply(*mul, {}, &self.get(), Scalar(-1));
-  });
+  for (const std::string name : {"neg", "abs"}) {
+    tensor.def(("__" + name + "__").c_str(),
+               [op = &FindOperator(name)](const PyTensor& self) {
+                 const Argument arguments[] = {&self.get(), {}};
+                 return Wrap(RunOperator(*op, arguments).front());
+               });
+  }
   // Defining `__eq__` takes the hash away. Python itself reflects comparisons.
   const py::object hash_by_identity = tensor.attr("__hash__");
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"}) {

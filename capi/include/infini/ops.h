@@ -18,6 +18,7 @@
 #include "infini/batcher.h"
 #include "infini/functional_ops.h"
 #include "infini/graph.h"
+#include "infini/operator_classes.h"
 #include "infini/ops/instruction_set.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/views.h"

@@ -47,11 +47,11 @@ HWY_INLINE void StreamBlock(const Block& block, float* to) {
 template <Functor kFunctor, typename F, bool kSwapped>
 HWY_INLINE void ApplyToBlock(Block& block, const float* other,
                              float parameter) {
-  if constexpr (CostOf(kFunctor) == 1) {
+  if constexpr (IsLink(kFunctor)) {
     INFINI_FOR_BLOCK(v) {
       const Floats x = Load(other + v * kLanes);
-      block[v] = Apply<F>(kSwapped ? x : block[v], kSwapped ? block[v] : x,
-                          Splat(parameter));
+      block[v] = ApplyToVectors<F>(kSwapped ? x : block[v],
+                                   kSwapped ? block[v] : x, Splat(parameter));
     }
   }
 }

@@ -23,7 +23,7 @@ struct Link {
 
   Kind kind;
   std::uint8_t place;
-  Functor functor;  // Its CostOf is 1.
+  Functor functor;  // One that IsLink.
   float parameter;
 };
 

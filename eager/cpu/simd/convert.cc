@@ -1,6 +1,11 @@
-// Conversions, vectorised among the narrow floats.
-#include <algorithm>
+// Conversions, vectorised among the narrow floats and the commonest other
+// types.
+#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
+#include <utility>
 
 #include "eager/cpu/simd/dispatch.h"
 #include "eager/cpu/simd/routines.h"
@@ -31,15 +36,58 @@ void ConvertVectors(void* to, std::ptrdiff_t to_stride, const void* from,
     ConvertScalars<To, From>(target, to_stride, source, from_stride, count);
 }
 
-ConvertRoutine FindVectorised(DataType to, DataType from) {
-  if (to == DataType::kFloat32) {
-    if (from == DataType::kFloat16) return &ConvertVectors<float, Float16>;
-    if (from == DataType::kBFloat16) return &ConvertVectors<float, BFloat16>;
-  } else if (from == DataType::kFloat32) {
-    if (to == DataType::kFloat16) return &ConvertVectors<Float16, float>;
-    if (to == DataType::kBFloat16) return &ConvertVectors<BFloat16, float>;
+// The compiler vectorises this for each instruction set.
+template <typename To, typename From>
+void ConvertArrays(void* to, std::ptrdiff_t to_stride, const void* from,
+                   std::ptrdiff_t from_stride, std::size_t count) {
+  if (to_stride != sizeof(To) || from_stride != sizeof(From))
+    return ConvertScalars<To, From>(to, to_stride, from, from_stride, count);
+  auto* target = static_cast<To*>(to);
+  // Any byte but 0 is true, though a C++ bool may only hold 0 or 1.
+  const auto* source =
+      static_cast<const std::conditional_t<std::is_same_v<From, bool>,
+                                           std::uint8_t, From>*>(from);
+  for (std::size_t i = 0; i < count; ++i)
+    target[i] = ConvertNumber<To>(From(source[i]));
+}
+
+template <typename T>
+constexpr bool kIsCommon =
+    std::is_same_v<T, float> || std::is_same_v<T, double> ||
+    std::is_same_v<T, bool> || std::is_same_v<T, std::uint8_t> ||
+    std::is_same_v<T, std::int32_t> || std::is_same_v<T, std::int64_t>;
+
+template <typename To, typename From>
+constexpr ConvertRoutine RoutineOf() {
+  if constexpr ((std::is_same_v<To, float> && kIsHalf<From>) ||
+                (kIsHalf<To> && std::is_same_v<From, float>)) {
+    return &ConvertVectors<To, From>;
+  } else if constexpr (kIsCommon<To> && kIsCommon<From> &&
+                       !std::is_same_v<To, From>) {
+    return &ConvertArrays<To, From>;
+  } else {
+    return &ConvertScalars<To, From>;
   }
-  return nullptr;
+}
+
+// The type of the DataType with that number.
+template <std::size_t kIndex>
+using TypeAt = std::tuple_element_t<
+    kIndex, std::tuple<std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                       std::uint8_t, std::uint16_t, std::uint32_t,
+                       std::uint64_t, Float16, BFloat16, float, double, bool>>;
+
+template <std::size_t... kPairs>
+constexpr auto TableOf(std::index_sequence<kPairs...>) {
+  return std::array{RoutineOf<TypeAt<kPairs / rt::kDataTypeCount>,
+                              TypeAt<kPairs % rt::kDataTypeCount>>()...};
+}
+
+ConvertRoutine Find(DataType to, DataType from) {
+  static constexpr auto kTable = TableOf(
+      std::make_index_sequence<rt::kDataTypeCount * rt::kDataTypeCount>());
+  return kTable[static_cast<std::uint8_t>(to) * rt::kDataTypeCount +
+                static_cast<std::uint8_t>(from)];
 }
 
 }  // namespace
@@ -50,13 +98,7 @@ HWY_AFTER_NAMESPACE();
 namespace infini::ops::cpu {
 
 ConvertRoutine FindConvertRoutine(DataType to, DataType from) {
-  if (auto routine = INFINI_SIMD_DISPATCH(FindVectorised)(to, from))
-    return routine;
-  return rt::VisitDataType(to, [from]<typename To>(To) {
-    return rt::VisitDataType(from, []<typename From>(From) -> ConvertRoutine {
-      return &ConvertScalars<To, From>;
-    });
-  });
+  return INFINI_SIMD_DISPATCH(Find)(to, from);
 }
 
 }  // namespace infini::ops::cpu

@@ -5,14 +5,16 @@
 #include <cstddef>
 
 #include "eager/functors.h"
-#include "eager/numbers.h"
+#include "infini/ops/types.h"
 
 namespace infini::ops::cpu {
 
-// out[i] = functor(a[i], b[i], parameter), with as many of those as the functor
-// takes. `out` may be `a` or `b`. No element's bits depend on its position.
+// out[i] = functor(a[i], b[i], c[i]), with as many of those as the functor
+// takes; the others are not read. `out` may be one of them. No element's bits
+// depend on its position.
 using MapRoutine = void (*)(void* out, const void* a, const void* b,
-                            std::size_t count, Element parameter);
+                            const void* c, std::size_t count);
+// Null if the functor does not support the type.
 MapRoutine FindMapRoutine(Functor functor, DataType compute_type);
 
 }  // namespace infini::ops::cpu

@@ -70,3 +70,29 @@ def test_a_mistake_is_named_and_writes_nothing(x, call, error, message):
 def test_every_operator_is_exported_with_help(name):
     assert name in ops.__all__ and getattr(ops, name).__doc__
     assert "stream" in inspect.signature(_core.operators[name]).parameters
+
+
+@pytest.mark.parametrize("name", _core.operators)
+def test_every_operator_has_a_class(name, device):
+    made = getattr(ops, "".join(word.capitalize() for word in name.split("_")))
+    assert made.__name__ in ops.__all__
+    assert made.active_implementation_indices(device)[0] == 0
+
+
+@pytest.mark.parametrize("absent", ["mlu", "npu", "musa", "iluvatar", "abacus", ""])
+def test_an_absent_device_has_no_implementations(absent):
+    assert ops.RmsNorm.active_implementation_indices(absent) == []
+
+
+def test_an_object_is_called_as_the_function_is(x, device):
+    out = ops.zeros(2, device=device)
+    assert ops.Add(x, x, out)(x, x, out, stream=0, implementation_index=0) is None
+    assert out.tolist() == [2, 4]
+
+
+def test_operators_of_tensors(x):
+    assert abs(-(x**2) % 3).tolist() == [2, 2]
+    assert (2**x).tolist() == [2, 4]
+    bits = x.to(ops.int32)
+    assert ((bits << 2 | 1) ^ (bits & 2) >> 1).tolist() == [5, 8]
+    assert ((x > 1) | (x < 0)).tolist() == [False, True]

@@ -72,6 +72,21 @@ class _Writer:
     def activation(self):
         return self.rng.choice([ops.relu, ops.silu, ops.tanh, ops.gelu]), self.value()
 
+    def curve(self):
+        functions = [ops.neg, ops.abs, ops.square, ops.sign, ops.floor, ops.sin, ops.sigmoid]
+        return self.rng.choice(functions), self.value()
+
+    def bounded(self):
+        bounds = [self.rng.choice([self.operand(), self.number()]) for _ in range(2)]
+        return self.rng.choice(
+            [
+                (ops.clamp, self.value(), *bounds),
+                (ops.clamp, self.value(), bounds[0], None),
+                (ops.minimum, self.value(), self.operand()),
+                (ops.masked_fill, self.value(), self.condition(), self.number()),
+            ]
+        )
+
     def narrow(self):
         dtype = self.rng.choice([*FLOATS, ops.float64])
         x = self.value().to(dtype) * self.operand().to(dtype) + self.number()
@@ -135,7 +150,8 @@ class _Writer:
         dtype = self.rng.choice([*FLOATS, ops.int8])
         other = self.rng.choice([self.operand().to(dtype), 0])
         flags = compare(self.value().to(dtype), other)
-        return self.rng.choice([flags, flags, flags[::-1], compare(flags, flags[0])])
+        both = ops.logical_and(flags, self.operand())
+        return self.rng.choice([flags, flags, flags[::-1], compare(flags, flags[0]), both])
 
     def compared(self):
         return ops.mul, self.condition().to(ops.float32), self.value()
@@ -188,7 +204,7 @@ class _Writer:
         rare = [self.scaled, self.narrow, self.integers, self.reshaped, self.gated, self.halves]
         rare += [self.norm, self.softmax, self.duplicate, self.constant, self.fill]
         rare += [self.look_up, self.cache_write, self.compared, self.chosen, self.reduced]
-        rare += [self.selected, self.sampled, self.attended]
+        rare += [self.selected, self.sampled, self.attended, self.curve, self.curve, self.bounded]
         operator, *operands = self.rng.choice(4 * common + rare)()
         kind = self.rng.random()
         target = self.rng.choice(self.values)

@@ -7,7 +7,10 @@ import numpy as np
 
 from arrays import NARROW_FLOATS, is_float
 
-from . import attention_references, references
+from . import attention_references, elementwise_references, references
+
+
+_REFERENCES = (references, attention_references, elementwise_references)
 
 
 class Draw(NamedTuple):
@@ -28,9 +31,7 @@ class Case:
         self.dtypes = dtypes
         self.out_has = out_has or {}
         self.arguments = arguments
-        self.reference = getattr(references, operator, None) or getattr(
-            attention_references, operator
-        )
+        self.reference = next(getattr(each, operator) for each in _REFERENCES if hasattr(each, operator))
 
     def __repr__(self):
         return self.name

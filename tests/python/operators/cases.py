@@ -6,6 +6,7 @@ from arrays import ALL_DTYPES, FLOATS, INTEGERS, NARROW_FLOATS, NUMBERS, bfloat1
 
 from .attention_cases import ATTENTION
 from .case import Case, indices, listed, random, small_nonzero
+from .elementwise_cases import ELEMENTWISE, flags
 
 FLOAT32 = (np.float32,)
 
@@ -72,10 +73,6 @@ def comparisons(operator):
 
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-
-
-def flags(*shape):
-    return random(*shape, dtype=np.bool_)
 
 
 SELECTION = [
@@ -311,4 +308,5 @@ SAMPLING = [
 
 CASES = [*ARITHMETIC, *SELECTION, *ACTIVATIONS, *MOVEMENT, *EMBEDDING, *PRODUCTS, *ROWS]
 CASES += [*SUMS, *SAMPLING, *ATTENTION]
+CASES += ELEMENTWISE
 BY_NAME = {case.name: case for case in CASES}

@@ -8,6 +8,7 @@ from arrays import assert_same_bits, is_float
 from .case import Case, listed
 from .cases import BY_NAME, CASES, COMPARISONS
 from .driver import check, map_arrays
+from .elementwise_cases import ELEMENTWISE
 
 pytestmark = pytest.mark.reference
 
@@ -99,3 +100,29 @@ def test_narrowing_gives_torch_bits(dtype, device, instruction_set):
     case = BY_NAME[f"cast-to-{dtype}"]
     expected = torch.tensor(case.draw()["input"]).to(getattr(torch, dtype)).view(torch.int16)
     assert_same_bits(check(case, device)["out"].view(np.int16), expected.numpy())
+
+
+@pytest.mark.parametrize("case", [case for case in ELEMENTWISE if not case.out_has], ids=str)
+def test_torch_meets_our_elementwise_reference(case):
+    import torch
+    from torch.nn import functional
+
+    function = {
+        "special_round": torch.special.round,
+        "spherical_bessel_j0": torch.special.spherical_bessel_j0,
+        "log_sigmoid": functional.logsigmoid,
+        "hardsigmoid": functional.hardsigmoid,
+        "hardswish": functional.hardswish,
+        "swiglu": lambda input, gate: input * functional.silu(gate),
+        "masked_fill": lambda input, mask, value: torch.masked_fill(input, mask.bool(), value),
+        "clamp": lambda input, **bounds: input.clamp(
+            **{name: torch.as_tensor(bound, dtype=input.dtype) for name, bound in bounds.items()}
+        ),
+    }.get(case.operator) or getattr(torch, case.operator)
+    arguments = case.draw()
+    tensors = map_arrays(
+        arguments,
+        lambda _, array: torch.tensor(array.astype(np.float64) if is_float(array.dtype) else array),
+    )
+    expected = case.expect(arguments)["out"]
+    expected.verify(function(**tensors).numpy().astype(expected.dtype))

@@ -8,8 +8,10 @@ from infini import _core
 
 from .cases import CASES, COMPARISONS
 from .driver import prepare, verify
+from .elementwise_cases import ELEMENTWISE_FORMS
 
 FORMS = [
+    *ELEMENTWISE_FORMS,
     "add input other out",
     "add input other alpha out",
     "sub input other alpha out",

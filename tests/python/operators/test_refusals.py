@@ -12,6 +12,7 @@ from .attention_cases import angles, appended, lengths
 from .case import indices, random
 from .cases import BY_NAME, CASES, COMPARISONS
 from .driver import Call
+from .elementwise_cases import ELEMENTWISE_REFUSALS, NEVER_REFUSE
 
 SDPA = "scaled_dot_product_attention"
 FLASH = "flash_attn_with_kvcache"
@@ -29,6 +30,7 @@ def whole(*shape):
 
 # A valid case, the arguments that spoil it, and what the message must say.
 REFUSALS = [
+    *ELEMENTWISE_REFUSALS,
     ("add-equal", {"other": random(3, 36)}, "other .*3, 36"),
     ("add-equal", {"other": doubles(3, 37)}, "other .*float64"),
     ("add-equal", {"input": random(0, 37), "other": random(0, 36)}, "other .*0, 36"),
@@ -182,7 +184,7 @@ def assert_refused(call, message, recorded=False, error=ValueError):
 
 
 def test_every_operator_has_a_refusal():
-    assert {BY_NAME[name].operator for name, _, _ in REFUSALS} == set(_core.operators)
+    assert {BY_NAME[name].operator for name, _, _ in REFUSALS} == set(_core.operators) - NEVER_REFUSE
 
 
 @pytest.mark.parametrize("recorded", [False, True], ids=["eager", "recorded"])
