@@ -1,63 +1,79 @@
-#include <algorithm>
-
+// Norms and softmax.
 #include "eager/checks/common.h"
 #include "eager/operators.h"
+#include "eager/residual_norm.h"
+#include "eager/row_loops.h"
 
 namespace infini::ops {
 namespace {
 
-void CheckNorm(const Operand& input, const Operand& weight, const Operand& bias,
-               double eps, const Operand& out, Results& results) {
+// `input` has the shape of the rows.
+void CheckNormOf(const Operand& input, const Norm& norm,
+                 const char* eps_name = "eps") {
   RequireRank(input, 1, kMaxRank);
-  for (const Operand& operand : {weight, bias}) {
+  RequireDtype(input, kNarrowFloats);
+  for (const Operand& operand : {norm.weight, norm.bias}) {
     RequireDtype(operand, kNarrowFloats);
     RequireShape(operand, {&input->shape().back(), 1});
   }
-  if (!(eps >= 0)) Refuse("eps is ", eps, ", but must not be negative");
-  CheckMap(input, out, kNarrowFloats, results);
+  if (!(norm.eps >= 0))
+    Refuse(eps_name, " is ", norm.eps, ", but must not be negative");
 }
 
-// As in PyTorch, a tensor of rank 0 has one axis to reduce.
-std::size_t ReducedAxis(std::int64_t dim, const Tensor& input) {
-  return ResolveAxis(dim, std::max<std::size_t>(input.ndim(), 1));
+void CheckNorm(const Norm& norm, Results& results) {
+  CheckNormOf(norm.input, norm);
+  results.Require(norm.out, norm.input->shape(), norm.input->dtype());
+}
+
+void CheckResidualNorm(const ResidualNorm& call, const char* eps_name) {
+  CheckNormOf(call.input, call.norm, eps_name);
+  RequireSameDtype(call.residual, call.input);
+  RequireShape(call.residual, call.input->shape());
+}
+
+template <typename Args>
+void CheckSoftmax(const Args& args, Results& results) {
+  RequireDtype(args.input, kNarrowFloats);
+  ResolveDim(args.dim, args.input->ndim());
+  const DataType dtype = args.dtype.value_or(args.input->dtype());
+  results.Require(args.out, args.input->shape(), ResultDtype(kNarrowFloats, dtype));
 }
 
 }  // namespace
 
 void Check(const RmsNormArgs& args, Results& results) {
-  CheckNorm(args.input, args.weight, Operand(), args.eps, args.out, results);
+  CheckNorm(Norm(args), results);
 }
 
 void Check(const LayerNormArgs& args, Results& results) {
-  CheckNorm(args.input, args.weight, args.bias, args.eps, args.out, results);
+  CheckNorm(Norm(args), results);
+}
+
+void Check(const AddRmsNormArgs& args, Results& results) {
+  CheckResidualNorm(ResidualNorm(args), "eps");
+  for (const Operand& result : {args.out, args.residual_out})
+    results.Require(result, args.input->shape(), args.input->dtype());
+}
+
+void Check(const FusedAddRmsNormArgs& args, Results& /*results*/) {
+  CheckResidualNorm(ResidualNorm(args), "epsilon");
 }
 
 void Check(const SoftmaxArgs& args, Results& results) {
-  RequireDtype(args.input, kNarrowFloats);
-  ReducedAxis(args.dim, *args.input);
-  const DataType dtype = args.dtype.value_or(args.input->dtype());
-  if (!kNarrowFloats.Has(dtype)) {
-    RefuseUnsupported("dtype is ", dtype, ", but must be ",
-                      kNarrowFloats.description);
-  }
-  results.Require(args.out, args.input->shape(), dtype);
+  CheckSoftmax(args, results);
 }
 
-void Check(const ArgmaxArgs& args, Results& results) {
-  const std::size_t reduced = ReducedAxis(args.dim.value_or(0), *args.input);
-  Shape shape;
-  for (std::size_t axis = 0; axis < args.input->ndim(); ++axis) {
-    const std::size_t extent = args.input->shape()[axis];
-    if (args.dim && axis != reduced) {
-      shape.push_back(extent);
-    } else if (extent == 0) {
-      Refuse("input has shape ", args.input->shape(),
-             ", and an empty axis has no maximum");
-    } else if (args.keepdim) {
-      shape.push_back(1);
-    }
+void Check(const LogSoftmaxArgs& args, Results& results) {
+  CheckSoftmax(args, results);
+}
+
+void Check(const CausalSoftmaxArgs& args, Results& results) {
+  RequireRank(args.input, 2, kMaxRank);
+  if (args.input->size(-2) > args.input->size(-1)) {
+    Refuse("input has shape ", args.input->shape(),
+           ", but must not have more rows than columns");
   }
-  results.Require(args.out, shape, DataType::kInt64);
+  CheckMap(args.input, args.out, kNarrowFloats, results);
 }
 
 }  // namespace infini::ops

@@ -12,10 +12,10 @@
 #include <limits>
 #include <span>
 
-#include "eager/argmax.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/sampling.h"
+#include "eager/order.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

@@ -1,4 +1,4 @@
-// A block's work in a norm. Rows are Runs or TypedRuns.
+// A block's work in a norm. Rows load and store packs, as a Run does.
 #ifndef EAGER_GPU_NORMALIZE_ROW_H_
 #define EAGER_GPU_NORMALIZE_ROW_H_
 
@@ -26,10 +26,10 @@ INFINI_DEVICE T SumOver(const Row& row, float center) {
 
 // An absent weight or bias has no data. Sums are taken again in double where
 // float32 has run out of range.
-template <typename Row, typename Weight, typename Bias>
+template <typename Row, typename Weight, typename Bias, typename Result>
 INFINI_DEVICE void NormalizeRow(const Row& row, const Weight& weight,
                                 const Bias& bias, double eps, bool centers,
-                                const Row& result) {
+                                const Result& result) {
   const auto width = static_cast<float>(row.length);
   float mean = centers ? SumOver<float, false>(row, 0) / width : 0;
   if (!std::isfinite(mean))

@@ -26,19 +26,23 @@ struct Larger {
   }
 };
 
+// ShuffleXor, for a value of several words.
+template <typename T>
+INFINI_DEVICE T ExchangeLanes(T value, unsigned mask) {
+  std::uint32_t words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof(T));
+  INFINI_DEVICE_UNROLL for (std::uint32_t& word : words) word =
+      ShuffleXor(word, mask);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
 // Over each group of `width` neighbouring lanes, a power of two.
 template <typename T, typename Combine>
 INFINI_DEVICE T ReduceLanes(T value, const Combine& combine,
                             unsigned width = kWarpWidth) {
-  for (unsigned mask = width / 2; mask > 0; mask /= 2) {
-    std::uint32_t words[sizeof(T) / 4];
-    memcpy(words, &value, sizeof(T));
-    INFINI_DEVICE_UNROLL for (std::uint32_t& word : words) word =
-        ShuffleXor(word, mask);
-    T other;
-    memcpy(&other, words, sizeof(T));
-    value = combine(value, other);
-  }
+  for (unsigned mask = width / 2; mask > 0; mask /= 2)
+    value = combine(value, ExchangeLanes(value, mask));
   return value;
 }
 

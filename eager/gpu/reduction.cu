@@ -1,0 +1,196 @@
+// Reductions and running sums: a block for each result or row. C is the compute
+// type of the terms.
+#include "eager/reduction.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "eager/gpu/movement.h"
+#include "eager/gpu/reduce.h"
+#include "eager/gpu/row_runs.h"
+#include "eager/order.h"
+
+namespace infini::ops::gpu {
+namespace {
+
+// Padded with zeros. Any byte but 0 is a true bool.
+template <typename C>
+INFINI_DEVICE Pack<C> LoadTerms(const Run& run, std::size_t begin) {
+  Pack<C> pack = run.Load<C>(begin);
+  if (run.dtype == DataType::kBool) INFINI_FOR_PACK(i) pack[i] = pack[i] != 0;
+  return pack;
+}
+
+template <typename C>
+INFINI_DEVICE void StoreSums(const Run& out, std::size_t begin,
+                             const Pack<SumOf<C>>& sums) {
+  if constexpr (std::is_floating_point_v<C>) {
+    out.StoreAs<C>(begin, sums);
+  } else if (out.dtype <= DataType::kInt64) {
+    out.StoreAs<std::int64_t>(begin, sums);
+  } else {
+    out.StoreAs<std::uint64_t>(begin, sums);
+  }
+}
+
+// The two ways to reduce. Each makes a State of a term, and combines two.
+template <typename C>
+struct Adding : Plus {
+  using State = SumOf<C>;
+
+  INFINI_DEVICE State Start() const { return 0; }
+  INFINI_DEVICE State Of(C term, std::size_t /*position*/) const {
+    return static_cast<State>(term);
+  }
+  INFINI_DEVICE void Store(State sum, const Run& out) const {
+    if constexpr (std::is_floating_point_v<C>) sum /= divisor;
+    StoreSums<C>(out, 0, {sum});
+  }
+
+  double divisor;
+};
+
+template <typename C>
+struct Picking {
+  struct State {
+    C value;
+    std::int64_t position;  // Negative for a thread that has seen nothing.
+  };
+
+  INFINI_DEVICE State Start() const { return {0, -1}; }
+  INFINI_DEVICE State Of(C term, std::size_t position) const {
+    return {term, static_cast<std::int64_t>(position)};
+  }
+  INFINI_DEVICE State operator()(State a, State b) const {
+    if (a.position < 0 || b.position < 0) return a.position < 0 ? b : a;
+    const State earlier = a.position < b.position ? a : b;
+    const State later = a.position < b.position ? b : a;
+    return Beats(later.value, earlier.value, kind != Reduction::kMin) ? later
+                                                                      : earlier;
+  }
+  INFINI_DEVICE void Store(State best, const Run& out) const {
+    if (kind == Reduction::kArgmax) {
+      out.As(best.position).At(0) = best.position;
+    } else {
+      out.Store(0, Pack<C>{best.value});
+    }
+  }
+
+  Reduction::Kind kind;
+};
+
+template <typename C, typename Fold>
+struct ReductionKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    const auto start = loops.results.OffsetsOf(BlockIndex());
+    auto state = fold.Start();
+    for (std::size_t index = 0; index < loops.runs.size(); ++index) {
+      const Run run{frame[from] + start[0] + loops.runs.OffsetsOf(index)[0],
+                    loops.run.strides[0], loops.run.extent, from_dtype};
+      ForEachPack(run.length, [&](std::size_t begin) {
+        const Pack<C> terms = LoadTerms<C>(run, begin);
+        const std::size_t position = index * run.length + begin;
+        INFINI_FOR_PACK(i) {
+          if (begin + i < run.length)
+            state = fold(state, fold.Of(terms[i], position + i));
+        }
+      });
+    }
+    state = ReduceBlock(state, fold);
+    if (ThreadIndex() == 0)
+      fold.Store(state, {frame[to] + start[1], 0, 1, to_dtype});
+  }
+
+  Fold fold;
+  Address from;
+  Address to;
+  DataType from_dtype;
+  DataType to_dtype;
+  ReductionLoops loops;
+};
+
+// Returns `carried` plus the values of the threads before this one, and adds
+// those of all threads to `carried`.
+template <typename Sum>
+INFINI_DEVICE Sum SumBefore(Sum value, Sum& carried) {
+  Sum before = 0;
+  // `value` becomes the sum of ever larger groups of lanes.
+  for (unsigned mask = 1; mask < kWarpWidth; mask *= 2) {
+    const Sum other = ExchangeLanes(value, mask);
+    if ((ThreadIndex() & mask) != 0) before += other;
+    value += other;
+  }
+  Sum* of_warp = Shared<WarpResults<Sum>>().of_warp;
+  const unsigned own_warp = ThreadIndex() / kWarpWidth;
+  Barrier();  // The last sums have been read.
+  if (ThreadIndex() % kWarpWidth == 0) of_warp[own_warp] = value;
+  Barrier();
+  for (unsigned warp = 0; warp < BlockSize() / kWarpWidth; ++warp) {
+    if (warp == own_warp) before += carried;
+    carried += of_warp[warp];
+  }
+  return before;
+}
+
+template <typename C>
+struct CumsumKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    const auto runs = rows.Runs(frame);
+    SumOf<C> carried = 0;
+    // Unlike ForEachPack, this takes all threads through each round.
+    for (std::size_t first = 0; first < runs[0].length;
+         first += BlockSize() * kPackSize) {
+      const std::size_t begin = first + ThreadIndex() * kPackSize;
+      const Pack<C> terms = LoadTerms<C>(runs[0], begin);
+      Pack<SumOf<C>> sums;
+      SumOf<C> own = 0;
+      INFINI_FOR_PACK(i) sums[i] = own += static_cast<SumOf<C>>(terms[i]);
+      const SumOf<C> before = SumBefore(own, carried);
+      INFINI_FOR_PACK(i) sums[i] += before;
+      StoreSums<C>(runs[1], begin, sums);
+    }
+  }
+
+  RowRuns<2> rows;
+};
+
+Tensor PrepareTerms(const Operand& input, const Operand& out, Kernel& kernel) {
+  return MustConvertTerms(input, out)
+             ? PrepareScratchCopy(input, out->dtype(), kernel)
+             : *input;
+}
+
+}  // namespace
+
+void Prepare(const Reduction& call, Kernel& kernel) {
+  const Tensor terms =
+      call.adds() ? PrepareTerms(call.input, call.out, kernel) : *call.input;
+  const ReductionLoops loops(call, terms);
+  // A short run only does without warps that would have added zeros.
+  const Geometry geometry = RowGeometry(
+      loops.results.size(), std::max<std::size_t>(loops.run.extent, 1));
+  VisitComputeType(terms.dtype(), [&](auto zero) {
+    using C = decltype(zero);
+    const auto launch = [&](auto fold) {
+      AddLaunch(kernel, geometry,
+                ReductionKernel<C, decltype(fold)>{
+                    fold, call.input.As(terms).address(), call.out.address(),
+                    terms.dtype(), call.out->dtype(), loops});
+    };
+    if (!call.adds()) return launch(Picking<C>{call.kind});
+    const bool averages = call.kind == Reduction::kMean;
+    launch(Adding<C>{{}, averages ? static_cast<double>(loops.terms()) : 1});
+  });
+}
+
+void Prepare(const CumsumArgs& args, Kernel& kernel) {
+  const Tensor terms = PrepareTerms(args.input, args.out, kernel);
+  const RowRuns<2> rows(args.dim, args.input.As(terms), args.out);
+  VisitComputeType(terms.dtype(), [&](auto zero) {
+    AddLaunch(kernel, rows.geometry(), CumsumKernel<decltype(zero)>{rows});
+  });
+}
+
+}  // namespace infini::ops::gpu
