@@ -1,4 +1,4 @@
-// What sample means, for kernels of every family.
+// What the sampling operators mean, for kernels of every family.
 #ifndef EAGER_SAMPLING_H_
 #define EAGER_SAMPLING_H_
 
@@ -18,8 +18,9 @@ inline constexpr unsigned kMostTokenBits = 24;
 
 // The first word of the counter-based generator Philox4x64-10.
 INFINI_HOST_DEVICE inline std::uint64_t Philox(std::uint64_t seed,
-                                               std::uint64_t counter) {
-  std::uint64_t words[4] = {counter, 0, 0, 0};
+                                               std::uint64_t counter,
+ std::uint64_t stream) {
+  std::uint64_t words[4] = {counter, stream, 0, 0};
   std::uint64_t keys[2] = {seed, 0};
   for (int round = 0; round < 10; ++round) {
     const __uint128_t first = __uint128_t{0xD2E7470EE14C6C93} * words[0];
@@ -33,6 +34,9 @@ INFINI_HOST_DEVICE inline std::uint64_t Philox(std::uint64_t seed,
   }
   return words[0];
 }
+
+// From the system's entropy.
+std::int64_t PickSeed();
 
 // A number of its own for each token, which is larger for a better one. The
 // logit is not NaN, and the token is below 2^`token_bits`.
@@ -49,13 +53,14 @@ INFINI_HOST_DEVICE inline std::uint64_t RankOf(float logit, std::uint32_t token,
 // weights passes `chance` of their total.
 struct SampleRequest {
   bool is_greedy;
+  bool is_joint;  // Whether top_p counts the tokens that top_k drops.
   float scale;
   std::size_t top_k;  // 0 to keep all.
-  float top_p;        // The same.
+  double top_p;       // The same.
   double chance;      // In [0, 1).
 };
 
-// All of a call but its logits.
+// All of a call but its logits. A row is one draw.
 class SampleRows {
  public:
   explicit SampleRows(const SampleArgs& args)
@@ -64,35 +69,84 @@ class SampleRows {
         top_p_(args.top_p),
         state_(args.state),
         out_(args.out),
+        count_(args.out->size(0)),
         tokens_(args.logits->size(1)) {}
 
+  explicit SampleRows(const TopKTopPSamplingFromLogitsArgs& args)
+      : top_k_(args.top_k),
+        top_p_(args.top_p),
+        indices_(args.indices),
+        out_(args.out),
+        count_(args.out->size(0)),
+        tokens_(args.logits->size(1)),
+        seed_(args.seed ? *args.seed : PickSeed()),
+        offset_(args.offset.value_or(0)),
+        is_joint_(args.filter_apply_order == "joint"),
+        refuses_nan_(args.check_nan) {}
+
+  std::size_t count() const { return count_; }
   INFINI_HOST_DEVICE std::size_t tokens() const { return tokens_; }
+  INFINI_HOST_DEVICE bool refuses_nan() const { return refuses_nan_; }
+
+  // Which row of the logits it draws from. Not checked.
+  INFINI_HOST_DEVICE std::int64_t SourceOf(Frame frame, std::size_t row) const {
+    return indices_ ? indices_.IndexAt(frame, row)
+                    : static_cast<std::int64_t>(row);
+  }
 
   INFINI_HOST_DEVICE SampleRequest RequestOf(Frame frame,
                                              std::size_t row) const {
     using Limits = std::numeric_limits<float>;
     const float temperature =
-        *reinterpret_cast<float*>(temperature_.At(frame, row));
+        temperature_ ? Entry<float>(temperature_, frame, row) : 1;
     const auto top_k = static_cast<std::size_t>(top_k_.IndexAt(frame, row));
-    const float top_p = *reinterpret_cast<float*>(top_p_.At(frame, row));
+    const double top_p = TopP(frame, row);
     const std::uint64_t word =
-        Philox(State(frame, row, 0), State(frame, row, 1) + 1);
+        state_ ? Philox(State(frame, row, 0), State(frame, row, 1) + 1, 0)
+               : Philox(seed_, offset_ + 1, row);
     // A scale of 0 or infinity would make NaN of some logits.
     const float scale =
         std::min(std::max(1 / temperature, Limits::min()), Limits::max());
-    return {!(temperature > 0) || top_k == 1, scale,
-            top_k < tokens_ ? top_k : 0, top_p > 0 && top_p < 1 ? top_p : 0,
-            static_cast<double>(word >> 11) * 0x1p-53};
+    return {.is_greedy = !(temperature > 0) || top_k == 1,
+            .is_joint = is_joint_,
+            .scale = scale,
+            .top_k = top_k < tokens_ ? top_k : 0,
+            .top_p = top_p > 0 && top_p < 1 ? top_p : 0,
+            .chance = static_cast<double>(word >> 11) * 0x1p-53};
   }
 
   INFINI_HOST_DEVICE void Finish(Frame frame, std::size_t row,
                                  std::size_t token) const {
-    *reinterpret_cast<std::int64_t*>(out_.At(frame, row)) =
-        static_cast<std::int64_t>(token);
-    ++State(frame, row, 1);
+    if (out_.dtype() == DataType::kInt32) {
+      Entry<std::int32_t>(out_, frame, row) =
+          static_cast<std::int32_t>(token);
+    } else {
+      Entry<std::int64_t>(out_, frame, row) =
+          static_cast<std::int64_t>(token);
+    }
+    if (state_) ++State(frame, row, 1);
   }
 
  private:
+  template <typename T>
+  INFINI_HOST_DEVICE static T& Entry(const Grid& vector, Frame frame,
+                                       std::size_t row) {
+    return *reinterpret_cast<T*>(vector.At(frame, row));
+  }
+
+  INFINI_HOST_DEVICE double TopP(Frame frame, std::size_t row) const {
+    switch (top_p_.dtype()) {
+      case DataType::kFloat16:
+        return Entry<Float16>(top_p_, frame, row).ToFloat();
+      case DataType::kBFloat16:
+        return Entry<BFloat16>(top_p_, frame, row).ToFloat();
+      case DataType::kFloat32:
+        return Entry<float>(top_p_, frame, row);
+      default:
+        return Entry<double>(top_p_, frame, row);
+    }
+  }
+
   INFINI_HOST_DEVICE std::uint64_t& State(Frame frame, std::size_t row,
                                           std::size_t word) const {
     return *reinterpret_cast<std::uint64_t*>(state_.At(frame, row, word));
@@ -101,9 +155,16 @@ class SampleRows {
   Grid temperature_;
   Grid top_k_;
   Grid top_p_;
+  Grid indices_;
   Grid state_;
   Grid out_;
+  std::size_t count_;
   std::size_t tokens_;
+  // These two stand in for an absent state.
+  std::uint64_t seed_ = 0;
+  std::uint64_t offset_ = 0;
+  bool is_joint_ = false;
+  bool refuses_nan_ = false;
 };
 
 }  // namespace infini::ops

@@ -25,6 +25,18 @@ Tensor Bytes(const void* data, std::size_t count, Device device) {
   return {const_cast<void*>(data), {count}, DataType::kUInt8, device};
 }
 
+void RequireSeed(const Call& call) {
+  for (std::size_t i = 0; i < call.arguments().size(); ++i) {
+    const Parameter& parameter = call.op().parameters[i];
+    if (parameter.seeds &&
+        std::holds_alternative<std::monostate>(call.arguments()[i])) {
+      Refuse(parameter.name,
+             " must be given in a capture, since every replay draws the same; "
+             "for new draws use sample");
+    }
+  }
+}
+
 }  // namespace
 
 std::unique_lock<std::mutex> Recorder::LockOpen() const {
@@ -83,6 +95,7 @@ View Recorder::ViewOf(const char* name, const Tensor& tensor) {
 }
 
 void Recorder::Record(const Call& call) {
+  RequireSeed(call);
   const auto lock = LockOpen();
   Program& program = recording_.program;
   if (program.nodes.empty()) program.device = call.device();

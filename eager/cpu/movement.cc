@@ -58,10 +58,13 @@ void PrepareIndexCheck(const Operand& indices, std::size_t limit,
               dtype = indices->dtype(),
               nest = LoopNest<1>::Over(indices->shape(), {&*indices})](
                  Frame frame) {
-    for (std::size_t i = 0; i < nest.size(); ++i) {
-      RequireIndex(name, LoadIndex(frame[from] + nest.OffsetsOf(i)[0], dtype),
-                   limit);
-    }
+    const std::ptrdiff_t stride = nest.inner().strides[0];
+    nest.ForEachRun(0, nest.size(), nest.size(),
+                    [&](const auto& offsets, std::size_t count) {
+      const std::byte* index = frame[from] + offsets[0];
+      for (; count > 0; --count, index += stride)
+        RequireIndex(name, LoadIndex(index, dtype), limit);
+    });
   });
 }
 

@@ -1,4 +1,4 @@
-// sample, without sorting. Vector code finds the maximum and the weight of each
+// Sampling, without sorting. Vector code finds the maximum and the weight of each
 // block of logits, which rules most blocks out. A search by histograms then
 // cuts the remaining tokens down to the best.
 #include "eager/sampling.h"
@@ -13,6 +13,7 @@
 #include <span>
 
 #include "eager/cpu/loops.h"
+#include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/sampling.h"
 #include "eager/order.h"
@@ -24,6 +25,7 @@ namespace {
 constexpr std::size_t kBlock = 128;
 constexpr unsigned kBinBits = 8;
 constexpr std::size_t kChunksPerThread = 2;
+constexpr float kNoFloor = -std::numeric_limits<float>::infinity();
 
 using Token = std::uint32_t;
 using Tokens = std::span<Token>;
@@ -70,8 +72,7 @@ struct Sampler {
   // A logit that at least `count` tokens reach; all do, for 0. Overwrites
   // `masses`.
   float FloorFor(std::size_t count) const {
-    if (count == 0 || count > blocks())
-      return -std::numeric_limits<float>::infinity();
+    if (count == 0 || count > blocks()) return kNoFloor;
     std::copy_n(maxima, blocks(), masses);
     std::nth_element(masses, masses + count - 1, masses + blocks(),
                      std::greater());
@@ -161,13 +162,15 @@ struct Sampler {
     const std::size_t best = Argmax();
     if (request.is_greedy || !std::isfinite(logits[best])) return best;
     const float floor = FloorFor(request.top_k);
-    double total = Weigh(floor, logits[best], request.scale);
+    const bool weighs_all = request.is_joint && request.top_p > 0;
+    double total =
+        Weigh(weighs_all ? kNoFloor : floor, logits[best], request.scale);
     Tokens tokens;
     if (request.top_k > 0) {
       tokens =
           KeepBest(Reaching(floor, logits, maxima),
                    static_cast<double>(request.top_k), [](Token) { return 1; });
-      total = MassOf(tokens);
+      if (!weighs_all) total = MassOf(tokens);
     } else if (request.top_p > 0) {
       // All tokens lighter than this together weigh less than what is cut off.
       const double lightest =
@@ -200,13 +203,29 @@ struct Sampler {
   float* masses;
 };
 
-}  // namespace
+void PrepareNanCheck(const Operand& source, const SampleRows& rows,
+                     Kernel& kernel) {
+  kernel.Add([rows, logits = Grid(source), reader = RunReader(source),
+              max_of = FindRowRoutines().max](Frame frame) {
+    float buffer[kRunLength];
+    for (std::size_t row = 0; row < rows.count(); ++row) {
+      const std::int64_t from = rows.SourceOf(frame, row);
+      ForEachPiece(rows.tokens(), [&](std::size_t begin, std::size_t count) {
+        const float* values =
+            reader.Read(logits.At(frame, from), begin, count, buffer);
+        if (std::isnan(max_of(values, count)))
+          Refuse("logits holds NaN in row ", from);
+      });
+    }
+  });
+}
 
-void Prepare(const SampleArgs& args, Kernel& kernel) {
-  const std::size_t count = args.logits->size(0);
+void PrepareDraws(const Operand& source, const SampleRows& rows,
+                  Kernel& kernel) {
+  const std::size_t count = rows.count();
   if (count == 0) return;
-  const SampleRows rows(args);
-  const RunReader reader(args.logits);
+  if (rows.refuses_nan()) PrepareNanCheck(source, rows, kernel);
+  const RunReader reader(source);
   // The rows of a chunk take turns with its part of the workspace.
   const std::size_t chunks =
       std::min<std::size_t>(count, kChunksPerThread * rt::num_threads());
@@ -216,7 +235,7 @@ void Prepare(const SampleArgs& args, Kernel& kernel) {
   };
   kernel.AddChunks(
       chunks,
-      [=, logits = Grid(args.logits), max_of = FindRowRoutines().max,
+      [=, logits = Grid(source), max_of = FindRowRoutines().max,
        weigh = FindWeighRoutine(),
        numbers = reserve(rows.tokens(), DataType::kFloat32),
        lists = reserve(rows.tokens(), DataType::kUInt32),
@@ -230,7 +249,7 @@ void Prepare(const SampleArgs& args, Kernel& kernel) {
               .max_of = max_of,
               .weigh = weigh,
               .size = rows.tokens(),
-              .logits = reader.Read(logits.At(frame, row), 0, rows.tokens(),
+              .logits = reader.Read(logits.At(frame, rows.SourceOf(frame, row)), 0, rows.tokens(),
                                     floats(numbers, 0)),
               .weights = floats(numbers, 1),
               .candidates = reinterpret_cast<Token*>(lists.At(frame, chunk, 0)),
@@ -241,6 +260,18 @@ void Prepare(const SampleArgs& args, Kernel& kernel) {
         }
       },
       DivideUp(count, chunks) * rows.tokens() * 4);
+}
+
+}  // namespace
+
+void Prepare(const SampleArgs& args, Kernel& kernel) {
+  PrepareDraws(args.logits, SampleRows(args), kernel);
+}
+
+void Prepare(const TopKTopPSamplingFromLogitsArgs& args, Kernel& kernel) {
+  if (args.indices)
+    PrepareIndexCheck(args.indices, args.logits->size(0), kernel);
+  PrepareDraws(args.logits, SampleRows(args), kernel);
 }
 
 }  // namespace infini::ops::cpu

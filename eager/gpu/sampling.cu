@@ -1,4 +1,4 @@
-// sample: a block for each row, without sorting or workspace. Each cut, and the
+// Sampling: a block for each row, without sorting or workspace. Each cut, and the
 // draw, is a search for a key, digit by digit. Weights are integers, so that
 // their sums are exact in any order.
 #include "eager/sampling.h"
@@ -117,12 +117,15 @@ struct Sampler {
     if (request.is_greedy || !std::isfinite(max)) return best;
     scale = request.scale;
     const unsigned rank_bits = 32 + token_bits;
-    if (request.top_k > 0) cut = Search(rank_bits, request.top_k, false);
+    const std::uint64_t top_k_cut =
+        request.top_k > 0 ? Search(rank_bits, request.top_k, false) : 0;
+    if (!request.is_joint) cut = top_k_cut;
     if (request.top_p > 0) {
       const double goal =
           std::ceil(request.top_p * static_cast<double>(TotalWeight()));
       cut = Search(rank_bits, static_cast<std::uint64_t>(goal), true);
     }
+    cut = Greatest()(cut, top_k_cut);
     const std::uint64_t total = TotalWeight();
     const auto passed =
         static_cast<std::uint64_t>(request.chance * static_cast<double>(total));
@@ -139,28 +142,53 @@ struct Sampler {
 
 struct SampleKernel {
   INFINI_DEVICE void operator()(Frame frame) const {
+    const std::int64_t source = rows.SourceOf(frame, BlockIndex());
+    if (!sources.Admits(frame, source)) return;
     const SampleRequest request = rows.RequestOf(frame, BlockIndex());
     Barrier();  // Every thread has read the state.
-    Sampler sampler{{logits.At(frame, BlockIndex()), logits.stride(1),
+    Sampler sampler{{logits.At(frame, source), logits.stride(1),
                      rows.tokens(), logits.dtype()},
                     token_bits};
     const std::size_t token = sampler.Draw(request);
-    if (ThreadIndex() == 0) rows.Finish(frame, BlockIndex(), token);
+    if (ThreadIndex() != 0) return;
+    if (rows.refuses_nan() && std::isnan(sampler.max))
+      return Report(frame, "top_k_top_p_sampling_from_logits: logits holds NaN");
+    rows.Finish(frame, BlockIndex(), token);
   }
 
   Grid logits;
   SampleRows rows;
+  IndexLimit sources;
   unsigned token_bits;
 };
+
+void PrepareDraws(const Operand& logits, const SampleRows& rows,
+                  Kernel& kernel) {
+  const auto token_bits = static_cast<unsigned>(
+      AlignUp(std::bit_width(rows.tokens() - 1), kDigitBits));
+  const IndexLimit sources("top_k_top_p_sampling_from_logits: indices",
+                           logits->size(0));
+  AddLaunch(kernel, RowGeometry(rows.count(), rows.tokens()),
+            SampleKernel{Grid(logits), rows, sources, token_bits});
+}
+
+// Someone else's graph would keep the seed that one call picked.
+void PrepareCaptureCheck(Kernel& kernel) {
+  kernel.Add([](Frame frame) {
+    if (rt::Gpu::Find()->NoteUse({}, frame.queue->stream))
+      Refuse("seed must be given in a capture, or every replay draws the same");
+  });
+}
 
 }  // namespace
 
 void Prepare(const SampleArgs& args, Kernel& kernel) {
-  const std::size_t tokens = args.logits->size(1);
-  const auto token_bits =
-      static_cast<unsigned>(AlignUp(std::bit_width(tokens - 1), kDigitBits));
-  AddLaunch(kernel, RowGeometry(args.logits->size(0), tokens),
-            SampleKernel{Grid(args.logits), SampleRows(args), token_bits});
+  PrepareDraws(args.logits, SampleRows(args), kernel);
+}
+
+void Prepare(const TopKTopPSamplingFromLogitsArgs& args, Kernel& kernel) {
+  if (!args.seed) PrepareCaptureCheck(kernel);
+  PrepareDraws(args.logits, SampleRows(args), kernel);
 }
 
 }  // namespace infini::ops::gpu

@@ -7,6 +7,8 @@ from arrays import ALL_DTYPES, FLOATS, INTEGERS, NARROW_FLOATS, NUMBERS, bfloat1
 from .attention_cases import ATTENTION
 from .case import Case, indices, listed, random, small_nonzero
 from .elementwise_cases import ELEMENTWISE, flags
+from .convolution_cases import CONVOLUTIONS
+from .selection_cases import GATHERS, SEEDED_DRAWS
 
 FLOAT32 = (np.float32,)
 
@@ -309,4 +311,5 @@ SAMPLING = [
 CASES = [*ARITHMETIC, *SELECTION, *ACTIVATIONS, *MOVEMENT, *EMBEDDING, *PRODUCTS, *ROWS]
 CASES += [*SUMS, *SAMPLING, *ATTENTION]
 CASES += ELEMENTWISE
+CASES += [*CONVOLUTIONS, *GATHERS, *SEEDED_DRAWS]
 BY_NAME = {case.name: case for case in CASES}

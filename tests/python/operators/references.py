@@ -6,6 +6,7 @@ import numpy as np
 
 from arrays import is_float
 
+from .convolution_references import conv2d as conv2d
 from .expected import EPSILON, Expected, dot_slack, row_epsilon, wide, working_epsilon
 
 
@@ -238,6 +239,12 @@ def index_select(input, index, dim=0):
     return _out(np.take(input, index.reshape(-1), dim), input.dtype)
 
 
+def gather(input, index, dim=0, sparse_grad=False):
+    places = list(np.indices(np.atleast_1d(index).shape))
+    places[dim] = index
+    return _out(np.atleast_1d(input)[tuple(places)].reshape(index.shape), input.dtype)
+
+
 def _summed(input, dim, keepdim, dtype, averages):
     dtype = dtype or (input.dtype if is_float(input.dtype) else np.int64)
     terms = np.asarray(cast(input, dtype)["out"].values).astype(dtype)
@@ -262,7 +269,7 @@ def mean(input, dim=None, keepdim=False, dtype=None):
     return _summed(input, dim, keepdim, dtype, averages=True)
 
 
-def token_probabilities(logits, temperature, top_k, top_p):
+def token_probabilities(logits, temperature, top_k, top_p, joint=False):
     """Of one row, by sorting it."""
     logits = wide(logits)
     probabilities = np.zeros(len(logits))
@@ -272,13 +279,15 @@ def token_probabilities(logits, temperature, top_k, top_p):
     best = np.argsort(-logits, kind="stable")[: top_k if top_k > 0 else None]
     weights = np.exp((logits[best] - logits.max()) / temperature)
     if 0 < top_p < 1:
-        weights = weights[: np.searchsorted(weights.cumsum(), top_p * weights.sum()) + 1]
+        total = np.exp((logits - logits.max()) / temperature).sum() if joint else weights.sum()
+        weights = weights[: np.searchsorted(weights.cumsum(), top_p * total) + 1]
     probabilities[best[: len(weights)]] = weights / weights.sum()
     return probabilities
 
 
-def chance_of(seed, counter):
-    generator = np.random.Philox(key=int(seed) % 2**64, counter=int(counter) % 2**64)
+def chance_of(seed, counter, stream=0):
+    counter = int(counter) % 2**64 + (stream << 64)
+    generator = np.random.Philox(key=int(seed) % 2**64, counter=counter)
     return np.random.Generator(generator).random()
 
 
@@ -290,3 +299,22 @@ def sample(logits, temperature, top_k, top_p, state):
     ]
     advanced = state + np.array([0, 1], state.dtype)
     return _out(np.array(tokens), np.int64) | {"state": Expected(advanced, state.dtype)}
+
+
+def top_k_top_p_sampling_from_logits(
+    logits,
+    top_k,
+    top_p,
+    indices=None,
+    filter_apply_order="top_k_first",
+    deterministic=True,
+    check_nan=False,
+    seed=None,
+    offset=None,
+):
+    tokens = []
+    for i, row in enumerate(logits if indices is None else logits[indices]):
+        joint = filter_apply_order == "joint"
+        shares = token_probabilities(row, 1, int(top_k[i]), float(top_p[i]), joint)
+        tokens.append(np.searchsorted(shares.cumsum(), chance_of(seed, offset or 0, i), "right"))
+    return _out(np.array(tokens), np.int32)

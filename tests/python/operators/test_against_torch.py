@@ -30,6 +30,8 @@ def torch_functions():
         "embedding": functional.embedding,
         "linear": functional.linear,
         "matmul": torch.matmul,
+        "conv2d": functional.conv2d,
+        "gather": lambda input, index, dim=0, **rest: torch.gather(input, dim, index, **rest),
         "rms_norm": lambda input, weight, eps=1e-6: functional.rms_norm(
             input, input.shape[-1:], weight, eps
         ),
@@ -43,12 +45,15 @@ def torch_functions():
 
 
 SHARED_OPERATORS = {
+    *("conv2d", "gather"),
     *("add", "sub", "mul", "div", "relu", "silu", "tanh", "gelu", "cat", "embedding", "linear"),
     *("matmul", "rms_norm", "layer_norm", "softmax", "argmax", "scaled_dot_product_attention"),
     *(*COMPARISONS, "where", "sum", "mean", "index_select"),
 }
 # PyTorch takes no uint8 mask, no mask beside `is_causal`, and no float alpha for integers.
 OURS_ALONE = ("byte-mask", "infinite-mask", "whole-float-alpha")
+# Without channels, its result has none either.
+OURS_ALONE += ("conv2d-no-channels",)
 # These name a dtype or depend on one, which the test replaces.
 OURS_ALONE += tuple(f"{name}-fraction" for name in COMPARISONS)
 OURS_ALONE += tuple(

@@ -10,6 +10,7 @@ from .attention_cases import angles, lengths
 from .case import listed
 from .cases import BY_NAME
 from .driver import Call, check, verify
+from .selection_cases import SELECTION_FAULTS
 
 FLASH = "flash_attn_with_kvcache"
 PACKED = "flash_attn_varlen_func"
@@ -21,6 +22,7 @@ def longs(*values):
 
 # A valid case, the argument whose contents spoil it, those contents, and the offending value.
 FAULTS = [
+    *SELECTION_FAULTS,
     *[
         ("embedding", "input", longs([0] * 5, [1, 2, 3, 4, bad]), bad)
         for bad in (35, -1, 2**32, -(2**63))

@@ -41,6 +41,10 @@ FORMS = [
     "embedding input weight padding_idx max_norm norm_type scale_grad_by_freq sparse out",
     "linear input weight bias out",
     "matmul input other out",
+    "conv2d input weight bias stride padding dilation groups out",
+    "gather input index dim sparse_grad out",
+    "top_k_top_p_sampling_from_logits logits top_k top_p indices filter_apply_order deterministic"
+    " check_nan seed offset out",
     "gemm a b y",
     "gemm a b c alpha beta trans_a trans_b y",
     "rms_norm input weight out",

@@ -11,8 +11,10 @@ from infini import _core, ops
 from .attention_cases import angles, appended, lengths
 from .case import indices, random
 from .cases import BY_NAME, CASES, COMPARISONS
+from .convolution_cases import CONVOLUTION_REFUSALS
 from .driver import Call
 from .elementwise_cases import ELEMENTWISE_REFUSALS, NEVER_REFUSE
+from .selection_cases import SELECTION_REFUSALS
 
 SDPA = "scaled_dot_product_attention"
 FLASH = "flash_attn_with_kvcache"
@@ -31,6 +33,8 @@ def whole(*shape):
 # A valid case, the arguments that spoil it, and what the message must say.
 REFUSALS = [
     *ELEMENTWISE_REFUSALS,
+    *CONVOLUTION_REFUSALS,
+    *SELECTION_REFUSALS,
     ("add-equal", {"other": random(3, 36)}, "other .*3, 36"),
     ("add-equal", {"other": doubles(3, 37)}, "other .*float64"),
     ("add-equal", {"input": random(0, 37), "other": random(0, 36)}, "other .*0, 36"),

@@ -1,4 +1,4 @@
-"""What `sample` draws, how often, and what its draws do not depend on."""
+"""What the sampling operators draw, how often, and what their draws do not depend on."""
 
 import numpy as np
 import pytest
@@ -8,8 +8,9 @@ from infini import ops
 
 from .case import listed, random
 from .cases import sampling
-from .driver import check
+from .driver import Call, check
 from .references import chance_of, token_probabilities
+from .selection_cases import SEEDED, seeded
 
 # Temperature, top-k and top-p.
 SETTINGS = [(1, 0, 1), (0.6, 5, 1), (1.5, 0, 0.8), (0.8, 50, 0.9), (2, 3000, 0.95), (0, 0, 1)]
@@ -110,3 +111,55 @@ def test_replays_go_on_with_the_stream_of_draws(device):
         assert state.tolist() == [[42, counter]]
         graph.replay()
         assert token.item() == int(16 * chance_of(42, counter))
+
+
+def draw_seeded(shares, count, device, top_k=0, top_p=1, **options):
+    """`count` draws from one distribution."""
+    return ops.top_k_top_p_sampling_from_logits(
+        ops.tensor(np.log([shares]), ops.float32, device),
+        ops.tensor([top_k] * count, device=device),
+        ops.tensor([top_p] * count, ops.float32, device),
+        ops.zeros((count,), ops.int32, device=device),
+        **options,
+    )
+
+
+@pytest.mark.parametrize(("order", "kept"), [("top_k_first", {3, 1}), ("joint", {3, 1, 0})])
+def test_the_order_decides_what_top_p_is_a_share_of(order, kept, device):
+    # The best two hold 0.6 of all, and 0.75 of the best three.
+    shares = [0.2, 0.25, 0.1, 0.35, 0.1]
+    drawn = draw_seeded(shares, 60, device, 3, 0.7, filter_apply_order=order, seed=0)
+    assert set(drawn.tolist()) == kept
+
+
+def test_only_the_same_seed_and_offset_repeat(device):
+    def draws(**options):
+        return tuple(draw_seeded([1] * 16, 20, device, **options).tolist())
+
+    assert draws(seed=7) == draws(seed=7, offset=0)
+    assert len({draws(seed=7), draws(seed=8), draws(seed=7, offset=1), draws(), draws()}) == 5
+
+
+def test_a_call_without_a_seed_is_not_recorded(device):
+    call = Call(SEEDED, seeded("", seed=None).draw(), device)
+    with pytest.raises(ValueError, match=f"^{SEEDED}: seed .*sample"), ops.capture():
+        call.invoke()
+
+
+@pytest.mark.parametrize("recorded", [False, True], ids=["eager", "replayed"])
+def test_check_nan(recorded, device, instruction_set):
+    logits = np.zeros((3, 1100), np.float32)
+    logits[1, 1090] = np.nan
+    case = seeded("", logits=listed(logits))
+    assert check(case, device)["out"][1] == 1090
+    check(case.but(check_nan=True, indices=listed([0, 2, 2], np.int32)), device)
+
+    call = Call(SEEDED, case.but(check_nan=True).draw(), device)
+    call.give_outputs(case.expect(case.draw()))
+    with ops.capture() as graph:
+        call.invoke()
+    with pytest.raises(ValueError, match=f"{SEEDED}: logits holds NaN"):
+        graph.replay() if recorded else call.invoke()
+        ops.synchronize()
+    if device == "cpu":
+        call.assert_untouched()

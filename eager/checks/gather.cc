@@ -1,0 +1,26 @@
+#include <algorithm>
+#include <cstddef>
+
+#include "eager/checks/common.h"
+#include "eager/operators.h"
+
+namespace infini::ops {
+
+void Check(const GatherArgs& args, Results& results) {
+  RequireDtype(args.index, kIndices);
+  // As in PyTorch, a tensor of rank 0 counts as a vector.
+  const std::size_t rank = std::max<std::size_t>(args.input->ndim(), 1);
+  RequireRank(args.index, rank > 1 ? rank : 0, rank);
+  const std::size_t gathered = ResolveAxis(args.dim, rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (axis != gathered &&
+        args.index->shape()[axis] > args.input->shape()[axis]) {
+      Refuse("index has shape ", args.index->shape(),
+             ", which is longer than input's ", args.input->shape(),
+             " along axis ", axis);
+    }
+  }
+  results.Require(args.out, args.index->shape(), args.input->dtype());
+}
+
+}  // namespace infini::ops

@@ -1,0 +1,225 @@
+// conv2d. The patches are written to the workspace, a slab of columns at a
+// time, and multiplied as any other matrix. Where too few filters share a patch
+// to repay that, as in a depthwise convolution, a thread sums each result.
+#include "eager/convolution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+
+#include "eager/gpu/packs.h"
+#include "eager/product.h"
+
+namespace infini::ops::gpu {
+namespace {
+
+constexpr std::size_t kFewestFilters = 8;
+// Of a slab's patches and sums together. Bounds the workspace.
+constexpr std::size_t kSlabElements = std::size_t{1} << 25;
+// The matrix library wants rows of whole 16-byte units.
+constexpr std::size_t kRowUnit = 8;
+
+// Channels and filters are counted over all groups.
+struct Operands {
+  explicit Operands(const Conv2dArgs& args)
+      : shape(args),
+        input(args.input, 4),
+        weight(args.weight),
+        bias(args.bias),
+        out(args.out, 4) {}
+
+  std::size_t all_filters() const { return shape.groups * shape.filters; }
+
+  // Calls `visit(tap_y, tap_x, pixel)` for one channel of a patch.
+  template <typename Visitor>
+  INFINI_DEVICE void ForEachTap(Frame frame, const Convolution::Position& at,
+                                std::size_t channel,
+                                const Visitor& visit) const {
+    for (std::size_t tap_y = 0; tap_y < shape.down.taps; ++tap_y) {
+      const std::ptrdiff_t y = shape.down.PixelAt(at.y, tap_y);
+      for (std::size_t tap_x = 0; tap_x < shape.across.taps; ++tap_x) {
+        const std::ptrdiff_t x = shape.across.PixelAt(at.x, tap_x);
+        const bool inside = shape.down.IsInside(y) && shape.across.IsInside(x);
+        visit(tap_y, tap_x,
+              inside ? LoadElement(input.At(frame, at.image, channel, y, x),
+                                   input.dtype())
+                     : 0);
+      }
+    }
+  }
+
+  INFINI_DEVICE float Weight(Frame frame, std::size_t filter,
+                             std::size_t channel, std::size_t tap_y,
+                             std::size_t tap_x) const {
+    return LoadElement(weight.At(frame, filter, channel, tap_y, tap_x),
+                       weight.dtype());
+  }
+
+  INFINI_DEVICE float Bias(Frame frame, std::size_t filter) const {
+    return bias ? LoadElement(bias.At(frame, filter), bias.dtype()) : 0;
+  }
+
+  INFINI_DEVICE void Store(Frame frame, const Convolution::Position& at,
+                           std::size_t filter, float value) const {
+    StoreElement(out.At(frame, at.image, filter, at.y, at.x), out.dtype(),
+                 value);
+  }
+
+  Convolution shape;
+  Grid input;
+  Grid weight;
+  Grid bias;
+  Grid out;
+};
+
+// A thread for each element of a matrix calls `body(frame, row, column)`.
+template <typename Body>
+struct MatrixKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    if (ItemIndex() < rows * columns)
+      body(frame, ItemIndex() / columns, ItemIndex() % columns);
+  }
+
+  std::size_t rows;
+  std::size_t columns;
+  Body body;
+};
+
+template <typename Body>
+void AddMatrixLaunch(Kernel& kernel, std::size_t rows, std::size_t columns,
+                     const Body& body) {
+  AddLaunch(kernel, Geometry::ForItems(rows * columns),
+            MatrixKernel<Body>{rows, columns, body});
+}
+
+struct SumDirectly {
+  INFINI_DEVICE void operator()(Frame frame, std::size_t filter,
+                                std::size_t column) const {
+    const Convolution& shape = operands.shape;
+    const auto at = shape.PositionOf(column);
+    const std::size_t first = filter / shape.filters * shape.channels;
+    float sum = operands.Bias(frame, filter);
+    for (std::size_t c = 0; c < shape.channels; ++c) {
+      operands.ForEachTap(
+          frame, at, first + c, [&](std::size_t y, std::size_t x, float pixel) {
+            sum = std::fma(operands.Weight(frame, filter, c, y, x), pixel, sum);
+          });
+    }
+    operands.Store(frame, at, filter, sum);
+  }
+
+  Operands operands;
+};
+
+// A filter's row ends in its bias and zeros, which meet rows of ones among the
+// patches. So a 16-bit result is rounded only once.
+struct CopyFilters {
+  INFINI_DEVICE void operator()(Frame frame, std::size_t filter,
+                                std::size_t k) const {
+    const Convolution& shape = operands.shape;
+    float value = k == shape.depth() ? operands.Bias(frame, filter) : 0;
+    if (k < shape.depth()) {
+      value = operands.Weight(frame, filter, k / shape.taps(),
+                              k % shape.taps() / shape.across.taps,
+                              k % shape.across.taps);
+    }
+    StoreElement(
+        filters.At(frame, filter / shape.filters, filter % shape.filters, k),
+        filters.dtype(), value);
+  }
+
+  Operands operands;
+  Grid filters;
+};
+
+// A slab that reaches past the last column repeats it.
+struct CopyPatches {
+  INFINI_DEVICE void operator()(Frame frame, std::size_t channel,
+                                std::size_t column) const {
+    const Convolution& shape = operands.shape;
+    const std::size_t group = channel / shape.channels;
+    std::size_t k = channel % shape.channels * shape.taps();
+    const auto append = [&](float value) {
+      StoreElement(patches.At(frame, group, k++, column), patches.dtype(),
+                   value);
+    };
+    operands.ForEachTap(
+        frame,
+        shape.PositionOf(std::min(first_column + column, shape.columns() - 1)),
+        channel, [&](std::size_t, std::size_t, float pixel) { append(pixel); });
+    while (k >= shape.depth() && k < padded_depth) append(1);
+  }
+
+  Operands operands;
+  Grid patches;
+  std::size_t padded_depth;
+  std::size_t first_column;
+};
+
+struct StoreSums {
+  INFINI_DEVICE void operator()(Frame frame, std::size_t filter,
+                                std::size_t column) const {
+    const Convolution& shape = operands.shape;
+    const std::byte* sum =
+        sums.At(frame, filter / shape.filters, filter % shape.filters, column);
+    operands.Store(frame, shape.PositionOf(first_column + column), filter,
+                   LoadElement(sum, sums.dtype()));
+  }
+
+  Operands operands;
+  Grid sums;
+  std::size_t first_column;
+};
+
+// A dtype that holds every operand exactly.
+DataType CommonDtype(const Conv2dArgs& args) {
+  const DataType dtype = args.input->dtype();
+  const bool all_alike = args.weight->dtype() == dtype &&
+                         (!args.bias || args.bias->dtype() == dtype);
+  return all_alike ? dtype : DataType::kFloat32;
+}
+
+void PrepareProducts(const Conv2dArgs& args, const Operands& operands,
+                     Kernel& kernel) {
+  const Convolution& shape = operands.shape;
+  const std::size_t depth =
+      AlignUp(shape.depth() + (args.bias ? 1 : 0), kRowUnit);
+  const std::size_t widest =
+      DivideUp(kSlabElements, shape.groups * (depth + shape.filters));
+  const std::size_t width = AlignUp(
+      DivideUp(shape.columns(), DivideUp(shape.columns(), widest)), kRowUnit);
+  const auto reserve = [&](std::size_t rows, std::size_t columns) {
+    return kernel.Scratch(Shape{shape.groups, rows, columns}, CommonDtype(args),
+                          args.out->device());
+  };
+  const Tensor filters = reserve(shape.filters, depth);
+  const Tensor patches = reserve(depth, width);
+  const Tensor sums = reserve(shape.filters, width);
+
+  AddMatrixLaunch(kernel, operands.all_filters(), depth,
+                  CopyFilters{operands, Grid(Operand(filters))});
+  for (std::size_t first = 0; first < shape.columns(); first += width) {
+    AddMatrixLaunch(
+        kernel, shape.groups * shape.channels, width,
+        CopyPatches{operands, Grid(Operand(patches)), depth, first});
+    Prepare(
+        Product(MatmulArgs{Operand(filters), Operand(patches), Operand(sums)}),
+        kernel);
+    AddMatrixLaunch(kernel, operands.all_filters(),
+                    std::min(width, shape.columns() - first),
+                    StoreSums{operands, Grid(Operand(sums)), first});
+  }
+}
+
+}  // namespace
+
+void Prepare(const Conv2dArgs& args, Kernel& kernel) {
+  if (args.out->numel() == 0) return;
+  const Operands operands(args);
+  if (operands.shape.filters >= kFewestFilters && operands.shape.channels > 0)
+    return PrepareProducts(args, operands, kernel);
+  AddMatrixLaunch(kernel, operands.all_filters(), operands.shape.columns(),
+                  SumDirectly{operands});
+}
+
+}  // namespace infini::ops::gpu
