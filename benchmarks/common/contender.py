@@ -41,15 +41,16 @@ def looped(
     *,
     amount: float = 1,
     reset: Callable[[], object] = lambda: None,
+    round_seconds: float = _ROUND_SECONDS,
 ) -> Contender:
     """Repeats `statement` for a round. It is text, since a lambda would cost as much as a call."""
     timer = timeit.Timer(statement, globals=names)
     reset()
     timer.timeit(2)  # Whatever is compiled or allocated lazily.
     count = 1
-    while (seconds := timer.timeit(count)) < _ROUND_SECONDS / 4:
+    while (seconds := timer.timeit(count)) < round_seconds / 4:
         count *= 4
-    count = max(round(count * _ROUND_SECONDS / seconds), 3)
+    count = max(round(count * round_seconds / seconds), 3)
 
     def lead_in() -> None:
         """Refills the caches, and lets threads that have just woken spread over the cores."""

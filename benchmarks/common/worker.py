@@ -57,21 +57,28 @@ class Worker:
         self._rates = {name: [] for name in self._answer(deadline) or ()}
 
     def take_round(self, deadline: float) -> None:
+        """Times every set-up that may still be the best."""
+        self.time(list(self._rates), deadline)
+        if not self.failure:
+            self._drop_hopeless_set_ups()
+
+    def time(self, names: list[str], deadline: float) -> None:
         if self.failure:
             return
         assert self._process.stdin
         os.killpg(self._process.pid, signal.SIGCONT)
         with contextlib.suppress(BrokenPipeError):  # The missing answer reports it.
-            self._process.stdin.write(json.dumps(list(self._rates)).encode() + b"\n")
+            self._process.stdin.write(json.dumps(names).encode() + b"\n")
         for name, (rate, remark) in (self._answer(deadline) or {}).items():
             self._remarks[name] = remark
             self._rates[name].append(rate)
-        if not self.failure:
-            self._drop_hopeless_set_ups()
+
+    def median(self, name: str) -> float:
+        return statistics.median(self._rates[name])
 
     def best(self) -> tuple[float, str]:
         """The highest median rate of a set-up, and that set-up's name and remark."""
-        rate, name = max((statistics.median(rates), name) for name, rates in self._rates.items())
+        rate, name = max((self.median(name), name) for name in self._rates)
         return rate, "; ".join(filter(None, (name, self._remarks.get(name))))
 
     def last_words(self) -> list[str]:

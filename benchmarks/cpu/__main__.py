@@ -14,12 +14,13 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.common.worker import Worker
 from benchmarks.cpu import results, tables
 from benchmarks.cpu.model_cases import MAX_ROUNDS
-from benchmarks.cpu.plan import Figure
+from benchmarks.cpu.plan import Contenders, Figure
 from benchmarks.cpu.setting import Setting, describe_threads
 from benchmarks.cpu.workloads import WORKLOADS
 from infini import ops
@@ -30,17 +31,15 @@ _PEER_VARIABLES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _PEER_PACKAGES = ("numpy", "torch", "onnxruntime", "llama-cpp-python")
 
 
-def _measure(
-    name: str, chosen: list[str], setting: Setting, rounds: int
-) -> dict[str, Figure | str]:
-    workload = WORKLOADS[name]
+@contextlib.contextmanager
+def _started(name: str, makers: Contenders, setting: Setting) -> Iterator[dict[str, Worker]]:
+    """A worker for each maker. Those that failed are reported at the end."""
     with contextlib.ExitStack() as stack:
         logs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         workers = {}
         # One at a time, since they share cached files and time themselves to size their rounds.
-        for contender in chosen:
+        for contender, (maker, *arguments) in makers.items():
             _show_progress(f"{name}: setting up {contender}")
-            maker, *arguments = workload.contenders[contender]
             worker = Worker(
                 f"benchmarks.cpu.{maker}",
                 setting,
@@ -51,17 +50,45 @@ def _measure(
             stack.callback(worker.stop)
             worker.await_set_up(time.monotonic() + _PATIENCE_SECONDS)
             workers[contender] = worker
-        for index in range(min(rounds, workload.max_rounds or rounds)):
-            _show_progress(f"{name}: round {index + 1}")
-            for worker in workers.values():
-                worker.take_round(time.monotonic() + _PATIENCE_SECONDS)
+        yield workers
         _show_progress("")
 
         for contender, worker in workers.items():
             if worker.failure:
                 lines = f"{name}, {contender}: {worker.failure}", *worker.last_words()
                 print(*lines, sep="\n  ", file=sys.stderr)
+
+
+def _rounds(name: str, rounds: int) -> Iterator[int]:
+    for index in range(min(rounds, WORKLOADS[name].max_rounds or rounds)):
+        _show_progress(f"{name}: round {index + 1}")
+        yield index
+
+
+def _measure(
+    name: str, chosen: Contenders, setting: Setting, rounds: int
+) -> dict[str, Figure | str]:
+    with _started(name, chosen, setting) as workers:
+        for _ in _rounds(name, rounds):
+            for worker in workers.values():
+                worker.take_round(time.monotonic() + _PATIENCE_SECONDS)
         return {key: worker.failure or Figure(*worker.best()) for key, worker in workers.items()}
+
+
+def _measure_pooled(
+    name: str, chosen: Contenders, setting: Setting, rounds: int
+) -> dict[str, Figure | str]:
+    pools: Contenders = {}
+    for maker, set_up in chosen.values():
+        pools[maker] = (*pools.get(maker, (maker,)), set_up)
+    with _started(name, pools, setting) as workers:
+        for _ in _rounds(name, rounds):
+            for maker, set_up in chosen.values():
+                workers[maker].time([str(set_up)], time.monotonic() + _PATIENCE_SECONDS)
+        return {
+            key: workers[maker].failure or Figure(workers[maker].median(str(set_up)), "")
+            for key, (maker, set_up) in chosen.items()
+        }
 
 
 def _show_progress(text: str) -> None:
@@ -125,9 +152,9 @@ def _parse_options() -> argparse.Namespace:
     if "all" in options.workloads:
         options.workloads = list(WORKLOADS)
     options.chosen = {
-        name: contenders
+        name: {key: WORKLOADS[name].contenders[key] for key in keys}
         for name in options.workloads or [name for name in WORKLOADS if WORKLOADS[name].by_default]
-        if (contenders := list(filter(only.search, WORKLOADS[name].contenders)))
+        if (keys := list(filter(only.search, WORKLOADS[name].contenders)))
     }
     if not options.chosen:
         parser.error(f"no contender's name contains {options.only}")
@@ -145,11 +172,12 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):  # What has finished is still worth showing.
         for name, contenders in options.chosen.items():
-            figures[name] = _measure(name, contenders, setting, options.rounds)
+            measure = _measure_pooled if WORKLOADS[name].pooled else _measure
+            figures[name] = measure(name, contenders, setting, options.rounds)
     compared = list(results.compare(figures))
     machine = _machine(setting.threads)
     print(f"{machine}. Rounds: {options.rounds}. Peers: {_peer_versions()}.\n")
-    print(tables.ratios(compared), tables.contenders(figures), sep="\n\n")
+    print(*tables.report(compared, figures), sep="\n\n")
 
     if len(figures) < len(options.chosen):
         print("\nInterrupted: the tables are incomplete.", file=sys.stderr)

@@ -55,6 +55,17 @@ def gemm(setting: Setting, constant: bool) -> Contender:
     return looped("ops.linear(x, w, None, y)", names, case.check, amount=cases.GEMM_FLOP)
 
 
+def operators(setting: Setting, *rows: str) -> dict[str, Contender]:
+    import torch  # Only this workload needs it, for the results that it must give.
+
+    from benchmarks.cpu import operator_case
+
+    operator_case.require_a_row_for_each_elementwise_operator()
+    torch.set_num_threads(1)  # So that it starts no threads here.
+    ops.set_num_threads(setting.threads)
+    return operator_case.set_ups(rows, lambda row: row.ours, {"ops": ops}, ops.from_dlpack)
+
+
 def model(setting: Setting, workload: str, dtype: str, cache_dtype: str = "float32") -> Contender:
     ops.set_num_threads(setting.threads)
     loaded = models.load(model_cases.checkpoint(setting, dtype), cache_dtype=cache_dtype)

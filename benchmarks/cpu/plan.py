@@ -27,13 +27,18 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Workload:
-    """Contenders whose rounds are interleaved. `show` words one of their rates."""
+    """Contenders whose rounds are interleaved. `show` words one of their rates.
+
+    If it is `pooled`, each contender has one argument, a name, and those with the same maker share
+    a process. The maker is given their names, and returns a set-up under each.
+    """
 
     contenders: Contenders
     show: Callable[[float], str]
     comparisons: list[Comparison]
     max_rounds: int | None = None
     by_default: bool = True
+    pooled: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from benchmarks.cpu.workloads import WORKLOADS
 # By workload, then by contender. Text says why there is no figure.
 Figures: TypeAlias = dict[str, dict[str, Figure | str]]
 
+MISSED = "**missed**"
 _SHARE_OF_LIMIT = 0.85
 
 
@@ -37,7 +38,7 @@ class Result:
             return "met" if self.complete else "met, but peers are missing"
         if self.limit_rate and self.our_rate >= _SHARE_OF_LIMIT * self.limit_rate:
             return f"met at {self.our_rate / self.limit_rate:.0%} of the limit"
-        return "**missed**"
+        return MISSED
 
 
 def compare(figures: Figures) -> Iterator[Result]:

@@ -11,7 +11,7 @@ from torch.utils.mkldnn import to_mkldnn
 from benchmarks.common import layers, torch_layers
 from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender, looped
-from benchmarks.cpu import cases
+from benchmarks.cpu import cases, operator_case
 from benchmarks.cpu.setting import Setting, describe_threads
 
 # For the whole process, so that no call pays for entering it.
@@ -120,3 +120,8 @@ def gemm(setting: Setting, compiled: bool) -> dict[str, Contender]:
         name: _returning(function, case.inputs[:1], case.expected, setting.threads, cases.GEMM_FLOP)
         for name, function in set_ups.items()
     }
+
+
+def operators(setting: Setting, *rows: str) -> dict[str, Contender]:
+    torch.set_num_threads(setting.threads)
+    return operator_case.set_ups(rows, lambda row: row.theirs, {}, torch.from_numpy)

@@ -6,6 +6,7 @@ from benchmarks.cpu.model_cases import (
     PREFILL_FLOP_PER_TOKEN,
     STEP_WEIGHT_BYTES,
 )
+from benchmarks.cpu.operator_rows import ROWS
 from benchmarks.cpu.plan import Comparison, Contenders, Workload, duration, per_second
 
 PEERS = ("NumPy", "PyTorch", "torch.compile", "ONNX Runtime")
@@ -113,6 +114,17 @@ WORKLOADS = {
             Comparison("ours, constant weight", PEERS, headline="Matrix product, 1024³"),
             Comparison("ours, constant weight", ("FMA limit",)),
         ],
+    ),
+    "operators": Workload(
+        {
+            f"{library}, {row}": (maker, row)
+            for row in ROWS
+            for library, maker in (("ours", "ours:operators"), ("PyTorch", "torch_peer:operators"))
+        },
+        duration,
+        [Comparison(f"ours, {row}", (f"PyTorch, {row}",), 0.9) for row in ROWS],
+        by_default=False,
+        pooled=True,
     ),
     "decode": Workload(
         {
