@@ -20,6 +20,8 @@ function(infini_add_libraries variant vendor)
   target_link_libraries(${ops} PUBLIC ${rt} PRIVATE
     $<BUILD_INTERFACE:infiniops_objects> $<BUILD_INTERFACE:infiniops_simd> ${vendor})
   target_compile_definitions(${ops} INTERFACE INFINI_OPS_USE_SHARED)
+  # The other libraries' published names have no version.
+  set_target_properties(${ops} PROPERTIES SOVERSION 1)
   _infini_configure(${ops} infiniops "${variant}" capi "${INFINI_OPS_HEADER_DIRS}")
 
   if(NOT vendor)
@@ -33,6 +35,14 @@ function(infini_add_libraries variant vendor)
   target_sources(${ops} PRIVATE ${kernel_sources} ${INFINI_GENERATED}/eager/gpu_kernels.cc)
 endfunction()
 
+# The descriptor API. It names no vendor, so this one serves every variant too.
+function(infini_add_descriptor_library)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/capi/descriptors/*.cc)
+  add_library(infiniop SHARED ${sources})
+  target_link_libraries(infiniop PUBLIC infiniops)
+  _infini_configure(infiniop infiniop "" capi/descriptors "")
+endfunction()
+
 function(_infini_configure target name variant layer headers)
   set(exports ${PROJECT_SOURCE_DIR}/${layer}/exports.map)
   target_include_directories(${target} INTERFACE
@@ -40,7 +50,6 @@ function(_infini_configure target name variant layer headers)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${variant}
-    SOVERSION 1
     INSTALL_RPATH "$ORIGIN"
     INSTALL_RPATH_USE_LINK_PATH ON
     LINK_DEPENDS ${exports})

@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cc)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE infiniops)
+# So that building the module builds all that the wheel carries.
+add_dependencies(_core infiniop)
 target_compile_definitions(_core PRIVATE INFINI_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(_core PRIVATE
   <pybind11/pybind11.h> <pybind11/numpy.h>)

@@ -21,7 +21,7 @@ infini_test(batching_test InfiniOps::infiniops
   cpp/batch_policy_test.cc ${PROJECT_SOURCE_DIR}/graph/batching/policy.cc)
 # It replaces malloc, as the sanitizers do.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread)")
-  infini_test(allocation_test InfiniOps::infiniops cpp/allocation_test.cc)
+  infini_test(allocation_test InfiniOps::infiniop cpp/allocation_test.cc)
 endif()
 
 foreach(example IN ITEMS add batched_requests captured_loop)
@@ -29,6 +29,9 @@ foreach(example IN ITEMS add batched_requests captured_loop)
   target_link_libraries(example_${example} PRIVATE InfiniOps::infiniops)
   add_test(NAME example_${example} COMMAND example_${example})
 endforeach()
+# tests/install/ runs this one.
+add_executable(example_descriptors ${PROJECT_SOURCE_DIR}/capi/examples/descriptors.c)
+target_link_libraries(example_descriptors PRIVATE InfiniOps::infiniop)
 
 # The GPU code is tested on each vendor that can be built: always the emulated
 # one, and NVIDIA's where there is a toolkit, even with no GPU to run it on.

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <utility>
+#include <vector>
 
 #include "infini/ops/error.h"
 #include "infini/ops/instruction_set.h"
@@ -53,6 +54,15 @@ void BindSettings(py::module_& module) {
 }
 
 void BindDevices(py::module_& module) {
+  module.def(
+      "back_ends",
+      [] {
+        std::vector names = {Device::StringFromType(Device::Type::kCpu)};
+        if (const rt::Gpu* gpu = rt::Gpu::Find())
+          names.push_back(Device::StringFromType(gpu->type()));
+        return names;
+      },
+      "The kinds of device that this build has code for.");
   module.def(
       "device_count",
       [](py::handle kind) { return DeviceCount(ToDevice(kind).type()); },

@@ -11,6 +11,7 @@ from pathlib import Path
 from infini import __version__, models, ops
 from infini._demo import run_demo
 from infini._embed_file import open_output, read_texts, write_vectors
+from infini._info import FACTS, print_info
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
@@ -71,6 +72,11 @@ def _demo(arguments: argparse.Namespace) -> int:
     return 0 if run_demo(arguments.device) else 1
 
 
+def _info(arguments: argparse.Namespace) -> int:
+    print_info(arguments.fact)
+    return 0
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive 32-bit integer")
@@ -106,6 +112,10 @@ def _parser() -> argparse.ArgumentParser:
         "demo", parents=[common], help="show what replay and batching gain on a built-in decoder"
     )
     demo.set_defaults(run=_demo)
+
+    info = commands.add_parser("info", help="show where the libraries are, and what they run on")
+    info.add_argument("fact", nargs="?", choices=FACTS, help="print only this value")
+    info.set_defaults(run=_info, threads=None)
 
     _add_generate(commands.add_parser("generate", parents=[loading], help="continue a text"))
     _add_embed(commands.add_parser("embed", parents=[loading], help="turn texts into vectors"))

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "infiniop.h"
 #include "tests/cpp/c_support.h"
 #include "tests/cpp/thread_support.h"
 
@@ -148,6 +149,34 @@ TEST_F(AllocationTest, AnEagerAddAllocatesNothing) {
   };
   EXPECT_EQ(AllocationsIn(add), 0);
   EXPECT_EQ(x, Floats(64, 5));
+}
+
+TEST_F(AllocationTest, ADescriptorRunsWithoutAllocatingAtAnyRank) {
+  const ops::Tensor::Shape shape(10, 2);
+  const ops::Tensor::Strides repeated(10, 0);
+  infiniopHandle_t handle = nullptr;
+  infiniopTensorDescriptor_t dense = nullptr;
+  infiniopTensorDescriptor_t scalar = nullptr;
+  infiniopAddDescriptor_t add = nullptr;
+  infiniopCreateHandle(&handle);
+  infiniopCreateTensorDescriptor(&dense, 10, shape.data(), nullptr,
+                                 INFINI_DTYPE_F32);
+  infiniopCreateTensorDescriptor(&scalar, 10, shape.data(), repeated.data(),
+                                 INFINI_DTYPE_F32);
+  ASSERT_EQ(infiniopCreateAddDescriptor(handle, &add, dense, dense, scalar), 0);
+  Floats x(1024);
+  Floats y(1024);
+  const float one = 1;
+  const std::function<void()> run = [&] {
+    infiniopAdd(add, nullptr, 0, y.data(), x.data(), &one, nullptr);
+    infiniopAdd(add, nullptr, 0, y.data(), y.data(), &one, nullptr);
+  };
+  EXPECT_EQ(AllocationsIn(run), 0);
+  EXPECT_EQ(y, Floats(1024, 2));
+  infiniopDestroyAddDescriptor(add);
+  infiniopDestroyTensorDescriptor(scalar);
+  infiniopDestroyTensorDescriptor(dense);
+  infiniopDestroyHandle(handle);
 }
 
 TEST_F(AllocationTest, EvenTheFirstReplayOnOneThreadAllocatesNothing) {

@@ -1,0 +1,42 @@
+// The operators of one input.
+#ifndef INFINIOP_OPS_UNARY_OPS_API_H_
+#define INFINIOP_OPS_UNARY_OPS_API_H_
+
+#include "infiniop/ops/unary_op_api.h"
+
+UNARY_OP_API_DECLARE(abs, Abs)
+UNARY_OP_API_DECLARE(neg, Neg)
+UNARY_OP_API_DECLARE(sign, Sign)
+UNARY_OP_API_DECLARE(ceil, Ceil)
+UNARY_OP_API_DECLARE(floor, Floor)
+UNARY_OP_API_DECLARE(round, Round)
+UNARY_OP_API_DECLARE(sqrt, Sqrt)
+UNARY_OP_API_DECLARE(reciprocal, Reciprocal)
+UNARY_OP_API_DECLARE(log, Log)
+UNARY_OP_API_DECLARE(cos, Cos)
+UNARY_OP_API_DECLARE(tan, Tan)
+UNARY_OP_API_DECLARE(sinh, Sinh)
+UNARY_OP_API_DECLARE(cosh, Cosh)
+UNARY_OP_API_DECLARE(asin, Asin)
+UNARY_OP_API_DECLARE(acos, Acos)
+UNARY_OP_API_DECLARE(atan, Atan)
+UNARY_OP_API_DECLARE(asinh, Asinh)
+UNARY_OP_API_DECLARE(acosh, Acosh)
+UNARY_OP_API_DECLARE(atanh, Atanh)
+UNARY_OP_API_DECLARE(erf, Erf)
+UNARY_OP_API_DECLARE(exp, Exp)
+UNARY_OP_API_DECLARE(exp2, Exp2)
+UNARY_OP_API_DECLARE(log2, Log2)
+UNARY_OP_API_DECLARE(log10, Log10)
+UNARY_OP_API_DECLARE(hardswish, Hardswish)
+UNARY_OP_API_DECLARE(hardswish, HardSwish)
+UNARY_OP_API_DECLARE(sin, Sin)
+UNARY_OP_API_DECLARE(sinc, Sinc)
+UNARY_OP_API_DECLARE(square, Square)
+UNARY_OP_API_DECLARE(rsqrt, Rsqrt)
+UNARY_OP_API_DECLARE(log1p, Log1p)
+UNARY_OP_API_DECLARE(isnan, IsNan)
+UNARY_OP_API_DECLARE(isinf, IsInf)
+UNARY_OP_API_DECLARE(isfinite, IsFinite)
+
+#endif  // INFINIOP_OPS_UNARY_OPS_API_H_

@@ -1,0 +1,42 @@
+"""`infiniops info`: where the C and C++ files of this package lie, and what it can run on."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from infini import __version__, _core, ops
+
+# Not this file's folder: an editable install keeps the two apart.
+_PREFIX = Path(_core.__file__).parent
+
+
+def _devices() -> str:
+    gpus = [
+        f"{kind}:{index}"
+        for kind in _core.back_ends()
+        if kind != "cpu"
+        for index in range(ops.device_count(kind))
+    ]
+    return ", ".join(["cpu", *(f"{gpu} ({ops.device_name(gpu)})" for gpu in gpus)])
+
+
+FACTS: dict[str, Callable[[], object]] = {
+    "version": lambda: __version__,
+    "prefix": lambda: _PREFIX,
+    "headers": lambda: _PREFIX / "include",
+    "libraries": lambda: _PREFIX / "lib",
+    "pkg-config": lambda: _PREFIX / "lib" / "pkgconfig",
+    "back-ends": lambda: ", ".join(_core.back_ends()),
+    "devices": _devices,
+    "instruction-set": ops.get_instruction_set,
+    "threads": ops.get_num_threads,
+}
+
+
+def print_info(fact: str | None) -> None:
+    """Prints one bare value, for scripts, or else all with their names."""
+    if fact is not None:
+        print(FACTS[fact]())
+        return
+    width = max(map(len, FACTS))
+    for name, value in FACTS.items():
+        print(f"{name:<{width}}  {value()}")
