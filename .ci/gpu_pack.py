@@ -13,6 +13,7 @@ _PACKAGES = (
     "libtbb-dev",
     "libhwy-dev",
     "nlohmann-json3-dev",
+    "zlib1g-dev",
     "libgtest-dev",
     "libgmock-dev",
     "libbenchmark-dev",

@@ -16,7 +16,7 @@ SYSROOT = FOLDER / "sysroot"
 SITE = FOLDER / "site"
 BUILD = FOLDER / "build"
 
-DEBIAN_PACKAGES = ["libhwy-dev", "libtbb-dev", "libpython3-dev", "python3"]
+DEBIAN_PACKAGES = ["libhwy-dev", "libtbb-dev", "zlib1g-dev", "libpython3-dev", "python3"]
 WHEELS = ["ml_dtypes", "numpy", "pybind11", "pytest"]
 # The tests that run once for each instruction set, and those on infinities, NaN and rounding.
 TESTS = ["tests/python/operators", "-k", "neon or (test_special_values and not portable)"]
@@ -61,6 +61,11 @@ def unpack_debian_packages() -> None:
     shutil.rmtree(state)
     if not (SYSROOT / "lib").exists():  # From Debian 13 on, packages rely on this link.
         (SYSROOT / "lib").symlink_to("usr/lib")
+    zlib = SYSROOT / "usr/lib/aarch64-linux-gnu/libz.so"
+    if zlib.readlink().is_absolute():  # So it is on Debian 12, and leads out of the folder.
+        target = SYSROOT / zlib.readlink().relative_to("/")
+        zlib.unlink()
+        zlib.symlink_to(target)
 
 
 def install_wheels(python_version: str) -> None:

@@ -8,6 +8,7 @@
 
 #include "infini/batcher.h"
 #include "infini/c_runtime.h"
+#include "infini/graph_file.h"
 
 namespace infini::ops::capi {
 namespace {
@@ -44,6 +45,8 @@ InfiniOpsStatus FailWithCurrentException() noexcept {
                 error.what());
   } catch (const RequestError& error) {
     return Fail(StatusOf(error.reason()), error.what());
+  } catch (const FileError& error) {
+    return Fail(INFINI_OPS_STATUS_IO_ERROR, error.what());
   } catch (const std::invalid_argument& error) {
     return Fail(INFINI_OPS_STATUS_INVALID_ARGUMENT, error.what());
   } catch (const std::bad_alloc&) {

@@ -10,6 +10,7 @@ find_package(Threads REQUIRED)
 infini_require(TBB "apt-get install libtbb-dev" CONFIG)
 infini_require(hwy "apt-get install libhwy-dev" CONFIG)
 infini_require(nlohmann_json "apt-get install nlohmann-json3-dev" CONFIG)
+infini_require(ZLIB "apt-get install zlib1g-dev")
 
 if(INFINI_BUILD_PYTHON)
   infini_require(Python "apt-get install python3-dev (3.11 or newer)"

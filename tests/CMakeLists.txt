@@ -17,7 +17,7 @@ infini_test(ops_test InfiniOps::infiniops
 infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
   cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/no_gpu.cc)
 infini_test(batching_test InfiniOps::infiniops
-  cpp/c_runner_test.cc cpp/c_batcher_test.cc
+  cpp/c_runner_test.cc cpp/c_batcher_test.cc cpp/c_file_test.cc
   cpp/batch_policy_test.cc ${PROJECT_SOURCE_DIR}/graph/batching/policy.cc)
 # It replaces malloc, as the sanitizers do.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread)")
@@ -32,6 +32,9 @@ endforeach()
 # tests/install/ runs this one.
 add_executable(example_descriptors ${PROJECT_SOURCE_DIR}/capi/examples/descriptors.c)
 target_link_libraries(example_descriptors PRIVATE InfiniOps::infiniop)
+# It needs a file, so tests/python/graph/test_deploy.py runs it.
+add_executable(example_serve ${PROJECT_SOURCE_DIR}/capi/examples/serve.c)
+target_link_libraries(example_serve PRIVATE InfiniOps::infiniops Threads::Threads)
 
 # The GPU code is tested on each vendor that can be built: always the emulated
 # one, and NVIDIA's where there is a toolkit, even with no GPU to run it on.

@@ -6,12 +6,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static inline void Require(bool condition, const char* message) {
+  if (condition) return;
+  fprintf(stderr, "%s\n", message);
+  exit(EXIT_FAILURE);
+}
+
 static inline void Check(InfiniOpsStatus status) {
   if (status == INFINI_OPS_STATUS_SUCCESS) return;
   char message[1024];
   infiniOpsGetLastError(message, sizeof(message), NULL);
-  fprintf(stderr, "%s\n", message);
-  exit(EXIT_FAILURE);
+  Require(false, message);
 }
 
 // A tensor on `data`, which stays the caller's.

@@ -27,6 +27,20 @@ void Check(const Node& node, Results results) {
   node.op->check(Call(*node.op, arguments.get()), results);
 }
 
+// A view may have been taken before its buffer's size was inferred.
+void RequireViewsWithinBuffers(const Program& program) {
+  const auto require = [&](const View& view) {
+    if (!view.LiesWithin(program.buffers[view.buffer].bytes)) {
+      Refuse("a view of shape ", view.layout.shape(),
+             " would reach outside its tensor at these sizes");
+    }
+  };
+  for (const Node& node : program.nodes) {
+    for (const Access& access : node.accesses) require(access.view);
+  }
+  std::ranges::for_each(program.results, require);
+}
+
 }  // namespace
 
 Resizer::Resizer(const Recording& recording, Sizes sizes)
@@ -239,6 +253,7 @@ Recording Resizer::ResizeAll() {
   for (const auto& [id, whole] : wholes_) {
     if (whole) program.buffers[id].bytes = whole->resized.footprint().bytes();
   }
+  RequireViewsWithinBuffers(program);
   return resized;
 }
 

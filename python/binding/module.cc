@@ -34,7 +34,9 @@ void BindErrors(py::module_& module) {
       if (error.code() == Error::Code::kNotSupported)
         type = not_supported_error;
       if (error.code() == Error::Code::kOutOfRange) type = PyExc_IndexError;
-      py::set_error(type, error.what());
+      // It may quote a path, which need not be UTF-8.
+      py::set_error(type, py::bytes(error.what())
+                              .attr("decode")("utf-8", "backslashreplace"));
     }
   });
 }
@@ -116,6 +118,7 @@ PYBIND11_MODULE(_core, module) {
   BindExtent(module);
   BindGraph(module);
   BindRunner(module);
+  BindFile(module);
   BindBatcher(module);
 }
 

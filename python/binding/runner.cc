@@ -48,6 +48,16 @@ void BindRunner(py::module_& module) {
       .def("call", &Call<&Runner::Run, Runner>)
       .def("profile", &Profile<Runner>)
       .def("obstacle_to_batching", &Runner::obstacle_to_batching)
+      .def("captured_sizes",
+           [](const Runner& self) {
+             Sizes sizes;
+             for (const Port& input : self.inputs()) {
+               for (const auto& [extent, size] : input.axes) {
+                 if (!extent.empty()) sizes[extent] = size;
+               }
+             }
+             return sizes;
+           })
       .def("is_pure", &Runner::is_pure)
       .def("prepare", &Runner::Prepare, Unlocked())
       .def("arena_bytes_for", &Runner::ArenaBytesFor, Unlocked())

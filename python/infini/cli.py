@@ -12,6 +12,7 @@ from infini import __version__, models, ops
 from infini._demo import run_demo
 from infini._embed_file import open_output, read_texts, write_vectors
 from infini._info import FACTS, print_info
+from infini._inspect_file import describe_file
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
@@ -68,6 +69,13 @@ def _embed(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _inspect(arguments: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    print("\n".join(describe_file(arguments.file)))
+    return 0
+
+
 def _demo(arguments: argparse.Namespace) -> int:
     return 0 if run_demo(arguments.device) else 1
 
@@ -119,6 +127,12 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_generate(commands.add_parser("generate", parents=[loading], help="continue a text"))
     _add_embed(commands.add_parser("embed", parents=[loading], help="turn texts into vectors"))
+
+    inspect = commands.add_parser(
+        "inspect", help="check a saved graph, and list its inputs, outputs, operators and memory"
+    )
+    inspect.add_argument("file", type=Path, metavar="FILE", help="what graph.save wrote")
+    inspect.set_defaults(run=_inspect, threads=None)
     return parser
 
 

@@ -7,6 +7,7 @@
 #define INFINI_OPS_H_
 
 #include "infini/c_batcher.h"
+#include "infini/c_file.h"
 #include "infini/c_graph.h"
 #include "infini/c_ops.h"
 #include "infini/c_runner.h"
@@ -19,6 +20,7 @@
 #include "infini/functional_ops.h"
 #include "infini/graph.h"
 #include "infini/operator_classes.h"
+#include "infini/graph_file.h"
 #include "infini/ops/instruction_set.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/views.h"

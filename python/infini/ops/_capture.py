@@ -1,5 +1,6 @@
 """Recording a block of operator calls."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
@@ -9,7 +10,7 @@ from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
 from infini.ops._ports import Port, RunInfo, match_inputs
 from infini.ops._profile import Profile
-from infini.ops._types import DeviceLike, DTypeLike, ShapeLike, TensorLike
+from infini.ops._types import DeviceLike, DTypeLike, PathLike, ShapeLike, TensorLike
 
 Buckets = Mapping[str, Iterable[int]]
 
@@ -177,6 +178,15 @@ class Graph:
         """How often an exec was found, built and dropped, and how much padding there was."""
         return RunInfo(*self._runner().counts())
 
+    def save(self, path: PathLike, *, state: bool = False, stream: int | None = None) -> None:
+        """Writes the graph, its buckets and its constants to one file, for `ops.load` or for C.
+
+        The file is replaced whole or not at all. States are saved with their contents only if
+        `state` is true. Any other tensor from outside the block is saved as it is now if the graph
+        only reads it, and refused if the graph writes it.
+        """
+        _core.save_graphs([("main", self._saveable())], os.fsencode(path), bool(state), stream)
+
     # Either way
 
     def explain(self, /, **sizes: int) -> str:
@@ -218,6 +228,18 @@ class Graph:
             tuple(map(Port._make, ports))
             for ports in (runner.inputs(), runner.outputs(), runner.states())
         )
+
+    def _adopt(self, loaded: _core.Recording) -> Self:
+        self._entered = self._has_names = True
+        self._instantiate(loaded)
+        return self
+
+    def _saveable(self) -> _core.Runner:
+        if type(self._ready()) is not _core.Runner:
+            raise ValueError(
+                "only a graph with named tensors can be saved: see graph.input and graph.output"
+            )
+        return self._runner()
 
     def _open(self) -> _core.Capture:
         if self._capture is None:

@@ -1,5 +1,6 @@
 """What functions accept in place of our own types."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -18,3 +19,4 @@ TensorLike: TypeAlias = Tensor | SupportsDLPack | SupportsDataPtr
 DTypeLike: TypeAlias = object  # Ours, NumPy's, torch's, or a name.
 DeviceLike: TypeAlias = Device | str
 ShapeLike: TypeAlias = int | Extent | Sequence[int | Extent]
+PathLike: TypeAlias = str | os.PathLike[str]

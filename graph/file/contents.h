@@ -1,0 +1,91 @@
+// What a file says, between its JSON and the graphs in memory.
+// docs/file-format.md defines the JSON.
+#ifndef GRAPH_FILE_CONTENTS_H_
+#define GRAPH_FILE_CONTENTS_H_
+
+#include <array>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "eager/refuse.h"
+#include "graph/file/json.h"
+#include "graph/program.h"
+#include "infini/graph_file.h"
+
+namespace infini::ops::graph {
+
+struct StoredTensor {
+  enum class Kind { kConstant, kPlain, kState };
+
+  std::string name;
+  Kind kind;
+  // Row-major. When saving, it is the memory; when loading, only the layout.
+  Tensor tensor;
+};
+
+// A buffer of its recording is an input (kParameter), a temporary, or the whole
+// of a stored tensor. The bindings mean nothing.
+struct StoredGraph {
+  std::string name;
+  Recording recording;
+  std::map<BufferId, std::size_t> tensors;  // Places in Contents::tensors.
+};
+
+struct Contents {
+  std::vector<StoredTensor> tensors;
+  std::vector<StoredGraph> graphs;
+};
+
+// Finds the memory that the graphs need, which they keep alive.
+Contents Gather(Span<NamedGraph> graphs);
+
+std::string Encode(const Contents& contents);
+// Refuses whatever a recorder would have. Allocates no tensor.
+Contents Decode(std::string_view json, Device device);
+
+// Runs `work`, and names the graph in what it refuses.
+template <typename Work>
+decltype(auto) ForGraph(std::string_view name, const Work& work) {
+  return OnBehalfOf(ToText("graph ", Quote(name)).c_str(), work);
+}
+
+// The words of the format. They never change.
+template <typename Meaning, std::size_t kCount>
+using Words = std::array<std::pair<Meaning, std::string_view>, kCount>;
+
+inline constexpr Words<StoredTensor::Kind, 3> kTensorKinds = {
+    {{StoredTensor::Kind::kConstant, "constant"},
+     {StoredTensor::Kind::kPlain, "plain"},
+     {StoredTensor::Kind::kState, "state"}}};
+
+inline constexpr Words<ViewKind, 7> kViewKinds = {
+    {{ViewKind::kReshape, "reshape"},
+     {ViewKind::kTranspose, "transpose"},
+     {ViewKind::kPermute, "permute"},
+     {ViewKind::kSlice, "slice"},
+     {ViewKind::kSelect, "select"},
+     {ViewKind::kUnsqueeze, "unsqueeze"},
+     {ViewKind::kBroadcast, "broadcast"}}};
+
+inline constexpr Words<Expression::Kind, 5> kArithmetic = {
+    {{Expression::Kind::kAxis, "size"},
+     {Expression::Kind::kAdd, "+"},
+     {Expression::Kind::kSubtract, "-"},
+     {Expression::Kind::kMultiply, "*"},
+     {Expression::Kind::kDivide, "//"}}};
+
+template <typename Meaning, std::size_t kCount>
+std::string_view WordFor(const Words<Meaning, kCount>& words, Meaning meaning) {
+  for (const auto& [known, word] : words) {
+    if (known == meaning) return word;
+  }
+  RefuseUnsupported("the graph uses something that the format has no word for");
+}
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_FILE_CONTENTS_H_

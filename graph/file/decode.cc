@@ -1,0 +1,278 @@
+// JSON as Contents. It trusts nothing: each call passes the checks of a live
+// one, on views that values.cc has kept inside their buffers.
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "eager/allocation.h"
+#include "eager/validate.h"
+#include "graph/buckets/interface.h"
+#include "graph/file/contents.h"
+#include "graph/file/values.h"
+
+namespace infini::ops::graph {
+namespace {
+
+constexpr std::size_t kMostGraphs = 256;
+
+// Reads each item of a list, and says which one it refuses.
+template <typename Reader>
+void ReadEach(const char* noun, const std::vector<Field>& items,
+              const Reader& read) {
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    try {
+      read(items[i]);
+    } catch (const Error& error) {
+      // Whatever the cause, it is the file that is wrong.
+      const bool is_unsupported = error.code() == Error::Code::kNotSupported;
+      Throw(is_unsupported ? error.code() : Error::Code::kInvalidArgument, noun,
+            " ", i, ": ", error.what());
+    }
+  }
+}
+
+// A number takes the narrowest kind that its parameter accepts.
+Attribute ReadNumber(const Field& field, const Parameter& parameter) {
+  const auto accepts = [&](ArgumentKind kind) {
+    return (parameter.accepts & Bit(kind)) != 0;
+  };
+  const Scalar number = ReadScalar(field);
+  if (number.is_integer() && accepts(ArgumentKind::kInt))
+    return Attribute(std::in_place_type<std::int64_t>, field.Integer());
+  if (accepts(ArgumentKind::kFloat))
+    return Attribute(std::in_place_type<double>, number.ToDouble());
+  return Attribute(std::in_place_type<Scalar>, number);
+}
+
+// Any argument but a tensor or a list of them.
+Attribute ReadLiteral(const Field& field, const Parameter& parameter) {
+  using Type = Field::Type;
+  const Type type = field.type();
+  if (type == Type::kNull) return {};
+  if (type == Type::kBool)
+    return Attribute(std::in_place_type<bool>, field.Bool());
+  if (type == Type::kText) return field.Text();
+  if (type == Type::kList) {
+    std::vector<std::int64_t> integers;
+    for (const Field& item : field.List()) integers.push_back(item.Integer());
+    return integers;
+  }
+  if (type == Type::kObject && field.Find("dtype")) {
+    field.AllowOnly({"dtype"});
+    return ReadDataType(field["dtype"]);
+  }
+  return ReadNumber(field, parameter);
+}
+
+const Operator& ReadOperator(const Field& call) {
+  const std::string& name = call["operator"].Text();
+  const Operator* op = FindOperator(name);
+  if (op == nullptr) {
+    RefuseUnsupported("there is no operator ", Quote(name),
+                      "; if it is a custom one, register it first");
+  }
+  for (const Field& argument : call["arguments"].Members()) {
+    if (std::ranges::none_of(op->parameters, [&](const Parameter& parameter) {
+          return parameter.name == argument.key();
+        })) {
+      RefuseUnsupported(op->name, " has no parameter ", Quote(argument.key()),
+                        " in this version");
+    }
+  }
+  return *op;
+}
+
+class GraphDecoder {
+ public:
+  GraphDecoder(StoredGraph& graph, Span<StoredTensor> tensors,
+               const ValueReader::Places& places)
+      : graph_(graph),
+        program_(graph.recording.program),
+        shaping_(graph.recording.shaping),
+        tensors_(tensors),
+        values_(graph, tensors, places) {}
+
+  void Read(const Field& json) {
+    json.AllowOnly({"name", "extents", "values", "calls", "assumptions",
+                    "outputs", "states"});
+    ReadEach("extent", json["extents"].List(kMostExtents),
+             [&](const Field& extent) { AddExtent(extent); });
+    ReadEach("value", json["values"].List(),
+             [&](const Field& value) { values_.Add(value); });
+    PlaceBuffersApart();
+    ReadEach("call", json["calls"].List(),
+             [&](const Field& call) { AddCall(call); });
+    ReadEach("assumption", json["assumptions"].List(),
+             [&](const Field& assumption) { AddAssumption(assumption); });
+    ReadEach("output", json["outputs"].List(kMostPorts),
+             [&](const Field& port) { shaping_.outputs.push_back(ReadPort(port)); });
+    ReadEach("state", json["states"].List(kMostPorts),
+             [&](const Field& port) { AddState(port); });
+    const Interface only_checked(graph_.recording, {});
+  }
+
+ private:
+  void AddExtent(const Field& json) {
+    json.AllowOnly({"name", "examples", "buckets"});
+    const auto read_sizes = [](const std::vector<Field>& list) {
+      std::vector<std::size_t> sizes;
+      for (const Field& size : list) {
+        if (sizes.emplace_back(size.Count(kMostSize)) == 0)
+          size.Expect("a size of at least 1");
+      }
+      return sizes;
+    };
+    const std::vector<std::size_t> examples =
+        read_sizes(json["examples"].List(2));
+    if (examples.empty()) json["examples"].Expect("one or two sizes");
+    NamedExtent extent{ReadName(json["name"]), examples[0]};
+    if (shaping_.FindExtent(extent.name) != nullptr)
+      json["name"].Expect("a new name");
+    if (examples.size() == 2) extent.other_example = examples[1];
+    if (const std::optional<Field> buckets = json.Find("buckets"))
+      extent.buckets = read_sizes(buckets->List());
+    shaping_.AddExtent(std::move(extent));
+  }
+
+  // The checks look at addresses, but only to see what overlaps.
+  void PlaceBuffersApart() {
+    std::uintptr_t next = kAlignment;
+    for (const Buffer& buffer : program_.buffers)
+      addresses_.push_back(std::exchange(next, next + AlignUp(buffer.bytes)));
+  }
+
+  void AddCall(const Field& json) {
+    json.AllowOnly({"operator", "arguments"});
+    const Operator& op = ReadOperator(json);
+    OnBehalfOf(op.name, [&] {
+      Node node = ReadNode(op, json["arguments"]);
+      const NodeArguments arguments(node, [&](const View& view) {
+        return view.At(addresses_[view.buffer]);
+      });
+      const Call call(op, arguments.get());
+      ValidateTensors(call);
+      Results results;
+      op.check(call, results);
+      for (std::size_t i = 0; i < node.accesses.size(); ++i) {
+        node.accesses[i].role = call.uses()[i].role;
+        CheckAccess(call.uses()[i].parameter->name, node.accesses[i]);
+      }
+      for (const Access& access : node.accesses)
+        program_.buffers[access.view.buffer].written |= Writes(access.role);
+      program_.nodes.push_back(std::move(node));
+    });
+  }
+
+  // All but the roles, which depend on the other arguments.
+  Node ReadNode(const Operator& op, const Field& arguments) const {
+    Node node{.op = &op, .call = program_.nodes.size()};
+    std::size_t list_slot = op.parameters.size() + 1;
+    for (const Parameter& parameter : op.parameters) {
+      Attribute& attribute = node.attributes.emplace_back();
+      const std::optional<Field> given = arguments.Find(parameter.name);
+      const auto has = [&](std::string_view key) {
+        return given->type() == Field::Type::kObject && given->Find(key);
+      };
+      if (!given) {
+        attribute = ToAttribute(parameter.default_value.value_or(Argument()));
+      } else if (has("value")) {
+        given->AllowOnly({"value"});
+        node.accesses.push_back(
+            {values_.ViewOf((*given)["value"]), node.attributes.size()});
+      } else if (has("values")) {
+        given->AllowOnly({"values"});
+        attribute = TensorList();
+        for (const Field& member : (*given)["values"].List())
+          node.accesses.push_back({values_.ViewOf(member), list_slot++});
+      } else {
+        attribute = ReadLiteral(*given, parameter);
+      }
+    }
+    return node;
+  }
+
+  std::optional<StoredTensor::Kind> StoredKindOf(const View& view) const {
+    const auto found = graph_.tensors.find(view.buffer);
+    if (found == graph_.tensors.end()) return std::nullopt;
+    return tensors_[found->second].kind;
+  }
+
+  void CheckAccess(const char* name, const Access& access) const {
+    const std::optional<StoredTensor::Kind> stored = StoredKindOf(access.view);
+    if (Writes(access.role) && stored && stored != StoredTensor::Kind::kState)
+      Refuse(name, " would be written, but is stored and is no state");
+    const Buffer& buffer = program_.buffers[access.view.buffer];
+    if (access.role == Role::kRead && buffer.kind == Buffer::Kind::kTemporary &&
+        !buffer.written && access.view.layout.numel() > 0)
+      Refuse(name, " is a temporary that nothing has written yet");
+  }
+
+  void AddAssumption(const Field& json) {
+    json.AllowOnly({"value", "axis", "size"});
+    const View& view = values_.ViewOf(json["value"]);
+    const std::size_t axis = json["axis"].Count(kMaxRank);
+    if (axis >= view.layout.ndim()) json["axis"].Expect("an axis of the value");
+    shaping_.assumptions.push_back({view, axis, values_.ReadSize(json["size"])});
+  }
+
+  NamedView ReadPort(const Field& json) const {
+    json.AllowOnly({"name", "value"});
+    NamedView port{ReadName(json["name"]), values_.ViewOf(json["value"])};
+    shaping_.RequireNewName(port.name);
+    return port;
+  }
+
+  void AddState(const Field& json) {
+    NamedView state = ReadPort(json);
+    const View& view = state.view;
+    if (StoredKindOf(view) != StoredTensor::Kind::kState ||
+        !view.layout.footprint().dense ||
+        view.range().size() != program_.buffers[view.buffer].bytes)
+      Refuse(Quote(state.name), " is not the whole of a stored state");
+    if (!state_buffers_.insert(view.buffer).second)
+      Refuse(Quote(state.name), " has the memory of another of its states");
+    shaping_.states.push_back(std::move(state));
+  }
+
+  StoredGraph& graph_;
+  Program& program_;
+  Shaping& shaping_;
+  Span<StoredTensor> tensors_;
+  ValueReader values_;
+  std::vector<std::uintptr_t> addresses_;
+  std::set<BufferId> state_buffers_;
+};
+
+}  // namespace
+
+Contents Decode(std::string_view json, Device device) {
+  const Document document(json, "graphs");
+  const Field root = document.root();
+  root.AllowOnly({"tensors", "graphs"});
+
+  Contents contents;
+  ValueReader::Places places;
+  ReadEach("tensor", root["tensors"].List(), [&](const Field& tensor) {
+    tensor.AllowOnly({"name", "kind", "dtype", "shape"});
+    const std::string& name = ReadName(tensor["name"]);
+    if (!places.emplace(name, places.size()).second)
+      tensor["name"].Expect("a new name");
+    contents.tensors.push_back({name, ReadWord(kTensorKinds, tensor["kind"]),
+                                ReadLayout(tensor, device)});
+  });
+
+  for (const Field& graph : root["graphs"].List(kMostGraphs)) {
+    const std::string& name = ReadName(graph["name"]);
+    if (std::ranges::count(contents.graphs, name, &StoredGraph::name) > 0)
+      Refuse("two graphs are named ", Quote(name));
+    StoredGraph& stored =
+        contents.graphs.emplace_back(StoredGraph{name, {{device}}});
+    ForGraph(name, [&] {
+      GraphDecoder(stored, contents.tensors, places).Read(graph);
+    });
+  }
+  if (contents.graphs.empty()) Refuse("there is no graph");
+  return contents;
+}
+
+}  // namespace infini::ops::graph

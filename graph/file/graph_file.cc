@@ -1,0 +1,309 @@
+// The public functions, and the tensors' way to and from the file.
+#include "infini/graph_file.h"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <iomanip>
+#include <memory>
+#include <optional>
+
+#include "eager/allocation.h"
+#include "eager/backend.h"
+#include "eager/cpu/packed_matrix.h"
+#include "graph/file/contents.h"
+#include "graph/file/safetensors.h"
+
+namespace infini::ops {
+namespace graph {
+namespace {
+
+using Kind = StoredTensor::Kind;
+
+constexpr std::string_view kVersion = "1";
+constexpr const char* kVersionKey = "infiniops.version";
+constexpr const char* kGraphsKey = "infiniops.graphs";
+constexpr const char* kGraphsChecksumKey = "infiniops.graphs.crc32";
+constexpr const char* kTensorsChecksumKey = "infiniops.tensors.crc32";
+
+// Tensors move in pieces of about this size, which stay in the cache between
+// the disk, the checksum and packing. No second copy of a whole one is made.
+constexpr std::size_t kPieceBytes = std::size_t{1} << 20;
+
+class Checksum {
+ public:
+  Checksum() = default;
+  explicit Checksum(std::string_view text) { Add(text.data(), text.size()); }
+
+  void Add(const void* data, std::size_t bytes) {
+    value_ = crc32_z(value_, static_cast<const Bytef*>(data), bytes);
+  }
+  // Always 8 digits.
+  std::string text() const {
+    return ToText(std::hex, std::setfill('0'), std::setw(8), value_);
+  }
+
+ private:
+  uLong value_ = 0;
+};
+
+// Calls `visit(first, count)` on pieces of `rows` rows of `row_bytes` each.
+template <typename Visitor>
+void ForEachPiece(std::size_t rows, std::size_t row_bytes,
+                  const Visitor& visit) {
+  const std::size_t most =
+      AlignUp(DivideUp(kPieceBytes, row_bytes), cpu::kPanelWidth);
+  for (std::size_t first = 0; first < rows; first += most)
+    visit(first, std::min(most, rows - first));
+}
+
+void WriteTensor(const Handle& handle, const Tensor& tensor, AtomicFile& file,
+                 std::size_t offset, Checksum& checksum) {
+  const Tensor rows = cpu::IsPacked(tensor)
+                          ? tensor
+                          : Tensor(OffsetAsData(tensor.address()),
+                                   {tensor.footprint().bytes()},
+                                   DataType::kUInt8, tensor.device());
+  const std::size_t row_bytes = rows.stride(0) * rows.element_size();
+  ForEachPiece(
+      rows.size(0), row_bytes, [&](std::size_t first, std::size_t count) {
+        const auto begin = static_cast<std::int64_t>(first);
+        const OwnedTensor piece = Snapshot(
+            handle,
+            Slice(rows, 0, begin, begin + static_cast<std::int64_t>(count)),
+            Device());
+        checksum.Add(piece.data(), count * row_bytes);
+        file.Write(offset + first * row_bytes, piece.data(), count * row_bytes);
+      });
+}
+
+void Save(const Handle& handle, Span<NamedGraph> graphs,
+          const std::string& path, const SaveOptions& options) {
+  const Contents contents = Gather(graphs);
+  const std::string json = Encode(contents);
+  Decode(json, Device());  // What would not load is not written.
+
+  std::map<std::string, Tensor> written;
+  for (const auto& [name, kind, tensor] : contents.tensors) {
+    if (kind != Kind::kState || options.state_contents)
+      written.emplace(name, tensor);
+  }
+  const SafetensorsLayout layout(written);
+  Checksum checksum;
+  Metadata metadata = {{kVersionKey, std::string(kVersion)},
+                       {kGraphsKey, json},
+                       {kGraphsChecksumKey, Checksum(json).text()},
+                       {kTensorsChecksumKey, checksum.text()}};
+  const std::size_t data_begin = layout.Header(metadata).size();
+
+  AtomicFile file(path);
+  for (const auto& [name, kind, tensor] : contents.tensors) {
+    if (!written.contains(name)) continue;
+    WriteTensor(handle, tensor, file, data_begin + layout.OffsetOf(name),
+                checksum);
+  }
+  metadata[kTensorsChecksumKey] = checksum.text();
+  file.Write(0, layout.Header(metadata).data(), data_begin);
+  file.Commit();
+}
+
+class Loader {
+ public:
+  Loader(const std::string& path, Device device)
+      : file_(path), header_(file_), device_(device) {}
+
+  GraphFile Load() {
+    RequireKnownVersion();
+    const std::size_t count = header_.CountTensors();
+    const std::string& json = MetadataAt(kGraphsKey);
+    RequireChecksum("graphs", Checksum(json), kGraphsChecksumKey);
+    Contents contents = Decode(json, device_);
+    const auto offsets = Locate(contents.tensors, count);
+    GraphFile loaded = Measure(contents.tensors);
+
+    const DeviceScope scope(device_);
+    std::vector<std::shared_ptr<const Storage>> memory;
+    memory.reserve(offsets.size());
+    for (std::size_t i = 0; i < offsets.size(); ++i)
+      memory.push_back(ReadTensor(contents.tensors[i], offsets[i]));
+    RequireChecksum("tensors", checksum_, kTensorsChecksumKey);
+
+    for (auto& [name, recording, tensors] : contents.graphs) {
+      for (const auto& [buffer, place] : tensors)
+        recording.bindings[buffer] = {RangeOf(*memory[place]).begin,
+                                      {memory[place]}};
+      loaded.graphs.push_back(
+          {name, Graph(std::make_shared<Recording>(std::move(recording)))});
+    }
+    return loaded;
+  }
+
+ private:
+  const std::string& MetadataAt(const char* key) const {
+    const std::optional<Field> field = header_.FindMetadata(key);
+    if (!field) Refuse("the file is damaged: its metadata lacks '", key, "'");
+    return field->Text();
+  }
+
+  void RequireKnownVersion() const {
+    if (!header_.FindMetadata(kVersionKey))
+      Refuse("it is a safetensors file, but holds no saved graph");
+    if (const std::string& version = MetadataAt(kVersionKey);
+        version != kVersion) {
+      RefuseUnsupported("the file has version ", Quote(version),
+                        " of the format, and this library reads version ",
+                        kVersion, "; a newer library may read it");
+    }
+  }
+
+  void RequireChecksum(const char* subject, const Checksum& found,
+                       const char* key) const {
+    if (found.text() != MetadataAt(key)) {
+      Refuse("the file is damaged: its ", subject,
+             " do not match their checksum");
+    }
+  }
+
+  // Nothing, for a state without contents.
+  std::vector<std::optional<std::size_t>> Locate(Span<StoredTensor> tensors,
+                                                 std::size_t count) const {
+    std::vector<std::optional<std::size_t>> offsets;
+    for (const auto& [name, kind, layout] : tensors) {
+      if (offsets.emplace_back(header_.Locate(name, layout))) {
+        --count;
+      } else if (kind != Kind::kState) {
+        Refuse("the file is damaged: it lacks the tensor ", Quote(name));
+      }
+    }
+    if (count != 0)
+      Refuse("the file is damaged: it has a tensor that its graphs do not list");
+    return offsets;
+  }
+
+  GraphFile Measure(Span<StoredTensor> tensors) const {
+    GraphFile file;
+    for (const auto& [name, kind, layout] : tensors) {
+      (kind == Kind::kConstant ? file.constant_bytes
+       : kind == Kind::kPlain  ? file.plain_bytes
+                               : file.state_bytes) += layout.footprint().bytes();
+    }
+    // The system would promise the memory, and kill the process that fills it.
+    const std::size_t needed =
+        file.constant_bytes + file.plain_bytes + file.state_bytes;
+    const std::size_t installed = sysconf(_SC_PHYS_PAGES) * getpagesize();
+    if (!IsGpu(device_) && needed > installed) {
+      Refuse("its tensors need ", needed, " bytes, but this machine has ",
+             installed);
+    }
+    return file;
+  }
+
+  // The next bytes of the file, or without an offset zeros.
+  std::byte* ReadPiece(std::optional<std::size_t> offset, std::size_t skipped,
+                       std::size_t bytes) {
+    piece_.resize(std::max(piece_.size(), bytes));
+    if (offset) {
+      file_.Read(*offset + skipped, piece_.data(), bytes);
+      checksum_.Add(piece_.data(), bytes);
+    } else {
+      std::fill_n(piece_.data(), bytes, std::byte{0});
+    }
+    return piece_.data();
+  }
+
+  std::shared_ptr<Storage> ReadPacked(const Tensor& layout,
+                                      std::optional<std::size_t> offset) {
+    std::shared_ptr<Storage> packed = cpu::AllocatePacked(layout);
+    const std::size_t row_bytes = layout.size(1) * layout.element_size();
+    ForEachPiece(layout.size(0), row_bytes,
+                 [&](std::size_t first, std::size_t count) {
+                   const Tensor rows(
+                       ReadPiece(offset, first * row_bytes, count * row_bytes),
+                       {count, layout.size(1)}, layout.dtype());
+                   cpu::PackRows(rows, first, *packed);
+                 });
+    return packed;
+  }
+
+  std::shared_ptr<Storage> ReadTensor(const StoredTensor& stored,
+                                      std::optional<std::size_t> offset) {
+    if (stored.kind == Kind::kConstant && cpu::IsWorthPacking(stored.tensor))
+      return ReadPacked(stored.tensor, offset);
+    const std::size_t bytes = stored.tensor.footprint().bytes();
+    std::shared_ptr<Storage> storage = AllocateStorage(
+        bytes, device_, nullptr,
+        stored.kind == Kind::kConstant ? Storage::Kind::kConstant
+        : stored.kind == Kind::kPlain  ? Storage::Kind::kReadOnly
+                                       : Storage::Kind::kWritable);
+    ForEachPiece(bytes, 1, [&](std::size_t first, std::size_t count) {
+      std::byte* to = static_cast<std::byte*>(storage->base()) + first;
+      const std::byte* from = ReadPiece(offset, first, count);
+      if (IsGpu(device_)) {
+        rt::Gpu::Find()->Upload(to, from, count, nullptr);
+      } else {
+        std::copy_n(from, count, to);
+      }
+    });
+    return storage;
+  }
+
+  const InputFile file_;
+  const SafetensorsHeader header_;
+  const Device device_;
+  Checksum checksum_;
+  std::vector<std::byte> piece_;
+};
+
+std::string NamesOf(Span<NamedGraph> graphs) {
+  std::string names;
+  for (const NamedGraph& graph : graphs)
+    names += (names.empty() ? "" : ", ") + Quote(graph.name);
+  return names;
+}
+
+}  // namespace
+}  // namespace graph
+
+void SaveGraphs(const Handle& handle, Span<NamedGraph> graphs,
+                const std::string& path, const SaveOptions& options) {
+  OnBehalfOf(ToText("cannot save ", path).c_str(),
+             [&] { graph::Save(handle, graphs, path, options); });
+}
+
+void SaveGraph(const Handle& handle, const Graph& graph,
+               const std::string& path, const SaveOptions& options) {
+  const NamedGraph main{"main", graph};
+  SaveGraphs(handle, {&main, 1}, path, options);
+}
+
+const Graph& GraphFile::Find(std::string_view name) const {
+  const auto found = std::ranges::find(graphs, name, &NamedGraph::name);
+  if (found == graphs.end()) {
+    Refuse("the file has no graph ", graph::Quote(name), ", but ",
+           graph::NamesOf(graphs));
+  }
+  return found->graph;
+}
+
+const Graph& GraphFile::Only() const {
+  if (graphs.size() != 1) {
+    Refuse("the file has the graphs ", graph::NamesOf(graphs),
+           "; load them all, and take each by its name");
+  }
+  return graphs[0].graph;
+}
+
+GraphFile LoadGraphs(const std::string& path, Device device) {
+  return OnBehalfOf(ToText("cannot load ", path).c_str(), [&] {
+    RequireDevice(device);
+    return graph::Loader(path, device).Load();
+  });
+}
+
+Graph LoadGraph(const std::string& path, Device device) {
+  return LoadGraphs(path, device).Only();
+}
+
+}  // namespace infini::ops

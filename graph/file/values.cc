@@ -1,0 +1,238 @@
+#include "graph/file/values.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "eager/checks/common.h"
+
+namespace infini::ops::graph {
+namespace {
+
+constexpr std::size_t kLongestName = 1024;
+// In steps of arithmetic. Reading a size off a value costs more stack.
+constexpr std::size_t kMostDepth = 2048;
+constexpr std::size_t kDepthOfMeasuring = 8;
+
+void RequireWithinLimits(const Tensor& layout) {
+  const auto is_too_large = [](std::size_t size) { return size > kMostSize; };
+  if (layout.ndim() > kMaxRank)
+    Refuse("the rank is ", layout.ndim(), "; the limit is ", kMaxRank);
+  if (layout.footprint().overflows ||
+      is_too_large(layout.numel() * layout.element_size()) ||
+      std::ranges::any_of(layout.shape(), is_too_large)) {
+    Refuse("a ", layout.dtype(), " ", layout.shape(),
+           " is too large; the limit is 2^40 bytes");
+  }
+}
+
+std::optional<std::size_t> ArgumentCountOf(ViewKind kind) {
+  if (kind == ViewKind::kSlice) return 4;
+  if (kind == ViewKind::kUnsqueeze) return 1;
+  if (kind == ViewKind::kTranspose || kind == ViewKind::kSelect) return 2;
+  return std::nullopt;
+}
+
+}  // namespace
+
+const std::string& ReadName(const Field& field) {
+  const std::string& name = field.Text();
+  if (name.empty() || name.size() > kLongestName ||
+      name.find('\0') != std::string::npos)
+    field.Expect(ToText("a name of 1 to ", kLongestName, " bytes, without NUL"));
+  return name;
+}
+
+DataType ReadDataType(const Field& field) {
+  const auto& names = rt::kDataTypeToDesc.values;
+  if (std::ranges::count(names, field.Text()) == 0) field.Expect("a dtype");
+  return rt::DataTypeByName::at(field.Text());
+}
+
+Scalar ReadScalar(const Field& field) {
+  if (field.type() != Field::Type::kObject) return field.Number();
+  using Limits = std::numeric_limits<double>;
+  constexpr Words<double, 3> kNotFinite = {{{Limits::infinity(), "inf"},
+                                            {-Limits::infinity(), "-inf"},
+                                            {Limits::quiet_NaN(), "nan"}}};
+  field.AllowOnly({"float"});
+  return ReadWord(kNotFinite, field["float"]);
+}
+
+Tensor ReadLayout(const Field& object, Device device) {
+  Tensor::Shape shape;
+  for (const Field& size : object["shape"].List(kMaxRank))
+    shape.push_back(size.Count(kMostSize));
+  Tensor layout(nullptr, shape, ReadDataType(object["dtype"]), device);
+  RequireWithinLimits(layout);
+  return layout;
+}
+
+void ValueReader::Add(const Field& value) {
+  depth_ = 0;
+  const View view = Read(value);
+  const Tensor& layout = view.layout;
+  RequireWithinLimits(layout);
+  Buffer& buffer = graph_.recording.program.buffers[view.buffer];
+  if (!view.LiesWithin(buffer.bytes))
+    Refuse("it reaches outside the ", buffer.bytes, " bytes that it views");
+  if (layout.numel() > 0 && view.offset() % layout.element_size() != 0)
+    Refuse("it is not aligned to its element size");
+  buffer.alignment = std::max(buffer.alignment, layout.element_size());
+  values_.push_back({view, depth_});
+}
+
+const ValueReader::Value& ValueReader::At(const Field& index) const {
+  const std::size_t number = index.Count(INT64_MAX);
+  if (number >= values_.size()) index.Expect("the number of an earlier value");
+  return values_[number];
+}
+
+Extent ValueReader::ReadSize(const Field& size) { return ReadSize(size, 1); }
+
+Extent ValueReader::ReadSize(const Field& size, std::size_t depth) {
+  depth_ = std::max(depth_, depth);
+  if (size.type() == Field::Type::kNumber) return size.Integer();
+  if (size.type() == Field::Type::kText) {
+    const NamedExtent* named = shaping_.FindExtent(size.Text());
+    if (named == nullptr) size.Expect("the name of an extent");
+    return ExtentNamed(named->name, named->example);
+  }
+  const std::vector<Field> parts = size.List(3);
+  if (parts.size() != 3) size.Expect("an operation and two operands");
+  const Expression::Kind kind = ReadWord(kArithmetic, parts[0]);
+  if (kind == Expression::Kind::kAxis)
+    return Measure(parts[1], parts[2], depth);
+  const Extent a = ReadSize(parts[1], depth + 1);
+  const Extent b = ReadSize(parts[2], depth + 1);
+  if (kind == Expression::Kind::kAdd) return a + b;
+  if (kind == Expression::Kind::kSubtract) return a - b;
+  return kind == Expression::Kind::kMultiply ? a * b : a / b;
+}
+
+Extent ValueReader::Measure(const Field& index, const Field& axis,
+                            std::size_t depth) {
+  const Value& value = At(index);
+  const std::size_t number = axis.Count(kMaxRank);
+  if (number >= value.view.layout.ndim()) axis.Expect("an axis of the value");
+  depth_ = std::max(depth_, depth + kDepthOfMeasuring + value.depth);
+  if (depth_ > kMostDepth)
+    Refuse("its sizes depend on too long a chain of other sizes");
+  return shaping_.Measure(value.view, number);
+}
+
+std::vector<Extent> ValueReader::ReadSizes(const Field& sizes) {
+  std::vector<Extent> extents;
+  for (const Field& size : sizes.List(kMaxRank))
+    extents.push_back(ReadSize(size));
+  return extents;
+}
+
+View ValueReader::Read(const Field& value) {
+  const std::string& is = value["is"].Text();
+  if (is == "input") return ReadInput(value);
+  if (is == "stored") return ReadStored(value);
+  if (is == "strided") return ReadStrided(value);
+  if (is != "temporary" && is != "result") return ReadDerived(value);
+  value.AllowOnly({"is", "dtype", "shape"});
+  if (is == "temporary") return ReadShaped(Buffer::Kind::kTemporary, value);
+  return NewBuffer(Buffer::Kind::kTemporary,
+                   ReadLayout(value, graph_.recording.program.device));
+}
+
+View ValueReader::NewBuffer(Buffer::Kind kind, const Tensor& layout) {
+  Recording& recording = graph_.recording;
+  recording.program.buffers.push_back(
+      {kind, layout.footprint().bytes(), layout.device()});
+  recording.bindings.emplace_back();
+  return {recording.bindings.size() - 1, 0, layout};
+}
+
+View ValueReader::ReadShaped(Buffer::Kind kind, const Field& value) {
+  std::vector<Extent> shape = ReadSizes(value["shape"]);
+  const Dims sizes = ExamplesOf(shape);
+  if (std::ranges::any_of(sizes, [](std::int64_t size) { return size < 0; }))
+    Refuse("shape ", sizes, " has a negative extent");
+  View view = NewBuffer(
+      kind, Tensor(nullptr, Tensor::Shape(sizes), ReadDataType(value["dtype"]),
+                   graph_.recording.program.device));
+  shaping_.allocations.push_back({view, std::move(shape)});
+  return view;
+}
+
+View ValueReader::ReadInput(const Field& value) {
+  value.AllowOnly({"is", "name", "dtype", "shape", "filler"});
+  if (shaping_.inputs.size() == kMostPorts)
+    Refuse("there are too many inputs; the limit is ", kMostPorts);
+  for (const Field& size : value["shape"].List()) {
+    if (size.type() == Field::Type::kList) size.Expect("a size or a name");
+  }
+  NamedView input{ReadName(value["name"]),
+                  ReadShaped(Buffer::Kind::kParameter, value)};
+  shaping_.RequireNewName(input.name);
+  if (const std::optional<Field> filler = value.Find("filler")) {
+    input.filler = ReadScalar(*filler);
+    RequireFits("the filler", *input.filler, input.view.layout.dtype());
+  }
+  graph_.recording.program.parameters.push_back(input.view);
+  return shaping_.inputs.emplace_back(std::move(input)).view;
+}
+
+View ValueReader::ReadStored(const Field& value) {
+  value.AllowOnly({"is", "tensor"});
+  const auto found = places_.find(value["tensor"].Text());
+  if (found == places_.end()) value["tensor"].Expect("the name of a tensor");
+  const std::size_t place = found->second;
+  // Two buffers on one memory would hide a dependency.
+  if (!stored_.contains(place)) {
+    const StoredTensor& stored = tensors_[place];
+    const View view = NewBuffer(stored.kind == StoredTensor::Kind::kConstant
+                                    ? Buffer::Kind::kConstant
+                                    : Buffer::Kind::kBorrowed,
+                                stored.tensor);
+    graph_.tensors[view.buffer] = place;
+    stored_.emplace(place, view);
+  }
+  return stored_.at(place);
+}
+
+View ValueReader::ReadStrided(const Field& value) {
+  value.AllowOnly({"is", "of", "dtype", "shape", "strides", "offset"});
+  const Value& base = At(value["of"]);
+  const Tensor layout = ReadLayout(value, base.view.layout.device());
+  Tensor::Strides strides;
+  for (const Field& stride : value["strides"].List(kMaxRank)) {
+    strides.push_back(stride.Integer());
+    constexpr auto kMostStride = static_cast<std::int64_t>(kMostSize);
+    if (strides.back() > kMostStride || strides.back() < -kMostStride)
+      stride.Expect("a stride within 2^40");
+  }
+  if (strides.size() != layout.ndim())
+    value["strides"].Expect("a stride for each axis");
+  View view(base.view.buffer, value["offset"].Count(kMostSize),
+            layout.Restride(layout.shape(), strides));
+  view.derivation = base.view.derivation;
+  depth_ = base.depth;
+  return view;
+}
+
+View ValueReader::ReadDerived(const Field& value) {
+  const ViewKind kind = ReadWord(kViewKinds, value["is"]);
+  value.AllowOnly({"is", "of", "arguments"});
+  const Value& source = At(value["of"]);
+  depth_ = source.depth;
+  std::vector<Extent> arguments = ReadSizes(value["arguments"]);
+  const std::size_t count = ArgumentCountOf(kind).value_or(arguments.size());
+  if (arguments.size() != count)
+    value["arguments"].Expect(ToText(count, " numbers"));
+  const Tensor layout =
+      ApplyView(source.view.layout, kind, ExamplesOf(arguments));
+  View view(source.view.buffer, layout.address(), layout);
+  view.derivation = shaping_.derivations.size();
+  shaping_.derivations.push_back(
+      {source.view, kind, std::move(arguments), view});
+  return view;
+}
+
+}  // namespace infini::ops::graph
