@@ -32,9 +32,9 @@ def main(build: Path, chosen: list[str]) -> int:
     def passes(name: str) -> bool:
         source = Path(name).resolve()
         if source not in flags:
-            # clang-tidy 14 cannot read this toolkit's headers.
+            # clang-tidy 14 cannot read this toolkit's headers, and lint does not install torch.
             print(f"{name}: not checked, since only nvcc or no target compiles it")
-            return source.suffix == ".cu"
+            return source.suffix == ".cu" or source.parent.name == "torch"
         command = ["clang-tidy", "--quiet", str(source), "--", *flags[source]]
         result = subprocess.run(command, capture_output=True, text=True, cwd=build, check=False)
         if result.returncode != 0:

@@ -16,11 +16,6 @@ namespace {
 // Of fixed size, so that running out of memory can be reported too.
 thread_local char message[1024];
 
-InfiniOpsStatus Fail(InfiniOpsStatus status, std::string_view text) {
-  message[text.copy(message, sizeof(message) - 1)] = '\0';
-  return status;
-}
-
 InfiniOpsStatus StatusOf(RequestError::Reason reason) {
   using Reason = RequestError::Reason;
   if (reason == Reason::kQueueFull) return INFINI_OPS_STATUS_QUEUE_FULL;
@@ -29,6 +24,13 @@ InfiniOpsStatus StatusOf(RequestError::Reason reason) {
 }
 
 }  // namespace
+
+std::string_view LastError() noexcept { return message; }
+
+InfiniOpsStatus Fail(InfiniOpsStatus status, std::string_view text) noexcept {
+  message[text.copy(message, sizeof(message) - 1)] = '\0';
+  return status;
+}
 
 InfiniOpsStatus Succeed() noexcept {
   message[0] = '\0';

@@ -2,6 +2,7 @@
 #ifndef CAPI_GUARD_H_
 #define CAPI_GUARD_H_
 
+#include <string_view>
 #include <type_traits>
 
 #include "eager/refuse.h"
@@ -9,8 +10,10 @@
 
 namespace infini::ops::capi {
 
-// Both set the calling thread's message.
+// The calling thread's message, and the three functions that set it.
+std::string_view LastError() noexcept;
 InfiniOpsStatus Succeed() noexcept;
+InfiniOpsStatus Fail(InfiniOpsStatus status, std::string_view text) noexcept;
 InfiniOpsStatus FailWithCurrentException() noexcept;
 
 template <typename Work>

@@ -1,6 +1,7 @@
 option(INFINI_BUILD_PYTHON "Build the Python package" OFF)
 option(INFINI_BUILD_TESTS "Build the C and C++ tests, and the examples" OFF)
 option(INFINI_BUILD_BENCHMARKS "Build the C++ benchmarks" OFF)
+option(WITH_TORCH "Build the plug-in that implements operators through ATen" OFF)
 option(INFINI_WERROR "Treat compiler warnings as errors" OFF)
 
 set(INFINI_BACK_ENDS

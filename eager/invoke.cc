@@ -1,11 +1,13 @@
 // The one path of every operator call: check, then run or record.
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "eager/allocation.h"
 #include "eager/backend.h"
 #include "eager/call_recorder.h"
+#include "eager/foreign.h"
 #include "eager/prepare.h"
 #include "eager/refuse.h"
 #include "eager/validate.h"
@@ -47,18 +49,32 @@ void Run(const Handle& handle, const Call& call) {
   }
   pointers[kWorkspaceSlot] = static_cast<std::byte*>(
       workspace ? workspace->base() : handle.workspace());
-  if (!IsGpu(device)) return kernel.Launch({pointers.data(), nullptr});
+  const bool is_foreign = call.op().foreign != nullptr;
+  if (!IsGpu(device) && !is_foreign)
+    return kernel.Launch({pointers.data(), nullptr});
 
-  rt::Gpu& gpu = *rt::Gpu::Find();
   SmallVector<const Storage*, 16> storages;
   if (workspace) storages.push_back(workspace.get());
   for (const Use& use : call.uses()) {
     if (use.tensor->storage() != nullptr)
       storages.push_back(use.tensor->storage());
   }
+  std::optional<StorageScope> known;
+  if (is_foreign) known.emplace(storages);
+  if (!IsGpu(device)) return kernel.Launch({pointers.data(), nullptr});
+
+  rt::Gpu& gpu = *rt::Gpu::Find();
   gpu.NoteUse(storages, handle.stream());
   const Queue queue{handle.stream(), gpu.FaultOf(handle.stream())};
   kernel.Launch({pointers.data(), &queue});
+}
+
+void RunOrRecord(const Handle& handle, const Call& call) {
+  if (const auto recorder = FindCallRecorder(handle)) {
+    recorder->Record(call);
+  } else {
+    Run(handle, call);
+  }
 }
 
 [[gnu::noinline]] void CheckThenRunOrRecord(const Handle& handle,
@@ -69,16 +85,12 @@ void Run(const Handle& handle, const Call& call) {
     OnBehalfOf(op.name, [&] {
       const Call call(op, arguments);
       Check(call, Results());
-      if (config.implementation_index() != 0) {
-        RefuseUnsupported("there is no implementation ",
-                          config.implementation_index(),
-                          "; the only index is 0");
-      }
-      if (const auto recorder = FindCallRecorder(handle)) {
-        recorder->Record(call);
-      } else {
-        Run(handle, call);
-      }
+      const std::size_t index = config.implementation_index();
+      if (index == 0) return RunOrRecord(handle, call);
+      const Call other(ImplementationOf(op, index, call.device().type()),
+                       arguments);
+      Check(other, Results());
+      RunOrRecord(handle, other);
     });
   });
 }

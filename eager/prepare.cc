@@ -2,6 +2,7 @@
 
 #include "eager/backend.h"
 #include "eager/cpu/packed_matrix.h"
+#include "eager/foreign.h"
 #include "eager/operators.h"
 #include "eager/overlap.h"
 
@@ -32,18 +33,27 @@ Tensor Stage(const Use& use, Kernel& kernel) {
   if (cpu::IsPacked(*source)) return cpu::PrepareUnpack(source, kernel);
   Tensor copy =
       kernel.Scratch(source->shape(), source->dtype(), source->device());
-  const CopyArgs args{source, false, Operand(copy)};
-  IsGpu(source->device()) ? gpu::Prepare(args, kernel)
-                          : cpu::Prepare(args, kernel);
+  PrepareCopy(source, Operand(copy), kernel);
   return copy;
+}
+
+Preparer PreparerOf(const Call& call) {
+  return call.op().foreign != nullptr ? &PrepareForeign
+                                      : PreparerOf(call.op(), call.device());
 }
 
 [[gnu::noinline]] void PrepareStaged(const Call& call, Kernel& kernel) {
   const StagedCall staged(call, StagedCall::kUnreadable, kernel);
-  PreparerOf(call.op(), call.device())(staged.get(), kernel);
+  PreparerOf(call)(staged.get(), kernel);
 }
 
 }  // namespace
+
+void PrepareCopy(const Operand& from, const Operand& to, Kernel& kernel) {
+  const CopyArgs args{from, false, to};
+  IsGpu(from->device()) ? gpu::Prepare(args, kernel)
+                        : cpu::Prepare(args, kernel);
+}
 
 StagedCall::StagedCall(const Call& call, Inputs inputs, Kernel& kernel)
     : arguments_(call.arguments().begin(), call.arguments().end()) {
@@ -70,7 +80,7 @@ void Prepare(const Call& call, Kernel& kernel) {
   for (const Use& use : call.uses()) {
     if (NeedsStaging(use, call.uses())) return PrepareStaged(call, kernel);
   }
-  PreparerOf(call.op(), call.device())(call, kernel);
+  PreparerOf(call)(call, kernel);
 }
 
 }  // namespace infini::ops

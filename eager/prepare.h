@@ -14,6 +14,9 @@ namespace infini::ops {
 // workspace. So the tensors' addresses matter only in how they overlap.
 void Prepare(const Call& call, Kernel& kernel);
 
+// Adds the steps of a copy between tensors of one shape, dtype and device.
+void PrepareCopy(const Operand& from, const Operand& to, Kernel& kernel);
+
 // A call with some of its inputs replaced by copies in the workspace.
 class StagedCall {
  public:

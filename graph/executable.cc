@@ -11,6 +11,7 @@
 #include "eager/validate.h"
 #include "graph/inspect/inspect.h"
 #include "graph/passes/passes.h"
+#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -79,7 +80,8 @@ Executable::Executable(std::shared_ptr<const Recording> recording,
       is_moved_(bindings_.size()),
       touches_host_(std::ranges::any_of(
           program().buffers,
-          [](const Buffer& buffer) { return !IsGpu(buffer.device); })) {
+          [](const Buffer& buffer) { return !IsGpu(buffer.device); })),
+      has_foreign_code_(std::ranges::any_of(program().nodes, IsForeign)) {
   RequireTemporariesOnDevice(program());
   moved_.reserve(bindings_.size());
   const DeviceScope scope(program().device);
@@ -92,7 +94,7 @@ Executable::Executable(std::shared_ptr<const Recording> recording,
     plan_->native()->Build(nullptr);
 }
 
-Executable::~Executable() { const std::lock_guard wait_for_launch(mutex_); }
+Executable::~Executable() { mutex_.Wait(); }
 
 std::size_t Executable::arena_bytes() const {
   const std::lock_guard lock(mutex_);
@@ -215,9 +217,12 @@ std::vector<OwnedTensor> Executable::Run(const Handle& handle,
   const DeviceScope scope(program().device);
   std::vector<OwnedTensor> results = BindCall(handle, arguments);
   NativeReplay* native = plan_->native();
+  const bool foreign_capture =
+      native != nullptr && NoteGpuUse(handle.stream(), arguments, results);
+  const auto shown = ShowStorages(arguments, results);
   if (native == nullptr) {
     plan_->schedule().Run(0, plan_->step_count());
-  } else if (NoteGpuUse(handle.stream(), arguments, results)) {
+  } else if (foreign_capture) {
     native->IssueOneByOne(handle.stream());
   } else {
     native->Launch(handle.stream());
@@ -227,23 +232,42 @@ std::vector<OwnedTensor> Executable::Run(const Handle& handle,
   return results;
 }
 
+void Executable::ListStoragesOfCall(Span<Tensor> arguments,
+                                    const std::vector<OwnedTensor>& results) {
+  storages_.clear();
+  for (const Tensor& argument : arguments)
+    storages_.push_back(argument.storage());
+  for (const Tensor& result : results) storages_.push_back(result.storage());
+  std::erase(storages_, nullptr);
+}
+
+void Executable::AddOwnStorages() {
+  storages_.push_back(&BindArena());
+  for (const auto& folded : plan_->folded()) {
+    if (folded) storages_.push_back(folded.get());
+  }
+  for (const Binding& binding : bindings_) {
+    for (const auto& owner : binding.owners) storages_.push_back(owner.get());
+  }
+}
+
+std::optional<StorageScope> Executable::ShowStorages(
+    Span<Tensor> arguments, const std::vector<OwnedTensor>& results) {
+  if (!has_foreign_code_) return std::nullopt;
+  ListStoragesOfCall(arguments, results);
+  AddOwnStorages();
+  return std::optional<StorageScope>(std::in_place, storages_);
+}
+
 bool Executable::NoteGpuUse(void* stream, Span<Tensor> arguments,
                             const std::vector<OwnedTensor>& results) {
   rt::Gpu& gpu = *rt::Gpu::Find();
-  SmallVector<const Storage*, 16> storages;
-  const auto add = [&](const Storage* storage) {
-    if (storage != nullptr) storages.push_back(storage);
-  };
-  for (const Tensor& argument : arguments) add(argument.storage());
-  for (const Tensor& result : results) add(result.storage());
-  const bool foreign_capture = gpu.NoteUse(storages, stream);
+  ListStoragesOfCall(arguments, results);
+  const bool foreign_capture = gpu.NoteUse(storages_, stream);
   if (foreign_capture || noted_stream_ != stream) {
-    storages = {&BindArena()};
-    for (const auto& folded : plan_->folded()) add(folded.get());
-    for (const Binding& binding : bindings_) {
-      for (const auto& owner : binding.owners) add(owner.get());
-    }
-    gpu.NoteUse(storages, stream);
+    storages_.clear();
+    AddOwnStorages();
+    gpu.NoteUse(storages_, stream);
     if (foreign_capture) return true;
     // The arena and the kept outputs were allocated for the null stream.
     gpu.OrderAfter(stream, nullptr);
@@ -265,6 +289,7 @@ GraphProfile Executable::Profile(const Handle& handle, Span<Tensor> arguments,
       (plan_->native() != nullptr &&
        NoteGpuUse(handle.stream(), arguments, results)))
     Refuse("a graph cannot be profiled during a capture, when nothing runs");
+  const auto shown = ShowStorages(arguments, results);
   Remarks none(false);
   return Measure(Compile(placements_, none), *plan_, handle, runs);
 }

@@ -10,11 +10,13 @@
 #include <vector>
 
 #include "eager/call_recorder.h"
+#include "eager/foreign.h"
 #include "graph/arena.h"
 #include "graph/coalesce.h"
 #include "graph/passes/remarks.h"
 #include "graph/plan.h"
 #include "graph/program.h"
+#include "graph/turn_mutex.h"
 #include "infini/graph.h"
 
 namespace infini::ops::graph {
@@ -53,6 +55,13 @@ class Executable {
   std::vector<OwnedTensor> RecordInto(CallRecorder& recorder,
                                       const Handle& handle,
                                       Span<Tensor> arguments) const;
+  // These put in `storages_` what a call is given, and add what the exec holds.
+  void ListStoragesOfCall(Span<Tensor> arguments,
+                          const std::vector<OwnedTensor>& results);
+  void AddOwnStorages();
+  // Tells foreign code about all of those, if the graph has any.
+  std::optional<StorageScope> ShowStorages(
+      Span<Tensor> arguments, const std::vector<OwnedTensor>& results);
   // Returns whether someone else is capturing the stream natively.
   bool NoteGpuUse(void* stream, Span<Tensor> arguments,
                   const std::vector<OwnedTensor>& results);
@@ -73,7 +82,7 @@ class Executable {
   const GraphOptions options_;
   const std::shared_ptr<Arena> arena_;
 
-  mutable std::mutex mutex_;
+  mutable TurnMutex mutex_;
   std::vector<Binding> bindings_;
   std::vector<BufferId> moved_;  // Since the plan was last brought up to date.
   std::vector<bool> is_moved_;
@@ -83,7 +92,9 @@ class Executable {
   std::optional<std::size_t> arena_generation_;  // As the plan has it.
   // The stream that the GPU's allocator knows to be using all of our memory.
   std::optional<void*> noted_stream_;
+  std::vector<const Storage*> storages_;  // Kept only for its capacity.
   const bool touches_host_;
+  const bool has_foreign_code_;
 };
 
 }  // namespace infini::ops::graph

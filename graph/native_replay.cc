@@ -3,30 +3,79 @@
 #include <utility>
 
 namespace infini::ops::graph {
+namespace {
 
-NativeReplay::NativeReplay(Dependencies dependencies, Issue issue)
-    : dependencies_(std::move(dependencies)),
-      issue_(std::move(issue)),
-      graph_(rt::Gpu::Find()->NewGraph()) {}
+void Wait(void* stream) {
+  Handle handle;
+  handle.set_stream(stream);
+  Synchronize(handle);
+}
+
+}  // namespace
+
+NativeReplay::NativeReplay(const Dependencies& dependencies,
+                           const std::vector<bool>& on_host, Issue issue)
+    : node_count_(dependencies.size()), issue_(std::move(issue)) {
+  for (std::size_t node = 0; node < node_count_; ++node) {
+    if (on_host[node]) {
+      segments_.push_back({node});
+      has_host_nodes_ = true;
+      continue;
+    }
+    if (node == 0 || on_host[node - 1])
+      segments_.push_back({node, rt::Gpu::Find()->NewGraph()});
+    // The stream itself orders a node after those of earlier segments.
+    Segment& segment = segments_.back();
+    std::vector<std::size_t>& within = segment.dependencies.emplace_back();
+    for (std::size_t earlier : dependencies[node]) {
+      if (earlier >= segment.first_node)
+        within.push_back(earlier - segment.first_node);
+    }
+  }
+}
 
 void NativeReplay::Build(void* stream) {
   rt::Fault* fault = rt::Gpu::Find()->FaultOf(stream);
   if (fault == fault_) return;
-  graph_->Build(dependencies_, [&](std::size_t node, void* lane) {
-    issue_(node, {lane, fault});
-  });
+  MarkStale();  // A failure may leave some segments built for `fault`.
+  for (const Segment& segment : segments_) {
+    if (segment.graph == nullptr) continue;
+    segment.graph->Build(segment.dependencies,
+                         [&](std::size_t node, void* lane) {
+                           issue_(segment.first_node + node, {lane, fault});
+                         });
+  }
   fault_ = fault;
 }
 
 void NativeReplay::Launch(void* stream) {
   Build(stream);
-  graph_->Launch(stream);
+  LaunchSegments(stream);
+  // The vendor has launches of one graph take turns, but not those of several,
+  // and the next may come on another stream.
+  if (has_host_nodes_) Wait(stream);
+}
+
+void NativeReplay::LaunchSegments(void* stream) {
+  for (const Segment& segment : segments_) {
+    if (segment.graph != nullptr) {
+      segment.graph->Launch(stream);
+      continue;
+    }
+    // The node waits too, but must not be blamed for an earlier one's fault.
+    Wait(stream);
+    try {
+      issue_(segment.first_node, {stream, fault_});
+    } catch (...) {
+      Wait(stream);  // It may have enqueued work first.
+      throw;
+    }
+  }
 }
 
 void NativeReplay::IssueOneByOne(void* stream) const {
   const Queue queue{stream, rt::Gpu::Find()->FaultOf(stream)};
-  for (std::size_t node = 0; node < dependencies_.size(); ++node)
-    issue_(node, queue);
+  for (std::size_t node = 0; node < node_count_; ++node) issue_(node, queue);
 }
 
 }  // namespace infini::ops::graph

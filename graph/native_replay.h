@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "eager/kernel.h"
 #include "graph/dependencies.h"
@@ -10,13 +11,15 @@
 
 namespace infini::ops::graph {
 
-// A plan's nodes as one graph of the GPU's own. The plan's device is current
-// during each call.
+// A plan's nodes as one graph of the GPU's own, or as several if some nodes run
+// on the host between them. The plan's device is current during each call.
 class NativeReplay {
  public:
   using Issue = std::function<void(std::size_t node, const Queue& queue)>;
 
-  NativeReplay(Dependencies dependencies, Issue issue);
+  // `on_host` has an entry for each node.
+  NativeReplay(const Dependencies& dependencies,
+               const std::vector<bool>& on_host, Issue issue);
 
   // An address has changed: the next launch updates the graph.
   void MarkStale() { fault_ = nullptr; }
@@ -31,9 +34,19 @@ class NativeReplay {
   void IssueOneByOne(void* stream) const;
 
  private:
-  Dependencies dependencies_;
+  // Consecutive nodes as a graph, or without one, a single node on the host.
+  struct Segment {
+    std::size_t first_node;
+    std::unique_ptr<rt::NativeGraph> graph;
+    Dependencies dependencies;  // Counted from `first_node`.
+  };
+
+  void LaunchSegments(void* stream);
+
+  std::size_t node_count_;
   Issue issue_;
-  std::unique_ptr<rt::NativeGraph> graph_;
+  std::vector<Segment> segments_;
+  bool has_host_nodes_ = false;
   // Kernels hold this by value, so it is part of what was built.
   rt::Fault* fault_ = nullptr;
 };

@@ -5,7 +5,7 @@
 
 #include "eager/allocation.h"
 #include "eager/backend.h"
-
+#include "eager/refuse.h"
 #include "graph/dependencies.h"
 #include "graph/inspect/names.h"
 #include "graph/lower.h"
@@ -179,7 +179,9 @@ void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
   // Branches run at once, so sharing a place in the arena must order them too.
   const std::size_t arena = program.buffers.size();
   std::vector<std::vector<Touch>> touches = TouchesOf(program, nodes);
+  std::vector<bool> on_host;
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    on_host.push_back(RunsOnHost(nodes[i][0]));
     for (Touch& touch : touches[i]) {
       if (program.buffers[touch.memory].kind != Buffer::Kind::kTemporary)
         continue;
@@ -191,11 +193,12 @@ void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
     const std::size_t workspace = memory_.offsets[arena + i];
     touches[i].push_back(
         {arena, {workspace, workspace + kernels_[i].workspace_bytes}, true});
-    // A byte that every kernel writes puts them all in one line.
-    if (!overlap) touches[i].push_back({arena + 1, {0, 1}, true});
+    // All kernels read one more byte. Those that write it run alone.
+    touches[i].push_back(
+        {arena + 1, {0, 1}, !overlap || HasEffects(nodes[i][0])});
   }
   native_.emplace(
-      FindDependencies(touches),
+      FindDependencies(touches), on_host,
       [this](std::size_t kernel, const Queue& queue) { Issue(kernel, queue); });
 }
 
@@ -205,8 +208,10 @@ Span<Task> Plan::TasksOf(std::size_t kernel) const {
 }
 
 void Plan::Issue(std::size_t kernel, const Queue& queue) const {
-  for (const Task& task : TasksOf(kernel))
-    task.run(task.state, {task.pointers, &queue}, 0);
+  for (const Task& task : TasksOf(kernel)) {
+    OnBehalfOf(task.name,
+               [&] { task.run(task.state, {task.pointers, &queue}, 0); });
+  }
 }
 
 void Plan::IssueStep(std::size_t step, const Queue& queue) const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "eager/foreign.h"
+
 namespace infini::ops::graph {
 
 const Parameter& ParameterOf(const Node& node, const Access& access) {
@@ -14,10 +16,19 @@ const Parameter& ParameterOf(const Node& node, const Access& access) {
 }
 
 bool MayFail(const Node& node) {
+  if (IsForeign(node)) return true;
   return std::ranges::any_of(node.accesses, [&](const Access& access) {
     return ParameterOf(node, access).checked &&
            rt::IsInteger(access.view.layout.dtype());
   });
+}
+
+bool HasEffects(const Node& node) {
+  return IsForeign(node) && !node.op->foreign->traits().pure;
+}
+
+bool RunsOnHost(const Node& node) {
+  return IsForeign(node) && !node.op->foreign->traits().enqueues_only;
 }
 
 bool WritesCallersMemory(const Program& program, const Node& node) {
@@ -69,6 +80,7 @@ std::vector<Usage> UsageOf(const Program& program) {
 
 bool OnlyDefinesValues(const Program& program, const std::vector<Usage>& usage,
                        const Node& node) {
+  if (HasEffects(node)) return false;
   return std::ranges::all_of(node.accesses, [&](const Access& access) {
     return !Writes(access.role) || (access.role == Role::kResult &&
                                     IsWholeTemporary(program, access.view) &&

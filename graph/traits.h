@@ -13,8 +13,17 @@ namespace infini::ops::graph {
 
 const Parameter& ParameterOf(const Node& node, const Access& access);
 
+// Whether a custom operator or a plug-in does its work.
+inline bool IsForeign(const Node& node) { return node.op->foreign != nullptr; }
+
 // Whether the contents of its inputs can make it fail.
 bool MayFail(const Node& node);
+
+// Whether running it may do more than write its tensors.
+bool HasEffects(const Node& node);
+
+// In a GPU's graph: whether it must be called at each replay.
+bool RunsOnHost(const Node& node);
 
 bool WritesCallersMemory(const Program& program, const Node& node);
 

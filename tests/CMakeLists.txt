@@ -12,7 +12,8 @@ endfunction()
 infini_test(runtime_test InfiniRT::infinirt cpp/runtime_test.cc cpp/types_test.cc
   cpp/quota_test.cc ${PROJECT_SOURCE_DIR}/runtime/cpu/quota.cc)
 infini_test(ops_test InfiniOps::infiniops
-  cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/graph_test.cc)
+  cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/custom_test.cc
+  cpp/graph_test.cc)
 # The libraries export nothing of the passes, so this takes their objects.
 infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
   cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/no_gpu.cc)
@@ -24,7 +25,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*(address|thread)")
   infini_test(allocation_test InfiniOps::infiniop cpp/allocation_test.cc)
 endif()
 
-foreach(example IN ITEMS add batched_requests captured_loop)
+foreach(example IN ITEMS add batched_requests captured_loop custom_operator)
   add_executable(example_${example} ${PROJECT_SOURCE_DIR}/capi/examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE InfiniOps::infiniops)
   add_test(NAME example_${example} COMMAND example_${example})

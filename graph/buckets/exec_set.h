@@ -13,6 +13,7 @@
 
 #include "graph/buckets/interface.h"
 #include "graph/executable.h"
+#include "graph/turn_mutex.h"
 
 namespace infini::ops::graph {
 
@@ -57,7 +58,7 @@ class ExecSet {
   const GraphOptions options_;
   const std::size_t max_execs_;
 
-  mutable std::mutex mutex_;
+  mutable TurnMutex mutex_;
   const std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
   std::optional<void*> stream_;  // The last to use the arena.
   Execs execs_;                  // The most recently used first.

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "eager/foreign.h"
 #include "eager/refuse.h"
 #include "eager/shapes.h"
 #include "graph/shapes/resizer.h"
@@ -82,6 +83,7 @@ bool Mixes(const Node& node, const Access& access, std::size_t axis) {
   const int mixed = ParameterOf(node, access).mixed_axes;
   const std::size_t rank = access.view.layout.ndim();
   if (mixed == Parameter::kAllAxes) return true;
+  if (mixed == kAllButFirstAxis) return axis > 0;
   if (mixed != Parameter::kAxisDim) return axis + mixed >= rank;
   const Span<Parameter> parameters = node.op->parameters;
   const Parameter* dim =

@@ -1,12 +1,14 @@
 // The public class: a thin front for an ExecSet.
 #include "infini/runner.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "eager/refuse.h"
 
 #include "graph/buckets/exec_set.h"
 #include "graph/shapes/resizer.h"
+#include "graph/traits.h"
 
 namespace infini::ops {
 
@@ -111,6 +113,8 @@ void Runner::ResetStates(const Handle& handle) const {
 bool Runner::is_pure() const {
   const graph::Recording& recording = execs_->recording();
   const std::vector<graph::Buffer>& buffers = recording.program.buffers;
+  if (std::ranges::any_of(recording.program.nodes, graph::HasEffects))
+    return false;
   std::vector<bool> is_new(buffers.size());
   for (const graph::NamedView& output : recording.shaping.outputs) {
     if (!output.replaces_memory &&

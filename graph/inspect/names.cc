@@ -30,7 +30,11 @@ std::string NameOf(Nodes nodes) {
   std::vector<std::string> names;
   for (Nodes kernel : kernels) {
     std::vector<std::string> calls;
-    for (const Node& node : kernel) calls.emplace_back(node.op->name);
+    for (const Node& node : kernel) {
+      const std::size_t index = node.op->implementation_index;
+      calls.push_back(index == 0 ? node.op->name
+                                 : ToText(node.op->name, "#", index));
+    }
     const std::string name = Join(calls, " + ");
     names.push_back(kernels.size() > 1 && kernel.size() > 1
                         ? ToText("(", name, ")")

@@ -99,6 +99,8 @@ void WriteToTargets(Program& program, Remarks& remarks) {
     for (const Access& access : node.accesses)
       idle_since[access.view.buffer] = i + 1;
     if (MayFail(node)) safe_since = i + 1;
+    // Foreign code may fail after it has begun to write.
+    if (IsForeign(node)) safe_since = i + 2;
   }
   // Backwards, so that a home has itself moved before anything moves into it.
   for (std::size_t i = program.nodes.size(); i-- > 0;) {

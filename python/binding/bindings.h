@@ -11,6 +11,7 @@ namespace py = pybind11;
 void BindTypes(py::module_& module);
 void BindTensor(py::module_& module);
 void BindOperators(py::module_& module);
+void BindCustom(py::module_& module);
 void BindExtent(py::module_& module);
 void BindGraph(py::module_& module);
 void BindRunner(py::module_& module);

@@ -120,6 +120,14 @@ std::shared_ptr<Capture> CaptureWithExtents() {
   return capture && capture->has_extents ? capture : nullptr;
 }
 
+CaptureSuspension::CaptureSuspension() : capture_(open_capture.lock()) {
+  open_capture.reset();
+}
+
+CaptureSuspension::~CaptureSuspension() {
+  open_capture = std::static_pointer_cast<PyCapture>(capture_);
+}
+
 void InvalidateCapture(std::string_view reason) {
   if (const auto capture = open_capture.lock()) capture->Invalidate(reason);
 }

@@ -28,6 +28,18 @@ bool IsCapturing();
 // This thread's open capture if it has named extents, and else null.
 std::shared_ptr<Capture> CaptureWithExtents();
 
+// While it lives, this thread's open capture, if it has one, is set aside.
+class CaptureSuspension {
+ public:
+  CaptureSuspension();
+  CaptureSuspension(const CaptureSuspension&) = delete;
+  CaptureSuspension& operator=(const CaptureSuspension&) = delete;
+  ~CaptureSuspension();
+
+ private:
+  std::shared_ptr<Capture> capture_;
+};
+
 // Spoils this thread's open capture, if it has one.
 void InvalidateCapture(std::string_view reason);
 

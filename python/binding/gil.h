@@ -7,6 +7,17 @@
 
 namespace infini::ops::python {
 
+// Calls `work`, which may take the interpreter lock. At exit, Python ends a
+// daemon thread there by unwinding it, which our destructors would not survive.
+template <typename Work>
+auto UnlessExiting(const Work& work) noexcept {
+  try {
+    return work();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
 // Lets other Python threads run for as long as it lives.
 class GilRelease {
  public:
@@ -15,13 +26,7 @@ class GilRelease {
   GilRelease& operator=(const GilRelease&) = delete;
 
   ~GilRelease() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      // Python ends a daemon thread at exit by unwinding it, which out of a
-      // destructor would abort the process.
-      while (true) pause();
-    }
+    UnlessExiting([this] { PyEval_RestoreThread(state_); });
   }
 
  private:

@@ -115,6 +115,7 @@ PYBIND11_MODULE(_core, module) {
   BindDevices(module);
   BindTensor(module);
   BindOperators(module);
+  BindCustom(module);
   BindExtent(module);
   BindGraph(module);
   BindRunner(module);

@@ -2,8 +2,8 @@
 // fast calling convention, since pybind11's costs more than a small operator.
 #include "python/binding/operators.h"
 
-#include <deque>
 #include <exception>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -89,20 +89,27 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
   return {};
 }
 
-void BindOperators(py::module_& module) {
+py::object FunctionOf(const Operator& op) {
+  struct Method {
+    std::string doc;
+    PyMethodDef definition;
+  };
   // CPython keeps pointers into these for as long as it runs.
-  static auto* const docs = new std::deque<std::string>;
-  static auto* const methods = new std::deque<PyMethodDef>;
-  py::dict functions;
-  for (const Operator* op : Operators()) {
-    docs->push_back(DescribeSignature(*op) + "\n--\n\n" + op->doc);
-    methods->push_back(
-        {op->name,
-         reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&Entry)),
-         METH_FASTCALL | METH_KEYWORDS, docs->back().c_str()});
-    functions[op->name] = py::reinterpret_steal<py::object>(PyCFunction_NewEx(
-        &methods->back(), py::capsule(op).ptr(), py::str("infini.ops").ptr()));
+  static auto* const methods = new std::map<const Operator*, Method>;
+  auto& [doc, definition] = (*methods)[&op];
+  if (doc.empty()) {
+    doc = DescribeSignature(op) + "\n--\n\n" + op.doc;
+    definition = {
+        op.name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(&Entry)),
+        METH_FASTCALL | METH_KEYWORDS, doc.c_str()};
   }
+  return py::reinterpret_steal<py::object>(PyCFunction_NewEx(
+      &definition, py::capsule(&op).ptr(), py::str("infini.ops").ptr()));
+}
+
+void BindOperators(py::module_& module) {
+  py::dict functions;
+  for (const Operator* op : Operators()) functions[op->name] = FunctionOf(*op);
   module.attr("operators") = functions;
   module.def("active_implementation_indices",
              [](std::string_view name, const py::str& device) {

@@ -11,6 +11,9 @@ namespace infini::ops::python {
 
 const Operator& FindOperator(std::string_view name);
 
+// The Python function that calls `op`.
+py::object FunctionOf(const Operator& op);
+
 // Runs or records a call, and returns the results that it had to allocate.
 // Other Python threads run meanwhile if the tensors are large.
 std::vector<OwnedTensor> RunOperator(const Operator& op,

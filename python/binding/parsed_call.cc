@@ -202,9 +202,11 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
 
 const Tensor* ParsedCall::Import(py::handle value) {
   if (IsPyTensor(value)) return &AsPyTensor(value)->get();
-  // The caller holds its arguments during the call; only a graph needs longer.
-  const bool may_record = IsCapturing() || (stream_ && !stream_.is_none());
-  if (!may_record && view_count_ < views_.size()) {
+  // The caller holds its arguments during the call. Only a graph or a custom
+  // operator can keep them for longer.
+  const bool may_keep = IsCapturing() || (stream_ && !stream_.is_none()) ||
+                        op_.foreign != nullptr;
+  if (!may_keep && view_count_ < views_.size()) {
     if (auto view = ViewWritableArray(value))
       return &views_[view_count_++].emplace(std::move(*view));
   }

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
         "docs/optimization.md",
         "docs/sizes.md",
         "docs/batcher.md",
+        "docs/custom-operators.md",
     ],
 )
 def test_examples_run(page):

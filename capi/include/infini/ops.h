@@ -8,6 +8,7 @@
 
 #include "infini/c_batcher.h"
 #include "infini/c_file.h"
+#include "infini/c_custom.h"
 #include "infini/c_graph.h"
 #include "infini/c_ops.h"
 #include "infini/c_runner.h"
@@ -21,6 +22,7 @@
 #include "infini/graph.h"
 #include "infini/operator_classes.h"
 #include "infini/graph_file.h"
+#include "infini/ops/custom.h"
 #include "infini/ops/instruction_set.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/views.h"

@@ -13,6 +13,7 @@ from infini._core import (
     constant,
     device_count,
     device_name,
+    find_op,
     get_instruction_set,
     get_num_threads,
     graph_passes,
@@ -28,6 +29,7 @@ from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
 from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
 from infini.ops._files import load, load_all, save
+from infini.ops._custom import Layout, custom_op
 from infini.ops._ports import Port, RunInfo
 from infini.ops._profile import Profile, StepTime
 from infini.ops._types import DeviceLike, DTypeLike, TensorLike
@@ -58,6 +60,7 @@ __all__ = [
     "DeviceLike",
     "Extent",
     "Graph",
+    "Layout",
     "NotSupportedError",
     "Port",
     "Profile",
@@ -75,9 +78,11 @@ __all__ = [
     "compile",
     "compiler_info",
     "constant",
+    "custom_op",
     "device_count",
     "device_name",
     "empty",
+    "find_op",
     "float16",
     "float32",
     "float64",

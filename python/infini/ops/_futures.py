@@ -11,10 +11,16 @@ from typing import Any, TypeAlias
 
 from infini import _core
 from infini._core import Tensor
+from infini.ops._custom import is_in_custom_op
 from infini.ops._types import TensorLike
 
 # Makes a request's result from the runner's outputs.
 Rebuild: TypeAlias = Callable[[list[Tensor]], Any]
+
+
+def _refuse_wait_in_custom_op() -> None:
+    if is_in_custom_op():
+        raise ValueError("a custom operator cannot wait for a batcher, which may be waiting for it")
 
 
 class Request(Future[Any]):
@@ -54,6 +60,7 @@ class Request(Future[Any]):
             self._courier.require_this_process()
         if self._courier.is_current_thread() and not self.done():
             raise ValueError("a callback cannot wait for a request to its own batcher")
+        _refuse_wait_in_custom_op()
 
     def _end(self, ticket: _core.Ticket, rebuild: Rebuild) -> None:
         try:
@@ -63,8 +70,10 @@ class Request(Future[Any]):
                 return
             try:
                 result = rebuild(ticket.outputs())
-            except Exception as error:
-                self.set_exception(error.with_traceback(None))
+            except BaseException as error:  # A custom operator may raise anything.
+                # Without this frame, which would hold the request in a cycle.
+                frames = error.__traceback__
+                self.set_exception(error.with_traceback(frames and frames.tb_next))
             else:
                 self.set_result(result)
         finally:
@@ -107,6 +116,7 @@ class Courier:
             self.batcher.stop()
 
     def close(self) -> None:
+        _refuse_wait_in_custom_op()
         self.stop()
         if not self.is_inherited and not self.is_current_thread():
             self._thread.join()
