@@ -1,0 +1,235 @@
+"""Products, norms, attention, pooling and reductions.
+
+Where ATen has several results, a lowering gives the first few. The others serve gradients.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from infini import ops
+from infini.ops import DType, Tensor
+from infini.torch._lowerings.movement import pad
+from infini.torch._lowerings.table import flattened, is_size, lowers, require
+
+
+@lowers("mm", "bmm", "mv", "dot")
+def _matmul(_: DType, a: Tensor, b: Tensor) -> Tensor:
+    return ops.matmul(a, b)
+
+
+@lowers("addmm")
+def _addmm(
+    _: DType, bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    if beta == alpha == 1 and bias.ndim == 1 and not is_size(bias.shape[0], 1):
+        return ops.linear(a, b.T, bias)
+    scaled = ops.matmul(a, b) * alpha
+    return ops.add(scaled, bias, beta) if beta else scaled
+
+
+@lowers("convolution")
+def _convolution(
+    _: DType,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    transposed: bool,
+    output_padding: list[int],
+    groups: int,
+) -> Tensor:
+    require(not transposed and x.ndim <= 4, "it is transposed, or has three spatial axes")
+    if x.ndim == 4:
+        return ops.conv2d(x, weight, bias, _pair(stride), _pair(padding), _pair(dilation), groups)
+    x, weight = x[:, :, None], weight[:, :, None]
+    return ops.conv2d(x, weight, bias, [1, *stride], [0, *padding], [1, *dilation], groups)[:, :, 0]
+
+
+def _pair(values: Sequence[int]) -> list[int]:
+    return [values[0], values[-1]]
+
+
+@lowers("max_pool2d_with_indices")
+def _max_pool2d(
+    dtype: DType,
+    x: Tensor,
+    kernel: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    dilation: Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> tuple[Tensor]:
+    require(not ceil_mode, "ceil_mode is set")
+    if any(padding):
+        x = pad(dtype, x, [padding[-1]] * 2 + [padding[0]] * 2, -math.inf)
+    for window in zip(*map(_pair, (kernel, stride or kernel, dilation)), (-2, -1), strict=True):
+        x = functools.reduce(ops.maximum, _taps(x, *window))
+    return (x,)
+
+
+def _taps(x: Tensor, kernel: int, stride: int, dilation: int, axis: int) -> Iterator[Tensor]:
+    """For each place in a sliding window, what it sees."""
+    reach = (kernel - 1) * dilation
+    for start in range(0, reach + 1, dilation):
+        yield ops.slice(x, axis, start, x.shape[axis] - reach + start, stride)
+
+
+@lowers("native_layer_norm")
+def _layer_norm(
+    _: DType,
+    x: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+) -> tuple[Tensor]:
+    if len(normalized_shape) == 1:
+        return (ops.layer_norm(x, weight, bias, eps),)
+    weight, bias = (None if each is None else each.reshape(-1) for each in (weight, bias))
+    rows = flattened(x, x.ndim - len(normalized_shape), x.ndim)
+    return (ops.layer_norm(rows, weight, bias, eps).reshape(x.shape),)
+
+
+@lowers("_native_batch_norm_legit_no_training")
+def _batch_norm(
+    dtype: DType,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor]:
+    def by_channel(values: Tensor) -> Tensor:
+        return values.to(_widened(dtype)).reshape(-1, *[1] * (x.ndim - 2))
+
+    scale = ops.rsqrt(by_channel(variance) + eps)
+    scale = scale if weight is None else scale * by_channel(weight)
+    shift = -by_channel(mean) * scale
+    shift = shift if bias is None else shift + by_channel(bias)
+    return ((x.to(scale.dtype) * scale + shift).to(dtype),)
+
+
+def _widened(dtype: DType) -> DType:
+    return dtype if dtype == ops.float64 else ops.float32
+
+
+@lowers("_scaled_dot_product_flash_attention_for_cpu")
+def _attention(
+    _: DType,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor]:
+    # Heads lie side by side in the result, so joining them afterwards copies nothing.
+    batch, heads, length, _width = query.shape
+    out = ops.empty((batch, length, heads, value.shape[-1]), query.dtype).transpose(1, 2)
+    ops.scaled_dot_product_attention(
+        query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa=True, out=out
+    )
+    return (out,)
+
+
+@lowers("_softmax")
+def _softmax(dtype: DType, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return ops.softmax(x, dim, dtype)
+
+
+@lowers("_log_softmax")
+def _log_softmax(dtype: DType, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return ops.log_softmax(x, dim, dtype)
+
+
+@lowers("sum", "sum.dim_IntList")
+def _sum(
+    dtype: DType, x: Tensor, dim: list[int] | None = None, keepdim: bool = False, /, **_: Any
+) -> Tensor:
+    return ops.sum(x, dim, keepdim, dtype)
+
+
+@lowers("mean", "mean.dim")
+def _mean(
+    dtype: DType, x: Tensor, dim: list[int] | None = None, keepdim: bool = False, /, **_: Any
+) -> Tensor:
+    return ops.mean(x, dim, keepdim, dtype)
+
+
+@lowers("var_mean.correction")
+def _var_mean(
+    dtype: DType,
+    x: Tensor,
+    dim: list[int] | None = None,
+    correction: float | None = None,
+    keepdim: bool = False,
+) -> tuple[Tensor, Tensor]:
+    wide = x.to(_widened(dtype))
+    mean = ops.mean(wide, dim, True)
+    deviation = wide - mean
+    variance = ops.mean(deviation * deviation, dim, keepdim)
+    if correction != 0:
+        count = math.prod(x.shape[axis] for axis in dim or range(x.ndim))
+        freedom = count - (1 if correction is None else correction)
+        require(freedom > 0, "there are too few values")
+        variance = variance * (count / freedom)
+    return variance.to(dtype), mean.reshape(variance.shape).to(dtype)
+
+
+@lowers("var.correction")
+def _var(*args: Any, **options: Any) -> Tensor:
+    return _var_mean(*args, **options)[0]
+
+
+@lowers("amax", "max")
+def _amax(_: DType, x: Tensor, dim: Sequence[int] = (), keepdim: bool = False) -> Tensor:
+    return ops.amax(x, list(dim), keepdim)
+
+
+@lowers("amin", "min")
+def _amin(_: DType, x: Tensor, dim: Sequence[int] = (), keepdim: bool = False) -> Tensor:
+    return ops.amin(x, list(dim), keepdim)
+
+
+@lowers("argmax")
+def _argmax(_: DType, x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return ops.argmax(x, dim, keepdim)
+
+
+@lowers("max.dim")
+def _max(dtype: DType, x: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    return _amax(dtype, x, [dim], keepdim), ops.argmax(x, dim, keepdim)
+
+
+@lowers("any", "any.dim", "any.dims")
+def _any(dtype: DType, x: Tensor, dim: int | list[int] | None = None, keepdim: bool = False) -> Any:
+    return (_count(x.to(ops.bool), dim, keepdim) > 0).to(dtype)
+
+
+@lowers("all", "all.dim", "all.dims")
+def _all(dtype: DType, x: Tensor, dim: int | list[int] | None = None, keepdim: bool = False) -> Any:
+    return (_count(ops.logical_not(x), dim, keepdim) == 0).to(dtype)
+
+
+def _count(mask: Tensor, dim: int | list[int] | None, keepdim: bool) -> Tensor:
+    require(dim != [], "no axis is named")
+    return ops.sum(mask, [dim] if isinstance(dim, int) else dim, keepdim)
+
+
+@lowers("cumsum")
+def _cumsum(dtype: DType, x: Tensor, dim: int, /, **_: Any) -> Tensor:
+    return ops.cumsum(x, dim, dtype)
+
+
+@lowers("topk")
+def _topk(
+    _: DType, x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> Any:
+    return ops.topk(x, k, dim, largest, sorted)

@@ -1,0 +1,113 @@
+"""Elementwise operators. Ours do not promote, so these cast their operands as PyTorch would."""
+
+import functools
+from typing import Any
+
+import torch
+
+from infini import ops
+from infini.ops import DType, Tensor
+from infini.torch._lowerings.table import DTYPES, Operand, as_operand, as_tensor, lowers
+
+_UNARY = """
+    abs acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf erfc erfinv exp exp2 expm1
+    floor frac hardsigmoid hardswish log log10 log1p log2 neg reciprocal relu round rsqrt sigmoid
+    sign silu sin sinh sqrt tan tanh trunc
+"""
+_TESTS = "isinf isnan logical_not"
+_OF_TENSORS = "atan2 fmax fmin hypot maximum minimum"
+_ARITHMETIC = "bitwise_and bitwise_or bitwise_xor copysign div fmod mul remainder"
+_COMPARISONS = "eq ge gt le lt ne"
+_LOGICAL = "logical_and logical_or logical_xor"
+
+
+def _unary(name: str, dtype: DType, x: Tensor) -> Any:
+    return getattr(ops, name)(x.to(dtype))
+
+
+def _test(name: str, _: DType, x: Tensor) -> Any:
+    return getattr(ops, name)(x)
+
+
+def _of_tensors(name: str, dtype: DType, a: Operand, b: Operand) -> Any:
+    return getattr(ops, name)(as_tensor(a, dtype), as_tensor(b, dtype))
+
+
+def _arithmetic(name: str, dtype: DType, a: Operand, b: Operand, **options: Any) -> Any:
+    return getattr(ops, name)(as_tensor(a, dtype), as_operand(b, dtype), **options)
+
+
+def _comparison(name: str, _: DType, a: Tensor, b: Operand) -> Any:
+    return _arithmetic(name, DTYPES[torch.result_type(_specimen(a), _specimen(b))], a, b)
+
+
+def _specimen(value: Operand) -> Any:
+    """Promotes as `value` does: by its dtype, and by whether it has axes."""
+    if not isinstance(value, Tensor):
+        return 1 if isinstance(value, ops.Extent) else value
+    dtype = getattr(torch, value.dtype.name)
+    return torch.empty([0] if value.ndim else [], dtype=dtype, device="meta")
+
+
+for _names, _lowering, _overloads in (
+    (_UNARY, _unary, [""]),
+    (_TESTS, _test, [""]),
+    (f"{_OF_TENSORS} {_LOGICAL}", _of_tensors, [""]),
+    (_ARITHMETIC, _arithmetic, [".Tensor", ".Scalar"]),
+    (_COMPARISONS, _comparison, [".Tensor", ".Scalar"]),
+    ("div", _arithmetic, [".Tensor_mode", ".Scalar_mode"]),
+):
+    for _name in _names.split():
+        lowers(*(_name + overload for overload in _overloads))(functools.partial(_lowering, _name))
+
+
+@lowers("add.Tensor", "add.Scalar")
+def _add(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
+    return _arithmetic("add", dtype, a, b, alpha=alpha)
+
+
+@lowers("sub.Tensor", "sub.Scalar")
+def _sub(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
+    return _arithmetic("sub", dtype, a, b, alpha=alpha)
+
+
+@lowers("rsub.Tensor", "rsub.Scalar")
+def _rsub(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
+    return _sub(dtype, b, a, alpha)
+
+
+@lowers("floor_divide")
+def _floor_divide(dtype: DType, a: Operand, b: Operand) -> Any:
+    return _arithmetic("div", dtype, a, b, rounding_mode="floor")
+
+
+@lowers("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")
+def _pow(dtype: DType, base: Operand, exponent: Operand) -> Any:
+    x = as_tensor(base, dtype)
+    if isinstance(exponent, int | float) and exponent in (2, 3):
+        return x * x if exponent == 2 else x * x * x
+    return _arithmetic("pow", dtype, x, exponent)
+
+
+@lowers("gelu")
+def _gelu(_: DType, x: Tensor, approximate: str = "none") -> Tensor:
+    return ops.gelu(x, approximate)
+
+
+@lowers("clamp", "clamp.Tensor")
+def _clamp(
+    dtype: DType, x: Tensor, min: Operand | None = None, max: Operand | None = None
+) -> Tensor:
+    x = x.to(dtype)
+    x = x if min is None else ops.maximum(x, as_tensor(min, dtype))
+    return x if max is None else ops.minimum(x, as_tensor(max, dtype))
+
+
+@lowers("where.self")
+def _where(dtype: DType, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    return ops.where(condition, a.to(dtype), b.to(dtype))
+
+
+@lowers("masked_fill.Scalar", "masked_fill.Tensor")
+def _masked_fill(dtype: DType, x: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    return ops.where(mask, as_tensor(value, dtype), x)

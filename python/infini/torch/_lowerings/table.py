@@ -1,0 +1,85 @@
+"""The table of lowerings, and what they share.
+
+A lowering takes its result's dtype and then the ATen operator's arguments, with our tensors in
+place of PyTorch's. It never writes an argument, and may return one. It refuses a case by raising
+`ValueError`, as our operators do. In `export` a size may be an `ops.Extent`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import torch
+from torch._decomp import get_decompositions
+
+from infini import ops
+from infini.ops import DType, Tensor
+
+Lowering: TypeAlias = Callable[..., Any]
+Operand: TypeAlias = Tensor | ops.Extent | float
+Function = TypeVar("Function", bound=Lowering)
+
+aten = torch.ops.aten
+
+DTYPES: dict[torch.dtype, DType] = {getattr(torch, dtype.name): dtype for dtype in DType}
+LOWERINGS: dict[Any, Lowering] = {}
+# Those whose result, in PyTorch, shares the memory of their first argument.
+VIEWS: set[Any] = set()
+
+# PyTorch itself can rewrite these in terms of the table's.
+_DECOMPOSED = """
+    _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
+    linalg_vector_norm mish native_group_norm softplus stack tril triu
+"""
+
+
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    return dict(get_decompositions([getattr(aten, name) for name in _DECOMPOSED.split()]))
+
+
+def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
+    """Enters a function for overloads such as "add.Tensor". A bare name is the default one."""
+
+    def enter(function: Function) -> Function:
+        for name in names:
+            packet, _, overload = name.partition(".")
+            target = getattr(getattr(aten, packet), overload or "default")
+            LOWERINGS[target] = function
+            if view:
+                VIEWS.add(target)
+        return function
+
+    return enter
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise ops.NotSupportedError(otherwise)
+
+
+def is_size(size: int | ops.Extent, number: int) -> bool:
+    """A named extent cannot be compared, and is never taken for a number."""
+    return isinstance(size, int) and size == number
+
+
+def as_tensor(value: Operand, dtype: DType) -> Tensor:
+    operand = as_operand(value, dtype)
+    return operand if isinstance(operand, Tensor) else ops.full((), operand, dtype)
+
+
+def as_operand(value: Operand, dtype: DType) -> Operand:
+    """For where our operators take a number too."""
+    if isinstance(value, ops.Extent):  # It is no operator's number, so count up to it.
+        value = ops.sum(ops.full((value,), 1, ops.int64))
+    return value.to(dtype) if isinstance(value, Tensor) else value
+
+
+def along(axis: int, rank: int, key: object) -> tuple[object, ...]:
+    """The subscript that applies `key` to one axis."""
+    return (*[slice(None)] * (axis % rank), key)
+
+
+def flattened(x: Tensor, start: int, stop: int) -> Tensor:
+    """With the axes from `start` up to, but without, `stop` as one."""
+    shape = x.shape
+    return x.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])

@@ -1,0 +1,137 @@
+"""What the nodes of an ATen graph are, whether we can run one, and running it."""
+
+import contextlib
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.node import map_arg
+
+from infini import ops
+from infini.torch._lowerings import DTYPES, LOWERINGS, VIEWS
+
+_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_SIZES = {
+    torch.ops.aten.sym_size.int: lambda x, dim: x.shape[dim],
+    torch.ops.aten.sym_numel.default: lambda x: x.reshape(-1).shape[0],
+}
+
+
+def traced(node: Node) -> Any:
+    """The node's value as tracing saw it: tensors without data, whose sizes may be symbols."""
+    return node.meta.get("val")
+
+
+def source_of(node: Node) -> Node:
+    """The operator of which `node` picks one result, or else `node` itself."""
+    return node.args[0] if node.target is operator.getitem else node
+
+
+def is_view(node: Node) -> bool:
+    return source_of(node).target in VIEWS
+
+
+def is_arithmetic(node: Node) -> bool:
+    """Whether it calculates a number from sizes, and reads no data."""
+    if node.op != "call_function" or not isinstance(traced(node), (int, float, *_SYMBOLS)):
+        return False
+    return node.target in _SIZES or all(
+        isinstance(traced(source), (int, float, *_SYMBOLS)) for source in node.all_input_nodes
+    )
+
+
+def name_of(node: Node) -> str:
+    return str(node.target).removesuffix(".default")
+
+
+def example_of(number: Any) -> Any:
+    """What a symbol stood for during tracing. Asking this way adds no guard."""
+    if not isinstance(number, _SYMBOLS):
+        return number
+    if number.node.hint is None:
+        raise ops.NotSupportedError("a size or a number depends on data")
+    return number.node.hint
+
+
+def axes_by_stride(tensor: torch.Tensor) -> list[int]:
+    """From the outermost in memory to the innermost."""
+    return sorted(range(tensor.ndim), key=lambda axis: -example_of(tensor.stride(axis)))
+
+
+def evaluate(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Calls our operators for the node, on these values of its arguments."""
+    if lowering := LOWERINGS.get(node.target):
+        return lowering(DTYPES[_results(traced(node))[0].dtype], *args, **kwargs)
+    return _SIZES.get(node.target, node.target)(*args, **kwargs)
+
+
+def find_obstacle(node: Node) -> str | None:
+    """Why we cannot run an operator. A trial finds out, so our operators' checks decide."""
+    if node.target not in LOWERINGS:
+        return "there is no lowering"
+    try:
+        with _trial():
+            arguments = map_arg((node.args, node.kwargs), lambda source: _stand_in(traced(source)))
+            for expected in _results(traced(node)):
+                _require_plain(expected)
+            _require_results(node, _results(evaluate(node, *arguments)))
+    except (ValueError, IndexError, OverflowError) as error:
+        return str(error)
+    return None
+
+
+class _TrialOver(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _trial() -> Iterator[None]:
+    """Checks operator calls, but allocates and runs nothing."""
+    with contextlib.suppress(_TrialOver), ops.capture():
+        yield
+        raise _TrialOver
+
+
+def _results(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, tuple | list) else [value]
+
+
+def _stand_in(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return example_of(value)
+    _require_plain(value)
+    return ops.zeros(_shape_of(value), DTYPES[value.dtype])
+
+
+def _shape_of(tensor: torch.Tensor) -> tuple[int, ...]:
+    return tuple(map(example_of, tensor.shape))
+
+
+def _require_plain(tensor: torch.Tensor) -> None:
+    if tensor.dtype not in DTYPES:
+        raise ops.NotSupportedError(f"a tensor is {tensor.dtype}")
+    if tensor.device.type != "cpu":
+        raise ops.NotSupportedError(f"a tensor is on {tensor.device}")
+    if tensor.layout != torch.strided or tensor.is_neg():
+        raise ops.NotSupportedError("a tensor is sparse, or lazily negated")
+
+
+def _require_results(node: Node, ours: list[ops.Tensor]) -> None:
+    for user in node.users:
+        if user.target is operator.getitem and user.users and user.args[1] >= len(ours):
+            raise ops.NotSupportedError(f"its result {user.args[1]} is used")
+    for result, expected in zip(ours, _results(traced(node)), strict=False):
+        if (result.shape, result.dtype) != (_shape_of(expected), DTYPES[expected.dtype]):
+            raise ops.NotSupportedError(f"ours would give {result.dtype} {result.shape}")
+        if not is_view(node) and not _is_dense(expected):
+            raise ops.NotSupportedError("its result has gaps in memory")
+
+
+def _is_dense(tensor: torch.Tensor) -> bool:
+    """Whether the order of its axes is all there is to its layout."""
+    shape, strides = _shape_of(tensor), map(example_of, tensor.stride())
+    last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    count = torch.Size(shape).numel()
+    return bool(count == 0 or (last == count - 1 and example_of(tensor.storage_offset()) == 0))

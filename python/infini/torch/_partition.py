@@ -1,0 +1,110 @@
+"""Cutting an ATen graph into parts for us, and operators for PyTorch between them.
+
+Views and arithmetic on sizes cost nothing, so whichever side needs one makes it for itself. Only
+whole results leave a part, and so they share memory afterwards just as they would in PyTorch.
+"""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from torch.fx import Graph, Node
+
+from infini.torch._nodes import find_obstacle, is_arithmetic, is_view, name_of, source_of
+from infini.torch._report import Fallback
+from infini.torch._segment import Part
+
+
+class Partition:
+    """Attributes:
+    parts: In the order in which they run.
+    fallbacks: The operators that are in none.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.parts: list[Part] = []
+        self.fallbacks: Counter[Fallback] = Counter()
+        self._steps: list[Node | Part] = []
+        # For each view and size, the other nodes from which it is made.
+        self._roots: dict[Node, dict[Node, None]] = {}
+        self._owners: dict[Node, Part] = {}
+        self._open = Part()
+        for node in graph.nodes:
+            self._place(node)
+
+    def calling(self, functions: Sequence[Callable[..., Any]]) -> Graph:
+        """The graph, with a call of a function in place of each part."""
+        graph = Graph()
+        copies: dict[Node, Node] = {}
+
+        def copy_of(node: Node) -> Node:
+            if node not in copies:
+                copies[node] = graph.node_copy(node, copy_of)
+            return copies[node]
+
+        remaining = iter(functions)
+        for step in self._steps:
+            if isinstance(step, Part):
+                call = graph.call_function(next(remaining), tuple(map(copy_of, step.inputs)))
+                for index, result in enumerate(step.results):
+                    copies[result] = graph.call_function(operator.getitem, (call, index))
+            else:
+                copy_of(step)
+        return graph
+
+    def _place(self, node: Node) -> None:
+        source = source_of(node)
+        if node.op != "call_function":
+            self._leave(node)
+        elif is_arithmetic(node) or source in self._roots:
+            self._roots[node] = self._roots_of(node.all_input_nodes)
+        elif source is not node:
+            if source not in self._owners:
+                self._leave(node)
+            elif node.users:
+                self._take(node, self._owners[source])
+        elif obstacle := find_obstacle(node):
+            self.fallbacks[Fallback(name_of(node), obstacle)] += 1
+            self._leave(node)
+        elif is_view(node):
+            self._roots[node] = self._roots_of(node.all_input_nodes)
+        else:
+            self._take(node, self._open)
+
+    def _roots_of(self, nodes: Iterable[Node]) -> dict[Node, None]:
+        return {root: None for node in nodes for root in self._roots.get(node, [node])}
+
+    def _take(self, node: Node, part: Part) -> None:
+        for source in node.all_input_nodes:
+            self._bring(source, part)
+        part.nodes[node] = None
+        self._owners[node] = part
+
+    def _bring(self, node: Node, part: Part) -> None:
+        if node in part.nodes:
+            return
+        if node in self._roots:
+            for source in node.all_input_nodes:
+                self._bring(source, part)
+            part.nodes[node] = None
+        else:
+            part.inputs[node] = None
+            self._hand_over(node)
+
+    def _hand_over(self, node: Node) -> None:
+        if owner := self._owners.get(node):
+            owner.results[node] = None
+
+    def _leave(self, node: Node) -> None:
+        """To PyTorch. It goes ahead of the open part, unless it needs that or could disturb it."""
+        roots = self._roots_of(node.all_input_nodes)
+        for root in roots:
+            self._hand_over(root)
+        mutates = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
+        waits = node.op == "output" or mutates or any(root in self._open.nodes for root in roots)
+        if waits and self._open.nodes:
+            self._steps.append(self._open)
+            self.parts.append(self._open)
+            self._open = Part()
+        self._steps.append(node)

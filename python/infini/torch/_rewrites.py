@@ -1,0 +1,60 @@
+"""Simplifying an ATen graph before it is lowered."""
+
+from typing import Any
+
+import torch
+from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from infini.torch._nodes import traced
+
+aten = torch.ops.aten
+
+
+def simplify(graph: Graph) -> None:
+    for node in graph.find_nodes(op="call_function", target=aten.index.Tensor):
+        _index_by_view(graph, node)
+    for node in graph.find_nodes(op="call_function", target=aten._assert_tensor_metadata.default):
+        graph.erase_node(node)
+    graph.eliminate_dead_code()
+
+
+def _index_by_view(graph: Graph, node: Node) -> None:
+    """`mask[arange(B)[:, None, None], arange(S)[None, None]]` only adds axes to `mask`.
+
+    transformers makes its attention masks so. As a gather, it would seem to mix a batch's rows.
+    """
+    source, indices = node.args
+    if len(indices) != traced(source).ndim or None in indices:
+        return
+    rank = traced(node).ndim
+    axes = [
+        rank - counted[0]
+        for index, size in zip(indices, traced(source).shape, strict=True)
+        if (counted := _as_count(index)) and statically_known_true(counted[1] == size)
+    ]
+    if len(axes) != len(indices) or axes != sorted(set(axes)):
+        return
+    with graph.inserting_before(node):
+        for axis in sorted(set(range(rank)) - set(axes)):
+            value = traced(source).unsqueeze(axis)
+            source = graph.call_function(aten.unsqueeze.default, (source, axis))
+            source.meta["val"] = value
+    node.target, node.args = aten.clone.default, (source,)
+
+
+def _as_count(node: Node) -> tuple[int, Any] | None:
+    """If it holds 0, 1, 2... along one axis: which that is, counted from the end, and its size."""
+    if node.target is aten.arange.default:
+        return 1, traced(node).shape[0]
+    if node.target is aten.add.Tensor and node.args[1] == 0:
+        return _as_count(node.args[0])
+    if node.target is aten.slice.Tensor and statically_known_true(
+        traced(node).numel() == traced(node.args[0]).numel()
+    ):
+        return _as_count(node.args[0])
+    if node.target is aten.unsqueeze.default and (inner := _as_count(node.args[0])):
+        rank = traced(node).ndim
+        comes_after = rank - node.args[1] % rank <= inner[0]
+        return inner[0] + comes_after, inner[1]
+    return None
