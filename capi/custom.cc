@@ -95,9 +95,9 @@ void CallBack(const std::string& name, const Callback& callback) {
   Succeed();  // An older message must not pass for the callback's.
   const InfiniOpsStatus status = callback();
   if (status == INFINI_OPS_STATUS_SUCCESS) return;
-  const std::string message =
-      LastError().empty() ? ToText("its callback gave status ", status)
-                          : std::string(LastError());
+  const std::string message = LastError().empty()
+                                  ? ToText("its callback gave status ", status)
+                                  : std::string(LastError());
   switch (status) {
     case INFINI_OPS_STATUS_INVALID_ARGUMENT:
       Refuse(message);

@@ -57,10 +57,10 @@ infiniOpsSaveGraph(InfiniOpsHandle handle, InfiniOpsGraph graph,
   });
 }
 
-INFINI_OPS_API InfiniOpsStatus infiniOpsSaveGraphs(
-    InfiniOpsHandle handle, const char* const* names,
-    const InfiniOpsGraph* graphs, size_t count, const char* path,
-    InfiniOpsSaveOptions options) {
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSaveGraphs(InfiniOpsHandle handle, const char* const* names,
+                    const InfiniOpsGraph* graphs, size_t count,
+                    const char* path, InfiniOpsSaveOptions options) {
   return Guard([&] {
     std::vector<NamedGraph> named;
     for (size_t i = 0; i < count; ++i) {

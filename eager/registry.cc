@@ -109,8 +109,10 @@ class CustomKernel final : public ForeignKernel {
            .index = index,
            .doc = "A custom operator.",
            .parameters = parameters_,
-           .check = [](const Call& call,
-                       Results& results) { call.op().foreign->Check(call, results); },
+           .check =
+               [](const Call& call, Results& results) {
+                 call.op().foreign->Check(call, results);
+               },
            .foreign = this};
   }
 

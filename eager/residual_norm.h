@@ -17,9 +17,8 @@ struct ResidualNorm {
   explicit ResidualNorm(const FusedAddRmsNormArgs& args)
       : input(args.input),
         residual(args.residual),
-        norm(
-            RmsNormArgs{args.residual, args.weight, args.epsilon, args.input}) {
-  }
+        norm(RmsNormArgs{args.residual, args.weight, args.epsilon,
+                         args.input}) {}
 
   Operand input;
   Operand residual;

@@ -19,7 +19,7 @@ inline constexpr unsigned kMostTokenBits = 24;
 // The first word of the counter-based generator Philox4x64-10.
 INFINI_HOST_DEVICE inline std::uint64_t Philox(std::uint64_t seed,
                                                std::uint64_t counter,
- std::uint64_t stream) {
+                                               std::uint64_t stream) {
   std::uint64_t words[4] = {counter, stream, 0, 0};
   std::uint64_t keys[2] = {seed, 0};
   for (int round = 0; round < 10; ++round) {
@@ -118,11 +118,9 @@ class SampleRows {
   INFINI_HOST_DEVICE void Finish(Frame frame, std::size_t row,
                                  std::size_t token) const {
     if (out_.dtype() == DataType::kInt32) {
-      Entry<std::int32_t>(out_, frame, row) =
-          static_cast<std::int32_t>(token);
+      Entry<std::int32_t>(out_, frame, row) = static_cast<std::int32_t>(token);
     } else {
-      Entry<std::int64_t>(out_, frame, row) =
-          static_cast<std::int64_t>(token);
+      Entry<std::int64_t>(out_, frame, row) = static_cast<std::int64_t>(token);
     }
     if (state_) ++State(frame, row, 1);
   }
@@ -130,7 +128,7 @@ class SampleRows {
  private:
   template <typename T>
   INFINI_HOST_DEVICE static T& Entry(const Grid& vector, Frame frame,
-                                       std::size_t row) {
+                                     std::size_t row) {
     return *reinterpret_cast<T*>(vector.At(frame, row));
   }
 

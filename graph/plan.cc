@@ -209,8 +209,9 @@ Span<Task> Plan::TasksOf(std::size_t kernel) const {
 
 void Plan::Issue(std::size_t kernel, const Queue& queue) const {
   for (const Task& task : TasksOf(kernel)) {
-    OnBehalfOf(task.name,
-               [&] { task.run(task.state, {task.pointers, &queue}, 0); });
+    OnBehalfOf(task.name, [&] {
+      task.run(task.state, {task.pointers, &queue}, 0);
+    });
   }
 }
 

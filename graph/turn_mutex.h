@@ -10,7 +10,8 @@
 namespace infini::ops::graph {
 
 // The lock by which a graph's launches take turns. A custom operator runs under
-// it, and would wait for ever if it came back to that graph: so that is refused.
+// it, and would wait for ever if it came back to that graph: so that is
+// refused.
 class TurnMutex {
  public:
   void lock() {

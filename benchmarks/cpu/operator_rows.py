@@ -21,7 +21,9 @@ def _row(operator: str, arguments: str, theirs: str = "") -> Row:
     )
 
 
-def _alike(operators: str, arguments: str, label: str = "", module: str = "torch") -> dict[str, Row]:
+def _alike(
+    operators: str, arguments: str, label: str = "", module: str = "torch"
+) -> dict[str, Row]:
     """For operators that PyTorch has under the same name, with the same arguments."""
     return {
         f"{name} {label}".strip(): _row(name, arguments, f"{module}.{name}({arguments}, out=out)")

@@ -1,4 +1,5 @@
-// Registers a running sum along each row, and records it beside a built-in call.
+// Registers a running sum along each row, and records it beside a built-in
+// call.
 #include "example.h"
 
 enum { kInput, kOut };

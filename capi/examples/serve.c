@@ -1,7 +1,8 @@
 // serve GRAPH COUNT < ROWS > ANSWERS
 //
-// Loads a graph from float32 [batch, m] to [batch, n], and reads COUNT raw rows.
-// Eight threads send them one at a time, and a batcher joins those that meet.
+// Loads a graph from float32 [batch, m] to [batch, n], and reads COUNT raw
+// rows. Eight threads send them one at a time, and a batcher joins those that
+// meet.
 #include <math.h>
 #include <pthread.h>
 
@@ -40,7 +41,8 @@ int main(int argc, char** argv) {
   InfiniOpsPort input = NULL, output = NULL;
   const char* extent = NULL;
   Check(infiniOpsGetRunnerPort(runner, INFINI_OPS_PORT_KIND_INPUT, 0, &input));
-  Check(infiniOpsGetRunnerPort(runner, INFINI_OPS_PORT_KIND_OUTPUT, 0, &output));
+  Check(
+      infiniOpsGetRunnerPort(runner, INFINI_OPS_PORT_KIND_OUTPUT, 0, &output));
   Check(infiniOpsGetPortAxis(input, 1, &extent, &m));
   Check(infiniOpsGetPortAxis(output, 1, &extent, &n));
   Check(infiniOpsGetPortName(output, &output_name));

@@ -32,8 +32,8 @@ void CheckReduction(const Reduction& call, DataType dtype, Results& results) {
 template <typename Args>
 DataType DtypeOfSum(const Args& args) {
   const DataType own = args.input->dtype();
-  return ResultDtype(kNumbers, 
-      args.dtype.value_or(rt::IsFloat(own) ? own : DataType::kInt64));
+  return ResultDtype(
+      kNumbers, args.dtype.value_or(rt::IsFloat(own) ? own : DataType::kInt64));
 }
 
 }  // namespace
@@ -99,8 +99,9 @@ void Check(const TopkSoftmaxArgs& args, Results& results) {
   const std::size_t experts = args.gating_output->size(1);
   RequireDtype(args.bias, kFloat32);
   RequireShape(args.bias, Shape{experts});
-  RequireDtype(args.is_padding, DataTypeSet::Of("bool or uint8", DataType::kBool,
-                                                DataType::kUInt8));
+  RequireDtype(
+      args.is_padding,
+      DataTypeSet::Of("bool or uint8", DataType::kBool, DataType::kUInt8));
   RequireShape(args.is_padding, Shape{tokens});
 
   if (!args.topk_weights)

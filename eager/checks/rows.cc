@@ -36,7 +36,8 @@ void CheckSoftmax(const Args& args, Results& results) {
   RequireDtype(args.input, kNarrowFloats);
   ResolveDim(args.dim, args.input->ndim());
   const DataType dtype = args.dtype.value_or(args.input->dtype());
-  results.Require(args.out, args.input->shape(), ResultDtype(kNarrowFloats, dtype));
+  results.Require(args.out, args.input->shape(),
+                  ResultDtype(kNarrowFloats, dtype));
 }
 
 }  // namespace

@@ -41,16 +41,16 @@ class Patches {
         dense_bytes_(input->footprint().dense ? input->footprint().end : 0),
         copy_(FindPixelCopyRoutine(input->dtype())) {}
 
-  // Fills `depth` rows of panels from row `first` on, with zeros past `columns`.
+  // Fills `depth` rows of panels from row `first` on, with zeros past
+  // `columns`.
   void Gather(Frame frame, std::size_t first, std::size_t depth,
               std::size_t column, std::size_t columns, Panel* panels) const {
     for (std::size_t done = 0; done < columns;) {
       const Convolution::Position start = shape_.PositionOf(column + done);
       const std::size_t lane = done % kPanelWidth;
-      const Stretch stretch = {
-          start, lane,
-          std::min({kPanelWidth - lane, columns - done,
-                    shape_.across.positions - start.x})};
+      const Stretch stretch = {start, lane,
+                               std::min({kPanelWidth - lane, columns - done,
+                                         shape_.across.positions - start.x})};
       GatherStretch(frame, first, depth, stretch, panels[done / kPanelWidth]);
       done += stretch.count;
     }
@@ -68,14 +68,13 @@ class Patches {
   void GatherStretch(Frame frame, std::size_t first, std::size_t depth,
                      const Stretch& stretch, Panel& panel) const {
     const std::size_t taps = shape_.taps();
-    PixelCopy copy{
-        .to_stride = Signed(taps * kPanelWidth),
-        .channel_stride = input_.stride(1) / element_size_,
-        .lane_stride =
-            stretch.count > 1
-                ? Signed(shape_.across.stride) * input_.stride(3) / element_size_
-                : 1,
-        .kept = static_cast<int>(stretch.lane)};
+    PixelCopy copy{.to_stride = Signed(taps * kPanelWidth),
+                   .channel_stride = input_.stride(1) / element_size_,
+                   .lane_stride = stretch.count > 1
+                                      ? Signed(shape_.across.stride) *
+                                            input_.stride(3) / element_size_
+                                      : 1,
+                   .kept = static_cast<int>(stretch.lane)};
     std::size_t channel = first / taps;
     std::size_t tap_y = first % taps / shape_.across.taps;
     std::size_t tap_x = first % shape_.across.taps;

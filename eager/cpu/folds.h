@@ -31,7 +31,8 @@ struct Lines {
     const Term* lines[kFew];
     for (; number < count; number += kFew * step) {
       std::size_t read = 0;
-      for (std::size_t i = number; read < kFew && i < count; i += step, ++read) {
+      for (std::size_t i = number; read < kFew && i < count;
+           i += step, ++read) {
         lines[read] =
             reader.Read(Advance(first, i, stride), 0, width, buffers[read]);
       }
@@ -110,9 +111,9 @@ class Picking {
       : largest_(call.kind != Reduction::kMin),
         wants_position_(call.kind == Reduction::kArgmax),
         routines_(FindExtremeRoutines<Term>(largest_)),
-        to_out_(FindConvertRoutine(
-            call.out->dtype(),
-            wants_position_ ? DataType::kUInt64 : kDtypeOf<Term>)),
+        to_out_(FindConvertRoutine(call.out->dtype(), wants_position_
+                                                          ? DataType::kUInt64
+                                                          : kDtypeOf<Term>)),
         out_stride_(loops.results.inner().strides[1]) {}
 
   // If no term beats this, then the first one equals it.

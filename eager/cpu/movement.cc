@@ -54,18 +54,18 @@ Tensor PrepareScratchCopy(const Operand& from, DataType dtype, Kernel& kernel) {
 
 void PrepareIndexCheck(const Operand& indices, std::size_t limit,
                        Kernel& kernel) {
-  kernel.Add([limit, name = indices.name(), from = indices.address(),
-              dtype = indices->dtype(),
-              nest = LoopNest<1>::Over(indices->shape(), {&*indices})](
-                 Frame frame) {
-    const std::ptrdiff_t stride = nest.inner().strides[0];
-    nest.ForEachRun(0, nest.size(), nest.size(),
-                    [&](const auto& offsets, std::size_t count) {
-      const std::byte* index = frame[from] + offsets[0];
-      for (; count > 0; --count, index += stride)
-        RequireIndex(name, LoadIndex(index, dtype), limit);
-    });
-  });
+  kernel.Add(
+      [limit, name = indices.name(), from = indices.address(),
+       dtype = indices->dtype(),
+       nest = LoopNest<1>::Over(indices->shape(), {&*indices})](Frame frame) {
+        const std::ptrdiff_t stride = nest.inner().strides[0];
+        nest.ForEachRun(0, nest.size(), nest.size(),
+                        [&](const auto& offsets, std::size_t count) {
+                          const std::byte* index = frame[from] + offsets[0];
+                          for (; count > 0; --count, index += stride)
+                            RequireIndex(name, LoadIndex(index, dtype), limit);
+                        });
+      });
 }
 
 void Prepare(const CastArgs& args, Kernel& kernel) {

@@ -104,7 +104,8 @@ class RowNorm {
       if (std::isfinite(sum) && (sum > kSmallestExact || eps_ > 1e-20)) {
         total += sum;
       } else {
-        for (double value : values) total += (value - center) * (value - center);
+        for (double value : values)
+          total += (value - center) * (value - center);
       }
     });
     return total;
@@ -134,9 +135,9 @@ class SumThenNorm {
         input_reader_(call.input),
         residual_reader_(call.residual),
         sum_writer_(call.norm.input),
-        loops_({&*call.input, &*call.residual, &*call.norm.input,
-                &*call.norm.out},
-               -1) {}
+        loops_(
+            {&*call.input, &*call.residual, &*call.norm.input, &*call.norm.out},
+            -1) {}
 
   void AddTo(Kernel& kernel) const {
     AddForEach(kernel, norm_.rows(), 2 * norm_.row_cost(), *this);

@@ -59,9 +59,9 @@ void PrepareRanking(const Ranking& ranking, Kernel& kernel) {
       std::max(DivideUp(kChunkCost, row_cost),
                DivideUp(ranking.rows(), kChunksPerThread * rt::num_threads()));
   const std::size_t chunks = DivideUp(ranking.rows(), share);
-  const Grid lists(Operand(kernel.Scratch(
-      Shape{chunks, CapacityFor(ranking) * sizeof(Candidate)}, DataType::kUInt8,
-      Device())));
+  const Grid lists(Operand(
+      kernel.Scratch(Shape{chunks, CapacityFor(ranking) * sizeof(Candidate)},
+                     DataType::kUInt8, Device())));
   VisitExactType(ranking.dtype(), [&]<typename Score>(Score) {
     const RunReader reader(ranking.dtype(), ranking.stride(), kDtypeOf<Score>);
     kernel.AddChunks(

@@ -68,18 +68,18 @@ class Reducer {
                  std::fill_n(states, band.width, fold_.Start());
                  FoldPiece(frame, band, item % pieces(), states);
                });
-    AddMerging(
-        pieces() * bands_.width(), kernel,
-        [fold = fold_, pieces = pieces(), states_of](
-            Frame frame, std::size_t index, const Bands::Band& band,
-            State* states) {
-          for (std::size_t i = 0; i < band.width; ++i) {
-            State merged = states[i];
-            for (std::size_t piece = 0; piece < pieces; ++piece)
-              fold.Merge(merged, states_of(frame, index * pieces + piece)[i]);
-            states[i] = merged;
-          }
-        });
+    AddMerging(pieces() * bands_.width(), kernel,
+               [fold = fold_, pieces = pieces(), states_of](
+                   Frame frame, std::size_t index, const Bands::Band& band,
+                   State* states) {
+                 for (std::size_t i = 0; i < band.width; ++i) {
+                   State merged = states[i];
+                   for (std::size_t piece = 0; piece < pieces; ++piece)
+                     fold.Merge(merged,
+                                states_of(frame, index * pieces + piece)[i]);
+                   states[i] = merged;
+                 }
+               });
   }
 
   // Has `merge(frame, index, band, states)` take all pieces of each band, and
@@ -108,9 +108,9 @@ class Reducer {
         Advance(frame[from_] + band.offsets[0] + runs_.OffsetsOf(run)[0], begin,
                 run_.strides[0]);
     if (bands_.across()) {
-      return fold_.Across(
-          states, {reader_, first, run_.strides[0], count, band.width},
-          position);
+      return fold_.Across(states,
+                          {reader_, first, run_.strides[0], count, band.width},
+                          position);
     }
     alignas(kAlignment) Term buffer[kRunLength];
     for (std::size_t i = 0; i < band.width; ++i) {

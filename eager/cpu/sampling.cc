@@ -1,6 +1,6 @@
-// Sampling, without sorting. Vector code finds the maximum and the weight of each
-// block of logits, which rules most blocks out. A search by histograms then
-// cuts the remaining tokens down to the best.
+// Sampling, without sorting. Vector code finds the maximum and the weight of
+// each block of logits, which rules most blocks out. A search by histograms
+// then cuts the remaining tokens down to the best.
 #include "eager/sampling.h"
 
 #include <algorithm>
@@ -249,8 +249,8 @@ void PrepareDraws(const Operand& source, const SampleRows& rows,
               .max_of = max_of,
               .weigh = weigh,
               .size = rows.tokens(),
-              .logits = reader.Read(logits.At(frame, rows.SourceOf(frame, row)), 0, rows.tokens(),
-                                    floats(numbers, 0)),
+              .logits = reader.Read(logits.At(frame, rows.SourceOf(frame, row)),
+                                    0, rows.tokens(), floats(numbers, 0)),
               .weights = floats(numbers, 1),
               .candidates = reinterpret_cast<Token*>(lists.At(frame, chunk, 0)),
               .undecided = reinterpret_cast<Token*>(lists.At(frame, chunk, 1)),

@@ -1,6 +1,6 @@
-// Sampling: a block for each row, without sorting or workspace. Each cut, and the
-// draw, is a search for a key, digit by digit. Weights are integers, so that
-// their sums are exact in any order.
+// Sampling: a block for each row, without sorting or workspace. Each cut, and
+// the draw, is a search for a key, digit by digit. Weights are integers, so
+// that their sums are exact in any order.
 #include "eager/sampling.h"
 
 #include <bit>
@@ -146,13 +146,14 @@ struct SampleKernel {
     if (!sources.Admits(frame, source)) return;
     const SampleRequest request = rows.RequestOf(frame, BlockIndex());
     Barrier();  // Every thread has read the state.
-    Sampler sampler{{logits.At(frame, source), logits.stride(1),
-                     rows.tokens(), logits.dtype()},
+    Sampler sampler{{logits.At(frame, source), logits.stride(1), rows.tokens(),
+                     logits.dtype()},
                     token_bits};
     const std::size_t token = sampler.Draw(request);
     if (ThreadIndex() != 0) return;
     if (rows.refuses_nan() && std::isnan(sampler.max))
-      return Report(frame, "top_k_top_p_sampling_from_logits: logits holds NaN");
+      return Report(frame,
+                    "top_k_top_p_sampling_from_logits: logits holds NaN");
     rows.Finish(frame, BlockIndex(), token);
   }
 

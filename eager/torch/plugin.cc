@@ -178,7 +178,8 @@ class Overload {
   }
 
   // The parameter of the same name. Tensors that must be given often have other
-  // names there (`self`, `indices`), and take ours that are left over, in order.
+  // names there (`self`, `indices`), and take ours that are left over, in
+  // order.
   std::optional<std::size_t> SourceOf(const c10::Argument& argument) const {
     const Span<Parameter> parameters = op_->parameters;
     for (std::size_t i = 0; i < parameters.size(); ++i) {

@@ -104,8 +104,9 @@ class GraphDecoder {
              [&](const Field& call) { AddCall(call); });
     ReadEach("assumption", json["assumptions"].List(),
              [&](const Field& assumption) { AddAssumption(assumption); });
-    ReadEach("output", json["outputs"].List(kMostPorts),
-             [&](const Field& port) { shaping_.outputs.push_back(ReadPort(port)); });
+    ReadEach(
+        "output", json["outputs"].List(kMostPorts),
+        [&](const Field& port) { shaping_.outputs.push_back(ReadPort(port)); });
     ReadEach("state", json["states"].List(kMostPorts),
              [&](const Field& port) { AddState(port); });
     const Interface only_checked(graph_.recording, {});
@@ -212,7 +213,8 @@ class GraphDecoder {
     const View& view = values_.ViewOf(json["value"]);
     const std::size_t axis = json["axis"].Count(kMaxRank);
     if (axis >= view.layout.ndim()) json["axis"].Expect("an axis of the value");
-    shaping_.assumptions.push_back({view, axis, values_.ReadSize(json["size"])});
+    shaping_.assumptions.push_back(
+        {view, axis, values_.ReadSize(json["size"])});
   }
 
   NamedView ReadPort(const Field& json) const {

@@ -96,12 +96,12 @@ class GraphEncoder {
     if (stated != allocations_.end() &&
         stated->second->view.layout.shape() != layout.shape())
       Refuse("an axis of ", Quote(input.name), " was named in another shape");
-    Json value = {{"is", "input"},
-                  {"name", input.name},
-                  {"dtype", NameOf(layout.dtype())},
-                  {"shape", stated != allocations_.end()
-                                ? Describe(stated->second->shape)
-                                : ListOf(layout.shape())}};
+    Json value = {
+        {"is", "input"},
+        {"name", input.name},
+        {"dtype", NameOf(layout.dtype())},
+        {"shape", stated != allocations_.end() ? Describe(stated->second->shape)
+                                               : ListOf(layout.shape())}};
     if (input.filler) value["filler"] = Literal(*input.filler);
     roots_.emplace(input.view.buffer, Add(std::move(value), RowMajor(layout)));
   }
@@ -203,9 +203,9 @@ class GraphEncoder {
       Json literal = std::visit([](const auto& each) { return Literal(each); },
                                 node.attributes[i]);
       // Leaving it out keeps the file open to versions that lack the parameter.
-      const bool is_implied =
-          literal.is_null() && std::holds_alternative<std::monostate>(
-                                   parameter.default_value.value_or(Argument()));
+      const bool is_implied = literal.is_null() &&
+                              std::holds_alternative<std::monostate>(
+                                  parameter.default_value.value_or(Argument()));
       if (!is_implied) arguments[parameter.name] = std::move(literal);
     }
     for (const Access& access : node.accesses) {

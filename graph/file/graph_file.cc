@@ -61,11 +61,11 @@ void ForEachPiece(std::size_t rows, std::size_t row_bytes,
 
 void WriteTensor(const Handle& handle, const Tensor& tensor, AtomicFile& file,
                  std::size_t offset, Checksum& checksum) {
-  const Tensor rows = cpu::IsPacked(tensor)
-                          ? tensor
-                          : Tensor(OffsetAsData(tensor.address()),
-                                   {tensor.footprint().bytes()},
-                                   DataType::kUInt8, tensor.device());
+  const Tensor rows =
+      cpu::IsPacked(tensor)
+          ? tensor
+          : Tensor(OffsetAsData(tensor.address()), {tensor.footprint().bytes()},
+                   DataType::kUInt8, tensor.device());
   const std::size_t row_bytes = rows.stride(0) * rows.element_size();
   ForEachPiece(
       rows.size(0), row_bytes, [&](std::size_t first, std::size_t count) {
@@ -178,7 +178,8 @@ class Loader {
       }
     }
     if (count != 0)
-      Refuse("the file is damaged: it has a tensor that its graphs do not list");
+      Refuse(
+          "the file is damaged: it has a tensor that its graphs do not list");
     return offsets;
   }
 
@@ -187,7 +188,7 @@ class Loader {
     for (const auto& [name, kind, layout] : tensors) {
       (kind == Kind::kConstant ? file.constant_bytes
        : kind == Kind::kPlain  ? file.plain_bytes
-                               : file.state_bytes) += layout.footprint().bytes();
+                              : file.state_bytes) += layout.footprint().bytes();
     }
     // The system would promise the memory, and kill the process that fills it.
     const std::size_t needed =

@@ -40,7 +40,8 @@ const std::string& ReadName(const Field& field) {
   const std::string& name = field.Text();
   if (name.empty() || name.size() > kLongestName ||
       name.find('\0') != std::string::npos)
-    field.Expect(ToText("a name of 1 to ", kLongestName, " bytes, without NUL"));
+    field.Expect(
+        ToText("a name of 1 to ", kLongestName, " bytes, without NUL"));
   return name;
 }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "eager/division.h"
+#include "eager/functor/division.h"
 #include "eager/refuse.h"
 #include "graph/shapes/shaping.h"
 
@@ -35,7 +35,7 @@ std::int64_t graph::Calculate(Kind kind, std::int64_t a, std::int64_t b) {
   std::int64_t result = 0;
   if (kind == Kind::kDivide) {
     if (b == 0) Refuse("an extent is divided by zero");
-    return DivideFlooring(a, b);
+    return functor::DivFloor::Of(a, b);
   }
   if (kind == Kind::kAdd        ? __builtin_add_overflow(a, b, &result)
       : kind == Kind::kSubtract ? __builtin_sub_overflow(a, b, &result)

@@ -52,7 +52,8 @@ py::object ToPython(const Argument& argument, const FromTensor& from_tensor) {
           return from_tensor(*value);
         } else if constexpr (std::is_same_v<T, Span<Tensor>>) {
           py::list tensors;
-          for (const Tensor& tensor : value) tensors.append(from_tensor(tensor));
+          for (const Tensor& tensor : value)
+            tensors.append(from_tensor(tensor));
           return tensors;
         } else if constexpr (std::is_same_v<T, Span<std::int64_t>>) {
           return py::list(ToTuple(value));
@@ -71,7 +72,8 @@ py::object ToPython(const Argument& argument, const FromTensor& from_tensor) {
 py::object Lend(const Tensor& tensor, Role role) {
   std::shared_ptr<Storage> owner;
   if (tensor.storage() != nullptr)
-    owner = std::const_pointer_cast<Storage>(tensor.storage()->shared_from_this());
+    owner =
+        std::const_pointer_cast<Storage>(tensor.storage()->shared_from_this());
   void* data = const_cast<void*>(tensor.data());
   const auto storage = std::make_shared<Storage>(
       Writes(role) ? Storage::Kind::kWritable : Storage::Kind::kReadOnly, data,

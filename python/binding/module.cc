@@ -35,8 +35,9 @@ void BindErrors(py::module_& module) {
         type = not_supported_error;
       if (error.code() == Error::Code::kOutOfRange) type = PyExc_IndexError;
       // It may quote a path, which need not be UTF-8.
-      py::set_error(type, py::bytes(error.what())
-                              .attr("decode")("utf-8", "backslashreplace"));
+      py::set_error(
+          type,
+          py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
     }
   });
 }

@@ -45,8 +45,8 @@ typedef union InfiniOpsArgument {
 
 // Both callbacks get an argument for each parameter, and are called on any
 // thread, also side by side. The tensors and the handle last until they return,
-// and are not theirs to destroy. A status other than SUCCESS reaches the caller,
-// with the thread's last message: see infiniOpsSetLastError.
+// and are not theirs to destroy. A status other than SUCCESS reaches the
+// caller, with the thread's last message: see infiniOpsSetLastError.
 
 // Sets the shape and the data type of each result. The other tensors have only
 // those two and a device. It is also asked about sizes that never run.
@@ -54,7 +54,8 @@ typedef InfiniOpsStatus (*InfiniOpsShapeRule)(
     const InfiniOpsArgument* arguments, void* user_data);
 
 // No tensor that it writes overlaps another. On a GPU, earlier work on the
-// handle's stream is done, and what it leaves unfinished must be on that stream.
+// handle's stream is done, and what it leaves unfinished must be on that
+// stream.
 typedef InfiniOpsStatus (*InfiniOpsFunction)(InfiniOpsHandle handle,
                                              const InfiniOpsArgument* arguments,
                                              void* user_data);
@@ -67,9 +68,9 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsDestroyDefinition(InfiniOpsDefinition definition);
 
 // Up to 32.
-INFINI_OPS_API InfiniOpsStatus infiniOpsAddDefinitionParameter(
-    InfiniOpsDefinition definition, const char* name,
-    InfiniOpsParameterKind kind);
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsAddDefinitionParameter(InfiniOpsDefinition definition,
+                                const char* name, InfiniOpsParameterKind kind);
 
 // `shape_rule` may be NULL if there are no results.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetDefinitionCallbacks(

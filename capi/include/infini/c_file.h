@@ -38,10 +38,10 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSaveGraph(InfiniOpsHandle handle,
                                                   const char* path,
                                                   InfiniOpsSaveOptions options);
 // Memory that they share is stored once, and shared again when they are loaded.
-INFINI_OPS_API InfiniOpsStatus infiniOpsSaveGraphs(
-    InfiniOpsHandle handle, const char* const* names,
-    const InfiniOpsGraph* graphs, size_t count, const char* path,
-    InfiniOpsSaveOptions options);
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsSaveGraphs(InfiniOpsHandle handle, const char* const* names,
+                    const InfiniOpsGraph* graphs, size_t count,
+                    const char* path, InfiniOpsSaveOptions options);
 
 // Checks a whole file with one graph, and puts every tensor on the device. The
 // graph is ready for infiniOpsCreateRunner.

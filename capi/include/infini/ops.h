@@ -7,8 +7,8 @@
 #define INFINI_OPS_H_
 
 #include "infini/c_batcher.h"
-#include "infini/c_file.h"
 #include "infini/c_custom.h"
+#include "infini/c_file.h"
 #include "infini/c_graph.h"
 #include "infini/c_ops.h"
 #include "infini/c_runner.h"
@@ -20,8 +20,8 @@
 #include "infini/batcher.h"
 #include "infini/functional_ops.h"
 #include "infini/graph.h"
-#include "infini/operator_classes.h"
 #include "infini/graph_file.h"
+#include "infini/operator_classes.h"
 #include "infini/ops/custom.h"
 #include "infini/ops/instruction_set.h"
 #include "infini/ops/memory.h"

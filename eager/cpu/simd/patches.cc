@@ -30,8 +30,8 @@ HWY_INLINE Floats LoadEvery(const T* from) {
 // All bits set in the lanes of vector `v` that lie below `limit` in the panel.
 HWY_INLINE Floats LanesBelow(int limit, int v) {
   return hn::BitCast(
-      kFloats, hn::VecFromMask(kInts, hn::Iota(kInts, v * kWidth) <
-                                          hn::Set(kInts, limit)));
+      kFloats, hn::VecFromMask(
+                   kInts, hn::Iota(kInts, v * kWidth) < hn::Set(kInts, limit)));
 }
 
 // Sets each row to `pixels_of(row, v)` in the lanes that take pixels.

@@ -107,7 +107,8 @@ Term ExtremeAlong(const Term* terms, std::size_t count) {
     best = hn::GetLane(kLargest ? hn::MaxOfLanes(kFloats, bests)
                                 : hn::MinOfLanes(kFloats, bests));
   }
-  for (; i < count; ++i) best = Beats(terms[i], best, kLargest) ? terms[i] : best;
+  for (; i < count; ++i)
+    best = Beats(terms[i], best, kLargest) ? terms[i] : best;
   return best;
 }
 
@@ -137,8 +138,8 @@ void ExtremeAcross(Term* best, std::int32_t* found_in, Span<const Term*> lines,
       auto number = hn::Set(kInts, first_line);
       for (const float* line : lines) {
         const Floats next = Load(line + i);
-        const auto stays = hn::Or(kLargest ? next <= bests : next >= bests,
-                                  hn::IsNaN(bests));
+        const auto stays =
+            hn::Or(kLargest ? next <= bests : next >= bests, hn::IsNaN(bests));
         bests = hn::IfThenElse(stays, bests, next);
         numbers = hn::IfThenElse(hn::RebindMask(kInts, stays), numbers, number);
         number += hn::Set(kInts, 1);

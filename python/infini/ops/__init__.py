@@ -28,8 +28,8 @@ from infini.ops._batcher import Batcher, BatcherStatistics
 from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
 from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
-from infini.ops._files import load, load_all, save
 from infini.ops._custom import Layout, custom_op
+from infini.ops._files import load, load_all, save
 from infini.ops._ports import Port, RunInfo
 from infini.ops._profile import Profile, StepTime
 from infini.ops._types import DeviceLike, DTypeLike, TensorLike

@@ -192,7 +192,9 @@ def custom_op(
         call = _core.register_operator(
             title, parameters, Layout, rule, definition.run, pure, strided, replace
         )
-        defaults = [(i, p.name, p.default) for i, p in enumerate(inputs) if p.default is not p.empty]
+        defaults = [
+            (i, p.name, p.default) for i, p in enumerate(inputs) if p.default is not p.empty
+        ]
 
         @functools.wraps(function)
         def call_with_defaults(*args: Any, **kwargs: Any) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import sympy
-import torch
 from torch.utils._sympy.functions import Max, Min
 
+import torch
 from infini import ops
 
 # For each input, the names of its leading axes. None leaves an axis as it is.

@@ -53,8 +53,9 @@ TINY_MODELS = {
 
 
 def compare(model, name, prompt, tolerance):
-    import torch
     from transformers import AutoModelForCausalLM
+
+    import torch
 
     tokens, logits = decode(model, prompt, STEPS)
     reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
@@ -82,8 +83,9 @@ def test_hub_model(name):
 
 @pytest.mark.parametrize("case", TINY_MODELS)
 def test_random_model_saved_by_transformers(case, tmp_path):
-    import torch
     from transformers import AutoConfig, AutoModelForCausalLM
+
+    import torch
 
     family = case.partition("-")[0]
     shape = GPT2_SHAPE if family == "gpt2" else LLAMA_SHAPE
@@ -99,8 +101,9 @@ def test_random_model_saved_by_transformers(case, tmp_path):
 
 
 def test_sentence_embeddings():
-    import torch
     from transformers import AutoModel, AutoTokenizer
+
+    import torch
 
     name = "sentence-transformers/all-MiniLM-L6-v2"
     texts = ["A cat sat.", "", "Où est le café? 日本語 🙂", "Far too long, and so cut. " * 60]

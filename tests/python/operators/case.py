@@ -9,7 +9,6 @@ from arrays import NARROW_FLOATS, is_float
 
 from . import attention_references, elementwise_references, references
 
-
 _REFERENCES = (references, attention_references, elementwise_references)
 
 
@@ -31,7 +30,9 @@ class Case:
         self.dtypes = dtypes
         self.out_has = out_has or {}
         self.arguments = arguments
-        self.reference = next(getattr(each, operator) for each in _REFERENCES if hasattr(each, operator))
+        self.reference = next(
+            getattr(each, operator) for each in _REFERENCES if hasattr(each, operator)
+        )
 
     def __repr__(self):
         return self.name

@@ -6,8 +6,8 @@ from arrays import ALL_DTYPES, FLOATS, INTEGERS, NARROW_FLOATS, NUMBERS, bfloat1
 
 from .attention_cases import ATTENTION
 from .case import Case, indices, listed, random, small_nonzero
-from .elementwise_cases import ELEMENTWISE, flags
 from .convolution_cases import CONVOLUTIONS
+from .elementwise_cases import ELEMENTWISE, flags
 from .selection_cases import GATHERS, SEEDED_DRAWS
 
 FLOAT32 = (np.float32,)

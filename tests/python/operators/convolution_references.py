@@ -14,7 +14,9 @@ def conv2d(input, weight, bias=None, stride=(1, 1), padding=(0, 0), dilation=(1,
     if padding == "same":
         margins = [((extent - 1) // 2, extent // 2) for extent in reach]
     else:
-        margins = [(each, each) for each in np.broadcast_to(0 if padding == "valid" else padding, 2)]
+        margins = [
+            (each, each) for each in np.broadcast_to(0 if padding == "valid" else padding, 2)
+        ]
     images = np.pad(wide(input), [(0, 0)] * (input.ndim - 2) + margins)
     windows = sliding_window_view(images, tuple(reach), axis=(-2, -1))
     patches = windows[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]

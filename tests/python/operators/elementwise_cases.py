@@ -103,9 +103,7 @@ ELEMENTWISE = [
     Case("clamp", "tensors", NUMBERS, input=random(3, 37), min=random(37), max=random(3, 1)),
     Case("clamp", "low", FLOATS, input=random(21), min=-0.1),
     Case("clamp", "high", NUMBERS, input=random(21), max=random(21)),
-    Case(
-        "clamp", "specials", FLOATS, input=listed(SPECIALS), min=listed(np.c_[SPECIALS]), max=0.5
-    ),
+    Case("clamp", "specials", FLOATS, input=listed(SPECIALS), min=listed(np.c_[SPECIALS]), max=0.5),
     Case("masked_fill", "", ALL_DTYPES, input=random(3, 37), mask=flags(37), value=1),
     Case("masked_fill", "infinity", FLOATS, input=random(21), mask=flags(2, 21), value=-np.inf),
     Case(

@@ -14,8 +14,9 @@ pytestmark = pytest.mark.reference
 
 
 def torch_functions():
-    import torch
     from torch.nn import functional
+
+    import torch
 
     return {
         "add": torch.add,
@@ -109,8 +110,9 @@ def test_narrowing_gives_torch_bits(dtype, device, instruction_set):
 
 @pytest.mark.parametrize("case", [case for case in ELEMENTWISE if not case.out_has], ids=str)
 def test_torch_meets_our_elementwise_reference(case):
-    import torch
     from torch.nn import functional
+
+    import torch
 
     function = {
         "special_round": torch.special.round,

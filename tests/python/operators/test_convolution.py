@@ -38,7 +38,9 @@ def test_an_images_bits_depend_on_nothing_else(case, dtype, set_threads, instruc
 @pytest.mark.parametrize("filters", [2, 8])
 @pytest.mark.parametrize("stride", [1, 2, 3])
 @pytest.mark.parametrize("special", [np.nan, np.inf])
-def test_a_special_pixel_reaches_only_its_windows(special, stride, filters, device, instruction_set):
+def test_a_special_pixel_reaches_only_its_windows(
+    special, stride, filters, device, instruction_set
+):
     # In memory, the end of a line lies where the padding of the next one would.
     images = np.ones((2, 3, 6, 21), np.float32)
     images[0, 1, 2, -1] = images[1, 1, 0, 0] = special

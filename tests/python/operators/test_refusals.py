@@ -188,7 +188,9 @@ def assert_refused(call, message, recorded=False, error=ValueError):
 
 
 def test_every_operator_has_a_refusal():
-    assert {BY_NAME[name].operator for name, _, _ in REFUSALS} == set(_core.operators) - NEVER_REFUSE
+    assert {BY_NAME[name].operator for name, _, _ in REFUSALS} == set(
+        _core.operators
+    ) - NEVER_REFUSE
 
 
 @pytest.mark.parametrize("recorded", [False, True], ids=["eager", "recorded"])

@@ -149,7 +149,9 @@ def _index(dtype: DType, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     flat = ops.zeros((), ops.int64)
     for axis, index in given.items():
         require(index.dtype in (ops.int32, ops.int64), "the index is a mask")
-        flat = flat * as_operand(x.shape[axis], ops.int64) + _position(index.to(ops.int64), x.shape[axis])
+        flat = flat * as_operand(x.shape[axis], ops.int64) + _position(
+            index.to(ops.int64), x.shape[axis]
+        )
     gathered = _index_select(dtype, flattened(x, start, stop), start, flat)
     return gathered.reshape(*x.shape[:start], *flat.shape, *x.shape[stop:])
 

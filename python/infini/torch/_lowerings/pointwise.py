@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import torch
-
 from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import DTYPES, Operand, as_operand, as_tensor, lowers
