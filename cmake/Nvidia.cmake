@@ -19,8 +19,9 @@ target_include_directories(nvidia_vendor INTERFACE
   ${PROJECT_SOURCE_DIR}/runtime/gpu/nvidia ${PROJECT_SOURCE_DIR}/eager/gpu/nvidia)
 target_link_libraries(nvidia_vendor INTERFACE CUDA::cudart CUDA::cublasLt ${CMAKE_DL_LIBS})
 infini_embed_prelude(nvidia_vendor eager/gpu/nvidia/vendor_threads.h)
+# nvcc only warns of a host function in device code, and no emulated test shows it.
 target_compile_options(nvidia_vendor INTERFACE
-  $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Werror=cross-execution-space-call>")
 # What graphs fuse is compiled without contraction, as generated kernels are, so
 # that both round in the same places.
 foreach(kernel IN ITEMS attention elementwise movement products rows)

@@ -94,13 +94,15 @@ class SampleRows {
                     : static_cast<std::int64_t>(row);
   }
 
-  INFINI_HOST_DEVICE SampleRequest RequestOf(Frame frame,
-                                             std::size_t row) const {
+  // `widen` makes a float of a 16-bit one, which each family does its own way.
+  template <typename Widener>
+  INFINI_HOST_DEVICE SampleRequest RequestOf(Frame frame, std::size_t row,
+                                             const Widener& widen) const {
     using Limits = std::numeric_limits<float>;
     const float temperature =
         temperature_ ? Entry<float>(temperature_, frame, row) : 1;
     const auto top_k = static_cast<std::size_t>(top_k_.IndexAt(frame, row));
-    const double top_p = TopP(frame, row);
+    const double top_p = TopP(frame, row, widen);
     const std::uint64_t word =
         state_ ? Philox(State(frame, row, 0), State(frame, row, 1) + 1, 0)
                : Philox(seed_, offset_ + 1, row);
@@ -132,12 +134,14 @@ class SampleRows {
     return *reinterpret_cast<T*>(vector.At(frame, row));
   }
 
-  INFINI_HOST_DEVICE double TopP(Frame frame, std::size_t row) const {
+  template <typename Widener>
+  INFINI_HOST_DEVICE double TopP(Frame frame, std::size_t row,
+                                 const Widener& widen) const {
     switch (top_p_.dtype()) {
       case DataType::kFloat16:
-        return Entry<Float16>(top_p_, frame, row).ToFloat();
+        return widen(Entry<Float16>(top_p_, frame, row));
       case DataType::kBFloat16:
-        return Entry<BFloat16>(top_p_, frame, row).ToFloat();
+        return widen(Entry<BFloat16>(top_p_, frame, row));
       case DataType::kFloat32:
         return Entry<float>(top_p_, frame, row);
       default:

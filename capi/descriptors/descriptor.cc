@@ -197,7 +197,7 @@ infiniStatus_t Destroy(InfiniopDescriptor* desc) noexcept {
 
 extern "C" {
 
-infiniStatus_t infiniopCreateHandle(infiniopHandle_t* handle) {
+__export infiniStatus_t infiniopCreateHandle(infiniopHandle_t* handle) {
   if (handle == nullptr) return INFINI_STATUS_NULL_POINTER;
   return Guard([&] {
     *handle = new InfiniopHandle{};
@@ -205,15 +205,14 @@ infiniStatus_t infiniopCreateHandle(infiniopHandle_t* handle) {
   });
 }
 
-infiniStatus_t infiniopDestroyHandle(infiniopHandle_t handle) {
+__export infiniStatus_t infiniopDestroyHandle(infiniopHandle_t handle) {
   delete handle;
   return INFINI_STATUS_SUCCESS;
 }
 
-infiniStatus_t infiniopCreateTensorDescriptor(infiniopTensorDescriptor_t* desc,
-                                              size_t ndim, const size_t* shape,
-                                              const ptrdiff_t* strides,
-                                              infiniDtype_t dtype) {
+__export infiniStatus_t infiniopCreateTensorDescriptor(
+    infiniopTensorDescriptor_t* desc, size_t ndim, const size_t* shape,
+    const ptrdiff_t* strides, infiniDtype_t dtype) {
   if (desc == nullptr || (shape == nullptr && ndim > 0))
     return INFINI_STATUS_NULL_POINTER;
   return Guard([&] {
@@ -226,21 +225,21 @@ infiniStatus_t infiniopCreateTensorDescriptor(infiniopTensorDescriptor_t* desc,
   });
 }
 
-infiniStatus_t infiniopDestroyTensorDescriptor(
-    infiniopTensorDescriptor_t desc) {
+__export infiniStatus_t
+infiniopDestroyTensorDescriptor(infiniopTensorDescriptor_t desc) {
   delete desc;
   return INFINI_STATUS_SUCCESS;
 }
 
-infiniStatus_t infiniopGetDescriptorDeviceType(const InfiniopDescriptor* desc,
-                                               infiniDevice_t* device) {
+__export infiniStatus_t infiniopGetDescriptorDeviceType(
+    const InfiniopDescriptor* desc, infiniDevice_t* device) {
   if (desc == nullptr || device == nullptr) return INFINI_STATUS_NULL_POINTER;
   *device = desc->handle.device;
   return INFINI_STATUS_SUCCESS;
 }
 
-infiniStatus_t infiniopGetDescriptorDeviceId(const InfiniopDescriptor* desc,
-                                             int* device_id) {
+__export infiniStatus_t
+infiniopGetDescriptorDeviceId(const InfiniopDescriptor* desc, int* device_id) {
   if (desc == nullptr || device_id == nullptr)
     return INFINI_STATUS_NULL_POINTER;
   *device_id = desc->handle.device_id;

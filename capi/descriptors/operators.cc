@@ -16,26 +16,26 @@ using enum Definition::Variant;
 }  // namespace
 
 // The arguments after the name are a Definition's.
-#define INFINIOP_COMMON(Name, ...)                             \
-  constexpr Definition k##Name##Definition{__VA_ARGS__};       \
-  extern "C" infiniStatus_t infiniopGet##Name##WorkspaceSize(  \
-      InfiniopDescriptor* desc, size_t* size) {                \
-    return GetWorkspaceSize(desc, size);                       \
-  }                                                            \
-  extern "C" infiniStatus_t infiniopDestroy##Name##Descriptor( \
-      InfiniopDescriptor* desc) {                              \
-    return Destroy(desc);                                      \
+#define INFINIOP_COMMON(Name, ...)                                      \
+  constexpr Definition k##Name##Definition{__VA_ARGS__};                \
+  __INFINI_C __export infiniStatus_t infiniopGet##Name##WorkspaceSize(  \
+      InfiniopDescriptor* desc, size_t* size) {                         \
+    return GetWorkspaceSize(desc, size);                                \
+  }                                                                     \
+  __INFINI_C __export infiniStatus_t infiniopDestroy##Name##Descriptor( \
+      InfiniopDescriptor* desc) {                                       \
+    return Destroy(desc);                                               \
   }
 
 #define INFINIOP_BINARY(Name, ...)                                      \
   INFINIOP_COMMON(Name, __VA_ARGS__)                                    \
-  extern "C" infiniStatus_t infiniopCreate##Name##Descriptor(           \
+  __INFINI_C __export infiniStatus_t infiniopCreate##Name##Descriptor(  \
       infiniopHandle_t handle, InfiniopDescriptor** desc,               \
       infiniopTensorDescriptor_t c, infiniopTensorDescriptor_t a,       \
       infiniopTensorDescriptor_t b) {                                   \
     return Create(k##Name##Definition, handle, desc, c, {a, b});        \
   }                                                                     \
-  extern "C" infiniStatus_t infiniop##Name(                             \
+  __INFINI_C __export infiniStatus_t infiniop##Name(                    \
       InfiniopDescriptor* desc, void* workspace, size_t workspace_size, \
       void* c, const void* a, const void* b, void* stream) {            \
     return Run(k##Name##Definition, desc, workspace, workspace_size, c, \
@@ -44,12 +44,12 @@ using enum Definition::Variant;
 
 #define INFINIOP_UNARY(Name, ...)                                            \
   INFINIOP_COMMON(Name, __VA_ARGS__)                                         \
-  extern "C" infiniStatus_t infiniopCreate##Name##Descriptor(                \
+  __INFINI_C __export infiniStatus_t infiniopCreate##Name##Descriptor(       \
       infiniopHandle_t handle, InfiniopDescriptor** desc,                    \
       infiniopTensorDescriptor_t y, infiniopTensorDescriptor_t x) {          \
     return Create(k##Name##Definition, handle, desc, y, {x});                \
   }                                                                          \
-  extern "C" infiniStatus_t infiniop##Name(                                  \
+  __INFINI_C __export infiniStatus_t infiniop##Name(                         \
       InfiniopDescriptor* desc, void* workspace, size_t workspace_size,      \
       void* y, const void* x, void* stream) {                                \
     return Run(k##Name##Definition, desc, workspace, workspace_size, y, {x}, \

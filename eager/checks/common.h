@@ -86,13 +86,6 @@ void RequireFits(const char* name, const Scalar& value, DataType dtype);
 Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
                       const Operand& b_operand);
 
-// The check of an operator that is declared with `@elementwise`.
-inline void CheckMap(const Operand& input, const Operand& out,
-                     const DataTypeSet& allowed, Results& results) {
-  RequireDtype(input, allowed);
-  results.Require(out, input->shape(), input->dtype());
-}
-
 }  // namespace infini::ops
 
 #endif  // EAGER_CHECKS_COMMON_H_

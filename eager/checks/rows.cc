@@ -74,7 +74,8 @@ void Check(const CausalSoftmaxArgs& args, Results& results) {
     Refuse("input has shape ", args.input->shape(),
            ", but must not have more rows than columns");
   }
-  CheckMap(args.input, args.out, kNarrowFloats, results);
+  RequireDtype(args.input, kNarrowFloats);
+  results.Require(args.out, args.input->shape(), args.input->dtype());
 }
 
 }  // namespace infini::ops

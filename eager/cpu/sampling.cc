@@ -256,7 +256,9 @@ void PrepareDraws(const Operand& source, const SampleRows& rows,
               .undecided = reinterpret_cast<Token*>(lists.At(frame, chunk, 1)),
               .maxima = floats(blocks, 0),
               .masses = floats(blocks, 1)};
-          rows.Finish(frame, row, sampler.Draw(rows.RequestOf(frame, row)));
+          const SampleRequest request = rows.RequestOf(
+              frame, row, [](auto half) { return half.ToFloat(); });
+          rows.Finish(frame, row, sampler.Draw(request));
         }
       },
       DivideUp(count, chunks) * rows.tokens() * 4);

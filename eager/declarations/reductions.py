@@ -80,7 +80,7 @@ def topk_softmax(
     topk_indices: Out,
     token_expert_indices: Out,
 ) -> None:
-    """Routes each of T tokens to k of E experts, by the float32 softmax of `gating_output` `[T, E]`.
+    """Routes each of T tokens to k of E experts, by a float32 softmax of `gating_output` `[T, E]`.
 
     The results are `[T, k]`, and must be given, since their shape tells k. Experts rank by weight
     plus the float32 `bias` `[E]`, and equal ones by lower index. `renormalize` makes a token's

@@ -144,7 +144,8 @@ struct SampleKernel {
   INFINI_DEVICE void operator()(Frame frame) const {
     const std::int64_t source = rows.SourceOf(frame, BlockIndex());
     if (!sources.Admits(frame, source)) return;
-    const SampleRequest request = rows.RequestOf(frame, BlockIndex());
+    const SampleRequest request = rows.RequestOf(
+        frame, BlockIndex(), [](auto half) { return Widen(half); });
     Barrier();  // Every thread has read the state.
     Sampler sampler{{logits.At(frame, source), logits.stride(1), rows.tokens(),
                      logits.dtype()},

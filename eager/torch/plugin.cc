@@ -33,7 +33,8 @@ at::ScalarType ToTorch(DataType dtype) {
 }
 
 at::Tensor ToTorch(const Tensor& tensor, Role role = Role::kRead) {
-  const at::DimVector shape(tensor.shape().begin(), tensor.shape().end());
+  const std::vector<std::int64_t> shape(tensor.shape().begin(),
+                                        tensor.shape().end());
   const at::TensorOptions options(ToTorch(tensor.dtype()));
   // Neither has memory behind it.
   if (role == Role::kLayout || tensor.numel() == 0)

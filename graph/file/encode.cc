@@ -197,6 +197,11 @@ class GraphEncoder {
   }
 
   Json Describe(const Node& node) {
+    if (node.op->implementation_index != 0) {
+      RefuseUnsupported(node.op->name, " (call ", node.call,
+                        ") uses implementation ", node.op->implementation_index,
+                        ", but a file can name only the library's own");
+    }
     Json arguments = Json::object();
     for (std::size_t i = 0; i < node.attributes.size(); ++i) {
       const Parameter& parameter = node.op->parameters[i];

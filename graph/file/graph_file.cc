@@ -61,11 +61,10 @@ void ForEachPiece(std::size_t rows, std::size_t row_bytes,
 
 void WriteTensor(const Handle& handle, const Tensor& tensor, AtomicFile& file,
                  std::size_t offset, Checksum& checksum) {
-  const Tensor rows =
-      cpu::IsPacked(tensor)
-          ? tensor
-          : Tensor(OffsetAsData(tensor.address()), {tensor.footprint().bytes()},
-                   DataType::kUInt8, tensor.device());
+  const Tensor bytes(OffsetAsData(tensor.address()),
+                     {tensor.footprint().bytes()}, DataType::kUInt8,
+                     tensor.device());
+  const Tensor& rows = cpu::IsPacked(tensor) ? tensor : bytes;
   const std::size_t row_bytes = rows.stride(0) * rows.element_size();
   ForEachPiece(
       rows.size(0), row_bytes, [&](std::size_t first, std::size_t count) {

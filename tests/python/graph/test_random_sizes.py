@@ -1,5 +1,7 @@
 """One recording of a random program against eager calls, at many sizes and bit for bit."""
 
+import tempfile
+
 import numpy as np
 import pytest
 from sized_programs import SHAPES, run_program
@@ -14,11 +16,23 @@ FIRST_SEEDS = [
 SIZES = [(5, 3), (1, 1), (2, 1), (1, 4), (0, 3), (3, 0), (7, 25), (25, 2), (11, 17)]
 
 
-def by_constructing(seed):
+def construct(seed):
     with ops.capture() as graph:
         inputs = [graph.input(f"x{i}", shape) for i, shape in enumerate(SHAPES)]
         for i, result in enumerate(run_program(seed, inputs)):
             graph.output(result, f"y{i}")
+    return graph
+
+
+def by_constructing(seed):
+    graph = construct(seed)
+    return lambda inputs: graph.run(*inputs).values()
+
+
+def by_loading(seed):
+    with tempfile.NamedTemporaryFile() as file:
+        construct(seed).save(file.name)
+        graph = ops.load(file.name)
     return lambda inputs: graph.run(*inputs).values()
 
 
@@ -56,17 +70,18 @@ def assert_equals_eager(record, seed, all_sizes):
             continue  # A graph does not take a view that nothing uses.
         if isinstance(expected, Exception):
             assert isinstance(got, Exception), f"seed {seed}, {sizes}: {expected}"
-        elif record is by_constructing and "was read as" in str(got)[:300]:
+        elif record is not by_compiling and "was read as" in str(got)[:300]:
             continue  # The documented refusal, for a size that only looked fixed.
         else:
             is_same = got == expected
             assert is_same, f"seed {seed}, {sizes}: {str(got)[:200]}"
 
 
+@pytest.mark.parametrize("record", [by_constructing, by_loading])
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_a_graph_with_named_extents_equals_eager(first_seed):
+def test_a_graph_with_named_extents_equals_eager(first_seed, record):
     for seed in range(first_seed, first_seed + GROUP):
-        assert_equals_eager(by_constructing, seed, SIZES)
+        assert_equals_eager(record, seed, SIZES)
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)

@@ -7,9 +7,9 @@ import numpy as np
 
 from arrays import NARROW_FLOATS, is_float
 
-from . import attention_references, elementwise_references, references
+from . import attention_references, elementwise_references, references, row_references
 
-_REFERENCES = (references, attention_references, elementwise_references)
+_REFERENCES = (references, attention_references, elementwise_references, row_references)
 
 
 class Draw(NamedTuple):

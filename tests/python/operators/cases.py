@@ -8,6 +8,7 @@ from .attention_cases import ATTENTION
 from .case import Case, indices, listed, random, small_nonzero
 from .convolution_cases import CONVOLUTIONS
 from .elementwise_cases import ELEMENTWISE, flags
+from .row_cases import ROW_CASES
 from .selection_cases import GATHERS, SEEDED_DRAWS
 
 FLOAT32 = (np.float32,)
@@ -310,6 +311,5 @@ SAMPLING = [
 
 CASES = [*ARITHMETIC, *SELECTION, *ACTIVATIONS, *MOVEMENT, *EMBEDDING, *PRODUCTS, *ROWS]
 CASES += [*SUMS, *SAMPLING, *ATTENTION]
-CASES += ELEMENTWISE
-CASES += [*CONVOLUTIONS, *GATHERS, *SEEDED_DRAWS]
+CASES += [*ELEMENTWISE, *ROW_CASES, *CONVOLUTIONS, *GATHERS, *SEEDED_DRAWS]
 BY_NAME = {case.name: case for case in CASES}

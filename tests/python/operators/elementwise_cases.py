@@ -146,4 +146,4 @@ ELEMENTWISE_REFUSALS = [
     ("masked_fill", {"value": random(1)}, "value .*rank 0"),
 ]
 # These take every dtype and shape.
-NEVER_REFUSE = {*UNARY, *ALIASES} - {*ONLY_FLOATS, *KEEP_INTEGERS, "special_round"}
+NEVER_REFUSE = {*UNARY, *ALIASES, "tanh"} - {*ONLY_FLOATS, *KEEP_INTEGERS, "special_round"}

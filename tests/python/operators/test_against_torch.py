@@ -38,7 +38,8 @@ def torch_functions():
         ),
         "layer_norm": lambda input, **rest: functional.layer_norm(input, input.shape[-1:], **rest),
         "softmax": lambda input, dim=-1, dtype=None: torch.softmax(input, dim),
-        "argmax": torch.argmax,
+        "log_softmax": lambda input, dim=-1, dtype=None: torch.log_softmax(input, dim),
+        **{name: getattr(torch, name) for name in ("argmax", "amax", "amin", "cumsum")},
         **{name: getattr(torch, name) for name in (*COMPARISONS, "sum", "mean", "index_select")},
         "where": torch.where,
         "scaled_dot_product_attention": functional.scaled_dot_product_attention,
@@ -46,7 +47,7 @@ def torch_functions():
 
 
 SHARED_OPERATORS = {
-    *("conv2d", "gather"),
+    *("conv2d", "gather", "log_softmax", "amax", "amin", "cumsum"),
     *("add", "sub", "mul", "div", "relu", "silu", "tanh", "gelu", "cat", "embedding", "linear"),
     *("matmul", "rms_norm", "layer_norm", "softmax", "argmax", "scaled_dot_product_attention"),
     *(*COMPARISONS, "where", "sum", "mean", "index_select"),
@@ -133,3 +134,14 @@ def test_torch_meets_our_elementwise_reference(case):
     )
     expected = case.expect(arguments)["out"]
     expected.verify(function(**tensors).numpy().astype(expected.dtype))
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.operator == "topk"], ids=str)
+def test_torch_ranks_as_our_reference_does(case):
+    import torch
+
+    arguments = case.draw() | {"sorted": True}
+    expected = case.expect(arguments)
+    values, _ = torch.topk(**arguments | {"input": torch.tensor(arguments["input"])})
+    # PyTorch breaks ties as it likes, so only its values are compared.
+    np.testing.assert_array_equal(values.numpy(), expected["values"].values)

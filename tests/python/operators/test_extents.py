@@ -22,6 +22,7 @@ from .attention_cases import (
 )
 from .case import Case, distinct, indices, random
 from .driver import check
+from .row_cases import residual_norm
 
 
 def around(*sizes):
@@ -49,6 +50,12 @@ def row_cases(*shape):
         Case("rms_norm", input=random(*shape), weight=random(width)),
         Case("layer_norm", input=random(*shape), weight=random(width), bias=random(width)),
         Case("softmax", input=random(*shape)),
+        Case("log_softmax", input=random(*shape)),
+        Case("causal_softmax", input=random(*shape[:-1], min(width, 3), width)),
+        residual_norm("add_rms_norm", "", *shape),
+        residual_norm("fused_add_rms_norm", "", *shape),
+        Case("cumsum", input=random(*shape), dim=-1),
+        Case("topk", input=random(*shape), k=min(width, 9)),
         Case("le", input=random(*shape), other=random(width)),
         Case("where", condition=random(width, dtype=np.bool_), input=random(*shape), other=0),
         Case("index_select", input=random(17, *shape[1:]), index=indices(shape[0], below=17)),

@@ -9,9 +9,11 @@ from infini import _core
 from .cases import CASES, COMPARISONS
 from .driver import prepare, verify
 from .elementwise_cases import ELEMENTWISE_FORMS
+from .row_cases import ROW_FORMS
 
 FORMS = [
     *ELEMENTWISE_FORMS,
+    *ROW_FORMS,
     "add input other out",
     "add input other alpha out",
     "sub input other alpha out",

@@ -9,6 +9,7 @@ from infini import ops
 from .attention_cases import cache_write, cached, dense, lengths, packed, packed_pages, rotary
 from .case import Case, distinct, indices, random
 from .driver import check, prepare
+from .row_cases import residual_norm, routing
 
 narrow_floats = pytest.mark.parametrize("dtype", NARROW_FLOATS, ids=name_of)
 
@@ -30,6 +31,15 @@ LARGE = [
     Case("softmax", input=random(51, 1333)),
     Case("softmax", "one-row", input=random(100_003)),
     Case("argmax", input=random(101, 1333), dim=1),
+    residual_norm("add_rms_norm", "", 51, 1333),
+    residual_norm("fused_add_rms_norm", "", 51, 1333),
+    Case("log_softmax", input=random(51, 1333)),
+    Case("causal_softmax", input=random(2, 51, 733)),
+    Case("amax", input=random(301, 333), dim=[0]),
+    Case("amin", input=random(100_003)),
+    Case("cumsum", input=random(301, 333), dim=1),
+    Case("topk", input=random(51, 1333), k=20),
+    routing("", k=4, gating_output=random(701, 64), renormalize=True),
     Case("gt", input=random(301, 333), other=0.5),
     Case("where", condition=random(333, dtype=np.bool_), input=random(301, 333), other=0.5),
     Case("index_select", input=random(301, 50), index=indices(333, below=50), dim=1),

@@ -21,6 +21,10 @@ CALLS = {
     "layer_norm": lambda x, **out: ops.layer_norm(x, x[0], x[1], **out),
     "softmax": lambda x, **out: ops.softmax(x, **out),
     "softmax-columns": lambda x, **out: ops.softmax(x, dim=0, **out),
+    "log_softmax": lambda x, **out: ops.log_softmax(x, **out),
+    "causal_softmax": lambda x, **out: ops.causal_softmax(x, **out),
+    "cumsum": lambda x, **out: ops.cumsum(x, 1, **out),
+    "cumsum-columns": lambda x, **out: ops.cumsum(x, 0, **out),
     "where": lambda x, **out: ops.where(x > 0, x, x[0], **out),
     "index_select": lambda x, **out: ops.index_select(x, ops.argmax(x, dim=0), dim=1, **out),
     "sum": lambda x, **out: ops.sum(x.broadcast_to(3, *x.shape), dim=0, **out),
@@ -86,6 +90,25 @@ def test_silu_and_mul_into_part_of_its_input(start, device):
     expected = ops.silu_and_mul(input).numpy()
     ops.silu_and_mul(input, input[:, start : start + 19])
     assert_same_bits(input.numpy()[:, start : start + 19], expected)
+
+
+@pytest.mark.parametrize("crossed", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_add_rms_norm_into_its_inputs(dtype, crossed, device):
+    rows = buffer((7, 1100), device, dtype)
+    input, residual, weight = rows[:3], rows[3:6], rows[6]
+    expected = [each.numpy() for each in ops.add_rms_norm(input, residual, weight)]
+    results = (residual, input) if crossed else (input, residual)
+    ops.add_rms_norm(input, residual, weight, *results)
+    for result, wanted in zip(results, expected, strict=True):
+        assert_same_bits(result.numpy(), wanted)
+
+
+def test_topk_into_its_input(device):
+    rows = buffer((3, 19), device)
+    expected = -np.sort(-rows.numpy())
+    ops.topk(rows, 19, values=rows, indices=ops.empty((3, 19), ops.int64, device=device))
+    np.testing.assert_array_equal(rows.numpy(), expected)
 
 
 def test_embedding_into_its_table(device):

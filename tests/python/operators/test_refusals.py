@@ -14,6 +14,7 @@ from .cases import BY_NAME, CASES, COMPARISONS
 from .convolution_cases import CONVOLUTION_REFUSALS
 from .driver import Call
 from .elementwise_cases import ELEMENTWISE_REFUSALS, NEVER_REFUSE
+from .row_cases import ROW_REFUSALS
 from .selection_cases import SELECTION_REFUSALS
 
 SDPA = "scaled_dot_product_attention"
@@ -35,6 +36,7 @@ REFUSALS = [
     *ELEMENTWISE_REFUSALS,
     *CONVOLUTION_REFUSALS,
     *SELECTION_REFUSALS,
+    *ROW_REFUSALS,
     ("add-equal", {"other": random(3, 36)}, "other .*3, 36"),
     ("add-equal", {"other": doubles(3, 37)}, "other .*float64"),
     ("add-equal", {"input": random(0, 37), "other": random(0, 36)}, "other .*0, 36"),
@@ -81,7 +83,6 @@ REFUSALS = [
     (f"{PACKED}-filler", {"return_attn_probs": False}, "softmax_lse .*return_attn_probs"),
     ("relu", {"input": random(3, 37, dtype=np.bool_)}, "input .*bool"),
     ("silu", {"input": whole(3, 37)}, "input .*int32"),
-    ("tanh", {"input": whole(3, 37)}, "input .*int32"),
     ("gelu", {"approximate": "fast"}, "approximate .*fast"),
     ("silu_and_mul", {"input": random(2, 3, 39)}, "input .*39"),
     ("silu_and_mul", {"input": random()}, "input .*rank"),
@@ -207,7 +208,9 @@ def test_a_bad_argument(name, changes, message, recorded, device):
 
 
 @pytest.mark.parametrize("dim", [2, -3, 2**63 - 1, -(2**63)])
-@pytest.mark.parametrize("name", ["cat-rows", "softmax", "argmax-last", "index_select", "sum-last"])
+@pytest.mark.parametrize(
+    "name", ["cat-rows", "softmax", "argmax-last", "index_select", "sum-last", "cumsum", "topk"]
+)
 def test_an_axis_out_of_range(name, dim, device):
     valid = BY_NAME[name]
     call = Call(valid.operator, valid.but(dim=dim).draw(), device)
@@ -219,13 +222,16 @@ def test_an_axis_out_of_range(name, dim, device):
 def test_an_output_of_the_wrong_shape_or_dtype(case, device):
     for name, result in outputs_of(case).items():
         longer = np.zeros((*np.shape(result.values)[:-1], 41), result.dtype)
+        others = {key: each.junk() for key, each in outputs_of(case).items()}
         if case.operator != "copy":
             message = f"{name} .*{re.escape(str(list(longer.shape)))}"
-            assert_refused(Call(case.operator, case.draw() | {name: longer}, device), message)
+            assert_refused(
+                Call(case.operator, case.draw() | others | {name: longer}, device), message
+            )
         dtype = "int8" if result.dtype is np.bool_ else "bool"
         other = np.zeros(np.shape(result.values), dtype)
         message = f"{name} .*{dtype}"
-        assert_refused(Call(case.operator, case.draw() | {name: other}, device), message)
+        assert_refused(Call(case.operator, case.draw() | others | {name: other}, device), message)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,48 @@
+"""Reads and writes graph files by docs/file-format.md, without the library."""
+
+import json
+import struct
+import zlib
+
+import numpy as np
+
+from infini import ops
+
+WEIGHT = (np.arange(32 * 24, dtype=np.float32).reshape(32, 24) % 7 - 3) / 4
+
+
+def layer(device="cpu"):
+    """`y = relu(x @ WEIGHT.T)[:, :4]`, which also counts its runs."""
+    weight = ops.constant(ops.tensor(WEIGHT, device=device))
+    with ops.capture() as graph:
+        x = graph.input("x", ("batch", 24), device=device)
+        runs = graph.state("runs", (1,), ops.int64, device)
+        runs += 1
+        graph.output(ops.relu(ops.linear(x, weight))[:, :4] * 1, "y")
+    return graph
+
+
+class SavedFile:
+    """The parts of a file, to edit. `write` gives them right checksums again."""
+
+    def __init__(self, path):
+        content = path.read_bytes()
+        (length,) = struct.unpack_from("<Q", content)
+        self.header = json.loads(content[8 : 8 + length])
+        self.data = content[8 + length :]
+        self.metadata = self.header["__metadata__"]
+        self.contents = json.loads(self.metadata["infiniops.graphs"])
+        self.graph = self.contents["graphs"][0]
+
+    def tensors_checksum(self):
+        entries = [self.header.get(tensor["name"]) for tensor in self.contents["tensors"]]
+        parts = [self.data[slice(*entry["data_offsets"])] for entry in entries if entry]
+        return f"{zlib.crc32(b''.join(parts)):08x}"
+
+    def write(self, path, text=None):
+        text = text or json.dumps(self.contents)
+        self.metadata["infiniops.graphs"] = text
+        self.metadata["infiniops.graphs.crc32"] = f"{zlib.crc32(text.encode()):08x}"
+        header = json.dumps(self.header).encode()
+        path.write_bytes(struct.pack("<Q", len(header)) + header + self.data)
+        return path

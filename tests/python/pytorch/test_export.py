@@ -1,0 +1,98 @@
+"""A PyTorch model as a graph of ours, in a file, and served from C."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from torch.testing import assert_close
+
+import torch
+from infini import _core, ops
+from infini.torch import export
+from torch import nn
+
+pytestmark = pytest.mark.reference
+
+ROOT = Path(__file__).parents[3]
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(24, 40), nn.GELU(), nn.LayerNorm(40), nn.Linear(40, 17)).eval()
+
+
+def run(graph, *inputs, **named):
+    return {name: torch.from_dlpack(y) for name, y in graph.run(*inputs, **named).items()}
+
+
+def test_a_c_program_serves_the_saved_model_with_pytorch_s_answers(tmp_path):
+    model, rows = mlp(), torch.randn(500, 24)
+    export(model, rows[:1]).save(tmp_path / "model.safetensors")
+    package = Path(_core.__file__).parent
+    flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{package}/include"]
+    flags += [f"-L{package}/lib", f"-Wl,-rpath,{package}/lib", "-linfiniops"]
+    subprocess.run(["cc", ROOT / "capi/examples/serve.c", *flags, "-o", tmp_path / "serve"])
+    command = [tmp_path / "serve", tmp_path / "model.safetensors", "500"]
+    answers = subprocess.check_output(command, input=rows.numpy().tobytes())
+    assert_close(torch.tensor(np.frombuffer(answers, np.float32)).view(500, 17), model(rows))
+
+
+def test_the_graph_has_its_own_copy_of_the_weights():
+    model, x = mlp(), torch.randn(5, 24)
+    graph, expected = export(model, x[:2]), model(x)
+    model[0].weight.zero_()
+    model[0].bias.zero_()
+    assert_close(run(graph, input=x), {"output": expected})
+
+
+def test_two_extents_and_named_outputs():
+    model = Function(lambda x: {"sums": x.cumsum(1), "last": x[:, -1] / x.shape[1]})
+    graph = export(model, torch.randn(1, 4), axes={"x": ("batch", "seq")})
+    for shape in [(1, 1), (3, 9), (40, 2)]:
+        x = torch.randn(shape)
+        assert_close(run(graph, x), model(x))
+
+
+def test_a_size_for_which_the_trace_does_not_hold_is_refused():
+    model = Function(lambda x: x + 1 if x.shape[0] <= 8 else x - 1)
+    graph = export(model, torch.zeros(3, 2))
+    assert_close(run(graph, torch.zeros(8, 2))["output"], torch.ones(8, 2))
+    with pytest.raises(ValueError, match="batch = 9"):
+        graph.run(torch.zeros(9, 2))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (Function(lambda x: x.sort().values), "aten.sort: there is no lowering"),
+        (Function(lambda x: x + torch.rand(3)), "aten.rand"),
+        (Function(lambda x: x + 1 if x.shape[0] % 2 else x), "holds only if"),
+        (nn.BatchNorm1d(3), "eval mode"),
+    ],
+)
+def test_what_cannot_be_exported_is_named(model, message):
+    with pytest.raises(ops.NotSupportedError, match=message):
+        export(model, torch.randn(5, 3))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"axes": {"y": ["batch"]}}, "axes names 'y'"),
+        ({"axes": {"input": ["a", "b", "c"]}}, "2 axes"),
+        ({"pad": {"y": 0}}, "pad names"),
+        ({"output_names": ["a", "b"]}, "1 outputs"),
+    ],
+)
+def test_a_bad_option(options, message):
+    with pytest.raises(ValueError, match=message):
+        export(mlp(), torch.randn(2, 24), **options)
