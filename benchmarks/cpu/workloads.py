@@ -42,6 +42,47 @@ def _models(workload: str) -> Contenders:
     }
 
 
+def _hub_model(name: str, target: float | None) -> Workload:
+    """All run inside PyTorch, so ours has the peers' huge pages too."""
+    maker = "hub_models_peer:steady"
+    inductor = {"default": {}, "frozen weights": {"freezing": True}}
+    return Workload(
+        {
+            "ours": (maker, name, "infiniops", {"": {"strict": True}}),
+            "ours, frozen": (maker, name, "infiniops", {"": {"strict": True, "freeze": True}}),
+            "PyTorch": (maker, name, None, {"": {}}),
+            "Inductor": (maker, name, "inductor", inductor),
+        },
+        duration,
+        [
+            Comparison(ours, (peer,), target)
+            for ours in ("ours", "ours, frozen")
+            for peer in ("PyTorch", "Inductor")
+        ],
+        by_default=False,
+    )
+
+
+def _first_calls(*names: str) -> Workload:
+    maker = "hub_models_peer:FirstCall"
+    set_ups = {
+        "ours": ("infiniops", False),
+        "Inductor": ("inductor", False),
+        "cached Inductor": ("inductor", True),
+    }
+    return Workload(
+        {f"{who}, {name}": (maker, name, *how) for name in names for who, how in set_ups.items()},
+        duration,
+        [
+            Comparison(f"ours, {name}", (f"{peer}, {name}",), target)
+            for name in names
+            for peer, target in (("Inductor", 5), ("cached Inductor", None))
+        ],
+        max_rounds=1,
+        by_default=False,
+    )
+
+
 WORKLOADS = {
     "read": Workload({"read limit": ("limits:read",)}, per_second("GB", 1e9), []),
     "fma": Workload({"FMA limit": ("limits:fma",)}, per_second("GFLOP", 1e9), []),
@@ -196,6 +237,10 @@ WORKLOADS = {
             Comparison("ours", ("FMA limit",)),
         ],
     ),
+    "torch_minilm": _hub_model("minilm", 1),
+    "torch_distilgpt2": _hub_model("distilgpt2", 1),
+    "torch_resnet": _hub_model("resnet", None),
+    "torch_first_call": _first_calls("minilm", "distilgpt2"),
     "long_decode": Workload(
         {
             "ours, float16 cache": ("ours:model", "long_decode", "float16", "float16"),

@@ -147,9 +147,11 @@ class Overload {
   void Run(Span<Argument> arguments) const {
     std::vector<c10::IValue> stack;
     for (const std::optional<std::size_t>& source : sources_) {
+      const bool is_given =
+          source && !std::holds_alternative<std::monostate>(arguments[*source]);
       stack.push_back(
-          source ? ToValue(arguments[*source], op_->parameters[*source].role)
-                 : DefaultOf(schema().arguments()[stack.size()]));
+          is_given ? ToValue(arguments[*source], op_->parameters[*source].role)
+                   : DefaultOf(schema().arguments()[stack.size()]));
     }
     handle_.callBoxed(stack);
     for (std::size_t i = 0; i < results_.size(); ++i) {
@@ -204,7 +206,9 @@ class Overload {
       if (argument.alias_info() != nullptr &&
           argument.alias_info()->isWrite() && !argument.is_out())
         return false;
-      const unsigned kinds = KindsFor(*argument.real_type());
+      const unsigned kinds =
+          KindsFor(*argument.real_type()) |
+          (argument.default_value() ? Bit(Kind::kAbsent) : 0);
       const std::optional<std::size_t> source = SourceOf(argument);
       sources_.push_back(source);
       if (source) {

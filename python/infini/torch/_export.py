@@ -16,6 +16,7 @@ from torch.utils import _pytree as pytree
 import torch
 from infini import ops
 from infini.torch import _extents
+from infini.torch._alignment import aligned
 from infini.torch._lowerings import DTYPES, decompositions
 from infini.torch._nodes import (
     evaluate,
@@ -185,5 +186,5 @@ class _Constants:
     def _make(self, tensor: torch.Tensor) -> ops.Tensor:
         key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
         if key not in self._made:
-            self._made[key] = ops.constant(tensor)
+            self._made[key] = ops.constant(aligned(tensor))
         return self._made[key]

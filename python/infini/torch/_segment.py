@@ -11,6 +11,7 @@ from torch.fx.node import map_arg
 
 import torch
 from infini import ops
+from infini.torch._alignment import settled
 from infini.torch._nodes import axes_by_stride, evaluate, traced
 from infini.torch._weights import frozen, multiplied_as
 
@@ -118,9 +119,10 @@ class _Recording:
         tensors = [*arguments, *results]
         with self._lock:
             for i, bound in self._addresses.items():
-                if (address := tensors[i].data_ptr()) != bound:
+                if tensors[i].data_ptr() != bound:
+                    tensors[i] = settled(tensors[i])
                     self._graph.rebind(self._recorded[i], _Unowned(tensors[i]))
-                    self._addresses[i] = address
+                    self._addresses[i] = tensors[i].data_ptr()
             self._graph.replay()
         return results
 

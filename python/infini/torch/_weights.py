@@ -8,6 +8,7 @@ from torch.fx import Node
 
 import torch
 from infini import ops
+from infini.torch._alignment import aligned
 
 aten = torch.ops.aten
 
@@ -47,8 +48,8 @@ class _Copy:
         self.stamp = _stamp_of(parameter)
         # Held, so that no other data can come to lie at the stamp's address.
         self._storage = parameter.untyped_storage()
-        is_rows = form is Form.ROWS
-        self.constant = ops.constant(parameter) if is_rows else ops.constant(parameter.T).T
+        matrix = aligned(parameter)
+        self.constant = ops.constant(matrix) if form is Form.ROWS else ops.constant(matrix.T).T
         key = id(parameter), form
         self._watch = weakref.ref(parameter, lambda _, drop=_copies.pop: drop(key, None))
 

@@ -1,4 +1,4 @@
-"""Each operator of the descriptor API: its dtypes, its meaning in NumPy, and inputs that suit it."""
+"""Each operator with a descriptor: its dtypes, its meaning in NumPy, and inputs that suit it."""
 
 import math
 from collections.abc import Callable

@@ -117,7 +117,7 @@ def test_torch_meets_our_elementwise_reference(case):
 
     function = {
         "special_round": torch.special.round,
-        "spherical_bessel_j0": torch.special.spherical_bessel_j0,
+        "spherical_bessel_j0": lambda input: torch.special.spherical_bessel_j0(input),
         "log_sigmoid": functional.logsigmoid,
         "hardsigmoid": functional.hardsigmoid,
         "hardswish": functional.hardswish,

@@ -15,6 +15,16 @@ from .driver import prepare
 pytestmark = pytest.mark.reference
 
 ATEN = 8
+# Dtypes, mixtures and options that ATen lacks.
+REFUSED = {
+    *("add-whole-float-alpha", "arange-uint16", "arange-uint32", "arange-uint64", "clamp-specials"),
+    *("embedding-max-norm-1.0", "embedding-max-norm-2.0", "embedding-max-norm-inf"),
+    *("linear-mixed-input", "conv2d-mixed-input", "conv2d-no-channels"),
+    *("isinf-bytes", "masked_fill-tensor"),
+    *(f"scaled_dot_product_attention-{label}" for label in ("byte-mask", "infinite-mask", "mixed")),
+}
+# ATen sums in float32, and ranks equal values as it likes.
+UNSPECIFIED = {"sum-cancels", "topk-all", "topk-ties", "topk-specials", "topk-smallest-specials"}
 
 
 def class_of(operator):
@@ -39,12 +49,16 @@ def test_the_core_does_not_link_torch():
 
 
 @pytest.mark.parametrize("layout", ["dense", "mixed", "constant-dense"])
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", [case for case in CASES if case.name not in UNSPECIFIED], ids=str)
 def test_it_meets_the_reference(case, layout):
     if not is_served(case.operator):
         pytest.skip("ATen has no such operator")
     call, expected = prepare(case, "cpu", layout=layout)
     call.tensors["implementation_index"] = ATEN
+    if case.name in REFUSED:
+        with pytest.raises(ops.NotSupportedError, match=r"ATen|PyTorch"):
+            call.invoke()
+        return
     call.invoke()
     for name, result in call.read(expected).items():
         values, dtype, _ = expected[name]

@@ -22,7 +22,7 @@ def compiled(model, **options):
 
 
 def mlp():
-    return nn.Sequential(nn.Linear(24, 40), nn.GELU(), nn.LayerNorm(40), nn.Linear(40, 17)).eval()
+    return nn.Sequential(nn.Linear(24, 40), nn.GELU(), nn.RMSNorm(40), nn.Linear(40, 17)).eval()
 
 
 @either_way
@@ -73,6 +73,32 @@ def test_a_changed_parameter_is_never_stale(change, freeze):
     (CHANGES | UNTRACKED_CHANGES)[change](model)
     assert not torch.equal(fast(x), before)
     assert_close(fast(x), model(x))
+
+
+def misaligned(tensor):
+    memory = bytearray(b"!" + tensor.detach().numpy().tobytes())
+    return torch.frombuffer(memory, dtype=tensor.dtype, offset=1).view(tensor.shape)
+
+
+@either_way
+def test_data_may_be_misaligned_as_in_a_mapped_checkpoint(freeze):
+    model, x = mlp(), misaligned(torch.randn(3, 24))
+    weights = {name: misaligned(each) for name, each in model.state_dict().items()}
+    model.load_state_dict(weights, assign=True)
+    fast = compiled(model, freeze=freeze)
+    for _ in range(2):
+        assert_close(fast(x), model(x))
+        x.numpy()[0] += 1
+        weights["0.bias"] += 1
+    assert torch.equal(model[0].bias, weights["0.bias"])
+
+
+def test_freezing_copies_the_weights():
+    model, x = mlp(), torch.randn(3, 24)
+    fast = compiled(model, freeze=True)
+    before = fast(x)
+    UNTRACKED_CHANGES["through data"](model)
+    assert torch.equal(fast(x), before)
 
 
 @either_way
@@ -144,7 +170,7 @@ def test_arguments_may_come_to_overlap():
 
 
 def test_a_number_that_changes_is_followed():
-    fast, x = compiled(lambda x, n, scale: x[:n] * scale + n, strict=False), torch.randn(9)
+    fast, x = compiled(lambda x, n, scale: x[:n] * scale + n), torch.randn(9)
     for n, scale in [(2, 0.5), (3, 0.25), (5, 4.0), (5, 3.0)]:
         assert_close(fast(x, n, scale), x[:n] * scale + n)
 

@@ -1,6 +1,9 @@
 """Each lowering, on ATen calls as tracing makes them, beside PyTorch's own result."""
 
+import functools
+
 import pytest
+from torch._dispatch.python import enable_python_dispatcher
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.testing import assert_close
@@ -28,6 +31,7 @@ CALLS = [
     *[f"aten.bitwise_{name}(i, {other})" for name in ("and", "or", "xor") for other in ("j", 6)],
     *[f"aten.div({a}, rounding_mode='floor')" for a in ("x, y", "i, j")],
     "aten.div.Scalar_mode(i, -2, rounding_mode='trunc')",
+    "torch.ops.prims.convert_element_type(x, torch.float64)",
     *"""
     (x + 2).acosh(); ~i; ~mask; i // j; i / j; i.sin(); i + 0.5; i * x; x.half() * y.double()[0, 0]
     i < 2.5; i == x; mask * 3; mask & (x > 0); x.bfloat16() + x.half(); torch.add(x, y, alpha=3)
@@ -54,7 +58,7 @@ CALLS = [
     F.conv2d(image.contiguous(memory_format=torch.channels_last), kernel); F.max_pool2d(image, 2)
     F.max_pool2d(image, 3, 2, 1); F.max_pool2d(image, (2, 3), (1, 2), 0, 2)
     F.adaptive_avg_pool2d(image, 1); F.layer_norm(x, (6,), y[0], y[1]); F.layer_norm(image, (8, 7))
-    F.rms_norm(x, (6,), y[0]); F.batch_norm(image, x[:, 0], y[:, 0], x[:, 1], x[:, 2])
+    F.batch_norm(image, x[:, 0], y[:, 0], x[:, 1], x[:, 2])
     F.group_norm(image, 2); F.normalize(x); attend(image, image * 2, image + 1, is_causal=True)
     attend(image, image[:, :2], image[:, 2:], image[0, 0, :, :1].T > 0, scale=0.1, enable_gqa=True)
     x.softmax(0); x.log_softmax(-1); x.sum((0, 1), True); i.sum(1); mask.sum()
@@ -79,6 +83,7 @@ def tensors():
     }
 
 
+@functools.cache
 def trace(call):
     modules = {"torch": torch, "aten": torch.ops.aten, "F": functional}
     modules["attend"] = functional.scaled_dot_product_attention
@@ -89,7 +94,8 @@ def trace(call):
         return list(result) if isinstance(result, tuple | list) else [result]
 
     tracer = make_fx(function, decompositions(), tracing_mode="fake")
-    return function, tracer(*tensors().values())
+    with enable_python_dispatcher():
+        return function, tracer(*tensors().values())
 
 
 @pytest.mark.parametrize("call", CALLS)

@@ -17,8 +17,8 @@ from infini.torch._lowerings.table import (
 )
 
 
-@lowers("clone", "_to_copy", "lift_fresh_copy")
-def _convert(dtype: DType, x: Tensor, /, **options: Any) -> Tensor:
+@lowers("clone", "_to_copy", "lift_fresh_copy", "prims::convert_element_type")
+def _convert(dtype: DType, x: Tensor, /, *_: Any, **options: Any) -> Tensor:
     return x.to(dtype)
 
 

@@ -9,7 +9,7 @@ from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import DTYPES, Operand, as_operand, as_tensor, lowers
 
 _UNARY = """
-    abs acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf erfc erfinv exp exp2 expm1
+    abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc erfinv exp exp2 expm1
     floor frac hardsigmoid hardswish log log10 log1p log2 neg reciprocal relu round rsqrt sigmoid
     sign silu sin sinh sqrt tan tanh trunc
 """
@@ -73,6 +73,11 @@ def _sub(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
 @lowers("rsub.Tensor", "rsub.Scalar")
 def _rsub(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
     return _sub(dtype, b, a, alpha)
+
+
+@lowers("bitwise_not")
+def _bitwise_not(dtype: DType, x: Tensor) -> Any:
+    return ops.bitwise_xor(x, ops.full((), -1, ops.int64).to(dtype))
 
 
 @lowers("floor_divide")

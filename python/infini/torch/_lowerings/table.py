@@ -38,12 +38,17 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 
 
 def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
-    """Enters a function for overloads such as "add.Tensor". A bare name is the default one."""
+    """Enters a function for overloads such as "add.Tensor". A bare name is the default one.
+
+    They are ATen's, unless they start with another namespace, as in "prims::abs".
+    """
 
     def enter(function: Function) -> Function:
         for name in names:
-            packet, _, overload = name.partition(".")
-            target = getattr(getattr(aten, packet), overload or "default")
+            space, _, rest = name.rpartition("::")
+            packet, _, overload = rest.partition(".")
+            overloads = getattr(getattr(torch.ops, space or "aten"), packet)
+            target = getattr(overloads, overload or "default")
             LOWERINGS[target] = function
             if view:
                 VIEWS.add(target)
