@@ -84,6 +84,12 @@ _CHOICES = {
     "masked_fill": _row("masked_fill", "x, p, 0.5", "torch.where(p, half, x, out=out)"),
 }
 
+_MOVES = {
+    "copy": _row("copy", "x", "x if out is None else out.copy_(x)"),
+    "cast": _row("cast", "integers", "integers.double() if out is None else out.copy_(integers)"),
+    "fill": _row("fill", "x, 0.5", "torch.full((1024, 1024), 0.5, out=out)"),
+}
+
 _REDUCTIONS = {
     **_alike("sum mean amax amin", "x, [1]", "of rows"),
     **_alike("sum mean amax amin", "x, [0]", "of columns"),
@@ -115,4 +121,4 @@ _NORMALISATIONS = {
     ),
 }
 
-ROWS = _UNARY | _ACTIVATIONS | _ARITHMETIC | _CHOICES | _REDUCTIONS | _NORMALISATIONS
+ROWS = _UNARY | _ACTIVATIONS | _ARITHMETIC | _CHOICES | _MOVES | _REDUCTIONS | _NORMALISATIONS

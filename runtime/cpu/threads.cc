@@ -22,6 +22,7 @@
 #include <string>
 #include <thread>
 
+#include "runtime/cpu/board.h"
 #include "runtime/cpu/quota.h"
 
 namespace infini::rt {
@@ -29,70 +30,7 @@ namespace {
 
 // Bridges the serial steps of a graph, and Python between two replays.
 constexpr auto kHelperPatience = std::chrono::microseconds(200);
-// Some tens of microseconds: about what one chunk takes.
-constexpr int kSpinsBeforeSleep = 2048;
 constexpr int kSpinsBeforeYield = 256;
-
-void Pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
-// One caller's open job.
-class alignas(64) Board {
- public:
-  bool TryTake() { return !taken_.exchange(true, std::memory_order_acquire); }
-  void Release() { taken_.store(false, std::memory_order_release); }
-
-  void Post(std::uint32_t count, ChunkFunction run, const void* context) {
-    run_ = run;
-    context_ = context;
-    count_ = count;
-    unfinished_.store(count, std::memory_order_relaxed);
-    unclaimed_.store(count, std::memory_order_release);
-  }
-
-  // Runs chunks until none is left to claim. False if it got none.
-  bool Work() {
-    std::uint32_t done = 0;
-    std::uint32_t left = unclaimed_.load(std::memory_order_relaxed);
-    while (left > 0) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1,
-                                            std::memory_order_acquire))
-        continue;
-      // The job cannot end, nor its fields change, while we hold a chunk.
-      run_(context_, count_ - left);
-      ++done;
-      left = unclaimed_.load(std::memory_order_relaxed);
-    }
-    if (done > 0 && unfinished_.fetch_sub(done) == done && caller_asleep_) {
-      unfinished_.notify_one();
-    }
-    return done > 0;
-  }
-
-  void Wait() {
-    for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
-      if (unfinished_.load(std::memory_order_acquire) == 0) return;
-      Pause();
-    }
-    caller_asleep_ = true;
-    while (const std::uint32_t left = unfinished_) unfinished_.wait(left);
-    caller_asleep_ = false;
-  }
-
- private:
-  std::atomic<bool> taken_ = false;
-  std::atomic<bool> caller_asleep_ = false;
-  std::atomic<std::uint32_t> unclaimed_ = 0;
-  std::atomic<std::uint32_t> unfinished_ = 0;
-  std::uint32_t count_ = 0;
-  ChunkFunction run_ = nullptr;
-  const void* context_ = nullptr;
-};
 
 // Callers past this many at once work alone.
 std::array<Board, 8> boards;
@@ -111,11 +49,12 @@ int DefaultThreads() {
 
 void Help() {
   using Clock = std::chrono::steady_clock;
+  const int thread = tbb::this_task_arena::current_thread_index();
   auto deadline = Clock::now() + kHelperPatience;
   while (awake_helpers < chosen_threads) {
     bool worked = false;
     for (int spin = 0; spin < kSpinsBeforeYield; ++spin) {
-      for (Board& board : boards) worked |= board.Work();
+      for (Board& board : boards) worked |= board.Work(thread);
       Pause();
     }
     if (worked) {
@@ -194,8 +133,8 @@ void RunChunks(std::size_t count, ChunkFunction run, const void* context) {
     if (awake_helpers < helpers) Pool::Instance().Wake(helpers);
     for (Board& board : boards) {
       if (!board.TryTake()) continue;
-      board.Post(static_cast<std::uint32_t>(count), run, context);
-      board.Work();
+      board.Post(count, threads, run, context);
+      board.Work(0);
       board.Wait();
       board.Release();
       return;
