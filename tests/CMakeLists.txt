@@ -33,7 +33,7 @@ endforeach()
 # tests/install/ runs this one.
 add_executable(example_descriptors ${PROJECT_SOURCE_DIR}/capi/examples/descriptors.c)
 target_link_libraries(example_descriptors PRIVATE InfiniOps::infiniop)
-# It needs a file, so tests/python/graph/test_deploy.py runs it.
+# It needs a file, so tests/python/pytorch/test_export.py runs it.
 add_executable(example_serve ${PROJECT_SOURCE_DIR}/capi/examples/serve.c)
 target_link_libraries(example_serve PRIVATE InfiniOps::infiniops Threads::Threads)
 

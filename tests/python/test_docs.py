@@ -1,11 +1,30 @@
-"""Runs the Python examples of the manual. The blocks of one page share their variables."""
+"""Runs the examples of the manual. The blocks of one page share their variables."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+
+
+def run_examples(page, languages=("python",)):
+    text = (ROOT / page).read_text()
+    blocks = re.finditer(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    blocks = [block for block in blocks if block[1] in languages]
+    assert len(blocks) == sum(text.count(f"```{language}") for language in languages) > 0
+    variables = {"__name__": "example"}
+    for block in blocks:
+        if block[1] == "sh":
+            subprocess.run(["bash", "-ec", block[2]], check=True)
+            continue
+        # Padded, so that a traceback gives the line on the page.
+        source = "\n" * text.count("\n", 0, block.start(2)) + block[2]
+        exec(compile(source, ROOT / page, "exec"), variables)
 
 
 @pytest.mark.parametrize(
@@ -18,16 +37,27 @@ ROOT = Path(__file__).parents[2]
         "docs/sizes.md",
         "docs/batcher.md",
         "docs/custom-operators.md",
+        pytest.param("docs/torch.md", marks=pytest.mark.reference),
     ],
 )
 def test_examples_run(page):
-    text = (ROOT / page).read_text()
-    blocks = list(re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
-    assert len(blocks) == text.count("```python")
-    if not blocks:
-        pytest.skip("the page has no Python example")
-    variables = {"__name__": "example"}
-    for block in blocks:
-        # Padded, so that a traceback gives the line on the page.
-        source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
-        exec(compile(source, ROOT / page, "exec"), variables)
+    run_examples(page)
+
+
+@pytest.mark.reference
+def test_the_way_from_a_model_to_a_c_server(tmp_path, monkeypatch):
+    for name in ("serve.c", "example.h"):
+        shutil.copy(ROOT / "capi/examples" / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    run_examples("docs/deploy.md", ("python", "sh"))
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
