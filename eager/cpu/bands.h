@@ -18,7 +18,7 @@ namespace infini::ops::cpu {
 class Bands {
  public:
   // Lines long enough to stream from memory, whose sums stay in the L1 cache.
-  static constexpr std::size_t kWidest = 256;
+  static constexpr std::size_t kWidest = 512;
 
   struct Band {
     LoopNest<2>::Offsets offsets;  // Of its first row.

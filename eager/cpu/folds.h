@@ -26,7 +26,7 @@ struct Lines {
   template <typename Visitor>
   void ForEachFew(std::size_t number, std::size_t step,
                   const Visitor& visit) const {
-    constexpr std::size_t kFew = 4;
+    constexpr std::size_t kFew = 8;
     alignas(kAlignment) Term buffers[kFew][Bands::kWidest];
     const Term* lines[kFew];
     for (; number < count; number += kFew * step) {

@@ -48,6 +48,9 @@ using Words = hn::Vec<hn::ScalableTag<std::uint64_t>>;
 HWY_INLINE Doubles Splat(double value) { return hn::Set(kDoubles, value); }
 HWY_INLINE Words BitsOf(Doubles x) { return hn::BitCast(kWords, x); }
 HWY_INLINE Doubles FromBits(Words bits) { return hn::BitCast(kDoubles, bits); }
+HWY_INLINE Doubles MulAdd(Doubles a, Doubles b, Doubles c) {
+  return hn::MulAdd(a, b, c);
+}
 
 // Coefficients go from the constant term up. Taking them in pairs halves the
 // chain of dependent operations.

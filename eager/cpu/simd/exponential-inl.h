@@ -9,7 +9,7 @@
 
 #include <numbers>
 
-#include "eager/cpu/simd/doubles-inl.h"
+#include "eager/cpu/simd/compensated-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE::math {
@@ -67,9 +67,6 @@ HWY_INLINE Doubles ScaledLog(Doubles x, double scale) {
 
 HWY_INLINE Doubles Log(Doubles x) { return ScaledLog(x, 1); }
 HWY_INLINE Doubles Log2(Doubles x) { return ScaledLog(x, std::numbers::log2e); }
-HWY_INLINE Doubles Log10(Doubles x) {
-  return ScaledLog(x, std::numbers::log10e);
-}
 HWY_INLINE Doubles Log1p(Doubles x) { return Log(Splat(1) + x); }
 
 HWY_INLINE Doubles Pow(Doubles x, Doubles y) {
@@ -137,15 +134,43 @@ HWY_INLINE Floats Expm1(Floats x) {
   return hn::CopySign(InDoubles<wide::Expm1>(AtMost(AtLeast(x, -20), 89)), x);
 }
 
-HWY_INLINE Floats Log(Floats x) {
-  return AboveEdge(InDoubles<wide::Log>(x), x, 0, -kInfinity);
+// The natural logarithm of x / 2^halvings, times `scale`, for a normal x.
+HWY_INLINE Floats LogOfNormal(Floats x, Floats halvings, double scale) {
+  const TwoParts slope(scale);
+  const TwoParts per_doubling(scale * std::numbers::ln2, 8);
+  // x = 2^exponent * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+  const Ints bits = hn::BitCast(kInts, x);
+  const Ints doublings = hn::ShiftRight<23>(
+      bits - hn::BitCast(kInts, Splat(std::numbers::sqrt2_v<float> / 2)));
+  const Floats f =
+      hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(doublings)) - Splat(1);
+  const Floats exponent = hn::ConvertTo(kFloats, doublings) - halvings;
+  // log(1 + f) = f + f^2 * curve: 4.2e-9.
+  const auto scaled = [&](double each) {
+    return static_cast<float>(each * scale);
+  };
+  const Floats curve = FusedPolynomial(
+      f, scaled(-0.499999881), scaled(0.333333254), scaled(-0.250016004),
+      scaled(0.20002), scaled(-0.166087627), scaled(0.14181219),
+      scaled(-0.132446885), scaled(0.129084989), scaled(-0.0762286186));
+  const Floats rest = Fused(f, Fused(f, curve, Splat(slope.low)),
+                            exponent * Splat(per_doubling.low));
+  return SumOfParts(exponent * Splat(per_doubling.high), f, Splat(slope.high),
+                    rest);
 }
-HWY_INLINE Floats Log2(Floats x) {
-  return AboveEdge(InDoubles<wide::Log2>(x), x, 0, -kInfinity);
+
+HWY_INLINE Floats ScaledLog(Floats x, double scale) {
+  const FloatMask tiny = x < Splat(0x1p-126F);
+  if (HWY_LIKELY(hn::AllTrue(kFloats, hn::AndNot(tiny, x < Splat(kInfinity)))))
+    return LogOfNormal(x, Splat(0), scale);
+  return AboveEdge(LogOfNormal(hn::IfThenElse(tiny, x * Splat(0x1p23F), x),
+                               hn::IfThenElseZero(tiny, Splat(23)), scale),
+                   x, 0, -kInfinity);
 }
-HWY_INLINE Floats Log10(Floats x) {
-  return AboveEdge(InDoubles<wide::Log10>(x), x, 0, -kInfinity);
-}
+
+HWY_INLINE Floats Log(Floats x) { return ScaledLog(x, 1); }
+HWY_INLINE Floats Log2(Floats x) { return ScaledLog(x, std::numbers::log2e); }
+HWY_INLINE Floats Log10(Floats x) { return ScaledLog(x, std::numbers::log10e); }
 HWY_INLINE Floats Log1p(Floats x) {
   return AboveEdge(IdentityNearZero(InDoubles<wide::Log1p>(x), x), x, -1,
                    -kInfinity);

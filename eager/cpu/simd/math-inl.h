@@ -25,13 +25,23 @@ HWY_INLINE Floats Polynomial(Floats x, float constant, Higher... higher) {
   }
 }
 
-// Min and Max treat NaN differently on each instruction set; these keep it.
+// These keep NaN. Of the Min and Max instructions, only x86's do: they give
+// their second operand.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+HWY_INLINE Floats AtMost(Floats x, float limit) {
+  return hn::Min(Splat(limit), x);
+}
+HWY_INLINE Floats AtLeast(Floats x, float limit) {
+  return hn::Max(Splat(limit), x);
+}
+#else
 HWY_INLINE Floats AtMost(Floats x, float limit) {
   return hn::IfThenElse(x > Splat(limit), Splat(limit), x);
 }
 HWY_INLINE Floats AtLeast(Floats x, float limit) {
   return hn::IfThenElse(x < Splat(limit), Splat(limit), x);
 }
+#endif
 
 using Ints = hn::Vec<hn::ScalableTag<std::int32_t>>;
 
@@ -111,7 +121,7 @@ HWY_INLINE Floats NormalCdf(Floats x) {
       Polynomial(t, 0.099745363F, 0.0995404124F, 0.095128879F, 0.0737616345F,
                  0.08166565F, 0.0218405612F, 0.0176365096F, 0.0596352331F,
                  -0.066144146F, 0.0171899032F);
-  const Floats tail = Exp(x * x * Splat(-0.5F)) * (t * p);
+  const Floats tail = ExpOfNonPositive(x * x * Splat(-0.5F)) * (t * p);
   return hn::IfThenElse(x < Splat(0), tail, Splat(1) - tail);
 }
 

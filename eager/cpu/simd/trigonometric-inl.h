@@ -10,7 +10,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "eager/cpu/simd/doubles-inl.h"
+#include "eager/cpu/simd/compensated-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE::math {
@@ -24,11 +24,10 @@ HWY_INLINE Doubles LessHalfTurns(Doubles x, Doubles turns) {
                        hn::NegMulAdd(turns, Splat(0x1.921fb54p+1), x));
 }
 
-// For |r| <= pi/2: 2.4e-11.
+// For |r| <= pi/2: 6.1e-9.
 HWY_INLINE Doubles SinNearZero(Doubles r) {
-  return r * Polynomial(r * r, 1, -0.16666666626138, 0.0083333311081258,
-                        -0.00019840868148649, 2.7525381302025e-06,
-                        -2.3888854279124e-08);
+  return r * Polynomial(r * r, 1, -0.16666659550542, 0.008333066248644,
+                        -0.00019809603070284, 2.6057809776352e-06);
 }
 
 HWY_INLINE Doubles Sin(Doubles x) {
@@ -62,30 +61,6 @@ HWY_INLINE Doubles Sinc(Doubles x) {
   return hn::Xor(SinNearZero((x - n.value) * pi), n.SignIfOdd()) / (x * pi);
 }
 
-// For |x| <= 1/2, given its square too: 2.8e-10.
-HWY_INLINE Doubles AsinNearZero(Doubles x, Doubles square) {
-  return x * Polynomial(square, 1, 0.16666659991281, 0.075005041858677,
-                        0.044516954780069, 0.031807722429605, 0.014438588182851,
-                        0.037516474850822);
-}
-
-// For x >= 0. Above 1/2, asin(x) = pi/2 - 2 asin(sqrt((1 - x) / 2)).
-HWY_INLINE Doubles Asin(Doubles x) {
-  const auto near_zero = x < Splat(0.5);
-  const Doubles square = hn::NegMulAdd(x, Splat(0.5), Splat(0.5));
-  const Doubles angle = AsinNearZero(
-      hn::IfThenElse(near_zero, x, hn::Sqrt(square)), hn::Min(x * x, square));
-  return hn::IfThenElse(
-      near_zero, angle,
-      hn::NegMulAdd(angle, Splat(2), Splat(std::numbers::pi / 2)));
-}
-
-// Near x = 1 this undoes the subtraction in Asin, for which there are bits to
-// spare.
-HWY_INLINE Doubles Acos(Doubles x) {
-  return Splat(std::numbers::pi / 2) - hn::CopySign(Asin(hn::Abs(x)), x);
-}
-
 // The angle of the point (x, y), for y >= 0. Not for two zeros or infinities.
 HWY_INLINE Doubles Atan2(Doubles y, Doubles x) {
   const Doubles run = hn::Abs(x);
@@ -102,8 +77,6 @@ HWY_INLINE Doubles Atan2(Doubles y, Doubles x) {
       hn::IfThenElse(steep, Splat(std::numbers::pi / 2) - flat, flat);
   return hn::IfThenElse(x < Splat(0), Splat(std::numbers::pi) - acute, acute);
 }
-
-HWY_INLINE Doubles Atan(Doubles x) { return Atan2(x, Splat(1)); }
 
 }  // namespace wide
 
@@ -130,12 +103,74 @@ HWY_INLINE Floats Sinc(Floats x) {
   return hn::IfThenElse(x == Splat(0), Splat(1), result);
 }
 
-HWY_INLINE Floats Asin(Floats x) {
-  return hn::CopySign(InDoubles<wide::Asin>(hn::Abs(x)), x);
+// A small angle, as `rough * (1 + excess)`.
+struct Angle {
+  // quarter_turns * pi/2 + factor * this
+  HWY_INLINE Floats From(Floats quarter_turns, Floats factor) const {
+    constexpr TwoParts kQuarterTurn(std::numbers::pi / 2);
+    return SumOfParts(
+        quarter_turns * Splat(kQuarterTurn.high), factor, rough,
+        Fused(factor * rough, excess, quarter_turns * Splat(kQuarterTurn.low)));
+  }
+
+  Floats rough;
+  Floats excess;
+};
+
+// asin(size), or where it is `steep`, asin(sqrt((1 - size) / 2)). The former is
+// pi/2 less twice the latter.
+HWY_INLINE Angle ReducedAsin(Floats size, FloatMask steep) {
+  const Floats square = hn::IfThenElse(
+      steep, hn::NegMulAdd(size, Splat(0.5F), Splat(0.5F)), size * size);
+  const Floats sine = hn::IfThenElse(steep, hn::Sqrt(square), size);
+  // The share that the root lost. Negating the bits gives about 1 / (2 square).
+  const Floats half_inverse = hn::BitCast(
+      kFloats, hn::Set(kInts, 0x7e731000) - hn::BitCast(kInts, square));
+  const Floats lost = hn::IfThenElseZero(
+      steep, Fused(hn::Neg(sine), sine, square) * half_inverse);
+  // asin(s) = s + s^3 * curve, for s <= 1/2: 4.9e-9.
+  const Floats curve =
+      FusedPolynomial(square, 0.166667521F, 0.0749531016F, 0.0454690196F,
+                      0.0241855029F, 0.042157013F);
+  return {sine, Fused(square, curve, lost)};
 }
-HWY_INLINE Floats Acos(Floats x) { return InDoubles<wide::Acos>(x); }
+
+HWY_INLINE Floats Asin(Floats x) {
+  const FloatMask steep = hn::Abs(x) > Splat(0.5F);
+  return hn::CopySign(ReducedAsin(hn::Abs(x), steep)
+                          .From(hn::IfThenElseZero(steep, Splat(1)),
+                                hn::IfThenElse(steep, Splat(-2), Splat(1))),
+                      x);
+}
+
+HWY_INLINE Floats Acos(Floats x) {
+  const FloatMask steep = hn::Abs(x) > Splat(0.5F);
+  const Floats sign = hn::CopySign(Splat(1), x);
+  return ReducedAsin(hn::Abs(x), steep)
+      .From(Splat(1) - hn::IfThenElseZero(steep, sign),
+            sign * hn::IfThenElse(steep, Splat(2), Splat(-1)));
+}
+
+// Above 1, atan(x) = pi/2 - atan(1 / x).
 HWY_INLINE Floats Atan(Floats x) {
-  return hn::CopySign(InDoubles<wide::Atan>(hn::Abs(x)), x);
+  // Past 2^30, the result rounds to pi/2.
+  const Floats size = AtMost(hn::Abs(x), 0x1p30F);
+  const FloatMask steep = size > Splat(1);
+  const Floats t = hn::IfThenElse(steep, Splat(1) / size, size);
+  const Floats square = t * t;
+  // The share that the division lost, times roughly the slope of atan.
+  const Floats lost = hn::IfThenElseZero(
+      steep, Fused(hn::Neg(t), size, Splat(1)) *
+                 hn::NegMulAdd(square, Splat(0.53F), Splat(1)));
+  // atan(t) = t + t^3 * curve, for t <= 1: 2.6e-9.
+  const Floats curve =
+      FusedPolynomial(square, -0.333332986F, 0.199985325F, -0.142640769F,
+                      0.109513417F, -0.0840103626F, 0.0579171032F,
+                      -0.0311382636F, 0.0108937267F, -0.00178902934F);
+  const Angle angle{t, Fused(square, curve, lost)};
+  return hn::CopySign(angle.From(hn::IfThenElseZero(steep, Splat(1)),
+                                 hn::IfThenElse(steep, Splat(-1), Splat(1))),
+                      x);
 }
 
 HWY_INLINE Floats Atan2(Floats y, Floats x) {
