@@ -58,4 +58,8 @@ void Prepare(const GatherArgs& args, Kernel& kernel) {
   PrepareGather(args, kernel);
 }
 
+void Prepare(const IndexSelectArgs& args, Kernel& kernel) {
+  PrepareGather(args, kernel);
+}
+
 }  // namespace infini::ops::cpu

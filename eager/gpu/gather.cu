@@ -50,4 +50,8 @@ void Prepare(const GatherArgs& args, Kernel& kernel) {
   PrepareGather(args, "gather: index", kernel);
 }
 
+void Prepare(const IndexSelectArgs& args, Kernel& kernel) {
+  PrepareGather(args, "index_select: index", kernel);
+}
+
 }  // namespace infini::ops::gpu

@@ -57,7 +57,7 @@ def test_an_output_left_off_is_made(x):
         (lambda x: ops.softmax(x, dim=3), IndexError, "softmax: .*3"),
         (lambda x: ops.gelu(x, "roughly"), ValueError, "gelu: .*roughly"),
         (lambda x: ops.cast(x, "float8"), ops.NotSupportedError, "cast: .*float8"),
-        (lambda x: ops.add(x, x, x, implementation_index=8), NotImplementedError, "add: .*8"),
+        (lambda x: ops.add(x, x, x, implementation_index=7), NotImplementedError, "add: .*7"),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(x, call, error, message):
