@@ -1,6 +1,7 @@
 """Makes a wheel that bundles oneTBB and Highway: `release_wheel.py BUILD_FOLDER OUTPUT_FOLDER`.
 
-It keeps the options that the build folder has, so nothing compiles again. Prints the wheel's path.
+It keeps the options that the build folder has, so nothing compiles again, but leaves out the
+PyTorch plug-in, which suits only one build of torch. Prints the wheel's path.
 """
 
 import shutil
@@ -47,6 +48,7 @@ def main(build: Path, output: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         options = ["--no-build-isolation", "--no-deps", "-C", f"build-dir={build.resolve()}"]
+        options += ["-C", "cmake.define.WITH_TORCH=OFF"]
         wheel = produce(scratch / "plain", "pip", "wheel", *options, ROOT, "--wheel-dir")
         repair = ["auditwheel", "repair", "--exclude", NOT_BUNDLED]
         wheel = produce(scratch / "bundled", *repair, add_licences(wheel, scratch), "--wheel-dir")
