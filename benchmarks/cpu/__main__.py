@@ -78,16 +78,17 @@ def _measure(
 def _measure_pooled(
     name: str, chosen: Contenders, setting: Setting, rounds: int
 ) -> dict[str, Figure | str]:
+    members = {key: (recipe[0], str(recipe[-1])) for key, recipe in chosen.items()}
     pools: Contenders = {}
-    for maker, set_up in chosen.values():
+    for maker, set_up in members.values():
         pools[maker] = (*pools.get(maker, (maker,)), set_up)
     with _started(name, pools, setting) as workers:
         for _ in _rounds(name, rounds):
-            for maker, set_up in chosen.values():
-                workers[maker].time([str(set_up)], time.monotonic() + _PATIENCE_SECONDS)
+            for maker, set_up in members.values():
+                workers[maker].time([set_up], time.monotonic() + _PATIENCE_SECONDS)
         return {
-            key: workers[maker].failure or Figure(workers[maker].median(str(set_up)), "")
-            for key, (maker, set_up) in chosen.items()
+            key: workers[maker].failure or Figure(workers[maker].median(set_up), "")
+            for key, (maker, set_up) in members.items()
         }
 
 

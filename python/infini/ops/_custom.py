@@ -120,7 +120,7 @@ class _Definition:
     def _copy_results(self, returned: list[Any], targets: list[Tensor]) -> None:
         sources = []
         for name, value, target in zip(self._results, returned, targets, strict=True):
-            value = value[...] if isinstance(value, np.generic) else value
+            value = np.asarray(value) if isinstance(value, np.generic) else value
             if not _core.is_tensor(value):
                 raise TypeError(
                     f"{self._name} returned a {type(value).__name__} as {name}, not a tensor"

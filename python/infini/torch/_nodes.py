@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch.fx import Node
@@ -13,7 +13,7 @@ from infini import ops
 from infini.torch._lowerings import DTYPES, LOWERINGS, VIEWS
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
-_SIZES = {
+_SIZES: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.sym_size.int: lambda x, dim: x.shape[dim],
     torch.ops.aten.sym_numel.default: lambda x: x.reshape(-1).shape[0],
 }

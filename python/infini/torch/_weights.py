@@ -51,7 +51,8 @@ class _Copy:
         matrix = aligned(parameter)
         self.constant = ops.constant(matrix) if form is Form.ROWS else ops.constant(matrix.T).T
         key = id(parameter), form
-        self._watch = weakref.ref(parameter, lambda _, drop=_copies.pop: drop(key, None))
+        drop = _copies.pop  # The module's names may be gone by the time a parameter is.
+        self._watch = weakref.ref(parameter, lambda _: drop(key, None))
 
     def __del__(self) -> None:
         for holder in self.holders:

@@ -72,7 +72,7 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
     return operand if isinstance(operand, Tensor) else ops.full((), operand, dtype)
 
 
-def as_operand(value: Operand, dtype: DType) -> Operand:
+def as_operand(value: Operand, dtype: DType) -> Tensor | float:
     """For where our operators take a number too."""
     if isinstance(value, ops.Extent):  # It is no operator's number, so count up to it.
         value = ops.sum(ops.full((value,), 1, ops.int64))
