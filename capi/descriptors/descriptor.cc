@@ -141,6 +141,22 @@ infiniStatus_t CheckThenRun(const Definition& definition,
   return INFINI_STATUS_SUCCESS;
 }
 
+infiniStatus_t CheckThenCreate(const Definition& definition,
+                               const InfiniopHandle& handle,
+                               InfiniopDescriptor** desc,
+                               const InfiniopTensorDescriptor& result,
+                               Inputs inputs) {
+  if (const auto status = Check(definition, result, inputs)) return status;
+  const Operator* op = FindOperator(definition.op);
+  if (op == nullptr) return INFINI_STATUS_NOT_IMPLEMENTED;
+  std::vector<Tensor> tensors;
+  for (const auto* input : inputs) tensors.push_back(LayoutOf(*input, handle));
+  tensors.push_back(LayoutOf(result, handle));
+  *desc = new InfiniopDescriptor{
+      definition, handle, {*op, ArgumentsOf(definition, *op, tensors)}};
+  return INFINI_STATUS_SUCCESS;
+}
+
 }  // namespace
 
 infiniStatus_t Create(const Definition& definition, infiniopHandle_t handle,
@@ -151,20 +167,12 @@ infiniStatus_t Create(const Definition& definition, infiniopHandle_t handle,
       HasNull(inputs)) {
     return INFINI_STATUS_NULL_POINTER;
   }
-  const auto create = [&] {
-    if (const auto status = Check(definition, *result, inputs)) return status;
-    const Operator* op = FindOperator(definition.op);
-    if (op == nullptr) return INFINI_STATUS_NOT_IMPLEMENTED;
-    std::vector<Tensor> tensors;
-    for (const auto* input : inputs)
-      tensors.push_back(LayoutOf(*input, *handle));
-    tensors.push_back(LayoutOf(*result, *handle));
-    *desc = new InfiniopDescriptor{
-        definition, *handle, {*op, ArgumentsOf(definition, *op, tensors)}};
-    return INFINI_STATUS_SUCCESS;
-  };
   // What Check leaves to refuse are strides that overflow or overlap.
-  return Guard(create, INFINI_STATUS_BAD_TENSOR_STRIDES);
+  return Guard(
+      [&] {
+        return CheckThenCreate(definition, *handle, desc, *result, inputs);
+      },
+      INFINI_STATUS_BAD_TENSOR_STRIDES);
 }
 
 infiniStatus_t GetWorkspaceSize(const InfiniopDescriptor* desc,

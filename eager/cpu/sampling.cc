@@ -164,7 +164,7 @@ struct Sampler {
     const float floor = FloorFor(request.top_k);
     const bool weighs_all = request.is_joint && request.top_p > 0;
     double total =
-        Weigh(weighs_all ? kNoFloor : floor, logits[best], request.scale);
+        Weigh(weighs_all ? FloorFor(0) : floor, logits[best], request.scale);
     Tokens tokens;
     if (request.top_k > 0) {
       tokens =

@@ -7,6 +7,7 @@
 #define EAGER_CPU_SIMD_EXPONENTIAL_INL_H_
 #endif
 
+#include <cmath>
 #include <numbers>
 
 #include "eager/cpu/simd/compensated-inl.h"
@@ -53,7 +54,7 @@ HWY_INLINE Doubles Expm1(Doubles x) {
 HWY_INLINE Doubles ScaledLog(Doubles x, double scale) {
   // x = power * m, with power = 2^exponent and m between sqrt(1/2) and sqrt(2).
   const Doubles moved = x * Splat(std::numbers::sqrt2);
-  const Doubles power = hn::And(moved, Splat(kInfinity));
+  const Doubles power = hn::And(moved, Splat(HUGE_VAL));
   const Doubles exponent =
       hn::Or(FromBits(hn::ShiftRight<52>(BitsOf(moved))), Splat(0x1p52)) -
       Splat(0x1p52 + 1023);
