@@ -3,10 +3,15 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include "infini/ops/export.h"
 
 namespace infini::ops {
+
+// `text` with escapes for its control characters, which could steer a terminal
+// or forge a line.
+INFINI_OPS_API std::string Printable(std::string_view text);
 
 // A refused call. Running out of memory is std::bad_alloc instead.
 class INFINI_OPS_API Error : public std::invalid_argument {
@@ -17,8 +22,9 @@ class INFINI_OPS_API Error : public std::invalid_argument {
     kOutOfRange,    // An index, in the arguments or in a tensor's data.
   };
 
+  // Messages quote names from users and files, so they are made printable.
   Error(Code code, const std::string& message)
-      : std::invalid_argument(message), code_(code) {}
+      : std::invalid_argument(Printable(message)), code_(code) {}
 
   Code code() const { return code_; }
 
