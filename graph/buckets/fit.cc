@@ -1,0 +1,142 @@
+#include "graph/buckets/fit.h"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "eager/refuse.h"
+#include "graph/buckets/padding_check.h"
+#include "graph/shapes/view_or_copy.h"
+
+namespace infini::ops::graph {
+namespace {
+
+// Past this many, all are forgotten, and checked again when they next come.
+constexpr std::size_t kMaxRemembered = 4096;
+
+std::vector<std::string> ExtentsOf(const Interface& interface) {
+  std::vector<std::string> extents;
+  for (const auto& [extent, size] : interface.captured)
+    extents.push_back(extent);
+  return extents;
+}
+
+// Null, with the reason in `obstacle`, if `real` cannot be padded to `size`.
+std::unique_ptr<Resized> TryToPad(const Recording& recording,
+                                  const Growth& growth, Resized& real,
+                                  std::size_t size, std::string& obstacle) {
+  Sizes sizes = real.sizes;
+  sizes[growth.extent] = size;
+  std::unique_ptr<Resized> padded;
+  try {
+    padded = std::make_unique<Resized>(recording, sizes);
+  } catch (const Error& error) {
+    obstacle = error.what();
+    return nullptr;
+  }
+  obstacle = FindObstacleToPadding(recording, growth, real, *padded);
+  return obstacle.empty() ? std::move(padded) : nullptr;
+}
+
+}  // namespace
+
+Fitter::Fitter(const Recording& recording, const Interface& interface,
+               Options options)
+    : recording_(recording),
+      interface_(interface),
+      options_(std::move(options)) {}
+
+Fitter::Fitter(const Recording& recording, const Interface& interface)
+    : Fitter(recording, interface, {ExtentsOf(interface)}) {}
+
+template <typename Value, typename Make>
+Value Fitter::Remember(std::map<Key, Value>& known, const Key& key,
+                       const Make& make) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = known.find(key); found != known.end())
+      return found->second;
+  }
+  Value value = make();  // Other sizes need not wait for it.
+  const std::lock_guard lock(mutex_);
+  if (known.size() == kMaxRemembered) known.clear();
+  known.emplace(key, value);
+  return value;
+}
+
+std::shared_ptr<const Fit> Fitter::Find(const Key& sizes) {
+  return Remember(fits_, sizes, [&] {
+    return std::make_shared<const Fit>(MakeFit(ToSizes(sizes)));
+  });
+}
+
+std::shared_ptr<const Fit> Fitter::Find(const Sizes& sizes) {
+  Key key;
+  for (const std::string& extent : options_.extents)
+    key.push_back(sizes.at(extent));
+  return Find(key);
+}
+
+bool Fitter::CanJoin(const Key& sizes, std::size_t rows) {
+  Key key = sizes;
+  key.push_back(rows);
+  return Remember(joins_, key, [&] { return CheckJoin(ToSizes(sizes), rows); });
+}
+
+Sizes Fitter::ToSizes(const Key& key) const {
+  Sizes sizes;
+  for (std::size_t i = 0; i < options_.extents.size(); ++i)
+    sizes[options_.extents[i]] = key[i];
+  return sizes;
+}
+
+Fit Fitter::MakeFit(const Sizes& sizes) const {
+  auto resized = std::make_unique<Resized>(recording_, sizes);
+  RequireSameAliasing(recording_, resized->resizer, resized->program);
+  Fit fit;
+  fit.sizes = sizes;
+  for (const View& result : resized->program.results)
+    fit.output_shapes.emplace_back(result.layout.shape());
+
+  // One extent after the other, and the batch last, as a batcher does it.
+  std::vector<std::string> order = ExtentsOf(interface_);
+  std::erase(order, interface_.batch_extent);
+  if (options_.pads_batch && !interface_.batch_extent.empty())
+    order.push_back(interface_.batch_extent);
+  for (const std::string& extent : order) {
+    const std::size_t bucket = interface_.BucketOf(extent, sizes.at(extent));
+    if (bucket == sizes.at(extent)) continue;
+    Growth growth{extent, extent == interface_.batch_extent};
+    if (options_.lengths.contains(extent))
+      growth.lengths = options_.lengths.at(extent);
+    std::string obstacle;
+    if (auto padded = TryToPad(recording_, growth, *resized, bucket, obstacle)) {
+      resized = std::move(padded);
+    } else {
+      fit.obstacles[extent] = obstacle;
+    }
+  }
+  fit.padded = resized->sizes;
+  return fit;
+}
+
+bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
+  const std::string& batch = interface_.batch_extent;
+  if (sizes.at(batch) == 0) return false;
+  Resized alone(recording_, sizes);
+  std::string obstacle;
+  const auto joined = TryToPad(recording_, {batch, true}, alone, rows, obstacle);
+  if (joined == nullptr) return false;
+  // The outputs' axes were named at the examples.
+  for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
+    const std::vector<Port::Axis>& axes = interface_.outputs[i].axes;
+    for (std::size_t j = 0; j < axes.size(); ++j) {
+      const bool grows = alone.program.results[i].layout.shape()[j] !=
+                         joined->program.results[i].layout.shape()[j];
+      if (grows != (axes[j].extent == batch)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,67 @@
+// How a graph runs at the sizes that it is really given.
+#ifndef GRAPH_BUCKETS_FIT_H_
+#define GRAPH_BUCKETS_FIT_H_
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/buckets/interface.h"
+#include "runtime/fork.h"
+
+namespace infini::ops::graph {
+
+struct Fit {
+  Sizes sizes;
+  Sizes padded;  // The sizes of the exec that runs them.
+  std::vector<Tensor::Shape> output_shapes;
+  // For each extent that is short of its bucket, why it is not padded.
+  std::map<std::string, std::string> obstacles;
+};
+
+// Checks each combination of sizes once. Thread-safe.
+class Fitter {
+ public:
+  // A size for each extent, in the order of `Options::extents`.
+  using Key = SmallVector<std::size_t>;
+
+  struct Options {
+    std::vector<std::string> extents;
+    bool pads_batch = true;
+    // For an extent, the inputs that are filled with its real size.
+    std::map<std::string, std::vector<std::size_t>> lengths = {};
+  };
+
+  Fitter(const Recording& recording, const Interface& interface,
+         Options options);
+  Fitter(const Recording& recording, const Interface& interface);
+
+  // Refuses sizes that the graph cannot take unpadded.
+  std::shared_ptr<const Fit> Find(const Key& sizes);
+  std::shared_ptr<const Fit> Find(const Sizes& sizes);
+
+  // Whether a request of `sizes` gets the same outputs, along the axes that are
+  // named for the batch, as any part of a batch of `rows`.
+  bool CanJoin(const Key& sizes, std::size_t rows);
+
+ private:
+  template <typename Value, typename Make>
+  Value Remember(std::map<Key, Value>& known, const Key& key, const Make& make);
+  Sizes ToSizes(const Key& key) const;
+  Fit MakeFit(const Sizes& sizes) const;
+  bool CheckJoin(const Sizes& sizes, std::size_t rows) const;
+
+  const Recording& recording_;
+  const Interface& interface_;
+  const Options options_;
+
+  rt::ForkSafeMutex mutex_;
+  std::map<Key, std::shared_ptr<const Fit>> fits_;
+  std::map<Key, bool> joins_;
+};
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_BUCKETS_FIT_H_

@@ -1,0 +1,201 @@
+#include "graph/buckets/pad_value.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+#include "eager/numbers.h"
+#include "graph/traits.h"
+#include "infini/ops/error.h"
+
+namespace infini::ops::graph {
+namespace {
+
+using Kind = PadValue::Kind;
+
+bool IsOneOf(const Node& node, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, std::string_view(node.op->name)) > 0;
+}
+
+// A node with the values of its operands.
+class Operands {
+ public:
+  Operands(const Node& node, const std::vector<PadValue>& values)
+      : node_(node), values_(values) {}
+
+  // The tensor or the number that is the parameter `name`.
+  PadValue operator[](std::string_view name) const {
+    if (const Access* access = FindAccess(node_, name))
+      return values_[access - node_.accesses.data()];
+    const Scalar* number = FindAttribute<Scalar>(node_, name);
+    return number != nullptr ? PadValue{Kind::kNumber, *number} : PadValue{};
+  }
+
+  template <typename Predicate>
+  bool AllInputs(const Predicate& holds) const {
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      if (Reads(node_.accesses[i].role) && !holds(values_[i])) return false;
+    }
+    return std::ranges::all_of(node_.attributes, [&](const Attribute& each) {
+      const Scalar* number = std::get_if<Scalar>(&each);
+      return number == nullptr || holds(PadValue{Kind::kNumber, *number});
+    });
+  }
+
+  // Runs the operator on one element. `stand_in` gives the inputs that are not
+  // numbers.
+  template <typename StandIn>
+  PadValue Evaluate(const StandIn& stand_in) const {
+    std::vector<Element> elements(values_.size());
+    std::size_t next = 0;
+    const NodeArguments arguments(node_, [&](const View& view) {
+      const DataType dtype = view.layout.dtype();
+      const PadValue& value = values_[next];
+      elements[next] = Element::Of(
+          value.is_number() ? value.number : stand_in(value, dtype), dtype);
+      return Tensor(elements[next++].bytes, Tensor::Shape{1}, dtype);
+    });
+    try {
+      Invoke(Handle(), Config(), *node_.op, arguments.get());
+    } catch (const Error&) {
+      return {};
+    }
+    const auto result =
+        std::ranges::find(node_.accesses, Role::kResult, &Access::role);
+    return PadValue::Read(elements[result - node_.accesses.begin()].bytes,
+                          result->view.layout.dtype());
+  }
+
+  PadValue Evaluate() const {
+    return Evaluate([](const PadValue&, DataType) { return Scalar(1); });
+  }
+
+ private:
+  const Node& node_;
+  const std::vector<PadValue>& values_;
+};
+
+// Whether the operands that are numbers decide the result by themselves.
+bool IsDecided(const Node& node, const Operands& operands) {
+  if (operands.AllInputs(std::mem_fn(&PadValue::is_number))) return true;
+  const PadValue a = operands["input"];
+  const PadValue b = operands["other"];
+  const PadValue& number = a.is_number() ? a : b;
+  const PadValue& other = a.is_number() ? b : a;
+  if (!number.is_number()) return false;
+  if (IsOneOf(node, {"mul"})) return number.Is(0) && other.IsFinite();
+  if (IsOneOf(node, {"div"})) return a.Is(0) && b.kind == Kind::kReal;
+  if (IsOneOf(node, {"add", "sub"}))
+    return !number.IsFinite() && other.IsFinite();
+  if (IsOneOf(node, {"logical_and", "bitwise_and"})) return number.Is(0);
+  return IsOneOf(node, {"logical_or"}) && !number.Is(0);
+}
+
+// `where` and `masked_fill` give one of two operands.
+PadValue Choose(const Operands& operands, const PadValue& condition,
+                const PadValue& if_true, const PadValue& if_false) {
+  if (!condition.is_number()) return Either(if_true, if_false).Loosened();
+  const PadValue& chosen = condition.Is(0) ? if_false : if_true;
+  return chosen.is_number() ? operands.Evaluate() : chosen.Loosened();
+}
+
+// Such as `positions < length`, if all the positions lie on one side.
+std::optional<PadValue> CompareWithBound(const Operands& operands) {
+  const PadValue a = operands["input"];
+  const PadValue b = operands["other"];
+  if (!(a.kind == Kind::kAtLeast && b.is_number()) &&
+      !(b.kind == Kind::kAtLeast && a.is_number()))
+    return std::nullopt;
+  const PadValue lowest = operands.Evaluate(
+      [](const PadValue& value, DataType) { return value.number; });
+  return Either(lowest, operands.Evaluate([](const PadValue&, DataType dtype) {
+    return HighestOf(dtype);
+  }));
+}
+
+// Whether finite operands give a finite result, short of an overflow.
+bool StaysFinite(const Node& node, const Operands& operands) {
+  if (IsOneOf(node, {"div"})) {
+    const PadValue divisor = operands["other"];
+    return divisor.is_number() ? !divisor.Is(0) : divisor.kind == Kind::kReal;
+  }
+  if (IsOneOf(node, {"pow"})) return operands["exponent"].Is(2);
+  return IsMove(node) ||
+         IsOneOf(node, {"abs", "add", "clamp", "cos", "erf", "gelu",
+                        "hardsigmoid", "hardswish", "maximum", "minimum", "mul",
+                        "neg", "relu", "sigmoid", "silu", "sin", "square",
+                        "sub", "swiglu", "tanh"});
+}
+
+template <bool kHighest>
+Scalar ExtremeOf(DataType dtype) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  Scalar extreme = kHighest ? kInfinity : -kInfinity;
+  rt::VisitDataType(dtype, [&]<typename T>(T) {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (std::is_integral_v<T>)
+      extreme = kHighest ? Limits::max() : Limits::lowest();
+  });
+  return extreme;
+}
+
+}  // namespace
+
+PadValue PadValue::Of(const Scalar& number, DataType dtype) {
+  return Read(Element::Of(number, dtype).bytes, dtype);
+}
+
+PadValue PadValue::Read(const void* element, DataType dtype) {
+  PadValue value{Kind::kNumber};
+  rt::VisitDataType(dtype, [&]<typename T>(T stored) {
+    std::memcpy(&stored, element, sizeof(T));
+    if constexpr (std::is_integral_v<T>) {
+      value.number = stored;
+    } else {
+      value.number = ConvertNumber<double>(stored);
+    }
+  });
+  return value;
+}
+
+bool PadValue::IsFinite() const {
+  return is_number() ? std::isfinite(number.ToDouble())
+                     : kind != Kind::kUnknown;
+}
+
+PadValue Either(const PadValue& a, const PadValue& b) {
+  if (a.kind == b.kind && a.number == b.number) return a;
+  return {a.IsFinite() && b.IsFinite() ? Kind::kFinite : Kind::kUnknown};
+}
+
+Scalar LowestOf(DataType dtype) { return ExtremeOf<false>(dtype); }
+Scalar HighestOf(DataType dtype) { return ExtremeOf<true>(dtype); }
+
+PadValue MapPadValues(const Node& node, const std::vector<PadValue>& values) {
+  const Operands operands(node, values);
+  if (IsDecided(node, operands)) return operands.Evaluate();
+  if (IsOneOf(node, {"where"})) {
+    return Choose(operands, operands["condition"], operands["input"],
+                  operands["other"]);
+  }
+  if (IsOneOf(node, {"masked_fill"})) {
+    return Choose(operands, operands["mask"], operands["value"],
+                  operands["input"]);
+  }
+  if (IsOneOf(node, {"lt", "le", "gt", "ge"})) {
+    if (const auto result = CompareWithBound(operands)) return *result;
+  }
+  const bool is_finite =
+      !rt::IsFloat(ResultOf(node).layout.dtype()) ||
+      (StaysFinite(node, operands) &&
+       operands.AllInputs(std::mem_fn(&PadValue::IsFinite)));
+  return {is_finite ? Kind::kFinite : Kind::kUnknown};
+}
+
+}  // namespace infini::ops::graph

@@ -1,0 +1,52 @@
+// What is known of the values that padding holds, and how elementwise operators
+// change them.
+#ifndef GRAPH_BUCKETS_PAD_VALUE_H_
+#define GRAPH_BUCKETS_PAD_VALUE_H_
+
+#include <vector>
+
+#include "graph/program.h"
+#include "infini/ops/scalar.h"
+
+namespace infini::ops::graph {
+
+struct PadValue {
+  enum class Kind {
+    kUnknown,  // May be NaN, which even a weight of zero does not hide.
+    kFinite,
+    kReal,     // Repeats a real element, which is taken to be finite.
+    kAtLeast,  // `number` or more, as the rest of a table of positions is.
+    kNumber,
+  };
+
+  // `number` as `dtype` holds it.
+  static PadValue Of(const Scalar& number, DataType dtype);
+  static PadValue Read(const void* element, DataType dtype);
+
+  bool is_number() const { return kind == Kind::kNumber; }
+  bool Is(double value) const {
+    return is_number() && number.ToDouble() == value;
+  }
+  bool IsFinite() const;
+  // Keeps only whether it is finite.
+  PadValue Loosened() const {
+    return {IsFinite() ? Kind::kFinite : Kind::kUnknown};
+  }
+
+  Kind kind = Kind::kUnknown;
+  Scalar number = 0;
+};
+
+// What holds for both.
+PadValue Either(const PadValue& a, const PadValue& b);
+
+// The smallest and the largest value of `dtype`: infinities for floats.
+Scalar LowestOf(DataType dtype);
+Scalar HighestOf(DataType dtype);
+
+// The result of an elementwise node, given a value for each of its accesses.
+PadValue MapPadValues(const Node& node, const std::vector<PadValue>& operands);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_BUCKETS_PAD_VALUE_H_

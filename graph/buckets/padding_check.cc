@@ -1,0 +1,283 @@
+#include "graph/buckets/padding_check.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "eager/refuse.h"
+#include "graph/buckets/pad_rules.h"
+#include "graph/traits.h"
+
+namespace infini::ops::graph {
+namespace {
+
+// Follows the padding from the inputs to the outputs.
+class PaddingTracker {
+ public:
+  PaddingTracker(const Recording& recording, const Growth& growth,
+                 Resized& real, Resized& padded)
+      : recording_(recording),
+        growth_(growth),
+        real_(real),
+        padded_(padded),
+        size_{real.sizes.at(growth.extent), padded.sizes.at(growth.extent)} {}
+
+  void AddInput(std::size_t index) {
+    const NamedView& input = recording_.shaping.inputs[index];
+    const DataType dtype = input.view.layout.dtype();
+    PaddedView view = Fresh(input.view);
+    for (PaddedAxis& axis : view.axes) {
+      if (!axis.is_padded()) continue;
+      axis.runs = 1;
+      // Without a filler, the last row is repeated.
+      axis.pad = input.filler ? PadValue::Of(*input.filler, dtype)
+                              : PadValue{PadValue::Kind::kFinite};
+    }
+    if (std::ranges::count(growth_.lengths, index) > 0)
+      view.value = PadValue::Of(size_.real, dtype);
+    Replace(input.view, std::move(view));
+  }
+
+  void Follow(std::size_t index) {
+    const Node& node = recording_.program.nodes[index];
+    std::vector<PaddedView> views;
+    views.reserve(node.accesses.size());
+    for (const Access& access : node.accesses) {
+      views.push_back(Reads(access.role) ? Read(access.view)
+                                         : Fresh(access.view));
+    }
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
+    }
+    FollowNode(real_.program.nodes[index], views, growth_.by_rows);
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      if (Writes(node.accesses[i].role))
+        Write(node, node.accesses[i].view, std::move(views[i]));
+    }
+  }
+
+  // The real part of an output is cut from the start of each axis.
+  void CheckOutput(const View& output) {
+    const PaddedView view = Read(output);
+    CheckRows(view);
+    for (const PaddedAxis& axis : view.axes) {
+      if (!axis.is_padded()) continue;
+      if (growth_.by_rows && axis.real != size_.real)
+        Refuse("has no axis that is just the batch");
+      if (axis.runs > 1) Refuse("would have padding between its elements");
+    }
+  }
+
+ private:
+  // What is known of a buffer since it was last written.
+  struct Contents {
+    View whole;
+    PaddedView state;
+    bool counts_from_zero = false;  // As `arange` does.
+    std::unordered_map<std::size_t, PaddedView> derived = {};
+  };
+
+  Both<Tensor> LayoutsOf(const View& view) {
+    return {real_.resizer.Resize(view).layout,
+            padded_.resizer.Resize(view).layout};
+  }
+
+  PaddedView Fresh(const View& view) { return PaddedView(LayoutsOf(view)); }
+
+  // Null unless `view` is made again from its source at each size.
+  const Derivation* DerivationOf(const View& view) const {
+    if (view.derivation == View::kNotDerived) return nullptr;
+    const Derivation& step = recording_.shaping.derivations[view.derivation];
+    return IsSameLayout(view.layout, step.result.layout) ? &step : nullptr;
+  }
+
+  const View& RootOf(const View& view) const {
+    const View* root = &view;
+    while (const Derivation* step = DerivationOf(*root)) root = &step->source;
+    return *root;
+  }
+
+  // The elements of a constant, if they can be read here.
+  const std::byte* FindConstant(const View& view) const {
+    const Buffer& buffer = recording_.program.buffers[view.buffer];
+    if (growth_.by_rows || buffer.kind != Buffer::Kind::kConstant ||
+        buffer.device != Device())
+      return nullptr;
+    return reinterpret_cast<const std::byte*>(
+        recording_.bindings[view.buffer].address);
+  }
+
+  Contents& ContentsOf(const View& root) {
+    const auto known = contents_.find(root.buffer);
+    if (known != contents_.end()) return known->second;
+    PaddedView view = Fresh(root);
+    // A buffer that is padded, and not yet written, holds anything.
+    if (view.CountPaddedAxes() > 0) view.value = {};
+    if (const std::byte* base = FindConstant(root);
+        base != nullptr && root.layout.numel() == 1)
+      view.value = PadValue::Read(base + root.offset(), root.layout.dtype());
+    return Replace(root, std::move(view));
+  }
+
+  Contents& Replace(const View& root, PaddedView view) {
+    contents_.erase(root.buffer);
+    return contents_.emplace(root.buffer, Contents{root, std::move(view)})
+        .first->second;
+  }
+
+  PaddedView Read(const View& view) {
+    const View& root = RootOf(view);
+    Contents& contents = ContentsOf(root);
+    // Only a buffer that keeps its size can be seen through several roots.
+    PaddedView state = IsSameLayout(root.layout, contents.whole.layout)
+                           ? contents.state
+                           : Fresh(root);
+    // From the root down, since a chain of views can be long.
+    std::vector<const View*> chain;
+    for (const View* next = &view; next != &root;
+         next = &DerivationOf(*next)->source) {
+      const auto known = contents.derived.find(next->derivation);
+      if (known != contents.derived.end()) {
+        state = known->second;
+        break;
+      }
+      chain.push_back(next);
+    }
+    for (; !chain.empty(); chain.pop_back()) {
+      state = Step(state, *DerivationOf(*chain.back()), contents);
+      contents.derived.emplace(chain.back()->derivation, state);
+    }
+    return state;
+  }
+
+  PaddedView Step(const PaddedView& source, const Derivation& step,
+                  const Contents& contents) {
+    const Both<Tensor> layouts = LayoutsOf(step.result);
+    PaddedView view = Derive(source, step.kind,
+                             {real_.resizer.EvaluateAll(step.arguments),
+                              padded_.resizer.EvaluateAll(step.arguments)},
+                             layouts, growth_.by_rows);
+    CheckRows(view);
+    const auto axis = std::ranges::find_if(view.axes, &PaddedAxis::is_padded);
+    if (step.kind == ViewKind::kSlice && source.CountPaddedAxes() == 0 &&
+        axis != view.axes.end() && axis->padded == layouts.padded.numel()) {
+      const Tensor rest =
+          Slice(layouts.padded, axis - view.axes.begin(),
+                static_cast<std::int64_t>(axis->real), INT64_MAX);
+      if (const auto least = FindLeast(step.result, rest, contents))
+        axis->pad = {PadValue::Kind::kAtLeast, *least};
+    }
+    return view;
+  }
+
+  // The least of `rest`, a line of integers in the table that `view` lies in.
+  std::optional<std::int64_t> FindLeast(const View& view, const Tensor& rest,
+                                        const Contents& contents) const {
+    const std::byte* base = FindConstant(view);
+    const bool counts_up =
+        contents.counts_from_zero && rest.dtype() == contents.whole.layout.dtype();
+    if (!rt::IsInteger(rest.dtype()) || rest.element_size() < 4 ||
+        (base == nullptr && !counts_up))
+      return std::nullopt;
+    const ByteRange range = RangeOf(rest);
+    if (counts_up) return range.begin / rest.element_size();
+    double least = INT32_MAX;
+    for (std::size_t at = range.begin; at < range.end; at += rest.element_size()) {
+      least = std::min(
+          least, PadValue::Read(base + at, rest.dtype()).number.ToDouble());
+    }
+    if (least < 0) return std::nullopt;
+    return static_cast<std::int64_t>(least);
+  }
+
+  void Write(const Node& node, const View& to, PaddedView written) {
+    const View& root = RootOf(to);
+    const Buffer& buffer = recording_.program.buffers[to.buffer];
+    if (&root == &to && to.layout.footprint().dense &&
+        to.range().size() == buffer.bytes) {
+      Replace(to, std::move(written)).counts_from_zero = CountsFromZero(node);
+      return;
+    }
+
+    PaddedView state = ContentsOf(root).state;
+    const View whole = ContentsOf(root).whole;
+    state.StopRepeating();
+    state.value = {PadValue::Kind::kReal};
+    Replace(whole, state);
+    const PaddedView target = Read(to);
+    if (target.covers_real) Refuse("would write padding over real elements");
+    for (std::size_t i = 0; i < target.axes.size(); ++i) {
+      if (!target.axes[i].is_padded()) continue;
+      if (!target.axes[i].LinesUpWith(written.axes[i]))
+        Refuse("lines rows up with other rows");
+      for (PaddedAxis& axis : state.axes)
+        axis.pad = Either(axis.pad, written.PadAlong(i));
+    }
+    Replace(whole, std::move(state));
+  }
+
+  static bool CountsFromZero(const Node& node) {
+    return node.op->name == std::string_view("arange") &&
+           FindAttribute<Scalar>(node, "start")->ToDouble() == 0 &&
+           FindAttribute<Scalar>(node, "step")->ToDouble() == 1;
+  }
+
+  // Every row must have an equal share of one axis.
+  void CheckRows(const PaddedView& view) const {
+    if (!growth_.by_rows) return;
+    if (view.CountPaddedAxes() > 1) Refuse("pairs each row with every other");
+    for (const PaddedAxis& axis : view.axes) {
+      if (!axis.is_padded()) continue;
+      const std::size_t share = axis.real / size_.real;
+      if (share * size_.real != axis.real || share * size_.padded != axis.padded ||
+          (axis.runs > 1 && share % axis.runs != 0))
+        Refuse("has an axis that grows with the batch, but not row by row");
+    }
+  }
+
+  const Recording& recording_;
+  const Growth& growth_;
+  Resized& real_;
+  Resized& padded_;
+  const Both<std::size_t> size_;
+  std::unordered_map<BufferId, Contents> contents_;
+};
+
+}  // namespace
+
+std::string FindObstacleToPadding(const Recording& recording,
+                                  const Growth& growth, Resized& real,
+                                  Resized& padded) {
+  const Shaping& shaping = recording.shaping;
+  PaddingTracker tracker(recording, growth, real, padded);
+  const Node* node = nullptr;
+  const NamedView* port = nullptr;
+  try {
+    for (std::size_t i = 0; i < shaping.inputs.size(); ++i) {
+      port = &shaping.inputs[i];
+      tracker.AddInput(i);
+    }
+    for (std::size_t i = 0; i < recording.program.nodes.size(); ++i) {
+      node = &recording.program.nodes[i];
+      tracker.Follow(i);
+    }
+    node = nullptr;
+    // What is written to an input is copied back as an output is.
+    for (const auto* ports : {&shaping.outputs, &shaping.inputs}) {
+      for (const NamedView& each : *ports) {
+        port = &each;
+        tracker.CheckOutput(each.view);
+      }
+    }
+  } catch (const Error& error) {
+    if (node != nullptr)
+      return ToText(node->op->name, " (call ", node->call, ") ", error.what());
+    return ToText("'", port->name, "' ", error.what());
+  }
+  return {};
+}
+
+}  // namespace infini::ops::graph

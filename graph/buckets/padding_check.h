@@ -1,0 +1,44 @@
+#ifndef GRAPH_BUCKETS_PADDING_CHECK_H_
+#define GRAPH_BUCKETS_PADDING_CHECK_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "graph/buckets/padded_view.h"
+#include "graph/program.h"
+#include "graph/shapes/resizer.h"
+
+namespace infini::ops::graph {
+
+// A recording at some sizes. Refuses sizes that it cannot take.
+struct Resized {
+  Resized(const Recording& recording, const Sizes& sizes)
+      : sizes(sizes),
+        resizer(recording, sizes),
+        program(resizer.ResizeAll().program) {}
+
+  Sizes sizes;
+  Resizer resizer;
+  Program program;
+};
+
+struct Growth {
+  std::string extent;
+  // Whether the extent is the batch. What is added may then be other requests'
+  // rows, before the real ones as well as after them.
+  bool by_rows = false;
+  // The inputs of which every element is known to be the extent's real size.
+  std::vector<std::size_t> lengths = {};
+};
+
+// Compares a recording at two sizes of one extent. Says why the outputs at the
+// larger, cut to size, may differ from those at the smaller. Empty if they
+// cannot.
+std::string FindObstacleToPadding(const Recording& recording,
+                                  const Growth& growth, Resized& real,
+                                  Resized& padded);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_BUCKETS_PADDING_CHECK_H_
