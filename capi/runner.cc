@@ -29,27 +29,16 @@ std::optional<Sizes> SizesOf(const Runner& runner, Span<Tensor> inputs) {
   return sizes;
 }
 
-Tensor::Shape OutputShape(const Runner& runner, std::size_t index,
-                          const Sizes& sizes) {
-  Tensor::Shape shape;
-  for (const Port::Axis& axis : runner.outputs()[index].axes) {
-    const auto named = sizes.find(axis.extent);
-    // Only this needs a walk through the whole graph.
-    if (!axis.extent.empty() && named == sizes.end())
-      return runner.OutputShapesFor(sizes)[index];
-    shape.push_back(axis.extent.empty() ? axis.size : named->second);
-  }
-  return shape;
-}
-
 // Before the run, which may change states.
 void CheckDestinations(const Runner& runner, Span<Tensor> inputs,
                        Span<const Tensor*> destinations) {
   const std::optional<Sizes> sizes = SizesOf(runner, inputs);
-  for (std::size_t i = 0; sizes && i < destinations.size(); ++i) {
+  if (!sizes) return;
+  const std::vector<Tensor::Shape> shapes = runner.OutputShapesFor(*sizes);
+  for (std::size_t i = 0; i < destinations.size(); ++i) {
     if (destinations[i] == nullptr) continue;
     const Port& port = runner.outputs()[i];
-    RequireRoomFor(port.name.c_str(), OutputShape(runner, i, *sizes),
+    RequireRoomFor(port.name.c_str(), shapes[i],
                    port.dtype, port.device, *destinations[i]);
     for (std::size_t j = 0; j < i; ++j) {
       if (destinations[j] && MayOverlap(*destinations[i], *destinations[j])) {

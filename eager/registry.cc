@@ -11,6 +11,7 @@
 #include "eager/foreign.h"
 #include "eager/refuse.h"
 #include "infini/ops/custom.h"
+#include "infini/rt/fork.h"
 
 namespace infini::ops {
 namespace {
@@ -180,7 +181,7 @@ class Registry {
     for (const Operator* op : Operators()) by_name_[op->name] = op;
   }
 
-  std::mutex mutex_;
+  rt::ForkSafeMutex mutex_;
   std::unordered_map<std::string_view, const Operator*> by_name_;
   std::deque<CustomKernel> kernels_;
 };

@@ -1,6 +1,7 @@
 #include "graph/executable.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -418,6 +419,17 @@ void Executable::Replan(std::vector<Placement> placements) {
     if (kind != Buffer::Kind::kConstant && kind != Buffer::Kind::kTemporary)
       BindInPlan(id);
   }
+}
+
+void Executable::StartAfresh() {
+  std::construct_at(&arena_, std::make_shared<Arena>());
+  std::construct_at(&plan_);
+  std::construct_at(&placements_);
+  std::construct_at(&storages_);
+  moved_.clear();
+  is_moved_.assign(is_moved_.size(), false);
+  const DeviceScope scope(program().device);
+  Replan(GroupByOverlap(program().buffers, bindings_));
 }
 
 const Storage& Executable::BindArena() {

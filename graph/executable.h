@@ -74,15 +74,16 @@ class Executable {
   Program Compile(const std::vector<Placement>& placements,
                   Remarks& remarks) const;
   void Replan(std::vector<Placement> placements);
+  void StartAfresh();
   void BindInPlan(BufferId buffer);
   const Storage& BindArena();
 
   // It keeps the recorded tensors alive, so their addresses stay unique keys.
   const std::shared_ptr<const Recording> recording_;
   const GraphOptions options_;
-  const std::shared_ptr<Arena> arena_;
+  std::shared_ptr<Arena> arena_;
 
-  mutable TurnMutex mutex_;
+  mutable TurnMutex mutex_{[this] { StartAfresh(); }};
   std::vector<Binding> bindings_;
   std::vector<BufferId> moved_;  // Since the plan was last brought up to date.
   std::vector<bool> is_moved_;

@@ -129,6 +129,10 @@ OwnedTensor Capture::TakeView(const Tensor& tensor, ViewKind kind,
   return recorder_->TakeView(tensor, kind, arguments);
 }
 
+void Capture::NoteViewOrCopy(const Tensor& source, const Tensor& result) {
+  recorder_->NoteViewOrCopy(source, result);
+}
+
 void Capture::Invalidate(std::string_view reason) {
   recorder_->Invalidate(reason);
 }

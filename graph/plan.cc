@@ -10,7 +10,6 @@
 #include "graph/dependencies.h"
 #include "graph/inspect/names.h"
 #include "graph/lower.h"
-#include "graph/setup.h"
 #include "graph/traits.h"
 
 namespace infini::ops::graph {
@@ -54,8 +53,8 @@ Plan::Plan(const Program& program, const std::vector<const Storage*>& constants,
 void Plan::Fold(const Program& program,
                 const std::vector<const Storage*>& constants) {
   folded_ = RunSetup(program, constants);
-  for (BufferId id = 0; id < folded_.size(); ++id) {
-    if (folded_[id]) Bind(id, AddressOf(*folded_[id]));
+  for (BufferId id = 0; id < folded().size(); ++id) {
+    if (folded()[id]) Bind(id, AddressOf(*folded()[id]));
   }
 }
 

@@ -14,6 +14,7 @@
 #include "graph/native_replay.h"
 #include "graph/program.h"
 #include "graph/schedule.h"
+#include "graph/setup.h"
 #include "infini/graph.h"
 
 namespace infini::ops::graph {
@@ -53,7 +54,7 @@ class Plan {
   std::size_t live_bytes() const { return memory_.live_bytes; }
   // By buffer, with null for all but the folded ones; or empty.
   const std::vector<std::shared_ptr<Storage>>& folded() const {
-    return folded_;
+    return folded_.buffers;
   }
 
  private:
@@ -94,7 +95,7 @@ class Plan {
   std::deque<std::string> names_;
   std::vector<std::byte*> pointers_;
   std::vector<std::vector<Reference>> references_;  // By buffer.
-  std::vector<std::shared_ptr<Storage>> folded_;
+  Folded folded_;
   std::vector<BufferId> temporaries_;
   MemoryPlan memory_;  // First the buffers, then each kernel's workspace.
   Schedule schedule_;

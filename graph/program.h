@@ -35,6 +35,8 @@ struct Buffer {
   Device device;
   std::size_t alignment = 1;  // The largest element that views it.
   bool written = false;
+  // Whether it may hold something else at other sizes of the named extents.
+  bool follows_extent = false;
 
   bool is_callers() const {
     return kind == Kind::kBorrowed || kind == Kind::kParameter;

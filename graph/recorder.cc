@@ -8,6 +8,7 @@
 #include "eager/refuse.h"
 #include "eager/validate.h"
 #include "graph/coalesce.h"
+#include "graph/shapes/view_or_copy.h"
 #include "graph/stand_ins.h"
 #include "graph/stream_capture.h"
 #include "infini/graph.h"
@@ -258,6 +259,7 @@ std::shared_ptr<Recording> Recorder::End() {
     binding.address = raw.bindings[id].address - placements[id].offset;
     for (const auto& owner : raw.bindings[id].owners) AddOwner(binding, owner);
   }
+  DropHarmlessChoices(*merged);
   return merged;
 }
 

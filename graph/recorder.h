@@ -52,6 +52,7 @@ class Recorder final : public CallRecorder,
   std::vector<Extent> ShapeOf(const Tensor& tensor);
   OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
                        Span<Extent> arguments);
+  void NoteViewOrCopy(const Tensor& source, const Tensor& result);
 
   // Refuses if the capture was invalidated. Nothing can be recorded after it.
   std::shared_ptr<Recording> End();

@@ -5,13 +5,21 @@
 #include <vector>
 
 #include "graph/program.h"
+#include "graph/recipe.h"
 
 namespace infini::ops::graph {
 
-// Runs the program's set-up. Returns, by buffer, the memory of each folded one
-// that its nodes read. `constants` is as for a Plan.
-std::vector<std::shared_ptr<Storage>> RunSetup(
-    const Program& program, const std::vector<const Storage*>& constants);
+struct Folded {
+  // By buffer, the memory of each folded one that the nodes read; or empty.
+  std::vector<std::shared_ptr<Storage>> buffers;
+  // One for each call of the set-up. Other programs find the memory by them.
+  std::vector<std::shared_ptr<Recipe>> recipes;
+};
+
+// Runs as much of the program's set-up as no other program holds the results
+// of. `constants` is as for a Plan.
+Folded RunSetup(const Program& program,
+                const std::vector<const Storage*>& constants);
 
 }  // namespace infini::ops::graph
 

@@ -15,6 +15,13 @@ const Parameter& ParameterOf(const Node& node, const Access& access) {
   });
 }
 
+const Access* FindAccess(const Node& node, std::string_view name) {
+  for (const Access& access : node.accesses) {
+    if (ParameterOf(node, access).name == name) return &access;
+  }
+  return nullptr;
+}
+
 bool MayFail(const Node& node) {
   if (IsForeign(node) || IsCollective(node)) return true;
   return std::ranges::any_of(node.accesses, [&](const Access& access) {
@@ -37,6 +44,32 @@ bool WritesCallersMemory(const Program& program, const Node& node) {
     return Writes(access.role) &&
            program.buffers[access.view.buffer].is_callers();
   });
+}
+
+bool CanRunTwice(const Recording& recording) {
+  const Program& program = recording.program;
+  std::vector<bool> lasts(program.buffers.size());
+  for (BufferId id = 0; id < lasts.size(); ++id)
+    lasts[id] = program.buffers[id].kind == Buffer::Kind::kBorrowed;
+  for (const NamedView& output : recording.shaping.outputs) {
+    if (output.replaces_memory) lasts[output.view.buffer] = false;
+  }
+  std::vector<bool> was_read(lasts.size());
+  for (const Node& node : program.nodes) {
+    if (HasEffects(node)) return false;
+    // A write to the slots that a request names stores the same again.
+    const bool names_slots =
+        std::ranges::any_of(node.op->parameters, &Parameter::skips);
+    for (const Access& access : node.accesses) {
+      if (access.role == Role::kRead) was_read[access.view.buffer] = true;
+    }
+    for (const Access& access : node.accesses) {
+      const BufferId id = access.view.buffer;
+      if (Writes(access.role) && lasts[id] && (!names_slots || was_read[id]))
+        return false;
+    }
+  }
+  return true;
 }
 
 const View& ResultOf(const Node& node) {

@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <limits>
+#include <string_view>
+#include <variant>
 #include <vector>
 
 #include "graph/program.h"
@@ -12,6 +14,19 @@
 namespace infini::ops::graph {
 
 const Parameter& ParameterOf(const Node& node, const Access& access);
+
+// The tensor that is the parameter `name`, or null.
+const Access* FindAccess(const Node& node, std::string_view name);
+
+// The argument for the parameter `name`, or null if it is absent or no T.
+template <typename T>
+const T* FindAttribute(const Node& node, std::string_view name) {
+  for (std::size_t i = 0; i < node.attributes.size(); ++i) {
+    if (node.op->parameters[i].name == name)
+      return std::get_if<T>(&node.attributes[i]);
+  }
+  return nullptr;
+}
 
 // Whether a custom operator or a plug-in does its work.
 inline bool IsForeign(const Node& node) { return node.op->foreign != nullptr; }
@@ -31,6 +46,10 @@ bool HasEffects(const Node& node);
 bool RunsOnHost(const Node& node);
 
 bool WritesCallersMemory(const Program& program, const Node& node);
+
+// Whether a second run on the same inputs changes nothing more, and gives the
+// same outputs.
+bool CanRunTwice(const Recording& recording);
 
 // For a node with one result.
 const View& ResultOf(const Node& node);

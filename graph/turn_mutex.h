@@ -1,11 +1,12 @@
 #ifndef GRAPH_TURN_MUTEX_H_
 #define GRAPH_TURN_MUTEX_H_
 
-#include <atomic>
+#include <functional>
 #include <mutex>
-#include <thread>
+#include <utility>
 
 #include "eager/refuse.h"
+#include "infini/rt/fork.h"
 
 namespace infini::ops::graph {
 
@@ -14,25 +15,30 @@ namespace infini::ops::graph {
 // refused.
 class TurnMutex {
  public:
+  // `repair` runs in a child that was forked during another thread's turn. What
+  // that turn may have been changing must be replaced, not even destroyed.
+  explicit TurnMutex(std::function<void()> repair)
+      : repair_(std::move(repair)) {}
+
   void lock() {
-    const std::thread::id self = std::this_thread::get_id();
-    if (holder_.load(std::memory_order_relaxed) == self)
+    if (mutex_.IsHeldByThisThread())
       Refuse("a custom operator cannot use the graph that is calling it");
-    mutex_.lock();
-    holder_.store(self, std::memory_order_relaxed);
+    std::unique_lock lock(mutex_);
+    if (mutex_.interrupted()) {
+      repair_();
+      mutex_.MarkRepaired();
+    }
+    lock.release();
   }
 
-  void unlock() {
-    holder_.store({}, std::memory_order_relaxed);
-    mutex_.unlock();
-  }
+  void unlock() { mutex_.unlock(); }
 
   // Waits for the launch in progress, if there is one.
   void Wait() { const std::lock_guard lock(mutex_); }
 
  private:
-  std::mutex mutex_;
-  std::atomic<std::thread::id> holder_;
+  rt::ForkSafeMutex mutex_{rt::ForkSafeMutex::OnFork::kTakeOver};
+  std::function<void()> repair_;
 };
 
 }  // namespace infini::ops::graph

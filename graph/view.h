@@ -36,6 +36,10 @@ struct View {
   std::size_t derivation = kNotDerived;  // Its place in Shaping::derivations.
 };
 
+inline bool IsSameTensor(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && IsSameView(a, b);
+}
+
 }  // namespace infini::ops::graph
 
 #endif  // GRAPH_VIEW_H_

@@ -10,6 +10,7 @@
 #include "runtime/back_end.h"
 #include "runtime/capture.h"
 #include "runtime/guard.h"
+#include "infini/rt/fork.h"
 
 namespace infini::rt::runtime {
 namespace {
@@ -69,7 +70,7 @@ class CapturedEvents {
     std::weak_ptr<Recorder> recorder;
   };
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::unordered_map<Event, Entry> events_;
 };
 

@@ -11,13 +11,14 @@
 #include "infini/rt/recorder.h"
 #include "runtime/guard.h"
 #include "runtime/transfer_recorder.h"
+#include "infini/rt/fork.h"
 
 namespace infini::rt {
 namespace {
 
 // A table beside the streams, because a GPU's stream is the vendor's object.
 struct Captures {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::unordered_map<runtime::Stream, std::shared_ptr<Recorder>> by_stream;
 };
 

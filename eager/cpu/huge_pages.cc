@@ -8,6 +8,7 @@
 #include <new>
 
 #include "eager/allocation.h"
+#include "infini/rt/fork.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -18,12 +19,12 @@ constexpr std::size_t kSmallestMapped = std::size_t{64} << 10;
 constexpr std::size_t kRegionBytes = std::size_t{128} << 20;
 
 // What is left of the current region. Each allocation unmaps its own pages.
-std::mutex region_mutex;
 std::byte* region_next = nullptr;
 std::size_t region_left = 0;
 
 void* TakePages(std::size_t bytes) {
-  const std::lock_guard lock(region_mutex);
+  static auto* const mutex = new rt::ForkSafeMutex;  // May outlive main.
+  const std::lock_guard lock(*mutex);
   if (bytes > region_left) {
     const std::size_t size = std::max(bytes, kRegionBytes);
     void* region = mmap(nullptr, size, PROT_READ | PROT_WRITE,

@@ -220,8 +220,8 @@ def operator(
         family: If it shares its kernels, the header in `eager/` whose class of that name they take.
             Graphs can fuse a `"product"` and a `"norm"`, and leave a `"collective"` as it is.
         mixes: For inputs that may carry a batch: how many of their last axes the operator mixes, or
-            `"dim"` for that one axis. An axis that the result lacks need not count. All inputs of
-            an elementwise operator have 0.
+            `"dim"` for those that this argument names, or all if it names none. All inputs of an
+            elementwise operator have 0.
         skips: An input that, where it is negative, keeps that row from being written.
         seeds: An attribute that is picked at random if absent. Such a call cannot be recorded.
     """

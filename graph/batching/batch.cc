@@ -25,13 +25,27 @@ Batch::Batch(std::span<const std::shared_ptr<Queued>> requests)
   requests_.reserve(requests.size());
   for (const auto& request : requests)
     requests_.push_back(static_cast<Request*>(request.get()));
-  // The group's key has the bucket of every other extent.
+  // The group's key has the padded size of every other extent.
   sizes_ = requests.front()->group;
   sizes_[kBatch] = 0;
   for (Request* request : requests_) {
     request->first_row = sizes_[kBatch];
     sizes_[kBatch] += request->rows;
   }
+}
+
+bool Batch::CanRunAsOne() const {
+  if (requests_.size() == 1) return true;
+  // Effects happen once for each request, as they would without a batcher.
+  if (!signature_.can_rerun()) return false;
+  ExtentSizes alone = sizes_;
+  for (const Request* request : requests_) {
+    if (std::exchange(alone[kBatch], request->rows) == request->rows &&
+        request != requests_.front())
+      continue;
+    if (!signature_.CanJoin(alone, rows())) return false;
+  }
+  return true;
 }
 
 std::size_t Batch::CountElements() const {
@@ -50,8 +64,9 @@ std::size_t Batch::CountPaddedElements() const {
     std::size_t product = 1;
     for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
       const std::optional<std::size_t>& extent = source.axes[axis];
-      product *= extent ? signature_.BucketOf(*extent, sizes_[*extent])
-                        : port.axes[axis].size;
+      product *= extent == kBatch ? signature_.BucketOf(kBatch, rows())
+                 : extent         ? sizes_[*extent]
+                                  : port.axes[axis].size;
     }
     count += product;
   }
@@ -110,8 +125,12 @@ OwnedTensor Batch::Join(const Handle& handle, const Signature::Source& source,
   if (pads)
     functional::Fill(handle, {}, joined, port.filler.value_or(0), joined);
   for (const Request* request : requests_) {
-    request->inputs[source.index].CopyTo(handle,
-                                         request->PartOf(joined, source.axes));
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (const auto& extent = source.axes[axis])
+        shape[axis] = request->sizes[*extent];
+    }
+    request->inputs[source.index].CopyTo(
+        handle, request->PartOf(joined, source.axes, shape));
   }
   return joined;
 }

@@ -18,6 +18,8 @@ class Batch {
 
   const Runner& runner() const { return signature_.runner(); }
   std::size_t rows() const { return sizes_[kBatch]; }
+  // Whether each request gets what it would get alone.
+  bool CanRunAsOne() const;
   // Of the inputs: what the requests brought, and what the runner works on.
   std::size_t CountElements() const;
   std::size_t CountPaddedElements() const;

@@ -47,7 +47,8 @@ Ticket Batcher::Submit(const Handle& handle, const Endpoint& endpoint,
     Refuse("the request has ", request->rows, " rows, but max_batch is ",
            service_->options().max_batch);
   }
-  request->group = signature.GroupOf(request->sizes);
+  request->fit = signature.FitOf(request->sizes);
+  request->group = signature.GroupOf(*request->fit);
   request->inputs.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     request->inputs.emplace_back(handle, inputs[i], endpoint.inputs()[i]);

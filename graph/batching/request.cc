@@ -44,14 +44,11 @@ void StagedInput::CopyTo(const Handle& handle, const Tensor& to) const {
                    to);
 }
 
-Tensor Request::PartOf(const Tensor& joined, const AxisExtents& axes) const {
-  Tensor::Shape shape(joined.shape());
+Tensor Request::PartOf(const Tensor& joined, const AxisExtents& axes,
+                       Tensor::ShapeView shape) const {
   Tensor::Stride offset = 0;
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    const std::optional<std::size_t>& extent = axes[axis];
-    if (!extent) continue;
-    shape[axis] = sizes[*extent];
-    if (*extent == kBatch)
+    if (axes[axis] == kBatch)
       offset = static_cast<Tensor::Stride>(first_row) * joined.strides()[axis];
   }
   return joined.Restride(shape, joined.strides(), offset);
@@ -89,7 +86,8 @@ void RequireSuccess(const batching::Request& ended) {
 // The reader takes the view, which spares the one thread that runs batches.
 OwnedTensor OutputOf(const batching::Request& request, std::size_t index) {
   return OwnedTensor(request.PartOf((*request.batch_outputs)[index],
-                                    request.signature->output_axes()[index]));
+                                    request.signature->output_axes()[index],
+ request.fit->output_shapes[index]));
 }
 
 }  // namespace

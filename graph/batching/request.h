@@ -39,12 +39,14 @@ class StagedInput {
 // Whoever takes a request out of the queue owns its end, and so is alone in
 // writing to it.
 struct Request : Queued {
-  // Its own rows and lengths of an input or an output of its batch.
-  Tensor PartOf(const Tensor& joined, const AxisExtents& axes) const;
+  // Its own part, of that `shape`, of an input or an output of its batch.
+  Tensor PartOf(const Tensor& joined, const AxisExtents& axes,
+                Tensor::ShapeView shape) const;
 
   std::shared_ptr<const Signature> signature;
   std::shared_ptr<Service> service;
   ExtentSizes sizes;
+  std::shared_ptr<const graph::Fit> fit;
   std::vector<StagedInput> inputs;
   std::function<void(const Ticket&)> on_end;
 

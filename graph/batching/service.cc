@@ -1,24 +1,17 @@
 #include "graph/batching/service.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <atomic>
 #include <new>
 #include <utility>
 
 #include "eager/refuse.h"
-#include "graph/batching/batch.h"
 #include "graph/batching/streams.h"
+#include "infini/rt/fork.h"
 
 namespace infini::ops::batching {
 namespace {
 
 using State = Ticket::State;
-
-std::atomic<unsigned> fork_count = 0;
-[[maybe_unused]] const int kForkHandler =
-    pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
 
 thread_local const Service* served = nullptr;
 
@@ -58,7 +51,7 @@ std::shared_ptr<Service> Service::Start(const BatcherOptions& options) {
 }
 
 Service::Service(const BatcherOptions& options)
-    : options_(options), fork_count_(fork_count), policy_(options) {
+    : options_(options), fork_count_(rt::ForkCount()), policy_(options) {
   if (options.max_batch == 0) Refuse("max_batch must be at least 1");
   if (options.max_queue == 0) Refuse("max_queue must be at least 1");
   if (options.max_delay < Duration::zero())
@@ -132,7 +125,7 @@ void Service::Join() {
 
 bool Service::IsOwnThread() const { return served == this; }
 
-bool Service::IsInherited() const { return fork_count_ != fork_count; }
+bool Service::IsInherited() const { return fork_count_ != rt::ForkCount(); }
 
 void Service::RequireThisProcess() const {
   if (IsInherited())
@@ -209,15 +202,19 @@ void Service::ShedOldest(Lock& lock) {
 
 void Service::RunOrHalve(Requests requests, bool is_rerun) {
   std::exception_ptr error;
+  bool has_run = false;
   try {
-    Run(requests, is_rerun);
+    const Batch batch(requests);
+    has_run = batch.CanRunAsOne();
+    if (has_run) Run(batch, is_rerun);
   } catch (...) {
     error = std::current_exception();
   }
-  if (error && requests.size() > 1) {
+  if ((error || !has_run) && requests.size() > 1) {
     // Nothing says whose data was at fault, so search for it.
-    RunOrHalve(requests.first(requests.size() / 2), true);
-    RunOrHalve(requests.subspan(requests.size() / 2), true);
+    is_rerun |= has_run;
+    RunOrHalve(requests.first(requests.size() / 2), is_rerun);
+    RunOrHalve(requests.subspan(requests.size() / 2), is_rerun);
     return;
   }
   {
@@ -233,8 +230,7 @@ void Service::RunOrHalve(Requests requests, bool is_rerun) {
   }
 }
 
-void Service::Run(Requests requests, bool is_rerun) {
-  const Batch batch(requests);
+void Service::Run(const Batch& batch, bool is_rerun) {
   const std::size_t elements = batch.CountElements();
   const std::size_t padded_elements = batch.CountPaddedElements();
   const RunnerCounts before = batch.runner().counts();

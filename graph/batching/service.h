@@ -8,6 +8,7 @@
 #include <span>
 #include <thread>
 
+#include "graph/batching/batch.h"
 #include "graph/batching/policy.h"
 #include "graph/batching/request.h"
 
@@ -60,7 +61,7 @@ class Service : public std::enable_shared_from_this<Service> {
   // so that the queue still drains.
   void ShedOldest(Lock& lock);
   void RunOrHalve(Requests requests, bool is_rerun);
-  void Run(Requests requests, bool is_rerun);
+  void Run(const Batch& batch, bool is_rerun);
 
   const BatcherOptions options_;
   const unsigned fork_count_;

@@ -6,6 +6,8 @@
 
 #include "eager/refuse.h"
 #include "eager/validate.h"
+#include "graph/buckets/exec_set.h"
+#include "graph/traits.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops::batching {
@@ -33,7 +35,8 @@ std::size_t CountAxes(const Port& port, const std::string& extent) {
 }  // namespace
 
 Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
-    : runner_(runner), extents_{runner.batch_extent()} {
+    : runner_(runner), extents_{runner.batch_extent()},
+ can_rerun_(graph::CanRunTwice(runner.execs_->recording())) {
   if (runner.batch_extent().empty())
     Refuse("a batcher needs one named extent on axis 0 of every input");
   if (!runner.obstacle_to_batching().empty())
@@ -52,6 +55,14 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
   }
   for (const auto& [input, extent] : lengths) AddLengths(input, extent);
   for (const Port& port : runner.outputs()) AddOutput(port);
+
+  graph::Fitter::Options options{.extents = extents_, .pads_batch = false};
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    if (sources_[i].is_lengths)
+      options.lengths[extents_[sources_[i].index]].push_back(i);
+  }
+  fitter_ = std::make_unique<graph::Fitter>(
+      runner.execs_->recording(), runner.execs_->interface(), options);
 }
 
 void Signature::AddInput(const Port& port) {
@@ -148,11 +159,11 @@ std::size_t Signature::BucketOf(std::size_t extent, std::size_t size) const {
   return runner_.BucketOf(extents_[extent], size);
 }
 
-GroupKey Signature::GroupOf(const ExtentSizes& sizes) const {
+GroupKey Signature::GroupOf(const graph::Fit& fit) const {
   // The address is not used again while a request holds this signature.
   GroupKey key{reinterpret_cast<std::uintptr_t>(this)};
-  for (std::size_t extent = kBatch + 1; extent < sizes.size(); ++extent)
-    key.push_back(BucketOf(extent, sizes[extent]));
+  for (std::size_t extent = kBatch + 1; extent < extents_.size(); ++extent)
+    key.push_back(fit.padded.at(extents_[extent]));
   return key;
 }
 

@@ -3,11 +3,13 @@
 #define GRAPH_BATCHING_SIGNATURE_H_
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/batching/policy.h"
+#include "graph/buckets/fit.h"
 #include "infini/batcher.h"
 
 namespace infini::ops::batching {
@@ -38,9 +40,18 @@ class Signature {
 
   // Refuses tensors that do not fit the ports, or one another.
   ExtentSizes Measure(Span<Tensor> inputs) const;
+  // Refuses sizes that the graph cannot take. It leaves the batch unpadded.
+  std::shared_ptr<const graph::Fit> FitOf(const ExtentSizes& sizes) const {
+    return fitter_->Find(sizes);
+  }
+  bool CanJoin(const ExtentSizes& sizes, std::size_t rows) const {
+    return fitter_->CanJoin(sizes, rows);
+  }
+  // Whether a second run of the same request would leave no other trace.
+  bool can_rerun() const { return can_rerun_; }
   std::size_t BucketOf(std::size_t extent, std::size_t size) const;
-  // In the batch's place it names this signature. The rest are the buckets.
-  GroupKey GroupOf(const ExtentSizes& sizes) const;
+  // In the batch's place it names this signature. The rest are as padded.
+  GroupKey GroupOf(const graph::Fit& fit) const;
 
  private:
   void AddInput(const Port& port);
@@ -53,6 +64,8 @@ class Signature {
   std::vector<Port> request_ports_;
   std::vector<Source> sources_;
   std::vector<AxisExtents> output_axes_;
+  std::unique_ptr<graph::Fitter> fitter_;
+  bool can_rerun_;
 };
 
 }  // namespace infini::ops::batching

@@ -53,6 +53,12 @@ Executable& ExecSet::ExecFor(const Sizes& buckets) {
   return *execs_.front().second;
 }
 
+void ExecSet::StartAfresh() {
+  std::construct_at(&arena_, std::make_shared<Arena>());
+  std::construct_at(&execs_);
+  std::construct_at(&by_sizes_);
+}
+
 // A GPU's last run may still be under way. The allocator knows when its arena
 // is free, so a run on another stream takes a new one.
 void ExecSet::SwitchTo(const Handle& handle) {
@@ -63,21 +69,22 @@ void ExecSet::SwitchTo(const Handle& handle) {
 
 std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
                                       Span<Tensor> inputs) {
+  const std::shared_ptr<const Fit> fit = FitOf(interface_.SizesOf(inputs));
   const std::lock_guard lock(mutex_);
-  const PaddedInputs padded(interface_, handle, inputs, written_);
+  const PaddedInputs padded(interface_, *fit, handle, inputs, written_);
   SwitchTo(handle);
   const std::vector<OwnedTensor> results =
-      ExecFor(padded.buckets()).Call(handle, padded.tensors());
+      ExecFor(fit->padded).Call(handle, padded.tensors());
   padded.WriteBack();
   if (const std::string& batch = interface_.batch_extent; !batch.empty()) {
-    counts_.rows += padded.sizes().at(batch);
+    counts_.rows += fit->sizes.at(batch);
     counts_.filler_rows +=
-        padded.buckets().at(batch) - padded.sizes().at(batch);
+        fit->padded.at(batch) - fit->sizes.at(batch);
   }
   std::vector<OwnedTensor> outputs;
   outputs.reserve(results.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
-    const Tensor trimmed = padded.Trim(interface_.outputs[i], results[i]);
+    const Tensor trimmed = Trim(results[i], fit->output_shapes[i]);
     if (!ViewsCallersMemory(*recording_, recording_->shaping.outputs[i])) {
       outputs.emplace_back(trimmed);
       continue;
@@ -92,11 +99,12 @@ std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
 
 GraphProfile ExecSet::Profile(const Handle& handle, Span<Tensor> inputs,
                               std::size_t runs) {
+  const std::shared_ptr<const Fit> fit = FitOf(interface_.SizesOf(inputs));
   const std::lock_guard lock(mutex_);
-  const PaddedInputs padded(interface_, handle, inputs, written_);
+  const PaddedInputs padded(interface_, *fit, handle, inputs, written_);
   SwitchTo(handle);
   GraphProfile profile =
-      ExecFor(padded.buckets()).Profile(handle, padded.tensors(), runs);
+      ExecFor(fit->padded).Profile(handle, padded.tensors(), runs);
   padded.WriteBack();
   return profile;
 }

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/buckets/fit.h"
 #include "graph/buckets/interface.h"
 #include "graph/executable.h"
 #include "graph/turn_mutex.h"
@@ -25,17 +26,21 @@ class ExecSet {
 
   const Recording& recording() const { return *recording_; }
   const Interface& interface() const { return interface_; }
+  std::shared_ptr<const Fit> FitOf(const Sizes& sizes) {
+    return fitter_.Find(sizes);
+  }
   const GraphOptions& options() const { return options_; }
 
   std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> inputs);
   GraphProfile Profile(const Handle& handle, Span<Tensor> inputs,
                        std::size_t runs);
 
-  // Calls `work` with the exec for the buckets of `sizes`.
+  // Calls `work` with the exec that runs `sizes`.
   template <typename Work>
   auto WithExec(const Sizes& sizes, const Work& work) {
+    const std::shared_ptr<const Fit> fit = FitOf(sizes);
     const std::lock_guard lock(mutex_);
-    return work(ExecFor(interface_.BucketsOf(sizes)));
+    return work(ExecFor(fit->padded));
   }
 
   OwnedTensor State(std::string_view name) const;
@@ -50,6 +55,7 @@ class ExecSet {
   using States = std::vector<std::optional<OwnedTensor>>;
 
   Executable& ExecFor(const Sizes& buckets);
+  void StartAfresh();
   void SwitchTo(const Handle& handle);
   std::size_t IndexOfState(std::string_view name) const;
   Tensor RecordedState(std::size_t index) const;
@@ -59,9 +65,10 @@ class ExecSet {
   const Interface interface_;
   const GraphOptions options_;
   const std::size_t max_execs_;
+  Fitter fitter_{*recording_, interface_};
 
-  mutable TurnMutex mutex_;
-  const std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
+  mutable TurnMutex mutex_{[this] { StartAfresh(); }};
+  std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
   std::optional<void*> stream_;  // The last to use the arena.
   Execs execs_;                  // The most recently used first.
   std::map<Sizes, Execs::iterator> by_sizes_;

@@ -50,7 +50,7 @@ Fitter::Fitter(const Recording& recording, const Interface& interface)
     : Fitter(recording, interface, {ExtentsOf(interface)}) {}
 
 template <typename Value, typename Make>
-Value Fitter::Remember(std::map<Key, Value>& known, const Key& key,
+Value Fitter::Remember(ByKey<Value>& known, const Key& key,
                        const Make& make) {
   {
     const std::lock_guard lock(mutex_);
@@ -122,7 +122,7 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
 
 bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
   const std::string& batch = interface_.batch_extent;
-  if (sizes.at(batch) == 0) return false;
+  if (sizes.at(batch) == 0 || sizes.at(batch) == rows) return false;
   Resized alone(recording_, sizes);
   std::string obstacle;
   const auto joined = TryToPad(recording_, {batch, true}, alone, rows, obstacle);

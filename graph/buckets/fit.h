@@ -2,6 +2,7 @@
 #ifndef GRAPH_BUCKETS_FIT_H_
 #define GRAPH_BUCKETS_FIT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "graph/buckets/interface.h"
-#include "runtime/fork.h"
+#include "infini/rt/fork.h"
 
 namespace infini::ops::graph {
 
@@ -47,8 +48,16 @@ class Fitter {
   bool CanJoin(const Key& sizes, std::size_t rows);
 
  private:
+  struct InOrder {
+    bool operator()(const Key& a, const Key& b) const {
+      return std::ranges::lexicographical_compare(a, b);
+    }
+  };
+  template <typename Value>
+  using ByKey = std::map<Key, Value, InOrder>;
+
   template <typename Value, typename Make>
-  Value Remember(std::map<Key, Value>& known, const Key& key, const Make& make);
+  Value Remember(ByKey<Value>& known, const Key& key, const Make& make);
   Sizes ToSizes(const Key& key) const;
   Fit MakeFit(const Sizes& sizes) const;
   bool CheckJoin(const Sizes& sizes, std::size_t rows) const;
@@ -58,8 +67,8 @@ class Fitter {
   const Options options_;
 
   rt::ForkSafeMutex mutex_;
-  std::map<Key, std::shared_ptr<const Fit>> fits_;
-  std::map<Key, bool> joins_;
+  ByKey<std::shared_ptr<const Fit>> fits_;
+  ByKey<bool> joins_;
 };
 
 }  // namespace infini::ops::graph

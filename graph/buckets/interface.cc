@@ -5,12 +5,10 @@
 #include <cstdint>
 #include <exception>
 #include <limits>
-#include <set>
 
 #include "eager/refuse.h"
 #include "eager/validate.h"
-#include "graph/buckets/rows.h"
-#include "graph/shapes/resizer.h"
+#include "graph/buckets/padding_check.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -39,18 +37,15 @@ bool HasExtent(const Port& port, std::string_view extent) {
   return std::ranges::count(port.axes, extent, &Port::Axis::extent) > 0;
 }
 
-// The program at some other size of `extent`, which this sets `size` to. A
-// graph from C has no second example, and may not take every size.
-Program ResizeSomehow(const Recording& recording, const NamedExtent& extent,
-                      std::size_t& size) {
+// The recording at some other size of `extent`. A graph from C has no second
+// example, and may not take every size.
+Resized ResizeSomehow(const Recording& recording, const NamedExtent& extent) {
   const std::size_t example = extent.example;
   std::exception_ptr first_error;
   for (std::size_t other : {extent.other_example.value_or(example + 1),
                             2 * example, example - 1, example / 2}) {
     try {
-      if (other == 0) continue;
-      size = other;
-      return Resizer(recording, {{extent.name, other}}).ResizeAll().program;
+      if (other != 0) return {recording, {{extent.name, other}}};
     } catch (const Error&) {
       if (!first_error) first_error = std::current_exception();
     }
@@ -58,11 +53,9 @@ Program ResizeSomehow(const Recording& recording, const NamedExtent& extent,
   std::rethrow_exception(first_error);
 }
 
-// Names the axes that follow `extent`. False if any follows it in another way
-// than by being it.
-bool LabelAxes(std::vector<Port>& ports, const std::vector<View>& resized,
+// Names the axes that follow `extent` at its examples.
+void LabelAxes(std::vector<Port>& ports, const std::vector<View>& resized,
                const NamedExtent& extent, std::size_t size) {
-  bool is_plain = true;
   for (std::size_t i = 0; i < ports.size(); ++i) {
     for (std::size_t j = 0; j < ports[i].axes.size(); ++j) {
       Port::Axis& axis = ports[i].axes[j];
@@ -71,10 +64,8 @@ bool LabelAxes(std::vector<Port>& ports, const std::vector<View>& resized,
       const bool is_it =
           axis.extent.empty() && axis.size == extent.example && now == size;
       axis.extent = is_it ? extent.name : "?";
-      is_plain &= is_it;
     }
   }
-  return is_plain;
 }
 
 std::string FindBatchExtent(const std::vector<Port>& inputs,
@@ -87,6 +78,18 @@ std::string FindBatchExtent(const std::vector<Port>& inputs,
       std::ranges::count(inputs, common, first_extent) == std::ssize(inputs))
     return common;
   return sizes.contains("batch") ? "batch" : "";
+}
+
+// What the examples show. Each real size is checked again, by a Fitter.
+std::string FindObstacleToBatching(const Recording& recording,
+                                   const std::string& batch) {
+  const NamedExtent& extent = *recording.shaping.FindExtent(batch);
+  Resized example(recording, {{batch, extent.example}});
+  Resized other = ResizeSomehow(recording, extent);
+  const bool grows = extent.example < other.sizes.at(batch);
+  return FindObstacleToPadding(recording, {batch, true},
+                               grows ? example : other,
+                               grows ? other : example);
 }
 
 // Memory of the caller's cannot change its size.
@@ -116,15 +119,13 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
       states(PortsOf(recording, recording.shaping.states)),
       buckets(options.buckets) {
   RequireOnlyOursToVary(recording);
-  std::set<std::string> untrimmable;
   for (const NamedExtent& extent : recording.shaping.extents) {
     captured[extent.name] = extent.example;
     if (extent.buckets) buckets.try_emplace(extent.name, *extent.buckets);
-    std::size_t size = 0;
-    const Program resized = ResizeSomehow(recording, extent, size);
-    LabelAxes(inputs, resized.parameters, extent, size);
-    if (!LabelAxes(outputs, resized.results, extent, size))
-      untrimmable.insert(extent.name);
+    const Resized other = ResizeSomehow(recording, extent);
+    const std::size_t size = other.sizes.at(extent.name);
+    LabelAxes(inputs, other.program.parameters, extent, size);
+    LabelAxes(outputs, other.program.results, extent, size);
     if (std::ranges::none_of(inputs, [&](const Port& port) {
           return HasExtent(port, extent.name);
         }))
@@ -135,8 +136,6 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
   obstacle_to_batching = batch_extent.empty()
                              ? "its inputs do not begin with one named extent"
                              : FindObstacleToBatching(recording, batch_extent);
-  if (obstacle_to_batching.empty() && untrimmable.contains(batch_extent))
-    obstacle_to_batching = "an output has no axis that is just the batch";
   if (obstacle_to_batching.empty()) buckets.try_emplace(batch_extent);
 
   for (auto& [extent, sizes] : buckets) {
@@ -149,8 +148,6 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
       if (!obstacle_to_batching.empty()) Refuse(refusal, obstacle_to_batching);
       continue;
     }
-    if (untrimmable.contains(extent))
-      Refuse(refusal, "an output's axis follows it, but is not just it");
     for (const Port& input : inputs) {
       if (HasExtent(input, extent) && !input.filler)
         Refuse(refusal, "the input '", input.name, "' declares no filler");
@@ -167,12 +164,6 @@ std::size_t Interface::BucketOf(std::string_view extent,
   // Filler is less than a third, and there are two buckets to each doubling.
   const std::size_t power = std::bit_ceil(size);
   return size <= power / 4 * 3 ? power / 4 * 3 : power;
-}
-
-Sizes Interface::BucketsOf(const Sizes& sizes) const {
-  Sizes padded = sizes;
-  for (auto& [extent, size] : padded) size = BucketOf(extent, size);
-  return padded;
 }
 
 Sizes Interface::SizesOf(Span<Tensor> tensors) const {

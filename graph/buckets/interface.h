@@ -18,7 +18,6 @@ struct Interface {
   Interface(const Recording& recording, const RunnerOptions& options);
 
   std::size_t BucketOf(std::string_view extent, std::size_t size) const;
-  Sizes BucketsOf(const Sizes& sizes) const;
 
   // Refuses tensors that do not fit the inputs, or one another.
   Sizes SizesOf(Span<Tensor> tensors) const;

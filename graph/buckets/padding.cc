@@ -8,13 +8,10 @@
 
 namespace infini::ops::graph {
 
-PaddedInputs::PaddedInputs(const Interface& interface, const Handle& handle,
-                           Span<Tensor> given, Span<Tensor> written)
-    : interface_(interface),
-      handle_(handle),
-      given_(given),
-      sizes_(interface.SizesOf(given)),
-      buckets_(interface.BucketsOf(sizes_)) {
+PaddedInputs::PaddedInputs(const Interface& interface, const Fit& fit,
+                           const Handle& handle, Span<Tensor> given,
+                           Span<Tensor> written)
+    : interface_(interface), handle_(handle), given_(given) {
   tensors_.reserve(given.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Port& port = interface.inputs[i];
@@ -24,7 +21,7 @@ PaddedInputs::PaddedInputs(const Interface& interface, const Handle& handle,
     Tensor::Shape shape;
     for (const Port::Axis& axis : port.axes)
       shape.push_back(axis.extent.empty() ? axis.size
-                                          : buckets_.at(axis.extent));
+                                          : fit.padded.at(axis.extent));
     if (given[i].shape() == shape && given[i].footprint().dense &&
         (storage == nullptr || !storage->constant())) {
       tensors_.push_back(given[i]);
@@ -61,7 +58,7 @@ OwnedTensor PaddedInputs::Pad(const Port& port, const Tensor& given,
   OwnedTensor padded = Empty(handle_, shape, port.dtype, port.device);
   if (port.filler && given.shape() != shape)
     functional::Fill(handle_, {}, padded, *port.filler, padded);
-  functional::Copy(handle_, {}, given, false, Trim(port, padded));
+  functional::Copy(handle_, {}, given, false, Trim(padded, given.shape()));
   if (port.filler || given.shape() == shape) return padded;
 
   // Unlike zeros, a real row is sure to be valid as an index or a divisor.
@@ -76,20 +73,10 @@ OwnedTensor PaddedInputs::Pad(const Port& port, const Tensor& given,
 
 void PaddedInputs::WriteBack() const {
   for (const auto& [input, copy] : copies_) {
-    const Port& port = interface_.inputs[input];
-    if (port.written)
-      functional::Copy(handle_, {}, Trim(port, copy), false, given_[input]);
+    const Tensor& given = given_[input];
+    if (interface_.inputs[input].written)
+      functional::Copy(handle_, {}, Trim(copy, given.shape()), false, given);
   }
-}
-
-Tensor PaddedInputs::Trim(const Port& port, const Tensor& tensor) const {
-  Tensor::Shape shape(tensor.shape());
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    const std::string& extent = port.axes[i].extent;
-    if (interface_.buckets.contains(extent))
-      shape[i] = std::min(shape[i], sizes_.at(extent));
-  }
-  return tensor.Restride(shape, tensor.strides());
 }
 
 }  // namespace infini::ops::graph

@@ -91,7 +91,7 @@ class PaddingTracker {
   const Derivation* DerivationOf(const View& view) const {
     if (view.derivation == View::kNotDerived) return nullptr;
     const Derivation& step = recording_.shaping.derivations[view.derivation];
-    return IsSameLayout(view.layout, step.result.layout) ? &step : nullptr;
+    return IsSameTensor(view.layout, step.result.layout) ? &step : nullptr;
   }
 
   const View& RootOf(const View& view) const {
@@ -132,7 +132,7 @@ class PaddingTracker {
     const View& root = RootOf(view);
     Contents& contents = ContentsOf(root);
     // Only a buffer that keeps its size can be seen through several roots.
-    PaddedView state = IsSameLayout(root.layout, contents.whole.layout)
+    PaddedView state = IsSameTensor(root.layout, contents.whole.layout)
                            ? contents.state
                            : Fresh(root);
     // From the root down, since a chain of views can be long.

@@ -55,33 +55,27 @@ void Runner::Prepare(const Sizes& sizes) const {
 }
 
 std::size_t Runner::ArenaBytesFor(const Sizes& sizes) const {
-  const graph::Interface& interface = execs_->interface();
-  graph::Resizer resizer(execs_->recording(),
-                         interface.BucketsOf(interface.Complete(sizes, false)));
+  const auto fit = execs_->FitOf(execs_->interface().Complete(sizes, false));
+  graph::Resizer resizer(execs_->recording(), fit->padded);
   return Executable::ArenaBytesOf(resizer.ResizeAll(), execs_->options());
 }
 
 std::vector<Tensor::Shape> Runner::OutputShapesFor(const Sizes& sizes) const {
-  graph::Resizer resizer(execs_->recording(),
-                         execs_->interface().Complete(sizes, false));
-  const graph::Recording resized = resizer.ResizeAll();
-  std::vector<Tensor::Shape> shapes;
-  shapes.reserve(resized.program.results.size());
-  for (const graph::View& result : resized.program.results)
-    shapes.emplace_back(result.layout.shape());
-  return shapes;
+  return execs_->FitOf(execs_->interface().Complete(sizes, false))->output_shapes;
 }
 
 std::string Runner::Explain(const Sizes& sizes) const {
-  const graph::Interface& interface = execs_->interface();
-  const Sizes all = interface.Complete(sizes, true);
+  const Sizes all = execs_->interface().Complete(sizes, true);
+  const auto fit = execs_->FitOf(all);
   std::string text;
   for (const auto& [extent, size] : all) {
-    text += ToText(extent, " = ", size);
-    if (IsPadded(extent)) {
-      text += ToText(", padded to ", BucketOf(extent, size));
+    text += ToText(Printable(extent), " = ", size);
+    if (fit->obstacles.contains(extent)) {
+      text += ToText(", not padded: ", Printable(fit->obstacles.at(extent)));
+    } else if (IsPadded(extent)) {
+      text += ToText(", padded to ", fit->padded.at(extent));
     } else if (extent == batch_extent()) {
-      text += ToText(", never padded: ", obstacle_to_batching());
+      text += ToText(", never padded: ", Printable(obstacle_to_batching()));
     }
     text += ".\n";
   }

@@ -96,7 +96,7 @@ class GraphDecoder {
 
   void Read(const Field& json) {
     json.AllowOnly({"name", "extents", "values", "calls", "assumptions",
-                    "outputs", "states", "processes"});
+                    "choices", "outputs", "states", "processes"});
     if (const auto processes = json.Find("processes"))
       RequireWorldOf(processes->Integer());
     ReadEach("extent", json["extents"].List(kMostExtents),
@@ -108,6 +108,10 @@ class GraphDecoder {
              [&](const Field& call) { AddCall(call); });
     ReadEach("assumption", json["assumptions"].List(),
              [&](const Field& assumption) { AddAssumption(assumption); });
+    if (const auto choices = json.Find("choices")) {
+      ReadEach("choice", choices->List(),
+               [&](const Field& choice) { AddChoice(choice); });
+    }
     ReadEach(
         "output", json["outputs"].List(kMostPorts),
         [&](const Field& port) { shaping_.outputs.push_back(ReadPort(port)); });
@@ -227,6 +231,13 @@ class GraphDecoder {
     if (axis >= view.layout.ndim()) json["axis"].Expect("an axis of the value");
     shaping_.assumptions.push_back(
         {view, axis, values_.ReadSize(json["size"])});
+  }
+
+  void AddChoice(const Field& json) {
+    json.AllowOnly({"source", "result", "call"});
+    shaping_.choices.push_back({values_.ViewOf(json["source"]),
+                                values_.ViewOf(json["result"]),
+                                json["call"].Count(program_.nodes.size())});
   }
 
   NamedView ReadPort(const Field& json) const {

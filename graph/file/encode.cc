@@ -61,6 +61,8 @@ class GraphEncoder {
     if (std::ranges::any_of(graph_.recording.program.nodes, IsCollective))
       graph["processes"] = GetWorld().size;
     graph["assumptions"] = DescribeEach(shaping_.assumptions);
+    if (!shaping_.choices.empty())
+      graph["choices"] = DescribeEach(shaping_.choices);
     graph["outputs"] = DescribeEach(shaping_.outputs);
     graph["states"] = DescribeEach(shaping_.states);
     graph["values"] = values_;
@@ -190,6 +192,13 @@ class GraphEncoder {
     const auto& [view, axis, size] = assumption;
     return JsonObject{
         {"value", ValueOf(view)}, {"axis", axis}, {"size", Describe(size)}};
+  }
+
+  JsonText Describe(const ViewOrCopy& choice) {
+    const std::size_t source = ValueOf(choice.source);
+    return JsonObject{{"source", source},
+                      {"result", ValueOf(choice.result)},
+                      {"call", choice.call}};
   }
 
   JsonText Describe(const NamedView& port) {

@@ -10,6 +10,7 @@ namespace infini::ops::graph {
 namespace {
 
 // A result may be this large, or twice its inputs, as a widened weight is.
+// Execs share the larger ones, which they can only if no extent shapes them.
 constexpr std::size_t kAlwaysWorthKeeping = std::size_t{64} << 10;
 
 bool ReadsOnlyConstants(const Program& program, const Node& node) {
@@ -21,14 +22,17 @@ bool ReadsOnlyConstants(const Program& program, const Node& node) {
   });
 }
 
-bool IsWorthKeeping(const Node& node) {
+bool IsWorthKeeping(const Program& program, const Node& node) {
   std::size_t read = 0;
   std::size_t written = 0;
+  bool is_shared = true;
   for (const Access& access : node.accesses) {
     if (Reads(access.role)) read += access.view.range().size();
-    if (Writes(access.role)) written += access.view.range().size();
+    if (!Writes(access.role)) continue;
+    written += access.view.range().size();
+    is_shared &= !program.buffers[access.view.buffer].follows_extent;
   }
-  return written <= std::max(kAlwaysWorthKeeping, 2 * read);
+  return written <= std::max(kAlwaysWorthKeeping, is_shared ? 2 * read : 0);
 }
 
 }  // namespace
@@ -41,7 +45,7 @@ Program FoldConstants(Program program, Remarks& remarks) {
     if (!ReadsOnlyConstants(program, node) || MayFail(node) ||
         !OnlyDefinesValues(program, usage, node))
       continue;
-    if (!IsWorthKeeping(node)) {
+    if (!IsWorthKeeping(program, node)) {
       remarks.Add(node, "did not fold ", node.op->name,
                   ": its result is too large to keep");
       continue;

@@ -204,4 +204,11 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
   return view;
 }
 
+void Recorder::NoteViewOrCopy(const Tensor& source, const Tensor& result) {
+  const auto lock = LockOpen();
+  recording_.shaping.choices.push_back({ViewOf("the tensor", source),
+                                        ViewOf("the result", result),
+                                        recording_.program.nodes.size()});
+}
+
 }  // namespace infini::ops::graph

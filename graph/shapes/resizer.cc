@@ -10,10 +10,6 @@
 namespace infini::ops::graph {
 namespace {
 
-bool IsSame(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && IsSameView(a, b);
-}
-
 Tensor RowMajor(const Tensor& like, Tensor::ShapeView shape) {
   Tensor layout(nullptr, shape, like.dtype(), like.device());
   if (layout.footprint().overflows)
@@ -39,6 +35,32 @@ void RequireViewsWithinBuffers(const Program& program) {
     for (const Access& access : node.accesses) require(access.view);
   }
   std::ranges::for_each(program.results, require);
+}
+
+void MarkBuffersThatFollowExtents(const Recording& recording,
+                                  std::vector<Buffer>& buffers) {
+  const auto varies = [](const std::vector<Extent>& extents) {
+    return !std::ranges::all_of(extents, &Extent::is_fixed);
+  };
+  for (const Allocation& allocation : recording.shaping.allocations)
+    buffers[allocation.view.buffer].follows_extent = varies(allocation.shape);
+  std::vector<bool> derived;
+  const auto is_cut_to_size = [&](const View& view) {
+    return view.derivation != View::kNotDerived && derived[view.derivation];
+  };
+  for (const Derivation& step : recording.shaping.derivations)
+    derived.push_back(varies(step.arguments) || is_cut_to_size(step.source));
+  for (const Node& node : recording.program.nodes) {
+    const bool follows =
+        std::ranges::any_of(node.accesses, [&](const Access& access) {
+          return buffers[access.view.buffer].follows_extent ||
+                 is_cut_to_size(access.view);
+        });
+    for (const Access& access : node.accesses) {
+      if (Writes(access.role))
+        buffers[access.view.buffer].follows_extent |= follows;
+    }
+  }
 }
 
 }  // namespace
@@ -91,9 +113,9 @@ const Resizer::Whole* Resizer::WholeOf(BufferId buffer) {
         found != allocations_.end()) {
       const Allocation& allocation = shaping_.allocations[found->second];
       const Dims shape = EvaluateAll(allocation.shape);
-      if (std::ranges::any_of(shape,
-                              [](std::int64_t size) { return size < 0; }))
-        Refuse("shape ", shape, " has a negative extent");
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] < 0) RefuseNegative(allocation.shape[axis]);
+      }
       whole.emplace(
           Whole{allocation.view.layout,
                 RowMajor(allocation.view.layout, Tensor::Shape(shape))});
@@ -102,6 +124,16 @@ const Resizer::Whole* Resizer::WholeOf(BufferId buffer) {
   }
   const std::optional<Whole>& whole = wholes_.at(buffer);
   return whole ? &*whole : nullptr;
+}
+
+void Resizer::RefuseNegative(const Extent& size) {
+  const Expression* difference = size.is_fixed() ? nullptr : size.expression();
+  if (difference != nullptr &&
+      difference->kind == Expression::Kind::kSubtract) {
+    Refuse("this graph needs ", difference->a.ToString(),
+           " >= ", difference->b.ToString());
+  }
+  Refuse("this graph needs ", size.ToString(), " >= 0");
 }
 
 View Resizer::Derive(std::size_t derivation) {
@@ -113,8 +145,15 @@ View Resizer::Derive(std::size_t derivation) {
     chain.push_back(next);
   for (; !chain.empty(); chain.pop_back()) {
     const Derivation& step = shaping_.derivations[chain.back()];
-    const Tensor view = ApplyView(Resize(step.source).layout, step.kind,
-                                  EvaluateAll(step.arguments));
+    const Dims arguments = EvaluateAll(step.arguments);
+    const Tensor view =
+        ApplyView(Resize(step.source).layout, step.kind, arguments);
+    // Bounds that were left out stand for the ends in one direction.
+    if (step.kind == ViewKind::kSlice &&
+        (arguments[3] < 0) != (step.arguments[3].example() < 0)) {
+      Refuse("the step of a slice, ", step.arguments[3].ToString(), ", is ",
+             arguments[3], ", but had the other sign at the examples");
+    }
     derived_.emplace(chain.back(),
                      View(step.source.buffer, view.address(), view));
   }
@@ -124,14 +163,14 @@ View Resizer::Derive(std::size_t derivation) {
 View Resizer::Resize(const View& view) {
   const Whole* whole = WholeOf(view.buffer);
   bool is_unchanged =
-      whole == nullptr || IsSame(whole->recorded, whole->resized);
+      whole == nullptr || IsSameTensor(whole->recorded, whole->resized);
   if (view.derivation != View::kNotDerived) {
     const Tensor& recorded =
         shaping_.derivations[view.derivation].result.layout;
     View derived = Derive(view.derivation);
-    if (IsSame(view.layout, recorded)) return derived;
-    is_unchanged &= IsSame(derived.layout, recorded);
-  } else if (whole != nullptr && IsSame(view.layout, whole->recorded)) {
+    if (IsSameTensor(view.layout, recorded)) return derived;
+    is_unchanged &= IsSameTensor(derived.layout, recorded);
+  } else if (whole != nullptr && IsSameTensor(view.layout, whole->recorded)) {
     return {view.buffer, 0, whole->resized};
   }
   if (!is_unchanged) {
@@ -258,6 +297,7 @@ Recording Resizer::ResizeAll() {
     if (whole) program.buffers[id].bytes = whole->resized.footprint().bytes();
   }
   RequireViewsWithinBuffers(program);
+  MarkBuffersThatFollowExtents(recording_, program.buffers);
   return resized;
 }
 

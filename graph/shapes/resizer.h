@@ -28,6 +28,7 @@ class Resizer {
   std::string DescribeSizes() const;
 
   std::int64_t Evaluate(const Extent& extent);
+  Dims EvaluateAll(const std::vector<Extent>& extents);
   View Resize(const View& view);
   // Nodes come in order.
   Node Resize(const Node& node);
@@ -42,8 +43,8 @@ class Resizer {
     Tensor resized;
   };
 
-  Dims EvaluateAll(const std::vector<Extent>& extents);
   const Whole* WholeOf(BufferId buffer);
+  [[noreturn]] void RefuseNegative(const Extent& size);
   View Derive(std::size_t derivation);
   bool CanInfer(const Access& access);
   Node ResizeViews(const Node& recorded);

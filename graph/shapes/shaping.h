@@ -65,6 +65,14 @@ struct Assumption {
   Extent size;
 };
 
+// What `reshape` or `contiguous` gave: a view if `result` lies in the buffer of
+// `source`, and else a copy.
+struct ViewOrCopy {
+  View source;
+  View result;
+  std::size_t call;  // How many had been recorded by then.
+};
+
 struct NamedView {
   std::string name;
   View view;
@@ -82,6 +90,10 @@ struct Shaping {
     }
     for (Allocation& allocation : allocations) visit(allocation.view);
     for (Assumption& assumption : assumptions) visit(assumption.view);
+    for (ViewOrCopy& choice : choices) {
+      visit(choice.source);
+      visit(choice.result);
+    }
     for (View& view : measured) visit(view);
     for (auto* ports : {&inputs, &outputs, &states}) {
       for (NamedView& port : *ports) visit(port.view);
@@ -102,6 +114,7 @@ struct Shaping {
   std::vector<Derivation> derivations;
   std::vector<Allocation> allocations;
   std::vector<Assumption> assumptions;
+  std::vector<ViewOrCopy> choices;
   std::vector<View> measured;
   std::vector<NamedView> inputs;
   std::vector<NamedView> outputs;

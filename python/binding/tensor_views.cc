@@ -108,11 +108,35 @@ void Assign(const PyTensor& self, py::handle key, py::handle value) {
   RunOperator(cast, arguments);
 }
 
+bool MayChangeWithSizes(const Tensor& tensor) {
+  return tensor.opaque() && !tensor.storage()->constant() &&
+         CaptureWithExtents();
+}
+
+// `result` is a view or a copy, as the strides of `source` demand.
+py::object Chosen(const Tensor& source, const OwnedTensor& result) {
+  if (MayChangeWithSizes(source))
+    CaptureWithExtents()->NoteViewOrCopy(source, result);
+  return Wrap(result);
+}
+
 py::object ReshapeOrCopy(const PyTensor& self, const py::args& shape) {
   const Extents extents = ToExtents(Unpacked(shape));
-  const bool has_view = TryReshape(self.get(), ExamplesOf(extents)).has_value();
-  return Wrap(TakeView(has_view ? self.get() : CopyOf(self.get()),
-                       ViewKind::kReshape, extents));
+  if (TryReshape(self.get(), ExamplesOf(extents)))
+    return Wrap(TakeView(self.get(), ViewKind::kReshape, extents));
+  return Chosen(self.get(),
+                TakeView(CopyOf(self.get()), ViewKind::kReshape, extents));
+}
+
+py::object Contiguous(const py::object& self) {
+  const Tensor& source = self.cast<const PyTensor&>().get();
+  if (!source.footprint().dense) return Chosen(source, CopyOf(source));
+  if (!MayChangeWithSizes(source)) return self;
+  // A view of its own, so that the graph can tell its uses from the source's.
+  Extents axes;
+  for (std::size_t axis = 0; axis < source.ndim(); ++axis)
+    axes.emplace_back(static_cast<std::int64_t>(axis));
+  return Chosen(source, TakeView(source, ViewKind::kPermute, axes));
 }
 
 py::object Reversed(const PyTensor& self) {
@@ -164,12 +188,7 @@ void BindTensorViews(py::class_<PyTensor>& tensor) {
             return self->footprint().dense;
           },
           "Whether it is row-major.")
-      .def(
-          "contiguous",
-          [](const py::object& self) {
-            const Tensor& view = self.cast<const PyTensor&>().get();
-            return view.footprint().dense ? self : Wrap(CopyOf(view));
-          },
+      .def("contiguous", &Contiguous,
           "This tensor if it is row-major, or else such a copy.");
 }
 

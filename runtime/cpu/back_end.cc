@@ -13,6 +13,7 @@
 #include <unordered_map>
 
 #include "runtime/guard.h"
+#include "infini/rt/fork.h"
 
 namespace infini::rt {
 namespace {
@@ -46,7 +47,7 @@ struct Streams {
     return *streams;
   }
 
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::unordered_map<runtime::Stream, std::unique_ptr<std::byte>> identities;
 };
 

@@ -6,7 +6,6 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
-#include <pthread.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +23,7 @@
 
 #include "runtime/cpu/board.h"
 #include "runtime/cpu/quota.h"
+#include "infini/rt/fork.h"
 
 namespace infini::rt {
 namespace {
@@ -38,9 +38,7 @@ std::atomic<int> awake_helpers = 0;
 std::atomic<int> chosen_threads = 0;
 
 // oneTBB can hang in a forked child, so a child never enters it.
-std::atomic<bool> forked = false;
-[[maybe_unused]] const int kForkHandler =
-    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+bool IsForked() { return ForkCount() > 0; }
 
 int DefaultThreads() {
   const double cores = std::min(tbb::info::default_concurrency(), kMaxThreads);

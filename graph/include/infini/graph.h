@@ -113,6 +113,10 @@ class INFINI_OPS_API Capture {
   // A view that is taken again for each size, for use in this capture.
   OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
                        Span<Extent> arguments);
+  // For a caller that copies `source` only if its strides demand it. `result`
+  // is a reshaped copy, or else row-major: a copy, or a view taken for this. A
+  // size at which the other choice would give other results is then refused.
+  void NoteViewOrCopy(const Tensor& source, const Tensor& result);
 
   // Makes End fail, for a caller that could not issue one of its calls.
   void Invalidate(std::string_view reason);

@@ -26,12 +26,17 @@ namespace graph {
 class ExecSet;
 
 }  // namespace graph
+namespace batching {
+
+class Signature;
+
+}  // namespace batching
 
 // An input, an output or a state of a graph.
 struct Port {
   struct Axis {
     // Empty if the size is fixed. On an output it is "?" if the size varies,
-    // but is not that of one named extent.
+    // but is not that of one named extent; and it tells only of the examples.
     std::string extent;
     std::size_t size;  // As captured.
   };
@@ -54,7 +59,7 @@ struct RunnerOptions {
   // For each extent that is padded, the sizes that it is padded up to. An empty
   // list, or a size past the last, takes 1, 2, 3, 4, 6, 8, 12, 16, 24 and so
   // on. The batch extent needs no entry. Any other needs a filler on each input
-  // that has it, and a graph that gives that filler no weight.
+  // that has it. A size at which padding could change a result runs unpadded.
   std::map<std::string, std::vector<std::size_t>, std::less<>> buckets;
   // Past this many execs, the least recently used one is dropped.
   std::size_t max_execs = 64;
@@ -95,12 +100,12 @@ class INFINI_OPS_API Runner {
   // gets an exec of its own.
   const std::string& obstacle_to_batching() const;
   bool IsPadded(std::string_view extent) const;
-  // The size that the exec for `size` has.
+  // The size that `size` is padded to, wherever padding changes no result.
   std::size_t BucketOf(std::string_view extent, std::size_t size) const;
 
   // Builds the exec for `sizes` ahead of its first run.
   void Prepare(const Sizes& sizes) const;
-  // These two allocate no tensor and keep nothing.
+  // These two allocate no tensor and build no exec.
   std::size_t ArenaBytesFor(const Sizes& sizes) const;
   std::vector<Tensor::Shape> OutputShapesFor(const Sizes& sizes) const;
 
@@ -128,6 +133,8 @@ class INFINI_OPS_API Runner {
   Graph graph() const;
 
  private:
+  friend class batching::Signature;
+
   std::shared_ptr<graph::ExecSet> execs_;
 };
 

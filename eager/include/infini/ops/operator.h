@@ -55,7 +55,7 @@ constexpr bool Writes(Role role) {
 
 struct Parameter {
   static constexpr int kAllAxes = -1;
-  static constexpr int kAxisDim = -2;  // The one that the argument `dim` names.
+  static constexpr int kAxisDim = -2;  // Those that the argument `dim` names.
 
   const char* name = nullptr;
   unsigned accepts = 0;  // The Bit of each kind.

@@ -1,0 +1,152 @@
+#include "graph/shapes/view_or_copy.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "eager/refuse.h"
+
+namespace infini::ops::graph {
+namespace {
+
+bool IsCopy(const ViewOrCopy& choice) {
+  return choice.source.buffer != choice.result.buffer;
+}
+
+// One read or write, and the memory that eager calls would use for it.
+struct Touch {
+  std::size_t call;
+  Role role;
+  View recorded;
+  // Where copies that are views for them come from.
+  View origin;
+  // The view that is a copy for them, if it lies in one.
+  const ViewOrCopy* split = nullptr;
+  // The latest choice on the way that they make otherwise.
+  const ViewOrCopy* flipped = nullptr;
+};
+
+class AliasingCheck {
+ public:
+  AliasingCheck(const Shaping& shaping, Resizer& resizer)
+      : shaping_(shaping), resizer_(resizer) {
+    for (const ViewOrCopy& choice : shaping.choices) {
+      if (EagerCopies(choice) == IsCopy(choice)) continue;
+      if (IsCopy(choice)) {
+        copies_[choice.result.buffer] = &choice;
+      } else {
+        views_[choice.result.derivation] = &choice;
+      }
+    }
+  }
+
+  bool has_flips() const { return !copies_.empty() || !views_.empty(); }
+
+  // They come in order.
+  void Add(const View& view, Role role, std::size_t call) {
+    const Touch touch = Trace(view, role, call);
+    std::vector<Touch>& writes = writes_[touch.origin.buffer];
+    if (Reads(role)) {
+      for (const Touch& write : writes) RequireSameEffect(write, touch);
+    }
+    if (Writes(role)) writes.push_back(touch);
+  }
+
+ private:
+  bool EagerCopies(const ViewOrCopy& choice) {
+    const Tensor source = resizer_.Resize(choice.source).layout;
+    const std::size_t step = choice.result.derivation;
+    if (step == View::kNotDerived ||
+        shaping_.derivations[step].kind != ViewKind::kReshape)
+      return !source.footprint().dense;
+    return !TryReshape(source,
+                       Dims(resizer_.Resize(choice.result).layout.shape()));
+  }
+
+  Touch Trace(const View& view, Role role, std::size_t call) {
+    std::optional<View> origin = view;
+    const ViewOrCopy* split = nullptr;
+    const ViewOrCopy* flipped = nullptr;
+    // A source was made before its copy, so this ends.
+    for (std::size_t before = SIZE_MAX;;) {
+      for (std::size_t step = origin->derivation;
+           step != View::kNotDerived && split == nullptr;
+           step = shaping_.derivations[step].source.derivation) {
+        if (views_.contains(step)) split = views_.at(step);
+      }
+      if (flipped == nullptr) flipped = split;
+      const auto copy = copies_.find(origin->buffer);
+      if (copy == copies_.end() || copy->second->call >= before) break;
+      if (flipped == nullptr) flipped = copy->second;
+      before = copy->second->call;
+      origin.emplace(copy->second->source);
+    }
+    return {call,  role,   resizer_.Resize(view), resizer_.Resize(*origin),
+            split, flipped};
+  }
+
+  void RequireSameEffect(const Touch& write, const Touch& read) const {
+    // What was written before the choice, a copy holds as well as a view.
+    for (const ViewOrCopy* choice : {write.flipped, read.flipped}) {
+      if (choice != nullptr && write.call < choice->call) return;
+    }
+    const bool is_shared = write.recorded.buffer == read.recorded.buffer;
+    if (is_shared == (write.split == read.split)) return;
+    if (is_shared ? !MayOverlap(write.recorded.layout, read.recorded.layout)
+                  : !MayOverlap(write.origin.layout, read.origin.layout))
+      return;
+    Refuse(resizer_.DescribeSizes(), ": a reshape() or contiguous() gave a ",
+           is_shared ? "view" : "copy", " at the examples but gives a ",
+           is_shared ? "copy" : "view", " here, and call ", write.call,
+           " writes that memory; use clone() to copy at every size");
+  }
+
+  const Shaping& shaping_;
+  Resizer& resizer_;
+  // The choices that eager calls make otherwise.
+  std::map<BufferId, const ViewOrCopy*> copies_;
+  std::map<std::size_t, const ViewOrCopy*> views_;  // By derivation.
+  std::map<BufferId, std::vector<Touch>> writes_;   // By origin.
+};
+
+}  // namespace
+
+void DropHarmlessChoices(Recording& recording) {
+  std::vector<ViewOrCopy>& choices = recording.shaping.choices;
+  if (choices.empty()) return;
+  std::vector<std::size_t> written_until(recording.program.buffers.size());
+  for (const Node& node : recording.program.nodes) {
+    for (const Access& access : node.accesses) {
+      if (Writes(access.role))
+        written_until[access.view.buffer] = node.call + 1;
+    }
+  }
+  if (std::ranges::none_of(choices, [&](const ViewOrCopy& choice) {
+        return std::max(written_until[choice.source.buffer],
+                        written_until[choice.result.buffer]) > choice.call;
+      }))
+    choices.clear();
+}
+
+void RequireSameAliasing(const Recording& recording, Resizer& resizer,
+                         const Program& resized) {
+  const Shaping& shaping = recording.shaping;
+  AliasingCheck check(shaping, resizer);
+  if (!check.has_flips()) return;
+  for (const Node& node : recording.program.nodes) {
+    for (const Access& access : node.accesses)
+      check.Add(access.view, access.role, node.call);
+  }
+  // Afterwards the caller reads the outputs, and its own memory.
+  const std::size_t end = resized.nodes.size();
+  for (const NamedView& output : shaping.outputs)
+    check.Add(output.view, Role::kRead, end);
+  for (const ViewOrCopy& choice : shaping.choices) {
+    if (resized.buffers[choice.source.buffer].is_callers())
+      check.Add(choice.source, Role::kRead, end);
+  }
+}
+
+}  // namespace infini::ops::graph

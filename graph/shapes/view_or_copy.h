@@ -1,0 +1,21 @@
+// `reshape` and `contiguous` copy only if they must, and a recording holds what
+// they chose at the examples.
+#ifndef GRAPH_SHAPES_VIEW_OR_COPY_H_
+#define GRAPH_SHAPES_VIEW_OR_COPY_H_
+
+#include "graph/program.h"
+#include "graph/shapes/resizer.h"
+
+namespace infini::ops::graph {
+
+// Forgets the choices, unless memory that one of them concerns is written later.
+void DropHarmlessChoices(Recording& recording);
+
+// Refuses sizes at which eager calls would choose otherwise, if a write would
+// show the difference. `resized` is what `resizer` made of the recording.
+void RequireSameAliasing(const Recording& recording, Resizer& resizer,
+                         const Program& resized);
+
+}  // namespace infini::ops::graph
+
+#endif  // GRAPH_SHAPES_VIEW_OR_COPY_H_
