@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <variant>
 
-#include "infini/ops/cpu.h"
+#include "infini/ops/instruction_set.h"
 #include "infini/rt/fork.h"
 
 namespace infini::ops::graph {
@@ -44,7 +44,7 @@ void Append(std::string& key, const T& value) {
 std::string KeyOf(const Node& node, const std::vector<Recipe::Source>& sources) {
   std::string key;
   Append(key, reinterpret_cast<std::uintptr_t>(node.op));
-  Append(key, cpu_instruction_set());  // Each may round in its own way.
+  Append(key, instruction_set());  // Each may round in its own way.
   for (const Attribute& attribute : node.attributes) {
     Append(key, attribute.index());
     std::visit([&](const auto& value) { Append(key, value); }, attribute);

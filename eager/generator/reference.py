@@ -12,9 +12,11 @@ _INTRODUCTION = """\
 Each operator means the same in C, C++ and Python. [Calling operators](calling.md) has the rules
 that they share: results, dtypes, layouts, limits and errors.
 
-A heading gives the Python call with its defaults. Each row is one signature: a C function, an
-overload in `infini::ops::functional` (named as in C, without prefix and suffix) and a positional
-form in Python. C and C++ take a handle and a config first. `?` marks an optional argument.
+A heading gives the Python call with its defaults, and any shorter positional form that Python also
+takes. Positional arguments that are valid both ways are a `TypeError`, which names the keywords to
+use. Each row is one signature: a C function, and an overload in `infini::ops::functional` (named as
+in C, without prefix and suffix). C and C++ take a handle and a config first. `?` marks an optional
+argument.
 
 The simplest elementwise operators share a table. Their inputs broadcast and have one dtype. In C,
 one whose `other` may be a number also has the suffix `Scalar`. *Float* means the input's dtype, or
@@ -44,10 +46,18 @@ def _doc(op: Operator) -> str:
     return op.doc + "".join(aliases)
 
 
+def _calls(op: Operator) -> str:
+    calls = [", ".join(map(_with_default, op.parameters))]
+    for form in op.forms.values():
+        if form != op.parameters[: len(form)]:
+            calls.append(", ".join(parameter.name for parameter in form))
+    return " or\n".join(f"`ops.{op.name}({call})`" for call in calls)
+
+
 def _entry(op: Operator) -> str:
     rows = "\n".join(_row(op, signature) for signature in op.signatures())
     return (
-        f"### {op.name}\n\n`ops.{op.name}({', '.join(map(_with_default, op.parameters))})`\n\n"
+        f"### {op.name}\n\n{_calls(op)}\n\n"
         f"{_doc(op)}\n\n| C function | Arguments | Back ends |\n|---|---|---|\n{rows}\n"
     )
 

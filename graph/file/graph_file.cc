@@ -78,6 +78,18 @@ void WriteTensor(const Handle& handle, const Tensor& tensor, AtomicFile& file,
       });
 }
 
+// Which tensors some graph writes. Only a state can be.
+std::vector<bool> FindUpdatedTensors(const Contents& contents) {
+  std::vector<bool> is_updated(contents.tensors.size());
+  for (const StoredGraph& graph : contents.graphs) {
+    for (const auto& [buffer, tensor] : graph.tensors) {
+      if (graph.recording.program.buffers[buffer].written)
+        is_updated[tensor] = true;
+    }
+  }
+  return is_updated;
+}
+
 void Save(const Handle& handle, Span<NamedGraph> graphs,
           const std::string& path, const SaveOptions& options) {
   const Contents contents = Gather(graphs);
@@ -85,9 +97,10 @@ void Save(const Handle& handle, Span<NamedGraph> graphs,
   Decode(json, Device());  // What would not load is not written.
 
   std::map<std::string, Tensor> written;
-  for (const auto& [name, kind, tensor] : contents.tensors) {
-    if (kind != Kind::kState || options.state_contents)
-      written.emplace(name, tensor);
+  const std::vector<bool> is_updated = FindUpdatedTensors(contents);
+  for (std::size_t i = 0; i < is_updated.size(); ++i) {
+    if (!is_updated[i] || options.state_contents)
+      written.emplace(contents.tensors[i].name, contents.tensors[i].tensor);
   }
   const SafetensorsLayout layout(written);
   Checksum checksum;

@@ -57,6 +57,15 @@ Form Prefix(Form form, std::size_t count) {
   return form ^ rest;
 }
 
+bool PassesChecks(const Operator& op, Span<Argument> arguments) {
+  try {
+    InferResults(op, arguments);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 std::string DescribeDefault(const Argument& value) {
   return std::visit(
       []<typename T>(const T& plain) -> std::string {
@@ -86,7 +95,11 @@ ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
 
   SmallVector<unsigned, 24> kinds;
   for (PyObject* value : positional) kinds.push_back(KindsOf(value));
-  const Form form = ChooseForm(positional, kinds);
+  Form form = ChooseForm(positional, kinds);
+  const Form leftmost = Prefix(~Form{0}, positional.size());
+  const bool fits_both = form != leftmost && Fits(leftmost, kinds);
+  if (fits_both && CountMisfits(leftmost, positional) < CountMisfits(form, positional))
+    form = leftmost;
   std::size_t next = 0;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
     const Parameter& parameter = op.parameters[i];
@@ -101,6 +114,49 @@ ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
       arguments_[i] = *parameter.default_value;
     }
   }
+  if (fits_both && CountMisfits(leftmost, positional) == CountMisfits(form, positional))
+    ChooseByChecks(form, leftmost);
+}
+
+// An int can serve as a bool, and a bool as a number, but that is seldom meant.
+int ParsedCall::CountMisfits(Form form, Span<PyObject*> positional) const {
+  int count = 0;
+  for (PyObject* value : positional) {
+    const unsigned accepts = op_.parameters[std::countr_zero(form)].accepts;
+    count += PyBool_Check(value) != ((accepts & Bit(Kind::kBool)) != 0);
+    form &= form - 1;
+  }
+  return count;
+}
+
+// The arguments are those of `form`, but `other` takes the same kinds.
+void ParsedCall::ChooseByChecks(Form form, Form other) {
+  SmallVector<Argument, 24> moved = arguments_;
+  for (Form rest = form & ~other; rest != 0; rest &= rest - 1) {
+    const int i = std::countr_zero(rest);
+    moved[i] = op_.parameters[i].default_value.value_or(Argument());
+  }
+  std::optional<std::pair<int, int>> differs;
+  bool are_tensors = true;
+  for (; form != 0; form &= form - 1, other &= other - 1) {
+    const int from = std::countr_zero(form);
+    const int to = std::countr_zero(other);
+    moved[to] = arguments_[from];
+    if (from == to || std::holds_alternative<std::monostate>(moved[to]))
+      continue;
+    if (!differs) differs = {from, to};
+    are_tensors &= std::holds_alternative<const Tensor*>(moved[to]);
+  }
+  if (!differs || (are_tensors && !PassesChecks(op_, moved))) return;
+  if (are_tensors && !PassesChecks(op_, arguments_)) {
+    arguments_ = moved;
+    return;
+  }
+  const char* first = op_.parameters[differs->second].name;
+  const char* second = op_.parameters[differs->first].name;
+  Refuse("argument " + std::to_string(differs->second + 1) + " could be " +
+         first + " or " + second + "; pass it as " + first + "= or " + second +
+         "=");
 }
 
 void ParsedCall::TakeKeywords(PyObject* const* values, PyObject* names) {

@@ -17,9 +17,9 @@ namespace infini::ops::python {
 
 // The arguments of a Python call, matched to an operator's parameters.
 //
-// Positional arguments that make up a whole form of the operator mean that
-// form. Otherwise they fill its parameters from the left, and a last tensor
-// that fits nowhere else is the result.
+// Positional arguments fill its parameters from the left, or make up a whole
+// form of it. A call that is valid both ways is refused. A last tensor that
+// fits nowhere else is the result.
 class ParsedCall {
  public:
   // As in CPython's fast calls, the keywords' values follow `positional`.
@@ -36,6 +36,8 @@ class ParsedCall {
   void TakeKeywords(PyObject* const* values, PyObject* names);
   Form ChooseForm(Span<PyObject*> positional, Span<unsigned> kinds) const;
   bool Fits(Form form, Span<unsigned> kinds) const;
+  int CountMisfits(Form form, Span<PyObject*> positional) const;
+  void ChooseByChecks(Form form, Form other);
   Argument Convert(const Parameter& parameter, py::handle value,
                    unsigned kinds);
   const Tensor* Import(py::handle value);

@@ -131,7 +131,7 @@ void set_num_threads(int count) {
 }
 
 int num_threads() {
-  if (forked) return 1;
+  if (IsForked()) return 1;
   if (int unset = 0; chosen_threads == 0) {
     chosen_threads.compare_exchange_strong(unset, DefaultThreads());
   }
