@@ -38,8 +38,8 @@ void CheckDestinations(const Runner& runner, Span<Tensor> inputs,
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     if (destinations[i] == nullptr) continue;
     const Port& port = runner.outputs()[i];
-    RequireRoomFor(port.name.c_str(), shapes[i],
-                   port.dtype, port.device, *destinations[i]);
+    RequireRoomFor(port.name.c_str(), shapes[i], port.dtype, port.device,
+                   *destinations[i]);
     for (std::size_t j = 0; j < i; ++j) {
       if (destinations[j] && MayOverlap(*destinations[i], *destinations[j])) {
         Refuse("the tensors for outputs ", runner.outputs()[j].name, " and ",

@@ -41,7 +41,8 @@ void Append(std::string& key, const T& value) {
   }
 }
 
-std::string KeyOf(const Node& node, const std::vector<Recipe::Source>& sources) {
+std::string KeyOf(const Node& node,
+                  const std::vector<Recipe::Source>& sources) {
   std::string key;
   Append(key, reinterpret_cast<std::uintptr_t>(node.op));
   Append(key, instruction_set());  // Each may round in its own way.

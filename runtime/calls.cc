@@ -5,12 +5,12 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "infini/rt/fork.h"
 #include "infini/rt/recorder.h"
 #include "infini/rt/runtime.h"
 #include "runtime/back_end.h"
 #include "runtime/capture.h"
 #include "runtime/guard.h"
-#include "infini/rt/fork.h"
 
 namespace infini::rt::runtime {
 namespace {

@@ -8,10 +8,10 @@
 #include <unordered_map>
 #include <utility>
 
+#include "infini/rt/fork.h"
 #include "infini/rt/recorder.h"
 #include "runtime/guard.h"
 #include "runtime/transfer_recorder.h"
-#include "infini/rt/fork.h"
 
 namespace infini::rt {
 namespace {

@@ -87,7 +87,7 @@ void RequireSuccess(const batching::Request& ended) {
 OwnedTensor OutputOf(const batching::Request& request, std::size_t index) {
   return OwnedTensor(request.PartOf((*request.batch_outputs)[index],
                                     request.signature->output_axes()[index],
- request.fit->output_shapes[index]));
+                                    request.fit->output_shapes[index]));
 }
 
 }  // namespace

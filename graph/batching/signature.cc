@@ -35,8 +35,9 @@ std::size_t CountAxes(const Port& port, const std::string& extent) {
 }  // namespace
 
 Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
-    : runner_(runner), extents_{runner.batch_extent()},
- can_rerun_(graph::CanRunTwice(runner.execs_->recording())) {
+    : runner_(runner),
+      extents_{runner.batch_extent()},
+      can_rerun_(graph::CanRunTwice(runner.execs_->recording())) {
   if (runner.batch_extent().empty())
     Refuse("a batcher needs one named extent on axis 0 of every input");
   if (!runner.obstacle_to_batching().empty())

@@ -78,8 +78,7 @@ std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
   padded.WriteBack();
   if (const std::string& batch = interface_.batch_extent; !batch.empty()) {
     counts_.rows += fit->sizes.at(batch);
-    counts_.filler_rows +=
-        fit->padded.at(batch) - fit->sizes.at(batch);
+    counts_.filler_rows += fit->padded.at(batch) - fit->sizes.at(batch);
   }
   std::vector<OwnedTensor> outputs;
   outputs.reserve(results.size());

@@ -50,8 +50,7 @@ Fitter::Fitter(const Recording& recording, const Interface& interface)
     : Fitter(recording, interface, {ExtentsOf(interface)}) {}
 
 template <typename Value, typename Make>
-Value Fitter::Remember(ByKey<Value>& known, const Key& key,
-                       const Make& make) {
+Value Fitter::Remember(ByKey<Value>& known, const Key& key, const Make& make) {
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = known.find(key); found != known.end())
@@ -110,7 +109,8 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
     if (options_.lengths.contains(extent))
       growth.lengths = options_.lengths.at(extent);
     std::string obstacle;
-    if (auto padded = TryToPad(recording_, growth, *resized, bucket, obstacle)) {
+    if (auto padded =
+            TryToPad(recording_, growth, *resized, bucket, obstacle)) {
       resized = std::move(padded);
     } else {
       fit.obstacles[extent] = obstacle;
@@ -125,7 +125,8 @@ bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
   if (sizes.at(batch) == 0 || sizes.at(batch) == rows) return false;
   Resized alone(recording_, sizes);
   std::string obstacle;
-  const auto joined = TryToPad(recording_, {batch, true}, alone, rows, obstacle);
+  const auto joined =
+      TryToPad(recording_, {batch, true}, alone, rows, obstacle);
   if (joined == nullptr) return false;
   // The outputs' axes were named at the examples.
   for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {

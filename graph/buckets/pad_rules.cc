@@ -155,8 +155,8 @@ bool Cumsum(const Site& site) {
 }
 
 bool Cat(const Site& site) {
-  const bool is_last = std::ranges::none_of(
-      site.node.accesses, [&](const Access& other) {
+  const bool is_last =
+      std::ranges::none_of(site.node.accesses, [&](const Access& other) {
         return other.role == Role::kRead && other.slot > site.access.slot;
       });
   return is_last && site.axis().runs <= 1 && site.KeepPlace(site.pad());
@@ -265,7 +265,8 @@ bool IsHarmless(const Site& site) {
 bool PairsByPlace(const Site& site) {
   const std::string_view name = site.node.op->name;
   if (name == "gather") {
-    const PaddedView& other = *site.Find(site.IsOf("input") ? "index" : "input");
+    const PaddedView& other =
+        *site.Find(site.IsOf("input") ? "index" : "input");
     return !other.axes[site.index].HasSizesOf(site.axis());
   }
   if (name == "flash_attn_with_kvcache")
@@ -313,10 +314,9 @@ void FindFlow(const Site& site, bool by_rows) {
 void RequireSkippedPadding(const Node& node,
                            const std::vector<PaddedView>& views,
                            const Flow& flow) {
-  const auto slots =
-      std::ranges::find_if(node.accesses, [&](const Access& access) {
-        return ParameterOf(node, access).skips;
-      });
+  const auto slots = std::ranges::find_if(
+      node.accesses,
+      [&](const Access& access) { return ParameterOf(node, access).skips; });
   if (slots == node.accesses.end()) Refuse("mixes the rows");
   const PaddedView& view = views[slots - node.accesses.begin()];
   if (!view.axes[0].LinesUpWith(flow.axis)) Refuse(kMisaligned);

@@ -127,10 +127,11 @@ bool StaysFinite(const Node& node, const Operands& operands) {
   }
   if (IsOneOf(node, {"pow"})) return operands["exponent"].Is(2);
   return IsMove(node) ||
-         IsOneOf(node, {"abs", "add", "clamp", "cos", "erf", "gelu",
-                        "hardsigmoid", "hardswish", "maximum", "minimum", "mul",
-                        "neg", "relu", "sigmoid", "silu", "sin", "square",
-                        "sub", "swiglu", "tanh"});
+         IsOneOf(node,
+                 {"abs",  "add",         "clamp",     "cos",     "erf",
+                  "gelu", "hardsigmoid", "hardswish", "maximum", "minimum",
+                  "mul",  "neg",         "relu",      "sigmoid", "silu",
+                  "sin",  "square",      "sub",       "swiglu",  "tanh"});
 }
 
 template <bool kHighest>
@@ -191,10 +192,9 @@ PadValue MapPadValues(const Node& node, const std::vector<PadValue>& values) {
   if (IsOneOf(node, {"lt", "le", "gt", "ge"})) {
     if (const auto result = CompareWithBound(operands)) return *result;
   }
-  const bool is_finite =
-      !rt::IsFloat(ResultOf(node).layout.dtype()) ||
-      (StaysFinite(node, operands) &&
-       operands.AllInputs(std::mem_fn(&PadValue::IsFinite)));
+  const bool is_finite = !rt::IsFloat(ResultOf(node).layout.dtype()) ||
+                         (StaysFinite(node, operands) &&
+                          operands.AllInputs(std::mem_fn(&PadValue::IsFinite)));
   return {is_finite ? Kind::kFinite : Kind::kUnknown};
 }
 

@@ -177,15 +177,16 @@ class PaddingTracker {
   std::optional<std::int64_t> FindLeast(const View& view, const Tensor& rest,
                                         const Contents& contents) const {
     const std::byte* base = FindConstant(view);
-    const bool counts_up =
-        contents.counts_from_zero && rest.dtype() == contents.whole.layout.dtype();
+    const bool counts_up = contents.counts_from_zero &&
+                           rest.dtype() == contents.whole.layout.dtype();
     if (!rt::IsInteger(rest.dtype()) || rest.element_size() < 4 ||
         (base == nullptr && !counts_up))
       return std::nullopt;
     const ByteRange range = RangeOf(rest);
     if (counts_up) return range.begin / rest.element_size();
     double least = INT32_MAX;
-    for (std::size_t at = range.begin; at < range.end; at += rest.element_size()) {
+    for (std::size_t at = range.begin; at < range.end;
+         at += rest.element_size()) {
       least = std::min(
           least, PadValue::Read(base + at, rest.dtype()).number.ToDouble());
     }
@@ -232,7 +233,8 @@ class PaddingTracker {
     for (const PaddedAxis& axis : view.axes) {
       if (!axis.is_padded()) continue;
       const std::size_t share = axis.real / size_.real;
-      if (share * size_.real != axis.real || share * size_.padded != axis.padded ||
+      if (share * size_.real != axis.real ||
+          share * size_.padded != axis.padded ||
           (axis.runs > 1 && share % axis.runs != 0))
         Refuse("has an axis that grows with the batch, but not row by row");
     }

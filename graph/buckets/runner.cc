@@ -61,7 +61,8 @@ std::size_t Runner::ArenaBytesFor(const Sizes& sizes) const {
 }
 
 std::vector<Tensor::Shape> Runner::OutputShapesFor(const Sizes& sizes) const {
-  return execs_->FitOf(execs_->interface().Complete(sizes, false))->output_shapes;
+  return execs_->FitOf(execs_->interface().Complete(sizes, false))
+      ->output_shapes;
 }
 
 std::string Runner::Explain(const Sizes& sizes) const {

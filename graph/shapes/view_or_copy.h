@@ -8,7 +8,8 @@
 
 namespace infini::ops::graph {
 
-// Forgets the choices, unless memory that one of them concerns is written later.
+// Forgets the choices, unless memory that one of them concerns is written
+// later.
 void DropHarmlessChoices(Recording& recording);
 
 // Refuses sizes at which eager calls would choose otherwise, if a write would

@@ -98,7 +98,8 @@ ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
   Form form = ChooseForm(positional, kinds);
   const Form leftmost = Prefix(~Form{0}, positional.size());
   const bool fits_both = form != leftmost && Fits(leftmost, kinds);
-  if (fits_both && CountMisfits(leftmost, positional) < CountMisfits(form, positional))
+  if (fits_both &&
+      CountMisfits(leftmost, positional) < CountMisfits(form, positional))
     form = leftmost;
   std::size_t next = 0;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
@@ -114,7 +115,8 @@ ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
       arguments_[i] = *parameter.default_value;
     }
   }
-  if (fits_both && CountMisfits(leftmost, positional) == CountMisfits(form, positional))
+  if (fits_both &&
+      CountMisfits(leftmost, positional) == CountMisfits(form, positional))
     ChooseByChecks(form, leftmost);
 }
 

@@ -189,7 +189,7 @@ void BindTensorViews(py::class_<PyTensor>& tensor) {
           },
           "Whether it is row-major.")
       .def("contiguous", &Contiguous,
-          "This tensor if it is row-major, or else such a copy.");
+           "This tensor if it is row-major, or else such a copy.");
 }
 
 }  // namespace infini::ops::python

@@ -12,8 +12,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "runtime/guard.h"
 #include "infini/rt/fork.h"
+#include "runtime/guard.h"
 
 namespace infini::rt {
 namespace {

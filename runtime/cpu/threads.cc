@@ -21,9 +21,9 @@
 #include <string>
 #include <thread>
 
+#include "infini/rt/fork.h"
 #include "runtime/cpu/board.h"
 #include "runtime/cpu/quota.h"
-#include "infini/rt/fork.h"
 
 namespace infini::rt {
 namespace {

@@ -19,8 +19,8 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsCreateSaveOptions(InfiniOpsSaveOptions* options);
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsDestroySaveOptions(InfiniOpsSaveOptions options);
-// Without their contents, the default, the states that the graphs write are zeros
-// when they are loaded. Those that they only read always keep theirs.
+// Without their contents, the default, the states that the graphs write are
+// zeros when they are loaded. Those that they only read always keep theirs.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetSaveOptionsStateContents(
     InfiniOpsSaveOptions options, bool state_contents);
 

@@ -35,8 +35,8 @@ struct NamedGraph {
 };
 
 struct SaveOptions {
-  // Without their contents, the states that the graphs write are zeros when they
-  // are loaded. Those that they only read always keep theirs.
+  // Without their contents, the states that the graphs write are zeros when
+  // they are loaded. Those that they only read always keep theirs.
   bool state_contents = false;
 };
 

@@ -96,3 +96,26 @@ def test_operators_of_tensors(x):
     bits = x.to(ops.int32)
     assert ((bits << 2 | 1) ^ (bits & 2) >> 1).tolist() == [5, 8]
     assert ((x > 1) | (x < 0)).tolist() == [False, True]
+
+
+def test_a_mask_by_position_is_never_taken_for_the_result():
+    attention = ops.scaled_dot_product_attention
+    q = np.ones((3, 4), np.float32)
+    v = np.arange(12, dtype=np.float32).reshape(3, 4)
+    first_only = np.float32([[0, -np.inf, -np.inf]] * 3)
+    assert attention(q, q, v, first_only).tolist() == [[0, 1, 2, 3]] * 3
+    out = np.zeros((3, 4), np.float32)
+    attention(q, q, v, out)
+    assert np.allclose(out, v.mean(0))
+    square, mask = q[:, :3], first_only.copy()
+    with pytest.raises(TypeError, match="argument 4 could be attn_mask or out"):
+        attention(square, square, square, mask)
+    assert np.array_equal(mask, first_only)
+
+
+def test_bools_and_numbers_tell_the_forms_of_embedding_apart():
+    ids, out = np.array([0]), np.zeros((1, 2), np.float32)
+    ops.embedding(ids, np.float32([[3, 4]]), None, True, False, out=out)
+    assert out.tolist() == [[3, 4]]
+    ops.embedding(ids, np.float32([[3, 4]]), None, 1, 2, out=out)  # max_norm and norm_type.
+    assert np.allclose(out, [[0.6, 0.8]])

@@ -106,6 +106,37 @@ def test_a_forked_child_runs_parallel_work():
     assert run_script(script) == "3 1.0"
 
 
+@pytest.mark.parametrize("launch", ["fixed.replay() or y", "sized.run(x)['y']"])
+def test_a_child_forked_during_another_threads_launch_can_launch(launch):
+    script = f"""
+        import os, signal, threading
+        from infini import ops
+        inside, may_leave, parent = threading.Event(), threading.Event(), os.getpid()
+
+        @ops.custom_op(lambda x: (x.shape, x.dtype))
+        def pause(x):
+            if os.getpid() == parent:
+                inside.set()
+                may_leave.wait()
+            return x.numpy()
+
+        x = ops.full(3, 2.0)
+        with ops.capture() as fixed:
+            y = fixed.output(pause(x + 1) * 2)
+        with ops.capture() as sized:
+            sized.output(pause(sized.input("x", ("n",)) + 1) * 2, "y")
+        thread = threading.Thread(target=lambda: {launch})
+        thread.start()
+        inside.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(int(({launch}).numpy().sum()))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        may_leave.set()
+    """
+    assert run_script(script) == "18"
+
+
 @pytest.mark.parametrize(
     "endless",
     [

@@ -229,3 +229,14 @@ def test_inspect_explains_a_bad_file(path, capsys):
     path.write_bytes(VERSION_1.read_bytes()[:-1])
     assert main(["inspect", str(path)]) == 1
     assert "truncated" in capsys.readouterr().err
+
+
+def test_a_state_that_is_only_read_keeps_its_contents(tmp_path):
+    with ops.capture() as graph:
+        scale, calls = graph.state("scale", (2,)), graph.state("calls", (1,))
+        calls += 1
+        graph.output(graph.input("x", (2,)) * scale + calls, "y")
+    graph.bind_state("scale", ops.tensor([2.0, 3.0]))
+    graph.run([1.0, 1.0])
+    graph.save(tmp_path / "graph")
+    assert ops.load(tmp_path / "graph").run([10.0, 10.0])["y"].tolist() == [21, 31]

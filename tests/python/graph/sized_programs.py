@@ -16,6 +16,7 @@ TABLE = ops.constant(_RNG.normal(size=(64, WIDTH)).astype(np.float32))
 
 # Some bounds lie beyond the sizes at which a graph is recorded.
 SLICES = [np.s_[1:], np.s_[:-1], np.s_[::2], np.s_[::-1], np.s_[:20], np.s_[-20:], np.s_[20:]]
+SLICES += [np.s_[-1_000_010:], np.s_[:1_000_010]]
 
 
 class Value(NamedTuple):
@@ -67,7 +68,7 @@ class Program:
         return self.rng.choice(fits)
 
     def step_map(self, x, axis):
-        function = self.rng.choice([ops.tanh, ops.relu, ops.silu, lambda t: 1 - t])
+        function = self.rng.choice([ops.tanh, ops.relu, ops.silu, ops.neg, lambda t: 1 - t])
         return Value(function(x.tensor), x.labels)
 
     def step_combine(self, x, axis):
@@ -88,6 +89,30 @@ class Program:
         label = x.labels[axis] if SLICES[index].step == -1 else (x.labels[axis], index)
         view = x.tensor[along(axis, SLICES[index])]
         return Value(view, replaced(x.labels, axis, label), x.writable)
+
+    def step_slice_by_size(self, x, axis):
+        size = self.rng.choice([self.seq, self.batch])
+        keys = [np.s_[:size], np.s_[size // 2 :], np.s_[-size:], np.s_[1 : size - 1 : 3]]
+        index = self.rng.randrange(len(keys))
+        label = (x.labels[axis], self.rng.random())
+        view = x.tensor[along(axis, keys[index])]
+        return Value(view, replaced(x.labels, axis, label), x.writable)
+
+    def step_regroup(self, x, axis):
+        if WIDTH in x.labels:
+            groups = x.tensor.clone().reshape(*self.rng.choice([(-1, 4), (2, -1, 2)]))
+            return Value(ops.cumsum(groups, -1).reshape(x.tensor.shape), x.labels)
+        return None
+
+    def step_contiguous(self, x, axis):
+        return Value(x.tensor.contiguous(), x.labels, x.writable)
+
+    def step_scan(self, x, axis):
+        return Value(ops.cumsum(x.tensor, axis), x.labels)
+
+    def step_extreme(self, x, axis):
+        result = self.rng.choice([ops.amax, ops.amin])(x.tensor, axis, True)
+        return Value(result, replaced(x.labels, axis, 1))
 
     def step_select(self, x, axis):
         view = x.tensor[along(axis, self.rng.choice([0, -1]))]
@@ -160,9 +185,9 @@ def run_program(seed, inputs):
     return Program(seed, inputs).run()
 
 
-def construct(seed):
-    with ops.capture() as graph:
-        inputs = [graph.input(f"x{i}", shape) for i, shape in enumerate(SHAPES)]
+def construct(seed, pad=None, **options):
+    with ops.capture(**options) as graph:
+        inputs = [graph.input(f"x{i}", shape, pad=pad) for i, shape in enumerate(SHAPES)]
         for i, result in enumerate(run_program(seed, inputs)):
             graph.output(result, f"y{i}")
     return graph

@@ -370,3 +370,17 @@ def test_a_forked_child_is_refused_and_can_make_its_own():
         print(status, future.result().item())
     """
     assert output_of(script) == ["True", "True", "True", "2.0", "0", "5.0"]
+
+
+def test_each_request_takes_effect_once_beside_a_bad_one(device):
+    table = ops.constant(ops.tensor(random(4, 2), device=device))
+    with ops.capture() as graph:
+        steps = graph.state("steps", (1,), device=device)
+        steps += 1
+        ids = graph.input("ids", ("batch",), ops.int64, device=device)
+        graph.output(ops.embedding(ids, table) * 0 + steps, "y")
+    with Batcher(graph) as batcher:
+        futures = [batcher.submit(np.array([i])) for i in (0, 1, 9, 2)]
+    assert isinstance(futures.pop(2).exception(PATIENCE), IndexError)
+    assert [read(future, "y")[0, 0] for future in futures] == [1, 2, 4]
+    assert graph.get_state("steps").tolist() == [4]

@@ -73,12 +73,11 @@ def attend_across_rows(x):
         (lambda x: x.reshape(WIDTH, -1) * 2, "mul .* in another order"),
         (lambda x: x + x.T.reshape(-1, WIDTH), "add .* reads"),
         (lambda x: x * x[:, : x.shape[0]][:, -1:], "depends on the size of the batch"),
-        (lambda x: x + CONSTANT[: x.shape[0]], "cannot have any size"),
+        (lambda x: x + CONSTANT[: x.shape[0]], "depends on the size of the batch"),
         (lambda x: x / ops.sum(ops.full(1, 1).broadcast_to(x.shape[0])), "the number of rows"),
         (lambda x: x / ops.sum(ops.full(x.shape[0] + 1, 1)), "not row by row"),
         (lambda x: ops.sum(x.broadcast_to(x.shape[0], *x.shape), 0), "pairs each row"),
-        (lambda x: x / x[:4].shape[0], "a slice takes some rows"),
-        (lambda x: (x * 2).reshape(-1), "the output 'y' has no axis that is just the batch"),
+        (lambda x: (x * 2).reshape(-1), "'y' has no axis that is just the batch"),
     ],
 )
 def test_a_graph_that_mixes_rows_runs_unpadded_and_refuses_buckets(function, reason):

@@ -248,3 +248,22 @@ def test_a_decoders_arena_is_near_its_live_bytes():
     explanation = models.seeded_llama(config).session(32).graph.explain()
     arena, live = arena_and_live_bytes(explanation)
     assert 0 < arena <= 1.1 * live
+
+
+def test_folded_results_are_shared_only_if_they_are_equal():
+    table = np.arange(1, 9, dtype=np.float32).reshape(2, 4)
+    constant, other = ops.constant(table), ops.constant(table + 1)
+    cases = [
+        (lambda: 1 / (constant[0] * 0.0), np.full(4, np.inf)),
+        (lambda: 1 / (constant[0] * -0.0), np.full(4, -np.inf)),
+        (lambda: constant[0] * 2 + 1, table[0] * 2 + 1),
+        (lambda: constant[0] * 2, table[0] * 2),
+        (lambda: constant[1] * 2, table[1] * 2),
+        (lambda: other[1] * 2, table[1] * 2 + 2),
+    ]
+    graphs = []
+    for fold, expected in cases * 2:
+        with ops.capture() as graph:
+            graph.output(graph.input("x", (4,)) + fold(), "y")
+        graphs.append(graph)
+        assert graph.run(np.zeros(4, np.float32))["y"].tolist() == expected.tolist()

@@ -1,5 +1,8 @@
 """One recording of a random program against eager calls, at many sizes and bit for bit."""
 
+import contextlib
+import functools
+import math
 import tempfile
 
 import numpy as np
@@ -13,11 +16,18 @@ FIRST_SEEDS = [
     pytest.param(first, marks=[pytest.mark.slow] if first >= 300 else [])
     for first in range(0, 10000, GROUP)
 ]
-SIZES = [(5, 3), (1, 1), (2, 1), (1, 4), (0, 3), (3, 0), (7, 25), (25, 2), (11, 17)]
+SIZES = [(5, 3), (1, 1), (2, 1), (1, 4), (0, 3), (3, 0), (7, 25), (25, 2), (11, 17), (5, 5)]
+# The documented refusals: a size that only looked fixed, and a view that becomes a copy.
+REFUSALS = ("was read as", "use clone()")
 
 
 def by_constructing(seed):
     graph = construct(seed)
+    return lambda inputs: graph.run(*inputs).values()
+
+
+def by_padding(seed):
+    graph = construct(seed, [0, -math.inf, 1][seed % 3], buckets={"seq": [2, 6, 32]})
     return lambda inputs: graph.run(*inputs).values()
 
 
@@ -37,15 +47,23 @@ def bits(tensor):
     return values.shape, np.where(np.isnan(values), np.float32(np.nan), values).tobytes()
 
 
-def outcome(function, sizes):
-    """The bits of the results and of the inputs afterwards, or else the error."""
+def draw(sizes):
     rng = np.random.default_rng(list(sizes.values()))
     shapes = [[sizes.get(axis, axis) for axis in shape] for shape in SHAPES]
-    inputs = [ops.tensor(rng.normal(size=shape), ops.float32) for shape in shapes]
+    return [ops.tensor(rng.standard_normal(shape, np.float32)) for shape in shapes]
+
+
+def outcome(function, sizes):
+    """The bits of the results and of the inputs afterwards, or else the error."""
+    inputs = draw(sizes)
     try:
         return [bits(tensor) for tensor in (*function(inputs), *inputs)]
     except (ValueError, IndexError) as error:
         return error
+
+
+def is_refusal(got):
+    return isinstance(got, Exception) and any(text in str(got) for text in REFUSALS)
 
 
 def assert_equals_eager(record, seed, all_sizes):
@@ -62,14 +80,14 @@ def assert_equals_eager(record, seed, all_sizes):
             continue  # A graph does not take a view that nothing uses.
         if isinstance(expected, Exception):
             assert isinstance(got, Exception), f"seed {seed}, {sizes}: {expected}"
-        elif record is not by_compiling and "was read as" in str(got)[:300]:
-            continue  # The documented refusal, for a size that only looked fixed.
+        elif record is not by_compiling and is_refusal(got):
+            continue
         else:
             is_same = got == expected
             assert is_same, f"seed {seed}, {sizes}: {str(got)[:200]}"
 
 
-@pytest.mark.parametrize("record", [by_constructing, by_loading])
+@pytest.mark.parametrize("record", [by_constructing, by_padding, by_loading])
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
 def test_a_graph_with_named_extents_equals_eager(first_seed, record):
     for seed in range(first_seed, first_seed + GROUP):
@@ -80,3 +98,49 @@ def test_a_graph_with_named_extents_equals_eager(first_seed, record):
 def test_a_compiled_function_equals_eager_as_its_batch_changes(first_seed):
     for seed in range(first_seed, first_seed + GROUP):
         assert_equals_eager(by_compiling, seed, [(rows, 3) for rows in (3, 5, 1, 0, 25)])
+
+
+@pytest.mark.parametrize("first_seed", FIRST_SEEDS)
+def test_a_request_among_random_neighbours_gets_what_it_gets_alone(first_seed):
+    joined = 0
+    for seed in range(first_seed, first_seed + GROUP):
+        try:
+            graph = construct(seed, [0, -math.inf][seed // 2 % 2], buckets={"seq": [2, 6, 32]})
+            batcher = ops.Batcher(graph, max_delay_ms=math.inf)
+        except (ValueError, IndexError):
+            continue  # It mixes its rows, or writes an input.
+        rng = np.random.default_rng(seed)
+        requests = []
+        with batcher:
+            for batch, seq in zip(rng.integers(0, 6, 8), rng.choice([1, 3, 5, 25], 8), strict=True):
+                sizes = {"batch": int(batch), "seq": int(seq)}
+                with contextlib.suppress(ValueError, IndexError):
+                    requests.append((sizes, batcher.submit(*draw(sizes))))
+        joined += batcher.statistics().batches < len(requests)
+        for sizes, future in requests:
+            expected = outcome(functools.partial(run_program, seed), sizes)
+            if not isinstance(expected, IndexError):
+                got = [bits(tensor) for tensor in future.result().values()]
+                is_same = got == expected[: len(got)]
+                assert is_same, f"seed {seed}, {sizes}"
+    assert joined > 3
+
+
+def keeps_its_size(seed):
+    """Whether no tensor grows with the square of a size."""
+    try:
+        graph = construct(seed)
+        small, large = (graph.arena_bytes_for(batch=n, seq=n) for n in (1000, 2000))
+        shapes = graph.output_shapes(batch=1_000_003, seq=1).values()
+        return max(map(math.prod, shapes)) < 3e7 and large < 5 * small + 1
+    except (ValueError, IndexError):
+        return False
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 6)) for seed in range(300)]
+)
+def test_a_batch_past_a_million_equals_eager(seed):
+    if not keeps_its_size(seed):
+        pytest.skip("this program would need too much memory")
+    assert_equals_eager(by_constructing, seed, [(1_000_003, 1), (1_000_020, 1)])

@@ -1,0 +1,215 @@
+"""What holds at a graph's examples need not hold at the sizes that it is given."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from test_named_extents import construct, random
+
+from infini import ops
+
+POSITIONS = ops.constant(np.arange(64))
+
+
+def padded(function, pad, device="cpu", shape=("batch", "seq")):
+    with ops.capture(buckets={"seq": [64]}) as graph:
+        graph.output(function(graph.input("x", shape, device=device, pad=pad)), "y")
+    return graph
+
+
+def run(graph, x):
+    return graph.run(x)["y"].to("cpu").numpy()
+
+
+def softmax(x, axis=-1):
+    return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "pad", "reference"),
+    [
+        (lambda x: (x * 1)[:, 16:], 0, lambda x: x[:, 16:]),
+        (lambda x: x[:, ::3] + 1, 0, lambda x: x[:, ::3] + 1),
+        (lambda x: x[:, 0] * 1, 7, lambda x: x[:, 0]),
+        (lambda x: ops.sum(ops.exp(x), 1), -math.inf, lambda x: np.exp(x).sum(1)),
+        (lambda x: ops.sum(x - 1, 1), 1, lambda x: (x - 1).sum(1)),
+        (lambda x: ops.amin(-x, 1), -math.inf, lambda x: -x.max(1)),
+        (lambda x: ops.argmax(x, 1), -math.inf, lambda x: x.argmax(1)),
+        (lambda x: ops.cumsum(x, 1), 7, lambda x: x.cumsum(1)),
+        (lambda x: ops.softmax(x - ops.amax(x, 1, True)), -math.inf, softmax),
+        (lambda x: ops.sum(ops.where(x < 50, x, 0.0), 1), 99, lambda x: x.sum(1)),
+        (lambda x: ops.cat([x[:, :1], x], 1), 7, lambda x: np.hstack([x[:, :1], x])),
+        (lambda x: (x[:, None] @ x[:, :, None])[:, 0, 0], 0, lambda x: (x * x).sum(1)),
+    ],
+)
+def test_padding_that_changes_nothing_is_used(device, function, pad, reference):
+    graph, x = padded(function, pad, device), random(5, 20)
+    assert_allclose(run(graph, x), reference(x), 1e-5, 1e-6)
+    assert "seq = 20, padded to 64" in graph.explain(seq=20)
+
+
+@pytest.mark.parametrize(
+    ("function", "pad", "reference"),
+    [
+        (lambda x: x[:, -1] * 1, 0, lambda x: x[:, -1]),
+        (lambda x: x[:, ::-1] * 1, 0, lambda x: x[:, ::-1]),
+        (lambda x: x[:, x.shape[1] // 2 :] * 1, 0, lambda x: x[:, 10:]),
+        (lambda x: ops.mean(x, 1), 0, lambda x: x.mean(1)),
+        (lambda x: ops.sum(x + 1, 1), 0, lambda x: (x + 1).sum(1)),
+        (lambda x: ops.sum(x[:, :-1], 1), 0, lambda x: x[:, :-1].sum(1)),
+        (lambda x: ops.softmax(x), 0, softmax),
+        (lambda x: ops.amax(x, 1), 9, lambda x: x.max(1)),
+        (lambda x: ops.cat([x, x], 1), 0, lambda x: np.hstack([x, x])),
+        (lambda x: (x * 1).reshape(-1), 0, lambda x: x.reshape(-1)),
+        (lambda x: ops.sum(x * ops.log(ops.abs(x)), 1), 0, lambda x: (x * np.log(abs(x))).sum(1)),
+    ],
+)
+def test_padding_that_would_show_is_not_used(device, function, pad, reference):
+    graph, x = padded(function, pad, device), random(5, 20)
+    assert_allclose(run(graph, x), reference(x), 1e-5, 1e-6)
+    assert "seq = 20, not padded: " in graph.explain(seq=20)
+
+
+def attend(x, mask):
+    scores = np.where(mask, x @ x.swapaxes(-1, -2) / math.sqrt(x.shape[-1]), -np.inf)
+    return softmax(scores) @ x
+
+
+@pytest.mark.parametrize("masked_by", ["causal", "mask", None])
+def test_attention_is_padded_if_it_hides_the_padded_keys(masked_by):
+    with ops.capture(buckets={"seq": [64]}) as graph:
+        y = graph.input("x", ("batch", "seq", 4), pad=1)
+        keep = graph.input("keep", ("batch", 1, "seq"), ops.bool, pad=False)
+        options = {"causal": {"is_causal": True}, "mask": {"attn_mask": keep}, None: {}}
+        for _ in range(2):
+            y = ops.scaled_dot_product_attention(y, y, y, **options[masked_by])
+        graph.output(y, "y")
+    x, mask = random(2, 5, 4), np.tri(5, dtype=bool) if masked_by == "causal" else True
+    got = graph.run(x, np.ones((2, 1, 5), bool))["y"].numpy()
+    assert_allclose(got, attend(attend(x, mask), mask), 1e-4, 1e-6)
+    assert ("padded to 64" in graph.explain(seq=5)) == (masked_by is not None)
+
+
+def test_padding_is_not_written_to_a_state():
+    with ops.capture(buckets={"seq": [8]}) as graph:
+        x = graph.input("x", (1, "seq"), pad=0)
+        graph.state("kept", (1, 32))[:, : x.shape[1]] = x
+    graph.run(np.full((1, 8), 2, np.float32))
+    graph.run(np.ones((1, 3), np.float32))
+    assert graph.get_state("kept").tolist()[0][:9] == [1] * 3 + [2] * 5 + [0]
+
+
+@pytest.mark.parametrize("table", [lambda: POSITIONS, lambda: ops.arange(64)])
+def test_a_mask_made_from_the_batchers_lengths_lets_requests_share_a_batch(table):
+    with ops.capture(buckets={"seq": [8]}) as graph:
+        x = graph.input("x", ("batch", "seq"), pad=5)
+        count = graph.input("count", ("batch",), ops.int64)
+        is_real = table()[: x.shape[1]] < count[:, None]
+        graph.output(ops.sum(ops.where(is_real, x, 0.0), 1), "y")
+    with ops.Batcher(graph, lengths={"count": "seq"}, max_delay_ms=math.inf) as batcher:
+        futures = [batcher.submit(np.ones((1, seq), np.float32)) for seq in (2, 5)]
+    assert [future.result()["y"].item() for future in futures] == [2, 5]
+    assert batcher.statistics().batches == 1
+    # Only the batcher's count is sure to stop short of the padding.
+    assert graph.run(np.ones((1, 3), np.float32), np.array([7]))["y"].item() == 3
+
+
+def in_fours():
+    with ops.capture() as graph:
+        graph.extent("seq", examples=(4, 8))
+        x = graph.input("x", ("batch", "seq"))
+        graph.output(ops.softmax(x.reshape(-1, 4)).reshape(x.shape), "y")
+    return graph
+
+
+def test_requests_whose_rows_would_mix_are_refused_or_run_apart():
+    requests = [random(2, 6), random(2, 6)]
+    with ops.Batcher(in_fours(), max_delay_ms=math.inf) as batcher:
+        with pytest.raises(ValueError, match=r"shape \[1, 6\] cannot become"):
+            batcher.submit(random(1, 6))
+        futures = [batcher.submit(x) for x in requests]
+    for x, future in zip(requests, futures, strict=True):
+        assert_allclose(future.result()["y"].numpy(), softmax(x.reshape(-1, 4)).reshape(2, 6), 1e-5)
+    assert (batcher.statistics().batch_sizes, batcher.statistics().reruns) == ({2: 2}, 0)
+
+
+def test_a_slice_whose_bound_lies_past_a_million():
+    compiled = ops.compile(lambda x: x[-1_920_000:] * 2)
+    for size in (1000, 2_000_000, 1500):
+        x = np.arange(size, dtype=np.float32)
+        assert_array_equal(compiled(ops.tensor(x)).numpy(), x[-1_920_000:] * 2)
+
+
+def test_a_table_of_any_length_can_be_batched():
+    table = ops.constant(np.arange(1_000_003, dtype=np.float32)[:, None])
+    with ops.Batcher(lambda ids: ops.embedding(ids, table), max_delay_ms=math.inf) as batcher:
+        futures = [batcher.submit(np.array([i])) for i in (7, 1_000_002)]
+    assert [future.result().item() for future in futures] == [7, 1_000_002]
+
+
+def clear_head(x):
+    head = x[:, :32].contiguous()
+    head *= 0
+    return head + 1
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_a_view_that_would_be_a_copy_is_not_written(tmp_path, is_loaded):
+    graph = construct(clear_head, ("batch", "seq"))
+    if is_loaded:
+        graph.save(tmp_path / "graph")
+        graph = ops.load(tmp_path / "graph")
+    x = np.ones((2, 40), np.float32)
+    with pytest.raises(ValueError, match=r"seq = 40: .* gave a view .* use clone\(\)"):
+        graph.run(x)
+    assert x.all()
+    graph.run(x[:1])  # One row's head is contiguous, so eager calls clear it too.
+    assert x.sum(1).tolist() == [8, 40]
+
+
+def test_a_copy_that_would_be_a_view_is_refused_only_if_a_write_shows_it():
+    def bump(x, reads_again):
+        doubled = x * 2
+        copy = doubled.T.contiguous()
+        copy += 1
+        return doubled * 1 if reads_again else copy
+
+    one = np.ones((1, 2), np.float32)
+    assert run(construct(lambda x: bump(x, False), ("batch", 2)), one).tolist() == [[3], [3]]
+    with pytest.raises(ValueError, match="gave a copy"):
+        run(construct(lambda x: bump(x, True), ("batch", 2)), one)
+
+
+def test_views_that_overlap_only_at_some_sizes():
+    def shift(x):
+        y = x * 1
+        ops.add(y[20 : y.shape[0] + 20], 1, out=y[: y[20:].shape[0]])
+        return y
+
+    graph, x = construct(shift, ("seq",)), np.arange(30, dtype=np.float32)
+    assert run(graph, x).tolist() == [*range(21, 31), *range(10, 30)]
+    with pytest.raises(ValueError, match="overlap"):
+        shift(ops.zeros(50))
+    with pytest.raises(ValueError, match="overlap"):
+        run(graph, np.arange(50, dtype=np.float32))
+
+
+def test_a_size_that_is_too_small_is_named():
+    graph = construct(lambda x: ops.zeros((x.shape[0] - 2,)) + 1, ("seq",))
+    with pytest.raises(ValueError, match=r"seq = 1.* needs seq >= 2"):
+        graph.run(random(1))
+
+
+def test_a_step_that_changes_its_sign_is_refused():
+    graph = construct(lambda x: x[:: x.shape[0] - 5] * 1, ("seq",))
+    with pytest.raises(ValueError, match="had the other sign"):
+        graph.run(random(4))
+
+
+def test_control_characters_in_names_are_shown_as_text():
+    graph = construct(lambda x: x * 2, ("a\x1b[2J\n",))
+    assert graph.explain().startswith("a\\x1b[2J\\x0a = ")
+    with pytest.raises(ValueError) as error:
+        graph.run(random(2, 2))
+    assert "a\\x1b[2J" in str(error.value) and str(error.value).isprintable()
