@@ -23,6 +23,19 @@ void Check(const Node& node, Results results) {
   node.op->check(Call(*node.op, arguments.get()), results);
 }
 
+void RequireWritesApart(const Node& node) {
+  for (const Access& a : node.accesses) {
+    if (!Writes(a.role)) continue;
+    for (const Access* b = node.accesses.data(); b != &a; ++b) {
+      if (Writes(b->role) && b->view.buffer == a.view.buffer &&
+          MayOverlap(b->view.layout, a.view.layout)) {
+        Refuse(ParameterOf(node, *b).name, " and ", ParameterOf(node, a).name,
+               " would both be written, but overlap");
+      }
+    }
+  }
+}
+
 // A view may have been taken before its buffer's size was inferred.
 void RequireViewsWithinBuffers(const Program& program) {
   const auto require = [&](const View& view) {
@@ -214,6 +227,7 @@ Node Resizer::Resize(const Node& recorded) {
     if (!open.empty()) InferResults(recorded, open);
     Node node = ResizeViews(recorded);
     Check(node, Results());
+    RequireWritesApart(node);
     return node;
   });
 }

@@ -58,3 +58,15 @@ print((x + 1).tolist())
     refusal, result = run_script(PRELUDE + script).splitlines()
     assert refusal.startswith(error) and message in refusal
     assert result == "[[1.0, 1.0, 1.0, 1.0]]"
+
+
+def test_the_execs_of_many_lengths_share_one_folded_weight():
+    script = """
+weight = ops.constant(ops.full((4096, 4096), 2.0))
+with ops.capture() as graph:
+    graph.output(ops.linear(graph.input("x", (1, "seq", 4096)), weight * 0.5), "y")
+for seq in range(1, 33):
+    graph.prepare(seq=seq)
+print(graph.cache_info().execs, graph.run(ops.full((1, 1, 4096), 1.0))["y"][0, 0, 0].item())
+"""
+    assert run_script(PRELUDE + script) == "32 4096.0"

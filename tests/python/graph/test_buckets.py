@@ -63,7 +63,7 @@ def attend_across_rows(x):
         (lambda x: x - ops.mean(x, 0), "mean .* mixes the rows"),
         (lambda x: ops.layer_norm(x.T).T, "layer_norm .* mixes the rows"),
         (lambda x: ops.matmul(x.T, x), "matmul .* mixes the rows"),
-        (lambda x: ops.linear(x, x), "linear .* mixes the rows"),
+        (lambda x: ops.linear(x, x), "linear .* pairs each row with every other"),
         (attend_across_rows, "scaled_dot_product_attention .* mixes the rows"),
         (lambda x: ops.embedding(ops.argmax(x, 1) * 0, x), "embedding .* mixes the rows"),
         (lambda x: ops.cat([x, x], 0), "cat .* mixes the rows"),

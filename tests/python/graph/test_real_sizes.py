@@ -181,18 +181,16 @@ def test_a_copy_that_would_be_a_view_is_refused_only_if_a_write_shows_it():
         run(construct(lambda x: bump(x, True), ("batch", 2)), one)
 
 
-def test_views_that_overlap_only_at_some_sizes():
-    def shift(x):
-        y = x * 1
-        ops.add(y[20 : y.shape[0] + 20], 1, out=y[: y[20:].shape[0]])
-        return y
+def test_results_that_overlap_only_at_some_sizes_are_refused_there():
+    def normalize(x):
+        both, size = ops.zeros((64, 4)), x.shape[0]
+        ops.add_rms_norm(x, x, ops.full(4, 1.0), out=both[:size], residual_out=both[20 : 20 + size])
+        return both
 
-    graph, x = construct(shift, ("seq",)), np.arange(30, dtype=np.float32)
-    assert run(graph, x).tolist() == [*range(21, 31), *range(10, 30)]
-    with pytest.raises(ValueError, match="overlap"):
-        shift(ops.zeros(50))
-    with pytest.raises(ValueError, match="overlap"):
-        run(graph, np.arange(50, dtype=np.float32))
+    graph = construct(normalize, ("seq", 4))
+    assert run(graph, np.ones((2, 4), np.float32))[20:23, 0].tolist() == [2, 2, 0]
+    with pytest.raises(ValueError, match="would both be written, but overlap"):
+        graph.run(random(30, 4))
 
 
 def test_a_size_that_is_too_small_is_named():
@@ -209,7 +207,7 @@ def test_a_step_that_changes_its_sign_is_refused():
 
 def test_control_characters_in_names_are_shown_as_text():
     graph = construct(lambda x: x * 2, ("a\x1b[2J\n",))
-    assert graph.explain().startswith("a\\x1b[2J\\x0a = ")
+    assert graph.explain().startswith("a\\x1b[2J\\n = ")
     with pytest.raises(ValueError) as error:
         graph.run(random(2, 2))
     assert "a\\x1b[2J" in str(error.value) and str(error.value).isprintable()
