@@ -1,9 +1,12 @@
 """`infiniops embed`: from a file of texts to a file of vectors."""
 
+import codecs
 import json
 import os
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,22 +20,37 @@ from infini.models._extra import require
 _TEXTS_AT_ONCE = 256
 _SECONDS_BEFORE_BAR = 1.0
 # Not str.splitlines, whose form feeds and separators would shift the rows against the lines.
-_LINE_END = re.compile(r"\r*\n|\r")
+_LINE_END = re.compile(r"(?<!\r)\r*\n|\r")
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def read_texts(file: str, encoding: str | None) -> list[str]:
     """A text for each line, blank ones too, except at the end. `-` is standard input."""
-    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-    try:
-        text = data.decode(encoding or json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = len(_LINE_END.split(error.object[: error.start].decode(error.encoding)))
+    text = _read_text(file, encoding).removeprefix("\N{BYTE ORDER MARK}").rstrip()
+    if "\0" in text:
+        line = _last_line(text[: text.index("\0")])
         raise ValueError(
-            f"{file}, line {line}, is not valid {error.encoding}; name its encoding, as in"
+            f"{file}, line {line}, has a NUL character; if the file is UTF-16 or UTF-32, name its"
+            " encoding, as in --encoding utf-16-le"
+        )
+    return _LINE_END.split(text) if text else []
+
+
+def _read_text(file: str, encoding: str | None) -> str:
+    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    declared = json.detect_encoding(data) if data.startswith(_BYTE_ORDER_MARKS) else "utf-8"
+    try:
+        return data.decode(encoding or declared)
+    except UnicodeDecodeError as error:
+        line = _last_line(data[: error.start].decode(encoding or declared, "replace"))
+        raise ValueError(
+            f"{file}, line {line}, is not valid {encoding or declared}; name its encoding, as in"
             " --encoding cp1252"
         ) from None
-    text = text.rstrip()
-    return _LINE_END.split(text) if text else []
+
+
+def _last_line(text: str) -> int:
+    return len(_LINE_END.findall(text)) + 1
 
 
 @contextmanager
@@ -47,13 +65,21 @@ def open_output(path: Path | None) -> Iterator[BinaryIO]:
         path = path.resolve()
         if not path.parent.is_dir():
             raise FileNotFoundError(f"the folder {path.parent} does not exist")
-        unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
-        try:
-            with unfinished.open("wb") as output:
-                yield output
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        # It has no name, so a process that is killed during the long work leaves nothing.
+        with tempfile.TemporaryFile(dir=path.parent) as output:
+            yield output
+            output.seek(0)
+            _replace(path, output)
+
+
+def _replace(path: Path, content: BinaryIO) -> None:
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with unfinished.open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def write_vectors(model: models.Model, texts: list[str], output: BinaryIO, *, npy: bool) -> None:

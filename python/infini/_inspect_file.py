@@ -25,7 +25,7 @@ def _describe_graph(graph: ops.Graph) -> Iterator[str]:
         for port in ports:
             shape = ", ".join(_shown(str(axis)) for axis in port.shape)
             yield _line(role, f"{_shown(port.name)}: {port.dtype.name} [{shape}]")
-    counts = ", ".join(f"{name} {n}" for name, n in Counter(graph.operators).most_common())
+    counts = ", ".join(f"{_shown(name)} {n}" for name, n in Counter(graph.operators).most_common())
     yield _line("operators", f"{len(graph)} calls" + (f": {counts}" if counts else ""))
     obstacle = graph._runner().obstacle_to_batching()
     yield _line("batcher", f"no: {_shown(obstacle)}" if obstacle else "rows are independent")

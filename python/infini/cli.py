@@ -9,12 +9,14 @@ import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from infini import __version__, models, ops
 from infini._demo import run_demo
 from infini._embed_file import open_output, read_texts, write_vectors
 from infini._info import FACTS, print_info
 from infini._inspect_file import describe_file
+from infini.models._printable import printable
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
-        message = " ".join(str(error).split()) or type(error).__name__
+        message = printable(" ".join(str(error).split())) or type(error).__name__
         print(f"infiniops: error: {message}", file=sys.stderr)
         return 1
     return status
@@ -112,18 +114,23 @@ def _encoding(name: str) -> str:
     return name
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote file names that a shell expanded.
+
+
 def _parser() -> argparse.ArgumentParser:
-    common = argparse.ArgumentParser(add_help=False)
+    common = _Parser(add_help=False)
     common.add_argument("--device", default="cpu", help="where to run (default: %(default)s)")
     common.add_argument(
         "--threads", type=_count, metavar="N", help="CPU threads (default: one for each core)"
     )
 
-    loading = argparse.ArgumentParser(add_help=False, parents=[common])
+    loading = _Parser(add_help=False, parents=[common])
     loading.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
     loading.add_argument("--revision", help="a branch, tag or commit on the hub")
 
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="infiniops", description="Run language models by replaying one recorded step."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -191,6 +198,9 @@ def _add_embed(embed: argparse.ArgumentParser) -> None:
         help="a .npy file; any other, and standard output by default, gets a JSON list a line",
     )
     embed.add_argument(
-        "--encoding", type=_encoding, metavar="NAME", help="of FILE (default: UTF-8, -16 or -32)"
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="of FILE (default: UTF-8, or what its byte order mark says)",
     )
     embed.set_defaults(run=_embed)

@@ -12,6 +12,7 @@ from infini import ops
 from infini.models._config import Config
 from infini.models._extra import require
 from infini.models._files import ModelFiles
+from infini.models._printable import printable
 from infini.models._weights import Array, Weights
 
 _DTYPES = ("F32", "F16", "BF16")
@@ -34,7 +35,7 @@ class Checkpoint(Weights):
             for stored_name in stored_names:
                 name = _usual_name(stored_name)
                 if name in self._unread:
-                    raise ValueError(f"{files.name} has the tensor {name} twice")
+                    raise ValueError(f"{files.name} has the tensor {printable(name)} twice")
                 self._unread[name] = path, stored_name
 
     def read(self, name: str, shape: tuple[int, ...]) -> Array:
@@ -45,12 +46,12 @@ class Checkpoint(Weights):
             header = shard.get_slice(stored_name)
             if header.get_dtype() not in _DTYPES:
                 raise ops.NotSupportedError(
-                    f"{path}: {stored_name} has the dtype {header.get_dtype()}, which is not"
-                    f" implemented (implemented: {', '.join(_DTYPES)})"
+                    f"{printable(path)}: {stored_name} has the dtype {header.get_dtype()}, which"
+                    f" is not implemented (implemented: {', '.join(_DTYPES)})"
                 )
             if tuple(header.get_shape()) != shape:
                 raise ValueError(
-                    f"{path}: {stored_name} has the shape {header.get_shape()},"
+                    f"{printable(path)}: {stored_name} has the shape {header.get_shape()},"
                     f" but the config implies {list(shape)}"
                 )
             array: Array = shard.get_tensor(stored_name)
@@ -78,7 +79,7 @@ class Checkpoint(Weights):
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
             raise ops.NotSupportedError(
                 f"{self._model_name} has tensors that its config has no use for:"
-                f" {', '.join(names[:3])}{more}"
+                f" {printable(', '.join(names[:3]))}{more}"
             )
 
 
@@ -108,6 +109,6 @@ def _open(path: Path) -> Iterator[Any]:
             yield shard
     except safetensors.SafetensorError as error:
         raise ValueError(
-            f"{path} is not a valid safetensors file (an unfinished download, or a Git LFS"
-            f" pointer?): {error}"
+            f"{printable(path)} is not a valid safetensors file (an unfinished download, or a"
+            f" Git LFS pointer?): {printable(error)}"
         ) from None

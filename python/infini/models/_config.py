@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from infini import ops
+from infini.models._printable import printable
 
 Choice = TypeVar("Choice")
 
@@ -18,7 +19,7 @@ class Config:
         if not isinstance(values, Mapping):
             raise ValueError(f"{source} must be a JSON object, not {type(values).__name__}")
         self._values: Mapping[str, Any] = values
-        self.source = source
+        self.source = printable(source)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -93,17 +94,17 @@ class Config:
 
     def invalid(self, key: str, expected: str) -> ValueError:
         found = repr(self.get(key)) if key in self else "null" if self.is_null(key) else "missing"
-        return ValueError(f"{self.source}: {key} is {found}, but must be {expected}")
+        return ValueError(f"{self.source}: {printable(key)} is {found}, but must be {expected}")
 
     def unsupported(self, key: str, *implemented: object) -> ops.NotSupportedError:
         others = f" (implemented: {', '.join(map(repr, implemented))})" if implemented else ""
         return ops.NotSupportedError(
-            f"{self.source}: {key} = {self.get(key)!r} is not implemented{others}"
+            f"{self.source}: {printable(key)} = {self.get(key)!r} is not implemented{others}"
         )
 
 
 def _read_json(path: Path) -> object:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path} is not valid JSON: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{printable(path)} is not valid JSON: {error}") from None

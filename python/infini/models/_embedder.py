@@ -1,9 +1,7 @@
 """Packing the texts of all threads into replays of one recorded encoder."""
 
 import itertools
-from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from infini import ops
 from infini.models._bert import Bert
 from infini.models._cache import split_heads
 from infini.models._pooling_config import PoolingConfig
-from infini.models._turns import Turns
+from infini.models._turns import Request, Turns
 from infini.models._weights import Array
 
 # Enough rows for the matrix products' full speed. A longer text has a step to itself.
@@ -24,10 +22,9 @@ _LEAST_NORM = 1e-12
 
 
 @dataclass(eq=False)
-class _Text:
+class _Text(Request):
     tokens: list[int]
     vector: Array | None = None
-    abandoned: bool = False
 
     @property
     def finished(self) -> bool:
@@ -38,8 +35,10 @@ class Embedder:
     def __init__(self, network: Bert, pooling: PoolingConfig) -> None:
         self.network = network
         self.pooling = pooling
-        self._turns = Turns()
-        self._waiting: deque[_Text] = deque()
+        self.width = min(network.dimensions.width, pooling.max_width or network.dimensions.width)
+        self._turns = Turns[_Text]()
+        self._waiting = self._turns.waiting
+        self._graph: ops.Graph | None = None
 
     def embed(self, token_lists: list[list[int]]) -> Array:
         """A row for each list. There is at least one, and all are checked."""
@@ -55,13 +54,14 @@ class Embedder:
     def _advance(self) -> None:
         texts = self._next_texts()
         lengths = [len(text.tokens) for text in texts] + [0] * (_STEP_TEXTS - len(texts))
+        self._graph = self._record() if self._graph is None else self._graph
         outputs = self._graph.run(
             tokens=np.array([token for text in texts for token in text.tokens], np.int64),
             positions=np.array([at for length in lengths for at in range(length)], np.int64),
             starts=np.array([0, *itertools.accumulate(lengths)], np.int32),
         )
         for text, vector in zip(texts, outputs["vectors"].numpy(), strict=False):
-            text.vector = vector
+            text.vector = vector[: self.width]
 
     def _next_texts(self) -> list[_Text]:
         """The oldest that fit a step. They stay queued until it has succeeded."""
@@ -76,8 +76,7 @@ class Embedder:
             texts.append(self._waiting[index])
         return texts
 
-    @cached_property
-    def _graph(self) -> ops.Graph:
+    def _record(self) -> ops.Graph:
         device = self.network.device
         with ops.capture(buckets={"tokens": _BUCKETS}, max_execs=_MAX_EXECS) as graph:
             tokens = graph.input("tokens", ("tokens",), ops.int64, device=device, pad=0)
@@ -103,5 +102,5 @@ class Embedder:
 def _normalize(vectors: ops.Tensor) -> ops.Tensor:
     """To a length of 1. A row's length is its root mean square times the root of its width."""
     width = vectors.shape[1]
-    scale = ops.full(width, width**-0.5, device=vectors.device)
+    scale = ops.full(width, width**-0.5, ops.float32, device=vectors.device)
     return ops.rms_norm(vectors, scale, _LEAST_NORM**2 / width)

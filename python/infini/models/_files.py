@@ -1,9 +1,13 @@
 """Finding a model's files, in a folder or on the Hugging Face hub."""
 
+import contextlib
 import os
-from pathlib import Path
+from http import HTTPStatus
+from pathlib import Path, PurePosixPath
 
+from infini.models._config import Config
 from infini.models._extra import require
+from infini.models._printable import printable
 
 
 class ModelFiles:
@@ -25,27 +29,46 @@ class ModelFiles:
             raise FileNotFoundError(f"the folder {self.name} does not exist")
 
     def find(self, file: str) -> Path | None:
+        """None only if the model is known to lack the file, which changes how it is run."""
+        if PurePosixPath(file).is_absolute() or ".." in PurePosixPath(file).parts:
+            raise ValueError(f"{self.name} names the file {file!r}, which lies outside the model")
         if self._folder is None:
-            return self._download(file, required=False)
+            return self._download(file)
         path = self._folder / file
+        if path.is_symlink() and not path.exists():
+            raise FileNotFoundError(
+                printable(f"{path} is a link to {path.readlink()}, which does not exist")
+            )
         return path if path.exists() else None
 
     def get(self, file: str) -> Path:
-        path = self._download(file, required=True) if self._folder is None else self.find(file)
+        path = self.find(file)
         if path is None:
-            raise FileNotFoundError(f"{self.name} has no {file}")
+            raise FileNotFoundError(f"{self.name} has no {printable(file)}")
         return path
 
-    def _download(self, file: str, *, required: bool) -> Path | None:
+    def optional_config(self, file: str) -> Config:
+        """An empty one if the model lacks the file."""
+        path = self.find(file)
+        return Config.read(path) if path else Config({}, file)
+
+    def _download(self, file: str) -> Path | None:
         hub, errors = require("huggingface_hub"), require("huggingface_hub.errors")
         try:
             return Path(hub.hf_hub_download(self.name, file, revision=self._revision))
         except errors.LocalEntryNotFoundError as error:
-            if not required:  # Offline, a cached model must load without the files that it lacks.
+            response = getattr(error.__cause__, "response", None)
+            if getattr(response, "status_code", None) == HTTPStatus.NOT_FOUND:
+                if file == "config.json":
+                    raise self._unknown_name() from error
+                self._note_absence(file)
+                return None
+            if self._is_noted_as_absent(file):
                 return None
             raise FileNotFoundError(
-                f"{self.name} is not a folder, and its {file} is neither cached nor to be had from"
-                f" the Hugging Face hub: {error.__cause__ or error}"
+                f"{self.name} is not a folder, and its {printable(file)} is neither cached nor"
+                " known to be absent; load the model once with the Hugging Face hub in reach, or"
+                f" give a folder with all of its files ({printable(error.__cause__ or error)})"
             ) from error
         except errors.EntryNotFoundError:
             return None
@@ -54,9 +77,37 @@ class ModelFiles:
                 f"{self.name} is gated: accept its terms on the Hugging Face hub, and log in"
             ) from error
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-            raise FileNotFoundError(
-                f"{self.name} is neither a folder nor a model on the Hugging Face hub"
-                " (a private one needs a login)"
-            ) from error
+            raise self._unknown_name() from error
         except Exception as error:  # The hub's HTTP client, and so its errors, vary by version.
-            raise OSError(f"cannot download {file} of {self.name}: {error}") from error
+            raise OSError(printable(f"cannot download {file} of {self.name}: {error}")) from error
+
+    def _unknown_name(self) -> FileNotFoundError:
+        return FileNotFoundError(
+            f"{self.name} is neither a folder nor a model on the Hugging Face hub"
+            " (a private one needs a login)"
+        )
+
+    def _is_noted_as_absent(self, file: str) -> bool:
+        """The hub's cache notes each file that was sought in vain, and a snapshot's listing."""
+        hub = require("huggingface_hub")
+        cached = hub.try_to_load_from_cache(self.name, file, revision=self._revision)
+        if cached is not None:
+            return not isinstance(cached, str)
+        if not hasattr(hub, "get_cached_repo_tree"):  # Older versions keep no listings.
+            return False
+        try:
+            listing = hub.get_cached_repo_tree(self.name, revision=self._revision)
+        except hub.errors.CachedRepoTreeNotFoundError:
+            return False
+        return all(entry.path != file for entry in listing)
+
+    def _note_absence(self, file: str) -> None:
+        """As the hub's client does, except after the plain 404 of a mirror."""
+        hub = require("huggingface_hub")
+        config = hub.try_to_load_from_cache(self.name, "config.json", revision=self._revision)
+        if isinstance(config, str):
+            snapshot = Path(config).parent
+            note = snapshot.parent.with_name(".no_exist") / snapshot.name / file
+            with contextlib.suppress(OSError):  # The cache may be read-only.
+                note.parent.mkdir(parents=True, exist_ok=True)
+                note.touch()

@@ -17,6 +17,8 @@ class Gpt2Config:
 
 def read_gpt2_config(config: Config) -> Gpt2Config:
     config.allow_only("add_cross_attention", False)
+    for key in ("sliding_window", "layer_types"):  # transformers' cache follows them for any model.
+        config.allow_only(key)
     dimensions = _read_dimensions(config)
     scale = dimensions.head_size**-0.5 if config.flag("scale_attn_weights", True) else 1.0
     by_depth = config.flag("scale_attn_by_inverse_layer_idx", False)

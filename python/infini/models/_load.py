@@ -13,6 +13,7 @@ from infini.models._checkpoint import Checkpoint
 from infini.models._config import Config
 from infini.models._embedder import Embedder
 from infini.models._files import ModelFiles
+from infini.models._generation_config import read_generation_config
 from infini.models._gpt2 import Gpt2
 from infini.models._gpt2_config import read_gpt2_config
 from infini.models._llama import Llama
@@ -21,7 +22,7 @@ from infini.models._model import Model
 from infini.models._pooling_config import read_pooling_config
 from infini.models._scheduler import Limits, Scheduler
 from infini.models._split import Split
-from infini.models._tokenizer import Tokenizer
+from infini.models._tokenizer_config import load_tokenizer
 
 
 @dataclass(frozen=True)
@@ -98,16 +99,17 @@ def _load_decoder(
     limits: Limits,
 ) -> Model:
     config.allow_only("is_causal", True)
+    for key in ("attention_chunk_size", "kv_sharing_modes"):
+        config.allow_only(key)
     network_config = architecture.read_config(config)
-    eos_token_ids = config.token_ids("eos_token_id")
-    if generation_config := files.find("generation_config.json"):
-        eos_token_ids |= Config.read(generation_config).token_ids("eos_token_id")
-    tokenizer = _find_tokenizer(files)
+    generation = read_generation_config(files, config)
+    tokenizer = load_tokenizer(files, config)
 
     checkpoint = Checkpoint(files, device)
     network = architecture.build(network_config, checkpoint)
     checkpoint.refuse_unread()
-    return Model(Scheduler(network, limits), tokenizer, eos_token_ids)
+    scheduler = Scheduler(network, limits, generation.repetition_penalty)
+    return Model(scheduler, tokenizer, generation.eos_token_ids)
 
 
 def _load_encoder(
@@ -115,7 +117,7 @@ def _load_encoder(
 ) -> Model:
     network_config = architecture.read_config(config)
     pooling = read_pooling_config(files, network_config.dimensions.context_length)
-    tokenizer = _find_tokenizer(files, pooling.max_length)
+    tokenizer = load_tokenizer(files, config, lower_case=pooling.lower_case)
 
     checkpoint = Checkpoint(files, device)
     network = architecture.build(network_config, checkpoint)
@@ -123,16 +125,14 @@ def _load_encoder(
     return Model(Embedder(network, pooling), tokenizer)
 
 
-def _find_tokenizer(files: ModelFiles, max_length: int | None = None) -> Tokenizer | None:
-    path = files.find("tokenizer.json")
-    return Tokenizer(path, max_length) if path else None
-
-
 def _read_architecture(config: Config) -> _Architecture:
     architecture = config.choice("model_type", _ARCHITECTURES)
     config.allow_only("architectures", *([name] for name in architecture.class_names))
     config.allow_only("quantization_config")
-    for key in ("auto_map", "per_layer_config", "pruned_heads"):  # Often present, but empty.
+    config.allow_only("is_encoder_decoder", False)
+    config.allow_only("transformers_weights", "model.safetensors", "model.safetensors.index.json")
+    # Often present, but empty.
+    for key in ("auto_map", "configuration_files", "per_layer_config", "pruned_heads"):
         if config.get(key):
             raise config.unsupported(key)
     return architecture

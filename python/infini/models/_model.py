@@ -20,6 +20,8 @@ from infini.models._tokenizer import Tokenizer
 
 # Of one `embed` call. Other threads' texts then wait behind no more than these.
 _TEXTS_AT_ONCE = 256
+# How far past the context a prompt is tokenized, so that the error can give its length.
+_COUNTED_EXCESS = 1024
 
 
 class _Options(TypedDict, total=False):
@@ -37,7 +39,7 @@ class Model:
     Attributes:
         vocab_size: Token ids lie below this.
         context_length: The most tokens that the model attends to.
-        width: The size of a hidden state, and so of an embedding.
+        width: The size of an encoder's embedding, or of a decoder's hidden state.
         eos_token_ids: The tokens that end a generation.
         step_weight_bytes: The weights that one step reads. Tables of which it only looks up a row
             do not count.
@@ -54,7 +56,7 @@ class Model:
         self.context_length = (
             engine.pooling.max_length if isinstance(engine, Embedder) else size.context_length
         )
-        self.width = size.width
+        self.width = engine.width if isinstance(engine, Embedder) else size.width
         self.eos_token_ids = eos_token_ids
         self.step_weight_bytes = engine.network.step_weight_bytes
         self._engine = engine
@@ -105,9 +107,7 @@ class Model:
             self._sequence(prompt, max_new_tokens, checked_sampling(temperature, top_k, top_p, own))
             for prompt, own in zip(prompts, seeds, strict=True)
         ]
-        with scheduler.submitted(sequences):
-            for sequence in sequences:
-                scheduler.await_length(sequence, sequence.max_length)
+        scheduler.finish(sequences)
         new_tokens = [sequence.tokens[sequence.prompt_length :] for sequence in sequences]
         return [
             "".join(self._spell(sequence, new)) if isinstance(prompt, str) else new
@@ -164,8 +164,7 @@ class Model:
         """The token ids that the model gets for `text`, with the tokenizer's special tokens."""
         if not isinstance(self._engine, Embedder):
             return self._require_tokenizer().encode(text)
-        text = text.lower() if self._engine.pooling.lower_case else text
-        return self._require_tokenizer().encode(text.strip())
+        return self._require_tokenizer().encode(text.strip(), self.context_length)
 
     def decode(self, tokens: abc.Sequence[int]) -> str:
         """The text of `tokens`, without special tokens."""
@@ -177,26 +176,24 @@ class Model:
         max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
         if isinstance(prompt, str) and not prompt:  # Some tokenizers would add a start token.
             raise ValueError("the prompt is empty")
-        tokens = self._tokens(prompt)
+        most = self.context_length + _COUNTED_EXCESS
+        if isinstance(prompt, str):
+            prompt = self._require_tokenizer().encode(prompt, most)
+        tokens = checked_tokens(prompt, self.vocab_size)
         max_length = len(tokens) + max_new_tokens
         for limit, name in (
             (self.context_length, f"the model's context of {self.context_length}"),
             (cache_tokens, f"the whole cache of {cache_tokens}; raise cache_tokens"),
         ):
             if max_length > limit:
+                count = f"{most} or more" if len(tokens) == most else len(tokens)
                 raise ValueError(
-                    f"the prompt's {len(tokens)} tokens and {max_new_tokens} new ones exceed {name}"
+                    f"the prompt's {count} tokens and {max_new_tokens} new ones exceed {name}"
                 )
         return Sequence(tokens, max_length, sampling, self.eos_token_ids)
 
     def _new_tokens(self, sequence: Sequence) -> Iterator[int]:
-        scheduler = self._scheduler()
-        with scheduler.submitted([sequence]):
-            for position in itertools.count(sequence.prompt_length):
-                scheduler.await_length(sequence, position + 1)
-                if position == len(sequence.tokens):
-                    return
-                yield sequence.tokens[position]
+        yield from self._scheduler().stream(sequence)  # Checks the thread that starts to read.
 
     def _spell(self, sequence: Sequence, new_tokens: Iterable[int]) -> Iterator[str]:
         spoken = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
@@ -204,16 +201,13 @@ class Model:
         return self._require_tokenizer().continuation(prompt, spoken)
 
     def _tokens_to_embed(self, text: object) -> list[int]:
-        tokens = self._tokens(text)
+        ids = self.encode(text) if isinstance(text, str) else text
+        tokens = checked_tokens(ids, self.vocab_size)
         if len(tokens) > self.context_length:
             raise ValueError(
                 f"{len(tokens)} token ids exceed the model's context of {self.context_length}"
             )
         return tokens
-
-    def _tokens(self, prompt: object) -> list[int]:
-        ids = self.encode(prompt) if isinstance(prompt, str) else prompt
-        return checked_tokens(ids, self.vocab_size)
 
     def _scheduler(self) -> Scheduler:
         if not isinstance(self._engine, Scheduler):

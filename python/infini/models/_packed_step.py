@@ -1,7 +1,6 @@
 """One recorded step, for any mix of prompts and decoding sequences."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from infini import ops
 from infini.models._cache import PAGE_SIZE, PackedSequences, pages_for
 from infini.models._decoder import Decoder
+from infini.models._penalty import penalize, seen_tokens
 from infini.models._sampling import SAMPLING_ARGUMENTS
 from infini.models._sequence import Sequence, sampling_arguments
 from infini.models._weights import Array
@@ -28,10 +28,14 @@ class PackedStep:
     that was interrupted can simply run again.
     """
 
-    def __init__(self, decoder: Decoder, max_batch: int, *, gives_logits: bool = False) -> None:
+    def __init__(
+        self, decoder: Decoder, max_batch: int, *, penalty: float = 1.0, gives_logits: bool = False
+    ) -> None:
         self._decoder = decoder
         self._table_shape = max_batch, pages_for(decoder.max_length)
+        self._penalty = penalty
         self._gives_logits = gives_logits
+        self._graph: ops.Graph | None = None
 
     def run(self, shares: Shares) -> Mapping[str, ops.Tensor]:
         """Feeds the tokens in, and appends a new one to each sequence that has none left."""
@@ -43,6 +47,9 @@ class PackedStep:
         # The head needs a row even in the middle of a prompt. That choice is dropped.
         choosers = last_rows or {next(iter(shares)): 0}
         inputs: dict[str, Any] = self._batch_inputs(shares) | sampling_arguments(choosers)
+        if self._penalty != 1:
+            inputs["seen"] = seen_tokens(choosers, self._decoder.network.dimensions.vocab_size)
+        self._graph = self._record() if self._graph is None else self._graph
         outputs = self._graph.run(**inputs, last_rows=np.array([*choosers.values()], np.int64))
         for sequence, token in zip(last_rows, outputs["chosen"].numpy().tolist(), strict=False):
             sequence.tokens.append(token)
@@ -50,8 +57,7 @@ class PackedStep:
             sequence.cached += count
         return outputs
 
-    @cached_property
-    def _graph(self) -> ops.Graph:
+    def _record(self) -> ops.Graph:
         network, starts_shape = self._decoder.network, (self._table_shape[0] + 1,)
         with ops.capture(buckets={"tokens": _BUCKETS, "choices": _BUCKETS}) as graph:
 
@@ -71,6 +77,9 @@ class PackedStep:
             hidden = self._decoder.hidden_states(batch)
             last_rows = declare("last_rows", ("choices",), ops.int64, pad=0)
             logits = network.logits(ops.index_select(hidden, last_rows))
+            if self._penalty != 1:
+                seen = declare("seen", ("choices", network.dimensions.vocab_size), ops.bool, pad=0)
+                logits = penalize(logits, seen, self._penalty)
             sampling: dict[str, Any] = {
                 name: declare(name, ("choices", *row_shape), dtype, pad=0)
                 for name, (row_shape, dtype) in SAMPLING_ARGUMENTS.items()

@@ -40,7 +40,9 @@ def read_frequencies(config: Config, head_size: int, context_length: int) -> Arr
         case "linear":
             return frequencies / rope.number("factor")
         case "llama3":
-            return frequencies * _llama3_scales(rope, frequencies, context_length)
+            key = "original_max_position_embeddings"  # In transformers the top level's wins.
+            original_length = (config if key in config else rope).count(key, context_length)
+            return frequencies * _llama3_scales(rope, frequencies, original_length)
     return frequencies
 
 
@@ -50,11 +52,10 @@ def cos_sin_table(frequencies: Array, length: int) -> Array:
     return np.hstack([np.cos(angles), np.sin(angles)], dtype=np.float32)
 
 
-def _llama3_scales(rope: Config, frequencies: Array, context_length: int) -> Array:
+def _llama3_scales(rope: Config, frequencies: Array, original_length: int) -> Array:
     """Slows the channels that turn rarely in the original context, and keeps the fast ones."""
     low, high = rope.number("low_freq_factor"), rope.number("high_freq_factor")
     if high <= low:
         raise rope.invalid("high_freq_factor", "above low_freq_factor")
-    original_length = rope.count("original_max_position_embeddings", context_length)
     turns = frequencies * original_length / (2 * math.pi)
     return np.asarray(np.interp(turns, (low, high), (1 / rope.number("factor"), 1)))

@@ -1,10 +1,7 @@
 """Continuous batching: which sequences take part in each step."""
 
 import itertools
-from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_float_dtype
@@ -36,16 +33,15 @@ class Limits:
 class _Steps:
     """The two recordings on one cache. Each is made when it is first needed."""
 
-    def __init__(self, decoder: Decoder, max_batch: int) -> None:
+    def __init__(self, decoder: Decoder, max_batch: int, penalty: float) -> None:
         self.decoder = decoder
-        self._packed = PackedStep(decoder, max_batch)
-
-    @cached_property
-    def _lone(self) -> LoneStep:
-        return LoneStep(self.decoder)
+        self._penalty = penalty
+        self._packed = PackedStep(decoder, max_batch, penalty=penalty)
+        self._lone: LoneStep | None = None
 
     def run(self, sequences: list[Sequence]) -> None:
         if len(sequences) == 1 and sequences[0].uncached == 1:
+            self._lone = self._lone or LoneStep(self.decoder, penalty=self._penalty)
             self._lone.run(sequences[0])
         else:
             self._packed.run(_shares(sequences))
@@ -58,30 +54,42 @@ class Scheduler:
     one that has started always finishes, and none is passed over.
     """
 
-    def __init__(self, network: Network, limits: Limits) -> None:
+    def __init__(self, network: Network, limits: Limits, repetition_penalty: float = 1.0) -> None:
         self.network = network
         self.limits = limits
+        self._penalty = repetition_penalty
         default = max(network.dimensions.context_length, _LEAST_DEFAULT_CACHE_TOKENS)
         self._most_pages = pages_for(limits.cache_tokens or default)
         self.cache_tokens = self._most_pages * PAGE_SIZE
-        self._turns = Turns()
-        self._waiting: deque[Sequence] = deque()
-        # Only the thread whose turn it is touches these two.
-        self._running: list[Sequence] = []
+        self._turns = Turns[Sequence]()
+        self._waiting, self._running = self._turns.waiting, self._turns.running
         self._steps: _Steps | None = None
 
-    @contextmanager
-    def submitted(self, sequences: list[Sequence]) -> Iterator[None]:
-        """They advance in every step until they finish, or until the block is left."""
+    def finish(self, sequences: list[Sequence]) -> None:
+        """Returns once all have their tokens."""
         try:
             self._waiting.extend(sequences)
-            yield
+            for sequence in sequences:
+                self._await_length(sequence, sequence.max_length)
         finally:
-            # No lock: the garbage collector may close an abandoned stream at any point.
             for sequence in sequences:
                 sequence.abandoned = True
 
-    def await_length(self, sequence: Sequence, length: int) -> None:
+    def stream(self, sequence: Sequence) -> Iterator[int]:
+        """The new tokens. It advances in every step until it finishes, or the stream is closed."""
+        sequence.thread = None
+        try:
+            self._waiting.append(sequence)
+            for position in itertools.count(sequence.prompt_length):
+                self._await_length(sequence, position + 1)
+                if position == len(sequence.tokens):
+                    return
+                yield sequence.tokens[position]
+        finally:
+            # No lock: the garbage collector may close a stream at any point.
+            sequence.abandoned = True
+
+    def _await_length(self, sequence: Sequence, length: int) -> None:
         """Returns once the sequence has that many tokens, or has finished with fewer."""
         self._turns.run_until(
             lambda: len(sequence.tokens) >= length or sequence.finished, self._advance
@@ -90,7 +98,7 @@ class Scheduler:
             raise sequence.error
 
     def _advance(self) -> None:
-        self._running = [sequence for sequence in self._running if not sequence.finished]
+        self._running[:] = [sequence for sequence in self._running if not sequence.finished]
         while self._waiting and len(self._running) < self.limits.max_batch:
             first = self._waiting[0]
             if not (first.finished or first in self._running or self._start(first)):
@@ -129,7 +137,7 @@ class Scheduler:
         new = Decoder(self.network, pages, self.limits.cache_dtype)
         if old and self._running:
             new.copy_pages(old)
-        self._steps = _Steps(new, self.limits.max_batch)
+        self._steps = _Steps(new, self.limits.max_batch, self._penalty)
 
 
 def _shares(sequences: list[Sequence]) -> Shares:

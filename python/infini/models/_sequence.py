@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from infini.models._sampling import Sampling
+from infini.models._turns import Request
 from infini.models._weights import Array
 
 
 @dataclass(eq=False)
-class Sequence:
+class Sequence(Request):
     tokens: list[int]  # The prompt, then each new token.
     max_length: int
     sampling: Sampling = field(default_factory=Sampling)
     stop_tokens: frozenset[int] = frozenset()
     pages: list[int] = field(default_factory=list)
     cached: int = 0  # How many of the tokens are in those pages.
-    abandoned: bool = False
     error: Exception | None = None
 
     def __post_init__(self) -> None:
@@ -26,6 +26,11 @@ class Sequence:
     @property
     def uncached(self) -> int:
         return len(self.tokens) - self.cached
+
+    @property
+    def position(self) -> int:
+        """Of the newest token. Unlike `cached`, it is right also after an interrupted step."""
+        return len(self.tokens) - 1
 
     @property
     def new_count(self) -> int:

@@ -18,7 +18,8 @@ from infini.models._sequence import Sequence
 class Session:
     """A KV cache, and the recordings that fill it and decode greedily on it. See `Model.session`.
 
-    Use it from one thread at a time.
+    It runs the bare network, with no repetition penalty and no end-of-sequence token. Use it from
+    one thread at a time.
 
     Attributes:
         capacity: How many tokens the cache holds.
@@ -42,7 +43,7 @@ class Session:
     @property
     def length(self) -> int:
         """The tokens in the cache. The newest choice is not among them until the next step."""
-        return self._sequence.cached if self._sequence else 0
+        return self._sequence.position if self._sequence else 0
 
     def prefill(self, prompt: abc.Sequence[int], *, chunk_size: int = 128) -> int:
         """Starts over with `prompt`, a replay for each chunk. Returns the first new token."""
@@ -62,7 +63,7 @@ class Session:
     def step(self, *, replay: bool = True) -> int:
         """Feeds in the newest token and returns the next, by a replay or by eager calls."""
         sequence = self._require_prefill()
-        if sequence.cached == self.capacity:
+        if sequence.position == self.capacity:
             raise ValueError(f"the session is full: it holds {self.capacity} tokens")
         self._step.run(sequence, replay=replay)
         self._logits = self._step.logits

@@ -1,47 +1,67 @@
 """Between text and token ids."""
 
+import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from typing import Any
 
-from infini.models._extra import require
+from infini.models._long_text import Shortener
 
 _INCOMPLETE_CHARACTER = "\N{REPLACEMENT CHARACTER}"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# What `clean_up_tokenization_spaces` takes the spaces from.
+_SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
 class Tokenizer:
-    def __init__(self, path: Path, max_length: int | None = None) -> None:
-        """Texts are cut to `max_length` tokens, the special ones among them."""
-        tokenizers = require("tokenizers")
-        try:
-            self._tokenizer = tokenizers.Tokenizer.from_str(path.read_text("utf-8-sig"))
-        except Exception as error:  # The library raises nothing narrower.
-            raise ValueError(f"{path} is not a valid tokenizer: {error}") from None
+    def __init__(self, backend: Any, *, keeps_end: bool, cleans_up: bool) -> None:
+        """`backend` is a `tokenizers.Tokenizer`. If `keeps_end`, a long text loses its start."""
+        self._backend = backend
         # Settings left over from training would silently cut or pad a prompt.
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        if max_length is not None:
-            self._tokenizer.enable_truncation(max_length)
+        backend.no_truncation()
+        backend.no_padding()
+        self._special_count = backend.num_special_tokens_to_add(False)
+        self._cut_side = "left" if keeps_end else "right"
+        self._shortener = Shortener(backend, keeps_end)
+        self._spaced = _SPACED if cleans_up else ()
+        starts = (text[:end] for text in self._spaced for end in range(1, len(text)))
+        self._open_endings = (_INCOMPLETE_CHARACTER, *starts)
 
-    def encode(self, text: str) -> list[int]:
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise ValueError(f"the text is not valid Unicode at index {error.start}") from None
-        return list(self._tokenizer.encode(text).ids)
+    def encode(self, text: str, max_length: int | None = None) -> list[int]:
+        """At most `max_length` tokens, the special ones among them."""
+        if not text.isascii() and (surrogate := _SURROGATE.search(text)):
+            raise ValueError(f"the text is not valid Unicode at index {surrogate.start()}")
+        if max_length is None:
+            return list(self._backend.encode(text).ids)
+        room = max(max_length - self._special_count, 1)
+        text = self._shortener.shorten(text, room)
+        encoding = self._backend.encode(text, add_special_tokens=False)
+        encoding.truncate(room, direction=self._cut_side)
+        return list(self._backend.post_process(encoding).ids)
 
     def decode(self, tokens: list[int]) -> str:
-        return str(self._tokenizer.decode(tokens))
+        return self._clean_up(self._backend.decode(tokens))
 
     def continuation(self, prompt: list[int], new_tokens: Iterable[int]) -> Iterator[str]:
-        """The text that `new_tokens` add to `prompt`, in pieces that end on whole characters."""
-        # A token's text can depend on the one before (a leading space), so that is decoded too.
+        """The text that `new_tokens` add to `prompt`, in pieces that no later token changes."""
         shown, pending = prompt, []
         piece = ""
         for token in new_tokens:
             pending.append(token)
-            piece = self.decode(shown + pending)[len(self.decode(shown)) :]
-            if piece and not piece.endswith(_INCOMPLETE_CHARACTER):
-                yield piece
+            piece = self._added_text(shown, pending)
+            if piece and not piece.endswith(self._open_endings):
+                yield self._clean_up(piece)
                 shown, pending, piece = pending, [], ""
         if piece:
-            yield piece
+            yield self._clean_up(piece)
+
+    def _added_text(self, shown: list[int], pending: list[int]) -> str:
+        # A token's text can depend on the one before (a leading space), so that is decoded too.
+        decode = self._backend.decode
+        piece: str = decode(shown + pending)[len(decode(shown)) :]
+        # But one stray byte spoils a whole run of byte tokens, also the part that was shown.
+        return decode(pending) if piece.startswith(_INCOMPLETE_CHARACTER) else piece
+
+    def _clean_up(self, text: str) -> str:
+        for spaced in self._spaced:
+            text = text.replace(spaced, spaced.strip())
+        return text

@@ -90,6 +90,7 @@ def _split(x, heads):
 def _rotate(x, config):
     rope = {"rope_theta": config.get("rope_theta", 1e4)}
     rope |= config.get("rope_scaling") or config.get("rope_parameters", {})
+    rope |= {key: config[key] for key in ["original_max_position_embeddings"] if key in config}
     half = x.shape[-1] // 2
     speeds = np.array([_scaled(rope["rope_theta"] ** (-i / half), rope) for i in range(half)])
     pairs = (x[..., :half] + 1j * x[..., half:]) * np.exp(1j * np.outer(range(x.shape[1]), speeds))

@@ -3,6 +3,7 @@
 import threading
 
 from infini import ops
+from infini.models._turns import _Claim
 
 
 class Replays:
@@ -31,15 +32,16 @@ class Replays:
 
     def hold_first_until_waiting(self, monkeypatch, threads):
         """The first run goes on once that many other threads wait for their turn."""
-        waiting, wait_for = threading.Semaphore(0), threading.Condition.wait_for
+        waiting, waiters, wait = threading.Semaphore(0), set(), _Claim.wait
 
-        def announced(condition, predicate):
-            if not predicate():
+        def announced(claim):
+            if threading.get_ident() not in waiters:
+                waiters.add(threading.get_ident())
                 waiting.release()
-            return wait_for(condition, predicate)
+            wait(claim)
 
         def before(index):
             assert index or all(waiting.acquire(timeout=60) for _ in range(threads))
 
-        monkeypatch.setattr(threading.Condition, "wait_for", announced)
+        monkeypatch.setattr(_Claim, "wait", announced)
         self.before = before

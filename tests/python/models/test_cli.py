@@ -81,6 +81,15 @@ def test_errors_are_one_line(arguments, message, folder, capsys):
     assert re.fullmatch(f"infiniops: error: .*{message}.*\n", err)
 
 
+def test_errors_escape_control_characters(tmp_path, capsys):
+    assert main(["generate", f"{tmp_path}/\x1b[2J\x9b", "hi"]) == 1
+    with pytest.raises(SystemExit):
+        main(["inspect", "one", "\x1b[2J\x9b"])
+    err = capsys.readouterr().err
+    assert err.count(r"\x1b[2J\x9b") == 2
+    assert err.replace("\n", "").isprintable()
+
+
 def test_the_demo_needs_no_extra_and_shows_equal_varied_tokens(capsys, monkeypatch):
     for package in ("huggingface_hub", "safetensors", "tokenizers", "tqdm"):
         monkeypatch.setitem(sys.modules, package, None)

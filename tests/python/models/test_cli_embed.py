@@ -4,6 +4,7 @@ import io
 import json
 import os
 import stat
+import subprocess
 import sys
 
 import numpy as np
@@ -28,7 +29,7 @@ def embed(*arguments):
     return main(["embed", "model", *arguments])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("final_line_ends", [0, 1, 3])
 def test_files_as_users_save_them(encoding, line_end, final_line_ends, tmp_path):
@@ -63,6 +64,32 @@ def test_another_encoding_must_be_named(tmp_path, capsys):
     assert "texts, line 2, is not valid utf-8" in capsys.readouterr().err
     assert embed("texts", "--encoding", "cp1252", "-o", "out.npy") == 0
     np.testing.assert_array_equal(np.load("out.npy"), models.load("model").embed(["tea", "café"]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("texts", [["Привет", "мир"], ["tea", "milk"], ["一つ", "二つ"]])
+def test_wide_text_without_a_byte_order_mark_must_be_named(encoding, texts, tmp_path, capsys):
+    (tmp_path / "texts").write_bytes("\n".join(texts).encode(encoding))
+    assert embed("texts") == 1
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "--encoding" in err
+    assert _embed_file.read_texts("texts", encoding) == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be"])
+def test_a_named_encoding_may_have_its_byte_order_mark(encoding, tmp_path):
+    (tmp_path / "texts").write_bytes("\ufefftea".encode(encoding))
+    assert _embed_file.read_texts("texts", encoding) == ["tea"]
+
+
+def test_a_killed_run_leaves_no_file():
+    script = (
+        "import os; from infini import cli, models; models.Model.embed = lambda *_: os._exit(9);"
+        "cli.main(['embed', 'model', 'texts', '-o', 'out.npy'])"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    assert sorted(os.listdir()) == ["model", "texts"]
 
 
 def test_an_interrupt_leaves_the_old_output(tmp_path, monkeypatch):

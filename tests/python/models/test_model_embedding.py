@@ -70,6 +70,15 @@ def test_the_tokenizers_limit_stands_in(limit, expected, tmp_path):
     assert len(models.load(tmp_path).encode("x" * 1000)) == expected
 
 
+@pytest.mark.parametrize(("truncate_dim", "width"), [(5, 5), (99, 24)])
+def test_truncate_dim_cuts_the_normalised_vector(truncate_dim, width, model, tmp_path):
+    config = {"truncate_dim": truncate_dim}
+    (tmp_path / "config_sentence_transformers.json").write_text(json.dumps(config))
+    cut = models.load(tmp_path)
+    assert cut.width == width
+    np.testing.assert_array_equal(cut.embed(["a", "bc"]), model.embed(["a", "bc"])[:, :width])
+
+
 def test_a_texts_bits_depend_on_nothing_else(model, set_threads):
     token_lists = TOKEN_LISTS + [[token, 1] for token in range(256)]
     set_threads(1)
@@ -126,6 +135,18 @@ def test_an_old_pre_training_checkpoint_loads(tmp_path):
         ("1_Pooling/config.json", NO_MEAN | {"pooling_mode_max_tokens": True}, "by \\w+max_tokens"),
         ("1_Pooling/config.json", {"pooling_mode_cls_token": True}, "mean_tokens and"),
         ("config_sentence_transformers.json", {"default_prompt_name": "query"}, "default_prompt"),
+        ("config_sentence_transformers.json", {"model_type": "SparseEncoder"}, "SparseEncoder"),
+        (
+            "modules.json",
+            [{"type": "mine.Transformer"}, {"type": "sentence_transformers.models.Pooling"}],
+            "mine.Transformer",
+        ),
+        ("sentence_bert_config.json", {"transformer_task": "fill-mask"}, "transformer_task"),
+        ("sentence_bert_config.json", {"modality_config": {"message": {}}}, "modality_config"),
+        ("sentence_bert_config.json", {"tokenizer_args": {"do_lower_case": 1}}, "tokenizer_args"),
+        ("sentence_bert_config.json", {"processing_kwargs": {"text": {}}}, "processing_kwargs"),
+        ("tokenizer_config.json", {"tokenizer_class": "RoFormerTokenizer"}, "RoFormer"),
+        ("tokenizer_config.json", {"auto_map": {"AutoTokenizer": ["a.B", None]}}, "auto_map"),
     ],
 )
 def test_other_options_are_refused_by_name(file, content, named, tmp_path):

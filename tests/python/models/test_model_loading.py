@@ -74,6 +74,12 @@ def test_a_config_saved_on_windows(encoding, folder):
         (tiny_models.LLAMA, {"auto_map": {"AutoModel": "custom.Model"}}, "auto_map"),
         (tiny_models.LLAMA, {"is_causal": False}, "is_causal"),
         (tiny_models.GPT2, {"activation_function": "mish"}, "activation_function = 'mish'"),
+        (tiny_models.LLAMA, {"attention_chunk_size": 8}, "attention_chunk_size"),
+        (tiny_models.LLAMA, {"transformers_weights": "b.safetensors"}, "transformers_weights"),
+        (tiny_models.LLAMA, {"configuration_files": ["config.5.json"]}, "configuration_files"),
+        (tiny_models.GPT2, {"is_encoder_decoder": True}, "is_encoder_decoder"),
+        (tiny_models.GPT2, {"sliding_window": 8}, "sliding_window"),
+        (tiny_models.GPT2, {"num_beams": 4}, "num_beams"),
         (tiny_models.GPT2, {"add_cross_attention": True}, "add_cross_attention"),
     ],
 )
@@ -97,6 +103,7 @@ def test_options_are_refused_by_name_before_weights_are_sought(base, options, na
         ("tie_word_embeddings", "false"),
         ("rope_scaling", "linear"),
         ("eos_token_id", "</s>"),
+        ("repetition_penalty", 0),
     ],
 )
 def test_bad_values_name_their_file_and_key(key, value, folder):
@@ -114,6 +121,7 @@ def test_bad_values_name_their_file_and_key(key, value, folder):
         ("norm.weight", np.ones(32, "f4"), "norm.weight twice"),
         ("model.layers.0.self_attn.q_norm.weight", np.ones(8, "f4"), "no use for: .*q_norm"),
         ("model.layers.0.mlp.up_proj.bias", np.ones(40, "f4"), "no use for: .*up_proj.bias"),
+        ("\x1b[2J\n", np.ones(1, "f4"), r"no use for: \\x1b\[2J\\n$"),
         ("lm_head.weight", np.ones((256, 32), "f4"), "differs.*tie_word_embeddings"),
     ],
 )
@@ -142,6 +150,13 @@ def test_a_missing_file_is_named(file, tmp_path):
 def test_a_broken_file_is_named(file, content, folder):
     (folder / file).write_bytes(content)
     with pytest.raises(ValueError, match=file):
+        models.load(folder)
+
+
+def test_a_key_with_control_characters_is_escaped(folder):
+    config = tiny_models.LLAMA | {"rope_parameters": {"\x1b[2J": 1}}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ops.NotSupportedError, match=r": \\x1b\[2J = 1"):
         models.load(folder)
 
 

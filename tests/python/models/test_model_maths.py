@@ -28,6 +28,7 @@ LLAMA_OPTIONS = {
     "old_linear": {"rope_theta": 50, "rope_scaling": {"type": "linear", "factor": 4}},
     "old_llama3": {"rope_theta": 5000, "rope_scaling": LLAMA3_ROPE},
     "new_llama3": {"rope_parameters": LLAMA3_ROPE | {"rope_theta": 5000}},
+    "outer_llama3": {"rope_parameters": LLAMA3_ROPE, "original_max_position_embeddings": 16},
     "window": {"model_type": "mistral", "sliding_window": 5},
 }
 FAMILIES = pytest.mark.parametrize(

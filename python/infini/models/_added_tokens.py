@@ -1,0 +1,55 @@
+"""The tokens that `tokenizer_config.json` adds, which are matched before a text is split."""
+
+from typing import Any
+
+from infini.models._config import Config
+from infini.models._extra import require
+
+_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+
+def add_default_tokens(backend: Any, config: Config, **defaults: str) -> None:
+    """Makes special the tokens of the vocabulary that a class names where the config is silent."""
+    added = {token.content for token in backend.get_added_tokens_decoder().values()}
+    for key, token in defaults.items():
+        is_silent = key not in config and not config.is_null(key)
+        if is_silent and token not in added and backend.token_to_id(token) is not None:
+            backend.add_special_tokens([token])
+
+
+def add_tokens(backend: Any, config: Config) -> None:
+    """Those of the file are added again, so that they are matched with the new normalizer."""
+    listed = config.section("added_tokens_decoder")
+    tokens = backend.get_added_tokens_decoder()
+    for index in listed:
+        if not index.isdecimal():
+            raise listed.invalid(index, "listed under a token id")
+        tokens[int(index)] = read_token(listed, index)
+    by_content = {token.content: token for _, token in sorted(tokens.items())}
+    for key in config:
+        if key.endswith("_token") and isinstance(config.get(key), str | dict):
+            token = read_token(config, key, special=True)
+            by_content.setdefault(token.content, token).special = True
+    for token in _extra_tokens(config):
+        by_content.setdefault(token.content, token)
+    backend.add_tokens(list(by_content.values()))
+
+
+def _extra_tokens(config: Config) -> list[Any]:
+    new_key = "extra_special_tokens"
+    key = new_key if config.get(new_key) else "additional_special_tokens"
+    more = config.get(key, {})
+    if isinstance(more, list):
+        more = {f"item {index}": token for index, token in enumerate(more)}
+    section = Config(more, f"{config.source}: {key}")
+    return [read_token(section, name, special=True) for name in section]
+
+
+def read_token(config: Config, key: str, **overrides: bool) -> Any:
+    """A token is saved as its text, or as an object with its text and its flags."""
+    added_token = require("tokenizers").AddedToken
+    if isinstance(config.get(key), str):
+        return added_token(config.get(key), special=True)
+    saved = config.section(key)
+    flags = {flag: saved.flag(flag, False) for flag in _TOKEN_FLAGS if flag in saved}
+    return added_token(saved.text("content"), **flags | overrides)
