@@ -26,14 +26,17 @@ _BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_
 
 def read_texts(file: str, encoding: str | None) -> list[str]:
     """A text for each line, blank ones too, except at the end. `-` is standard input."""
-    text = _read_text(file, encoding).removeprefix("\N{BYTE ORDER MARK}").rstrip()
+    text = _read_text(file, encoding).removeprefix("\N{BYTE ORDER MARK}")
     if "\0" in text:
         line = _last_line(text[: text.index("\0")])
         raise ValueError(
             f"{file}, line {line}, has a NUL character; if the file is UTF-16 or UTF-32, name its"
             " encoding, as in --encoding utf-16-le"
         )
-    return _LINE_END.split(text) if text else []
+    lines = _LINE_END.split(text)
+    while lines and not lines[-1].strip():
+        lines.pop()
+    return lines
 
 
 def _read_text(file: str, encoding: str | None) -> str:

@@ -4,6 +4,7 @@ import argparse
 import io
 import itertools
 import os
+import re
 import signal
 import sys
 import zlib
@@ -21,6 +22,7 @@ from infini.models._printable import printable
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 128 + 13
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # All but tab, LF and CR.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -66,6 +68,8 @@ def _generate(arguments: argparse.Namespace) -> int:
         top_p=arguments.top_p,
         seed=arguments.seed,
     )
+    if sys.stdout.isatty():  # What a model writes must not steer the terminal.
+        pieces = (_CONTROL.sub(lambda match: printable(match[0]), piece) for piece in pieces)
     # Every rank takes each step, and all get the same text.
     for piece in itertools.chain(pieces, "\n"):
         if ops.get_rank() == 0:

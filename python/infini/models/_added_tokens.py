@@ -17,20 +17,34 @@ def add_default_tokens(backend: Any, config: Config, **defaults: str) -> None:
             backend.add_special_tokens([token])
 
 
-def add_tokens(backend: Any, config: Config) -> None:
-    """Those of the file are added again, so that they are matched with the new normalizer."""
+def add_tokens(backend: Any, config: Config, old_tokens: Config) -> None:
+    """Those of `backend` are added again, so that they are matched with the new normalizer.
+
+    `old_tokens` is `added_tokens.json`, which gives the id of each token's text.
+    """
+    keys = [key for key in config if key.endswith("_token")]
+    named = [
+        read_token(config, key, special=True)
+        for key in keys
+        if isinstance(config.get(key), str | dict)
+    ]
+    extra = _extra_tokens(config)
+    special = {token.content for token in named + extra}
+    added_token = require("tokenizers").AddedToken
+    tokens = {
+        old_tokens.count(content, minimum=0): added_token(content, special=content in special)
+        for content in old_tokens
+    }
+    tokens |= backend.get_added_tokens_decoder()
     listed = config.section("added_tokens_decoder")
-    tokens = backend.get_added_tokens_decoder()
     for index in listed:
         if not index.isdecimal():
             raise listed.invalid(index, "listed under a token id")
         tokens[int(index)] = read_token(listed, index)
     by_content = {token.content: token for _, token in sorted(tokens.items())}
-    for key in config:
-        if key.endswith("_token") and isinstance(config.get(key), str | dict):
-            token = read_token(config, key, special=True)
-            by_content.setdefault(token.content, token).special = True
-    for token in _extra_tokens(config):
+    for token in named:
+        by_content.setdefault(token.content, token).special = True
+    for token in extra:
         by_content.setdefault(token.content, token)
     backend.add_tokens(list(by_content.values()))
 

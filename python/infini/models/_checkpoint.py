@@ -84,15 +84,18 @@ class Checkpoint(Weights):
 
 
 def _shards(files: ModelFiles) -> list[Path]:
-    if whole := files.find("model.safetensors"):
-        return [whole]
-    if index := files.find("model.safetensors.index.json"):
-        weight_map = Config.read(index).section("weight_map")
-        return [files.get(file) for file in sorted(set(map(weight_map.text, weight_map)))]
-    raise FileNotFoundError(
-        f"{files.name} has neither model.safetensors nor model.safetensors.index.json;"
-        " other weight formats are not read"
-    )
+    names = "model.safetensors", "model.safetensors.index.json"
+    # Either will do, so one that is out of reach is an error only if the other cannot be had.
+    found = (find(name) for find in (files.find_if_reachable, files.find) for name in names)
+    path = next(filter(None, found), None)
+    if path is None:
+        raise FileNotFoundError(
+            f"{files.name} has neither {' nor '.join(names)}; other weight formats are not read"
+        )
+    if path.suffix == ".safetensors":
+        return [path]
+    weight_map = Config.read(path).section("weight_map")
+    return [files.get(file) for file in sorted(set(map(weight_map.text, weight_map)))]
 
 
 def _usual_name(name: str) -> str:

@@ -38,6 +38,9 @@ class Config:
     def __contains__(self, key: str) -> bool:
         return self.get(key) is not None
 
+    def __or__(self, other: "Config") -> "Config":
+        return Config({**self._values, **other._values}, f"{self.source} or {other.source}")
+
     def get(self, key: str, default: Any = None) -> Any:
         """The value, or `default` if it is absent or null."""
         value = self._values.get(key)

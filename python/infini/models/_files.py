@@ -10,12 +10,17 @@ from infini.models._extra import require
 from infini.models._printable import printable
 
 
+class _OutOfReachError(FileNotFoundError):
+    """Only the hub can tell whether the model has the file."""
+
+
 class ModelFiles:
     """Hub files are fetched one by one, so that a refused config costs no download of weights."""
 
     def __init__(self, name_or_folder: str | os.PathLike[str], revision: str | None) -> None:
         self.name = os.fspath(name_or_folder)
         self._revision = revision
+        self._snapshot: Path | None = None  # The hub's cache of the revision, once it is known.
         if not self.name:
             raise ValueError("the model's name is empty")
         path = Path(os.path.expanduser(self.name))
@@ -33,13 +38,20 @@ class ModelFiles:
         if PurePosixPath(file).is_absolute() or ".." in PurePosixPath(file).parts:
             raise ValueError(f"{self.name} names the file {file!r}, which lies outside the model")
         if self._folder is None:
-            return self._download(file)
+            return self._find_on_hub(file)
         path = self._folder / file
         if path.is_symlink() and not path.exists():
             raise FileNotFoundError(
                 printable(f"{path} is a link to {path.readlink()}, which does not exist")
             )
         return path if path.exists() else None
+
+    def find_if_reachable(self, file: str) -> Path | None:
+        """Also None if the hub is out of reach and the file is not cached."""
+        try:
+            return self.find(file)
+        except _OutOfReachError:
+            return None
 
     def get(self, file: str) -> Path:
         path = self.find(file)
@@ -51,6 +63,15 @@ class ModelFiles:
         """An empty one if the model lacks the file."""
         path = self.find(file)
         return Config.read(path) if path else Config({}, file)
+
+    def _find_on_hub(self, file: str) -> Path | None:
+        """`config.json` comes first, and finds the commit. Its cached files need no request."""
+        if self._snapshot and (self._snapshot / file).exists():
+            return self._snapshot / file
+        path = self._download(file)
+        if path and file == "config.json":
+            self._snapshot = path.parent
+        return path
 
     def _download(self, file: str) -> Path | None:
         hub, errors = require("huggingface_hub"), require("huggingface_hub.errors")
@@ -65,7 +86,7 @@ class ModelFiles:
                 return None
             if self._is_noted_as_absent(file):
                 return None
-            raise FileNotFoundError(
+            raise _OutOfReachError(
                 f"{self.name} is not a folder, and its {printable(file)} is neither cached nor"
                 " known to be absent; load the model once with the Hugging Face hub in reach, or"
                 f" give a folder with all of its files ({printable(error.__cause__ or error)})"
@@ -103,11 +124,8 @@ class ModelFiles:
 
     def _note_absence(self, file: str) -> None:
         """As the hub's client does, except after the plain 404 of a mirror."""
-        hub = require("huggingface_hub")
-        config = hub.try_to_load_from_cache(self.name, "config.json", revision=self._revision)
-        if isinstance(config, str):
-            snapshot = Path(config).parent
-            note = snapshot.parent.with_name(".no_exist") / snapshot.name / file
+        if self._snapshot:
+            note = self._snapshot.parent.with_name(".no_exist") / self._snapshot.name / file
             with contextlib.suppress(OSError):  # The cache may be read-only.
                 note.parent.mkdir(parents=True, exist_ok=True)
                 note.touch()

@@ -50,6 +50,6 @@ def read_generation_config(files: ModelFiles, model_config: Config) -> Generatio
     if config.get("cache_implementation") == "quantized":
         raise config.unsupported("cache_implementation")
     return GenerationConfig(
-        model_config.token_ids("eos_token_id") | config.token_ids("eos_token_id"),
+        (config if "eos_token_id" in config else model_config).token_ids("eos_token_id"),
         config.number("repetition_penalty") if "repetition_penalty" in config else 1.0,
     )

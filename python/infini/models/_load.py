@@ -79,6 +79,11 @@ def load(
     files = ModelFiles(name_or_folder, revision)
     config = Config.read(files.get("config.json"))
     architecture = _read_architecture(config)
+    if files.find_if_reachable("adapter_config.json"):
+        raise ops.NotSupportedError(
+            f"{files.name} has an adapter_config.json, but adapters are not implemented; load a"
+            " folder with the merged weights and without that file"
+        )
     if architecture.build is Llama:
         architecture = replace(architecture, build=partial(Llama, split=split))
     elif split.ranks > 1:

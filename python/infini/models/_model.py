@@ -162,9 +162,8 @@ class Model:
 
     def encode(self, text: str) -> list[int]:
         """The token ids that the model gets for `text`, with the tokenizer's special tokens."""
-        if not isinstance(self._engine, Embedder):
-            return self._require_tokenizer().encode(text)
-        return self._require_tokenizer().encode(text.strip(), self.context_length)
+        limit = self.context_length if isinstance(self._engine, Embedder) else None
+        return self._require_tokenizer().encode(text, limit)
 
     def decode(self, tokens: abc.Sequence[int]) -> str:
         """The text of `tokens`, without special tokens."""

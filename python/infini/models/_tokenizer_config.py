@@ -31,6 +31,11 @@ def load_tokenizer(
     if path is None:
         return None
     backend, config = _read_backend(path), files.optional_config("tokenizer_config.json")
+    old_tokens = Config({}, "added_tokens.json")
+    if "added_tokens_decoder" not in config:  # Older versions saved these in files of their own.
+        old_tokens = files.optional_config("added_tokens.json")
+        if special_tokens := files.find("special_tokens_map.json"):
+            config |= Config.read(special_tokens)
     for key in ("auto_map", "fast_tokenizer_files", "init_inputs"):
         config.allow_only(key, [], {})
     is_large = backend.get_vocab_size() > _LARGEST_VOCABULARY_WITHOUT_MISTRAL_REGEX
@@ -42,7 +47,7 @@ def load_tokenizer(
         normalizers = require("tokenizers").normalizers
         stages = [normalizers.Lowercase(), backend.normalizer]
         backend.normalizer = normalizers.Sequence([each for each in stages if each is not None])
-    add_tokens(backend, config)
+    add_tokens(backend, config, old_tokens)
     backend.encode_special_tokens = config.flag("split_special_tokens", False)
 
     saved_side = backend.truncation["direction"] if backend.truncation else "right"

@@ -14,7 +14,7 @@ from infini import models
 pytestmark = pytest.mark.reference
 
 TEXTS = [
-    "a cab",
+    " a cab ",
     "Cé CAB cab. 日本 ?",
     "a[SEP]b [sep] [MASK] <mask> c</s>a </s> a<s>b",
     "a  b ' c . <new>ab <NEW> b<|endoftext|>",
@@ -90,6 +90,13 @@ def test_tokenizer_options(model_type, name, make, tmp_path):
             "sentence_bert_config.json": {"do_lower_case": True, "max_seq_length": 16},
         },
         {"1_Pooling/config.json": {"word_embedding_dimension": 24, "pooling_mode": "cls"}},
+        {"special_tokens_map.json": {"unk_token": "[MASK]", "pad_token": {"content": "c"}}},
+        {"special_tokens_map.json": {"additional_special_tokens": ["cab"]}},
+        {"added_tokens.json": {"<new>": 900}},
+        {
+            "tokenizer.json": json.loads(unigram().to_str()),
+            "tokenizer_config.json": {"tokenizer_class": "TokenizersBackend", "pad_token": "<pad>"},
+        },
     ],
 )
 def test_files_that_sentence_transformers_reads_and_saves(files, tmp_path):
@@ -129,6 +136,7 @@ def test_published_encoders(name):
         ({}, {"repetition_penalty": 1.3, "do_sample": True, "top_k": 20}),
         ({"repetition_penalty": 1.3}, None),
         ({"repetition_penalty": 1.3}, {}),
+        ({"eos_token_id": list(range(128))}, {"eos_token_id": 255}),
         (
             {
                 "original_max_position_embeddings": 16,

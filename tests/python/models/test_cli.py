@@ -90,6 +90,15 @@ def test_errors_escape_control_characters(tmp_path, capsys):
     assert err.replace("\n", "").isprintable()
 
 
+@pytest.mark.parametrize(("terminal", "shown"), [(True, r"\x1b[2J\x9b"), (False, "\x1b[2J\x9b")])
+def test_a_model_cannot_steer_the_terminal(terminal, shown, tmp_path, capsys, monkeypatch):
+    tokenizer = tiny_models.byte_tokenizer()
+    tiny_models.save_reciter(tmp_path, tokenizer, tokenizer.encode("a\x1b[2J\x9b\t\n").ids)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    assert main(["generate", str(tmp_path), "a", "-n", "8"]) == 0
+    assert capsys.readouterr().out == f"{shown}\t\n\n"
+
+
 def test_the_demo_needs_no_extra_and_shows_equal_varied_tokens(capsys, monkeypatch):
     for package in ("huggingface_hub", "safetensors", "tokenizers", "tqdm"):
         monkeypatch.setitem(sys.modules, package, None)

@@ -15,7 +15,7 @@ from replays import Replays
 from infini import _embed_file, models
 from infini.cli import main
 
-TEXTS = ["café au lait", "", "one\u2028line\x0conly", "last"]
+TEXTS = ["café au lait", "", "one\u2028line\x0conly", " last "]
 
 
 @pytest.fixture(autouse=True)

@@ -54,9 +54,9 @@ def test_pooling_and_normalising_follow_the_files(modules, pooling, rows, tmp_pa
     assert_close(model.embed(token_lists), expected)
 
 
-def test_texts_are_stripped_lowered_and_cut_as_the_files_say(tmp_path):
+def test_texts_are_lowered_and_cut_as_the_files_say(tmp_path):
     folder = tiny_models.save_sentence_model(tmp_path, max_seq_length=6, do_lower_case=True)
-    model, four = models.load(folder), tiny_models.byte_tokenizer().encode("abcd").ids
+    model, four = models.load(folder), tiny_models.byte_tokenizer().encode(" abc").ids
     assert model.context_length == 6
     np.testing.assert_array_equal(
         model.embed([" ABcdefg", ""]), model.embed([[256, *four, 257], [256, 257]])

@@ -11,11 +11,16 @@ import tiny_models
 from huggingface_hub import constants
 from huggingface_hub.errors import LocalEntryNotFoundError
 
-from infini import models
+from infini import models, ops
 
 NAME, COMMIT = "someone/tiny", "a" * 40
 PRESENT = ["modules.json", "sentence_bert_config.json", "tokenizer.json", "model.safetensors"]
-ABSENT = ["config_sentence_transformers.json", "tokenizer_config.json"]
+ABSENT = [
+    "added_tokens.json",
+    "config_sentence_transformers.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+]
 
 
 @pytest.fixture
@@ -62,6 +67,24 @@ def test_a_partly_cached_model_is_refused_offline(file, cache):
         models.load(NAME)
 
 
+def test_cached_shards_need_no_word_on_the_single_file(cache):
+    (cache / "snapshots" / COMMIT / "model.safetensors").unlink()
+    tiny_models.bert().save(cache / "snapshots" / COMMIT, shards=2)
+    assert_loads_whole()
+
+
+def test_of_the_cached_files_only_the_first_costs_a_request(cache, monkeypatch):
+    asked, download = [], huggingface_hub.hf_hub_download
+
+    def noted(name, file, revision):
+        asked.append(file)
+        return download(name, file, revision=revision)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", noted)
+    assert_loads_whole()
+    assert set(asked) == {"config.json", "adapter_config.json", *ABSENT}
+
+
 def test_the_listing_of_a_snapshot_tells_what_is_absent(cache, monkeypatch):
     listing = [SimpleNamespace(path=file) for file in PRESENT]
     monkeypatch.setattr(
@@ -103,4 +126,10 @@ def test_a_file_outside_the_model_is_refused(tmp_path):
     index = tiny_models.llama().save(tmp_path, shards=2) / "model.safetensors.index.json"
     index.write_text(json.dumps({"weight_map": {"norm.weight": "../other"}}))
     with pytest.raises(ValueError, match="outside the model"):
+        models.load(tmp_path)
+
+
+def test_an_adapter_beside_the_weights_is_refused(tmp_path):
+    (tiny_models.llama().save(tmp_path) / "adapter_config.json").write_text("{}")
+    with pytest.raises(ops.NotSupportedError, match=r"has an adapter_config\.json"):
         models.load(tmp_path)

@@ -61,13 +61,15 @@ def test_streams_interleave_and_may_be_abandoned(model):
     assert list(pairs) == list(zip(*expected, strict=True))
 
 
-def test_end_of_sequence_tokens_from_both_configs(tmp_path):
+def test_end_of_sequence_tokens_of_either_config(tmp_path):
     stop, comma = tiny_models.byte_tokenizer().encode(".,").ids
     model = reciter(tmp_path, "one, two. three", eos_token_id=stop)
     assert model.generate(["on", "one, two"]) == ["e, two", ""]
     assert model.generate([model.encode("on")]) == [model.encode("e, two.")]
     (tmp_path / "generation_config.json").write_text(json.dumps({"eos_token_id": [comma, 255]}))
-    assert models.load(tmp_path).generate(["on", "one, t"]) == ["e", "wo"]
+    assert models.load(tmp_path).generate(["on", "one, t"], 9) == ["e", "wo. three"]
+    (tmp_path / "generation_config.json").write_text("{}")
+    assert models.load(tmp_path).generate(["on"]) == ["e, two"]
 
 
 def test_text_streams_in_whole_characters(tmp_path):

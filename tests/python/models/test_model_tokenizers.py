@@ -46,6 +46,16 @@ def test_lower_casing_by_sentence_transformers_spares_special_tokens(tmp_path):
     assert spelled(models.load(folder), word_piece(), "Cé [SEP]") == "[CLS] c ##é [SEP] [SEP]"
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"), [({}, "a cab [MASK]"), ({"added_tokens_decoder": {}}, "[UNK]")]
+)
+def test_the_token_files_of_older_versions(options, expected, tmp_path):
+    folder, tokenizer = save_encoder(tmp_path, word_piece(), **options), word_piece()
+    (folder / "special_tokens_map.json").write_text('{"unk_token": {"content": "[MASK]"}}')
+    (folder / "added_tokens.json").write_text(f'{{"cab": {tokenizer.token_to_id("cab")}}}')
+    assert spelled(models.load(folder), tokenizer, "acabß") == f"[CLS] {expected} [SEP]"
+
+
 def test_the_side_saved_in_tokenizer_json_stands_in(tmp_path):
     tokenizer = word_piece()
     tokenizer.enable_truncation(99, direction="left")
@@ -141,7 +151,7 @@ def test_a_long_text_has_the_tokens_of_the_whole(make, side, tmp_path):
     model, whole = models.load(save_encoder(tmp_path, make(), **options)), make()
     whole.enable_truncation(12, direction=side)
     for text in long_texts():
-        assert model.encode(text) == whole.encode(text.strip()).ids
+        assert model.encode(text) == whole.encode(text).ids
 
 
 @pytest.fixture
