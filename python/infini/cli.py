@@ -174,17 +174,18 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
         metavar="N",
         help="stop after this many tokens (default: %(default)s)",
     )
-    sampling = generate.add_argument_group("sampling", "Without these, decoding is greedy.")
-    sampling.add_argument(
-        "--temperature", type=float, metavar="T", help="(default: 1 with --top-k or --top-p)"
+    sampling = generate.add_argument_group(
+        "sampling",
+        "Without these, decoding is greedy. With one of the first three, the model's"
+        " generation_config.json gives the others.",
     )
+    sampling.add_argument("--temperature", type=float, metavar="T", help="divide the logits by T")
     sampling.add_argument(
-        "--top-k", type=int, default=0, metavar="K", help="draw from the K likeliest tokens"
+        "--top-k", type=int, metavar="K", help="draw from the K likeliest tokens"
     )
     sampling.add_argument(
         "--top-p",
         type=float,
-        default=1.0,
         metavar="P",
         help="draw from the fewest tokens that hold this share of the probability",
     )

@@ -114,7 +114,7 @@ def _load_decoder(
     network = architecture.build(network_config, checkpoint)
     checkpoint.refuse_unread()
     scheduler = Scheduler(network, limits, generation.repetition_penalty)
-    return Model(scheduler, tokenizer, generation.eos_token_ids)
+    return Model(scheduler, tokenizer, generation)
 
 
 def _load_encoder(

@@ -12,7 +12,8 @@ import numpy.typing as npt
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
 from infini.models._embedder import Embedder
-from infini.models._sampling import Sampling, checked_sampling
+from infini.models._generation_config import GenerationConfig
+from infini.models._sampling import Sampling
 from infini.models._scheduler import Scheduler
 from infini.models._sequence import Sequence
 from infini.models._session import Session
@@ -26,8 +27,8 @@ _COUNTED_EXCESS = 1024
 
 class _Options(TypedDict, total=False):
     temperature: float | None
-    top_k: int
-    top_p: float
+    top_k: int | None
+    top_p: float | None
     seed: Any
 
 
@@ -49,7 +50,7 @@ class Model:
         self,
         engine: Scheduler | Embedder,
         tokenizer: Tokenizer | None = None,
-        eos_token_ids: frozenset[int] = frozenset(),
+        generation: GenerationConfig | None = None,
     ) -> None:
         size = engine.network.dimensions
         self.vocab_size = size.vocab_size
@@ -57,7 +58,8 @@ class Model:
             engine.pooling.max_length if isinstance(engine, Embedder) else size.context_length
         )
         self.width = engine.width if isinstance(engine, Embedder) else size.width
-        self.eos_token_ids = eos_token_ids
+        self._generation = generation or GenerationConfig()
+        self.eos_token_ids = self._generation.eos_token_ids
         self.step_weight_bytes = engine.network.step_weight_bytes
         self._engine = engine
         self._tokenizer = tokenizer
@@ -80,8 +82,8 @@ class Model:
         max_new_tokens: int = 32,
         *,
         temperature: float | None = None,
-        top_k: int = 0,
-        top_p: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
         seed: int | Iterable[int] | None = None,
     ) -> list[Any]:
         """Continues the prompts together, and returns only what is new.
@@ -89,8 +91,11 @@ class Model:
         Token ids give token ids, and a text gives a text. An end-of-sequence token stops a prompt's
         generation: it is the last of the ids, and is left out of a text.
 
+        Decoding is greedy unless one of the first three options asks for sampling. Then the model's
+        `generation_config.json` gives the others.
+
         Args:
-            temperature: 0 is greedy. The default is 0, or 1 if `top_k` or `top_p` is set.
+            temperature: Divides the logits. 0 is greedy.
             top_k: If positive, only that many of the likeliest tokens can be drawn.
             top_p: Of those, only the fewest that hold this share of the probability.
             seed: One for all prompts, or one for each. Without it, each gets a fresh one.
@@ -103,9 +108,10 @@ class Model:
         if len(seeds) != len(prompts):
             raise ValueError(f"there are {len(seeds)} seeds for {len(prompts)} prompts")
         # All prompts are checked before any runs.
+        samplings = [self._generation.sampling(temperature, top_k, top_p, own) for own in seeds]
         sequences = [
-            self._sequence(prompt, max_new_tokens, checked_sampling(temperature, top_k, top_p, own))
-            for prompt, own in zip(prompts, seeds, strict=True)
+            self._sequence(prompt, max_new_tokens, sampling)
+            for prompt, sampling in zip(prompts, samplings, strict=True)
         ]
         scheduler.finish(sequences)
         new_tokens = [sequence.tokens[sequence.prompt_length :] for sequence in sequences]
@@ -128,12 +134,12 @@ class Model:
         max_new_tokens: int = 32,
         *,
         temperature: float | None = None,
-        top_k: int = 0,
-        top_p: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
         seed: int | None = None,
     ) -> Iterator[Any]:
         """Like `generate` for one prompt, but yields each token id, or piece of text, at once."""
-        sampling = checked_sampling(temperature, top_k, top_p, seed)
+        sampling = self._generation.sampling(temperature, top_k, top_p, seed)
         sequence = self._sequence(prompt, max_new_tokens, sampling)
         new_tokens = self._new_tokens(sequence)
         return self._spell(sequence, new_tokens) if isinstance(prompt, str) else new_tokens

@@ -29,13 +29,11 @@ class Sampling:
 
 
 def checked_sampling(temperature: object, top_k: object, top_p: object, seed: object) -> Sampling:
-    """Of None, the temperature follows the other options, and the seed is a fresh one."""
-    if temperature is None:  # Whoever sets a filter wants to sample.
-        temperature = 0 if top_k == 0 and top_p == 1 else 1
+    """None gives greedy decoding, no filter and a fresh seed."""
     sampling = Sampling(
-        checked_number("temperature", temperature),
-        min(checked_count("top_k", top_k, 0), _LARGEST_TOP_K),
-        checked_number("top_p", top_p),
+        0 if temperature is None else checked_number("temperature", temperature),
+        0 if top_k is None else min(checked_count("top_k", top_k, 0), _LARGEST_TOP_K),
+        1 if top_p is None else checked_number("top_p", top_p),
         secrets.randbits(_SEED_BITS) if seed is None else checked_count("seed", seed, 0),
     )
     if not 0 <= sampling.temperature < math.inf:

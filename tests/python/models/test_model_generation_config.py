@@ -72,12 +72,46 @@ def test_a_session_runs_the_bare_network(tmp_path):
     assert tokens == penalized_choices(PROMPT, tokens, 1)
 
 
-def test_neutral_values_and_sampling_defaults_change_nothing(tmp_path, monkeypatch):
+def test_neutral_values_and_sampling_defaults_leave_a_call_greedy(tmp_path, monkeypatch):
     options = QWEN | {"repetition_penalty": 1.0, "num_beams": 1, "min_p": 0.2, "max_length": 9}
     model, replays = load(tmp_path, options | {"suppress_tokens": None}), Replays(monkeypatch)
     (new,) = model.generate([PROMPT])
     assert new == penalized_choices(PROMPT, new, 1)
     assert "seen" not in replays.inputs[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"temperature": 5}, {"temperature": 5, "top_k": 20, "top_p": 0.8}),
+        ({"top_k": 9}, {"temperature": 3, "top_k": 9, "top_p": 0.8}),
+        ({"top_k": 0, "top_p": 0.9}, {"temperature": 3, "top_p": 0.9}),
+        ({"temperature": 5, "top_p": 1}, {"temperature": 5, "top_k": 20}),
+    ],
+)
+def test_a_call_that_samples_takes_its_other_options_from_the_model(given, meant, tmp_path):
+    model, plain = load(tmp_path, {"temperature": 3, "top_k": 20, "top_p": 0.8}), load(tmp_path, {})
+    expected = plain.generate([PROMPT], seed=1, **meant)
+    assert expected != plain.generate([PROMPT], seed=1, **given)
+    assert model.generate([PROMPT], seed=1, **given) == expected
+    assert [list(model.stream(PROMPT, seed=1, **given))] == expected
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "error"),
+    [
+        ("min_p", 0.2, ops.NotSupportedError),
+        ("typical_p", 0.5, ops.NotSupportedError),
+        ("top_k", -1, ValueError),
+        ("top_p", 2, ValueError),
+    ],
+)
+def test_a_filter_that_cannot_be_applied_refuses_only_sampling(key, value, error, tmp_path):
+    model = load(tmp_path, {key: value})
+    (new,) = model.generate([PROMPT], temperature=0)
+    assert new == penalized_choices(PROMPT, new, 1)
+    with pytest.raises(error, match=f"generation_config.json: {key} "):
+        model.generate([PROMPT], temperature=1)
 
 
 @pytest.mark.parametrize(
