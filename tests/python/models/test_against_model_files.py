@@ -165,3 +165,21 @@ def test_generate_equals_greedy_generate(config, generation_config, tmp_path):
         prompt, attention_mask=torch.ones_like(prompt), do_sample=False, max_new_tokens=60
     )
     assert models.load(tmp_path).generate([PROMPT], 60) == expected[:, len(PROMPT) :].tolist()
+
+
+def test_sampling_draws_from_the_distribution_of_generate(tmp_path):
+    from transformers import AutoModelForCausalLM
+
+    import torch
+
+    options = {"do_sample": True, "repetition_penalty": 0.5, "temperature": 2.0, "top_p": 0.7}
+    (tiny_models.llama().save(tmp_path) / "generation_config.json").write_text(json.dumps(options))
+    reference, prompt = AutoModelForCausalLM.from_pretrained(tmp_path), torch.tensor([PROMPT])
+    output = reference.generate(
+        prompt, top_k=12, max_new_tokens=1, output_scores=True, return_dict_in_generate=True
+    )
+    expected, draws = output.scores[0][0].softmax(-1).numpy(), 2000
+    tokens = models.load(tmp_path).generate([PROMPT] * draws, 1, top_k=12, seed=range(draws))
+    shares = np.bincount(np.ravel(tokens), minlength=len(expected)) / draws
+    np.testing.assert_array_equal(shares > 0, expected > 0)
+    np.testing.assert_allclose(shares, expected, rtol=0, atol=0.04)  # Over 3.5 standard deviations.
