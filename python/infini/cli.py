@@ -180,9 +180,7 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
         " generation_config.json gives the others.",
     )
     sampling.add_argument("--temperature", type=float, metavar="T", help="divide the logits by T")
-    sampling.add_argument(
-        "--top-k", type=int, metavar="K", help="draw from the K likeliest tokens"
-    )
+    sampling.add_argument("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
     sampling.add_argument(
         "--top-p",
         type=float,

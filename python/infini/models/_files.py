@@ -86,10 +86,11 @@ class ModelFiles:
                 return None
             if self._is_noted_as_absent(file):
                 return None
+            reason = " ".join(str(error.__cause__ or error).split())
             raise _OutOfReachError(
                 f"{self.name} is not a folder, and its {printable(file)} is neither cached nor"
                 " known to be absent; load the model once with the Hugging Face hub in reach, or"
-                f" give a folder with all of its files ({printable(error.__cause__ or error)})"
+                f" give a folder with all of its files ({printable(reason)})"
             ) from error
         except errors.EntryNotFoundError:
             return None
