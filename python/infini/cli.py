@@ -68,7 +68,8 @@ def _generate(arguments: argparse.Namespace) -> int:
         top_p=arguments.top_p,
         seed=arguments.seed,
     )
-    if sys.stdout.isatty():  # What a model writes must not steer the terminal.
+    # What a model writes must not steer the terminal. mpirun makes even a file look like one.
+    if sys.stdout.isatty() and ops.get_world_size() == 1:
         pieces = (_CONTROL.sub(lambda match: printable(match[0]), piece) for piece in pieces)
     # Every rank takes each step, and all get the same text.
     for piece in itertools.chain(pieces, "\n"):

@@ -199,6 +199,22 @@ def test_a_child_forked_while_another_thread_steps(method, work, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_children_forked_while_another_thread_replays():
+    model, stop = models.seeded_llama(tiny_models.LLAMA), threading.Event()
+    expected = model.generate([[1, 2], [3]], 12)
+
+    def agrees():
+        return model.generate([[1, 2], [3]], 12) == expected
+
+    other = in_a_thread(lambda: all(agrees() for _ in iter(stop.is_set, True)))
+    try:
+        assert all(holds_in_a_child(agrees) for _ in range(40))
+    finally:
+        stop.set()
+    assert other.result(SECONDS)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_keeps_its_streams_and_drops_the_calls_of_other_threads(monkeypatch):
     model = models.seeded_llama(tiny_models.LLAMA | SMALL, max_batch=2)
     expected, stream = model.generate([[1], [2]], 5), model.stream([1], 5)
