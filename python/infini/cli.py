@@ -4,21 +4,25 @@ import argparse
 import io
 import itertools
 import os
+import re
 import signal
 import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from infini import __version__, models, ops
 from infini._demo import run_demo
 from infini._embed_file import open_output, read_texts, write_vectors
 from infini._info import FACTS, print_info
 from infini._inspect_file import describe_file
+from infini.models._printable import printable
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 128 + 13
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # All but tab, LF and CR.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
-        message = " ".join(str(error).split()) or type(error).__name__
+        message = printable(" ".join(str(error).split())) or type(error).__name__
         print(f"infiniops: error: {message}", file=sys.stderr)
         return 1
     return status
@@ -64,6 +68,9 @@ def _generate(arguments: argparse.Namespace) -> int:
         top_p=arguments.top_p,
         seed=arguments.seed,
     )
+    # What a model writes must not steer the terminal. mpirun makes even a file look like one.
+    if sys.stdout.isatty() and ops.get_world_size() == 1:
+        pieces = (_CONTROL.sub(lambda match: printable(match[0]), piece) for piece in pieces)
     # Every rank takes each step, and all get the same text.
     for piece in itertools.chain(pieces, "\n"):
         if ops.get_rank() == 0:
@@ -112,18 +119,23 @@ def _encoding(name: str) -> str:
     return name
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote file names that a shell expanded.
+
+
 def _parser() -> argparse.ArgumentParser:
-    common = argparse.ArgumentParser(add_help=False)
+    common = _Parser(add_help=False)
     common.add_argument("--device", default="cpu", help="where to run (default: %(default)s)")
     common.add_argument(
         "--threads", type=_count, metavar="N", help="CPU threads (default: one for each core)"
     )
 
-    loading = argparse.ArgumentParser(add_help=False, parents=[common])
+    loading = _Parser(add_help=False, parents=[common])
     loading.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
     loading.add_argument("--revision", help="a branch, tag or commit on the hub")
 
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="infiniops", description="Run language models by replaying one recorded step."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -163,17 +175,16 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
         metavar="N",
         help="stop after this many tokens (default: %(default)s)",
     )
-    sampling = generate.add_argument_group("sampling", "Without these, decoding is greedy.")
-    sampling.add_argument(
-        "--temperature", type=float, metavar="T", help="(default: 1 with --top-k or --top-p)"
+    sampling = generate.add_argument_group(
+        "sampling",
+        "Without these, decoding is greedy. With one of the first three, the model's"
+        " generation_config.json gives the others.",
     )
-    sampling.add_argument(
-        "--top-k", type=int, default=0, metavar="K", help="draw from the K likeliest tokens"
-    )
+    sampling.add_argument("--temperature", type=float, metavar="T", help="divide the logits by T")
+    sampling.add_argument("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
     sampling.add_argument(
         "--top-p",
         type=float,
-        default=1.0,
         metavar="P",
         help="draw from the fewest tokens that hold this share of the probability",
     )
@@ -191,6 +202,9 @@ def _add_embed(embed: argparse.ArgumentParser) -> None:
         help="a .npy file; any other, and standard output by default, gets a JSON list a line",
     )
     embed.add_argument(
-        "--encoding", type=_encoding, metavar="NAME", help="of FILE (default: UTF-8, -16 or -32)"
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="of FILE (default: UTF-8, or what its byte order mark says)",
     )
     embed.set_defaults(run=_embed)

@@ -12,6 +12,7 @@ from infini import ops
 from infini.models._config import Config
 from infini.models._extra import require
 from infini.models._files import ModelFiles
+from infini.models._printable import printable
 from infini.models._weights import Array, Weights
 
 _DTYPES = ("F32", "F16", "BF16")
@@ -34,7 +35,7 @@ class Checkpoint(Weights):
             for stored_name in stored_names:
                 name = _usual_name(stored_name)
                 if name in self._unread:
-                    raise ValueError(f"{files.name} has the tensor {name} twice")
+                    raise ValueError(f"{files.name} has the tensor {printable(name)} twice")
                 self._unread[name] = path, stored_name
 
     def read(self, name: str, shape: tuple[int, ...]) -> Array:
@@ -45,12 +46,12 @@ class Checkpoint(Weights):
             header = shard.get_slice(stored_name)
             if header.get_dtype() not in _DTYPES:
                 raise ops.NotSupportedError(
-                    f"{path}: {stored_name} has the dtype {header.get_dtype()}, which is not"
-                    f" implemented (implemented: {', '.join(_DTYPES)})"
+                    f"{printable(path)}: {stored_name} has the dtype {header.get_dtype()}, which"
+                    f" is not implemented (implemented: {', '.join(_DTYPES)})"
                 )
             if tuple(header.get_shape()) != shape:
                 raise ValueError(
-                    f"{path}: {stored_name} has the shape {header.get_shape()},"
+                    f"{printable(path)}: {stored_name} has the shape {header.get_shape()},"
                     f" but the config implies {list(shape)}"
                 )
             array: Array = shard.get_tensor(stored_name)
@@ -78,20 +79,23 @@ class Checkpoint(Weights):
             more = f" and {len(names) - 3} more" if len(names) > 3 else ""
             raise ops.NotSupportedError(
                 f"{self._model_name} has tensors that its config has no use for:"
-                f" {', '.join(names[:3])}{more}"
+                f" {printable(', '.join(names[:3]))}{more}"
             )
 
 
 def _shards(files: ModelFiles) -> list[Path]:
-    if whole := files.find("model.safetensors"):
-        return [whole]
-    if index := files.find("model.safetensors.index.json"):
-        weight_map = Config.read(index).section("weight_map")
-        return [files.get(file) for file in sorted(set(map(weight_map.text, weight_map)))]
-    raise FileNotFoundError(
-        f"{files.name} has neither model.safetensors nor model.safetensors.index.json;"
-        " other weight formats are not read"
-    )
+    names = "model.safetensors", "model.safetensors.index.json"
+    # Either will do, so one that is out of reach is an error only if the other cannot be had.
+    found = (find(name) for find in (files.find_if_reachable, files.find) for name in names)
+    path = next(filter(None, found), None)
+    if path is None:
+        raise FileNotFoundError(
+            f"{files.name} has neither {' nor '.join(names)}; other weight formats are not read"
+        )
+    if path.suffix == ".safetensors":
+        return [path]
+    weight_map = Config.read(path).section("weight_map")
+    return [files.get(file) for file in sorted(set(map(weight_map.text, weight_map)))]
 
 
 def _usual_name(name: str) -> str:
@@ -108,6 +112,6 @@ def _open(path: Path) -> Iterator[Any]:
             yield shard
     except safetensors.SafetensorError as error:
         raise ValueError(
-            f"{path} is not a valid safetensors file (an unfinished download, or a Git LFS"
-            f" pointer?): {error}"
+            f"{printable(path)} is not a valid safetensors file (an unfinished download, or a"
+            f" Git LFS pointer?): {printable(error)}"
         ) from None

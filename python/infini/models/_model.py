@@ -12,7 +12,8 @@ import numpy.typing as npt
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
 from infini.models._embedder import Embedder
-from infini.models._sampling import Sampling, checked_sampling
+from infini.models._generation_config import GenerationConfig
+from infini.models._sampling import Sampling
 from infini.models._scheduler import Scheduler
 from infini.models._sequence import Sequence
 from infini.models._session import Session
@@ -20,12 +21,14 @@ from infini.models._tokenizer import Tokenizer
 
 # Of one `embed` call. Other threads' texts then wait behind no more than these.
 _TEXTS_AT_ONCE = 256
+# How far past the context a prompt is tokenized, so that the error can give its length.
+_COUNTED_EXCESS = 1024
 
 
 class _Options(TypedDict, total=False):
     temperature: float | None
-    top_k: int
-    top_p: float
+    top_k: int | None
+    top_p: float | None
     seed: Any
 
 
@@ -37,7 +40,7 @@ class Model:
     Attributes:
         vocab_size: Token ids lie below this.
         context_length: The most tokens that the model attends to.
-        width: The size of a hidden state, and so of an embedding.
+        width: The size of an encoder's embedding, or of a decoder's hidden state.
         eos_token_ids: The tokens that end a generation.
         step_weight_bytes: The weights that one step reads. Tables of which it only looks up a row
             do not count.
@@ -47,15 +50,16 @@ class Model:
         self,
         engine: Scheduler | Embedder,
         tokenizer: Tokenizer | None = None,
-        eos_token_ids: frozenset[int] = frozenset(),
+        generation: GenerationConfig | None = None,
     ) -> None:
         size = engine.network.dimensions
         self.vocab_size = size.vocab_size
         self.context_length = (
             engine.pooling.max_length if isinstance(engine, Embedder) else size.context_length
         )
-        self.width = size.width
-        self.eos_token_ids = eos_token_ids
+        self.width = engine.width if isinstance(engine, Embedder) else size.width
+        self._generation = generation or GenerationConfig()
+        self.eos_token_ids = self._generation.eos_token_ids
         self.step_weight_bytes = engine.network.step_weight_bytes
         self._engine = engine
         self._tokenizer = tokenizer
@@ -78,8 +82,8 @@ class Model:
         max_new_tokens: int = 32,
         *,
         temperature: float | None = None,
-        top_k: int = 0,
-        top_p: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
         seed: int | Iterable[int] | None = None,
     ) -> list[Any]:
         """Continues the prompts together, and returns only what is new.
@@ -87,8 +91,11 @@ class Model:
         Token ids give token ids, and a text gives a text. An end-of-sequence token stops a prompt's
         generation: it is the last of the ids, and is left out of a text.
 
+        Decoding is greedy unless one of the first three options asks for sampling. Then the model's
+        `generation_config.json` gives the others.
+
         Args:
-            temperature: 0 is greedy. The default is 0, or 1 if `top_k` or `top_p` is set.
+            temperature: Divides the logits. 0 is greedy.
             top_k: If positive, only that many of the likeliest tokens can be drawn.
             top_p: Of those, only the fewest that hold this share of the probability.
             seed: One for all prompts, or one for each. Without it, each gets a fresh one.
@@ -101,13 +108,12 @@ class Model:
         if len(seeds) != len(prompts):
             raise ValueError(f"there are {len(seeds)} seeds for {len(prompts)} prompts")
         # All prompts are checked before any runs.
+        samplings = [self._generation.sampling(temperature, top_k, top_p, own) for own in seeds]
         sequences = [
-            self._sequence(prompt, max_new_tokens, checked_sampling(temperature, top_k, top_p, own))
-            for prompt, own in zip(prompts, seeds, strict=True)
+            self._sequence(prompt, max_new_tokens, sampling)
+            for prompt, sampling in zip(prompts, samplings, strict=True)
         ]
-        with scheduler.submitted(sequences):
-            for sequence in sequences:
-                scheduler.await_length(sequence, sequence.max_length)
+        scheduler.finish(sequences)
         new_tokens = [sequence.tokens[sequence.prompt_length :] for sequence in sequences]
         return [
             "".join(self._spell(sequence, new)) if isinstance(prompt, str) else new
@@ -128,12 +134,12 @@ class Model:
         max_new_tokens: int = 32,
         *,
         temperature: float | None = None,
-        top_k: int = 0,
-        top_p: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
         seed: int | None = None,
     ) -> Iterator[Any]:
         """Like `generate` for one prompt, but yields each token id, or piece of text, at once."""
-        sampling = checked_sampling(temperature, top_k, top_p, seed)
+        sampling = self._generation.sampling(temperature, top_k, top_p, seed)
         sequence = self._sequence(prompt, max_new_tokens, sampling)
         new_tokens = self._new_tokens(sequence)
         return self._spell(sequence, new_tokens) if isinstance(prompt, str) else new_tokens
@@ -162,10 +168,8 @@ class Model:
 
     def encode(self, text: str) -> list[int]:
         """The token ids that the model gets for `text`, with the tokenizer's special tokens."""
-        if not isinstance(self._engine, Embedder):
-            return self._require_tokenizer().encode(text)
-        text = text.lower() if self._engine.pooling.lower_case else text
-        return self._require_tokenizer().encode(text.strip())
+        limit = self.context_length if isinstance(self._engine, Embedder) else None
+        return self._require_tokenizer().encode(text, limit)
 
     def decode(self, tokens: abc.Sequence[int]) -> str:
         """The text of `tokens`, without special tokens."""
@@ -177,26 +181,24 @@ class Model:
         max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
         if isinstance(prompt, str) and not prompt:  # Some tokenizers would add a start token.
             raise ValueError("the prompt is empty")
-        tokens = self._tokens(prompt)
+        most = self.context_length + _COUNTED_EXCESS
+        if isinstance(prompt, str):
+            prompt = self._require_tokenizer().encode(prompt, most)
+        tokens = checked_tokens(prompt, self.vocab_size)
         max_length = len(tokens) + max_new_tokens
         for limit, name in (
             (self.context_length, f"the model's context of {self.context_length}"),
             (cache_tokens, f"the whole cache of {cache_tokens}; raise cache_tokens"),
         ):
             if max_length > limit:
+                count = f"{most} or more" if len(tokens) == most else len(tokens)
                 raise ValueError(
-                    f"the prompt's {len(tokens)} tokens and {max_new_tokens} new ones exceed {name}"
+                    f"the prompt's {count} tokens and {max_new_tokens} new ones exceed {name}"
                 )
         return Sequence(tokens, max_length, sampling, self.eos_token_ids)
 
     def _new_tokens(self, sequence: Sequence) -> Iterator[int]:
-        scheduler = self._scheduler()
-        with scheduler.submitted([sequence]):
-            for position in itertools.count(sequence.prompt_length):
-                scheduler.await_length(sequence, position + 1)
-                if position == len(sequence.tokens):
-                    return
-                yield sequence.tokens[position]
+        yield from self._scheduler().stream(sequence)  # Checks the thread that starts to read.
 
     def _spell(self, sequence: Sequence, new_tokens: Iterable[int]) -> Iterator[str]:
         spoken = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
@@ -204,16 +206,13 @@ class Model:
         return self._require_tokenizer().continuation(prompt, spoken)
 
     def _tokens_to_embed(self, text: object) -> list[int]:
-        tokens = self._tokens(text)
+        ids = self.encode(text) if isinstance(text, str) else text
+        tokens = checked_tokens(ids, self.vocab_size)
         if len(tokens) > self.context_length:
             raise ValueError(
                 f"{len(tokens)} token ids exceed the model's context of {self.context_length}"
             )
         return tokens
-
-    def _tokens(self, prompt: object) -> list[int]:
-        ids = self.encode(prompt) if isinstance(prompt, str) else prompt
-        return checked_tokens(ids, self.vocab_size)
 
     def _scheduler(self) -> Scheduler:
         if not isinstance(self._engine, Scheduler):

@@ -81,6 +81,24 @@ def test_errors_are_one_line(arguments, message, folder, capsys):
     assert re.fullmatch(f"infiniops: error: .*{message}.*\n", err)
 
 
+def test_errors_escape_control_characters(tmp_path, capsys):
+    assert main(["generate", f"{tmp_path}/\x1b[2J\x9b", "hi"]) == 1
+    with pytest.raises(SystemExit):
+        main(["inspect", "one", "\x1b[2J\x9b"])
+    err = capsys.readouterr().err
+    assert err.count(r"\x1b[2J\x9b") == 2
+    assert err.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(("terminal", "shown"), [(True, r"\x1b[2J\x9b"), (False, "\x1b[2J\x9b")])
+def test_a_model_cannot_steer_the_terminal(terminal, shown, tmp_path, capsys, monkeypatch):
+    tokenizer = tiny_models.byte_tokenizer()
+    tiny_models.save_reciter(tmp_path, tokenizer, tokenizer.encode("a\x1b[2J\x9b\t\n").ids)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    assert main(["generate", str(tmp_path), "a", "-n", "8"]) == 0
+    assert capsys.readouterr().out == f"{shown}\t\n\n"
+
+
 def test_the_demo_needs_no_extra_and_shows_equal_varied_tokens(capsys, monkeypatch):
     for package in ("huggingface_hub", "safetensors", "tokenizers", "tqdm"):
         monkeypatch.setitem(sys.modules, package, None)
