@@ -122,8 +122,13 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
 
 bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
   const std::string& batch = interface_.batch_extent;
-  if (sizes.at(batch) == 0 || sizes.at(batch) == rows) return false;
+  if (sizes.at(batch) == rows) return true;
   Resized alone(recording_, sizes);
+  if (sizes.at(batch) == 0) {
+    return std::ranges::all_of(alone.program.results, [](const View& result) {
+      return result.layout.numel() == 0;
+    });
+  }
   std::string obstacle;
   const auto joined =
       TryToPad(recording_, {batch, true}, alone, rows, obstacle);

@@ -36,6 +36,7 @@ PaddedInputs::PaddedInputs(const Interface& interface, const Fit& fit,
 // A copy would not see, or not show, what is written during the run.
 void PaddedInputs::RequireNoOverlap(std::size_t input,
                                     Span<Tensor> written) const {
+  if (given_[input].numel() == 0) return;
   const Port& port = interface_.inputs[input];
   const auto overlaps = [&](const Tensor& other) {
     return MayOverlap(given_[input], other);
