@@ -4,8 +4,9 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-
+#include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "infini/functional_ops.h"
@@ -23,33 +24,68 @@ namespace {
 
 // Also notes what Python code takes from the recording, which no replay redoes.
 struct PyCapture : Capture {
-  std::vector<OwnedTensor> read_as_numbers;
+  py::object observer;
+  py::object task;  // The frame of its outermost coroutine, if it began in one.
   std::vector<std::weak_ptr<const Storage>> temporaries;
   bool has_extents = false;
 };
 
-// Weak, so that a capture that is dropped while open simply ends.
-thread_local std::weak_ptr<PyCapture> open_capture;
+// At most one for each task. Weak, so that one that is dropped while open ends.
+thread_local std::vector<std::weak_ptr<Capture>> thread_captures;
 
-std::shared_ptr<PyCapture> Begin() {
-  if (!open_capture.expired())
-    throw py::value_error("this thread is already capturing");
+// Found on the stack, so that it does not depend on the event loop's library.
+py::object CurrentTask() {
+  py::object task;
+  auto frame = py::reinterpret_borrow<py::object>(
+      reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+  while (frame) {
+    auto* current = reinterpret_cast<PyFrameObject*>(frame.ptr());
+    PyCodeObject* code = PyFrame_GetCode(current);
+    if ((code->co_flags & (CO_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
+      task = frame;
+    Py_DECREF(code);
+    frame = py::reinterpret_steal<py::object>(
+        reinterpret_cast<PyObject*>(PyFrame_GetBack(current)));
+  }
+  return task;
+}
+
+std::shared_ptr<PyCapture> OpenCapture() {
+  // By index: to look at the stack may run finalizers, which may end a capture.
+  for (std::size_t i = 0; i < thread_captures.size(); ++i) {
+    auto capture =
+        std::static_pointer_cast<PyCapture>(thread_captures[i].lock());
+    if (capture && (!capture->task || capture->task.is(CurrentTask())))
+      return capture;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<PyCapture> Begin(py::object observer) {
+  if (OpenCapture()) throw py::value_error("this thread is already capturing");
   auto capture = std::make_shared<PyCapture>();
-  open_capture = capture;
+  capture->observer = std::move(observer);
+  capture->task = CurrentTask();
+  std::erase_if(thread_captures, std::mem_fn(&std::weak_ptr<Capture>::expired));
+  thread_captures.push_back(capture);
   return capture;
 }
 
 void Leave(const std::shared_ptr<PyCapture>& capture) {
-  if (open_capture.lock() != capture)
+  if (std::erase_if(thread_captures, [&](const auto& one) {
+        return one.lock() == capture;
+      }) == 0)
     throw py::value_error("a capture must end on the thread that began it");
-  open_capture.reset();
+  capture->observer = capture->task = py::object();
+}
+
+bool HasWritten(const PyCapture& capture, py::handle object) {
+  const OwnedTensor tensor = ToTensor(object);
   try {
-    for (const OwnedTensor& tensor : capture->read_as_numbers)
-      RequireReadable(capture->handle(), tensor);
+    RequireReadable(capture.handle(), tensor);
+    return false;
   } catch (const Error&) {
-    capture->Invalidate(
-        "a tensor was read into Python and then written, so every replay "
-        "would use its first value; pass the tensor itself to operators");
+    return true;
   }
 }
 
@@ -92,7 +128,7 @@ void* CurrentStream(Device device) {
 }
 
 Handle CurrentHandle(Device device, py::handle stream) {
-  if (const auto capture = open_capture.lock()) return capture->handle();
+  if (const auto capture = OpenCapture()) return capture->handle();
   Handle handle;
   if (stream && !stream.is_none()) {
     handle.set_stream(PyLong_AsVoidPtr(stream.ptr()));
@@ -113,39 +149,45 @@ Handle ImmediateHandle(const Tensor& source, Device device) {
   return handle;
 }
 
-bool IsCapturing() { return !open_capture.expired(); }
+bool IsCapturing() { return OpenCapture() != nullptr; }
 
 std::shared_ptr<Capture> CaptureWithExtents() {
-  const auto capture = open_capture.lock();
+  const auto capture = OpenCapture();
   return capture && capture->has_extents ? capture : nullptr;
 }
 
-CaptureSuspension::CaptureSuspension() : capture_(open_capture.lock()) {
-  open_capture.reset();
-}
+CaptureSuspension::CaptureSuspension()
+    : captures_(std::exchange(thread_captures, {})) {}
 
 CaptureSuspension::~CaptureSuspension() {
-  open_capture = std::static_pointer_cast<PyCapture>(capture_);
+  thread_captures = std::move(captures_);
 }
 
 void InvalidateCapture(std::string_view reason) {
-  if (const auto capture = open_capture.lock()) capture->Invalidate(reason);
+  if (const auto capture = OpenCapture()) capture->Invalidate(reason);
 }
 
-void NoteReadAsNumbers(const Tensor& tensor) {
-  if (const auto capture = open_capture.lock())
-    capture->read_as_numbers.emplace_back(tensor);
+void Observe(const char* use, py::handle object) {
+  const auto capture = OpenCapture();
+  if (!capture || !capture->observer) return;
+  // Meanwhile there is none, so that it is not told of its own reads.
+  py::object observer = std::move(capture->observer);
+  const auto result = py::reinterpret_steal<py::object>(
+      PyObject_CallFunction(observer.ptr(), "sO", use, object.ptr()));
+  capture->observer = std::move(observer);
+  if (!result) throw py::error_already_set();
 }
 
 void NoteTemporary(const Storage& storage) {
-  if (const auto capture = open_capture.lock())
+  if (const auto capture = OpenCapture())
     capture->temporaries.push_back(storage.weak_from_this());
 }
 
 void BindGraph(py::module_& module) {
   using Unlocked = py::call_guard<GilRelease>;
   module.def("is_capturing", &IsCapturing,
-             "Whether this thread's calls are being recorded.");
+             "Whether this thread's or task's calls are being recorded.");
+  module.def("observe", &Observe);
   module.def(
       "synchronize", &Wait, py::arg("stream") = py::none(),
       "Waits for the work on a stream, and raises what its kernels reported.");
@@ -195,13 +237,7 @@ void BindGraph(py::module_& module) {
              self.AddState(state, name);
              return Wrap(state);
            })
-      .def("read_as_numbers",
-           [](const PyCapture& self) {
-             py::list tensors;
-             for (const OwnedTensor& tensor : self.read_as_numbers)
-               tensors.append(Wrap(tensor));
-             return tensors;
-           })
+      .def("has_written", &HasWritten)
       .def("has_live_temporaries", &HasLiveTemporaries)
       .def("leave", &Leave)
       .def("end", &Capture::End, Unlocked());

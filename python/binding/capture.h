@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "infini/graph.h"
 
@@ -12,9 +13,11 @@
 
 namespace infini::ops::python {
 
-// Where this thread's calls on `device` go: its open capture if it has one,
-// whatever stream they name; else `stream` if that is an address; else the
-// current stream.
+// "The open capture" is this thread's. One that began in a coroutine is open
+// only while that task runs.
+
+// Where calls on `device` go: the open capture if there is one, whatever stream
+// they name; else `stream` if that is an address; else the current stream.
 Handle CurrentHandle(Device device, py::handle stream = py::handle());
 
 // For work on `device` that reads `source` at once, even during a capture.
@@ -25,10 +28,10 @@ void* CurrentStream(Device device);
 
 bool IsCapturing();
 
-// This thread's open capture if it has named extents, and else null.
+// The open capture if it has named extents, and else null.
 std::shared_ptr<Capture> CaptureWithExtents();
 
-// While it lives, this thread's open capture, if it has one, is set aside.
+// While it lives, this thread's captures are set aside.
 class CaptureSuspension {
  public:
   CaptureSuspension();
@@ -37,14 +40,17 @@ class CaptureSuspension {
   ~CaptureSuspension();
 
  private:
-  std::shared_ptr<Capture> capture_;
+  std::vector<std::weak_ptr<Capture>> captures_;
 };
 
-// Spoils this thread's open capture, if it has one.
+// Invalidates the open capture, if there is one.
 void InvalidateCapture(std::string_view reason);
 
-// Tell this thread's open capture, if it has one, what Python was given.
-void NoteReadAsNumbers(const Tensor& tensor);
+// Tells the open capture's observer, if there is one, of something that Python
+// is about to do and no replay repeats. `Use` in _core.pyi lists the uses.
+void Observe(const char* use, py::handle object);
+
+// Tells the open capture, if there is one, that Python was given a temporary.
 void NoteTemporary(const Storage& storage);
 
 }  // namespace infini::ops::python

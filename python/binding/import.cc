@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "infini/ops/error.h"
+#include "python/binding/capture.h"
 #include "python/binding/dlpack.h"
 #include "python/binding/tensor.h"
 #include "python/binding/types.h"
@@ -94,6 +95,7 @@ bool IsTensorLike(py::handle object) {
 OwnedTensor ToTensor(py::handle object, py::handle stream) {
   if (const PyTensor* ours = AsPyTensor(object)) return ours->get();
   if (py::isinstance<py::array>(object)) {
+    Observe("import", object);
     const auto array = py::reinterpret_borrow<py::array>(object);
     return Borrow(LayoutOf(array), array.writeable(), array);
   }

@@ -132,6 +132,8 @@ PYBIND11_MODULE(_core, module) {
   BindOperators(module);
   BindCustom(module);
   BindExtent(module);
+  BindExtentUses(module);
+  BindGuards(module);
   BindGraph(module);
   BindRunner(module);
   BindFile(module);

@@ -80,6 +80,7 @@ void BindFactories(py::module_& module) {
   module.def(
       "constant",
       [](py::handle source) {
+        Observe("constant", source);
         const OwnedTensor tensor = ToTensor(source);
         const Handle handle = ImmediateHandle(tensor, tensor.device());
         const GilRelease unlocked;

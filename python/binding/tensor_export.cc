@@ -52,10 +52,19 @@ py::array ToNumpy(const PyTensor& self) {
   return array;
 }
 
+void ObserveRead(const char* use, const PyTensor& self) {
+  if (IsCapturing()) Observe(use, Wrap(self.get()));
+}
+
 py::array ToNumbers(const PyTensor& self) {
-  py::array array = ToNumpy(self);
-  NoteReadAsNumbers(self.get());
-  return array;
+  ObserveRead("numbers", self);
+  return ToNumpy(self);
+}
+
+// The array can be read, or written, at any later time.
+py::array Export(const PyTensor& self) {
+  ObserveRead("export", self);
+  return ToNumpy(self);
 }
 
 py::object Item(const PyTensor& self) {
@@ -79,6 +88,7 @@ py::capsule ToCapsule(const PyTensor& self, py::handle stream,
   const bool is_constant = self->storage()->constant();
   if (is_constant && copy.ptr() == Py_False)
     throw py::buffer_error("a constant can only be exported as a copy");
+  ObserveRead("export", self);
   const OwnedTensor readable = Readable(self, self->device());
   const bool snapshots = copy.ptr() == Py_True && !is_constant;
   const bool versioned =
@@ -90,6 +100,7 @@ py::capsule ToCapsule(const PyTensor& self, py::handle stream,
 }
 
 std::string Describe(const PyTensor& self) {
+  ObserveRead("text", self);
   const std::string layout =
       "dtype=" + std::string(rt::kDataTypeToDesc.at(self->dtype())) +
       ", device='" + std::string(py::str(py::cast(self->device()))) + "')";
@@ -113,7 +124,7 @@ std::string Describe(const PyTensor& self) {
 
 void BindTensorExport(py::class_<PyTensor>& tensor) {
   tensor
-      .def("numpy", &ToNumpy,
+      .def("numpy", &Export,
            "A NumPy array on the same memory. For a constant, or from a GPU, a "
            "copy.")
       .def(
@@ -126,7 +137,7 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
                   "as a copy");
             }
             return py::module_::import("numpy").attr("array")(
-                ToNumpy(self), dtype, py::arg("copy") = copy);
+                Export(self), dtype, py::arg("copy") = copy);
           },
           py::arg("dtype") = py::none(), py::arg("copy") = py::none())
       .def("item", &Item, "The only element, as a Python number.")
@@ -153,6 +164,7 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
       .def(
           "data_ptr",
           [](const PyTensor& self) {
+            ObserveRead("address", self);
             RequireReadable(CurrentHandle(self->device()), self.get());
             if (self->storage()->constant())
               throw py::value_error("a constant has no data pointer; clone it");

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple, Self
 
 from infini import _core
 from infini._core import Tensor
+from infini.ops._cache import Cache
+from infini.ops._call import Call, run_plainly
 from infini.ops._capture import Graph
-from infini.ops._compile import compile_afresh
+from infini.ops._compile import Compiled
 from infini.ops._futures import Courier, Rebuild, Request
-from infini.ops._recording import Call, Recording
+from infini.ops._recording import Recording
 from infini.ops._types import TensorLike
 
 
@@ -33,6 +35,8 @@ class BatcherStatistics(NamedTuple):
     cache_hits: int
     cache_misses: int
     cache_evictions: int
+    eager: int = 0  # Requests that ran alone, as plain calls. The other counts leave them out.
+    reason: str = ""  # Why the last of those did.
 
 
 class _Route(NamedTuple):
@@ -40,48 +44,89 @@ class _Route(NamedTuple):
 
     endpoint: _core.Endpoint
     rebuild: Rebuild
+    inputs: Sequence[TensorLike]
+
+
+class _Ended(NamedTuple):
+    """A request that ran as a plain call."""
+
+    result: Any = None
+    error: Exception | None = None
 
 
 class _GraphRouter:
     def __init__(self, graph: Graph, lengths: Mapping[str, str]) -> None:
-        endpoint = _core.Endpoint(graph._runner(), dict(lengths))
-        outputs = endpoint.output_names()
+        self._endpoint = _core.Endpoint(graph._runner(), dict(lengths))
+        outputs = self._endpoint.output_names()
 
         def by_name(tensors: list[Tensor]) -> dict[str, Tensor]:
             return dict(zip(outputs, tensors, strict=True))
 
-        self._route = _Route(endpoint, by_name)
-        self._names = endpoint.input_names()
+        self._rebuild = by_name
+        self._names = self._endpoint.input_names()
+        self._reads = graph._reads
 
-    def find(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_Route, Sequence[TensorLike]]:
+    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Route:
         named = self._names[len(args) :]
         if len(args) > len(self._names) or kwargs.keys() != set(named):
             raise TypeError(
                 f"a request has the inputs {self._names}, but got {len(args)} by position"
                 f" and {list(kwargs)} by name"
             )
-        return self._route, (*args, *[kwargs[name] for name in named])
+        if self._reads:
+            self._reads.require_unchanged()
+        return _Route(self._endpoint, self._rebuild, (*args, *[kwargs[name] for name in named]))
 
 
 class _FunctionRouter:
-    """Records the function once for all requests that differ only along axis 0."""
+    """Records the function once for all requests that differ only along axis 0.
+
+    Where no replay can stand in for it, requests call it one at a time, on their own threads.
+    """
 
     def __init__(self, function: Callable[..., Any], max_size: int) -> None:
-        self._recordings = compile_afresh(function, max_size)
+        options = _core.GraphOptions()
+        if isinstance(function, Compiled):
+            function, options = function._function, function._cache.options
+        self.cache = Cache(function, max_size, options)
+        self.eager, self.reason = 0, ""
         # An endpoint goes when its recording is dropped.
         self._endpoints: MutableMapping[Recording, _core.Endpoint] = weakref.WeakKeyDictionary()
 
-    def find(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_Route, Sequence[TensorLike]]:
+    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Route | _Ended:
         call = Call(args, kwargs, batched=True)
-        recording = self._recordings._recording_for(call)
+        # A request is a copy, so it is no alias of anything.
+        recording = self.cache.find(call, checks_aliases=False)
+        if recording is None:
+            with self.cache.lock:
+                recording = self.cache.find(call, checks_aliases=False)
+                if recording is None:
+                    recording, reason, ran = self.cache.record(call, run=lambda: self._run(call))
+                    if recording is None or ran:
+                        return self._end(call, recording, reason, *ran)
+        return _Route(self._endpoint(recording), recording.rebuild, call.tensors)
+
+    def _end(
+        self, call: Call, recording: Recording | None, reason: str, ended: _Ended | None = None
+    ) -> _Ended:
+        if recording:
+            self._endpoint(recording)  # Refuses a function that cannot be batched.
+        self.eager += 1
+        self.reason = reason or "it ran once before it was recorded, to see that it changes nothing"
+        return ended or self._run(call)
+
+    def _endpoint(self, recording: Recording) -> _core.Endpoint:
         endpoint = self._endpoints.get(recording)
         if endpoint is None:
             endpoint = self._endpoints.setdefault(recording, _core.Endpoint(recording.runner, {}))
-        return _Route(endpoint, recording.rebuild), call.tensors
+        return endpoint
+
+    def _run(self, call: Call) -> _Ended:
+        """On copies of the tensors, as a batch would."""
+        try:
+            return _Ended(run_plainly(self.cache.function, *call.arguments, copies=True))
+        except Exception as error:
+            return _Ended(error=error)
 
 
 class Batcher:
@@ -126,6 +171,7 @@ class Batcher:
         else:
             self._router = _FunctionRouter(target, max_recordings)
         self._timeout_ms = timeout_ms
+        self._is_closed = False
         self._courier = Courier(_core.Batcher(max_batch, max_delay_ms, max_queue))
         weakref.finalize(self, self._courier.stop)
 
@@ -142,11 +188,15 @@ class Batcher:
 
     def statistics(self) -> BatcherStatistics:
         """The counts of requests, batch sizes, padding waste, queue time and cache counts."""
-        return BatcherStatistics(**self._courier.batcher.statistics())
+        counts = BatcherStatistics(**self._courier.batcher.statistics())
+        if isinstance(self._router, _GraphRouter):
+            return counts
+        return counts._replace(eager=self._router.eager, reason=self._router.reason)
 
     def close(self) -> None:
         """Refuses new requests, runs those that wait without further delay, and waits for all."""
         self._courier.close()
+        self._is_closed = True
 
     def __enter__(self) -> Self:
         return self
@@ -158,5 +208,14 @@ class Batcher:
         self._courier.require_this_process()
         if _core.is_capturing():
             raise ValueError("a request to a batcher cannot be recorded by a capture")
-        route, inputs = self._router.find(args, kwargs)
-        return self._courier.submit(route.endpoint, inputs, timeout_ms, route.rebuild)
+        if self._is_closed:
+            raise ValueError("the batcher is closed")
+        route = self._router.find(args, kwargs)
+        if isinstance(route, _Route):
+            return self._courier.submit(route.endpoint, route.inputs, timeout_ms, route.rebuild)
+        request = Request(self._courier)
+        if route.error:
+            request.set_exception(route.error)
+        else:
+            request.set_result(route.result)
+        return request

@@ -10,6 +10,7 @@ from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
 from infini.ops._ports import Port, RunInfo, match_inputs
 from infini.ops._profile import Profile
+from infini.ops._reads import Reads
 from infini.ops._types import DeviceLike, DTypeLike, PathLike, ShapeLike, TensorLike
 
 Buckets = Mapping[str, Iterable[int]]
@@ -42,6 +43,7 @@ class Graph:
         self._entered = self._has_names = self._has_kept = False
         self._examples: dict[str, int] = {}
         self._capture: _core.Capture | None = None
+        self._reads: Reads | None = None
         self._made: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
         self._written: list[str] = []
@@ -52,8 +54,9 @@ class Graph:
     def __enter__(self) -> Self:
         if self._entered:
             raise ValueError("a graph is recorded once; call ops.capture() again")
-        self._capture = _core.Capture()
-        self._entered = True
+        reads = Reads()
+        self._capture = _core.Capture(reads.observe)
+        self._reads, self._entered = reads, True
         return self
 
     def __exit__(
@@ -63,8 +66,10 @@ class Graph:
         traceback: TracebackType | None,
     ) -> None:
         capture, self._capture = self._open(), None
+        reads, self._reads = self._reads, None
         capture.leave()
         if error is None:
+            self._reads = reads and reads.settle(capture)
             self._instantiate(capture.end())
         elif self._examples:
             sizes = ", ".join(f"{name} = {size}" for name, size in self._examples.items())
@@ -128,14 +133,20 @@ class Graph:
 
     def replay(self, stream: int | None = None) -> None:
         """Runs the recorded calls. Inside another capture, records them there."""
-        self._exec().launch(stream)
+        made = self._exec()
+        if self._reads:
+            self._reads.require_unchanged()
+        made.launch(stream)
 
     def rebind(self, recorded: TensorLike, replacement: TensorLike) -> None:
         """Has later replays use `replacement`, of the same layout, where the block used `recorded`.
 
         Recorded tensors that overlap move together.
         """
-        self._exec().rebind(recorded, replacement)
+        made = self._exec()
+        if self._reads:
+            self._reads.require_unread(_core.as_tensor(recorded))
+        made.rebind(recorded, replacement)
 
     # With names
 
@@ -144,6 +155,8 @@ class Graph:
     ) -> dict[str, Tensor]:
         """Runs on these inputs, at their sizes. Returns new tensors, by the outputs' names."""
         runner = self._runner()
+        if self._reads:
+            self._reads.require_unchanged()
         results = runner.call(
             match_inputs(self.inputs, self._written, by_position, by_name), stream
         )
@@ -168,6 +181,8 @@ class Graph:
 
     def bind_state(self, name: str, tensor: TensorLike) -> None:
         """Has later runs use `tensor`, of the same layout, for this state."""
+        if self._reads:
+            self._reads.require_unread(self.get_state(name))
         self._runner().bind_state(name, tensor)
 
     def reset_state(self, stream: int | None = None) -> None:
@@ -199,9 +214,10 @@ class Graph:
 
     def profile(self, /, runs: int = 1, stream: int | None = None, **inputs: Any) -> Profile:
         """Replays or runs `runs` times, with all effects, and times each step."""
-        return Profile(
-            self._ready(), match_inputs(self.inputs, self._written, (), inputs), runs, stream
-        )
+        made = self._ready()
+        if self._reads:
+            self._reads.require_unchanged()
+        return Profile(made, match_inputs(self.inputs, self._written, (), inputs), runs, stream)
 
     @property
     def operators(self) -> tuple[str, ...]:
@@ -239,6 +255,8 @@ class Graph:
             raise ValueError(
                 "only a graph with named tensors can be saved: see graph.input and graph.output"
             )
+        if self._reads:
+            self._reads.require_unchanged()
         return self._runner()
 
     def _open(self) -> _core.Capture:
@@ -286,10 +304,11 @@ def capture(
     buckets: Buckets | None = None,
     max_execs: int = 64,
 ) -> Graph:
-    """Records this thread's operator calls in a `with` block, in place of running them.
+    """Records this thread's or task's operator calls in a `with` block, and runs none.
 
     Tensors that the block allocates are temporaries, unless given to `graph.output`. Work by other
     libraries is not recorded, and Python numbers are fixed: keep what changes in tensors.
+    Contents that the block read into Python must stay as they were, or a replay raises.
 
     Args:
         optimize: When off, calls run strictly one by one and temporaries share no memory. The

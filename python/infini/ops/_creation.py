@@ -19,12 +19,13 @@ def from_dlpack(source: TensorLike) -> Tensor:
 def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Tensor:
     """A copy of a tensor, an array, a number or nested lists. Python's floats give float32.
 
-    A capture records the copy of one of our tensors. Other data is read at once, and each replay
-    starts from those values.
+    A capture records the copy of one of our tensors. Other data is read at once, and must keep
+    those values for as long as the graph is replayed.
     """
     if isinstance(data, Tensor):
         converted = data.to(dtype=dtype, device=device)
         return data.clone() if converted is data else converted
+    _core.observe("copy", data)
     array = np.asarray(data)
     if dtype is not None:
         target = _core.numpy_dtype(dtype)
@@ -33,7 +34,9 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
     else:
         target = array.dtype.newbyteorder("=")
     source = array if hasattr(data, "dtype") else data
-    values = from_dlpack(np.array(source, target, order="C"))
+    copy = np.array(source, target, order="C")
+    copy.flags.writeable = not _core.is_capturing()  # All replays share it.
+    values = from_dlpack(copy)
     if values.device != _core.Device(device):
         values = _core.snapshot(values, device)
     # Otherwise what one replay writes into it would be there for the next.

@@ -1,95 +1,97 @@
-"""One recording of a function, and the key that finds it again."""
+"""One recording of a function, and the guards that say whether it still holds."""
 
 import functools
 import gc
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NoReturn
+
+import numpy as np
 
 from infini import _core
 from infini._core import Extent, Tensor
-from infini.ops import _tree
-from infini.ops._names import Names
+from infini.ops import _foreign, _known, _tree
+from infini.ops._call import Call
+from infini.ops._guards import Guards, are_same, items_of
+from infini.ops._known import Unrecordable
+from infini.ops._reach import reachable_state
+from infini.ops._reads import Reads
+from infini.ops._state import State
 
-Result = TypeVar("Result")
-
-_PLAIN = (type(None), bool, int, str, bytes)
+CHANGES_ARGUMENT = "it changes a list or dict that it was given"
+MAX_READS = 256
+MAX_READ_BYTES = 64 << 10
 # As many as the default buckets make of a batch of up to 2^32 rows.
 _MAX_EXECS = 64
 
 
-class Call:
-    """The arguments of one call: the tensors to bind, and a key for all the rest.
+@dataclass(frozen=True, slots=True)
+class _Slot:
+    """In what the function returned, the place of something that a call fills in."""
 
-    If `batched`, the key leaves out the strides and the size of axis 0.
-    """
-
-    def __init__(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], batched: bool = False
-    ) -> None:
-        self.batched = batched
-        self.arguments = (args, kwargs)
-        self.tensors: list[Tensor] = []
-        self.positions: dict[int, int] = {}  # In `tensors`, by the id of the argument.
-        self.constants: list[Tensor] = []
-        self.objects: list[Any] = []
-        described = _tree.describe(self._describe, self.arguments if kwargs else args)
-        self.key: Hashable = described, bool(kwargs), batched, _core.get_instruction_set()
-
-    def _describe(self, value: Any) -> Any:
-        if isinstance(value, _PLAIN):
-            return type(value), value
-        if isinstance(value, float) or not _core.is_tensor(value):
-            try:
-                hash(value)
-            except TypeError:
-                raise TypeError(
-                    f"a compiled function cannot take a {type(value).__name__}: arguments must be"
-                    " tensors, hashable values, or tuples, lists and dicts of those"
-                ) from None
-            self.objects.append(value)
-            return _tree.exact_key(value)
-        if id(value) in self.positions:
-            return self.positions[id(value)]
-        tensor = _core.as_tensor(value)
-        if tensor.is_constant:
-            self.constants.append(tensor)
-        else:
-            self.positions[id(value)] = len(self.tensors)
-            self.tensors.append(tensor)
-            if self.batched:
-                return tensor.dtype, tensor.device, tensor.ndim, tensor.shape[1:]
-        return _core.layout_key(tensor)
+    source: str  # "result", "argument" or "state".
+    value: Any  # An index; or for state, the object.
 
 
-@dataclass(frozen=True)
-class _ResultSlot:
-    index: int
+class _Observer:
+    """Is told what the function does besides calling operators."""
 
+    def __init__(self, state: State) -> None:
+        self.reads = Reads()
+        self.read_count = 0
+        self.refusal: str | None = None
+        self._read_bytes = 0
+        self._may_make_arrays = bool(state.numpy_function or state.arrays)
+        if state.numpy_function:  # It reads arrays unseen, if they are in a list or of rank 0.
+            if sum(array.nbytes for array in state.arrays) > MAX_READ_BYTES:
+                self.refuse(
+                    f"{state.numpy_function} could read its arrays, which have more than"
+                    f" {MAX_READ_BYTES:,} bytes; make them tensors with ops.from_dlpack"
+                )
+            for array in state.arrays:
+                self.note_read(_foreign.unwatched(array))
 
-def call_on_copy(function: Callable[..., Result], arguments: Any) -> Result:
-    """Calls with copies of the caller's containers, so a change to one would be lost."""
-    args, kwargs = arguments
-    # Holding the leaves keeps their ids from being used again.
-    before = _tree.map_leaves(lambda leaf: leaf, arguments)
-    returned = function(*args, **kwargs)
-    if _tree.describe(id, arguments) != _tree.describe(id, before):
-        raise ValueError(
-            "a compiled function changed a list or dict that it was given, which a replay cannot"
-            " repeat; return the new value, or write into the tensor with `tensor[...] = value`"
-        )
-    return returned
+    def __call__(self, use: "_core.Use", value: Any) -> None:
+        if use in ("numbers", "text"):
+            self.note_read(value)
+        elif use == "address" and not value.is_constant:
+            self._require_contents(value.data_ptr)
+        elif use == "copy":
+            for leaf in _tree.leaves(value):
+                if type(leaf) is np.ndarray:
+                    self.refuse("it makes a NumPy array")
+                if type(leaf) is _foreign.WatchedArray:
+                    self.note_read(_foreign.unwatched(leaf))
+        elif use == "import":
+            if self._may_make_arrays and type(value) is np.ndarray and value.flags.writeable:
+                self.refuse("it makes a NumPy array, which all replays would share")
+        elif use == "export":
+            self.refuse("it hands a tensor to another library, whose work no replay repeats")
+        elif use == "constant":
+            self.refuse("it calls ops.constant, which copies anew at each call")
+        elif use == "extent":
+            self.refuse("it uses the size of its batch as text, as a key, or by its type")
 
+    def note_read(self, source: Any) -> None:
+        if isinstance(source, Tensor) and source.is_constant:
+            return
+        self.read_count += 1
+        self._read_bytes += self._require_contents(lambda: source.nbytes)
+        if self.read_count > MAX_READS or self._read_bytes > MAX_READ_BYTES:
+            self.refuse(
+                f"it reads more than {MAX_READS} tensors or {MAX_READ_BYTES:,} bytes into Python"
+            )
+        self._require_contents(functools.partial(self.reads.add, source))
 
-def _refuse_stored_temporaries(capture: _core.Capture) -> None:
-    if capture.has_live_temporaries():
-        gc.collect()  # They may only be waiting in a cycle.
-    if capture.has_live_temporaries():
-        raise ValueError(
-            "a compiled function stored a tensor that it made or was given, which a replay cannot"
-            " repeat; return it (alone or in a tuple, list or dict), or write into a lasting"
-            " tensor with `tensor[...] = value`"
-        )
+    def refuse(self, reason: str) -> NoReturn:
+        self.refusal = self.refusal or reason  # In case a bare `except` catches this.
+        raise Unrecordable(reason)
+
+    def _require_contents(self, read: Callable[[], Any]) -> Any:
+        try:
+            return read()
+        except (TypeError, ValueError):
+            self.refuse("it reads into Python a tensor that it was given, made or wrote")
 
 
 def _add_rows(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
@@ -100,28 +102,59 @@ def _add_rows(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
 
 
 class Recording:
-    """One run of the function, on stand-ins for its tensor arguments."""
+    """One run of the function, on placeholders for its tensor arguments.
+
+    The run leaves Python's state as it was. Raises `Unrecordable`, or what the function raised.
+    `was_watched` says that a real run from this same state has just changed nothing.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], call: Call, options: _core.GraphOptions
+        self,
+        function: Callable[..., Any],
+        call: Call,
+        state: State,
+        guards: Guards,
+        options: _core.GraphOptions,
+        was_watched: bool,
     ) -> None:
-        self._constants = call.constants  # Their addresses are part of the key.
+        if state.sees_types and (call.batched or state.arrays):
+            raise Unrecordable("it asks for types, which a recording does not keep")
+        self.was_replayed = False
+        self._guards = guards
+        self._objects = state.objects  # Also keeps alive what the key has by address.
+        self._aliases = {} if call.batched else self._aliases_in(call)
         self._result_count = 0
-        self._names = Names(function, call.objects)
-        capture = _core.Capture()
+        observer = _Observer(state)
+        capture = _core.Capture(observer)
+        # After a run that was watched, this one takes the same path and stores the same values,
+        # unless it is cut short, reads other contents or stores a placeholder. Any other change is
+        # another thread's, and must stay.
+        may_have_changed_state = True
         try:
-            self._returned = self._trace(capture, function, call)
+            try:
+                self._returned = self._trace(capture, observer, function, call, state)
+            finally:
+                capture.leave()
+            change = guards.find_change()
+            if not change and capture.has_live_temporaries():
+                gc.collect()  # They may only be waiting in a cycle.
+            if capture.has_live_temporaries():
+                raise Unrecordable(f"it stores a tensor in {change or 'an object'}")
+            if change and call.batched:
+                reachable_state(function, call.objects)  # Raises if it finds an Extent.
+            self._reads = observer.reads.settle(capture)
+            recording = capture.end()
+            may_have_changed_state = not was_watched or observer.read_count > 0
+            if change or not guards.hold():
+                raise Unrecordable(describe_change(change))
         finally:
-            capture.leave()
-        _refuse_stored_temporaries(capture)
-        self._names.forget_changed()
-        recording = capture.end()
+            if may_have_changed_state:
+                guards.undo()
         self.exec: _core.GraphExec | _core.Runner = (
             _core.Runner(recording, options, {}, _MAX_EXECS)
             if call.batched
             else _core.GraphExec(recording, options)
         )
-        self._read = [(tensor, tensor.numpy().tobytes()) for tensor in capture.read_as_numbers()]
 
     @property
     def runner(self) -> _core.Runner:
@@ -129,41 +162,115 @@ class Recording:
         assert isinstance(self.exec, _core.Runner)
         return self.exec
 
-    def is_stale(self) -> bool:
-        """Whether something that the function read into Python has changed since."""
-        return self._names.changed() or any(
-            tensor.numpy().tobytes() != contents for tensor, contents in self._read
-        )
+    def is_current(self) -> bool:
+        """Whether all that the function could read is as it was."""
+        return self._guards.hold() and (not self._reads or self._reads.find_change() is None)
 
-    def _trace(self, capture: _core.Capture, function: Callable[..., Any], call: Call) -> Any:
-        parameters = [
-            _add_rows(capture, index, tensor) if call.batched else capture.add_parameter(tensor)
-            for index, tensor in enumerate(call.tensors)
-        ]
-        stand_ins = {key: parameters[index] for key, index in call.positions.items()}
-        arguments = _tree.map_leaves(lambda x: stand_ins.get(id(x), x), call.arguments)
-        returned = call_on_copy(function, arguments)
-        return _tree.map_leaves(functools.partial(self._slot, capture, call.batched), returned)
+    def takes(self, call: Call) -> bool:
+        """The function can tell whether an argument is an object that it also has from elsewhere."""
+        if not self._aliases:
+            return self._objects.keys().isdisjoint(call.positions)
+        return self._aliases == self._aliases_in(call)
 
-    def _slot(self, capture: _core.Capture, named: bool, value: Any) -> Any:
-        if isinstance(value, Extent):
-            raise TypeError("the function returns the size of its batch, which a replay cannot")
-        if not _core.is_tensor(value):
-            return value
-        if named:
-            capture.add_output(value, f"result {self._result_count}")
-        else:
-            capture.add_result(value)
-        self._result_count += 1
-        return _ResultSlot(self._result_count - 1)
-
-    def run(self, tensors: list[Tensor]) -> Any:
-        return self.rebuild(self.exec.call(tensors, None))
-
-    def rebuild(self, results: list[Tensor]) -> Any:
-        """What the function returned, with these in the places of its tensors."""
-        if type(self._returned) is _ResultSlot:
+    def run(self, call: Call) -> Any:
+        results = self.exec.call(call.tensors, None)
+        returned = self._returned
+        if type(returned) is _Slot and returned.source == "result":
             return results[0]
-        return _tree.map_leaves(
-            lambda x: results[x.index] if type(x) is _ResultSlot else x, self._returned
-        )
+        return self.rebuild(results, call)
+
+    def rebuild(self, results: list[Tensor], call: Call | None = None) -> Any:
+        """What the function returned, with these in the places of its tensors."""
+
+        def fill(leaf: Any) -> Any:
+            if type(leaf) is not _Slot:
+                return leaf
+            if leaf.source == "state":
+                return leaf.value
+            return (call.parts if call and leaf.source == "argument" else results)[leaf.value]
+
+        return _tree.map_leaves(fill, self._returned)
+
+    def _aliases_in(self, call: Call) -> dict[int, int]:
+        return {key: call.positions[key] for key in self._objects.keys() & call.positions.keys()}
+
+    def _trace(
+        self,
+        capture: _core.Capture,
+        observer: _Observer,
+        function: Callable[..., Any],
+        call: Call,
+        state: State,
+    ) -> Any:
+        given = [part for part in call.parts if not _tree.is_container(part)]
+        placeholders = {
+            id(part): _add_rows(capture, i, like) if call.batched else capture.add_parameter(like)
+            for i, (part, like) in enumerate(zip(given, call.tensors, strict=True))
+        }
+
+        def substitute(node: Any) -> Any:
+            if id(node) in self._aliases and (type(node) is Tensor or _tree.is_container(node)):
+                return node
+            return _tree.COPY if _tree.is_container(node) else placeholders.get(id(node), node)
+
+        (args, kwargs), pairs = _tree.substitute(substitute, call.arguments)
+        copies = [new for old, new in pairs if _tree.is_container(old)]
+        before = [items_of(copy) for copy in copies if not isinstance(copy, tuple)]
+        with (
+            _foreign.watching_arrays(state.arrays, observer),
+            _foreign.watching_torch(state.torch_tensors, observer),
+        ):
+            returned = function(*args, **kwargs)
+        if observer.refusal:
+            raise Unrecordable(observer.refusal)
+        after = [items_of(copy) for copy in copies if not isinstance(copy, tuple)]
+        if not all(map(are_same, before, after)):
+            raise Unrecordable(CHANGES_ARGUMENT)
+        arguments = {
+            id(new): call.positions[id(old)]
+            for old, new in pairs
+            if id(old) in call.positions and _tree.is_container(old) and not call.batched
+        }
+        return self._template(returned, capture, call.batched, arguments, set())
+
+    def _template(
+        self,
+        value: Any,
+        capture: _core.Capture,
+        batched: bool,
+        arguments: dict[int, int],
+        seen: set[int],
+    ) -> Any:
+        """What the function returned, with slots for all that is not the same at each call."""
+        if id(value) in arguments:
+            return _Slot("argument", arguments[id(value)])
+        if id(value) in self._objects and not (batched and type(value) is Tensor):
+            return _Slot("state", value)
+        if type(value) is Tensor:
+            if batched:
+                capture.add_output(value, f"result {self._result_count}")
+            else:
+                capture.add_result(value)
+            self._result_count += 1
+            return _Slot("result", self._result_count - 1)
+        if _known.is_immutable(value):
+            return value
+        if type(value) is Extent:
+            raise Unrecordable("it returns the size of its batch")
+        if not _tree.is_container(value):
+            raise Unrecordable(f"it returns a new {type(value).__name__}")
+        if id(value) in seen and not isinstance(value, tuple):
+            raise Unrecordable(f"it returns one {type(value).__name__} twice")
+        seen.add(id(value))
+        for key in value if isinstance(value, dict) else ():
+            if not all(_known.is_immutable(k) or id(k) in self._objects for k in _tree.leaves(key)):
+                raise Unrecordable(f"it returns a new {type(key).__name__} as a key")
+        items = [
+            self._template(each, capture, batched, arguments, seen)
+            for each in _tree.children(value)
+        ]
+        return _tree.with_children(value, items)
+
+
+def describe_change(label: str | None) -> str:
+    return f"it changes {label}" if label else "its state changed while it ran"

@@ -1,42 +1,66 @@
 """Tensors within nested tuples, lists and dicts."""
 
 import copy
-import dataclasses
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
+COPY: Any = object()
+
+
+def is_container(value: Any) -> bool:
+    """One of a subclass that has attributes too is an object like any other."""
+    kind = type(value)
+    if kind is tuple or kind is list or kind is dict:
+        return True
+    if not issubclass(kind, tuple | list | dict):
+        return False
+    return not (kind.__dictoffset__ and vars(value)) and not getattr(kind, "__slots__", ())
+
+
+def children(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+def with_children(container: Any, items: list[Any]) -> Any:
+    """A new container like this one."""
+    kind = type(container)
+    if isinstance(container, dict):
+        made = copy.copy(container)  # Keeps the class, and a defaultdict's factory.
+        for key, item in zip(container, items, strict=True):
+            made[key] = item
+        return made
+    return getattr(kind, "_make", kind)(items)  # Named tuples have `_make`.
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """The same nesting, with `function` applied to all that is not a container."""
-    if isinstance(tree, dict):
-        mapped = copy.copy(tree)  # Keeps the class, and a defaultdict's factory.
-        for key, value in tree.items():
-            mapped[key] = map_leaves(function, value)
-        return mapped
-    if isinstance(tree, tuple | list):
-        items = [map_leaves(function, item) for item in tree]
-        return getattr(type(tree), "_make", type(tree))(items)  # Named tuples have `_make`.
-    return function(tree)
+    if not is_container(tree):
+        return function(tree)
+    return with_children(tree, [map_leaves(function, child) for child in children(tree)])
 
 
-def describe(describe_leaf: Callable[[Any], Hashable], tree: Any) -> Hashable:
-    """A key that is equal for two trees if their nesting and their leaves' keys are."""
-    if isinstance(tree, dict):
-        return type(tree), describe(exact_key, [*tree]), describe(describe_leaf, [*tree.values()])
-    if isinstance(tree, tuple | list):
-        return type(tree), *[describe(describe_leaf, item) for item in tree]
-    return describe_leaf(tree)
+def leaves(tree: Any) -> Iterator[Any]:
+    if is_container(tree):
+        for child in children(tree):
+            yield from leaves(child)
+    else:
+        yield tree
 
 
-def exact_key(value: Any) -> tuple[Any, Any]:
-    """Unlike `==`, tells 1 from 1.0 and 0.0 from -0.0, and finds NaN again."""
-    if isinstance(value, float):
-        return type(value), value.hex()
-    if isinstance(value, np.generic):
-        return value.dtype, value.tobytes()
-    if dataclasses.is_dataclass(type(value)) and hash(value) != object.__hash__(value):
-        compared = [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare]
-        return value, describe(exact_key, compared)
-    return type(value), value
+def substitute(function: Callable[[Any], Any], tree: Any) -> tuple[Any, list[tuple[Any, Any]]]:
+    """The tree with `function(node)` for each node, and the pairs of old and new nodes.
+
+    Where it gives `COPY`, a container is copied with substitutes inside. A node that occurs twice
+    has one substitute.
+    """
+    pairs: dict[int, tuple[Any, Any]] = {}
+    return _substitute(function, tree, pairs), list(pairs.values())
+
+
+def _substitute(function: Callable[[Any], Any], node: Any, pairs: dict[int, Any]) -> Any:
+    if id(node) not in pairs:
+        new = function(node)
+        if new is COPY:
+            new = with_children(node, [_substitute(function, x, pairs) for x in children(node)])
+        pairs[id(node)] = node, new
+    return pairs[id(node)][1]

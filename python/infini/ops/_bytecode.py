@@ -1,0 +1,169 @@
+"""The names that a function's code uses, whichever branches it takes."""
+
+import dis
+import functools
+import itertools
+import re
+import types
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+CONSTRUCTORS = frozenset({"__new__", "__init__", "__post_init__"})
+
+# These only prepare another instruction, in the versions of Python that have them.
+_SKIPPED = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
+_LOADS_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
+_LOADS_LITERAL = {"LOAD_CONST", "LOAD_SMALL_INT"}
+_STORES_ITEM = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
+_FIELD_WITH_ATTRIBUTE = re.compile(r"\{[^{}:]*\.")  # As in "{0.scale}".format(self).
+
+
+class Path(NamedTuple):
+    """A global or a closure variable, and the attributes taken straight from it."""
+
+    is_global: bool
+    root: str
+    attributes: tuple[str, ...]
+    # For an argument of `isinstance` or `super`: that name.
+    tested_by: str | None = None
+    # For `getattr(x, "name")`, `hasattr` and `type(self).name`: all that the call is used for.
+    only_for: tuple[str, ...] = ()
+
+
+@dataclass
+class Uses:
+    paths: dict[Path, None] = field(default_factory=dict)  # A set with an order.
+    imports: list[tuple[str, int]] = field(default_factory=list)  # With the level.
+    attributes: set[str] = field(default_factory=set)  # Those outside of `paths`.
+    stored_attributes: set[str] = field(default_factory=set)
+    stored_variables: set[str] = field(default_factory=set)
+    adds_items: bool = False  # By an operator in place, should its left side be a container.
+    changes_items: bool = False
+    reads_any_attribute: bool = False
+    unsupported: str = ""
+
+
+class _Step(NamedTuple):
+    """An instruction, with the attribute loads that follow it on every path."""
+
+    name: str
+    value: Any
+    attributes: list[str]
+    stack_effect: int
+    is_jump_target: bool
+
+
+def _steps(code: types.CodeType) -> list[_Step]:
+    steps: list[_Step] = []
+    effect, is_target = 0, False
+    for instruction in dis.get_instructions(code):
+        name = instruction.opname
+        effect += dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
+        is_target |= instruction.is_jump_target
+        if name in _SKIPPED:
+            continue
+        if name in ("LOAD_ATTR", "LOAD_METHOD") and not is_target:
+            steps[-1].attributes.append(instruction.argval)
+            steps[-1] = steps[-1]._replace(stack_effect=steps[-1].stack_effect + effect)
+        else:
+            value = instruction.argrepr if name == "BINARY_OP" else instruction.argval
+            steps.append(_Step(name, value, [], effect, is_target))
+        effect, is_target = 0, False
+    return steps
+
+
+def _plain_arguments(steps: list[_Step], callee: int) -> range:
+    """The steps that make the arguments, if `callee` is called and they only load values."""
+    depth = steps[callee].stack_effect
+    for end in range(callee + 1, len(steps)):
+        step = steps[end]
+        depth += step.stack_effect
+        if step.is_jump_target:
+            break
+        if step.name == "LOAD_SUPER_ATTR" and steps[callee].value == "super":
+            return range(callee + 1, end)
+        if step.name == "CALL":
+            is_its_call = depth == 1 and steps[callee].stack_effect == 2
+            return range(callee + 1, end if is_its_call and not steps[callee].attributes else 0)
+        if not step.name.startswith("LOAD_") and step.name != "BUILD_TUPLE":
+            break
+    return range(0)
+
+
+def _ends_in_raise(steps: list[_Step]) -> bool:
+    """Whether these only make an exception's message."""
+    building = ("LOAD_", "BUILD_", "FORMAT_", "CONVERT_", "CALL", "BINARY_")
+    rest = itertools.dropwhile(lambda step: step.name.startswith(building), steps)
+    return next(rest).name == "RAISE_VARARGS"
+
+
+def _only_use(steps: list[_Step], callee: int) -> tuple[str, ...]:
+    arguments = _plain_arguments(steps, callee)
+    loads = steps[arguments.start : arguments.stop]
+    if not loads or any(load.stack_effect != 1 for load in loads):
+        return ()
+    if steps[callee].value == "type":
+        is_self = loads[0].value == "self" and not loads[0].attributes
+        call, *rest = steps[arguments.stop :]
+        return tuple(call.attributes) if is_self or _ends_in_raise(rest) else ()
+    is_literal = len(loads) > 1 and loads[1].name == "LOAD_CONST" and not loads[1].attributes
+    return (str(loads[1].value),) if is_literal else ()
+
+
+def _paths(steps: list[_Step], closure: tuple[str, ...]) -> Iterator[Path]:
+    tested_by: dict[int, str] = {}
+    for index, step in enumerate(steps):
+        is_global = step.name == "LOAD_GLOBAL"
+        if not is_global and not (step.name == "LOAD_DEREF" and step.value in closure):
+            continue
+        if step.value in ("isinstance", "super"):
+            tested_by |= dict.fromkeys(_plain_arguments(steps, index), step.value)
+        only_for = _only_use(steps, index) if step.value in ("getattr", "hasattr", "type") else ()
+        yield Path(is_global, step.value, tuple(step.attributes), tested_by.get(index), only_for)
+
+
+def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
+    steps = _steps(code)
+    uses.paths |= dict.fromkeys(_paths(steps, closure))
+    for index, (name, value, attributes, *_) in enumerate(steps):
+        if "format" in attributes or "format_map" in attributes:
+            is_plain = name == "LOAD_CONST" and not _FIELD_WITH_ATTRIBUTE.search(str(value))
+            uses.reads_any_attribute |= not is_plain
+        if name == "LOAD_GLOBAL" or (name == "LOAD_DEREF" and value in closure):
+            continue
+        loaded = [value, *attributes] if name in _LOADS_ATTRIBUTE else attributes
+        # Neither `x.__class__.__name__` nor `super().__init__` makes another instance.
+        if loaded[-2:] in (["__class__", "__name__"], ["__class__", "__qualname__"]):
+            uses.attributes.add("__name__")
+            loaded = loaded[:-2]
+        uses.attributes |= set(loaded) - (CONSTRUCTORS & {code.co_name})
+        if name in ("STORE_ATTR", "DELETE_ATTR"):
+            uses.stored_attributes.add(value)
+        elif name in ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF", "DELETE_DEREF"):
+            if name.endswith("GLOBAL") or value in closure:
+                uses.stored_variables.add(value)
+                uses.paths[Path(name.endswith("GLOBAL"), value, ())] = None
+        elif name == "BINARY_OP" and value in ("+=", "*=", "-=", "&=", "^="):
+            uses.adds_items = True
+        elif name in _STORES_ITEM or (name == "BINARY_OP" and value == "|="):
+            uses.changes_items = True
+        elif name == "MATCH_CLASS":
+            uses.reads_any_attribute = True
+        elif name == "IMPORT_NAME" and steps[index - 2].name in _LOADS_LITERAL:
+            uses.imports.append((value, steps[index - 2].value))
+        elif name == "LOAD_BUILD_CLASS":
+            uses.unsupported = "defines a class"
+        elif dis.opmap[name] in dis.hasname and name not in _LOADS_ATTRIBUTE:
+            uses.unsupported = uses.unsupported or f"has the instruction {name}"
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            _scan(inner, tuple(set(closure) & set(inner.co_freevars)), uses)
+
+
+@functools.lru_cache(maxsize=1024)
+def uses_of(code: types.CodeType) -> Uses:
+    """With those of its lambdas, comprehensions and inner functions."""
+    uses = Uses()
+    _scan(code, code.co_freevars, uses)
+    return uses

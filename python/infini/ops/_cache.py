@@ -1,0 +1,265 @@
+"""The recordings of one function: finding them again, and deciding when to make one."""
+
+import contextlib
+import os
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from infini import _core
+from infini._core import Tensor
+from infini.ops._call import Call, run_plainly
+from infini.ops._known import Unrecordable
+from infini.ops._reach import reachable_state
+from infini.ops._recording import CHANGES_ARGUMENT, Recording, describe_change
+
+# After this many misses in a row, only ever fewer calls try to record.
+PATIENCE = 8
+_LONGEST_PAUSE = 1024  # In calls.
+_KEYS_PER_RECORDING = 4  # How many keys' misses are remembered.
+
+
+class CacheInfo(NamedTuple):
+    hits: int  # Calls that found a recording,
+    misses: int  # and that made one.
+    evictions: int
+    size: int
+    max_size: int
+    eager: int = 0  # Calls that did neither, and ran the plain function.
+    reason: str = ""  # Why the last of those did.
+
+
+class Outcome(NamedTuple):
+    """What came of a miss: a recording, or the reason for none; and a real run's result, if any."""
+
+    recording: Recording | None
+    reason: str = ""
+    ran: tuple[Any] | tuple[()] = ()
+
+
+@dataclass
+class _Misses:
+    """Of one key, since its last hit."""
+
+    count: int = 0
+    reason: str = ""
+
+    def is_time_to_try(self) -> bool:
+        count = self.count
+        return count <= PATIENCE or count.bit_count() == 1 or count % _LONGEST_PAUSE == 0
+
+
+class _ThisThread(threading.local):
+    is_watching = False
+
+
+_this_thread = _ThisThread()
+
+
+@contextlib.contextmanager
+def _watching() -> Iterator[None]:
+    """Compiled functions that are called meanwhile are about to be recorded with their caller."""
+    before, _this_thread.is_watching = _this_thread.is_watching, True
+    try:
+        yield
+    finally:
+        _this_thread.is_watching = before
+
+
+class Cache:
+    """Hits take no lock: each step of theirs is atomic. Misses hold `lock`."""
+
+    def __init__(
+        self, function: Callable[..., Any], max_size: int, options: _core.GraphOptions
+    ) -> None:
+        if max_size < 1:
+            raise ValueError(f"max_size is {max_size}, but must be at least 1")
+        self.function, self.options = function, options
+        self.lock = threading.RLock()
+        self._max_size = max_size
+        self._recordings: OrderedDict[Hashable, Recording] = OrderedDict()
+        self._missed: OrderedDict[Hashable, _Misses] = OrderedDict()
+        # By the key of a batched call: the key of its first size, or None if it cannot be padded.
+        self._batches: OrderedDict[Hashable, Hashable] = OrderedDict()
+        self._wasted = 0  # Attempts in a row that led to no replay, whatever their key.
+        self._failure = ""  # Why the last attempt made no recording, if it did not.
+        self._hits = self._misses = self._evictions = self._eager = 0
+        self._reason = ""
+        _caches.add(self)
+
+    def info(self) -> CacheInfo:
+        counts = self._hits, self._misses, self._evictions, len(self._recordings)
+        return CacheInfo(*counts, self._max_size, self._eager, self._reason)
+
+    def clear(self) -> None:
+        with self.lock:
+            for table in (self._recordings, self._missed, self._batches):
+                table.clear()
+            self._wasted = 0
+
+    def find(self, call: Call, checks_aliases: bool = True) -> Recording | None:
+        recording = self._recordings.get(call.key)
+        if recording is None or not recording.is_current():
+            return None
+        if checks_aliases and not recording.takes(call):
+            return None
+        self._hits += 1
+        recording.was_replayed = True
+        try:  # noqa: SIM105 - `suppress` would cost more than the look-up.
+            self._recordings.move_to_end(call.key)
+        except KeyError:
+            pass  # Another thread has just dropped it.
+        return recording
+
+    def run_after_miss(self, call: Call) -> Any:
+        if _this_thread.is_watching:
+            return run_plainly(self.function, *call.arguments)
+        padded = Call(*call.arguments, batched=True) if _is_one_batch(call.tensors) else None
+        if padded and (recording := self.find(padded)):
+            try:
+                return recording.run(call)
+            except ValueError:  # It has no effects, and may only be unable to serve this size.
+                self._hits -= 1
+                padded = None
+        with self.lock:
+            recording = self.find(call)
+            outcome = Outcome(recording) if recording else self.record(call, padded)
+        if outcome.ran:
+            return outcome.ran[0]
+        if outcome.recording is None:
+            return run_plainly(self.function, *call.arguments)
+        try:
+            return outcome.recording.run(call)
+        except ValueError:
+            if not isinstance(outcome.recording.exec, _core.Runner):
+                raise
+        return self.run_after_miss(call)
+
+    def record(
+        self,
+        call: Call,
+        padded: Call | None = None,
+        run: Callable[[], Any] | None = None,
+    ) -> Outcome:
+        """With `lock` held. Unless the outcome has a result, the caller has yet to get one.
+
+        If the function's code could change any state, it is first run for real, by `run` if that is
+        given, and recorded only if it changed nothing.
+        """
+        misses = self._count_miss(call, padded)
+        if misses.count == 1 and self._wasted >= PATIENCE:
+            outcome = Outcome(None, self._failure or "its arguments differ from call to call")
+        elif not misses.is_time_to_try():
+            outcome = Outcome(None, misses.reason or "its state differs from call to call")
+        else:
+            outcome = self._attempt(call, padded, run or (lambda: run_plainly(self.function, *call.arguments)))
+            misses.reason = self._failure = outcome.reason
+            if outcome.recording is None:
+                self._wasted += 1
+            elif misses.count == 2:
+                self._wasted = 0
+        if outcome.recording is None:
+            self._eager += 1
+            self._reason = outcome.reason
+        return outcome
+
+    def record_without_running(self, call: Call) -> Outcome:
+        with self.lock:
+            if recording := self.find(call):
+                return Outcome(recording)
+            misses = self._missed.get(call.key)
+            if misses and misses.count > PATIENCE:
+                return Outcome(None, misses.reason or "its state differs from call to call")
+            return self._attempt(call, None, None)
+
+    def _count_miss(self, call: Call, padded: Call | None) -> _Misses:
+        misses = self._missed.setdefault(call.key, _Misses())
+        self._missed.move_to_end(call.key)
+        if len(self._missed) > _KEYS_PER_RECORDING * max(self._max_size, 64):
+            self._missed.popitem(last=False)
+        for each in filter(None, (call, padded)):
+            stale = self._recordings.pop(each.key, None)
+            if stale and stale.was_replayed:
+                misses.count = 0
+            if stale:
+                self._note_drop(stale)
+        misses.count += 1
+        return misses
+
+    def _note_drop(self, recording: Recording) -> None:
+        self._wasted = 0 if recording.was_replayed else self._wasted + 1
+
+    def _attempt(self, call: Call, padded: Call | None, run: Callable[[], Any] | None) -> Outcome:
+        ran: tuple[Any] | tuple[()] = ()
+        try:
+            state = reachable_state(self.function, call.objects)
+            guards = state.make_guards()
+        except (Unrecordable, RuntimeError) as obstacle:  # Such as a sparse tensor's address.
+            return Outcome(None, str(obstacle))
+        if run and guards.are_writable:
+            with _watching():
+                ran = (run(),)
+            if not guards.hold():
+                return Outcome(None, describe_change(guards.find_change()), ran)
+            if not call.is_unchanged():
+                return Outcome(None, CHANGES_ARGUMENT, ran)
+
+        def record(call: Call) -> Recording:
+            return Recording(self.function, call, state, guards, self.options, bool(ran))
+
+        if padded and self._should_pad(call, padded):
+            # Whatever is not the named extent's doing comes up again without it.
+            with contextlib.suppress(Exception, Unrecordable):
+                recording = record(padded)
+                runner = recording.runner
+                if runner.is_pure() and not runner.obstacle_to_batching() and recording.takes(call):
+                    return Outcome(self._keep(padded, recording), "", ran)
+            self._batches[padded.key] = None
+        try:
+            return Outcome(self._keep(call, record(call)), "", ran)
+        except Unrecordable as obstacle:
+            return Outcome(None, str(obstacle), ran)
+        except Exception as error:
+            if call.batched:  # A batcher refuses what cannot be batched.
+                raise
+            return Outcome(None, f"recording it raised {type(error).__name__}: {error}", ran)
+
+    def _should_pad(self, exact: Call, padded: Call) -> bool:
+        """From the second size of a batch on, one recording may serve all."""
+        first = self._batches.setdefault(padded.key, exact.key)
+        if len(self._batches) > self._max_size:
+            self._batches.popitem(last=False)
+        return first is not None and first != exact.key
+
+    def _keep(self, call: Call, recording: Recording) -> Recording:
+        self._misses += 1
+        self._recordings[call.key] = recording
+        self._recordings.move_to_end(call.key)
+        if len(self._recordings) > self._max_size:
+            key, dropped = self._recordings.popitem(last=False)
+            self._evictions += 1
+            self._note_drop(dropped)
+            if dropped.was_replayed:
+                self._missed.pop(key, None)
+        return recording
+
+
+def _is_one_batch(tensors: list[Tensor]) -> bool:
+    """Row-major, because a kernel's bits may follow the strides that a padded copy would lose."""
+    rows = {tensor.shape[:1] for tensor in tensors}
+    return len(rows) == 1 and rows != {()} and all(x.is_contiguous() for x in tensors)
+
+
+_caches: "weakref.WeakSet[Cache]" = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """A forked child has none of the threads that may hold them."""
+    for cache in _caches:
+        cache.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)

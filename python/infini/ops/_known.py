@@ -1,0 +1,152 @@
+"""What is known not to hold state, or depend on any, without a look inside."""
+
+import abc
+import builtins
+import cmath
+import collections
+import enum
+import functools
+import itertools
+import math
+import operator
+import sys
+import types
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from infini import _core
+from infini.ops import _creation, _views
+
+
+class Unrecordable(BaseException):
+    """Why no replay can stand in for the function. Its own `except Exception` lets this pass."""
+
+
+def _by_id(objects: Iterable[Any]) -> dict[int, Any]:
+    return {id(each): each for each in objects}
+
+
+def _from(module: types.ModuleType, names: str = "") -> list[Any]:
+    """All that is public, if no names are given."""
+    listed = names.split() or [name for name in vars(module) if not name.startswith("_")]
+    return [getattr(module, name) for name in listed]
+
+
+_NUMPY_SCALARS = set(np.sctypeDict.values()) - {np.void, np.object_}
+_IMMUTABLE = {
+    *(types.NoneType, types.EllipsisType, types.NotImplementedType, types.UnionType),
+    *(bool, int, float, complex, str, bytes, range, _core.Device, _core.DType, *_NUMPY_SCALARS),
+}
+
+NUMPY_FUNCTIONS = _by_id(
+    [
+        *(value for value in vars(np).values() if isinstance(value, np.ufunc)),
+        *_NUMPY_SCALARS,
+        *_from(np, "dtype finfo iinfo prod"),
+    ]
+)
+
+# What these give and change depends only on their arguments.
+PURE_FUNCTIONS = NUMPY_FUNCTIONS | _by_id(
+    [
+        *_from(builtins, "abs all any ascii bin bool bytes callable chr complex delattr dict"),
+        *_from(builtins, "divmod enumerate filter float format frozenset getattr hasattr hex int"),
+        *_from(builtins, "isinstance issubclass iter len list map max min next object oct ord pow"),
+        *_from(builtins, "range repr reversed round set setattr slice sorted str sum super tuple"),
+        *_from(builtins, "type vars zip"),
+        *(each for each in _from(builtins) if type(each) is type and issubclass(each, Exception)),
+        *(each for module in (cmath, itertools, math, operator) for each in _from(module)),
+        *_from(collections, "OrderedDict defaultdict deque"),
+        *_from(functools, "partial reduce"),
+        types.SimpleNamespace,
+        *_from(_core, "DType Device NotSupportedError Tensor constant device_count"),
+        *_from(_core, "get_instruction_set get_local_rank get_rank get_world_size"),
+        *_from(_creation, "arange empty from_dlpack full tensor zeros"),
+        *_from(_views, "broadcast_to reshape slice transpose"),
+    ]
+)
+
+# These take an attribute's name as a string, so the code need not spell it out.
+READS_ANY_ATTRIBUTE = _by_id(
+    [getattr, hasattr, setattr, delattr, vars, operator.attrgetter, operator.methodcaller]
+)
+# These change a container, with no such instruction and no method's name in the code.
+CHANGES_ITEMS = _by_id(_from(operator, "delitem iadd iand iconcat imul ior isub ixor setitem"))
+ADDING_METHODS = frozenset({"append", "extend", "setdefault"})
+CHANGING_METHODS = frozenset(
+    name
+    for kind in (list, set, collections.OrderedDict, collections.deque)
+    for name in set(dir(kind)) - {*dir(tuple), *dir(frozenset), *dir(types.MappingProxyType)}
+).difference(ADDING_METHODS)
+
+# The methods that Python calls without their names in the code.
+_OPERATORS = "add and divmod floordiv lshift matmul mod mul or pow rshift sub truediv xor"
+SPECIAL_METHODS = frozenset(
+    f"__{name}__"
+    for names in (
+        *(" ".join(prefix + stem for stem in _OPERATORS.split()) for prefix in ("", "r", "i")),
+        "abs ceil floor invert neg pos round trunc eq ge gt hash le lt ne",
+        "array bool bytes complex float format index int repr str",
+        "contains delitem getitem iter len length_hint missing next reversed setitem",
+        "delete get getattr getattribute set",
+        "call class_getitem enter exit instancecheck subclasscheck",
+    )
+    for name in names.split()
+)
+
+
+def _is_torch(kind: type, *names: str) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and any(kind is operator.attrgetter(name)(torch) for name in names)
+
+
+def is_immutable(value: Any) -> bool:
+    """Whether it holds nothing that can change, and no code of the user's."""
+    kind = type(value)
+    return (
+        kind in _IMMUTABLE
+        or (issubclass(kind, np.dtype) and value.names is None)
+        or _is_torch(kind, "dtype", "device")
+    )
+
+
+def is_operator(value: Any) -> bool:
+    """Custom ones too: their functions run at each replay."""
+    return type(value) is types.BuiltinFunctionType and value.__module__ == "infini.ops"
+
+
+def is_torch_tensor(value: Any) -> bool:
+    return _is_torch(type(value), "Tensor", "nn.Parameter")
+
+
+def is_known_class(kind: type) -> bool:
+    """Whether its methods use nothing but the instance's items and attributes."""
+    return (
+        kind in _IMMUTABLE
+        or kind in (object, type, tuple, list, dict, set, frozenset, slice, _core.Tensor)
+        or kind in (collections.OrderedDict, collections.defaultdict, collections.deque)
+        or kind in (types.SimpleNamespace, BaseException, abc.ABC, abc.ABCMeta)
+        or (issubclass(kind, Exception) and id(kind) in PURE_FUNCTIONS)
+        or kind.__module__ in (enum.__name__, "typing")
+        or _is_torch(kind, "Size")
+    )
+
+
+def is_native_class(kind: type) -> bool:
+    natives: list[type] = [types.MethodDescriptorType, types.WrapperDescriptorType]
+    natives += [] if "__slots__" in vars(kind) else [types.MemberDescriptorType]
+    return any(type(each) in natives and each.__objclass__ is kind for each in vars(kind).values())
+
+
+def is_written_by_dataclass(method: Any) -> bool:
+    if type(method) is not types.FunctionType:
+        return False
+    code = getattr(vars(method).get("__wrapped__", method), "__code__", None)
+    return code is not None and code.co_qualname.startswith("__create_fn__")
+
+
+def is_frozen_dataclass(kind: type) -> bool:
+    parameters = getattr(kind, "__dataclass_params__", None)
+    return parameters is not None and parameters.frozen

@@ -1,0 +1,173 @@
+"""The Python state that a call could use, as it was before the call, and what its code can do."""
+
+import types
+from dataclasses import dataclass
+from typing import Any
+
+from infini.ops import _known
+from infini.ops._bytecode import CONSTRUCTORS, Uses
+from infini.ops._guards import ABSENT, Access, Guards, attributes_of, items_of, read_field
+from infini.ops._known import Unrecordable
+
+CELL_CONTENTS = vars(types.CellType)["cell_contents"]
+
+_SETTERS = frozenset({"__setattr__", "__delattr__"})
+# Ways into the interpreter, which lead past all names.
+_INTERNALS = frozenset(
+    {"__base__", "__bases__", "__closure__", "__globals__", "__mro__", "__subclasses__", "mro"}
+    | {"cr_frame", "gi_frame", "tb_frame"}
+)
+
+
+@dataclass
+class Owner:
+    """An object with attributes."""
+
+    label: str
+    value: Any
+    snapshot: dict[str, Any]
+    unnamed: dict[str, Any]  # The attributes and slots that no code has named so far.
+    is_called: bool = False
+
+    @property
+    def is_class(self) -> bool:
+        return issubclass(type(self.value), type)
+
+
+class State:
+    """Filled in by `reachable_state`."""
+
+    def __init__(self) -> None:
+        self.objects: dict[int, Any] = {}  # All that was found and can change, by id.
+        self.owners: dict[int, Owner] = {}
+        self.arrays: list[Any] = []
+        self.torch_tensors: list[Any] = []
+        self._variables: dict[tuple[int, str], tuple[dict[str, Any], Any]] = {}
+        self._fields: dict[tuple[int, int], tuple[str, Any, Any, Any]] = {}
+        self._containers: list[tuple[str, Any, tuple[Any, ...]]] = []
+
+        self.names = {"keys"}  # Of attributes. `dict(x)` and `**x` call this one.
+        self.stored: set[str] = set()  # The attributes and variables that the code assigns to.
+        self.numpy_function = ""  # One that it uses, if any.
+        self.sees_types = False  # It has a way to tell an object's class unobserved.
+        self.calls_any_class = False
+        self._reads_any = self._stores_any = False  # Attribute, by a computed name.
+        self._access = Access.READ
+        self._forbidden = set(_INTERNALS)
+
+    # What the code can do
+
+    def allow(self, access: Access) -> None:
+        self._access = max(self._access, access)
+
+    def note_code(self, uses: Uses) -> None:
+        self.names |= uses.attributes | uses.stored_attributes
+        self.stored |= uses.stored_attributes | uses.stored_variables
+        self._reads_any |= uses.reads_any_attribute
+        if uses.adds_items or uses.changes_items:
+            self.allow(Access.CHANGE if uses.changes_items else Access.ADD)
+
+    def note_pure_function(self, label: str, function: Any) -> None:
+        if id(function) in _known.NUMPY_FUNCTIONS:
+            self.numpy_function = label
+        self._reads_any |= id(function) in _known.READS_ANY_ATTRIBUTE
+        self._stores_any |= function in (setattr, delattr, vars)
+        if id(function) in _known.CHANGES_ITEMS:
+            self.allow(Access.CHANGE)
+        if function is type:
+            self.sees_types = self.calls_any_class = True
+
+    def newly_named(self) -> list[tuple[Owner, str]]:
+        """The attributes that the code found so far can use, and that have not been visited."""
+        if forbidden := self.names & self._forbidden:
+            raise Unrecordable(f"it uses the attribute {min(forbidden)}")
+        self._stores_any |= not self.names.isdisjoint(_SETTERS | {"__dict__"})
+        self._reads_any |= self._stores_any or "__getattribute__" in self.names
+        self.calls_any_class |= "__class__" in self.names
+        return [
+            (owner, name)
+            for owner in self.owners.values()
+            for name in owner.unnamed
+            if self._can_use(owner, name)
+        ]
+
+    def all_instances_have(self, kind: Owner, name: str) -> bool:
+        instances = [each for each in self.owners.values() if kind.value in type(each.value).__mro__]
+        may_make_more = kind.is_called or self.calls_any_class
+        return not may_make_more and all(name in each.snapshot for each in instances)
+
+    def _can_use(self, owner: Owner, name: Any) -> bool:
+        if name in self.names or (self._reads_any and not str(name).startswith("__")):
+            return True
+        if not owner.is_class:
+            return name == "__getattr__" and type(owner.value) is types.ModuleType
+        if name in CONSTRUCTORS or name == "__del__":
+            return owner.is_called or self.calls_any_class
+        if name in _SETTERS:
+            return self._stores_any or bool(self.stored)
+        return name in _known.SPECIAL_METHODS
+
+    # Snapshots
+
+    def read_variable(self, namespace: dict[str, Any], name: str) -> Any:
+        seen = namespace, namespace.get(name, ABSENT)
+        return self._variables.setdefault((id(namespace), name), seen)[1]
+
+    def read_field(self, label: str, owner: Any, descriptor: Any) -> Any:
+        """A cell's label is its variable's name."""
+        seen = label, owner, descriptor, read_field(owner, descriptor)
+        return self._fields.setdefault((id(owner), id(descriptor)), seen)[-1]
+
+    def add_container(self, label: str, container: Any) -> tuple[Any, ...]:
+        self._containers.append((label, container, items := items_of(container)))
+        return items
+
+    def add_owner(self, label: str, value: Any) -> None:
+        kind = type(value)
+        snapshot = dict(attributes_of(value)) if kind.__dictoffset__ else {}
+        slots = {
+            name: descriptor
+            for base in reversed(kind.__mro__)
+            if "__slots__" in vars(base)
+            for name, descriptor in vars(base).items()
+            if type(descriptor) is types.MemberDescriptorType
+        }
+        owner = self.owners[id(value)] = Owner(label, value, snapshot, snapshot | slots)
+        if owner.is_class:
+            self.read_field(label, value, vars(type)["__mro__"])
+        elif not kind.__dictoffset__:
+            self.read_field(label, value, vars(object)["__class__"])
+
+    def add_wrapper(self, label: str, wrapper: Any) -> None:
+        """Only the attributes that the user gave it count. Its methods use its cache."""
+        self.add_owner(label, wrapper)
+        owner = self.owners[id(wrapper)]
+        owner.unnamed = {name: each for name, each in owner.unnamed.items() if name[0] != "_"}
+        self._forbidden |= {name for name in vars(type(wrapper)) if name[0] != "_"}
+
+    def make_guards(self) -> Guards:
+        guards, access = Guards(), self._access
+        if self._reads_any or not self.names.isdisjoint(_known.CHANGING_METHODS):
+            access = Access.CHANGE
+        elif not self.names.isdisjoint(_known.ADDING_METHODS):
+            access = max(access, Access.ADD)
+        for (_, name), (namespace, value) in self._variables.items():
+            guards.add_item(namespace, name, value, name in self.stored)
+        for label, owner, descriptor, value in self._fields.values():
+            name = label if descriptor is CELL_CONTENTS else descriptor.__name__
+            writable = self._stores_any or name in self.stored
+            guards.add_field(label, owner, descriptor, value, writable)
+        for label, container, items in self._containers:
+            guards.add_container(label, container, items, access)
+        names = None if self._reads_any else frozenset(self.names)
+        class_names = names and names | _known.SPECIAL_METHODS | CONSTRUCTORS | _SETTERS
+        stored = None if self._stores_any else self.stored & self.names
+        for each in self.owners.values():
+            if type(each.value).__dictoffset__:
+                watched = class_names if each.is_class else names
+                guards.add_attributes(each.label, each.value, each.snapshot, watched, stored)
+        for array in self.arrays:
+            guards.add_array(array)
+        for tensor in self.torch_tensors:
+            guards.add_torch_tensor(tensor)
+        return guards
