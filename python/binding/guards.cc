@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -97,6 +98,28 @@ struct ListGuard {
   }
 };
 
+// A set, a deque, or the order of an OrderedDict, as `base` iterates over it.
+struct IterableGuard {
+  PyTypeObject* base;
+  PyObject* iterable;
+  PyObject* items;  // A tuple.
+
+  bool Holds() const {
+    const auto iterator =
+        py::reinterpret_steal<py::object>(base->tp_iter(iterable));
+    if (!iterator) throw py::error_already_set();
+    const auto next_is = [&](PyObject* expected) {
+      const auto item =
+          py::reinterpret_steal<py::object>(PyIter_Next(iterator.ptr()));
+      if (!item && PyErr_Occurred() != nullptr) throw py::error_already_set();
+      return IsSame(item.ptr(), expected);
+    };
+    PyObject** first = PySequence_Fast_ITEMS(items);
+    return std::all_of(first, first + PyTuple_GET_SIZE(items), next_is) &&
+           next_is(nullptr);
+  }
+};
+
 // What a native descriptor reads: a slot, a cell, a function's code.
 struct FieldGuard {
   PyObject* owner;
@@ -183,40 +206,58 @@ class ArrayGuard {
   std::vector<py::ssize_t> strides_;
 };
 
+// Each guard has a label, which says what it is on.
 class Guards {
  public:
   explicit Guards(py::handle absent) : absent_(Keep(absent)) {}
 
   // `items` has its keys and values in turn.
-  void AddDict(const py::dict& dict, const py::tuple& items) {
+  void AddDict(py::handle label, const py::dict& dict, const py::tuple& items) {
     Entries entries;
     for (std::size_t i = 0; i + 1 < items.size(); i += 2)
       entries.Add(items[i].ptr(), items[i + 1].ptr());
     Keep(items);
-    dicts_.push_back({Keep(dict), std::move(entries)});
+    Add(label, DictGuard{Keep(dict), std::move(entries)});
   }
   void AddItem(const py::dict& dict, py::handle key, py::handle value) {
-    items_.push_back({Keep(dict), Keep(key), KeepUnlessAbsent(value)});
+    Add(key, ItemGuard{Keep(dict), Keep(key), KeepUnlessAbsent(value)});
   }
-  void AddList(const py::list& list, const py::tuple& items) {
-    lists_.push_back({Keep(list), Keep(items)});
+  void AddList(py::handle label, const py::list& list, const py::tuple& items) {
+    Add(label, ListGuard{Keep(list), Keep(items)});
   }
-  void AddField(py::handle owner, py::handle descriptor, py::handle value) {
-    fields_.push_back({Keep(owner), Keep(descriptor), KeepUnlessAbsent(value)});
+  void AddIterable(py::handle label, const py::type& base, py::handle iterable,
+                   const py::tuple& items) {
+    Add(label, IterableGuard{reinterpret_cast<PyTypeObject*>(Keep(base)),
+                             Keep(iterable), Keep(items)});
   }
-  void AddAttributes(py::handle owner, py::handle type, py::handle names,
-                     const py::dict& values) {
-    attributes_.push_back(
-        {Keep(owner), Keep(type), Keep(names), Keep(values), {}, {}});
+  void AddField(py::handle label, py::handle owner, py::handle descriptor,
+                py::handle value) {
+    Add(label,
+        FieldGuard{Keep(owner), Keep(descriptor), KeepUnlessAbsent(value)});
   }
-  void AddArray(const py::array& array) {
+  void AddAttributes(py::handle label, py::handle owner, py::handle type,
+                     py::handle names, const py::dict& values) {
+    Add(label, AttributesGuard{Keep(owner), Keep(type), Keep(names),
+                               Keep(values), Entries(), py::object()});
+  }
+  void AddArray(py::handle label, const py::array& array) {
     Keep(array);
-    arrays_.emplace_back(array);
+    Add(label, ArrayGuard(array));
   }
 
-  bool Hold() {
-    return AllHold(items_) && AllHold(fields_) && AllHold(attributes_) &&
-           AllHold(lists_) && AllHold(dicts_) && AllHold(arrays_);
+  // The label of a guard that fails, or None.
+  py::handle FindFailure() {
+    PyObject* failed = Py_None;
+    const auto all_hold = [&](auto& guards) {
+      for (auto& [guard, label] : guards) {
+        if (guard.Holds()) continue;
+        failed = label;
+        return false;
+      }
+      return true;
+    };
+    std::apply([&](auto&... kinds) { (all_hold(kinds) && ...); }, guards_);
+    return failed;
   }
 
   // A model that holds its compiled method is in a cycle with its guards.
@@ -229,8 +270,12 @@ class Guards {
 
  private:
   template <typename Guard>
-  static bool AllHold(std::vector<Guard>& guards) {
-    return std::ranges::all_of(guards, [](Guard& one) { return one.Holds(); });
+  using Labelled = std::vector<std::pair<Guard, PyObject*>>;
+
+  template <typename Guard>
+  void Add(py::handle label, Guard guard) {
+    std::get<Labelled<Guard>>(guards_).emplace_back(std::move(guard),
+                                                    Keep(label));
   }
 
   PyObject* Keep(py::handle object) {
@@ -243,12 +288,10 @@ class Guards {
 
   py::list kept_;  // All that the guards point to.
   PyObject* absent_;
-  std::vector<ItemGuard> items_;
-  std::vector<FieldGuard> fields_;
-  std::vector<AttributesGuard> attributes_;
-  std::vector<ListGuard> lists_;
-  std::vector<DictGuard> dicts_;
-  std::vector<ArrayGuard> arrays_;
+  std::tuple<Labelled<ItemGuard>, Labelled<FieldGuard>,
+             Labelled<AttributesGuard>, Labelled<ListGuard>,
+             Labelled<DictGuard>, Labelled<IterableGuard>, Labelled<ArrayGuard>>
+      guards_;
 };
 
 // Unlike a subclass from a `class` statement, it has exactly an array's layout.
@@ -283,10 +326,11 @@ void BindGuards(py::module_& module) {
       .def("add_dict", &Guards::AddDict)
       .def("add_item", &Guards::AddItem)
       .def("add_list", &Guards::AddList)
+      .def("add_iterable", &Guards::AddIterable)
       .def("add_field", &Guards::AddField)
       .def("add_attributes", &Guards::AddAttributes)
       .def("add_array", &Guards::AddArray)
-      .def("hold", &Guards::Hold);
+      .def("find_failure", &Guards::FindFailure);
   module.def("is_same", [](py::handle a, py::handle b) {
     return IsSame(a.ptr(), b.ptr());
   });

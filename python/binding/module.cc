@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include <exception>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,11 @@ void BindErrors(py::module_& module) {
       "A sound request that is not implemented, or not in this build.",
       bases.ptr(), nullptr);
   module.attr("NotSupportedError") = py::handle(not_supported_error);
+  module.def("printable", [](const py::str& text) {
+    // A path that is not UTF-8 has lone surrogates.
+    return Printable(
+        text.attr("encode")("utf-8", "backslashreplace").cast<std::string>());
+  });
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import inspect
 import itertools
 import re
 import types
@@ -124,6 +125,8 @@ def _paths(steps: list[_Step], closure: tuple[str, ...]) -> Iterator[Path]:
 
 
 def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        uses.unsupported = "is asynchronous"
     steps = _steps(code)
     uses.paths |= dict.fromkeys(_paths(steps, closure))
     for index, (name, value, attributes, *_) in enumerate(steps):

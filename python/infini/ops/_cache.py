@@ -20,6 +20,7 @@ from infini.ops._recording import CHANGES_ARGUMENT, Recording, describe_change
 PATIENCE = 8
 _LONGEST_PAUSE = 1024  # In calls.
 _KEYS_PER_RECORDING = 4  # How many keys' misses are remembered.
+_VARYING_ARGUMENTS = "its arguments differ from call to call"
 
 
 class CacheInfo(NamedTuple):
@@ -45,7 +46,7 @@ class _Misses:
     """Of one key, since its last hit."""
 
     count: int = 0
-    reason: str = ""
+    reason: str = _VARYING_ARGUMENTS
 
     def is_time_to_try(self) -> bool:
         count = self.count
@@ -102,7 +103,7 @@ class Cache:
 
     def find(self, call: Call, checks_aliases: bool = True) -> Recording | None:
         recording = self._recordings.get(call.key)
-        if recording is None or not recording.is_current():
+        if recording is None or recording.find_change():
             return None
         if checks_aliases and not recording.takes(call):
             return None
@@ -151,12 +152,14 @@ class Cache:
         """
         misses = self._count_miss(call, padded)
         if misses.count == 1 and self._wasted >= PATIENCE:
-            outcome = Outcome(None, self._failure or "its arguments differ from call to call")
+            outcome = Outcome(None, self._failure or _VARYING_ARGUMENTS)
         elif not misses.is_time_to_try():
-            outcome = Outcome(None, misses.reason or "its state differs from call to call")
+            outcome = Outcome(None, misses.reason)
         else:
-            outcome = self._attempt(call, padded, run or (lambda: run_plainly(self.function, *call.arguments)))
-            misses.reason = self._failure = outcome.reason
+            run = run or (lambda: run_plainly(self.function, *call.arguments))
+            outcome = self._attempt(call, padded, run)
+            self._failure = outcome.reason
+            misses.reason = outcome.reason or _VARYING_ARGUMENTS
             if outcome.recording is None:
                 self._wasted += 1
             elif misses.count == 2:
@@ -172,7 +175,7 @@ class Cache:
                 return Outcome(recording)
             misses = self._missed.get(call.key)
             if misses and misses.count > PATIENCE:
-                return Outcome(None, misses.reason or "its state differs from call to call")
+                return Outcome(None, misses.reason)
             return self._attempt(call, None, None)
 
     def _count_miss(self, call: Call, padded: Call | None) -> _Misses:
@@ -181,11 +184,12 @@ class Cache:
         if len(self._missed) > _KEYS_PER_RECORDING * max(self._max_size, 64):
             self._missed.popitem(last=False)
         for each in filter(None, (call, padded)):
-            stale = self._recordings.pop(each.key, None)
-            if stale and stale.was_replayed:
-                misses.count = 0
-            if stale:
+            if stale := self._recordings.pop(each.key, None):
                 self._note_drop(stale)
+                if stale.was_replayed:
+                    misses.count = 0
+                if change := stale.find_change():
+                    misses.reason = _core.printable(f"{change} differs from call to call")
         misses.count += 1
         return misses
 
@@ -202,8 +206,8 @@ class Cache:
         if run and guards.are_writable:
             with _watching():
                 ran = (run(),)
-            if not guards.hold():
-                return Outcome(None, describe_change(guards.find_change()), ran)
+            if guards.find_failure():
+                return Outcome(None, describe_change(guards.find_write()), ran)
             if not call.is_unchanged():
                 return Outcome(None, CHANGES_ARGUMENT, ran)
 
@@ -225,7 +229,8 @@ class Cache:
         except Exception as error:
             if call.batched:  # A batcher refuses what cannot be batched.
                 raise
-            return Outcome(None, f"recording it raised {type(error).__name__}: {error}", ran)
+            reason = f"recording it raised {type(error).__name__}: {error}"
+            return Outcome(None, _core.printable(reason), ran)
 
     def _should_pad(self, exact: Call, padded: Call) -> bool:
         """From the second size of a batch on, one recording may serve all."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Never, Self
 
 from infini import _core
 from infini._core import DType, Extent, Tensor
@@ -73,7 +73,9 @@ class Graph:
             self._instantiate(capture.end())
         elif self._examples:
             sizes = ", ".join(f"{name} = {size}" for name, size in self._examples.items())
-            error.add_note(f"The graph was being checked with {sizes}; see graph.extent.")
+            error.add_note(
+                f"The graph was being checked with {_core.printable(sizes)}; see graph.extent."
+            )
 
     # Inside the block
 
@@ -131,8 +133,10 @@ class Graph:
 
     # Without names
 
-    def replay(self, stream: int | None = None) -> None:
-        """Runs the recorded calls. Inside another capture, records them there."""
+    def replay(self, *refused: Never, stream: int | None = None) -> None:
+        """Runs the recorded calls once. Inside another capture, records them there."""
+        if refused:
+            raise TypeError("replay runs once and takes no count; give a stream as stream=")
         made = self._exec()
         if self._reads:
             self._reads.require_unchanged()
@@ -293,7 +297,7 @@ class Graph:
 def _checked(sizes: dict[str, int]) -> dict[str, int]:
     for name, size in sizes.items():
         if not 0 <= size < 2**63:
-            raise ValueError(f"{name} is {size}, which is no size")
+            raise ValueError(f"{_core.printable(name)} is {size}, which is no size")
     return sizes
 
 

@@ -45,18 +45,29 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
 
 def empty(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
     """A row-major tensor with arbitrary contents."""
+    if isinstance(dtype, numbers.Number | _core.Extent):
+        raise TypeError(
+            f"the dtype is the number {dtype}; a shape is one argument, as in ops.zeros((2, 3))"
+        )
     return _core.empty(shape, dtype, device)
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
     """A tensor of zeros."""
-    return full(shape, 0, dtype, device)
+    return full(shape, 0, DType.float32 if dtype is None else dtype, device)
 
 
 def full(
-    shape: ShapeLike, value: float, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu"
+    shape: ShapeLike, value: float, dtype: DTypeLike = None, device: DeviceLike = "cpu"
 ) -> Tensor:
-    """A tensor with `value` everywhere."""
+    """A tensor with `value` everywhere.
+
+    The dtype defaults to bool for a bool, to int64 for an integer, and to float32 otherwise.
+    """
+    if dtype is None and isinstance(value, bool | np.bool_):
+        dtype = DType.bool
+    elif dtype is None:
+        dtype = DType.int64 if isinstance(value, numbers.Integral) else DType.float32
     result = empty(shape, dtype, device)
     _operators.fill(result, value, result)
     return result

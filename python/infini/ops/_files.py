@@ -41,7 +41,8 @@ def load(
     graph = Graph(optimize=optimize, disable=disable, buckets=buckets, max_execs=max_execs)
     recordings = _core.GraphFile(os.fsencode(path), device).graphs()
     if len(recordings) > 1:
-        raise ValueError(f"{os.fsdecode(path)} has the graphs {list(recordings)}; use load_all")
+        name = _core.printable(os.fsdecode(path))
+        raise ValueError(f"{name} has the graphs {list(recordings)}; use load_all")
     return graph._adopt(*recordings.values())
 
 

@@ -3,7 +3,6 @@
 import collections
 import enum
 import functools
-import operator
 from collections.abc import Callable, Mapping, Set
 from typing import Any, NamedTuple
 
@@ -37,6 +36,21 @@ class _Place(NamedTuple):
         if self.access is Access.ADD and not are_same(now[: len(self.snapshot)], self.snapshot):
             return False
         return not are_same(now, self.snapshot)
+
+
+class _ChangedAttribute(NamedTuple):
+    """Finds which one it is only when asked."""
+
+    label: str
+    owner: Any
+    snapshot: dict[str, Any]
+
+    def __str__(self) -> str:
+        now = attributes_of(self.owner)
+        for name, value in self.snapshot.items():
+            if not _core.is_same(now.get(name, ABSENT), value):
+                return f"{self.label}.{name}"
+        return f"an attribute of {self.label}"
 
 
 def are_same(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
@@ -111,23 +125,31 @@ def _write_field(owner: Any, descriptor: Any, value: Any) -> None:
         descriptor.__set__(owner, value)
 
 
+def _torch_layout(tensor: Any) -> tuple[Any, ...]:
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
+
+
 class Guards:
     """Each `add_` method takes what was seen, and whether the function's code could change it."""
 
     def __init__(self) -> None:
         self._native = _core.Guards(ABSENT)
-        self._probes: list[Callable[[], bool]] = []  # For what native code cannot compare.
+        self._torch_layouts: list[tuple[Any, tuple[Any, ...]]] = []
         self._places: list[_Place] = []
 
-    def hold(self) -> bool:
-        return self._native.hold() and (not self._probes or all(map(operator.call, self._probes)))
+    def find_failure(self) -> object | None:
+        """Something that has changed, for `str` to name."""
+        for tensor, layout in self._torch_layouts:
+            if _torch_layout(tensor) != layout:
+                return "the memory of a torch tensor"
+        return self._native.find_failure()
 
     @property
     def are_writable(self) -> bool:
         return bool(self._places)
 
-    def find_change(self) -> str | None:
-        """Names something that has changed, of what the function could have."""
+    def find_write(self) -> str | None:
+        """Names something that has changed, if the function could have changed it."""
         return next((place.label for place in self._places if place.has_changed()), None)
 
     def undo(self) -> None:
@@ -147,7 +169,7 @@ class Guards:
     def add_field(
         self, label: str, owner: Any, descriptor: Any, value: Any, writable: bool
     ) -> None:
-        self._native.add_field(owner, descriptor, value)
+        self._native.add_field(label, owner, descriptor, value)
         if writable:
             write = functools.partial(_write_field, owner, descriptor)
             self._places.append(
@@ -164,7 +186,8 @@ class Guards:
     ) -> None:
         """Guards its class, and its attributes with these `names`. None stands for all."""
         named = snapshot if names is None else {n: snapshot[n] for n in snapshot.keys() & names}
-        self._native.add_attributes(owner, type(owner), names, named)
+        changed = _ChangedAttribute(label, owner, named)
+        self._native.add_attributes(changed, owner, type(owner), names, named)
         if writable is None:
             write = functools.partial(_write_attributes, owner)
             self._places.append(
@@ -178,11 +201,14 @@ class Guards:
     ) -> None:
         base, read = container_base(container), functools.partial(items_of, container)
         if base is list:
-            self._native.add_list(container, items)
+            self._native.add_list(label, container, items)
         elif base is dict:
-            self._native.add_dict(container, items)
+            self._native.add_dict(label, container, items)
+        elif base is collections.OrderedDict:  # Its order is kept apart from the dict's.
+            self._native.add_dict(label, container, items_of(dict(dict.items(container))))
+            self._native.add_iterable(label, base, container, items[::2])
         else:
-            self._probes.append(lambda: are_same(read(), items))
+            self._native.add_iterable(label, base, container, items)
         if access is not Access.READ:
             # A set has no end, and a full deque drops an item for each that it gains.
             access = Access.CHANGE if base in (set, collections.deque) else access
@@ -190,14 +216,10 @@ class Guards:
             self._places.append(_Place(label, items, read, write, access))
 
     def add_array(self, array: npt.NDArray[Any]) -> None:
-        self._native.add_array(array)
+        self._native.add_array("the layout of an array", array)
 
     def add_torch_tensor(self, tensor: Any) -> None:
-        def layout() -> tuple[Any, ...]:
-            return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
-
-        before = layout()
-        self._probes.append(lambda: layout() == before)
+        self._torch_layouts.append((tensor, _torch_layout(tensor)))
 
     def _add_attribute(self, label: str, owner: Any, name: str, value: Any) -> None:
         write = functools.partial(_write_attribute, owner, name)

@@ -23,6 +23,9 @@ from infini.ops import _creation, _views
 class Unrecordable(BaseException):
     """Why no replay can stand in for the function. Its own `except Exception` lets this pass."""
 
+    def __str__(self) -> str:
+        return _core.printable(super().__str__())
+
 
 def _by_id(objects: Iterable[Any]) -> dict[int, Any]:
     return {id(each): each for each in objects}
@@ -51,7 +54,7 @@ NUMPY_FUNCTIONS = _by_id(
 # What these give and change depends only on their arguments.
 PURE_FUNCTIONS = NUMPY_FUNCTIONS | _by_id(
     [
-        *_from(builtins, "abs all any ascii bin bool bytes callable chr complex delattr dict"),
+        *_from(builtins, "abs all any ascii bin bool callable chr complex delattr dict"),
         *_from(builtins, "divmod enumerate filter float format frozenset getattr hasattr hex int"),
         *_from(builtins, "isinstance issubclass iter len list map max min next object oct ord pow"),
         *_from(builtins, "range repr reversed round set setattr slice sorted str sum super tuple"),

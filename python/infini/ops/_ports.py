@@ -49,5 +49,6 @@ def _as_input(port: Port, value: Any, is_written: bool) -> Tensor:
     if ours is not None and ours.device == port.device:
         return ours
     if is_written:
-        raise ValueError(f"the graph writes {port.name}, so it must be a tensor on {port.device}")
+        name = _core.printable(port.name)
+        raise ValueError(f"the graph writes {name}, so it must be a tensor on {port.device}")
     return tensor(value, port.dtype, port.device) if ours is None else ours.to(device=port.device)

@@ -15,11 +15,7 @@ Source = Tensor | np.ndarray[Any, Any]
 
 
 def _contents(source: Source) -> bytes:
-    """If a capture is open, it comes to rely on them too."""
-    if isinstance(source, Tensor):
-        return source.numpy().tobytes()
-    _core.observe("copy", source)
-    return source.tobytes()
+    return (source.numpy() if isinstance(source, Tensor) else source).tobytes()
 
 
 def _address_range(tensor: Tensor) -> tuple[int, int]:
@@ -67,17 +63,20 @@ class Reads:
                 )
         return self if self._reads else None
 
-    def find_change(self) -> Source | None:
+    def find_change(self) -> str | None:
+        """Describes what has other contents now. An open capture comes to rely on them too."""
         for find, contents in self._reads:
             source = find()
+            if isinstance(source, np.ndarray):
+                _core.observe("copy", source)
             if source is not None and _contents(source) != contents:
-                return source
+                return _describe(source)
         return None
 
     def require_unchanged(self) -> None:
-        if (source := self.find_change()) is not None:
+        if changed := self.find_change():
             raise ValueError(
-                f"{_describe(source)} was read into Python during the capture and has changed"
+                f"{changed} was read into Python during the capture and has changed"
                 " since, so the graph would use its old values; pass it to operators as it is, or"
                 " capture again"
             )

@@ -135,7 +135,7 @@ class Recording:
                 self._returned = self._trace(capture, observer, function, call, state)
             finally:
                 capture.leave()
-            change = guards.find_change()
+            change = guards.find_write()
             if not change and capture.has_live_temporaries():
                 gc.collect()  # They may only be waiting in a cycle.
             if capture.has_live_temporaries():
@@ -145,7 +145,7 @@ class Recording:
             self._reads = observer.reads.settle(capture)
             recording = capture.end()
             may_have_changed_state = not was_watched or observer.read_count > 0
-            if change or not guards.hold():
+            if change or guards.find_failure():
                 raise Unrecordable(describe_change(change))
         finally:
             if may_have_changed_state:
@@ -162,9 +162,9 @@ class Recording:
         assert isinstance(self.exec, _core.Runner)
         return self.exec
 
-    def is_current(self) -> bool:
-        """Whether all that the function could read is as it was."""
-        return self._guards.hold() and (not self._reads or self._reads.find_change() is None)
+    def find_change(self) -> object | None:
+        """Something that the function could read and is not as it was, for `str` to name."""
+        return self._guards.find_failure() or (self._reads and self._reads.find_change())
 
     def takes(self, call: Call) -> bool:
         """The function can tell whether an argument is an object that it also has from elsewhere."""
@@ -273,4 +273,4 @@ class Recording:
 
 
 def describe_change(label: str | None) -> str:
-    return f"it changes {label}" if label else "its state changed while it ran"
+    return _core.printable(f"it changes {label}") if label else "its state changed while it ran"

@@ -30,7 +30,7 @@ def x(device):
     ],
 )
 def test_a_given_output_is_filled_and_nothing_is_returned(x, device, call, expected):
-    out = ops.full(2, -1, device=device)
+    out = ops.full(2, -1.0, device=device)
     assert call(x, out) is None
     assert out.tolist() == expected
 

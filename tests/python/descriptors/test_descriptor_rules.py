@@ -198,7 +198,7 @@ def test_threads_share_a_descriptor(device):
     shape = (300, 200) if device == "cpu" else (3, 20)
 
     def count_up(step):
-        total, steps = ops.zeros(shape, device=device), ops.full(shape, step, device=device)
+        total, steps = ops.zeros(shape, device=device), ops.full(shape, step, ops.float32, device)
         for _ in range(50):
             ok(add.run(total, total, steps))
         return np.unique(total.numpy()).tolist()

@@ -117,14 +117,14 @@ def test_a_replay_follows_the_stream(given, torch, side, pair, device):
     source, out = pair
     with ops.capture() as graph:
         ops.add(source, source, out)
-    graph.replay(side.cuda_stream)  # The first launch on a stream does more than launch.
+    graph.replay(stream=side.cuda_stream)  # The first launch on a stream does more than launch.
     torch.cuda.synchronize()
     with torch.cuda.stream(side):
         fill_late(torch, source, 3)
         if not given:
             graph.replay()
     if given:
-        graph.replay(side.cuda_stream)
+        graph.replay(stream=side.cuda_stream)
     torch.cuda.synchronize()
     assert out.tolist() == [6] * 4
 

@@ -58,7 +58,7 @@ def _random_call(rng, readable):
             lambda: (ops.copy, a[row].broadcast_to(side, side)),
             lambda: (ops.fill, a, b[row, 0]),
             lambda: (ops.scaled_dot_product_attention, ops.tanh(a), ops.tanh(b), c),
-            lambda: (ops.add, a, ops.full(side, number, device=a.device)),
+            lambda: (ops.add, a, ops.full(side, number, a.dtype, a.device)),
         ]
     )()
 

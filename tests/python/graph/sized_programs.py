@@ -137,7 +137,7 @@ class Program:
 
     def step_count(self, x, axis):
         size = self.rng.choice([self.batch, self.batch + 1, self.batch // 2, self.seq])
-        ones = self.rng.choice([ops.full(size, 1), ops.full(1, 1).broadcast_to(size)])
+        ones = self.rng.choice([ops.full(size, 1.0), ops.full(1, 1.0).broadcast_to(size)])
         return Value(x.tensor + ops.sum(ones), x.labels)
 
     def step_update(self, x, axis):

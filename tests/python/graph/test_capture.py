@@ -158,7 +158,7 @@ def test_a_graph_owns_its_scratch(x, device):
     larger, _ = record(ops.zeros(1024, device=device))
     larger.replay()
     del larger
-    canaries = [ops.full(2**power, 7, device=device) for power in range(11)]
+    canaries = [ops.full(2**power, 7.0, device=device) for power in range(11)]
     graph.replay()
     assert y.tolist() == [1, 1]
     assert all((canary.numpy() == 7).all() for canary in canaries)

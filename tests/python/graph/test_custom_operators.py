@@ -136,7 +136,7 @@ def test_calls_with_effects_keep_their_order_and_are_never_dropped(device):
         return x
 
     custom, x = register(note), ops.zeros((), device=device)
-    fixed = ops.constant(ops.full((), 7, device=device))
+    fixed = ops.constant(ops.full((), 7.0, device=device))
     with ops.capture() as graph:
         custom(x + 5, 0)
         x += 1
@@ -174,7 +174,7 @@ def test_a_result_that_breaks_the_shape_rule_is_refused():
 
     out = ops.zeros((3,))
     with pytest.raises(ValueError, match=r"returned float32 \(2,\).* states float32 \(3,\)"):
-        register(shorter)(ops.full((3,), 1), out=out)
+        register(shorter)(ops.full((3,), 1.0), out=out)
     assert out.tolist() == [0, 0, 0]
 
 
@@ -238,7 +238,7 @@ def test_a_tensor_that_it_keeps_outlives_the_graph():
     def keep(x):
         kept.append(x.numpy())
 
-    x = ops.full((1 << 20,), 2)
+    x = ops.full((1 << 20,), 2.0)
     with ops.capture() as graph:
         register(keep, None)(x * 3)
     graph.replay()
@@ -252,7 +252,7 @@ def test_a_graph_keeps_the_operator_that_it_recorded():
     with pytest.raises(ValueError, match="has that name already"):
         ops.custom_op(like, name="test.running_max")(running_max)
     ops.custom_op(like, name="test.running_max", replace=True)(lambda x: x * 0)
-    x = ops.full((1, 5), 1)
+    x = ops.full((1, 5), 1.0)
     assert graph.run(x)["y"].tolist() == [[2] * 5]
     assert ops.find_op("test.running_max")(x).tolist() == [[0] * 5]
 

@@ -52,7 +52,7 @@ def test_replays_of_one_graph_take_turns(pool, device):
 def test_threads_share_one_recording_of_a_function(pool, device):
     size = 1 << 16 if device == "cpu" else 64
     triple = ops.compile(lambda x: x * 2 + x)
-    results = pool.map(lambda k: triple(ops.full(size, k, device=device)), range(60))
+    results = pool.map(lambda k: triple(ops.full(size, k, ops.float32, device)), range(60))
     assert all((result.numpy() == 3 * k).all() for k, result in enumerate(results))
     assert triple.cache_info()[:2] == (59, 1)
 
@@ -67,7 +67,7 @@ def test_a_hit_does_not_wait_for_another_threads_recording(pool, device):
             assert finish.wait(HANG)
         return x * 2
 
-    x = ops.full(1, 1, device=device)
+    x = ops.full(1, 1.0, device=device)
     double(x, False)
     slow = pool.submit(double, x, True)
     assert recording.wait(HANG)

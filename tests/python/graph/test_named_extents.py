@@ -205,7 +205,7 @@ def test_state_lasts_and_can_be_bound_and_reset(device):
         graph.run(np.ones((rows, 2), np.float32))
     assert total.tolist() == [6, 6]
 
-    other = ops.full(2, 100, device=device)
+    other = ops.full(2, 100.0, device=device)
     graph.bind_state("total", other)
     for rows in (1, 3):
         graph.run(np.ones((rows, 2), np.float32))
@@ -222,7 +222,7 @@ def test_outputs_that_view_a_state_or_an_input_are_new_tensors(device):
         total += x
         graph.output(total, "sum")
         graph.output(x, "term")
-    one = ops.full(1, 1, device=device)
+    one = ops.full(1, 1.0, device=device)
     first = graph.run(one)
     one *= 5
     assert graph.run(one)["sum"].tolist() == [6]

@@ -152,7 +152,7 @@ def test_cache_rows_move_within_interleaved_caches(device):
 def test_an_output_whose_elements_overlap_is_refused(device):
     row = ops.zeros((4,), device=device)
     with pytest.raises(ValueError, match=r"^relu: out .*overlap"):
-        ops.relu(ops.full((3, 4), 1, device=device), row.broadcast_to(3, 4))
+        ops.relu(ops.full((3, 4), 1.0, device=device), row.broadcast_to(3, 4))
     assert not row.numpy().any()
 
 

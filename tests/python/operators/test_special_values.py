@@ -300,7 +300,7 @@ def test_one_nan_among_many_keys_shows(alone, share, queries, keys, device):
 @pytest.mark.parametrize("offset", [-250_000, -3e38])
 def test_a_finite_mask_hides_no_row(offset, device):
     _, key, value = attention_operands(np.float32)
-    mask = ops.full((3, 70), offset, device=device)
+    mask = ops.full((3, 70), offset, ops.float32, device)
     query = np.zeros((3, 8), np.float32)
     result = run(ops.scaled_dot_product_attention, query, key, value, device=device, attn_mask=mask)
     slack = 70 * epsilon(np.float32)
