@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from benchmarks.common import layers, our_layers
-from benchmarks.common.arrays import require_close
+from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender, looped
 from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN
 from benchmarks.cpu import cases, embed_case, model_cases, numpy_bert
@@ -36,6 +36,41 @@ def chain(setting: Setting) -> Contender:
 
 def mlp(setting: Setting) -> Contender:
     return _residual(setting, layers.mlp(), our_layers.mlp_branch)
+
+
+class _Layer:
+    def __init__(self, weights: tuple[Array, Array]) -> None:
+        self.gain, self.scale = map(ops.from_dlpack, weights)
+
+    def __call__(self, h: ops.Tensor) -> ops.Tensor:
+        return h + our_layers.chain_branch(h, self.gain, self.scale)
+
+
+class _Model:
+    """It runs only its first `depth` layers, but the guards cover all of them."""
+
+    def __init__(self, network: layers.Layers, depth: int) -> None:
+        self.layers = list(map(_Layer, network.weights))
+        self.depth = depth
+
+    def __call__(self, h: ops.Tensor) -> ops.Tensor:
+        for layer in self.layers[: self.depth]:
+            h = layer(h)
+        return h
+
+
+def compile_hit(setting: Setting) -> Contender:
+    ops.set_num_threads(setting.threads)
+    short = layers.chain(1)
+    network = replace(short, weights=short.weights * 150)
+    compiled, x = ops.compile(_Model(network, depth=1)), ops.tensor(short.input)
+
+    def check() -> None:
+        require_close(compiled(x).numpy(), short.expected)
+        if compiled.cache_info().misses != 1 or compiled.cache_info().eager:
+            raise RuntimeError(f"not every call was a replay: {compiled.cache_info()}")
+
+    return looped("compiled(x)", {"compiled": compiled, "x": x}, check)
 
 
 def stream(setting: Setting) -> Contender:

@@ -133,6 +133,11 @@ WORKLOADS = {
         duration,
         [Comparison("ours", PEERS, 1.5, headline="Small MLP")],
     ),
+    "compile_hit": Workload(
+        {"ours, 300 tensors": ("ours:compile_hit",)},
+        duration,
+        [Comparison("ours, 300 tensors", target=10e-6, cost=True)],
+    ),
     "stream": Workload(
         {"ours": ("ours:stream",), **_peers("stream"), "streaming loop": ("limits:stream",)},
         duration,

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from infini import ops
+from infini.ops import _known
 
 # Read as the first graph is instantiated.
 os.environ["INFINI_VERIFY_PASSES"] = "1"
@@ -48,6 +49,15 @@ def instruction_set(request):
     ops.set_instruction_set(request.param)
     yield request.param
     ops.set_instruction_set(before)
+
+
+@pytest.fixture
+def trust(monkeypatch):
+    """Has `ops.compile` take a function to be pure, so that it is recorded and not run eagerly.
+
+    A program that seeds its own `random.Random` is pure, though nothing can prove it.
+    """
+    return lambda function: monkeypatch.setitem(_known.PURE_FUNCTIONS, id(function), function)
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ _SKIPPED = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 _LOADS_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _LOADS_LITERAL = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _STORES_ITEM = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
+# An operator raises an IndexError for its data, which a replay does only after the function.
+_CATCH_DATA_ERRORS = {"IndexError", "LookupError", "Exception", "BaseException"}
 _FIELD_WITH_ATTRIBUTE = re.compile(r"\{[^{}:]*\.")  # As in "{0.scale}".format(self).
 
 
@@ -112,6 +114,18 @@ def _only_use(steps: list[_Step], callee: int) -> tuple[str, ...]:
     return (str(loads[1].value),) if is_literal else ()
 
 
+def _catches_data_errors(steps: list[_Step], index: int) -> bool:
+    """Whether this step ends the test of such an `except` clause, or starts a bare one."""
+    name = steps[index].name
+    if name in ("CHECK_EXC_MATCH", "CHECK_EG_MATCH"):
+        before = reversed(steps[:index])
+        classes = itertools.takewhile(lambda s: s.name.startswith(("LOAD_", "BUILD_")), before)
+        return any(step.value in _CATCH_DATA_ERRORS for step in classes)
+    if name == "PUSH_EXC_INFO":
+        return steps[index + 1].name == "POP_TOP"
+    return False
+
+
 def _paths(steps: list[_Step], closure: tuple[str, ...]) -> Iterator[Path]:
     tested_by: dict[int, str] = {}
     for index, step in enumerate(steps):
@@ -155,6 +169,8 @@ def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
             uses.reads_any_attribute = True
         elif name == "IMPORT_NAME" and steps[index - 2].name in _LOADS_LITERAL:
             uses.imports.append((value, steps[index - 2].value))
+        elif _catches_data_errors(steps, index):
+            uses.unsupported = "catches IndexError, which an operator may raise for its data"
         elif name == "LOAD_BUILD_CLASS":
             uses.unsupported = "defines a class"
         elif dis.opmap[name] in dis.hasname and name not in _LOADS_ATTRIBUTE:

@@ -14,7 +14,7 @@ from infini._core import Tensor
 from infini.ops._call import Call, run_plainly
 from infini.ops._known import Unrecordable
 from infini.ops._reach import reachable_state
-from infini.ops._recording import CHANGES_ARGUMENT, Recording, describe_change
+from infini.ops._recording import CHANGES_ARGUMENT, Recording
 
 # After this many misses in a row, only ever fewer calls try to record.
 PATIENCE = 8
@@ -126,7 +126,7 @@ class Cache:
                 self._hits -= 1
                 padded = None
         with self.lock:
-            recording = self.find(call)
+            recording = self.find(call) or (padded and self.find(padded))
             outcome = Outcome(recording) if recording else self.record(call, padded)
         if outcome.ran:
             return outcome.ran[0]
@@ -203,11 +203,11 @@ class Cache:
             guards = state.make_guards()
         except (Unrecordable, RuntimeError) as obstacle:  # Such as a sparse tensor's address.
             return Outcome(None, str(obstacle))
-        if run and guards.are_writable:
+        if run and (guards.are_writable or state.has_custom_operator):
             with _watching():
                 ran = (run(),)
             if guards.find_failure():
-                return Outcome(None, describe_change(guards.find_write()), ran)
+                return Outcome(None, guards.describe_change(), ran)
             if not call.is_unchanged():
                 return Outcome(None, CHANGES_ARGUMENT, ran)
 
@@ -223,7 +223,10 @@ class Cache:
                     return Outcome(self._keep(padded, recording), "", ran)
             self._batches[padded.key] = None
         try:
-            return Outcome(self._keep(call, record(call)), "", ran)
+            recording = record(call)
+            if not call.batched and not recording.takes(call):
+                raise Unrecordable("it reads into Python the memory of a tensor that it was given")
+            return Outcome(self._keep(call, recording), "", ran)
         except Unrecordable as obstacle:
             return Outcome(None, str(obstacle), ran)
         except Exception as error:

@@ -152,6 +152,12 @@ class Guards:
         """Names something that has changed, if the function could have changed it."""
         return next((place.label for place in self._places if place.has_changed()), None)
 
+    def describe_change(self) -> str:
+        """Of a run after which a guard fails."""
+        if label := self.find_write():
+            return _core.printable(f"it changes {label}")
+        return _core.printable(f"{self.find_failure()} changed while it ran")
+
     def undo(self) -> None:
         """Puts back what the function could have changed. All else is another thread's doing."""
         for place in self._places:

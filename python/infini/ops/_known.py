@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from infini import _core
+from infini import _core, _operators
 from infini.ops import _creation, _views
 
 
@@ -70,6 +70,9 @@ PURE_FUNCTIONS = NUMPY_FUNCTIONS | _by_id(
         *_from(_views, "broadcast_to reshape slice transpose"),
     ]
 )
+
+OPERATORS = _by_id(_from(_operators))
+TENSOR_MEMBERS = _by_id(vars(_core.Tensor).values())  # Users may add their own.
 
 # These take an attribute's name as a string, so the code need not spell it out.
 READS_ANY_ATTRIBUTE = _by_id(

@@ -66,6 +66,7 @@ class _Search:
         self._state = State()
         self._queue: collections.deque[tuple[str, Any]] = collections.deque()
         self._count = 0
+        self._state.add_tensor_class()
 
     def add(self, label: str, value: Any) -> None:
         self._count += 1
@@ -88,9 +89,11 @@ class _Search:
         if value is ABSENT or id(value) in state.objects or _known.is_immutable(value):
             return
         state.objects[id(value)] = value
-        if kind is _core.Tensor or kind is _TUPLE_FIELD or _known.is_operator(value):
+        if kind is _core.Tensor or kind is _TUPLE_FIELD:
             return
-        if id(value) in _known.PURE_FUNCTIONS:
+        if _known.is_operator(value):
+            state.has_custom_operator |= id(value) not in _known.OPERATORS
+        elif id(value) in _known.PURE_FUNCTIONS:
             state.note_pure_function(label, value)
         elif kind is types.FunctionType:
             self._visit_function(value)
@@ -98,8 +101,12 @@ class _Search:
             state.add_owner(value.__name__, value)
         elif issubclass(kind, type):
             self._visit_class(label, value, is_called=True)
+            if value is bytes:
+                state.numpy_function = label  # It too reads an array unseen.
         elif kind is types.MethodType and type(value.__self__) is _core.Tensor:
             self.add(label, value.__self__)
+            if type(value.__func__) is types.FunctionType:
+                self.add(label, value.__func__)
         elif kind in _FORWARDERS:
             state.calls_any_class |= kind is classmethod
             for name in _FORWARDERS[kind]:

@@ -82,16 +82,18 @@ class Reads:
             )
 
     def require_unread(self, replaced: Tensor) -> None:
-        if replaced.is_constant or not replaced.numel():
-            return
-        start, stop = _address_range(replaced)
-        for tensor in self._tensors():
-            other_start, other_stop = _address_range(tensor)
-            if tensor.device == replaced.device and start < other_stop and other_start < stop:
-                raise ValueError(
-                    f"{_describe(replaced)} was read into Python during the capture, so the graph"
-                    " would go on using its values after it is replaced; capture again"
-                )
+        if self.overlap(replaced):
+            raise ValueError(
+                f"{_describe(replaced)} was read into Python during the capture, so the graph"
+                " would go on using its values after it is replaced; capture again"
+            )
+
+    def overlap(self, tensor: Tensor) -> bool:
+        if tensor.is_constant or not tensor.numel():
+            return False
+        start, stop = _address_range(tensor)
+        ranges = (_address_range(read) for read in self._tensors() if read.device == tensor.device)
+        return any(start < read_stop and read_start < stop for read_start, read_stop in ranges)
 
     def _tensors(self) -> list[Tensor]:
         """Without the arrays that no operator could take."""

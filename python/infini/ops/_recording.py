@@ -146,7 +146,7 @@ class Recording:
             recording = capture.end()
             may_have_changed_state = not was_watched or observer.read_count > 0
             if change or guards.find_failure():
-                raise Unrecordable(describe_change(change))
+                raise Unrecordable(guards.describe_change())
         finally:
             if may_have_changed_state:
                 guards.undo()
@@ -167,7 +167,9 @@ class Recording:
         return self._guards.find_failure() or (self._reads and self._reads.find_change())
 
     def takes(self, call: Call) -> bool:
-        """The function can tell whether an argument is an object that it also has from elsewhere."""
+        """The function can tell if it also has an argument, or its memory, from elsewhere."""
+        if self._reads and any(map(self._reads.overlap, call.tensors)):
+            return False
         if not self._aliases:
             return self._objects.keys().isdisjoint(call.positions)
         return self._aliases == self._aliases_in(call)
@@ -270,7 +272,3 @@ class Recording:
             for each in _tree.children(value)
         ]
         return _tree.with_children(value, items)
-
-
-def describe_change(label: str | None) -> str:
-    return _core.printable(f"it changes {label}") if label else "its state changed while it ran"

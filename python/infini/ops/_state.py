@@ -4,6 +4,7 @@ import types
 from dataclasses import dataclass
 from typing import Any
 
+from infini._core import Tensor
 from infini.ops import _known
 from infini.ops._bytecode import CONSTRUCTORS, Uses
 from infini.ops._guards import ABSENT, Access, Guards, attributes_of, items_of, read_field
@@ -51,6 +52,7 @@ class State:
         self.numpy_function = ""  # One that it uses, if any.
         self.sees_types = False  # It has a way to tell an object's class unobserved.
         self.calls_any_class = False
+        self.has_custom_operator = False  # Its function is not searched, and may change anything.
         self._reads_any = self._stores_any = False  # Attribute, by a computed name.
         self._access = Access.READ
         self._forbidden = set(_INTERNALS)
@@ -137,6 +139,13 @@ class State:
             self.read_field(label, value, vars(type)["__mro__"])
         elif not kind.__dictoffset__:
             self.read_field(label, value, vars(object)["__class__"])
+
+    def add_tensor_class(self) -> None:
+        """Only the attributes that the user gave it need a visit."""
+        self.add_owner("Tensor", Tensor)
+        unnamed = self.owners[id(Tensor)].unnamed
+        for name in [name for name in unnamed if id(unnamed[name]) in _known.TENSOR_MEMBERS]:
+            del unnamed[name]
 
     def add_wrapper(self, label: str, wrapper: Any) -> None:
         """Only the attributes that the user gave it count. Its methods use its cache."""

@@ -170,3 +170,17 @@ def test_a_constant_is_an_immutable_copy(device):
         constant += 1
     assert constant.is_constant and not constant.clone().is_constant
     assert_array_equal(constant.numpy(), LEFT)
+
+
+@pytest.mark.parametrize("value", [True, 1, 2**53 + 1, np.int8(-3), 0.5])
+def test_full_takes_its_dtype_from_its_value(device, value):
+    expected = {bool: ops.bool, float: ops.float32}.get(type(value), ops.int64)
+    full = ops.full(2, value, device=device)
+    assert (full.dtype, full.tolist()) == (expected, [value] * 2)
+
+
+@pytest.mark.parametrize("make", [ops.zeros, ops.empty])
+def test_a_shape_in_several_arguments_is_refused(make):
+    for sizes in [(2, 3), (2, 3, 4)]:
+        with pytest.raises(TypeError, match="a shape is one argument"):
+            make(*sizes)

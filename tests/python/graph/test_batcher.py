@@ -88,15 +88,9 @@ def test_a_function_groups_each_kind_of_request_apart(device, wrap):
 
 
 def test_recordings_are_bounded_and_outlive_their_eviction():
-    widths = []
-
-    def noting(x):
-        widths.append(x.shape[1])
-        return x + x
-
-    with Batcher(noting, max_recordings=2) as batcher:
+    with Batcher(double, max_recordings=2) as batcher:
         futures = [(n, batcher.submit(random(1, n))) for n in (1, 2, 1, 3, 1, 2)]
-    assert widths == [1, 2, 3, 2]
+    assert batcher._router.cache.info()[:4] == (2, 4, 2, 2)
     for n, future in futures:
         assert_array_equal(read(future), 2 * random(1, n))
 

@@ -27,18 +27,14 @@ def counts(compiled):
     return info.hits, info.misses, info.evictions
 
 
-def test_the_function_runs_once_and_its_work_once_a_call(x):
-    runs = 0
-
+def test_the_function_is_recorded_once_and_its_work_done_once_a_call(x):
     @ops.compile
     def advance(counter):
         """Adds one."""
-        nonlocal runs
-        runs += 1
         counter += 1
 
     assert [advance(x) for _ in range(3)] == [None] * 3
-    assert (x.tolist(), runs, counts(advance)) == ([4, 5], 1, (2, 1, 0))
+    assert (x.tolist(), counts(advance)) == ([4, 5], (2, 1, 0))
     assert (advance.__name__, advance.__doc__) == ("advance", "Adds one.")
 
 
@@ -153,7 +149,11 @@ def test_a_new_number_at_each_call_keeps_the_cache_level(x):
     scale = ops.compile(max_size=8)(lambda x, factor: x * factor)
     for factor in range(10_000):
         assert scale(x, factor)[0].item() == factor
-    assert (counts(scale), scale.cache_info().size) == ((0, 10_000, 10_000 - 8), 8)
+    info = scale.cache_info()
+    assert (info.size, info.misses, info.evictions, info.eager) == (8, 16, 8, 10_000 - 16)
+    assert info.reason == "its arguments differ from call to call"
+    assert [scale(x, -1)[0].item() for _ in range(3)] == [-1] * 3
+    assert scale.cache_info().hits == 1
 
 
 def test_the_least_recently_used_recording_is_dropped(x):
@@ -201,10 +201,9 @@ def test_a_failed_recording_is_not_kept(x):
         return x[0].item() if read else None
 
     for _ in range(2):
-        with pytest.raises(ValueError, match="temporary"):
-            step(x, True)
+        assert step(x, True) == x[0].item()
     step(x, False)
-    assert (x.tolist(), step.cache_info().size) == ([2, 3], 1)
+    assert (x.tolist(), step.cache_info().size) == ([4, 5], 1)
 
 
 @pytest.mark.usefixtures("instruction_set")  # Restores the setting.

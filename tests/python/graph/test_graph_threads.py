@@ -57,14 +57,19 @@ def test_threads_share_one_recording_of_a_function(pool, device):
     assert triple.cache_info()[:2] == (59, 1)
 
 
-def test_a_hit_does_not_wait_for_another_threads_recording(pool, device):
+def test_a_hit_does_not_wait_for_another_threads_recording(pool, device, trust):
     recording, finish = threading.Event(), threading.Event()
+
+    def wait():
+        recording.set()
+        assert finish.wait(HANG)
+
+    trust(wait)
 
     @ops.compile
     def double(x, waits):
         if waits:
-            recording.set()
-            assert finish.wait(HANG)
+            wait()
         return x * 2
 
     x = ops.full(1, 1.0, device=device)
@@ -74,3 +79,4 @@ def test_a_hit_does_not_wait_for_another_threads_recording(pool, device):
     assert double(x, False).item() == 2
     finish.set()
     assert slow.result(HANG).item() == 2
+    assert double.cache_info()[:2] == (1, 2)

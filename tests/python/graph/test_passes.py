@@ -23,6 +23,7 @@ def plan(function, **options):
     ours, theirs = ([random(4, WIDTH, seed=seed) for seed in (1, 2)] for _ in range(2))
     compiled = ops.compile(function, **options)
     results = [np.asarray(compiled(*ours)), np.asarray(function(*theirs))]
+    assert not compiled.cache_info().eager, compiled.cache_info().reason
     for got, expected in [results, *zip(ours, theirs, strict=True)]:
         assert np.asarray(got).tobytes() == np.asarray(expected).tobytes()
     return [step.name for step in compiled.profile(*ours).steps], compiled.explain(*ours)

@@ -24,7 +24,8 @@ def outcome(function, *arguments):
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_passes_keep_eagers_bits_even_when_a_call_fails(set_threads, first_seed):
+def test_passes_keep_eagers_bits_even_when_a_call_fails(set_threads, trust, first_seed):
+    trust(run_program)
     for seed in range(first_seed, first_seed + GROUP):
         rng = random.Random(-seed)
         rows, width = rng.choice(SHAPES)
@@ -41,9 +42,12 @@ def test_passes_keep_eagers_bits_even_when_a_call_fails(set_threads, first_seed)
             set_threads(rng.choice([1, 2, 5]))
             replayed = outcome(replay, seed, ours, [ours.window(*each) for each in windows])
             assert_same([*replayed, *ours.written()], [*eager, *theirs.written()], "cpu", seed)
+        assert not replay.cache_info().eager, replay.cache_info().reason
 
 
-def test_the_programs_reach_every_pass():
+def test_the_programs_reach_every_pass(trust):
+    trust(run_program)
+
     def changes_a_plan(name):
         for seed in range(200):
             world = World(seed, 3, 6, "cpu")

@@ -43,7 +43,14 @@ def by_rebinding(seed, memory):
 
 
 def by_compiling(seed, memory):
-    return ops.compile(lambda arguments: run_program(seed, memory, arguments))
+    compiled = ops.compile(lambda arguments: run_program(seed, memory, arguments))
+
+    def replay(arguments):
+        results = compiled(arguments)
+        assert not compiled.cache_info().eager, compiled.cache_info().reason
+        return results
+
+    return replay
 
 
 def by_nesting(seed, memory):
@@ -60,7 +67,8 @@ def by_nesting(seed, memory):
 
 @pytest.mark.parametrize("record", [by_rebinding, by_compiling, by_nesting])
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_replay_equals_eager(device, set_threads, record, first_seed):
+def test_replay_equals_eager(device, set_threads, trust, record, first_seed):
+    trust(run_program)
     on_cpu = device == "cpu"
     for seed in range(first_seed, first_seed + (GROUP if on_cpu else 2)):
         rng = random.Random(-seed)

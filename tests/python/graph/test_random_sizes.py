@@ -29,7 +29,15 @@ def by_loading(seed):
 
 
 def by_compiling(seed):
-    return ops.compile(lambda inputs: run_program(seed, inputs))
+    compiled = ops.compile(lambda inputs: run_program(seed, inputs))
+
+    def replay(inputs):
+        eager = compiled.cache_info().eager
+        results = compiled(inputs)
+        assert compiled.cache_info().eager == eager, compiled.cache_info().reason
+        return results
+
+    return replay
 
 
 def bits(tensor):
@@ -77,6 +85,7 @@ def test_a_graph_with_named_extents_equals_eager(first_seed, record):
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_a_compiled_function_equals_eager_as_its_batch_changes(first_seed):
+def test_a_compiled_function_equals_eager_as_its_batch_changes(trust, first_seed):
+    trust(run_program)
     for seed in range(first_seed, first_seed + GROUP):
         assert_equals_eager(by_compiling, seed, [(rows, 3) for rows in (3, 5, 1, 0, 25)])
