@@ -15,14 +15,20 @@
 namespace infini::ops::python {
 namespace {
 
-// Identical, or numbers or strings that only `is` could tell apart. Null stands
-// for an absent value.
+// Identical, or numbers, strings or tuples that only `is` could tell apart.
+// Null stands for an absent value.
 bool IsSame(PyObject* a, PyObject* b) {
   if (a == b) return true;
   if (a == nullptr || b == nullptr || Py_TYPE(a) != Py_TYPE(b)) return false;
   if (PyFloat_CheckExact(a)) {
     return std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(a)) ==
            std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(b));
+  }
+  if (PyTuple_CheckExact(a)) {
+    PyObject** first = PySequence_Fast_ITEMS(a);
+    return PyTuple_GET_SIZE(a) == PyTuple_GET_SIZE(b) &&
+           std::equal(first, first + PyTuple_GET_SIZE(a),
+                      PySequence_Fast_ITEMS(b), IsSame);
   }
   return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) &&
          PyObject_RichCompareBool(a, b, Py_EQ) == 1;

@@ -136,7 +136,7 @@ class _Search:
         state, kind = self._state, type(value)
         described = f"{label} (a {kind.__name__})"
         if hasattr(kind, "data_ptr") or hasattr(kind, "__dlpack__"):
-            raise Unrecordable(f"it uses {described}, and reads of that kind of tensor go unseen")
+            raise Unrecordable(f"reads of {described} cannot be seen; wrap it with ops.from_dlpack")
         self._visit_class(described, kind, is_called=False)
         items: Iterable[Any] = ()
         if container_base(value):

@@ -34,6 +34,11 @@ class Owner:
     def is_class(self) -> bool:
         return issubclass(type(self.value), type)
 
+    @property
+    def is_namespace(self) -> bool:
+        """Its `==` and `repr` read all its attributes, with no code to name them."""
+        return issubclass(type(self.value), types.SimpleNamespace)
+
 
 class State:
     """Filled in by `reachable_state`."""
@@ -99,7 +104,9 @@ class State:
         return not may_make_more and all(name in each.snapshot for each in instances)
 
     def _can_use(self, owner: Owner, name: Any) -> bool:
-        if name in self.names or (self._reads_any and not str(name).startswith("__")):
+        if name in self.names or owner.is_namespace:
+            return True
+        if self._reads_any and not str(name).startswith("__"):
             return True
         if not owner.is_class:
             return name == "__getattr__" and type(owner.value) is types.ModuleType
@@ -173,7 +180,7 @@ class State:
         stored = None if self._stores_any else self.stored & self.names
         for each in self.owners.values():
             if type(each.value).__dictoffset__:
-                watched = class_names if each.is_class else names
+                watched = class_names if each.is_class else None if each.is_namespace else names
                 guards.add_attributes(each.label, each.value, each.snapshot, watched, stored)
         for array in self.arrays:
             guards.add_array(array)

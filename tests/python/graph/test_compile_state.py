@@ -196,6 +196,28 @@ def test_a_method_that_the_user_gave_to_tensors_is_followed(x, monkeypatch):
     assert replayed(scale, x) == [3, 6]
 
 
+def test_attributes_that_only_a_comparison_reads_are_followed(x):
+    config, default = types.SimpleNamespace(size=1), types.SimpleNamespace(size=1)
+    scale = ops.compile(lambda x: x * (1 if config == default else 2))
+    assert replayed(scale, x) == [1, 2]
+    config.size = 2
+    assert replayed(scale, x) == [2, 4]
+
+
+def test_storing_the_same_value_again_changes_nothing(x):
+    last = types.SimpleNamespace()
+
+    @ops.compile
+    def double(x):
+        last.shape = x.shape
+        return x * 2
+
+    for argument in (x, x[:1], x, x[None]):
+        double(argument)
+        assert replayed(double, argument) == (argument * 2).tolist()
+        assert last.shape == argument.shape
+
+
 class Activation(enum.Enum):
     RELU = "relu"
     NONE = "none"
@@ -288,3 +310,18 @@ def test_the_size_of_a_batch_is_an_int(describe):
     for rows in (1, 2, 3, 2, 40):
         assert compiled(ops.zeros((rows, 4)))[1] == describe(rows)
     assert compiled.cache_info()[:2] == (1, 4)
+
+
+def test_a_size_that_cannot_be_padded_is_recorded_as_it_is():
+    @ops.custom_op(lambda x: (x.shape, x.dtype), pure=True, by_rows="x", replace=True)
+    def halve_odd_rows(x):
+        if x.shape[0] % 2 == 0:
+            raise ValueError("the rows are even")
+        return x / 2
+
+    compiled = ops.compile(lambda x: halve_odd_rows(x))
+    for rows in (3, 5, 7, 5, 7, 5):
+        assert compiled(ops.full((rows, 1), 4.0)).tolist() == [[2]] * rows
+    assert compiled.cache_info()[:2] == (2, 4)
+    with pytest.raises(ValueError, match="even"):
+        compiled(ops.zeros((2, 1)))

@@ -1,8 +1,10 @@
 """Captures, replays and compiled functions among several Python threads."""
 
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from infini import ops
@@ -80,3 +82,23 @@ def test_a_hit_does_not_wait_for_another_threads_recording(pool, device, trust):
     finish.set()
     assert slow.result(HANG).item() == 2
     assert double.cache_info()[:2] == (1, 2)
+
+
+def test_another_thread_can_use_an_array_that_a_recording_uses(pool, trust):
+    array = np.float32([3, 4])
+
+    def use_array():
+        array[0] += 3
+        copy = pickle.loads(pickle.dumps(array))
+        return [np.concatenate([array, copy]), array * 2, array.astype(int), array[::-1].copy()]
+
+    seen = []
+
+    def pause():
+        seen.extend(pool.submit(use_array).result(HANG))
+
+    trust(pause)
+    add = ops.compile(lambda x: (pause(), x + array)[1])
+    assert (add(ops.zeros(2)).tolist(), add.cache_info().misses) == ([6, 4], 1)
+    assert [each.tolist() for each in seen] == [[6, 4, 6, 4], [12, 8], [6, 4], [4, 6]]
+    assert {type(each) for each in seen} == {np.ndarray}
