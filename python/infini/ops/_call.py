@@ -127,8 +127,10 @@ def _fields_of(value: Any) -> list[Any] | None:
 # These ask only the class: the user's `__getattr__` may answer to any name, and have effects.
 @functools.lru_cache(maxsize=256)
 def _is_foreign_class(kind: type) -> bool:
-    """Of another library's tensors."""
-    return kind is not Tensor and (hasattr(kind, "__dlpack__") or hasattr(kind, "data_ptr"))
+    """Of another library's tensors. From NumPy 2.5 on, its scalars have `__dlpack__` too."""
+    if issubclass(kind, Tensor | np.generic):
+        return False
+    return hasattr(kind, "__dlpack__") or hasattr(kind, "data_ptr")
 
 
 @functools.lru_cache(maxsize=256)

@@ -83,7 +83,9 @@ class _Definition:
         self.inputs = [declared[name] for name in declared if name not in results]
         self._returns_results = len(self.inputs) == len(declared) and bool(results)
         if not self._returns_results and tuple(declared)[len(self.inputs) :] != results:
-            raise TypeError(f"{self._name} must return its results {results}, or take them all last")
+            raise TypeError(
+                f"{self._name} must return its results {results}, or take them all last"
+            )
 
     def state_results(self, values: list[Any]) -> list[Layout] | str:
         """Gives text to refuse the call."""

@@ -177,10 +177,7 @@ class Guards:
     ) -> None:
         self._native.add_field(label, owner, descriptor, value)
         if writable:
-            write = functools.partial(_write_field, owner, descriptor)
-            self._places.append(
-                _Place(label, (value,), lambda: (read_field(owner, descriptor),), write)
-            )
+            self._add_field(label, owner, descriptor, value)
 
     def add_attributes(
         self,
@@ -194,6 +191,8 @@ class Guards:
         named = snapshot if names is None else {n: snapshot[n] for n in snapshot.keys() & names}
         changed = _ChangedAttribute(label, owner, named)
         self._native.add_attributes(changed, owner, type(owner), names, named)
+        if writable is None or "__class__" in writable:
+            self._add_field(f"{label}.__class__", owner, vars(object)["__class__"], type(owner))
         if writable is None:
             write = functools.partial(_write_attributes, owner)
             self._places.append(
@@ -226,6 +225,12 @@ class Guards:
 
     def add_torch_tensor(self, tensor: Any) -> None:
         self._torch_layouts.append((tensor, _torch_layout(tensor)))
+
+    def _add_field(self, label: str, owner: Any, descriptor: Any, value: Any) -> None:
+        write = functools.partial(_write_field, owner, descriptor)
+        self._places.append(
+            _Place(label, (value,), lambda: (read_field(owner, descriptor),), write)
+        )
 
     def _add_attribute(self, label: str, owner: Any, name: str, value: Any) -> None:
         write = functools.partial(_write_attribute, owner, name)

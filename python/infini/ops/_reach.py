@@ -113,7 +113,9 @@ class _Search:
                 self.add(label, getattr(value, name))
         elif kind in _BOUND_NATIVES or kind in _UNBOUND_NATIVES:
             self._visit_native_method(label, value)
-        elif kind in (np.ndarray, WatchedArray) and not (value.dtype.hasobject or value.dtype.names):
+        elif kind in (np.ndarray, WatchedArray) and not (
+            value.dtype.hasobject or value.dtype.names
+        ):
             state.arrays.append(value)
         elif _known.is_torch_tensor(value):
             state.torch_tensors.append(value)

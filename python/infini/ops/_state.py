@@ -99,7 +99,9 @@ class State:
         ]
 
     def all_instances_have(self, kind: Owner, name: str) -> bool:
-        instances = [each for each in self.owners.values() if kind.value in type(each.value).__mro__]
+        instances = [
+            each for each in self.owners.values() if kind.value in type(each.value).__mro__
+        ]
         may_make_more = kind.is_called or self.calls_any_class
         return not may_make_more and all(name in each.snapshot for each in instances)
 

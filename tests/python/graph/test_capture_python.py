@@ -87,7 +87,11 @@ def test_runs_requests_and_saves_check_the_reads_too(tmp_path):
     assert graph.run(rows)["y"].tolist() == [2, 4]
     with ops.Batcher(graph) as batcher:
         scale += 1
-        for use, argument in [(graph.run, rows), (batcher.submit, rows), (graph.save, tmp_path / "g")]:
+        for use, argument in [
+            (graph.run, rows),
+            (batcher.submit, rows),
+            (graph.save, tmp_path / "g"),
+        ]:
             with pytest.raises(ValueError, match=STALE):
                 use(argument)
 

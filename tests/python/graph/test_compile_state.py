@@ -277,7 +277,7 @@ def test_an_array_that_is_reshaped_in_place_is_followed():
     array = np.float32([1, 2])
     copy = ops.compile(lambda: ops.mul(array, 1))
     assert replayed(copy) == [1, 2]
-    array.shape = (2, 1)
+    array.resize((2, 1), refcheck=False)
     assert replayed(copy) == [[1], [2]]
 
 

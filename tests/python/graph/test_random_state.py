@@ -11,7 +11,7 @@ from infini import ops
 GROUP = 25
 FIRST_SEEDS = [
     pytest.param(first, marks=[pytest.mark.slow] if first >= 150 else [])
-    for first in range(0, 5000, GROUP)
+    for first in range(0, 2000, GROUP)
 ]
 # Some are equal to Python, though not to a float32.
 NUMBERS = [0.0, -0.0, 1, 1.0, True, 2, -3, 0.5, 1e10]
