@@ -87,7 +87,7 @@ class _FunctionRouter:
     def __init__(self, function: Callable[..., Any], max_size: int) -> None:
         options = _core.GraphOptions()
         if isinstance(function, Compiled):
-            function, options = function._function, function._cache.options
+            options, function = function._cache.options, function._function
         self.cache = Cache(function, max_size, options)
         self.eager, self.reason = 0, ""
         # An endpoint goes when its recording is dropped.

@@ -126,7 +126,7 @@ class Cache:
                 self._hits -= 1
                 padded = None
         with self.lock:
-            recording = self.find(call) or (padded and self.find(padded))
+            recording = self.find(call) or (self.find(padded) if padded else None)
             outcome = Outcome(recording) if recording else self.record(call, padded)
         if outcome.ran:
             return outcome.ran[0]

@@ -51,7 +51,7 @@ class Call:
         return now.key == self.key and now.positions == self.positions
 
     def _describe(self, value: Any) -> Hashable:
-        kind = type(value)
+        kind: type = type(value)
         if kind is not Tensor:
             if _is_opaque_class(kind):
                 self.objects.append(value)
@@ -91,7 +91,7 @@ class Call:
 
     def _describe_object(self, value: Any) -> Hashable:
         """Unlike `==`, tells 1 from 1.0 and 0.0 from -0.0, and finds NaN again."""
-        kind = type(value)
+        kind: type = type(value)
         if kind is int or kind is str or kind is bool or value is None:
             return kind, value
         if kind is float:
@@ -150,9 +150,8 @@ def run_plainly(
     """As in a recording, the function gets other libraries' tensors as ours; or `copies` of all."""
 
     def is_replaced(leaf: Any) -> bool:
-        if type(leaf) is Tensor:
-            return copies and not leaf.is_constant
-        return _is_foreign_class(type(leaf))
+        kind: type = type(leaf)
+        return (copies and not leaf.is_constant) if kind is Tensor else _is_foreign_class(kind)
 
     def convert(node: Any) -> Any:
         if is_replaced(node):
@@ -170,7 +169,7 @@ def run_plainly(
             if old is not new and isinstance(old, list | dict):
                 _write_back(old, new, originals)
     is_copy = isinstance(result, list | dict) and id(result) in originals
-    return originals[id(result)] if is_copy else result  # type: ignore[no-any-return]
+    return originals[id(result)] if is_copy else result
 
 
 def _write_back(original: Any, copy: Any, originals: dict[int, Any]) -> None:

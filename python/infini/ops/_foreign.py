@@ -168,7 +168,7 @@ def watching_torch(tensors: Sequence[Any], observer: Observer) -> Any:
             result = function(*args, **kwargs or {})
             if result.untyped_storage().data_ptr() == args[0].untyped_storage().data_ptr():
                 return result
-        observer.refuse(f"torch works on a tensor in it ({name}), which no replay repeats")
+        return observer.refuse(f"torch works on a tensor in it ({name}), which no replay repeats")
 
     return type("Watch", (torch.overrides.TorchFunctionMode,), {"__torch_function__": use})()
 

@@ -1,4 +1,4 @@
-"""The places where Python can keep a value. Each maker gives a function to get it and one to put."""
+"""Where Python can keep a value. Each maker gives one function to get it and one to put it."""
 
 import collections
 import dataclasses
