@@ -8,7 +8,7 @@
 namespace infini::ops::python {
 namespace {
 
-void Define(const py::object& type, const char* name, auto method) {
+void Define(const py::object& type, const char* name, const auto& method) {
   type.attr(name) =
       py::cpp_function(method, py::name(name), py::is_method(type));
 }

@@ -1,7 +1,9 @@
 #include <pybind11/stl.h>
 
+#include <cstddef>
 #include <exception>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +21,20 @@ namespace infini::ops::python {
 namespace {
 
 PyObject* not_supported_error = nullptr;
+
+// It may quote a path, which need not be UTF-8.
+void SetError(PyObject* type, const std::string& message) {
+  py::set_error(type,
+                py::bytes(message).attr("decode")("utf-8", "backslashreplace"));
+}
+
+// The binding's own messages may show a signature on a second line.
+std::string PrintableLines(std::string_view text) {
+  const std::size_t end = text.find('\n');
+  if (end == std::string_view::npos) return Printable(text);
+  return Printable(text.substr(0, end)) + '\n' +
+         Printable(text.substr(end + 1));
+}
 
 void BindErrors(py::module_& module) {
   const py::tuple bases = py::make_tuple(py::handle(PyExc_ValueError),
@@ -41,10 +57,11 @@ void BindErrors(py::module_& module) {
       if (error.code() == Error::Code::kNotSupported)
         type = not_supported_error;
       if (error.code() == Error::Code::kOutOfRange) type = PyExc_IndexError;
-      // It may quote a path, which need not be UTF-8.
-      py::set_error(
-          type,
-          py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+      SetError(type, error.what());
+    } catch (const py::type_error& error) {
+      SetError(PyExc_TypeError, PrintableLines(error.what()));
+    } catch (const py::value_error& error) {
+      SetError(PyExc_ValueError, PrintableLines(error.what()));
     }
   });
 }

@@ -165,7 +165,8 @@ class Batcher:
         if isinstance(target, Graph):
             self._router = _GraphRouter(target, lengths or {})
         elif not callable(target):
-            raise TypeError(f"a batcher takes a graph or a function, not {type(target).__name__}")
+            kind = _core.printable(type(target).__name__)
+            raise TypeError(f"a batcher takes a graph or a function, not {kind}")
         elif lengths:
             raise ValueError("lengths needs a graph: a function is padded only along axis 0")
         else:

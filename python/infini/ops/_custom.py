@@ -75,7 +75,7 @@ class _Definition:
         shape_rule: Callable[..., Any] | None,
         results: tuple[str, ...],
     ) -> None:
-        self._name = _core.printable(name)
+        self._name = name
         self._function = function
         self._shape_rule = shape_rule
         self._results = results
@@ -83,9 +83,7 @@ class _Definition:
         self.inputs = [declared[name] for name in declared if name not in results]
         self._returns_results = len(self.inputs) == len(declared) and bool(results)
         if not self._returns_results and tuple(declared)[len(self.inputs) :] != results:
-            raise TypeError(
-                f"{self._name} must return its results {results}, or take them all last"
-            )
+            raise TypeError(f"{name} must return its results {results}, or take them all last")
 
     def state_results(self, values: list[Any]) -> list[Layout] | str:
         """Gives text to refuse the call."""
@@ -121,8 +119,7 @@ class _Definition:
 
     def _copy_results(self, returned: list[Any], targets: list[Tensor]) -> None:
         sources = []
-        names = map(_core.printable, self._results)
-        for name, value, target in zip(names, returned, targets, strict=True):
+        for name, value, target in zip(self._results, returned, targets, strict=True):
             value = np.asarray(value) if isinstance(value, np.generic) else value
             if not _core.is_tensor(value):
                 raise TypeError(
@@ -180,11 +177,11 @@ def custom_op(
         raise TypeError(f"the shape rule is a {type(shape_rule).__name__}, not a function")
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        title = function.__name__ if name is None else name
+        title = _core.printable(function.__name__ if name is None else name)
         definition = _Definition(title, function, shape_rule, made)
         inputs = definition.inputs
         if unknown := {*updated, *row_wise} - {parameter.name for parameter in inputs}:
-            raise ValueError(_core.printable(f"{title} has no input named {min(unknown)}"))
+            raise ValueError(f"{title} has no input named {_core.printable(min(unknown))}")
         parameters = []
         for parameter in inputs:
             kind, optional = _kind_of(parameter)

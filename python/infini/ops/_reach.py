@@ -258,4 +258,6 @@ class _Search:
             cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
             return state.read_field(name, cell, CELL_CONTENTS)
         value = state.read_variable(function.__globals__, name)
-        return state.read_variable(function.__builtins__, name) if value is ABSENT else value
+        if value is not ABSENT:
+            return value
+        return state.read_variable(function.__builtins__, name)  # type: ignore[attr-defined]
