@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <exception>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -58,6 +59,8 @@ void BindErrors(py::module_& module) {
         type = not_supported_error;
       if (error.code() == Error::Code::kOutOfRange) type = PyExc_IndexError;
       SetError(type, error.what());
+    } catch (const std::invalid_argument& error) {
+      SetError(PyExc_ValueError, Printable(error.what()));
     } catch (const py::type_error& error) {
       SetError(PyExc_TypeError, PrintableLines(error.what()));
     } catch (const py::value_error& error) {
