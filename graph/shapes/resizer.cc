@@ -271,7 +271,11 @@ Node Resizer::ResizeOrBlameAssumption(const Node& recorded) {
     for (const Assumption& assumption : shaping_.assumptions) {
       const BufferId id = assumption.view.buffer;
       const bool is_known = wholes_.contains(id) || allocations_.contains(id);
-      if (is_known && WholeOf(id) != nullptr) CheckAssumption(assumption);
+      const bool is_computed =
+          recording_.program.buffers[id].kind != Buffer::Kind::kConstant &&
+          !recording_.program.buffers[id].is_callers();
+      if (!is_computed || (is_known && WholeOf(id) != nullptr))
+        CheckAssumption(assumption);
     }
     throw;
   }

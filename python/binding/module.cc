@@ -1,6 +1,10 @@
 #include <pybind11/stl.h>
 
+#include <cstddef>
 #include <exception>
+#include <stdexcept>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +23,20 @@ namespace {
 
 PyObject* not_supported_error = nullptr;
 
+// It may quote a path, which need not be UTF-8.
+void SetError(PyObject* type, const std::string& message) {
+  py::set_error(type,
+                py::bytes(message).attr("decode")("utf-8", "backslashreplace"));
+}
+
+// The binding's own messages may show a signature on a second line.
+std::string PrintableLines(std::string_view text) {
+  const std::size_t end = text.find('\n');
+  if (end == std::string_view::npos) return Printable(text);
+  return Printable(text.substr(0, end)) + '\n' +
+         Printable(text.substr(end + 1));
+}
+
 void BindErrors(py::module_& module) {
   const py::tuple bases = py::make_tuple(py::handle(PyExc_ValueError),
                                          py::handle(PyExc_NotImplementedError));
@@ -27,6 +45,11 @@ void BindErrors(py::module_& module) {
       "A sound request that is not implemented, or not in this build.",
       bases.ptr(), nullptr);
   module.attr("NotSupportedError") = py::handle(not_supported_error);
+  module.def("printable", [](const py::str& text) {
+    // A path that is not UTF-8 has lone surrogates.
+    return Printable(
+        text.attr("encode")("utf-8", "backslashreplace").cast<std::string>());
+  });
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));
@@ -35,10 +58,13 @@ void BindErrors(py::module_& module) {
       if (error.code() == Error::Code::kNotSupported)
         type = not_supported_error;
       if (error.code() == Error::Code::kOutOfRange) type = PyExc_IndexError;
-      // It may quote a path, which need not be UTF-8.
-      py::set_error(
-          type,
-          py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+      SetError(type, error.what());
+    } catch (const std::invalid_argument& error) {
+      SetError(PyExc_ValueError, Printable(error.what()));
+    } catch (const py::type_error& error) {
+      SetError(PyExc_TypeError, PrintableLines(error.what()));
+    } catch (const py::value_error& error) {
+      SetError(PyExc_ValueError, PrintableLines(error.what()));
     }
   });
 }
@@ -132,6 +158,8 @@ PYBIND11_MODULE(_core, module) {
   BindOperators(module);
   BindCustom(module);
   BindExtent(module);
+  BindExtentUses(module);
+  BindGuards(module);
   BindGraph(module);
   BindRunner(module);
   BindFile(module);

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Never, Self
 
 from infini import _core
 from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
 from infini.ops._ports import Port, RunInfo, match_inputs
 from infini.ops._profile import Profile
+from infini.ops._reads import Reads
 from infini.ops._types import DeviceLike, DTypeLike, PathLike, ShapeLike, TensorLike
 
 Buckets = Mapping[str, Iterable[int]]
@@ -42,6 +43,7 @@ class Graph:
         self._entered = self._has_names = self._has_kept = False
         self._examples: dict[str, int] = {}
         self._capture: _core.Capture | None = None
+        self._reads: Reads | None = None
         self._made: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
         self._written: list[str] = []
@@ -52,8 +54,9 @@ class Graph:
     def __enter__(self) -> Self:
         if self._entered:
             raise ValueError("a graph is recorded once; call ops.capture() again")
-        self._capture = _core.Capture()
-        self._entered = True
+        reads = Reads()
+        self._capture = _core.Capture(reads.observe)
+        self._reads, self._entered = reads, True
         return self
 
     def __exit__(
@@ -63,12 +66,16 @@ class Graph:
         traceback: TracebackType | None,
     ) -> None:
         capture, self._capture = self._open(), None
+        reads, self._reads = self._reads, None
         capture.leave()
         if error is None:
+            self._reads = reads and reads.settle(capture)
             self._instantiate(capture.end())
         elif self._examples:
             sizes = ", ".join(f"{name} = {size}" for name, size in self._examples.items())
-            error.add_note(f"The graph was being checked with {sizes}; see graph.extent.")
+            error.add_note(
+                f"The graph was being checked with {_core.printable(sizes)}; see graph.extent."
+            )
 
     # Inside the block
 
@@ -126,16 +133,24 @@ class Graph:
 
     # Without names
 
-    def replay(self, stream: int | None = None) -> None:
-        """Runs the recorded calls. Inside another capture, records them there."""
-        self._exec().launch(stream)
+    def replay(self, *refused: Never, stream: int | None = None) -> None:
+        """Runs the recorded calls once. Inside another capture, records them there."""
+        if refused:
+            raise TypeError("replay runs once and takes no count; give a stream as stream=")
+        made = self._exec()
+        if self._reads:
+            self._reads.require_unchanged()
+        made.launch(stream)
 
     def rebind(self, recorded: TensorLike, replacement: TensorLike) -> None:
         """Has later replays use `replacement`, of the same layout, where the block used `recorded`.
 
         Recorded tensors that overlap move together.
         """
-        self._exec().rebind(recorded, replacement)
+        made = self._exec()
+        if self._reads:
+            self._reads.require_unread(_core.as_tensor(recorded))
+        made.rebind(recorded, replacement)
 
     # With names
 
@@ -144,6 +159,8 @@ class Graph:
     ) -> dict[str, Tensor]:
         """Runs on these inputs, at their sizes. Returns new tensors, by the outputs' names."""
         runner = self._runner()
+        if self._reads:
+            self._reads.require_unchanged()
         results = runner.call(
             match_inputs(self.inputs, self._written, by_position, by_name), stream
         )
@@ -168,6 +185,8 @@ class Graph:
 
     def bind_state(self, name: str, tensor: TensorLike) -> None:
         """Has later runs use `tensor`, of the same layout, for this state."""
+        if self._reads:
+            self._reads.require_unread(self.get_state(name))
         self._runner().bind_state(name, tensor)
 
     def reset_state(self, stream: int | None = None) -> None:
@@ -181,9 +200,9 @@ class Graph:
     def save(self, path: PathLike, *, state: bool = False, stream: int | None = None) -> None:
         """Writes the graph, its buckets and its constants to one file, for `ops.load` or for C.
 
-        The file is replaced whole or not at all. States are saved with their contents only if
-        `state` is true. Any other tensor from outside the block is saved as it is now if the graph
-        only reads it, and refused if the graph writes it.
+        The file is replaced whole or not at all. A state that the graph writes is saved with its
+        contents only if `state` is true. A tensor that the graph only reads is saved as it is now.
+        One from outside the block that it writes must be a state.
         """
         _core.save_graphs([("main", self._saveable())], os.fsencode(path), bool(state), stream)
 
@@ -199,9 +218,10 @@ class Graph:
 
     def profile(self, /, runs: int = 1, stream: int | None = None, **inputs: Any) -> Profile:
         """Replays or runs `runs` times, with all effects, and times each step."""
-        return Profile(
-            self._ready(), match_inputs(self.inputs, self._written, (), inputs), runs, stream
-        )
+        made = self._ready()
+        if self._reads:
+            self._reads.require_unchanged()
+        return Profile(made, match_inputs(self.inputs, self._written, (), inputs), runs, stream)
 
     @property
     def operators(self) -> tuple[str, ...]:
@@ -239,6 +259,8 @@ class Graph:
             raise ValueError(
                 "only a graph with named tensors can be saved: see graph.input and graph.output"
             )
+        if self._reads:
+            self._reads.require_unchanged()
         return self._runner()
 
     def _open(self) -> _core.Capture:
@@ -275,7 +297,7 @@ class Graph:
 def _checked(sizes: dict[str, int]) -> dict[str, int]:
     for name, size in sizes.items():
         if not 0 <= size < 2**63:
-            raise ValueError(f"{name} is {size}, which is no size")
+            raise ValueError(f"{_core.printable(name)} is {size}, which is no size")
     return sizes
 
 
@@ -286,10 +308,11 @@ def capture(
     buckets: Buckets | None = None,
     max_execs: int = 64,
 ) -> Graph:
-    """Records this thread's operator calls in a `with` block, in place of running them.
+    """Records this thread's or task's operator calls in a `with` block, and runs none.
 
     Tensors that the block allocates are temporaries, unless given to `graph.output`. Work by other
     libraries is not recorded, and Python numbers are fixed: keep what changes in tensors.
+    Contents that the block read into Python must stay as they were, or a replay raises.
 
     Args:
         optimize: When off, calls run strictly one by one and temporaries share no memory. The

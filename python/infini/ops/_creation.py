@@ -19,12 +19,13 @@ def from_dlpack(source: TensorLike) -> Tensor:
 def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Tensor:
     """A copy of a tensor, an array, a number or nested lists. Python's floats give float32.
 
-    A capture records the copy of one of our tensors. Other data is read at once, and each replay
-    starts from those values.
+    A capture records the copy of one of our tensors. Other data is read at once, and must keep
+    those values for as long as the graph is replayed.
     """
     if isinstance(data, Tensor):
         converted = data.to(dtype=dtype, device=device)
         return data.clone() if converted is data else converted
+    _core.observe("copy", data)
     array = np.asarray(data)
     if dtype is not None:
         target = _core.numpy_dtype(dtype)
@@ -33,7 +34,9 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
     else:
         target = array.dtype.newbyteorder("=")
     source = array if hasattr(data, "dtype") else data
-    values = from_dlpack(np.array(source, target, order="C"))
+    copy = np.array(source, target, order="C")
+    copy.flags.writeable = not _core.is_capturing()  # All replays share it.
+    values = from_dlpack(copy)
     if values.device != _core.Device(device):
         values = _core.snapshot(values, device)
     # Otherwise what one replay writes into it would be there for the next.
@@ -42,18 +45,29 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
 
 def empty(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
     """A row-major tensor with arbitrary contents."""
+    if isinstance(dtype, numbers.Number | _core.Extent):
+        raise TypeError(
+            f"the dtype is the number {dtype}; a shape is one argument, as in ops.zeros((2, 3))"
+        )
     return _core.empty(shape, dtype, device)
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
     """A tensor of zeros."""
-    return full(shape, 0, dtype, device)
+    return full(shape, 0, DType.float32 if dtype is None else dtype, device)
 
 
 def full(
-    shape: ShapeLike, value: float, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu"
+    shape: ShapeLike, value: float, dtype: DTypeLike = None, device: DeviceLike = "cpu"
 ) -> Tensor:
-    """A tensor with `value` everywhere."""
+    """A tensor with `value` everywhere.
+
+    The dtype defaults to bool for a bool, to int64 for an integer, and to float32 otherwise.
+    """
+    if dtype is None and isinstance(value, bool | np.bool_):
+        dtype = DType.bool
+    elif dtype is None:
+        dtype = DType.int64 if isinstance(value, numbers.Integral) else DType.float32
     result = empty(shape, dtype, device)
     _operators.fill(result, value, result)
     return result

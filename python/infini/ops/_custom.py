@@ -177,11 +177,11 @@ def custom_op(
         raise TypeError(f"the shape rule is a {type(shape_rule).__name__}, not a function")
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        title = function.__name__ if name is None else name
+        title = _core.printable(function.__name__ if name is None else name)
         definition = _Definition(title, function, shape_rule, made)
         inputs = definition.inputs
         if unknown := {*updated, *row_wise} - {parameter.name for parameter in inputs}:
-            raise ValueError(f"{title} has no input named {min(unknown)}")
+            raise ValueError(f"{title} has no input named {_core.printable(min(unknown))}")
         parameters = []
         for parameter in inputs:
             kind, optional = _kind_of(parameter)

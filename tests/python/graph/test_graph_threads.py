@@ -1,8 +1,10 @@
 """Captures, replays and compiled functions among several Python threads."""
 
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from infini import ops
@@ -52,25 +54,51 @@ def test_replays_of_one_graph_take_turns(pool, device):
 def test_threads_share_one_recording_of_a_function(pool, device):
     size = 1 << 16 if device == "cpu" else 64
     triple = ops.compile(lambda x: x * 2 + x)
-    results = pool.map(lambda k: triple(ops.full(size, k, device=device)), range(60))
+    results = pool.map(lambda k: triple(ops.full(size, k, ops.float32, device)), range(60))
     assert all((result.numpy() == 3 * k).all() for k, result in enumerate(results))
     assert triple.cache_info()[:2] == (59, 1)
 
 
-def test_a_hit_does_not_wait_for_another_threads_recording(pool, device):
+def test_a_hit_does_not_wait_for_another_threads_recording(pool, device, trust):
     recording, finish = threading.Event(), threading.Event()
+
+    def wait():
+        recording.set()
+        assert finish.wait(HANG)
+
+    trust(wait)
 
     @ops.compile
     def double(x, waits):
         if waits:
-            recording.set()
-            assert finish.wait(HANG)
+            wait()
         return x * 2
 
-    x = ops.full(1, 1, device=device)
+    x = ops.full(1, 1.0, device=device)
     double(x, False)
     slow = pool.submit(double, x, True)
     assert recording.wait(HANG)
     assert double(x, False).item() == 2
     finish.set()
     assert slow.result(HANG).item() == 2
+    assert double.cache_info()[:2] == (1, 2)
+
+
+def test_another_thread_can_use_an_array_that_a_recording_uses(pool, trust):
+    array = np.float32([3, 4])
+
+    def use_array():
+        array[0] += 3
+        copy = pickle.loads(pickle.dumps(array))
+        return [np.concatenate([array, copy]), array * 2, array.astype(int), array[::-1].copy()]
+
+    seen = []
+
+    def pause():
+        seen.extend(pool.submit(use_array).result(HANG))
+
+    trust(pause)
+    add = ops.compile(lambda x: (pause(), x + array)[1])
+    assert (add(ops.zeros(2)).tolist(), add.cache_info().misses) == ([6, 4], 1)
+    assert [each.tolist() for each in seen] == [[6, 4, 6, 4], [12, 8], [6, 4], [4, 6]]
+    assert {type(each) for each in seen} == {np.ndarray}

@@ -22,6 +22,12 @@ SIZES = [(5, 3), (1, 1), (2, 1), (1, 4), (0, 3), (3, 0), (7, 25), (25, 2), (11, 
 REFUSALS = ("was read as", "use clone()")
 
 
+@pytest.fixture
+def constant_weights(monkeypatch):
+    """Only with these do a product's bits not depend on its number of rows."""
+    monkeypatch.setattr(sized_programs, "PLAIN", ops.constant(sized_programs.PLAIN))
+
+
 def by_constructing(seed):
     graph = construct(seed)
     return lambda inputs: graph.run(*inputs).values()
@@ -40,7 +46,15 @@ def by_loading(seed):
 
 
 def by_compiling(seed):
-    return ops.compile(lambda inputs: run_program(seed, inputs))
+    compiled = ops.compile(lambda inputs: run_program(seed, inputs))
+
+    def replay(inputs):
+        eager = compiled.cache_info().eager
+        results = compiled(inputs)
+        assert compiled.cache_info().eager == eager, compiled.cache_info().reason
+        return results
+
+    return replay
 
 
 def bits(tensor):
@@ -71,7 +85,8 @@ def assert_equals_eager(record, seed, all_sizes):
     def eager(inputs):
         return run_program(seed, inputs)
 
-    if isinstance(outcome(eager, {"batch": 11, "seq": 17}), Exception):
+    examples = [{"batch": 11, "seq": 17}, {"batch": 13, "seq": 19}]
+    if any(isinstance(outcome(eager, sizes), Exception) for sizes in examples):
         return  # Such as an argmax of nothing. There is no graph.
     recorded = record(seed)
     for batch, seq in all_sizes:
@@ -88,7 +103,7 @@ def assert_equals_eager(record, seed, all_sizes):
             assert is_same, f"seed {seed}, {sizes}: {str(got)[:200]}"
 
 
-@pytest.mark.parametrize("record", [by_constructing, by_padding, by_loading])
+@pytest.mark.parametrize("record", [by_constructing, by_loading])
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
 def test_a_graph_with_named_extents_equals_eager(first_seed, record):
     for seed in range(first_seed, first_seed + GROUP):
@@ -96,15 +111,20 @@ def test_a_graph_with_named_extents_equals_eager(first_seed, record):
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_a_compiled_function_equals_eager_as_its_batch_changes(first_seed):
+def test_a_graph_that_pads_every_extent_equals_eager(first_seed, constant_weights):
+    for seed in range(first_seed, first_seed + GROUP):
+        assert_equals_eager(by_padding, seed, SIZES)
+
+
+@pytest.mark.parametrize("first_seed", FIRST_SEEDS)
+def test_a_compiled_function_equals_eager_as_its_batch_changes(trust, first_seed):
+    trust(run_program)
     for seed in range(first_seed, first_seed + GROUP):
         assert_equals_eager(by_compiling, seed, [(rows, 3) for rows in (3, 5, 1, 0, 25)])
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_a_request_among_random_neighbours_gets_what_it_gets_alone(first_seed, monkeypatch):
-    # Only with constant weights do a product's bits not depend on its batch.
-    monkeypatch.setattr(sized_programs, "PLAIN", ops.constant(sized_programs.PLAIN))
+def test_a_request_among_random_neighbours_gets_what_it_gets_alone(first_seed, constant_weights):
     joined = 0
     for seed in range(first_seed, first_seed + GROUP):
         try:
