@@ -57,7 +57,7 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
   for (const auto& [input, extent] : lengths) AddLengths(input, extent);
   for (const Port& port : runner.outputs()) AddOutput(port);
 
-  graph::Fitter::Options options{.extents = extents_, .pads_batch = false};
+  graph::Fitter::Options options{.extents = extents_, .for_batcher = true};
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     if (sources_[i].is_lengths)
       options.lengths[extents_[sources_[i].index]].push_back(i);

@@ -1,6 +1,7 @@
 #include "graph/buckets/fit.h"
 
 #include <algorithm>
+#include <iterator>
 #include <mutex>
 #include <utility>
 
@@ -21,21 +22,21 @@ std::vector<std::string> ExtentsOf(const Interface& interface) {
   return extents;
 }
 
-// Null, with the reason in `obstacle`, if `real` cannot be padded to `size`.
+// Null, with the reason in `verdict`, if `real` cannot be padded to `size`.
 std::unique_ptr<Resized> TryToPad(const Recording& recording,
                                   const Growth& growth, Resized& real,
-                                  std::size_t size, std::string& obstacle) {
+                                  std::size_t size, Verdict& verdict) {
   Sizes sizes = real.sizes;
   sizes[growth.extent] = size;
   std::unique_ptr<Resized> padded;
   try {
     padded = std::make_unique<Resized>(recording, sizes);
   } catch (const Error& error) {
-    obstacle = error.what();
+    verdict.obstacle = error.what();
     return nullptr;
   }
-  obstacle = FindObstacleToPadding(recording, growth, real, *padded);
-  return obstacle.empty() ? std::move(padded) : nullptr;
+  verdict = CheckPadding(recording, growth, real, *padded);
+  return verdict.obstacle.empty() ? std::move(padded) : nullptr;
 }
 
 }  // namespace
@@ -100,7 +101,7 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
   // One extent after the other, and the batch last, as a batcher does it.
   std::vector<std::string> order = ExtentsOf(interface_);
   std::erase(order, interface_.batch_extent);
-  if (options_.pads_batch && !interface_.batch_extent.empty())
+  if (!options_.for_batcher && !interface_.batch_extent.empty())
     order.push_back(interface_.batch_extent);
   for (const std::string& extent : order) {
     const std::size_t bucket = interface_.BucketOf(extent, sizes.at(extent));
@@ -108,12 +109,13 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
     Growth growth{extent, extent == interface_.batch_extent};
     if (options_.lengths.contains(extent))
       growth.lengths = options_.lengths.at(extent);
-    std::string obstacle;
-    if (auto padded =
-            TryToPad(recording_, growth, *resized, bucket, obstacle)) {
+    Verdict verdict;
+    auto padded = TryToPad(recording_, growth, *resized, bucket, verdict);
+    if (padded == nullptr) {
+      fit.obstacles[extent] = verdict.obstacle;
+    } else if (verdict.limits.empty() || !options_.for_batcher) {
       resized = std::move(padded);
-    } else {
-      fit.obstacles[extent] = obstacle;
+      std::ranges::copy(verdict.limits, std::back_inserter(fit.limits));
     }
   }
   fit.padded = resized->sizes;
@@ -129,9 +131,9 @@ bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
       return result.layout.numel() == 0;
     });
   }
-  std::string obstacle;
+  Verdict verdict;
   const auto joined =
-      TryToPad(recording_, {batch, true}, alone, rows, obstacle);
+      TryToPad(recording_, {batch, true}, alone, rows, verdict);
   if (joined == nullptr) return false;
   // The outputs' axes were named at the examples.
   for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {

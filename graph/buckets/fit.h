@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "graph/buckets/interface.h"
+#include "graph/buckets/pad_rules.h"
 #include "infini/rt/fork.h"
 
 namespace infini::ops::graph {
@@ -18,6 +19,7 @@ struct Fit {
   Sizes sizes;
   Sizes padded;  // The sizes of the exec that runs them.
   std::vector<Tensor::Shape> output_shapes;
+  std::vector<IndexLimit> limits;
   // For each extent that is short of its bucket, why it is not padded.
   std::map<std::string, std::string> obstacles;
 };
@@ -30,7 +32,8 @@ class Fitter {
 
   struct Options {
     std::vector<std::string> extents;
-    bool pads_batch = true;
+    // A batcher leaves the batch to its runner, and checks no index.
+    bool for_batcher = false;
     // For an extent, the inputs that are filled with its real size.
     std::map<std::string, std::vector<std::size_t>> lengths = {};
   };

@@ -87,9 +87,9 @@ std::string FindObstacleToBatching(const Recording& recording,
   Resized example(recording, {{batch, extent.example}});
   Resized other = ResizeSomehow(recording, extent);
   const bool grows = extent.example < other.sizes.at(batch);
-  return FindObstacleToPadding(recording, {batch, true},
+  return CheckPadding(recording, {batch, true},
                                grows ? example : other,
-                               grows ? other : example);
+                               grows ? other : example).obstacle;
 }
 
 // Memory of the caller's cannot change its size.

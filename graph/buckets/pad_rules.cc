@@ -38,6 +38,7 @@ struct Site {
   const Access& access;
   std::size_t index;
   std::vector<Flow>& flows;
+  std::vector<IndexLimit>& limits;
 
   const PaddedView& view() const {
     return views[&access - node.accesses.data()];
@@ -221,18 +222,39 @@ bool Attention(const Site& site) {
          MasksPaddedKeys(site, site.axis());
 }
 
-// Valid indices name real elements, which come first.
-bool Lookup(const Site& site) {
+// Whether the elements of the parameter `name` can be kept below `limit`.
+bool Limit(const Site& site, std::string_view name, std::size_t limit) {
+  const PaddedView& indices = *site.Find(name);
+  if (site.axis().runs > 1) return false;
+  if (indices.value.is_number())
+    return indices.value.number.ToDouble() < static_cast<double>(limit);
+  if (!indices.input) return false;
+  const IndexLimit needed{*indices.input, limit};
+  if (std::ranges::count(site.limits, needed) == 0)
+    site.limits.push_back(needed);
+  return true;
+}
+
+bool Embedding(const Site& site) {
+  return site.index == 0 && Limit(site, "input", site.axis().real);
+}
+
+bool Gather(const Site& site) {
   if (site.IsOf("index")) return site.Pass({PadValue::Kind::kUnknown});
-  return site.axis().runs <= 1 &&
-         (site.IsOf("input") || (site.IsOf("weight") && site.index == 0));
+  return Limit(site, "index", site.axis().real);
 }
 
 // Rows past the last sequence belong to none.
 bool PackedAttention(const Site& site) {
-  if (site.index != 0 || site.axis().runs > 1) return false;
-  if (site.IsOf("q")) return site.KeepOrder({PadValue::Kind::kFinite});
-  return site.IsOf("k") || site.IsOf("v");
+  const std::size_t limit = site.axis().real + 1;
+  if (site.index != 0) return false;
+  if (site.IsOf("q")) {
+    return Limit(site, "cu_seqlens_q", limit) &&
+           site.KeepOrder({PadValue::Kind::kFinite});
+  }
+  return (site.IsOf("k") || site.IsOf("v")) &&
+         site.Find("block_table") == nullptr &&
+         Limit(site, "cu_seqlens_k", limit);
 }
 
 bool IsHarmless(const Site& site) {
@@ -244,10 +266,10 @@ bool IsHarmless(const Site& site) {
       {"causal_softmax", CausalSoftmax},
       {"conv2d", Conv2d},
       {"cumsum", Cumsum},
-      {"embedding", Lookup},
+      {"embedding", Embedding},
       {"flash_attn_varlen_func", PackedAttention},
-      {"gather", Lookup},
-      {"index_select", Lookup},
+      {"gather", Gather},
+      {"index_select", Gather},
       {"linear", Linear},
       {"log_softmax", LogSoftmax},
       {"matmul", Matmul},
@@ -345,13 +367,13 @@ PaddedAxis Merge(PaddedAxis axis, const std::vector<Flow>& flows,
 }
 
 void FollowFlows(const Node& node, std::vector<PaddedView>& views,
-                 bool by_rows) {
+                 bool by_rows, std::vector<IndexLimit>& limits) {
   std::vector<Flow> flows;
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (!Reads(node.accesses[i].role)) continue;
     for (std::size_t axis = 0; axis < views[i].axes.size(); ++axis) {
       if (views[i].axes[axis].is_padded())
-        FindFlow({node, views, node.accesses[i], axis, flows}, by_rows);
+        FindFlow({node, views, node.accesses[i], axis, flows, limits}, by_rows);
     }
   }
   for (std::size_t i = 0; i < views.size(); ++i) {
@@ -401,9 +423,9 @@ void FollowElementwise(const Node& node, std::vector<PaddedView>& views) {
 }  // namespace
 
 void FollowNode(const Node& node, std::vector<PaddedView>& views,
-                bool by_rows) {
+                bool by_rows, std::vector<IndexLimit>& limits) {
   if (node.op->elementwise) return FollowElementwise(node, views);
-  FollowFlows(node, views, by_rows);
+  FollowFlows(node, views, by_rows, limits);
 }
 
 }  // namespace infini::ops::graph

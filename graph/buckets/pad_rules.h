@@ -2,6 +2,7 @@
 #ifndef GRAPH_BUCKETS_PAD_RULES_H_
 #define GRAPH_BUCKETS_PAD_RULES_H_
 
+#include <cstddef>
 #include <vector>
 
 #include "graph/buckets/padded_view.h"
@@ -9,10 +10,20 @@
 
 namespace infini::ops::graph {
 
+// An input of indices into a padded axis. The graph would accept those that name
+// padding, so they must be checked before it runs.
+struct IndexLimit {
+  bool operator==(const IndexLimit&) const = default;
+
+  std::size_t input;
+  std::size_t limit;
+};
+
 // `views` has one for each access of `node`. This fills in those that it
 // writes, or refuses if padding could reach a real element. With `by_rows`, a
 // row may depend neither on its place nor on any other row.
-void FollowNode(const Node& node, std::vector<PaddedView>& views, bool by_rows);
+void FollowNode(const Node& node, std::vector<PaddedView>& views, bool by_rows,
+ std::vector<IndexLimit>& limits);
 
 }  // namespace infini::ops::graph
 

@@ -87,6 +87,7 @@ PaddedView Slice(const PaddedView& source, const Both<Dims>& arguments,
   PaddedView view = source;
   PaddedAxis& axis = view.axes[sliced];
   axis = {result.real.shape()[sliced], result.padded.shape()[sliced]};
+  if (axis.real != old.real) view.input.reset();
   if (old.is_padded() && old.runs == kRepeats) return view;
 
   const std::size_t first = FirstIndexOf(old.real, arguments.real);
@@ -118,6 +119,7 @@ PaddedView Slice(const PaddedView& source, const Both<Dims>& arguments,
 PaddedView Select(PaddedView view, const Both<Dims>& arguments, bool by_rows) {
   const std::size_t dropped = ResolveAxis(arguments.real[0], view.axes.size());
   const PaddedAxis axis = view.axes[dropped];
+  view.input.reset();
   view.axes.erase(view.axes.begin() + static_cast<std::ptrdiff_t>(dropped));
   if (axis.is_padded() && axis.runs == kRepeats) return view;
   if (axis.is_padded() && by_rows) Refuse(kTakesSomeRows);
@@ -186,6 +188,7 @@ PaddedView Derive(const PaddedView& source, ViewKind kind,
 
   const Dims& at = arguments.real;
   const std::size_t rank = view.axes.size();
+  if (!has_bounds) view.input = source.input;
   switch (kind) {
     case ViewKind::kReshape:
       return Reshape(source, std::move(view), by_rows);

@@ -4,6 +4,7 @@
 #define GRAPH_BUCKETS_PADDED_VIEW_H_
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "graph/buckets/pad_value.h"
@@ -56,6 +57,8 @@ struct PaddedView {
   // Whether some of its padding is real in its buffer, as that of
   // `table[:seq]` is.
   bool covers_real = false;
+  // The input whose elements it has, all of them and no others.
+  std::optional<std::size_t> input;
 };
 
 // `source` at the shapes of `result`.

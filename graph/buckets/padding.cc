@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "eager/call_recorder.h"
 #include "eager/refuse.h"
 #include "infini/functional_ops.h"
 
@@ -12,6 +13,7 @@ PaddedInputs::PaddedInputs(const Interface& interface, const Fit& fit,
                            const Handle& handle, Span<Tensor> given,
                            Span<Tensor> written)
     : interface_(interface), handle_(handle), given_(given) {
+  for (const IndexLimit& limit : fit.limits) CheckIndices(limit);
   tensors_.reserve(given.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Port& port = interface.inputs[i];
@@ -31,6 +33,21 @@ PaddedInputs::PaddedInputs(const Interface& interface, const Fit& fit,
     tensors_.push_back(
         copies_.emplace_back(i, Pad(port, given[i], shape)).second);
   }
+}
+
+// Looking them up checks them as the graph would have, on any device.
+void PaddedInputs::CheckIndices(const IndexLimit& limit) const {
+  const Tensor& indices = given_[limit.input];
+  Tensor::Shape shape(indices.shape());
+  shape.push_back(1);
+  const auto empty = [&](const Tensor::Shape& of) {
+    return Empty(handle_, of, DataType::kFloat32, indices.device());
+  };
+  const OwnedTensor table = empty({limit.limit, 1});
+  if (FindCallRecorder(handle_)) functional::Fill(handle_, {}, table, 0, table);
+  OnBehalfOf(interface_.inputs[limit.input].name.c_str(), [&] {
+    functional::Embedding(handle_, {}, indices, table, empty(shape));
+  });
 }
 
 // A copy would not see, or not show, what is written during the run.

@@ -29,6 +29,7 @@ class PaddedInputs {
   void WriteBack() const;
 
  private:
+  void CheckIndices(const IndexLimit& limit) const;
   void RequireNoOverlap(std::size_t input, Span<Tensor> written) const;
   OwnedTensor Pad(const Port& port, const Tensor& given,
                   const Tensor::Shape& shape) const;

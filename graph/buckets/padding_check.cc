@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "eager/refuse.h"
-#include "graph/buckets/pad_rules.h"
 #include "graph/traits.h"
 
 namespace infini::ops::graph {
@@ -38,6 +37,7 @@ class PaddingTracker {
     }
     if (std::ranges::count(growth_.lengths, index) > 0)
       view.value = PadValue::Of(size_.real, dtype);
+    view.input = index;
     Replace(input.view, std::move(view));
   }
 
@@ -52,7 +52,7 @@ class PaddingTracker {
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
     }
-    FollowNode(real_.program.nodes[index], views, growth_.by_rows);
+    FollowNode(real_.program.nodes[index], views, growth_.by_rows, limits_);
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (Writes(node.accesses[i].role))
         Write(node, node.accesses[i].view, std::move(views[i]));
@@ -70,6 +70,8 @@ class PaddingTracker {
       if (axis.runs > 1) Refuse("would have padding between its elements");
     }
   }
+
+  const std::vector<IndexLimit>& limits() const { return limits_; }
 
  private:
   // What is known of a buffer since it was last written.
@@ -195,6 +197,7 @@ class PaddingTracker {
   }
 
   void Write(const Node& node, const View& to, PaddedView written) {
+    written.input.reset();
     const View& root = RootOf(to);
     const Buffer& buffer = recording_.program.buffers[to.buffer];
     if (&root == &to && to.layout.footprint().dense &&
@@ -206,6 +209,7 @@ class PaddingTracker {
     PaddedView state = ContentsOf(root).state;
     const View whole = ContentsOf(root).whole;
     state.StopRepeating();
+    state.input.reset();
     state.value = {PadValue::Kind::kReal};
     Replace(whole, state);
     const PaddedView target = Read(to);
@@ -246,11 +250,12 @@ class PaddingTracker {
   Resized& padded_;
   const Both<std::size_t> size_;
   std::unordered_map<BufferId, Contents> contents_;
+  std::vector<IndexLimit> limits_;
 };
 
 }  // namespace
 
-std::string FindObstacleToPadding(const Recording& recording,
+Verdict CheckPadding(const Recording& recording,
                                   const Growth& growth, Resized& real,
                                   Resized& padded) {
   const Shaping& shaping = recording.shaping;
@@ -276,10 +281,10 @@ std::string FindObstacleToPadding(const Recording& recording,
     }
   } catch (const Error& error) {
     if (node != nullptr)
-      return ToText(node->op->name, " (call ", node->call, ") ", error.what());
-    return ToText("'", port->name, "' ", error.what());
+      return {ToText(node->op->name, " (call ", node->call, ") ", error.what())};
+    return {ToText("'", port->name, "' ", error.what())};
   }
-  return {};
+  return {"", tracker.limits()};
 }
 
 }  // namespace infini::ops::graph

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/buckets/padded_view.h"
+#include "graph/buckets/pad_rules.h"
 #include "graph/program.h"
 #include "graph/shapes/resizer.h"
 
@@ -32,12 +32,16 @@ struct Growth {
   std::vector<std::size_t> lengths = {};
 };
 
-// Compares a recording at two sizes of one extent. Says why the outputs at the
-// larger, cut to size, may differ from those at the smaller. Empty if they
-// cannot.
-std::string FindObstacleToPadding(const Recording& recording,
-                                  const Growth& growth, Resized& real,
-                                  Resized& padded);
+struct Verdict {
+  // Why the outputs at the larger size, cut to shape, may differ from those at
+  // the smaller. Empty if they cannot, as long as the limits are kept.
+  std::string obstacle;
+  std::vector<IndexLimit> limits = {};
+};
+
+// Compares a recording at two sizes of one extent.
+Verdict CheckPadding(const Recording& recording, const Growth& growth,
+                     Resized& real, Resized& padded);
 
 }  // namespace infini::ops::graph
 

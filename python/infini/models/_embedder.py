@@ -54,11 +54,13 @@ class Embedder:
     def _advance(self) -> None:
         texts = self._next_texts()
         lengths = [len(text.tokens) for text in texts] + [0] * (_STEP_TEXTS - len(texts))
+        starts = np.array([0, *itertools.accumulate(lengths)], np.int32)
         self._graph = self._record() if self._graph is None else self._graph
         outputs = self._graph.run(
             tokens=np.array([token for text in texts for token in text.tokens], np.int64),
             positions=np.array([at for length in lengths for at in range(length)], np.int64),
-            starts=np.array([0, *itertools.accumulate(lengths)], np.int32),
+            starts=starts,
+            first_rows=starts[:-1] % starts[-1],  # An absent text takes row 0.
         )
         for text, vector in zip(texts, outputs["vectors"].numpy(), strict=False):
             text.vector = vector[: self.width]
@@ -82,14 +84,16 @@ class Embedder:
             tokens = graph.input("tokens", ("tokens",), ops.int64, device=device, pad=0)
             positions = graph.input("positions", ("tokens",), ops.int64, device=device, pad=0)
             starts = graph.input("starts", (_STEP_TEXTS + 1,), ops.int32, device=device)
-            vectors = self._pool(self.network.hidden_states(tokens, positions, starts), starts)
+            first_rows = graph.input("first_rows", (_STEP_TEXTS,), ops.int32, device=device)
+            hidden = self.network.hidden_states(tokens, positions, starts)
+            if self.pooling.mode == "cls":
+                vectors = ops.index_select(hidden, first_rows)
+            else:
+                vectors = self._mean(hidden, starts)
             graph.output(_normalize(vectors) if self.pooling.normalize else vectors, "vectors")
         return graph
 
-    def _pool(self, hidden: ops.Tensor, starts: ops.Tensor) -> ops.Tensor:
-        if self.pooling.mode == "cls":
-            first_rows = ops.where(starts[:-1] < starts[1:], starts[:-1], 0)
-            return ops.index_select(hidden, first_rows)
+    def _mean(self, hidden: ops.Tensor, starts: ops.Tensor) -> ops.Tensor:
         # A query of zeros weighs all tokens of its text alike, so it gets their mean.
         size, device = self.network.dimensions, self.network.device
         queries = ops.zeros((_STEP_TEXTS, size.heads, size.head_size), device=device)

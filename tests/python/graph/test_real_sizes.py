@@ -91,6 +91,21 @@ def test_attention_is_padded_if_it_hides_the_padded_keys(masked_by):
     assert ("padded to 64" in graph.explain(seq=5)) == (masked_by is not None)
 
 
+@pytest.mark.parametrize("offset", [0, 1])
+def test_an_index_into_the_padding_is_out_of_range(device, offset):
+    with ops.capture(buckets={"seq": [8]}) as graph:
+        x = graph.input("x", ("batch", "seq"), device=device, pad=0)
+        at = graph.input("at", ("batch",), ops.int64, device)
+        graph.output(ops.gather(x, (at - offset if offset else at)[:, None], 1), "y")
+    x = np.float32([[1, 2, 3]])
+    assert graph.run(x, np.array([2 + offset]))["y"].item() == 3
+    assert ("seq = 3, padded to 8" in graph.explain(seq=3)) == (offset == 0)
+    with pytest.raises(IndexError, match=r"holds 3, which is outside \[0, 3\)"):
+        graph.run(x, np.array([3 + offset]))["y"].item()
+    with ops.Batcher(graph) as batcher:
+        assert isinstance(batcher.submit(x, np.array([3 + offset])).exception(), IndexError)
+
+
 def test_padding_is_not_written_to_a_state():
     with ops.capture(buckets={"seq": [8]}) as graph:
         x = graph.input("x", (1, "seq"), pad=0)
