@@ -11,12 +11,14 @@ class Replays:
 
     def __init__(self, monkeypatch):
         self.inputs = []
+        self.graph = None  # The last to run.
         self.before = lambda index: None
         for method in ("run", "replay"):
             monkeypatch.setattr(ops.Graph, method, self._watched(getattr(ops.Graph, method)))
 
     def _watched(self, method):
         def watched(graph, **inputs):
+            self.graph = graph
             self.inputs.append(inputs)
             self.before(len(self.inputs) - 1)
             return method(graph, **inputs)

@@ -220,3 +220,11 @@ def test_bad_sampling_options(options, kind, message, model):
 def test_bad_limits(limit):
     with pytest.raises(ValueError, match=f"{limit} is 0"):
         models.seeded_llama(LONG_LLAMA, **{limit: 0})
+
+
+def test_steps_in_one_bucket_share_an_exec(model, monkeypatch):
+    replays = Replays(monkeypatch)
+    for length in (19, 20):
+        model.generate([[1] * length, [2] * length], 1)
+    assert [len(inputs["tokens"]) for inputs in replays.inputs] == [38, 40]
+    assert replays.graph.cache_info().execs == 1

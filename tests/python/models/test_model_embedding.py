@@ -34,6 +34,16 @@ def test_a_plain_bert_gives_the_mean_of_float64(dtype, tmp_path):
     assert_close(models.load(checkpoint.save(tmp_path)).embed(TOKEN_LISTS), expected)
 
 
+@pytest.mark.parametrize("mode", ["cls", "mean"])
+def test_lengths_in_one_bucket_share_an_exec(mode, tmp_path, monkeypatch):
+    replays = Replays(monkeypatch)
+    folder = tiny_models.save_sentence_model(tmp_path, ["Pooling"], {"pooling_mode": mode})
+    model = models.load(folder)
+    for length in (49, 50, 54):
+        model.embed([[1] * length])
+    assert replays.graph.cache_info().execs == 1
+
+
 @pytest.mark.parametrize("modules", [["Pooling"], ["Pooling", "Normalize"]], ids="+".join)
 @pytest.mark.parametrize(
     ("pooling", "rows"),
