@@ -5,7 +5,9 @@
 #include "eager/backend.h"
 #include "eager/refuse.h"
 #include "graph/buckets/padding.h"
+#include "graph/buckets/padding_check.h"
 #include "graph/shapes/resizer.h"
+#include "graph/shapes/view_or_copy.h"
 #include "infini/functional_ops.h"
 
 namespace infini::ops::graph {
@@ -67,9 +69,23 @@ void ExecSet::SwitchTo(const Handle& handle) {
   stream_ = handle.stream();
 }
 
+std::shared_ptr<const Fit> ExecSet::FitOf(Span<Tensor> inputs) {
+  std::shared_ptr<const Fit> fit = FitOf(interface_.SizesOf(inputs));
+  if (recording_->shaping.choices.empty()) return fit;
+  // The exec takes a row-major copy, of which a view is a view where eager
+  // calls might have had to copy.
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!interface_.inputs[i].written || inputs[i].footprint().dense) continue;
+    Resized real(*recording_, fit->sizes);
+    RequireSameAliasing(*recording_, real.resizer, real.program, inputs);
+    break;
+  }
+  return fit;
+}
+
 std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
                                       Span<Tensor> inputs) {
-  const std::shared_ptr<const Fit> fit = FitOf(interface_.SizesOf(inputs));
+  const std::shared_ptr<const Fit> fit = FitOf(inputs);
   const std::lock_guard lock(mutex_);
   const PaddedInputs padded(interface_, *fit, handle, inputs, written_);
   SwitchTo(handle);
@@ -98,7 +114,7 @@ std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
 
 GraphProfile ExecSet::Profile(const Handle& handle, Span<Tensor> inputs,
                               std::size_t runs) {
-  const std::shared_ptr<const Fit> fit = FitOf(interface_.SizesOf(inputs));
+  const std::shared_ptr<const Fit> fit = FitOf(inputs);
   const std::lock_guard lock(mutex_);
   const PaddedInputs padded(interface_, *fit, handle, inputs, written_);
   SwitchTo(handle);

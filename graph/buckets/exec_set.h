@@ -54,6 +54,7 @@ class ExecSet {
   // Tensors cannot be assigned.
   using States = std::vector<std::optional<OwnedTensor>>;
 
+  std::shared_ptr<const Fit> FitOf(Span<Tensor> inputs);
   Executable& ExecFor(const Sizes& buckets);
   void StartAfresh();
   void SwitchTo(const Handle& handle);

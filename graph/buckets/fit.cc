@@ -106,7 +106,7 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
   for (const std::string& extent : order) {
     const std::size_t bucket = interface_.BucketOf(extent, sizes.at(extent));
     if (bucket == sizes.at(extent)) continue;
-    Growth growth{extent, extent == interface_.batch_extent};
+    Growth growth{extent, extent == interface_.batch_extent, true};
     if (options_.lengths.contains(extent))
       growth.lengths = options_.lengths.at(extent);
     Verdict verdict;
@@ -132,8 +132,7 @@ bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
     });
   }
   Verdict verdict;
-  const auto joined =
-      TryToPad(recording_, {batch, true}, alone, rows, verdict);
+  const auto joined = TryToPad(recording_, {batch, true}, alone, rows, verdict);
   if (joined == nullptr) return false;
   // The outputs' axes were named at the examples.
   for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {

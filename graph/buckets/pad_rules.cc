@@ -143,11 +143,14 @@ bool LogSoftmax(const Site& site) {
 bool CausalSoftmax(const Site& site) {
   const PaddedAxis& rows = FromEnd(site.view(), 2);
   const PaddedAxis& columns = FromEnd(site.view(), 1);
-  return rows.padded - rows.real == columns.padded - columns.real &&
-         site.axis().runs <= 1 &&
-         site.KeepPlace(site.from_end() == 1
-                            ? PadValue{PadValue::Kind::kNumber, 0.0}
-                            : site.pad().Loosened());
+  if (rows.padded - rows.real != columns.padded - columns.real ||
+      site.axis().runs > 1)
+    return false;
+  if (site.from_end() == 1)
+    return site.KeepPlace({PadValue::Kind::kNumber, 0.0});
+  // Padded rows see the padded columns.
+  const PadValue seen = site.view().PadAlong(site.index + 1);
+  return site.KeepPlace(Either(site.pad(), seen).Loosened());
 }
 
 bool Cumsum(const Site& site) {
@@ -314,8 +317,11 @@ PadValue PadOfRow(const Site& site) {
   const bool keeps_zeros =
       name == "matmul" || (name == "linear" && site.Find("bias") == nullptr);
   if (keeps_zeros && site.pad().Is(0)) return site.pad();
-  const double* eps = FindAttribute<double>(site.node, "eps");
-  if (IsForeign(site.node) || (eps != nullptr && *eps == 0)) return {};
+  for (const char* name : {"eps", "epsilon"}) {
+    const double* eps = FindAttribute<double>(site.node, name);
+    if (eps != nullptr && *eps == 0) return {};
+  }
+  if (IsForeign(site.node)) return {};
   return site.pad().Loosened();
 }
 
@@ -366,8 +372,8 @@ PaddedAxis Merge(PaddedAxis axis, const std::vector<Flow>& flows,
   return axis;
 }
 
-void FollowFlows(const Node& node, std::vector<PaddedView>& views,
-                 bool by_rows, std::vector<IndexLimit>& limits) {
+void FollowFlows(const Node& node, std::vector<PaddedView>& views, bool by_rows,
+                 std::vector<IndexLimit>& limits) {
   std::vector<Flow> flows;
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (!Reads(node.accesses[i].role)) continue;
@@ -422,8 +428,8 @@ void FollowElementwise(const Node& node, std::vector<PaddedView>& views) {
 
 }  // namespace
 
-void FollowNode(const Node& node, std::vector<PaddedView>& views,
-                bool by_rows, std::vector<IndexLimit>& limits) {
+void FollowNode(const Node& node, std::vector<PaddedView>& views, bool by_rows,
+                std::vector<IndexLimit>& limits) {
   if (node.op->elementwise) return FollowElementwise(node, views);
   FollowFlows(node, views, by_rows, limits);
 }

@@ -48,17 +48,14 @@ class Operands {
     });
   }
 
-  // Runs the operator on one element. `stand_in` gives the inputs that are not
-  // numbers.
-  template <typename StandIn>
-  PadValue Evaluate(const StandIn& stand_in) const {
+  // Runs the operator on one element, with the inputs that `choose` gives.
+  template <typename Choose>
+  PadValue Evaluate(const Choose& choose) const {
     std::vector<Element> elements(values_.size());
     std::size_t next = 0;
     const NodeArguments arguments(node_, [&](const View& view) {
       const DataType dtype = view.layout.dtype();
-      const PadValue& value = values_[next];
-      elements[next] = Element::Of(
-          value.is_number() ? value.number : stand_in(value, dtype), dtype);
+      elements[next] = Element::Of(choose(values_[next], dtype), dtype);
       return Tensor(elements[next++].bytes, Tensor::Shape{1}, dtype);
     });
     try {
@@ -72,8 +69,15 @@ class Operands {
                           result->view.layout.dtype());
   }
 
+  // For a result that only the numbers decide. The sign of a zero is not known.
   PadValue Evaluate() const {
-    return Evaluate([](const PadValue&, DataType) { return Scalar(1); });
+    const auto with_zero = [&](double zero) {
+      return Evaluate([zero](const PadValue& value, DataType) -> Scalar {
+        if (!value.is_number()) return 1;
+        return value.Is(0) ? zero : value.number;
+      });
+    };
+    return Either(with_zero(0.0), with_zero(-0.0));
   }
 
  private:
@@ -90,7 +94,6 @@ bool IsDecided(const Node& node, const Operands& operands) {
   const PadValue& other = a.is_number() ? b : a;
   if (!number.is_number()) return false;
   if (IsOneOf(node, {"mul"})) return number.Is(0) && other.IsFinite();
-  if (IsOneOf(node, {"div"})) return a.Is(0) && b.kind == Kind::kReal;
   if (IsOneOf(node, {"add", "sub"}))
     return !number.IsFinite() && other.IsFinite();
   if (IsOneOf(node, {"logical_and", "bitwise_and"})) return number.Is(0);
@@ -114,17 +117,22 @@ std::optional<PadValue> CompareWithBound(const Operands& operands) {
     return std::nullopt;
   const PadValue lowest = operands.Evaluate(
       [](const PadValue& value, DataType) { return value.number; });
-  return Either(lowest, operands.Evaluate([](const PadValue&, DataType dtype) {
-    return HighestOf(dtype);
-  }));
+  return Either(lowest,
+                operands.Evaluate([](const PadValue& value, DataType dtype) {
+                  return value.is_number() ? value.number : HighestOf(dtype);
+                }));
 }
 
 // Whether finite operands give a finite result, short of an overflow.
 bool StaysFinite(const Node& node, const Operands& operands) {
   if (IsOneOf(node, {"div"})) {
     const PadValue divisor = operands["other"];
-    return divisor.is_number() ? !divisor.Is(0) : divisor.kind == Kind::kReal;
+    return divisor.is_number() && !divisor.Is(0);
   }
+  // A product of two modest values is already too large for float16.
+  if (ResultOf(node).layout.dtype() == DataType::kFloat16 &&
+      IsOneOf(node, {"mul", "pow", "square", "swiglu"}))
+    return operands["other"].is_number();
   if (IsOneOf(node, {"pow"})) return operands["exponent"].Is(2);
   return IsMove(node) ||
          IsOneOf(node,

@@ -109,8 +109,12 @@ PaddedView Slice(const PaddedView& source, const Both<Dims>& arguments,
     axis.pad = old.pad;
   } else {
     view.covers_real = true;
-    const PadValue rest =
-        source.value.is_number() ? source.value : source.value.Loosened();
+    // Unpadded, the call would not read them, so they may hold anything.
+    const bool is_float = rt::IsFloat(result.real.dtype());
+    const PadValue rest = source.value.is_number()
+                              ? source.value
+                              : PadValue{is_float ? PadValue::Kind::kUnknown
+                                                  : PadValue::Kind::kFinite};
     axis.pad = old.is_padded() ? Either(rest, old.pad) : rest;
   }
   return view;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "eager/refuse.h"
+#include "eager/shapes.h"
 #include "graph/traits.h"
 
 namespace infini::ops::graph {
@@ -51,6 +52,8 @@ class PaddingTracker {
     }
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
+      if (growth_.adds_filler)
+        RequireValidFiller(node, node.accesses[i], views[i]);
     }
     FollowNode(real_.program.nodes[index], views, growth_.by_rows, limits_);
     for (std::size_t i = 0; i < views.size(); ++i) {
@@ -163,37 +166,38 @@ class PaddingTracker {
                               padded_.resizer.EvaluateAll(step.arguments)},
                              layouts, growth_.by_rows);
     CheckRows(view);
-    const auto axis = std::ranges::find_if(view.axes, &PaddedAxis::is_padded);
-    if (step.kind == ViewKind::kSlice && source.CountPaddedAxes() == 0 &&
-        axis != view.axes.end() && axis->padded == layouts.padded.numel()) {
+    if (step.kind != ViewKind::kSlice) return view;
+    const std::size_t sliced =
+        ResolveAxis(step.arguments[0].example(), view.axes.size());
+    PaddedAxis& axis = view.axes[sliced];
+    if (axis.is_padded() && !source.axes[sliced].is_padded()) {
       const Tensor rest =
-          Slice(layouts.padded, axis - view.axes.begin(),
-                static_cast<std::int64_t>(axis->real), INT64_MAX);
-      if (const auto least = FindLeast(step.result, rest, contents))
-        axis->pad = {PadValue::Kind::kAtLeast, *least};
+          Slice(layouts.padded, static_cast<std::int64_t>(sliced),
+                static_cast<std::int64_t>(axis.real), INT64_MAX);
+      axis.pad = LookAtTable(step.result, rest, contents).value_or(axis.pad);
     }
     return view;
   }
 
-  // The least of `rest`, a line of integers in the table that `view` lies in.
-  std::optional<std::int64_t> FindLeast(const View& view, const Tensor& rest,
-                                        const Contents& contents) const {
-    const std::byte* base = FindConstant(view);
-    const bool counts_up = contents.counts_from_zero &&
-                           rest.dtype() == contents.whole.layout.dtype();
-    if (!rt::IsInteger(rest.dtype()) || rest.element_size() < 4 ||
-        (base == nullptr && !counts_up))
-      return std::nullopt;
+  // What `rest` holds, a part of the table that `view` lies in.
+  std::optional<PadValue> LookAtTable(const View& view, const Tensor& rest,
+                                      const Contents& contents) const {
     const ByteRange range = RangeOf(rest);
-    if (counts_up) return range.begin / rest.element_size();
+    const std::size_t step = rest.element_size();
+    const bool holds_positions = rt::IsInteger(rest.dtype()) && step >= 4;
+    if (holds_positions && contents.counts_from_zero &&
+        rest.dtype() == contents.whole.layout.dtype())
+      return PadValue{PadValue::Kind::kAtLeast, range.begin / step};
+    const std::byte* base = FindConstant(view);
+    if (base == nullptr) return std::nullopt;
     double least = INT32_MAX;
-    for (std::size_t at = range.begin; at < range.end;
-         at += rest.element_size()) {
-      least = std::min(
-          least, PadValue::Read(base + at, rest.dtype()).number.ToDouble());
+    for (std::size_t at = range.begin; at < range.end; at += step) {
+      const PadValue element = PadValue::Read(base + at, rest.dtype());
+      if (!element.IsFinite()) return std::nullopt;
+      least = std::min(least, element.number.ToDouble());
     }
-    if (least < 0) return std::nullopt;
-    return static_cast<std::int64_t>(least);
+    if (!holds_positions || least < 0) return PadValue{PadValue::Kind::kFinite};
+    return PadValue{PadValue::Kind::kAtLeast, static_cast<std::int64_t>(least)};
   }
 
   void Write(const Node& node, const View& to, PaddedView written) {
@@ -222,6 +226,23 @@ class PaddingTracker {
         axis.pad = Either(axis.pad, written.PadAlong(i));
     }
     Replace(whole, std::move(state));
+  }
+
+  // A negative index or a divisor of zero would fail a call on good data.
+  static void RequireValidFiller(const Node& node, const Access& access,
+                                 const PaddedView& view) {
+    const Parameter& parameter = ParameterOf(node, access);
+    if (!parameter.checked || parameter.skips ||
+        !rt::IsInteger(access.view.layout.dtype()))
+      return;
+    for (const PaddedAxis& axis : view.axes) {
+      if (!axis.is_padded() || !axis.pad.is_number()) continue;
+      if (node.op->elementwise ? axis.pad.Is(0)
+                               : axis.pad.number.ToDouble() < 0) {
+        Refuse("could fail on the padding of its ", parameter.name,
+               ", which is ", axis.pad.number);
+      }
+    }
   }
 
   static bool CountsFromZero(const Node& node) {
@@ -255,9 +276,8 @@ class PaddingTracker {
 
 }  // namespace
 
-Verdict CheckPadding(const Recording& recording,
-                                  const Growth& growth, Resized& real,
-                                  Resized& padded) {
+Verdict CheckPadding(const Recording& recording, const Growth& growth,
+                     Resized& real, Resized& padded) {
   const Shaping& shaping = recording.shaping;
   PaddingTracker tracker(recording, growth, real, padded);
   const Node* node = nullptr;
@@ -281,7 +301,8 @@ Verdict CheckPadding(const Recording& recording,
     }
   } catch (const Error& error) {
     if (node != nullptr)
-      return {ToText(node->op->name, " (call ", node->call, ") ", error.what())};
+      return {
+          ToText(node->op->name, " (call ", node->call, ") ", error.what())};
     return {ToText("'", port->name, "' ", error.what())};
   }
   return {"", tracker.limits()};

@@ -28,6 +28,7 @@ struct Growth {
   // Whether the extent is the batch. What is added may then be other requests'
   // rows, before the real ones as well as after them.
   bool by_rows = false;
+  bool adds_filler = false;  // Rather than rows that are real to someone else.
   // The inputs of which every element is known to be the extent's real size.
   std::vector<std::size_t> lengths = {};
 };

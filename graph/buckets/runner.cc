@@ -111,6 +111,11 @@ bool Runner::is_pure() const {
   const std::vector<graph::Buffer>& buffers = recording.program.buffers;
   if (std::ranges::any_of(recording.program.nodes, graph::HasEffects))
     return false;
+  // At some sizes, eager calls would write the source in place of its copy.
+  for (const graph::ViewOrCopy& choice : recording.shaping.choices) {
+    if (choice.is_copy() && buffers[choice.source.buffer].is_callers())
+      return false;
+  }
   std::vector<bool> is_new(buffers.size());
   for (const graph::NamedView& output : recording.shaping.outputs) {
     if (!output.replaces_memory &&

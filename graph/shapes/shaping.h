@@ -65,9 +65,10 @@ struct Assumption {
   Extent size;
 };
 
-// What `reshape` or `contiguous` gave: a view if `result` lies in the buffer of
-// `source`, and else a copy.
+// What `reshape` or `contiguous` gave.
 struct ViewOrCopy {
+  bool is_copy() const { return source.buffer != result.buffer; }
+
   View source;
   View result;
   std::size_t call;  // How many had been recorded by then.

@@ -11,10 +11,6 @@
 namespace infini::ops::graph {
 namespace {
 
-bool IsCopy(const ViewOrCopy& choice) {
-  return choice.source.buffer != choice.result.buffer;
-}
-
 // One read or write, and the memory that eager calls would use for it.
 struct Touch {
   std::size_t call;
@@ -30,18 +26,24 @@ struct Touch {
 
 class AliasingCheck {
  public:
-  AliasingCheck(const Shaping& shaping, Resizer& resizer)
-      : shaping_(shaping), resizer_(resizer) {
+  AliasingCheck(const Shaping& shaping, Resizer& resizer, Span<Tensor> inputs)
+      : shaping_(shaping), resizer_(resizer), inputs_(inputs) {
+    // In order, since each choice changes the strides that later ones see.
     for (const ViewOrCopy& choice : shaping.choices) {
-      if (EagerCopies(choice) == IsCopy(choice)) continue;
-      if (IsCopy(choice)) {
+      if (EagerCopies(choice) == choice.is_copy()) continue;
+      if (choice.is_copy()) {
         copies_[choice.result.buffer] = &choice;
+        roots_.emplace(choice.result.buffer, EagerLayout(choice.source));
       } else {
         views_[choice.result.derivation] = &choice;
       }
     }
   }
 
+  bool OnlyEagerCopies(const ViewOrCopy& choice) const {
+    const auto found = views_.find(choice.result.derivation);
+    return found != views_.end() && found->second == &choice;
+  }
   bool has_flips() const { return !copies_.empty() || !views_.empty(); }
 
   // They come in order.
@@ -55,8 +57,36 @@ class AliasingCheck {
   }
 
  private:
+  // The shape and the strides that eager calls would give `view`.
+  Tensor EagerLayout(const View& view) {
+    std::vector<std::size_t> chain;
+    const View* root = &view;
+    while (root->derivation != View::kNotDerived) {
+      chain.push_back(root->derivation);
+      root = &shaping_.derivations[root->derivation].source;
+    }
+    std::optional<Tensor> layout = resizer_.Resize(*root).layout;
+    if (roots_.contains(root->buffer)) layout.emplace(roots_.at(root->buffer));
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (shaping_.inputs[i].view.buffer == root->buffer &&
+          inputs_[i].shape() == layout->shape())
+        layout.emplace(inputs_[i]);
+    }
+    for (; !chain.empty(); chain.pop_back()) {
+      const Derivation& step = shaping_.derivations[chain.back()];
+      const Dims arguments = resizer_.EvaluateAll(step.arguments);
+      const bool copies =
+          views_.contains(chain.back()) ||
+          (step.kind == ViewKind::kReshape && !TryReshape(*layout, arguments));
+      const Tensor source =
+          copies ? Tensor(nullptr, layout->shape(), layout->dtype()) : *layout;
+      layout.emplace(ApplyView(source, step.kind, arguments));
+    }
+    return *layout;
+  }
+
   bool EagerCopies(const ViewOrCopy& choice) {
-    const Tensor source = resizer_.Resize(choice.source).layout;
+    const Tensor source = EagerLayout(choice.source);
     const std::size_t step = choice.result.derivation;
     if (step == View::kNotDerived ||
         shaping_.derivations[step].kind != ViewKind::kReshape)
@@ -105,10 +135,12 @@ class AliasingCheck {
 
   const Shaping& shaping_;
   Resizer& resizer_;
+  Span<Tensor> inputs_;
   // The choices that eager calls make otherwise.
   std::map<BufferId, const ViewOrCopy*> copies_;
   std::map<std::size_t, const ViewOrCopy*> views_;  // By derivation.
-  std::map<BufferId, std::vector<Touch>> writes_;   // By origin.
+  std::map<BufferId, Tensor> roots_;  // The layouts of `copies_`, as views.
+  std::map<BufferId, std::vector<Touch>> writes_;  // By origin.
 };
 
 }  // namespace
@@ -131,20 +163,30 @@ void DropHarmlessChoices(Recording& recording) {
 }
 
 void RequireSameAliasing(const Recording& recording, Resizer& resizer,
-                         const Program& resized) {
+                         const Program& resized, Span<Tensor> inputs) {
   const Shaping& shaping = recording.shaping;
-  AliasingCheck check(shaping, resizer);
+  AliasingCheck check(shaping, resizer, inputs);
   if (!check.has_flips()) return;
+  auto next = shaping.choices.begin();
+  const auto add_eager_copies = [&](std::size_t call) {
+    for (; next != shaping.choices.end() && next->call <= call; ++next) {
+      if (check.OnlyEagerCopies(*next))
+        check.Add(next->source, Role::kRead, call);
+    }
+  };
   for (const Node& node : recording.program.nodes) {
+    add_eager_copies(node.call);
     for (const Access& access : node.accesses)
       check.Add(access.view, access.role, node.call);
   }
-  // Afterwards the caller reads the outputs, and its own memory.
+  // Afterwards the caller reads the outputs, and its own memory. It is no harm
+  // if a copy has spared that a write.
   const std::size_t end = resized.nodes.size();
+  add_eager_copies(end);
   for (const NamedView& output : shaping.outputs)
     check.Add(output.view, Role::kRead, end);
   for (const ViewOrCopy& choice : shaping.choices) {
-    if (resized.buffers[choice.source.buffer].is_callers())
+    if (!choice.is_copy() && resized.buffers[choice.source.buffer].is_callers())
       check.Add(choice.source, Role::kRead, end);
   }
 }

@@ -57,13 +57,23 @@ Form Prefix(Form form, std::size_t count) {
   return form ^ rest;
 }
 
-bool PassesChecks(const Operator& op, Span<Argument> arguments) {
+// Nothing if the call is valid.
+std::optional<Error::Code> FindFault(const Operator& op,
+                                     Span<Argument> arguments) {
   try {
     InferResults(op, arguments);
-    return true;
-  } catch (const Error&) {
-    return false;
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.code();
   }
+}
+
+bool AreResults(const Operator& op, Form form) {
+  for (; form != 0; form &= form - 1) {
+    if (op.parameters[std::countr_zero(form)].role != Role::kResult)
+      return false;
+  }
+  return true;
 }
 
 std::string DescribeDefault(const Argument& value) {
@@ -149,10 +159,16 @@ void ParsedCall::ChooseByChecks(Form form, Form other) {
     if (!differs) differs = {from, to};
     are_tensors &= std::holds_alternative<const Tensor*>(moved[to]);
   }
-  if (!differs || (are_tensors && !PassesChecks(op_, moved))) return;
-  if (are_tensors && !PassesChecks(op_, arguments_)) {
-    arguments_ = moved;
-    return;
+  if (!differs) return;
+  if (are_tensors) {
+    // With keywords, the long form may be meant even where it is not supported.
+    const auto fault = FindFault(op_, moved);
+    if (fault && (fault != Error::Code::kNotSupported || by_keyword_ == 0))
+      return;
+    if (FindFault(op_, arguments_)) {
+      arguments_ = moved;
+      return;
+    }
   }
   const char* first = op_.parameters[differs->second].name;
   const char* second = op_.parameters[differs->first].name;
@@ -209,6 +225,12 @@ Form ParsedCall::ChooseForm(Span<PyObject*> positional,
       return form & ~by_keyword_;
   }
   const Form leftmost = Prefix(~Form{0}, count);
+  for (Form form : op_.forms) {
+    const Form given = Prefix(form, count);
+    if (given != leftmost && Fits(given, kinds) &&
+        AreResults(op_, form ^ given))
+      return given;
+  }
   if (count == 0 || Fits(leftmost, kinds)) return leftmost;
   for (std::size_t i = count; i < op_.parameters.size(); ++i) {
     const Form with_result = leftmost >> 1 | Form{1} << i;

@@ -122,10 +122,9 @@ py::object Chosen(const Tensor& source, const OwnedTensor& result) {
 
 py::object ReshapeOrCopy(const PyTensor& self, const py::args& shape) {
   const Extents extents = ToExtents(Unpacked(shape));
-  if (TryReshape(self.get(), ExamplesOf(extents)))
-    return Wrap(TakeView(self.get(), ViewKind::kReshape, extents));
-  return Chosen(self.get(),
-                TakeView(CopyOf(self.get()), ViewKind::kReshape, extents));
+  const bool has_view = TryReshape(self.get(), ExamplesOf(extents)).has_value();
+  return Chosen(self.get(), TakeView(has_view ? self.get() : CopyOf(self.get()),
+                                     ViewKind::kReshape, extents));
 }
 
 py::object Contiguous(const py::object& self) {

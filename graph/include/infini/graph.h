@@ -114,7 +114,7 @@ class INFINI_OPS_API Capture {
   OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
                        Span<Extent> arguments);
   // For a caller that copies `source` only if its strides demand it. `result`
-  // is a reshaped copy, or else row-major: a copy, or a view taken for this. A
+  // is the reshaped or row-major tensor: a copy, or a view taken for this. A
   // size at which the other choice would give other results is then refused.
   void NoteViewOrCopy(const Tensor& source, const Tensor& result);
 

@@ -113,9 +113,17 @@ def test_a_mask_by_position_is_never_taken_for_the_result():
     assert np.array_equal(mask, first_only)
 
 
+def test_the_addend_of_gemm_is_not_taken_for_its_result():
+    a, c = np.ones((2, 2), np.float32), np.ones((2, 2), np.float32)
+    with pytest.raises(TypeError, match="argument 3 could be c or y"):
+        ops.gemm(a, a, c, beta=1.0)
+    assert (c == 1).all()
+
+
 def test_bools_and_numbers_tell_the_forms_of_embedding_apart():
     ids, out = np.array([0]), np.zeros((1, 2), np.float32)
     ops.embedding(ids, np.float32([[3, 4]]), None, True, False, out=out)
     assert out.tolist() == [[3, 4]]
+    assert ops.embedding(ids, np.float32([[3, 4]]), None, True, True).tolist() == [[3, 4]]
     ops.embedding(ids, np.float32([[3, 4]]), None, 1, 2, out=out)  # max_norm and norm_type.
     assert np.allclose(out, [[0.6, 0.8]])

@@ -71,6 +71,43 @@ def test_padding_that_would_show_is_not_used(device, function, pad, reference):
     assert "seq = 20, not padded: " in graph.explain(seq=20)
 
 
+def masked_sum(values, x):
+    return ops.sum(values * (x != 0).to(values.dtype), 1)
+
+
+def variance_in_half(x):
+    half = x.to(ops.float16)
+    return masked_sum(ops.square(half - half[:, :1]), x)
+
+
+REST_IS_NAN = ops.constant(np.float32([1, 1, 1] + [np.nan] * 61))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        variance_in_half,
+        lambda x: x @ REST_IS_NAN[: x.shape[1]],
+        lambda x: ops.sum(ops.tanh(x / (x[:, :1] * 0)), 1),
+        lambda x: ops.amin(ops.reciprocal(x * -x[:, :1]), 1),
+        lambda x: masked_sum(ops.causal_softmax(x[:, :, None] / x[:, None])[:, :, 0], x),
+        lambda x: ops.div(x.to(ops.int32) * 2, x.to(ops.int32), "floor"),
+        lambda x: ops.embedding(x.to(ops.int64) - 300, REST_IS_NAN[:, None]),
+    ],
+)
+def test_padding_that_would_become_nan_or_fail_a_call_is_not_used(function):
+    x = np.float32([[300, 301, 302]] * 5)
+    assert_allclose(run(padded(function, 0), x), function(ops.tensor(x)).numpy(), equal_nan=False)
+
+
+def test_a_finite_table_may_be_cut_to_a_padded_size():
+    table = random(64)
+    constant, x = ops.constant(table), random(2, 5)
+    graph = padded(lambda x: x @ constant[: x.shape[1]], 0)
+    assert_allclose(run(graph, x), x @ table[:5], 1e-5, 1e-6)
+    assert "padded to 64" in graph.explain(seq=5)
+
+
 def attend(x, mask):
     scores = np.where(mask, x @ x.swapaxes(-1, -2) / math.sqrt(x.shape[-1]), -np.inf)
     return softmax(scores) @ x
@@ -194,6 +231,54 @@ def test_a_copy_that_would_be_a_view_is_refused_only_if_a_write_shows_it():
     assert run(construct(lambda x: bump(x, False), ("batch", 2)), one).tolist() == [[3], [3]]
     with pytest.raises(ValueError, match="gave a copy"):
         run(construct(lambda x: bump(x, True), ("batch", 2)), one)
+
+
+def clear_and_sum_head(x):
+    y = x + 1
+    head = y[:, :32].contiguous()
+    head *= 0
+    return ops.sum(y[:, :32].contiguous(), 1)
+
+
+def bump_after_two_choices(x):
+    flat = (x + 1)[:, 1:].reshape(-1)
+    kept = flat.contiguous()
+    flat += 5
+    return kept
+
+
+@pytest.mark.parametrize(("function", "seq"), [(clear_and_sum_head, 40), (bump_after_two_choices, 2)])
+def test_one_choice_of_view_or_copy_changes_the_next(function, seq):
+    with pytest.raises(ValueError, match=r"use clone\(\)"):
+        construct(function, ("batch", "seq")).run(random(2, seq))
+
+
+def test_a_strided_input_is_written_only_through_what_is_a_view_of_it():
+    def bump(view):
+        view += 1
+        return view * 1
+
+    x = np.zeros((4, 3), np.float32)
+    with pytest.raises(ValueError, match="gave a view"):
+        construct(lambda x: bump(x.contiguous()), ("batch", 4)).run(x.T)
+    construct(lambda x: bump(x.reshape(-1, 2, 2)), ("batch", 4)).run(x.T)
+    assert (x == 1).all()
+
+
+def test_a_copy_of_an_input_stays_one_except_in_a_compiled_function():
+    def double_first(x):
+        first = x[:, 0].contiguous()
+        first *= 2
+        return first * 1
+
+    x = np.ones((1, 4), np.float32)
+    with ops.Batcher(double_first) as batcher:
+        assert batcher.submit(x).result().item() == 2
+    assert run(construct(double_first, ("batch", 4)), x).item() == 2
+    compiled = ops.compile(double_first)
+    for rows in (np.ones((3, 4), np.float32), np.ones((5, 4), np.float32), x):
+        compiled(ops.from_dlpack(rows))
+    assert x.tolist() == [[2, 1, 1, 1]]
 
 
 def test_results_that_overlap_only_at_some_sizes_are_refused_there():
