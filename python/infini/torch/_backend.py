@@ -8,7 +8,7 @@ import functools
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from torch._dynamo.backends.common import aot_autograd
@@ -17,6 +17,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule
 
 from infini import ops
+from infini.torch import _dynamo
 from infini.torch._lowerings import decompositions
 from infini.torch._partition import Partition
 from infini.torch._report import Fallback, FallbackWarning, Report, list_fallbacks
@@ -60,6 +61,17 @@ def backend(
         bw_compiler=_leave_to_torch,
         decompositions=decompositions(),
     )(module, example_inputs)
+
+
+def _announce_untraced(options: Mapping[str, Any], fallbacks: Counter[Fallback]) -> None:
+    """`strict` is about graphs. It is for `fullgraph` to refuse what lies between them."""
+    _announce(replace(_parse(options), strict=False), fallbacks)
+
+
+# Dynamo calls this in each `torch.compile`.
+vars(backend)["_dynamo_backend_init"] = functools.partial(
+    _dynamo.watch, backend, _announce_untraced
+)
 
 
 def _parse(options: Mapping[str, Any]) -> _Options:

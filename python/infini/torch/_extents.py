@@ -4,48 +4,72 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import sympy
+from torch.fx import Node
+from torch.utils import _pytree as pytree
 from torch.utils._sympy.functions import Max, Min
+from torch.utils._sympy.solve import try_solve
 
 import torch
 from infini import ops
+from infini.torch import _nodes
 
 # For each input, the names of its leading axes. None leaves an axis as it is.
 Axes: TypeAlias = Mapping[str, Sequence[str | None]]
+Ranges: TypeAlias = Mapping[str, sympy.Interval]
 
 # A capture's own examples of an extent lie in this range.
 _USUAL_EXAMPLES = sympy.Interval(11, 100)
 
 
-def with_plural_sizes(inputs: Mapping[str, Any], axes: Axes) -> dict[str, Any]:
-    """The inputs, repeated along each named axis of size 1, which tracing would take for fixed."""
-    examples = dict(inputs)
+def example_sizes(call: Mapping[str, Any], axes: Axes) -> dict[str, int]:
+    """The size of each extent in these arguments."""
     sizes: dict[str, int] = {}
     for name, extents in axes.items():
-        tensor = inputs.get(name)
+        tensor = call.get(name)
         if not isinstance(tensor, torch.Tensor):
             raise ValueError(f"axes names '{name}', which is no tensor of the example inputs")
         if isinstance(extents, str) or len(extents) > tensor.ndim:
             raise ValueError(f"axes gives {extents!r} for {name}, which has {tensor.ndim} axes")
-        for axis, extent in enumerate(extents):
+        for extent, size in zip(extents, tensor.shape, strict=False):
             if extent is None:
                 continue
-            size = tensor.shape[axis]
             if size == 0:
                 raise ValueError(f"{extent} is 0 in the example of {name}")
             if sizes.setdefault(extent, size) != size:
                 raise ValueError(f"{extent} is {sizes[extent]}, but {size} in {name}")
-            tensor = torch.cat([tensor] * 2, axis) if size == 1 else tensor
-        examples[name] = tensor
-    # Tracing would also rely on strides, and on two inputs being one tensor.
+    return sizes
+
+
+def plural(sizes: Mapping[str, int]) -> dict[str, int]:
+    """With 2 in place of 1, which tracing would take for fixed."""
+    return {extent: max(size, 2) for extent, size in sizes.items()}
+
+
+def other_sizes(sizes: Mapping[str, int], ranges: Ranges) -> dict[str, int]:
+    """For each extent, a size in its range next to the traced one."""
     return {
-        name: value.clone(memory_format=torch.contiguous_format)
-        if isinstance(value, torch.Tensor)
-        else value
-        for name, value in examples.items()
+        extent: next(n for n in (size + 1, size - 1, size) if n > 1 and n in ranges[extent])
+        for extent, size in plural(sizes).items()
     }
 
 
-def find_ranges(traced: Mapping[str, torch.Tensor], axes: Axes) -> dict[str, sympy.Interval]:
+def resized(call: Mapping[str, Any], axes: Axes, sizes: Mapping[str, int]) -> dict[str, Any]:
+    """The arguments, cut or repeated to these sizes.
+
+    Each tensor is a row-major copy: tracing would rely on strides, and on two inputs being one.
+    """
+    copies = dict(call)
+    for name, x in call.items():
+        if isinstance(x, torch.Tensor):
+            for axis, extent in enumerate(axes.get(name, ())):
+                if extent is not None:
+                    positions = torch.arange(sizes[extent], device="cpu") % x.shape[axis]
+                    x = x[(*[slice(None)] * axis, positions)]
+            copies[name] = x.detach().clone(memory_format=torch.contiguous_format)
+    return copies
+
+
+def find_ranges(traced: Mapping[str, torch.Tensor], axes: Axes) -> Ranges:
     """What the model's branches and slices assumed of each extent. Refuses all but a range."""
     sizes: dict[str, Any] = {}
     for name, extents in axes.items():
@@ -59,11 +83,11 @@ def find_ranges(traced: Mapping[str, torch.Tensor], axes: Axes) -> dict[str, sym
         conditions += [tracing.replace(guard.expr) for guard in tracing.guards]
 
     examples = {symbol: size.hint for symbol, size in symbols.items()}
-    ranges = dict.fromkeys(sizes, sympy.Interval(1, sympy.oo))
+    ranges = dict.fromkeys(sizes, sympy.Interval(0, sympy.oo))
     for whole in conditions:
         for condition in _without_extremes(whole.subs(names), examples):
             if condition != sympy.true:
-                extent, allowed = _as_range(condition)
+                extent, allowed = _as_range(condition, examples)
                 ranges[extent] &= allowed
     return ranges
 
@@ -77,13 +101,20 @@ def _without_extremes(condition: Any, examples: Mapping[Any, int]) -> Iterator[A
     yield condition
 
 
-def _as_range(condition: Any) -> tuple[str, sympy.Interval]:
-    match condition.canonical if condition.is_Relational else None:
-        case sympy.Rel(lhs=sympy.Symbol(name=name), rhs=sympy.Integer(p=bound), rel_op=relation):
-            if relation in ("<", "<="):
-                return name, sympy.Interval(1, bound - (relation == "<"))
-            if relation in (">", ">=") or (relation, bound) == ("!=", 1):
-                return name, sympy.Interval(bound + (relation != ">="), sympy.oo)
+def _as_range(condition: Any, examples: Mapping[Any, int]) -> tuple[str, sympy.Interval]:
+    """The sizes of one extent that meet it. Of "not equal", those on the example's side."""
+    bound = condition
+    if isinstance(bound, sympy.Ne):
+        is_above = (bound.lhs - bound.rhs).subs(examples) > 0
+        bound = (sympy.Gt if is_above else sympy.Lt)(bound.lhs, bound.rhs, evaluate=False)
+    if len(bound.free_symbols) == 1 and (solved := try_solve(bound, *bound.free_symbols)):
+        (extent,), relation, limit = bound.free_symbols, solved[0].rel_op, solved[1]
+        if limit.is_Number and relation in ("<", "<="):
+            most = sympy.ceiling(limit) - 1 if relation == "<" else sympy.floor(limit)
+            return extent.name, sympy.Interval(0, most)
+        if limit.is_Number and relation in (">", ">="):
+            least = sympy.floor(limit) + 1 if relation == ">" else sympy.ceiling(limit)
+            return extent.name, sympy.Interval(least, sympy.oo)
     raise ops.NotSupportedError(
         f"the model's trace holds only if {condition}; leave that axis without a name"
     )
@@ -95,7 +126,21 @@ def declare(graph: ops.Graph, name: str, sizes: sympy.Interval) -> None:
     examples = () if _USUAL_EXAMPLES.is_subset(sizes) else (max(least, 2), max(least, 2) + 1)
     extent = graph.extent(name, examples)
     # Outside it, one of these has a negative size. Nothing reads them, so they cost nothing.
-    if least > 1:
+    if least > 0:
         ops.zeros((extent - least,), ops.bool)
     if sizes.end.is_finite:
         ops.zeros((int(sizes.end) - extent,), ops.bool)
+
+
+def guard_squeeze(node: Node, values: Mapping[Node, Any]) -> None:
+    """Has `run` refuse sizes at which `squeeze` would drop an axis, such as one of `seq - 3`.
+
+    The trace keeps every axis that varies. Where that is an extent itself, its range decides.
+    """
+    if getattr(node.target, "overloadpacket", None) is not torch.ops.aten.squeeze:
+        return
+    source, *dims = node.args
+    shape = _nodes.traced(source).shape
+    for axis in pytree.tree_leaves(dims) if dims and shape else range(len(shape)):
+        if isinstance(shape[axis], torch.SymInt) and not shape[axis].node.expr.is_Atom:
+            ops.zeros((values[source].shape[axis] - 2,), ops.bool)

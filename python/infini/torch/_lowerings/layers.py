@@ -11,7 +11,7 @@ from typing import Any
 from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.movement import pad
-from infini.torch._lowerings.table import flattened, is_size, lowers, require
+from infini.torch._lowerings.table import flattened, is_size, lowers, require, widened
 
 
 @lowers("mm", "bmm", "mv", "dot")
@@ -21,12 +21,12 @@ def _matmul(_: DType, a: Tensor, b: Tensor) -> Tensor:
 
 @lowers("addmm")
 def _addmm(
-    _: DType, bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1
+    dtype: DType, bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     if beta == alpha == 1 and bias.ndim == 1 and not is_size(bias.shape[0], 1):
         return ops.linear(a, b.T, bias)
-    scaled = ops.matmul(a, b) * alpha
-    return ops.add(scaled, bias, beta) if beta else scaled
+    scaled = ops.matmul(a.to(widened(dtype)), b) * alpha
+    return (ops.add(scaled, bias.to(scaled.dtype), beta) if beta else scaled).to(dtype)
 
 
 @lowers("convolution")
@@ -106,17 +106,13 @@ def _batch_norm(
     eps: float,
 ) -> tuple[Tensor]:
     def by_channel(values: Tensor) -> Tensor:
-        return values.to(_widened(dtype)).reshape(-1, *[1] * (x.ndim - 2))
+        return values.to(widened(dtype)).reshape(-1, *[1] * (x.ndim - 2))
 
     scale = ops.rsqrt(by_channel(variance) + eps)
     scale = scale if weight is None else scale * by_channel(weight)
     shift = -by_channel(mean) * scale
     shift = shift if bias is None else shift + by_channel(bias)
     return ((x.to(scale.dtype) * scale + shift).to(dtype),)
-
-
-def _widened(dtype: DType) -> DType:
-    return dtype if dtype == ops.float64 else ops.float32
 
 
 @lowers("_scaled_dot_product_flash_attention_for_cpu")
@@ -171,7 +167,7 @@ def _var_mean(
     correction: float | None = None,
     keepdim: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    wide = x.to(_widened(dtype))
+    wide = x.to(widened(dtype))
     mean = ops.mean(wide, dim, True)
     deviation = wide - mean
     variance = ops.mean(deviation * deviation, dim, keepdim)

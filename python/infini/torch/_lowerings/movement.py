@@ -59,10 +59,13 @@ _enter_filled("ones", 1)
 
 @lowers("arange.start", "arange.start_step")
 def _arange(dtype: DType, start: Any, end: Any, step: Any = 1, /, **options: Any) -> Any:
-    if not isinstance(start, ops.Extent) and not isinstance(end, ops.Extent):
+    if not any(isinstance(each, ops.Extent) for each in (start, end, step)):
         return ops.arange(start, end, step, dtype=dtype)
-    require(is_size(step, 1), "a range with a named extent must have steps of 1")
-    return (ops.cumsum(ops.full((end,), 1, ops.int64), 0) - 1)[start:].to(dtype)
+    whole = not any(isinstance(each, float) for each in (start, end, step))
+    require(whole, "a range with a named extent must be of integers")
+    count = end - start if is_size(step, 1) else -((start - end) // step)
+    steps = ops.cumsum(as_tensor(step, ops.int64).broadcast_to(count), 0)
+    return (steps + as_operand(start - step, ops.int64)).to(dtype)
 
 
 @lowers("arange")
@@ -88,7 +91,7 @@ def _repeat(_: DType, x: Tensor, repeats: Sequence[int]) -> Tensor:
 
 @lowers("flip")
 def _flip(_: DType, x: Tensor, dims: Sequence[int]) -> Tensor:
-    for dim in dims:
+    for dim in dims if x.ndim else ():
         x = x[along(dim, x.ndim, slice(None, None, -1))]
     return x
 
@@ -100,7 +103,7 @@ def pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Te
     for axis, before, after in zip(range(x.ndim)[::-1], amounts[::2], amounts[1::2], strict=False):
         inside[axis] = slice(before, before + shape[axis])
         shape[axis] += before + after
-    return _with(ops.full(shape, value, dtype), tuple(inside), x)
+    return _with(ops.full(shape, as_operand(value, dtype), dtype), tuple(inside), x)
 
 
 @lowers("select_scatter")

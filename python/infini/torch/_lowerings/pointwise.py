@@ -6,7 +6,15 @@ from typing import Any
 import torch
 from infini import ops
 from infini.ops import DType, Tensor
-from infini.torch._lowerings.table import DTYPES, Operand, as_operand, as_tensor, lowers
+from infini.torch._lowerings.table import (
+    DTYPES,
+    Operand,
+    as_operand,
+    as_tensor,
+    lowers,
+    torch_dtype,
+    widened,
+)
 
 _UNARY = """
     abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc erfinv exp exp2 expm1
@@ -15,7 +23,7 @@ _UNARY = """
 """
 _TESTS = "isinf isnan logical_not"
 _OF_TENSORS = "atan2 fmax fmin hypot maximum minimum"
-_ARITHMETIC = "bitwise_and bitwise_or bitwise_xor copysign div fmod mul remainder"
+_ARITHMETIC = "bitwise_and bitwise_or bitwise_xor copysign fmod remainder"
 _COMPARISONS = "eq ge gt le lt ne"
 _LOGICAL = "logical_and logical_or logical_xor"
 
@@ -44,8 +52,7 @@ def _specimen(value: Operand) -> Any:
     """Promotes as `value` does: by its dtype, and by whether it has axes."""
     if not isinstance(value, Tensor):
         return 1 if isinstance(value, ops.Extent) else value
-    dtype = getattr(torch, value.dtype.name)
-    return torch.empty([0] if value.ndim else [], dtype=dtype, device="meta")
+    return torch.empty([0] if value.ndim else [], dtype=torch_dtype(value.dtype), device="meta")
 
 
 for _names, _lowering, _overloads in (
@@ -54,7 +61,6 @@ for _names, _lowering, _overloads in (
     (f"{_OF_TENSORS} {_LOGICAL}", _of_tensors, [""]),
     (_ARITHMETIC, _arithmetic, [".Tensor", ".Scalar"]),
     (_COMPARISONS, _comparison, [".Tensor", ".Scalar"]),
-    ("div", _arithmetic, [".Tensor_mode", ".Scalar_mode"]),
 ):
     for _name in _names.split():
         lowers(*(_name + overload for overload in _overloads))(functools.partial(_lowering, _name))
@@ -62,12 +68,12 @@ for _names, _lowering, _overloads in (
 
 @lowers("add.Tensor", "add.Scalar")
 def _add(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
-    return _arithmetic("add", dtype, a, b, alpha=alpha)
+    return _arithmetic("add", dtype, a, b, alpha=as_operand(alpha, dtype))
 
 
 @lowers("sub.Tensor", "sub.Scalar")
 def _sub(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
-    return _arithmetic("sub", dtype, a, b, alpha=alpha)
+    return _arithmetic("sub", dtype, a, b, alpha=as_operand(alpha, dtype))
 
 
 @lowers("rsub.Tensor", "rsub.Scalar")
@@ -75,14 +81,42 @@ def _rsub(dtype: DType, a: Operand, b: Operand, alpha: float = 1) -> Any:
     return _sub(dtype, b, a, alpha)
 
 
-@lowers("bitwise_not")
-def _bitwise_not(dtype: DType, x: Tensor) -> Any:
-    return ops.bitwise_xor(x, ops.full((), -1, ops.int64).to(dtype))
+@lowers("mul.Tensor", "mul.Scalar")
+def _mul(dtype: DType, a: Operand, b: Operand) -> Any:
+    return _scale("mul", dtype, a, b)
+
+
+@lowers("div.Tensor", "div.Scalar", "div.Tensor_mode", "div.Scalar_mode")
+def _div(dtype: DType, a: Operand, b: Operand, rounding_mode: str | None = None) -> Any:
+    if rounding_mode == "trunc" and widened(dtype) != dtype and not _is_single(b):
+        return ops.trunc(_div(dtype, a, b))  # PyTorch rounds this quotient to 16 bits first.
+    return _scale("div", dtype, a, b, rounding_mode=rounding_mode)
 
 
 @lowers("floor_divide")
 def _floor_divide(dtype: DType, a: Operand, b: Operand) -> Any:
-    return _arithmetic("div", dtype, a, b, rounding_mode="floor")
+    return _div(dtype, a, b, "floor")
+
+
+def _scale(name: str, dtype: DType, a: Operand, b: Operand, **options: Any) -> Any:
+    """PyTorch does not round a single factor or divisor to 16 bits, as it does other operands."""
+    x, wide = as_tensor(a, dtype), widened(dtype)
+    if isinstance(b, int | float):
+        return getattr(ops, name)(x, as_operand(b, wide), **options)
+    if wide != dtype and (isinstance(b, ops.Extent) or (b.dtype != dtype and _is_single(b))):
+        return _arithmetic(name, wide, x, b, **options).to(dtype)
+    return _arithmetic(name, dtype, x, b, **options)
+
+
+def _is_single(value: Operand) -> bool:
+    """Whether it is one number, or would be if its named extents were 1."""
+    shape = value.shape if isinstance(value, Tensor) else ()
+    return all(isinstance(size, ops.Extent) or size == 1 for size in shape)
+
+
+@lowers("bitwise_not")
+def _bitwise_not(dtype: DType, x: Tensor) -> Any:
+    return ops.bitwise_xor(x, ops.full((), -1, ops.int64).to(dtype))
 
 
 @lowers("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")

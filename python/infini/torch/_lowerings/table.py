@@ -73,10 +73,30 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
 
 
 def as_operand(value: Operand, dtype: DType) -> Tensor | float:
-    """For where our operators take a number too."""
-    if isinstance(value, ops.Extent):  # It is no operator's number, so count up to it.
-        value = ops.sum(ops.full((value,), 1, ops.int64))
-    return value.to(dtype) if isinstance(value, Tensor) else value
+    """For where our operators take a number too. As in PyTorch, it rounds or wraps to `dtype`."""
+    if isinstance(value, ops.Extent):
+        value = _counted(value)
+    if isinstance(value, Tensor):
+        return value.to(dtype)
+    exact = torch.float64 if isinstance(value, float) else torch.int64
+    number: float = torch.tensor(value, dtype=exact, device="cpu").to(torch_dtype(dtype)).item()
+    return number
+
+
+def _counted(extent: ops.Extent) -> Tensor:
+    """An extent is no operator's number, so count the steps up to it, or down if it is negative."""
+    zero = extent * extent  # Far enough from both ends.
+    steps = ops.full((), 1, ops.int64).broadcast_to(2 * zero)
+    return ops.sum(steps[zero : zero + extent]) - ops.sum(steps[zero + extent : zero])
+
+
+def torch_dtype(dtype: DType) -> torch.dtype:
+    return getattr(torch, dtype.name)
+
+
+def widened(dtype: DType) -> DType:
+    """The dtype of PyTorch's intermediate results, where 16 bits could overflow."""
+    return ops.float32 if dtype in (ops.float16, ops.bfloat16) else dtype
 
 
 def along(axis: int, rank: int, key: object) -> tuple[object, ...]:

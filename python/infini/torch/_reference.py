@@ -1,0 +1,162 @@
+"""The model itself, run eagerly, as the check of an exported graph."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import sympy
+from torch.utils import _pytree as pytree
+
+import torch
+from infini import ops
+from infini.torch import _extents
+from infini.torch._alignment import aligned
+from infini.torch._state import Snapshot
+from infini.torch._tolerance import RoundingNoise, distance, excess
+
+_NOISY_RUNS = 8
+
+_Call = Mapping[str, Any]
+
+
+class Reference:
+    """Leaving its `with` block undoes what the calls did to the model."""
+
+    def __init__(self, model: torch.nn.Module, example: _Call, axes: _extents.Axes) -> None:
+        self._model, self._example, self._axes = model, example, axes
+        self._sizes = _extents.example_sizes(example, axes)
+        self._untouched = Snapshot(model)
+        self._random = torch.Generator().manual_seed(0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._untouched.restore()
+
+    def require_no_state(self) -> None:
+        """A model may fill a cache or note its last result. It may not count, or accumulate."""
+        self._run(self._example)
+        after_one = Snapshot(self._model)
+        if not self._untouched.differences(after_one):
+            return
+        with contextlib.suppress(Exception):
+            self._run(next(self._inputs_at(self._sizes)))
+        self._run(self._example)
+        if changed := after_one.differences(Snapshot(self._model)):
+            raise ops.NotSupportedError(
+                f"the model changes {_listed(changed)} from call to call, which a graph would"
+                " freeze; pass that state as an input, and return its new value"
+            )
+
+    def require_same_on_example(self, graph: ops.Graph) -> None:
+        if difference := self._compare(graph, self._example):
+            raise self._refusal("on the example", difference)
+
+    def require_same_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> None:
+        """Sizes that the model or the graph refuses pass: they can give no wrong result."""
+        with contextlib.suppress(_Refused):
+            if difference := self._compare_at(graph, sizes):
+                where = ", ".join(f"{extent} = {size}" for extent, size in sizes.items())
+                raise self._refusal(f"with {where or 'other data'}", difference)
+
+    def confirm_smallest_sizes(self, graph: ops.Graph, ranges: _extents.Ranges) -> _extents.Ranges:
+        """The ranges, without sizes 1 and 0 unless the graph is right there.
+
+        Tracing takes it for granted that no extent is 0, and that `squeeze` leaves each in place.
+        """
+        confirmed = dict(ranges)
+        for extent, allowed in ranges.items():
+            for size in (1, 0):
+                sizes = _extents.plural(self._sizes) | {extent: size}
+                if size not in allowed or not self._agrees_at(graph, sizes):
+                    confirmed[extent] &= sympy.Interval(size + 1, sympy.oo)
+                    break
+        return confirmed
+
+    def _agrees_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> bool:
+        with Snapshot(self._model), contextlib.suppress(_Refused):
+            return self._compare_at(graph, sizes) is None
+        return False
+
+    def _compare_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> str | None:
+        for call in self._inputs_at(sizes):
+            with contextlib.suppress(Exception):  # Made-up inputs may be invalid in any way.
+                return self._compare(graph, call)
+        raise _Refused
+
+    def _inputs_at(self, sizes: Mapping[str, int]) -> Iterator[_Call]:
+        """Like the example. In case its indices do not fit these sizes, then with zeros for them."""
+        call = _extents.resized(self._example, self._axes, sizes)
+        tensors = _tensors(call).values()
+        for x in filter(torch.is_floating_point, tensors):
+            # Repeated or constant values would hide faults. Shrinking keeps most values valid.
+            factors = torch.empty_like(x).uniform_(0.5, 1, generator=self._random)
+            x.copy_(x * factors if x.any() else factors)
+        yield call
+        for x in tensors:
+            if x.dtype in (torch.int32, torch.int64):
+                x.zero_()
+        yield call
+
+    def _compare(self, graph: ops.Graph, call: _Call) -> str | None:
+        """What differs by more than rounding explains, if anything does."""
+        before = Snapshot(self._model)
+        expected = self._run(call)
+        outputs = graph.run(**{name: aligned(x.detach()) for name, x in _tensors(call).items()})
+        if len(outputs) != len(expected):
+            return f"the graph has {len(outputs)} outputs, and the model {len(expected)}"
+        errors = []
+        for (name, output), theirs in zip(outputs.items(), expected, strict=True):
+            ours = torch.from_dlpack(output)
+            if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+                return f"'{name}' is {_described(ours)}, and the model's {_described(theirs)}"
+            errors.append(excess(ours, theirs))
+
+        # A deep model, a cancellation or an argmax magnifies rounding. Measure by how much.
+        unexplained = {index for index, error in enumerate(errors) if error > 0}
+        with Snapshot(self._model):
+            for _ in range(_NOISY_RUNS):
+                if not unexplained:
+                    break
+                before.restore()
+                with contextlib.suppress(Exception):
+                    noisy = self._run(call, RoundingNoise(self._random))
+                    unexplained = {
+                        i for i in unexplained if errors[i] > 2 * distance(noisy[i], expected[i])
+                    }
+        wrong = [f"'{x}' is off by {errors[i]:.3g}" for i, x in enumerate(outputs) if i in unexplained]
+        return _listed(wrong) or None
+
+    def _run(self, call: _Call, mode: Any = contextlib.nullcontext()) -> list[torch.Tensor]:
+        copies = _extents.resized(call, {}, {})
+        # As tracing does, naming a device turns off the shortcuts of nn.TransformerEncoder, which
+        # give other values at masked positions.
+        with torch.no_grad(), torch.device("cpu"), mode:
+            results = pytree.tree_leaves(self._model(**copies))
+        return [result.clone() for result in results]
+
+    def _refusal(self, where: str, difference: str) -> ops.NotSupportedError:
+        if changed := self._untouched.differences(Snapshot(self._model)):
+            cause = f"The model changes {_listed(changed)}, which a graph would freeze"
+        else:
+            cause = "A trace freezes what Python computes, such as random numbers and global state"
+        return ops.NotSupportedError(
+            f"the graph does not give the model's results {where}: {difference}. {cause}"
+        )
+
+
+class _Refused(Exception):
+    """The model or the graph raised an error on all the inputs that we made up."""
+
+
+def _tensors(call: _Call) -> dict[str, torch.Tensor]:
+    return {name: x for name, x in call.items() if isinstance(x, torch.Tensor)}
+
+
+def _described(x: torch.Tensor) -> str:
+    return f"{x.dtype} {tuple(x.shape)}"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ", ".join(items[:3]) + (" and more" if len(items) > 3 else "")

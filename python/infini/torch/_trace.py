@@ -1,0 +1,163 @@
+"""Tracing a model for `export`, and recording that trace with our operators."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from torch._export.utils import _collect_all_valid_cia_ops, _get_decomp_for_cia
+from torch.export import Dim, ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+from torch.fx.experimental import _config as shape_config
+from torch.fx.node import map_arg
+from torch.utils import _pytree as pytree
+
+import torch
+from infini import ops
+from infini.torch import _extents
+from infini.torch._alignment import aligned
+from infini.torch._lowerings import decompositions
+from infini.torch._nodes import (
+    evaluate,
+    find_obstacle,
+    is_arithmetic,
+    name_of,
+    source_of,
+    traced,
+)
+from infini.torch._report import Fallback, list_fallbacks
+from infini.torch._rewrites import simplify
+from infini.torch._weights import is_right_operand
+
+
+class Trace:
+    """A model's ATen operators, all of which we can run. The arguments are `export`'s.
+
+    Attributes:
+        ranges: For each extent, the sizes that PyTorch's guards allow.
+    """
+
+    def __init__(
+        self,
+        model: torch.nn.Module,
+        call: Mapping[str, Any],
+        axes: _extents.Axes,
+        output_names: Sequence[str] | None,
+        pad: Mapping[str, float],
+        buckets: Mapping[str, Sequence[int]],
+    ) -> None:
+        self._axes, self._pad, self._buckets = axes, pad, buckets
+        self._tensors = {name: x for name, x in call.items() if isinstance(x, torch.Tensor)}
+        plural = _extents.plural(_extents.example_sizes(call, axes))
+        program = _trace(model, _extents.resized(call, axes, plural), axes)
+        self._output = program.graph.output_node()
+        self._output_names = _output_names(program, output_names)
+        self._known, self._inputs = _placeholders(program, list(self._tensors))
+        self.ranges = _extents.find_ranges({k: traced(x) for k, x in self._inputs.items()}, axes)
+        simplify(program.graph)
+        self._calls = _fold_and_check(program.graph.nodes, self._known)
+        self._constants = _Constants()
+
+    def record(self, ranges: _extents.Ranges) -> ops.Graph:
+        """A graph that refuses sizes outside the ranges. All such graphs share their constants."""
+        values = dict(self._known)
+        with ops.capture(buckets=self._buckets) as graph:
+            for extent, sizes in ranges.items():
+                _extents.declare(graph, extent, sizes)
+            for name, node in self._inputs.items():
+                example, named = self._tensors[name], dict(enumerate(self._axes.get(name, ())))
+                shape = [named.get(axis) or size for axis, size in enumerate(example.shape)]
+                values[node] = graph.input(name, shape, example.dtype, pad=self._pad.get(name))
+            for node in self._calls:
+                values[node] = evaluate(node, *self._constants.arguments_of(node, values))
+                _extents.guard_squeeze(node, values)
+            results = self._constants.arguments_of(self._output, values)[0][0]
+            for name, result in zip(self._output_names, results, strict=True):
+                graph.output(result.clone(), name)
+        return graph
+
+
+def _trace(model: torch.nn.Module, call: dict[str, Any], axes: _extents.Axes) -> ExportedProgram:
+    shapes = torch.export.ShapesCollection()
+    for name, extents in axes.items():
+        shapes[call[name]] = {axis: Dim.DYNAMIC for axis, extent in enumerate(extents) if extent}
+    # The same operators as torch.compile gives, where the default table would go much further.
+    composites = {op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops()}
+    # Otherwise tracing assumes, and does not say so, that no size is 1.
+    with torch.no_grad(), shape_config.patch(backed_size_oblivious=True):
+        program = torch.export.export(model, (), call, dynamic_shapes=shapes)
+        program = program.run_decompositions(composites | decompositions())
+    for output in program.graph_signature.output_specs:
+        if output.kind != OutputKind.USER_OUTPUT:
+            raise ops.NotSupportedError(f"the model writes {output.target}; is it in eval mode?")
+    return program
+
+
+def _output_names(program: ExportedProgram, given: Sequence[str] | None) -> list[str]:
+    results = program.graph.output_node().args[0]
+    if not all(isinstance(x, Node) and isinstance(traced(x), torch.Tensor) for x in results):
+        raise ops.NotSupportedError("the model returns something that is no tensor")
+    if given is not None:
+        if isinstance(given, str) or len(given) != len(results):
+            raise ValueError(f"output_names is {given!r}, but there are {len(results)} outputs")
+        return list(given)
+    returned = pytree.tree_unflatten(range(len(results)), program.call_spec.out_spec)
+    paths = (path for path, _ in pytree.tree_flatten_with_path(returned)[0])
+    prefix = [] if isinstance(returned, Mapping) or hasattr(returned, "_fields") else ["output"]
+    return ["_".join(prefix + [str(key).strip("[].'") for key in path]) for path in paths]
+
+
+def _placeholders(
+    program: ExportedProgram, names: list[str]
+) -> tuple[dict[Node, Any], dict[str, Node]]:
+    """The values of the weights, and the node of each input."""
+    stored = {**program.state_dict, **program.constants}
+    weights, inputs = {}, []
+    nodes = program.graph.find_nodes(op="placeholder")
+    for node, spec in zip(nodes, program.graph_signature.input_specs, strict=True):
+        if spec.kind != InputKind.USER_INPUT:
+            weights[node] = stored[spec.target].detach()
+        elif isinstance(traced(node), torch.Tensor):
+            inputs.append(node)
+    return weights, dict(zip(names, inputs, strict=True))
+
+
+def _fold_and_check(nodes: Iterable[Node], known: dict[Node, Any]) -> list[Node]:
+    """The nodes to record. PyTorch works out, into `known`, what depends on weights alone."""
+    calls = []
+    missing: Counter[Fallback] = Counter()
+    for node in (node for node in nodes if node.op == "call_function"):
+        sources = node.all_input_nodes
+        is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+        if sources and all(source in known for source in sources) and not is_random:
+            args, kwargs = map_arg((node.args, node.kwargs), known.get)
+            known[node] = node.target(*args, **kwargs)
+            continue
+        calls.append(node)
+        if source_of(node) is node and not is_arithmetic(node) and (why := find_obstacle(node)):
+            missing[Fallback(name_of(node), why)] += 1
+    if missing:
+        raise ops.NotSupportedError(f"these cannot be exported:{list_fallbacks(missing)}")
+    return calls
+
+
+class _Constants:
+    """Makes constants of PyTorch's tensors, and one only of a weight that layers share."""
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[object, ...], ops.Tensor] = {}
+
+    def arguments_of(self, user: Node, values: Mapping[Node, Any]) -> Any:
+        def ours(node: Node) -> Any:
+            value = values[node]
+            if not isinstance(value, torch.Tensor):
+                return value
+            return self._make(value.T).T if is_right_operand(node, user) else self._make(value)
+
+        return map_arg((user.args, user.kwargs), ours)
+
+    def _make(self, tensor: torch.Tensor) -> ops.Tensor:
+        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
+        if key not in self._made:
+            self._made[key] = ops.constant(aligned(tensor))
+        return self._made[key]
