@@ -43,7 +43,8 @@ def is_arithmetic(node: Node) -> bool:
 
 
 def name_of(node: Node) -> str:
-    return str(node.target).removesuffix(".default")
+    is_python = not hasattr(node.target, "_schema") and hasattr(node.target, "__name__")
+    return str(node.target.__name__ if is_python else node.target).removesuffix(".default")
 
 
 def example_of(number: Any) -> Any:

@@ -65,13 +65,16 @@ class Reference:
 
         Tracing takes it for granted that no extent is 0, and that `squeeze` leaves each in place.
         """
-        confirmed = dict(ranges)
-        for extent, allowed in ranges.items():
-            for size in (1, 0):
-                sizes = _extents.plural(self._sizes) | {extent: size}
-                if size not in allowed or not self._agrees_at(graph, sizes):
+        confirmed, usual = dict(ranges), _extents.plural(self._sizes)
+        smallest = dict(usual)
+        for size in (1, 0):
+            for extent in ranges:
+                alone, together = usual | {extent: size}, smallest | {extent: size}
+                trials = [alone] if alone == together else [alone, together]
+                if size in confirmed[extent] and all(self._agrees_at(graph, x) for x in trials):
+                    smallest[extent] = size
+                else:
                     confirmed[extent] &= sympy.Interval(size + 1, sympy.oo)
-                    break
         return confirmed
 
     def _agrees_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> bool:
@@ -109,9 +112,9 @@ class Reference:
         errors = []
         for (name, output), theirs in zip(outputs.items(), expected, strict=True):
             ours = torch.from_dlpack(output)
-            if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            if ours.dtype != theirs.dtype or not _is_squeezed(theirs.shape, ours.shape):
                 return f"'{name}' is {_described(ours)}, and the model's {_described(theirs)}"
-            errors.append(excess(ours, theirs))
+            errors.append(excess(ours.view(theirs.shape), theirs))
 
         # A deep model, a cancellation or an argmax magnifies rounding. Measure by how much.
         unexplained = {index for index, error in enumerate(errors) if error > 0}
@@ -152,6 +155,12 @@ class _Refused(Exception):
 
 def _tensors(call: _Call) -> dict[str, torch.Tensor]:
     return {name: x for name, x in call.items() if isinstance(x, torch.Tensor)}
+
+
+def _is_squeezed(shape: Sequence[int], whole: Sequence[int]) -> bool:
+    """Whether it lacks only axes of size 1. An output has one rank, so it keeps a batch of 1."""
+    same = [n for n in shape if n != 1] == [n for n in whole if n != 1]
+    return shape == whole or (same and len(shape) < len(whole))
 
 
 def _described(x: torch.Tensor) -> str:

@@ -69,12 +69,24 @@ class Trace:
                 shape = [named.get(axis) or size for axis, size in enumerate(example.shape)]
                 values[node] = graph.input(name, shape, example.dtype, pad=self._pad.get(name))
             for node in self._calls:
-                values[node] = evaluate(node, *self._constants.arguments_of(node, values))
+                values[node] = _record_call(node, *self._constants.arguments_of(node, values))
                 _extents.guard_squeeze(node, values)
             results = self._constants.arguments_of(self._output, values)[0][0]
             for name, result in zip(self._output_names, results, strict=True):
                 graph.output(result.clone(), name)
         return graph
+
+
+def _record_call(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Its trial had numbers for sizes. Not every call can take a named extent instead."""
+    try:
+        return evaluate(node, args, kwargs)
+    except (TypeError, AssertionError, ops.NotSupportedError) as error:
+        shown = ", ".join(str(x.shape if isinstance(x, ops.Tensor) else x) for x in args)
+        raise ops.NotSupportedError(
+            f"{name_of(node)}({shown}) cannot be exported with a size that varies; leave that axis"
+            " without a name"
+        ) from error
 
 
 def _trace(model: torch.nn.Module, call: dict[str, Any], axes: _extents.Axes) -> ExportedProgram:

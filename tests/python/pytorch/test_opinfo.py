@@ -143,3 +143,17 @@ def check_samples(infos, dtype):
                 info(sample.input, *sample.args, **sample.kwargs)
         checker.compiled.clear()
     return checker
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float16", "bfloat16", "float64", "int64", "int8", "uint8", "bool"]
+)
+@pytest.mark.filterwarnings("ignore")
+def test_every_sample_gives_pytorch_s_result(dtype):
+    # Importing this is slow, and changes PyTorch's settings.
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    checker = check_samples(op_db, getattr(torch, dtype))
+    print(f"{dtype}: {checker.ran.total()} calls of {len(checker.ran)} lowerings")
+    assert checker.failures == {}
+    assert len(checker.ran) > len(LOWERINGS) / 3

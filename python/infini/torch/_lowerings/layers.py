@@ -8,10 +8,19 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import torch
 from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.movement import pad
-from infini.torch._lowerings.table import flattened, is_size, lowers, require, widened
+from infini.torch._lowerings.table import (
+    as_tensor,
+    flattened,
+    is_size,
+    lowers,
+    require,
+    torch_dtype,
+    widened,
+)
 
 
 @lowers("mm", "bmm", "mv", "dot")
@@ -65,7 +74,9 @@ def _max_pool2d(
 ) -> tuple[Tensor]:
     require(not ceil_mode, "ceil_mode is set")
     if any(padding):
-        x = pad(dtype, x, [padding[-1]] * 2 + [padding[0]] * 2, -math.inf)
+        kind = torch_dtype(dtype)
+        lowest = -math.inf if kind.is_floating_point else torch.iinfo(kind).min
+        x = pad(dtype, x, [padding[-1]] * 2 + [padding[0]] * 2, lowest)
     for window in zip(*map(_pair, (kernel, stride or kernel, dilation)), (-2, -1), strict=True):
         x = functools.reduce(ops.maximum, _taps(x, *window))
     return (x,)
@@ -173,9 +184,9 @@ def _var_mean(
     variance = ops.mean(deviation * deviation, dim, keepdim)
     if correction != 0:
         count = math.prod(x.shape[axis] for axis in dim or range(x.ndim))
-        freedom = count - (1 if correction is None else correction)
-        require(freedom > 0, "there are too few values")
-        variance = variance * (count / freedom)
+        values = as_tensor(count, ops.float64)
+        freedom = ops.relu(values - (1 if correction is None else correction))
+        variance = variance * (values / freedom).to(variance.dtype)
     return variance.to(dtype), mean.reshape(variance.shape).to(dtype)
 
 

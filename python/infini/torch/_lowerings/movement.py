@@ -8,8 +8,10 @@ from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import (
     Operand,
     along,
+    as_number,
     as_operand,
     as_tensor,
+    converted,
     flattened,
     is_size,
     lowers,
@@ -19,12 +21,12 @@ from infini.torch._lowerings.table import (
 
 @lowers("clone", "_to_copy", "lift_fresh_copy", "prims::convert_element_type")
 def _convert(dtype: DType, x: Tensor, /, *_: Any, **options: Any) -> Tensor:
-    return x.to(dtype)
+    return converted(x, dtype)
 
 
 @lowers("copy")
 def _copy(dtype: DType, target: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
-    return source.to(dtype).broadcast_to(target.shape)
+    return converted(source, dtype).broadcast_to(target.shape)
 
 
 @lowers("full")
@@ -103,7 +105,7 @@ def pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Te
     for axis, before, after in zip(range(x.ndim)[::-1], amounts[::2], amounts[1::2], strict=False):
         inside[axis] = slice(before, before + shape[axis])
         shape[axis] += before + after
-    return _with(ops.full(shape, as_operand(value, dtype), dtype), tuple(inside), x)
+    return _with(ops.full(shape, as_number(value, dtype), dtype), tuple(inside), x)
 
 
 @lowers("select_scatter")

@@ -26,6 +26,8 @@ LOWERINGS: dict[Any, Lowering] = {}
 # Those whose result, in PyTorch, shares the memory of their first argument.
 VIEWS: set[Any] = set()
 
+_WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
+
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
     _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
@@ -73,11 +75,21 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
 
 
 def as_operand(value: Operand, dtype: DType) -> Tensor | float:
-    """For where our operators take a number too. As in PyTorch, it rounds or wraps to `dtype`."""
+    """For where our operators take a number too."""
     if isinstance(value, ops.Extent):
         value = _counted(value)
-    if isinstance(value, Tensor):
-        return value.to(dtype)
+    return converted(value, dtype) if isinstance(value, Tensor) else as_number(value, dtype)
+
+
+def converted(x: Tensor, dtype: DType) -> Tensor:
+    """In PyTorch a float that is too large for a small integer wraps. Ours would saturate."""
+    if torch_dtype(x.dtype).is_floating_point and dtype in _WRAPPING:
+        x = x.to(ops.int64)
+    return x.to(dtype)
+
+
+def as_number(value: float, dtype: DType) -> float:
+    """Rounded or wrapped to `dtype`, as PyTorch does before it calculates."""
     exact = torch.float64 if isinstance(value, float) else torch.int64
     number: float = torch.tensor(value, dtype=exact, device="cpu").to(torch_dtype(dtype)).item()
     return number

@@ -1,0 +1,146 @@
+"""An exported graph at other sizes than its example's: PyTorch's result, or a refusal."""
+
+import itertools
+import random
+
+import pytest
+from torch.testing import assert_close
+
+import torch
+from infini import ops
+from infini.torch import export
+from torch import nn
+
+pytestmark = pytest.mark.reference
+
+AXES = {"x": ("batch", "seq")}
+
+
+class Expression(nn.Module):
+    def __init__(self, text):
+        super().__init__()
+        self.text = text
+
+    def forward(self, x):
+        names = {"torch": torch, "F": nn.functional, "x": x, "batch": x.shape[0], "seq": x.shape[1]}
+        return eval(self.text, names)
+
+
+def run(graph, x):
+    return torch.from_dlpack(graph.run(x)["output"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x + torch.arange(1 - seq, 1)",
+        "x + torch.arange(seq, 0, -1)",
+        "x + torch.arange(-seq, seq, 2)",
+        "x + torch.arange(batch, batch + seq)",
+        "torch.arange(0, batch * seq, seq)[:, None] + x",
+        "x * (3 - seq)",
+        "x + (batch - seq) // 2",
+        "x > 2 - seq",
+        "x.clamp(min=1 - seq)",
+        "torch.full((batch, 2), -seq)",
+        "x.half() * 1e-3 * (seq * 1000)",
+        "x.var(1)",
+        "x[:, :, None].expand(-1, -1, seq).tril().sum(2)",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:var.*degrees of freedom")
+def test_arithmetic_on_sizes(text):
+    model = Expression(text)
+    graph = export(model, torch.randn(3, 5), axes=AXES)
+    for shape in [(3, 5), (1, 1), (4, 4), (7, 2), (2, 70)]:
+        x = torch.randn(shape)
+        assert_close(run(graph, x), model(x), equal_nan=True)
+
+
+def test_a_size_past_a_million():
+    model, x = Expression("x + torch.arange(1 - seq, 1) + (7 - seq)"), torch.randn(1, 2_000_003)
+    assert_close(run(export(model, torch.randn(3, 5), axes=AXES), x), model(x))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x * seq**-0.5", r"\(seq.* size that varies"),
+        ("x + seq % 3", r"mod\(seq, 3\)"),
+        ("x + torch.sym_max(seq, batch)", "sym_max"),
+        ("torch.arange(0, seq, 0.5)", "aten.arange"),
+    ],
+)
+def test_arithmetic_that_a_graph_cannot_do_is_named(text, message):
+    with pytest.raises(ops.NotSupportedError, match=message):
+        export(Expression(text), torch.randn(3, 5), axes=AXES)
+
+
+def test_a_squeezed_example_fixes_its_size():
+    model, x = Expression("x.squeeze(0).softmax(0)"), torch.tensor([[1.0, 2.0, 3.0]])
+    with pytest.warns(UserWarning, match="batch fixed at 1"):
+        graph = export(model, x)
+    assert_close(run(graph, x), model(x))
+    with pytest.raises(ValueError, match="shape"):
+        graph.run(torch.randn(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("text", "shape", "message"),
+    [
+        ("x.squeeze(0).softmax(0)", (1, 3), "needs batch >= 2"),
+        ("x.squeeze().softmax(-1)", (2, 1), "needs seq >= 2"),
+        ("x[:, 2:].squeeze(1).softmax(-1)", (2, 3), "needs seq >= 4"),
+        ("x + 1 if seq == 1 else x", (2, 1), "needs seq >= 2"),
+        ("x.sum(1) if x.numel() else x.new_ones(batch)", (2, 0), "needs seq >= 1"),
+        ("x.sum(0) if len(x[:, 0].shape) and batch else x.new_ones(seq)", (0, 3), "batch >= 1"),
+    ],
+)
+def test_a_size_at_which_the_model_takes_another_path_is_refused(text, shape, message):
+    model, x = Expression(text), torch.randn(4, 9)
+    graph = export(model, torch.randn(3, 5), axes=AXES)
+    assert_close(run(graph, x), model(x))
+    with pytest.raises(ValueError, match=message):
+        graph.run(torch.randn(shape))
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_model_that_squeezes_its_result_serves_any_batch(rows):
+    model = Expression("x.sum(1, keepdim=True).squeeze().sigmoid()")
+    graph = export(model, torch.randn(rows, 3))
+    with ops.Batcher(graph) as batcher:
+        for x in (torch.randn(1, 3), torch.randn(6, 3)):
+            assert_close(run(graph, x), model(x).reshape(-1))
+            assert_close(torch.from_dlpack(batcher.submit(x).result()["output"]), run(graph, x))
+
+
+STEPS = """
+    {}[:, 1:]; {}[:, :-2]; {}[:, -3:]; {}[:, :4]; {}[:, ::2]; {}[:, seq // 2 :]; {}[1:]; {}[:, -1:]
+    {}[:, : seq - 2]; {}[:, 2 - seq :]; {}.T; {}.flip(1); {}.reshape(-1, 1); {}.reshape(1, -1)
+    {}.repeat(1, 2); {}.cumsum(1); {}.softmax(0); {}.mean(1, True); {}.tril(); ({} * (4 - seq))
+    ({} + batch // 2); F.pad({}, (1, 0)); torch.cat([{}] * 2)
+    {}.squeeze(0).softmax(0).reshape(1, -1); {}.squeeze(1).cumsum(-1).reshape(-1, 1)
+""".strip().replace("\n", ";")
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(n, marks=pytest.mark.slow) for n in range(8, 200))]
+)
+def test_a_random_program_is_right_at_every_size_that_it_accepts(seed):
+    text = "x"
+    for step in random.Random(seed).choices(STEPS.split(";"), k=3):
+        text = step.strip().format(text)
+    model, example = Expression(text), torch.randn(5, 12)
+    try:
+        graph = export(model, example, axes=AXES)
+    except ops.NotSupportedError as error:
+        assert "holds only if" in str(error), text
+        return
+    assert_close(run(graph, example), model(example), equal_nan=True)
+    for shape in itertools.product([0, 1, 2, 3, 5, 12], [0, 1, 2, 3, 4, 5, 6, 12, 101]):
+        x = torch.randn(shape)
+        try:
+            ours, theirs = run(graph, x), model(x)
+        except (ValueError, IndexError, RuntimeError):
+            continue
+        assert_close(ours, theirs, equal_nan=True, msg=f"{text} at {shape}")
