@@ -49,10 +49,10 @@ def export(
     buckets = {extent: list(sizes) for extent, sizes in (buckets or {}).items()}
     sizes = _extents.example_sizes(call, axes)
 
-    with Snapshot(model):
-        trace = Trace(model, call, axes, output_names, pad, buckets)
     with Reference(model, call, axes) as reference:
         reference.require_no_state()
+        with Snapshot(model):
+            trace = Trace(model, call, axes, output_names, pad, buckets)
         graph = trace.record(trace.ranges)
         reference.require_same_at(graph, _extents.other_sizes(sizes, trace.ranges))
         ranges = reference.confirm_smallest_sizes(graph, trace.ranges)

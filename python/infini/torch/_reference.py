@@ -36,29 +36,42 @@ class Reference:
 
     def require_no_state(self) -> None:
         """A model may fill a cache or note its last result. It may not count, or accumulate."""
-        self._run(self._example)
-        after_one = Snapshot(self._model)
-        if not self._untouched.differences(after_one):
-            return
-        with contextlib.suppress(Exception):
-            self._run(next(self._inputs_at(self._sizes)))
-        self._run(self._example)
-        if changed := after_one.differences(Snapshot(self._model)):
+        with Snapshot(self._model, parameters=True) as untouched:
+            first = self._run(self._example)
+            self._require_none(untouched.written_parameters())
+            after_one = Snapshot(self._model)
+            self._require_repeated(first, after_one)
+            with contextlib.suppress(Exception):
+                self._run(next(self._inputs_at(self._sizes)))
+            self._require_repeated(first, after_one)
+
+    def _require_repeated(self, first: Sequence[torch.Tensor], after_one: Snapshot) -> None:
+        again = self._run(self._example)
+        self._require_none(after_one.differences(Snapshot(self._model)))
+        pairs = zip(again, first, strict=False)
+        if len(again) != len(first) or any(a.shape != b.shape or excess(a, b) for a, b in pairs):
+            raise self._refusal("the model's results on the example change from call to call")
+
+    def _require_none(self, changed: Sequence[str]) -> None:
+        if changed:
+            hint = "; is it in eval mode? Otherwise" if self._model.training else ";"
             raise ops.NotSupportedError(
                 f"the model changes {_listed(changed)} from call to call, which a graph would"
-                " freeze; pass that state as an input, and return its new value"
+                f" freeze{hint} pass that state as an input, and return its new value"
             )
 
     def require_same_on_example(self, graph: ops.Graph) -> None:
         if difference := self._compare(graph, self._example):
-            raise self._refusal("on the example", difference)
+            raise self._refusal(f"the graph and the model differ on the example: {difference}")
 
     def require_same_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> None:
         """Sizes that the model or the graph refuses pass: they can give no wrong result."""
         with contextlib.suppress(_Refused):
             if difference := self._compare_at(graph, sizes):
                 where = ", ".join(f"{extent} = {size}" for extent, size in sizes.items())
-                raise self._refusal(f"with {where or 'other data'}", difference)
+                raise self._refusal(
+                    f"the graph and the model differ with {where or 'other data'}: {difference}"
+                )
 
     def confirm_smallest_sizes(self, graph: ops.Graph, ranges: _extents.Ranges) -> _extents.Ranges:
         """The ranges, without sizes 1 and 0 unless the graph is right there.
@@ -135,18 +148,16 @@ class Reference:
         copies = _extents.resized(call, {}, {})
         # As tracing does, naming a device turns off the shortcuts of nn.TransformerEncoder, which
         # give other values at masked positions.
-        with torch.no_grad(), torch.device("cpu"), mode:
+        with torch.no_grad(), torch.device("cpu"), torch.random.fork_rng(devices=[]), mode:
             results = pytree.tree_leaves(self._model(**copies))
-        return [result.clone() for result in results]
+        return [result.clone() for result in results if isinstance(result, torch.Tensor)]
 
-    def _refusal(self, where: str, difference: str) -> ops.NotSupportedError:
+    def _refusal(self, problem: str) -> ops.NotSupportedError:
         if changed := self._untouched.differences(Snapshot(self._model)):
             cause = f"The model changes {_listed(changed)}, which a graph would freeze"
         else:
             cause = "A trace freezes what Python computes, such as random numbers and global state"
-        return ops.NotSupportedError(
-            f"the graph does not give the model's results {where}: {difference}. {cause}"
-        )
+        return ops.NotSupportedError(f"{problem}. {cause}")
 
 
 class _Refused(Exception):

@@ -16,21 +16,23 @@ _NUMBERS = (bool, int, float, complex, np.generic)
 
 
 class Snapshot:
-    """Everything that the model's attributes lead to. Leaving a `with` block restores it."""
+    """Everything that the model's attributes lead to. Leaving a `with` block restores it.
 
-    def __init__(self, model: torch.nn.Module) -> None:
-        # Too large to copy. The trace shows writes to these, and the model is then never run.
-        weights = set(map(id, itertools.chain(model.parameters(), model.buffers())))
+    Parameters are large, so their contents are left out unless asked for.
+    """
+
+    def __init__(self, model: torch.nn.Module, *, parameters: bool = False) -> None:
+        skipped = set() if parameters else set(map(id, model.parameters()))
         self._values: dict[str, Any] = {}
-        self._contents: list[tuple[Any, Any]] = []
+        self._containers: list[tuple[Any, list[Any]]] = []
+        self._arrays: dict[str, _SavedArray] = {}
         for path, value in _walk(model):
             if isinstance(value, _CONTAINERS):
-                self._contents.append((value, _items(value)))
-            elif isinstance(value, np.ndarray | torch.Tensor) and id(value) not in weights:
-                saved = value.copy() if isinstance(value, np.ndarray) else value.detach().clone()
-                self._contents.append((value, saved))
-                self._values[path] = saved
-            elif isinstance(value, (*_NUMBERS, str, bytes, torch.Tensor)):
+                self._containers.append((value, _items(value)))
+            elif _has_data(value) and id(value) not in skipped:
+                self._arrays[path] = _SavedArray(value)
+                self._values[path] = self._arrays[path].contents
+            elif isinstance(value, (*_NUMBERS, str, bytes, torch.nn.Parameter)):
                 self._values[path] = value
             else:
                 self._values[path] = type(value)
@@ -50,14 +52,43 @@ class Snapshot:
             if path not in ours or path not in theirs or not _is_equal(ours[path], theirs[path])
         ]
 
+    def written_parameters(self) -> list[str]:
+        return [
+            path
+            for path, saved in self._arrays.items()
+            if isinstance(saved.array, torch.nn.Parameter) and saved.has_changed()
+        ]
+
     def restore(self) -> None:
         """In place, and only what has changed."""
-        for holder, saved in self._contents:
-            if not isinstance(holder, _CONTAINERS):
-                if not _is_equal(holder, saved):
-                    (holder if isinstance(holder, np.ndarray) else holder.data)[...] = saved
-            elif list(map(id, _items(holder))) != list(map(id, saved)):
-                _refill(holder, saved)
+        for container, items in self._containers:
+            if list(map(id, _items(container))) != list(map(id, items)):
+                _refill(container, items)
+        for saved in self._arrays.values():
+            saved.restore()
+
+
+class _SavedArray:
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        is_tensor = isinstance(array, torch.Tensor)
+        self._memory = array.data if is_tensor else array  # `.data` may be assigned.
+        self.contents = self._memory.clone() if is_tensor else array.copy()
+
+    def has_changed(self) -> bool:
+        return not _is_equal(self.array, self.contents)
+
+    def restore(self) -> None:
+        if self.has_changed():
+            if isinstance(self.array, torch.Tensor):
+                self.array.data = self._memory
+            self._memory[...] = self.contents
+
+
+def _has_data(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return not value.is_meta and not torch.nn.parameter.is_lazy(value)
+    return isinstance(value, np.ndarray) and value.dtype != object
 
 
 def _items(container: Any) -> list[Any]:
@@ -78,10 +109,14 @@ def _refill(container: Any, items: list[Any]) -> None:
 
 
 def _is_equal(a: Any, b: Any) -> bool:
-    if a is b or type(a) is not type(b):
-        return a is b
-    if isinstance(a, torch.Tensor):
+    if a is b:
+        return True
+    if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
         a, b = a.to_dense(), b.to_dense()
+        if torch.equal(a, b):
+            return True
+    elif type(a) is not type(b):
+        return False
     if not isinstance(a, (*_NUMBERS, np.ndarray, torch.Tensor)):
         return bool(a == b)
     if np.shape(a) != np.shape(b):
@@ -96,7 +131,7 @@ def _walk(model: torch.nn.Module) -> Iterator[tuple[str, Any]]:
     while pending:
         path, value = pending.popleft()
         parts = list(_parts(path, value))
-        if parts and id(value) in seen:
+        if (parts or _has_data(value)) and id(value) in seen:
             continue
         seen.add(id(value))
         yield path, value
@@ -111,7 +146,8 @@ def _parts(path: str, value: Any) -> Iterable[tuple[str, Any]]:
     elif isinstance(value, (*_CONTAINERS, tuple)):
         yield from ((f"{path}[{index}]", each) for index, each in enumerate(value))
     if isinstance(value, torch.nn.Module):
-        yield from ((f"{path}.{name}", each) for name, each in value.named_children())
+        members = value._modules | value._parameters | value._buffers
+        yield from ((f"{path}.{name}", each) for name, each in members.items())
     if _has_attributes(value):
         yield from ((f"{path}.{name}", each) for name, each in vars(value).items())
 

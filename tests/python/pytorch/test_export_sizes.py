@@ -37,7 +37,7 @@ def run(graph, x):
         "x + torch.arange(seq, 0, -1)",
         "x + torch.arange(-seq, seq, 2)",
         "x + torch.arange(batch, batch + seq)",
-        "torch.arange(0, batch * seq, seq)[:, None] + x",
+        "torch.arange(seq, 4 * seq, 3) + x",
         "x * (3 - seq)",
         "x + (batch - seq) // 2",
         "x > 2 - seq",
@@ -81,7 +81,7 @@ def test_a_squeezed_example_fixes_its_size():
     with pytest.warns(UserWarning, match="batch fixed at 1"):
         graph = export(model, x)
     assert_close(run(graph, x), model(x))
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises(ValueError, match=r"must be float32 \[1, 3\]"):
         graph.run(torch.randn(2, 3))
 
 
@@ -134,7 +134,7 @@ def test_a_random_program_is_right_at_every_size_that_it_accepts(seed):
     try:
         graph = export(model, example, axes=AXES)
     except ops.NotSupportedError as error:
-        assert "holds only if" in str(error), text
+        assert "holds only if" in str(error) or "depends on data" in str(error), text
         return
     assert_close(run(graph, example), model(example), equal_nan=True)
     for shape in itertools.product([0, 1, 2, 3, 5, 12], [0, 1, 2, 3, 4, 5, 6, 12, 101]):

@@ -90,7 +90,7 @@ def test_a_number_from_outside_the_model_that_changes_is_refused(draw):
         def forward(self, x):
             return x + draw()
 
-    with pytest.raises(ops.NotSupportedError, match="does not give the model's results"):
+    with pytest.raises(ops.NotSupportedError, match="change from call to call"):
         export(Noisy(), torch.randn(4, 3))
 
 
