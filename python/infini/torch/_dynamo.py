@@ -5,6 +5,7 @@ up on. It has no hook for these, so we wrap the method through which it compiles
 """
 
 import functools
+import re
 import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from typing import Any
 from torch._C._dynamo.eval_frame import reset_code
 from torch._dynamo.convert_frame import ConvertFrame
 from torch._dynamo.eval_frame import innermost_backend
+from torch._dynamo.external_utils import wrap_inline
 from torch._dynamo.utils import counters
 
 from infini.torch._report import Fallback
@@ -42,16 +44,30 @@ def _wrap_once(backend: Callable[..., Any], listener: Listener) -> None:
             return convert(self, frame, *args, **kwargs)
         code, before = frame.f_code, _complaints()
         result = convert(self, frame, *args, **kwargs)
-        reasons = {message.partition("\n")[0] for message in _complaints() - before}
+        reasons = set(map(_summary, _complaints() - before))
         if result.guarded_code is None and reasons:
             _abandoned.add(code)
         extent = "a call in" if result.guarded_code else "all of"
-        name = f"{extent} {code.co_qualname}"
-        fallbacks = Counter(Fallback(name, f"Dynamo does not trace it ({x})") for x in reasons)
+        fallbacks = Counter(Fallback(f"{extent} {_name_of(frame)}", why) for why in reasons)
         listener(wrapper.kwargs.get("options", {}), fallbacks)
         return result
 
     ConvertFrame.__call__ = watched
+
+
+def _name_of(frame: Any) -> str:
+    """Dynamo calls PyTorch's own modules and functions through a wrapper, which says nothing."""
+    if frame.f_code is not wrap_inline(print).__code__:
+        return str(frame.f_code.co_qualname)
+    wrapped = frame.f_locals["fn"]
+    return getattr(wrapped, "__qualname__", type(wrapped).__name__)
+
+
+def _summary(complaint: str) -> str:
+    """It has a title, an explanation and hints, each on a line. A title alone can be vague."""
+    title = complaint.partition("\n")[0]
+    cause = re.search(r"Reason: (.+?)(\. |$)", complaint, re.MULTILINE)
+    return f"it is not traced ({cause[1] if cause else title})"
 
 
 def _complaints() -> Counter[str]:

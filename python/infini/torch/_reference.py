@@ -65,16 +65,12 @@ class Reference:
             raise self._refusal(f"the graph and the model differ on the example: {difference}")
 
     def require_same_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> None:
-        """Sizes that the model or the graph refuses pass: they can give no wrong result."""
-        with contextlib.suppress(_Refused):
-            if difference := self._compare_at(graph, sizes):
-                where = ", ".join(f"{extent} = {size}" for extent, size in sizes.items())
-                raise self._refusal(
-                    f"the graph and the model differ with {where or 'other data'}: {difference}"
-                )
+        if difference := self._compare_at(graph, sizes):
+            where = ", ".join(f"{name} = {size}" for name, size in sizes.items()) or "other data"
+            raise self._refusal(f"the graph and the model differ with {where}: {difference}")
 
     def confirm_smallest_sizes(self, graph: ops.Graph, ranges: _extents.Ranges) -> _extents.Ranges:
-        """The ranges, without sizes 1 and 0 unless the graph is right there.
+        """The ranges, without sizes 1 and 0 if the graph is wrong there.
 
         Tracing takes it for granted that no extent is 0, and that `squeeze` leaves each in place.
         """
@@ -91,15 +87,15 @@ class Reference:
         return confirmed
 
     def _agrees_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> bool:
-        with Snapshot(self._model), contextlib.suppress(_Refused):
+        with Snapshot(self._model):
             return self._compare_at(graph, sizes) is None
-        return False
 
     def _compare_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> str | None:
+        """Nothing differs at sizes that the model or the graph refuses."""
         for call in self._inputs_at(sizes):
             with contextlib.suppress(Exception):  # Made-up inputs may be invalid in any way.
                 return self._compare(graph, call)
-        raise _Refused
+        return None
 
     def _inputs_at(self, sizes: Mapping[str, int]) -> Iterator[_Call]:
         """Like the example. In case its indices do not fit these sizes, then with zeros for them."""
@@ -158,10 +154,6 @@ class Reference:
         else:
             cause = "A trace freezes what Python computes, such as random numbers and global state"
         return ops.NotSupportedError(f"{problem}. {cause}")
-
-
-class _Refused(Exception):
-    """The model or the graph raised an error on all the inputs that we made up."""
 
 
 def _tensors(call: _Call) -> dict[str, torch.Tensor]:

@@ -137,6 +137,29 @@ def test_strict_refuses_it():
         compiled(with_a_sort)(torch.randn(3, 5))
 
 
+def test_a_module_that_dynamo_does_not_trace_is_in_the_report():
+    model, x = nn.LSTM(3, 4), torch.randn(5, 2, 3)
+    for report in (Report(), Report()):
+        with pytest.warns(FallbackWarning, match="1 x a call in LSTM: .*does not support RNN"):
+            assert_close(compiled(model, report=report)(x), model(x))
+        assert str(report).startswith("Segments: 0. Calls in PyTorch: 1.")
+
+
+def test_so_is_a_function_that_it_gives_up_on():
+    sine = torch.compiler.disable(torch.sin)
+
+    def looping(x):
+        for _ in range(3):
+            x = sine(x + 1)
+        return x
+
+    x = torch.randn(3)
+    for report in (Report(), Report()):
+        with pytest.warns(FallbackWarning, match="all of .*looping"):
+            assert_close(compiled(looping, report=report)(x), looping(x))
+        assert report.fallbacks.total() == 1
+
+
 def test_a_dtype_that_an_operator_lacks_falls_back_with_the_reason():
     model, x = mlp().double(), torch.randn(3, 24).double()
     with pytest.warns(FallbackWarning, match="aten.addmm: .*float64"):

@@ -114,6 +114,12 @@ def test_a_model_that_squeezes_its_result_serves_any_batch(rows):
             assert_close(torch.from_dlpack(batcher.submit(x).result()["output"]), run(graph, x))
 
 
+def test_a_model_that_fails_on_no_rows_can_be_batched():
+    model, x = Expression("x.reshape(batch, -1, 1).softmax(1)"), torch.randn(2, 3)
+    with ops.Batcher(export(model, torch.randn(4, 3))) as batcher:
+        assert_close(torch.from_dlpack(batcher.submit(x).result()["output"]), model(x))
+
+
 STEPS = """
     {}[:, 1:]; {}[:, :-2]; {}[:, -3:]; {}[:, :4]; {}[:, ::2]; {}[:, seq // 2 :]; {}[1:]; {}[:, -1:]
     {}[:, : seq - 2]; {}[:, 2 - seq :]; {}.T; {}.flip(1); {}.reshape(-1, 1); {}.reshape(1, -1)
