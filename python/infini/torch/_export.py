@@ -75,6 +75,8 @@ def _bind(model: torch.nn.Module, example_inputs: Any) -> dict[str, Any]:
     """The arguments by name."""
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+    if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
+        raise ValueError("the model has lazy layers without weights; call it once first")
     if isinstance(example_inputs, Mapping):
         call = dict(example_inputs)
     else:

@@ -87,7 +87,7 @@ class _SavedArray:
 
 def _has_data(value: Any) -> bool:
     if isinstance(value, torch.Tensor):
-        return not value.is_meta and not torch.nn.parameter.is_lazy(value)
+        return not value.is_meta
     return isinstance(value, np.ndarray) and value.dtype != object
 
 

@@ -94,6 +94,13 @@ def test_a_number_from_outside_the_model_that_changes_is_refused(draw):
         export(Noisy(), torch.randn(4, 3))
 
 
+def test_a_lazy_layer_is_not_given_weights():
+    model = nn.LazyLinear(2)
+    with pytest.raises(ValueError, match="call it once first"):
+        export(model, torch.randn(4, 3))
+    assert model.has_uninitialized_params()
+
+
 def test_the_example_and_the_random_generator_are_left_alone():
     x = torch.randn(4, 3)
     model = nn.Linear(3, 2)
