@@ -56,13 +56,23 @@ def export(
         graph = trace.record(trace.ranges)
         reference.require_same_at(graph, _extents.other_sizes(sizes, trace.ranges))
         ranges = reference.confirm_smallest_sizes(graph, trace.ranges)
-        fixed = [extent for extent, size in sizes.items() if size == 1 and 1 not in ranges[extent]]
-        if not fixed:
+        excluded = [name for name, size in sizes.items() if size not in ranges[name]]
+        # The trace holds at 1 for these, but `squeeze` gives them another meaning there.
+        fixed = [name for name in excluded if 1 in trace.ranges[name]]
+        if not excluded:
             reference.require_same_on_example(graph)
+        elif not fixed:
+            reference.require_same_at(graph, _extents.plural(sizes))
+            warnings.warn(
+                f"the model takes another path where {' or '.join(excluded)} is 1, so the graph"
+                " refuses that size; for a graph of that size, leave the axis without a name",
+                stacklevel=2,
+            )
+        if not fixed:
             return trace.record(ranges)
 
     warnings.warn(
-        f"the model takes another path at size 1, so the graph has {' and '.join(fixed)} fixed at"
+        f"the model gives other results at size 1, so the graph has {' and '.join(fixed)} fixed at"
         " 1, as in the example; for a graph of the other sizes, give a larger example",
         stacklevel=2,
     )

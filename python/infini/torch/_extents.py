@@ -135,12 +135,14 @@ def declare(graph: ops.Graph, name: str, sizes: sympy.Interval) -> None:
 def guard_squeeze(node: Node, values: Mapping[Node, Any]) -> None:
     """Has `run` refuse sizes at which `squeeze` would drop an axis, such as one of `seq - 3`.
 
-    The trace keeps every axis that varies. Where that is an extent itself, its range decides.
+    The trace keeps every axis that varies. A product of extents is 1 only if they all are, which
+    their ranges decide.
     """
     if getattr(node.target, "overloadpacket", None) is not torch.ops.aten.squeeze:
         return
     source, *dims = node.args
     shape = _nodes.traced(source).shape
     for axis in pytree.tree_leaves(dims) if dims and shape else range(len(shape)):
-        if isinstance(shape[axis], torch.SymInt) and not shape[axis].node.expr.is_Atom:
+        size = shape[axis].node.expr if isinstance(shape[axis], torch.SymInt) else sympy.S.One
+        if not all(factor.is_Atom for factor in sympy.Mul.make_args(size)):
             ops.zeros((values[source].shape[axis] - 2,), ops.bool)

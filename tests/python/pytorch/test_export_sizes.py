@@ -85,6 +85,15 @@ def test_a_squeezed_example_fixes_its_size():
         graph.run(torch.randn(2, 3))
 
 
+def test_an_example_of_one_row_is_traced_as_two():
+    model, x = Expression("x + 1 if batch == 1 else x * 2"), torch.randn(4, 3)
+    with pytest.warns(UserWarning, match="another path where batch is 1"):
+        graph = export(model, x[:1])
+    assert_close(run(graph, x), model(x))
+    with pytest.raises(ValueError, match="batch = 1|batch is 1"):
+        graph.run(x[:1])
+
+
 @pytest.mark.parametrize(
     ("text", "shape", "message"),
     [
