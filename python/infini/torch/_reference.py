@@ -98,7 +98,7 @@ class Reference:
         return None
 
     def _inputs_at(self, sizes: Mapping[str, int]) -> Iterator[_Call]:
-        """Like the example. In case its indices do not fit these sizes, then with zeros for them."""
+        """Like the example, and then with zeros for its indices, which may not fit these sizes."""
         call = _extents.resized(self._example, self._axes, sizes)
         tensors = _tensors(call).values()
         for x in filter(torch.is_floating_point, tensors):
@@ -133,15 +133,18 @@ class Reference:
                     break
                 before.restore()
                 with contextlib.suppress(Exception):
-                    noisy = self._run(call, RoundingNoise(self._random))
+                    noisy = self._run(call, noisy=True)
                     unexplained = {
                         i for i in unexplained if errors[i] > 2 * distance(noisy[i], expected[i])
                     }
-        wrong = [f"'{x}' is off by {errors[i]:.3g}" for i, x in enumerate(outputs) if i in unexplained]
+        wrong = [
+            f"'{x}' is off by {errors[i]:.3g}" for i, x in enumerate(outputs) if i in unexplained
+        ]
         return _listed(wrong) or None
 
-    def _run(self, call: _Call, mode: Any = contextlib.nullcontext()) -> list[torch.Tensor]:
+    def _run(self, call: _Call, noisy: bool = False) -> list[torch.Tensor]:
         copies = _extents.resized(call, {}, {})
+        mode = RoundingNoise(self._random) if noisy else contextlib.nullcontext()
         # As tracing does, naming a device turns off the shortcuts of nn.TransformerEncoder, which
         # give other values at masked positions.
         with torch.no_grad(), torch.device("cpu"), torch.random.fork_rng(devices=[]), mode:

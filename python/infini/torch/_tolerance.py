@@ -56,4 +56,6 @@ def _topk_with_ties_in_order(
     x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[torch.Tensor, ...]:
     """As ours has them. PyTorch promises no order."""
-    return tuple(each.narrow(dim, 0, k) for each in x.sort(stable=True, dim=dim, descending=largest))
+    return tuple(
+        each.narrow(dim, 0, k) for each in x.sort(stable=True, dim=dim, descending=largest)
+    )

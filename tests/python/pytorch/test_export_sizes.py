@@ -90,7 +90,7 @@ def test_an_example_of_one_row_is_traced_as_two():
     with pytest.warns(UserWarning, match="another path where batch is 1"):
         graph = export(model, x[:1])
     assert_close(run(graph, x), model(x))
-    with pytest.raises(ValueError, match="batch = 1|batch is 1"):
+    with pytest.raises(ValueError, match="needs batch >= 2"):
         graph.run(x[:1])
 
 

@@ -36,11 +36,18 @@ FIRST_RESULT_ONLY = {
 
 
 # Terms cancel in these, so an error is measured against the largest result.
-SUMS = """
-    _scaled_dot_product_flash_attention_for_cpu addmm baddbmm bmm convolution dot mm mv
-""".split()
+SUMS = [
+    "_scaled_dot_product_flash_attention_for_cpu",
+    "addmm",
+    "baddbmm",
+    "bmm",
+    "convolution",
+    "dot",
+    "mm",
+    "mv",
+]
 # PyTorch rounds between the steps of these, and may end further from the true value than we do.
-ROUNDED_ON_THE_WAY = "_log_softmax add div floor_divide native_layer_norm sub".split()
+ROUNDED_ON_THE_WAY = ["_log_softmax", "add", "div", "floor_divide", "native_layer_norm", "sub"]
 
 
 def is_tensor(value):
