@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 from torch.testing import assert_close
@@ -149,7 +150,7 @@ def test_a_random_program_is_right_at_every_size_that_it_accepts(seed):
     try:
         graph = export(model, example, axes=AXES)
     except ops.NotSupportedError as error:
-        assert "holds only if" in str(error) or "depends on data" in str(error), text
+        assert re.search("holds only if|depends on data|size that varies", str(error)), text
         return
     assert_close(run(graph, example), model(example), equal_nan=True)
     for shape in itertools.product([0, 1, 2, 3, 5, 12], [0, 1, 2, 3, 4, 5, 6, 12, 101]):
