@@ -100,7 +100,7 @@ def test_an_example_of_one_row_is_traced_as_two():
     [
         ("x.squeeze(0).softmax(0)", (1, 3), "needs batch >= 2"),
         ("x.squeeze().softmax(-1)", (2, 1), "needs seq >= 2"),
-        ("x[:, 2:].squeeze(1).softmax(-1)", (2, 3), "needs seq >= 4"),
+        ("x[:, 2:].squeeze(1).softmax(-1)", (2, 3), "seq = 3.* needs"),
         ("x + 1 if seq == 1 else x", (2, 1), "needs seq >= 2"),
         ("x.sum(1) if x.numel() else x.new_ones(batch)", (2, 0), "needs seq >= 1"),
         ("x.sum(0) if len(x[:, 0].shape) and batch else x.new_ones(seq)", (0, 3), "batch >= 1"),
