@@ -32,6 +32,7 @@ CASES = {
     "addmm's beta": (lambda x: torch.addmm(x, x, x, beta=-790), HUNDREDS),
     "baddbmm's alpha": (lambda x: torch.baddbmm(x, x, x, alpha=0.01), HUNDREDS[None]),
     "a number that wraps": (lambda x: x + 200, torch.tensor([1, -100], dtype=torch.int8)),
+    "bounds that do not": (lambda x: x.clamp(-1, 300), torch.tensor([0, 99], dtype=torch.uint8)),
     "flip of rank 0": (lambda x: x.flip(0) + 1, torch.tensor(2.0)),
 }
 

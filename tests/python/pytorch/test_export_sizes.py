@@ -43,6 +43,7 @@ def run(graph, x):
         "x + (batch - seq) // 2",
         "x > 2 - seq",
         "x.clamp(min=1 - seq)",
+        "(x > 0).byte().clamp(-seq, 256 * seq)",
         "torch.full((batch, 2), -seq)",
         "x.half() * 1e-3 * (seq * 1000)",
         "x.var(1)",

@@ -137,8 +137,19 @@ def _clamp(
     dtype: DType, x: Tensor, min: Operand | None = None, max: Operand | None = None
 ) -> Tensor:
     x = x.to(dtype)
-    x = x if min is None else ops.maximum(x, as_tensor(min, dtype))
-    return x if max is None else ops.minimum(x, as_tensor(max, dtype))
+    x = x if min is None else ops.maximum(x, _bound(min, dtype))
+    return x if max is None else ops.minimum(x, _bound(max, dtype))
+
+
+def _bound(value: Operand, dtype: DType) -> Tensor:
+    """Unlike other numbers, a bound beyond an integer's range does not wrap."""
+    kind = torch_dtype(dtype)
+    if not isinstance(value, Tensor) and not kind.is_floating_point and dtype != ops.bool:
+        limits = torch.iinfo(kind)
+        if isinstance(value, ops.Extent):
+            return _clamp(ops.int64, as_tensor(value, ops.int64), limits.min, limits.max).to(dtype)
+        value = min(max(value, limits.min), limits.max)
+    return as_tensor(value, dtype)
 
 
 @lowers("where.self")
