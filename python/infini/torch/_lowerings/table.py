@@ -26,6 +26,8 @@ LOWERINGS: dict[Any, Lowering] = {}
 # Those whose result, in PyTorch, shares the memory of their first argument.
 VIEWS: set[Any] = set()
 
+_WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
+
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
     _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
@@ -74,9 +76,39 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
 
 def as_operand(value: Operand, dtype: DType) -> Tensor | float:
     """For where our operators take a number too."""
-    if isinstance(value, ops.Extent):  # It is no operator's number, so count up to it.
-        value = ops.sum(ops.full((value,), 1, ops.int64))
-    return value.to(dtype) if isinstance(value, Tensor) else value
+    if isinstance(value, ops.Extent):
+        value = _counted(value)
+    return converted(value, dtype) if isinstance(value, Tensor) else as_number(value, dtype)
+
+
+def converted(x: Tensor, dtype: DType) -> Tensor:
+    """In PyTorch a float that is too large for a small integer wraps. Ours would saturate."""
+    if torch_dtype(x.dtype).is_floating_point and dtype in _WRAPPING:
+        x = x.to(ops.int64)
+    return x.to(dtype)
+
+
+def as_number(value: float, dtype: DType) -> float:
+    """Rounded or wrapped to `dtype`, as PyTorch does before it calculates."""
+    exact = torch.float64 if isinstance(value, float) else torch.int64
+    number: float = torch.tensor(value, dtype=exact, device="cpu").to(torch_dtype(dtype)).item()
+    return number
+
+
+def _counted(extent: ops.Extent) -> Tensor:
+    """An extent is no operator's number, so count the steps up to it, or down if it is negative."""
+    zero = extent * extent  # Far enough from both ends.
+    steps = ops.full((), 1, ops.int64).broadcast_to(2 * zero)
+    return ops.sum(steps[zero : zero + extent]) - ops.sum(steps[zero + extent : zero])
+
+
+def torch_dtype(dtype: DType) -> torch.dtype:
+    return getattr(torch, dtype.name)
+
+
+def widened(dtype: DType) -> DType:
+    """The dtype of PyTorch's intermediate results, where 16 bits could overflow."""
+    return ops.float32 if dtype in (ops.float16, ops.bfloat16) else dtype
 
 
 def along(axis: int, rank: int, key: object) -> tuple[object, ...]:
