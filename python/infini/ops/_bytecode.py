@@ -1,5 +1,6 @@
 """The names that a function's code uses, whichever branches it takes."""
 
+import builtins
 import dis
 import functools
 import inspect
@@ -11,14 +12,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 CONSTRUCTORS = frozenset({"__new__", "__init__", "__post_init__"})
+# An operator raises an IndexError for its data, which a replay does only after the function.
+DATA_ERRORS = IndexError, LookupError, Exception, BaseException
+CATCHES_DATA_ERRORS = "catches IndexError, which an operator may raise for its data"
 
 # These only prepare another instruction, in the versions of Python that have them.
 _SKIPPED = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 _LOADS_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _LOADS_LITERAL = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _STORES_ITEM = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
-# An operator raises an IndexError for its data, which a replay does only after the function.
-_CATCH_DATA_ERRORS = {"IndexError", "LookupError", "Exception", "BaseException"}
+_TESTS_EXCEPTION = {"CHECK_EXC_MATCH", "CHECK_EG_MATCH"}
+_ANNOTATIONS, _CLOSURE = 4, 8  # Flags of a new function, for what it takes from the stack.
 _FIELD_WITH_ATTRIBUTE = re.compile(r"\{[^{}:]*\.")  # As in "{0.scale}".format(self).
 
 
@@ -44,6 +48,8 @@ class Uses:
     adds_items: bool = False  # By an operator in place, should its left side be a container.
     changes_items: bool = False
     reads_any_attribute: bool = False
+    reads_buffers: bool = False
+    catches_any_class: bool = False  # By `with`, or an `except` whose classes are variables.
     unsupported: str = ""
 
 
@@ -76,22 +82,51 @@ def _steps(code: types.CodeType) -> list[_Step]:
     return steps
 
 
-def _plain_arguments(steps: list[_Step], callee: int) -> range:
-    """The steps that make the arguments, if `callee` is called and they only load values."""
+def _arguments(steps: list[_Step], callee: int) -> range:
+    """The steps that make the arguments, if `callee` is called and they have no branch."""
     depth = steps[callee].stack_effect
     for end in range(callee + 1, len(steps)):
         step = steps[end]
         depth += step.stack_effect
-        if step.is_jump_target:
+        if step.is_jump_target or "JUMP" in step.name:
             break
         if step.name == "LOAD_SUPER_ATTR" and steps[callee].value == "super":
             return range(callee + 1, end)
-        if step.name == "CALL":
-            is_its_call = depth == 1 and steps[callee].stack_effect == 2
+        if depth <= 1 or (step.name == "CALL" and depth == 2):
+            is_its_call = step.name == "CALL" and depth == 1 and steps[callee].stack_effect == 2
             return range(callee + 1, end if is_its_call and not steps[callee].attributes else 0)
-        if not step.name.startswith("LOAD_") and step.name != "BUILD_TUPLE":
-            break
     return range(0)
+
+
+def _only_loads(step: _Step) -> bool:
+    """Or joins classes."""
+    is_union = step.name == "BINARY_OP" and step.value == "|"
+    return is_union or step.name.startswith("LOAD_") or step.name == "BUILD_TUPLE"
+
+
+def _start_of_value(steps: list[_Step], end: int) -> int:
+    """The first step of the expression that ends before `end`, if it has no branch."""
+    depth = 0
+    while depth < 1 and end:
+        end -= 1
+        depth += steps[end].stack_effect
+    return end
+
+
+def _annotations(steps: list[_Step]) -> Iterator[int]:
+    """The steps that only make the type hints of inner functions."""
+    for index, step in enumerate(steps):
+        if step.name != "MAKE_FUNCTION":
+            continue
+        setters = itertools.takewhile(
+            lambda each: each.name == "SET_FUNCTION_ATTRIBUTE", steps[index + 1 :]
+        )
+        flags = step.value or sum(setter.value for setter in setters)
+        if flags & _ANNOTATIONS:
+            end = _start_of_value(steps, index - 1) if flags & _CLOSURE else index - 1
+            hints = range(_start_of_value(steps, end), end)
+            if all(steps[each].name.startswith(("LOAD_", "BUILD_", "BINARY_")) for each in hints):
+                yield from hints
 
 
 def _ends_in_raise(steps: list[_Step]) -> bool:
@@ -102,38 +137,57 @@ def _ends_in_raise(steps: list[_Step]) -> bool:
 
 
 def _only_use(steps: list[_Step], callee: int) -> tuple[str, ...]:
-    arguments = _plain_arguments(steps, callee)
+    arguments = _arguments(steps, callee)
     loads = steps[arguments.start : arguments.stop]
-    if not loads or any(load.stack_effect != 1 for load in loads):
+    if not loads:
         return ()
     if steps[callee].value == "type":
-        is_self = loads[0].value == "self" and not loads[0].attributes
+        is_self = len(loads) == 1 and loads[0].value == "self" and not loads[0].attributes
         call, *rest = steps[arguments.stop :]
-        return tuple(call.attributes) if is_self or _ends_in_raise(rest) else ()
+        shown = ("__name__",) if rest[0].name.startswith(("FORMAT_", "CONVERT_")) else ()
+        return (tuple(call.attributes) or shown) if is_self or _ends_in_raise(rest) else ()
+    if not all(_only_loads(load) and load.stack_effect == 1 for load in loads):
+        return ()
     is_literal = len(loads) > 1 and loads[1].name == "LOAD_CONST" and not loads[1].attributes
     return (str(loads[1].value),) if is_literal else ()
 
 
-def _catches_data_errors(steps: list[_Step], index: int) -> bool:
-    """Whether this step ends the test of such an `except` clause, or starts a bare one."""
-    name = steps[index].name
-    if name in ("CHECK_EXC_MATCH", "CHECK_EG_MATCH"):
-        before = reversed(steps[:index])
-        classes = itertools.takewhile(lambda s: s.name.startswith(("LOAD_", "BUILD_")), before)
-        return any(step.value in _CATCH_DATA_ERRORS for step in classes)
-    if name == "PUSH_EXC_INFO":
-        return steps[index + 1].name == "POP_TOP"
-    return False
+def _note_handler(steps: list[_Step], index: int, uses: Uses) -> None:
+    """For a step that starts a handler, or ends the test of an `except` clause."""
+    if steps[index].name in _TESTS_EXCEPTION:
+        classes = steps[_start_of_value(steps, index) : index]
+        names = {str(step.value) for step in classes if step.name != "BUILD_TUPLE"}
+    else:
+        is_bare = steps[index + 1].name == "POP_TOP"
+        names = {"BaseException"} if is_bare else set()
+        uses.catches_any_class |= steps[index + 1].name == "WITH_EXCEPT_START"
+    uses.catches_any_class |= not names <= vars(builtins).keys()
+    if any(kind.__name__ in names for kind in DATA_ERRORS):
+        uses.unsupported = CATCHES_DATA_ERRORS
+
+
+def _reads_buffer(steps: list[_Step], index: int) -> bool:
+    """Whether this step loads bytes, whose methods take any buffer, or decodes with `str`."""
+    step = steps[index]
+    if step.name == "LOAD_GLOBAL" and step.value == "str":
+        arguments = _arguments(steps, index)
+        return sum(steps[each].stack_effect for each in arguments) > 1
+    return step.name == "LOAD_CONST" and isinstance(step.value, bytes)
 
 
 def _paths(steps: list[_Step], closure: tuple[str, ...]) -> Iterator[Path]:
     tested_by: dict[int, str] = {}
+    hints = set(_annotations(steps))
     for index, step in enumerate(steps):
+        if index in hints:
+            continue
         is_global = step.name == "LOAD_GLOBAL"
         if not is_global and not (step.name == "LOAD_DEREF" and step.value in closure):
             continue
         if step.value in ("isinstance", "super"):
-            tested_by |= dict.fromkeys(_plain_arguments(steps, index), step.value)
+            last_first = reversed(_arguments(steps, index))
+            tested = itertools.takewhile(lambda each: _only_loads(steps[each]), last_first)
+            tested_by |= dict.fromkeys(tested, step.value)
         only_for = _only_use(steps, index) if step.value in ("getattr", "hasattr", "type") else ()
         yield Path(is_global, step.value, tuple(step.attributes), tested_by.get(index), only_for)
 
@@ -147,6 +201,7 @@ def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
         if "format" in attributes or "format_map" in attributes:
             is_plain = name == "LOAD_CONST" and not _FIELD_WITH_ATTRIBUTE.search(str(value))
             uses.reads_any_attribute |= not is_plain
+        uses.reads_buffers |= _reads_buffer(steps, index)
         if name == "LOAD_GLOBAL" or (name == "LOAD_DEREF" and value in closure):
             continue
         loaded = [value, *attributes] if name in _LOADS_ATTRIBUTE else attributes
@@ -167,10 +222,12 @@ def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
             uses.changes_items = True
         elif name == "MATCH_CLASS":
             uses.reads_any_attribute = True
+        elif name == "MATCH_KEYS":
+            uses.attributes.add("get")
         elif name == "IMPORT_NAME" and steps[index - 2].name in _LOADS_LITERAL:
             uses.imports.append((value, steps[index - 2].value))
-        elif _catches_data_errors(steps, index):
-            uses.unsupported = "catches IndexError, which an operator may raise for its data"
+        elif name in _TESTS_EXCEPTION or name == "PUSH_EXC_INFO":
+            _note_handler(steps, index, uses)
         elif name == "LOAD_BUILD_CLASS":
             uses.unsupported = "defines a class"
         elif dis.opmap[name] in dis.hasname and name not in _LOADS_ATTRIBUTE:

@@ -261,6 +261,13 @@ class Graph:
             )
         if self._reads:
             self._reads.require_unchanged()
+            for port in self.states:
+                if self._reads.overlap(self.get_state(port.name)):
+                    raise ValueError(
+                        f"the state '{_core.printable(port.name)}' was read into Python during the"
+                        " capture, so a loaded graph would not follow it; pass it to operators as"
+                        " it is"
+                    )
         return self._runner()
 
     def _open(self) -> _core.Capture:

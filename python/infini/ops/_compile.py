@@ -1,5 +1,6 @@
 """A function that replays its operator calls wherever that gives what it would have."""
 
+import copy
 import functools
 import types
 from collections.abc import Callable
@@ -27,6 +28,9 @@ class Compiled(Wrapper, Generic[Result]):
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._cache = Cache(function, max_size, options)
+        self._takes_self = hasattr(type(function), "__get__") and not isinstance(
+            function, types.MethodType | staticmethod | functools.partial
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         result: Result
@@ -39,7 +43,13 @@ class Compiled(Wrapper, Generic[Result]):
         return result
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Result]:
-        return self if instance is None else types.MethodType(self, instance)
+        is_bound = instance is not None and self._takes_self
+        return types.MethodType(self, instance) if is_bound else self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Compiled[Result]":
+        """The copy of a model calls its own method, and has no recordings yet."""
+        function = copy.deepcopy(self._function, memo)
+        return Compiled(function, self.cache_info().max_size, self._cache.options)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.explain` for these arguments, or else why they run eagerly. Runs nothing."""

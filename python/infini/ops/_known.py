@@ -41,6 +41,7 @@ _NUMPY_SCALARS = set(np.sctypeDict.values()) - {np.void, np.object_}
 _IMMUTABLE = {
     *(types.NoneType, types.EllipsisType, types.NotImplementedType, types.UnionType),
     *(bool, int, float, complex, str, bytes, range, _core.Device, _core.DType, *_NUMPY_SCALARS),
+    type(sys.float_info),
 }
 
 NUMPY_FUNCTIONS = _by_id(
@@ -146,6 +147,15 @@ def is_native_class(kind: type) -> bool:
     return any(type(each) in natives and each.__objclass__ is kind for each in vars(kind).values())
 
 
+def is_stock_member(name: str, value: Any) -> bool:
+    """Of a class: one that Python's own machinery put there, and that uses none of its state."""
+    if type(value) is classmethod:
+        return value.__func__ is types.GenericAlias
+    if type(value) is types.FunctionType:
+        return value.__module__ == enum.__name__
+    return name in ("__dict__", "__weakref__", "_abc_impl")
+
+
 def is_written_by_dataclass(method: Any) -> bool:
     if type(method) is not types.FunctionType:
         return False
@@ -154,5 +164,6 @@ def is_written_by_dataclass(method: Any) -> bool:
 
 
 def is_frozen_dataclass(kind: type) -> bool:
-    parameters = getattr(kind, "__dataclass_params__", None)
-    return parameters is not None and parameters.frozen
+    """One that compares by its fields, and is no subclass that could hold more."""
+    parameters = vars(kind).get("__dataclass_params__")
+    return parameters is not None and parameters.frozen and parameters.eq

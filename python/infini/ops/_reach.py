@@ -11,6 +11,7 @@ import dataclasses
 import enum
 import functools
 import importlib.util
+import pathlib
 import sys
 import types
 import typing
@@ -21,7 +22,7 @@ import numpy as np
 
 from infini import _core
 from infini.ops import _known
-from infini.ops._bytecode import Path, uses_of
+from infini.ops._bytecode import Path, Uses, uses_of
 from infini.ops._foreign import WatchedArray
 from infini.ops._guards import ABSENT, Access, container_base
 from infini.ops._known import Unrecordable
@@ -86,6 +87,8 @@ class _Search:
 
     def _visit(self, label: str, value: Any) -> None:
         state, kind = self._state, type(value)
+        if value is bytes or kind is bytes:
+            state.array_reader = label  # Its methods take any buffer.
         if value is ABSENT or id(value) in state.objects or _known.is_immutable(value):
             return
         state.objects[id(value)] = value
@@ -101,8 +104,9 @@ class _Search:
             state.add_owner(value.__name__, value)
         elif issubclass(kind, type):
             self._visit_class(label, value, is_called=True)
-            if value is bytes:
-                state.numpy_function = label  # It too reads an array unseen.
+            state.note_tested_class(value)
+        elif kind is pathlib.PosixPath or kind is pathlib.PurePosixPath:
+            state.note_file_path()
         elif kind is types.MethodType and type(value.__self__) is _core.Tensor:
             self.add(label, value.__self__)
             if type(value.__func__) is types.FunctionType:
@@ -111,6 +115,8 @@ class _Search:
             state.calls_any_class |= kind is classmethod
             for name in _FORWARDERS[kind]:
                 self.add(label, getattr(value, name))
+            if kind is functools.partial:
+                state.add_owner(label, value)
         elif kind in _BOUND_NATIVES or kind in _UNBOUND_NATIVES:
             self._visit_native_method(label, value)
         elif kind in (np.ndarray, WatchedArray) and not (
@@ -132,6 +138,8 @@ class _Search:
         if owner is None or getattr(method, "__module__", None):
             raise Unrecordable(f"it uses {label}, which is native code that may keep state")
         self._state.names.add(method.__name__)
+        if method.__name__ in ("format", "format_map"):
+            self._state.note_code(Uses(reads_any_attribute=True))
         self.add(label, owner)
 
     def _visit_instance(self, label: str, value: Any) -> None:
@@ -151,6 +159,8 @@ class _Search:
             state.allow(Access.ADD)  # By reading it.
             factory = vars(collections.defaultdict)["default_factory"]
             self.add(label, state.read_field(label, value, factory))
+        if issubclass(kind, BaseException):
+            self.add(label, state.read_field(label, value, vars(BaseException)["args"]))
         if issubclass(kind, enum.Enum):
             state.names |= {"_value_", "_missing_"}
         if kind.__module__ == "typing":
@@ -187,7 +197,7 @@ class _Search:
                 self.add(label, state.read_field(label, owner.value, value))
         elif owner.is_class and _known.is_written_by_dataclass(value):
             self._visit_dataclass_method(owner.value, name)
-        elif not (owner.is_class and name in ("__dict__", "__weakref__", "_abc_impl")):
+        elif not (owner.is_class and _known.is_stock_member(name, value)):
             self.add(label, value)
 
     def _visit_dataclass_method(self, kind: type, method: str) -> None:
@@ -243,6 +253,7 @@ class _Search:
             self._visit_class(label, value, is_called=False)
         elif is_class and not rest and self._is_only_tested(function, path):
             state.sees_types |= value is _core.Extent
+            state.note_tested_class(value)
             if "__instancecheck__" in vars(type(value)) and not _known.is_known_class(type(value)):
                 self._visit_class(label, value, is_called=False)
         else:

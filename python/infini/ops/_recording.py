@@ -41,11 +41,11 @@ class _Observer:
         self.read_count = 0
         self.refusal: str | None = None
         self._read_bytes = 0
-        self._may_make_arrays = bool(state.numpy_function or state.arrays)
-        if state.numpy_function:  # It reads arrays unseen, if they are in a list or of rank 0.
+        self._may_make_arrays = bool(state.array_reader or state.arrays)
+        if state.array_reader:
             if sum(array.nbytes for array in state.arrays) > MAX_READ_BYTES:
                 self.refuse(
-                    f"{state.numpy_function} could read its arrays, which have more than"
+                    f"{state.array_reader} could read its arrays, which have more than"
                     f" {MAX_READ_BYTES:,} bytes; make them tensors with ops.from_dlpack"
                 )
             for array in state.arrays:
@@ -62,6 +62,8 @@ class _Observer:
                     self.refuse("it makes a NumPy array")
                 if type(leaf) is _foreign.WatchedArray:
                     self.note_read(_foreign.unwatched(leaf))
+                elif self._may_make_arrays and _hides_items(leaf):
+                    self.refuse(f"it makes a tensor from a {type(leaf).__name__}")
         elif use == "import":
             if self._may_make_arrays and type(value) is np.ndarray and value.flags.writeable:
                 self.refuse("it makes a NumPy array, which all replays would share")
@@ -94,6 +96,12 @@ class _Observer:
             self.refuse("it reads into Python a tensor that it was given, made or wrote")
 
 
+def _hides_items(value: Any) -> bool:
+    """A sequence such as a deque, in which NumPy would read arrays unobserved."""
+    is_plain = _known.is_immutable(value) or _core.is_tensor(value)
+    return hasattr(type(value), "__getitem__") and not is_plain
+
+
 def _add_rows(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
     if like.ndim == 0:
         raise ValueError(f"argument {index} has no axis 0 to be batched along")
@@ -105,7 +113,7 @@ class Recording:
     """One run of the function, on placeholders for its tensor arguments.
 
     The run leaves Python's state as it was. Raises `Unrecordable`, or what the function raised.
-    `was_watched` says that a real run from this same state has just changed nothing.
+    If a real run from this same state has just changed nothing, `watched` has its contents.
     """
 
     def __init__(
@@ -115,7 +123,7 @@ class Recording:
         state: State,
         guards: Guards,
         options: _core.GraphOptions,
-        was_watched: bool,
+        watched: Reads | None,
     ) -> None:
         if state.sees_types and (call.batched or state.arrays):
             raise Unrecordable("it asks for types, which a recording does not keep")
@@ -144,7 +152,7 @@ class Recording:
                 reachable_state(function, call.objects)  # Raises if it finds an Extent.
             self._reads = observer.reads.settle(capture)
             recording = capture.end()
-            may_have_changed_state = not was_watched or observer.read_count > 0
+            may_have_changed_state = watched is None or not observer.reads.repeat(watched)
             if change or guards.find_failure():
                 raise Unrecordable(guards.describe_change())
         finally:

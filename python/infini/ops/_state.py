@@ -1,12 +1,14 @@
 """The Python state that a call could use, as it was before the call, and what its code can do."""
 
+import inspect
+import pathlib
 import types
 from dataclasses import dataclass
 from typing import Any
 
 from infini._core import Tensor
 from infini.ops import _known
-from infini.ops._bytecode import CONSTRUCTORS, Uses
+from infini.ops._bytecode import CATCHES_DATA_ERRORS, CONSTRUCTORS, DATA_ERRORS, Uses
 from infini.ops._guards import ABSENT, Access, Guards, attributes_of, items_of, read_field
 from infini.ops._known import Unrecordable
 
@@ -18,6 +20,11 @@ _INTERNALS = frozenset(
     {"__base__", "__bases__", "__closure__", "__globals__", "__mro__", "__subclasses__", "mro"}
     | {"cr_frame", "gi_frame", "tb_frame"}
 )
+_FILE_METHODS = frozenset(
+    name for name in set(dir(pathlib.Path)) - set(dir(pathlib.PurePath)) if name[0] != "_"
+)
+# These read any buffer, or give bytes, whose methods do.
+_BUFFER_METHODS = frozenset({"from_bytes", "to_bytes"})
 
 
 @dataclass
@@ -54,11 +61,12 @@ class State:
 
         self.names = {"keys"}  # Of attributes. `dict(x)` and `**x` call this one.
         self.stored: set[str] = set()  # The attributes and variables that the code assigns to.
-        self.numpy_function = ""  # One that it uses, if any.
+        self.array_reader = ""  # Something it uses that can read an array unobserved, if any.
         self.sees_types = False  # It has a way to tell an object's class unobserved.
         self.calls_any_class = False
         self.has_custom_operator = False  # Its function is not searched, and may change anything.
         self._reads_any = self._stores_any = False  # Attribute, by a computed name.
+        self._catches_any_class = self._has_file_path = False
         self._access = Access.READ
         self._forbidden = set(_INTERNALS)
 
@@ -71,18 +79,33 @@ class State:
         self.names |= uses.attributes | uses.stored_attributes
         self.stored |= uses.stored_attributes | uses.stored_variables
         self._reads_any |= uses.reads_any_attribute
+        self._catches_any_class |= uses.catches_any_class
+        if uses.reads_buffers:
+            self.array_reader = "bytes"
         if uses.adds_items or uses.changes_items:
             self.allow(Access.CHANGE if uses.changes_items else Access.ADD)
 
     def note_pure_function(self, label: str, function: Any) -> None:
         if id(function) in _known.NUMPY_FUNCTIONS:
-            self.numpy_function = label
+            self.array_reader = label
         self._reads_any |= id(function) in _known.READS_ANY_ATTRIBUTE
         self._stores_any |= function in (setattr, delattr, vars)
         if id(function) in _known.CHANGES_ITEMS:
             self.allow(Access.CHANGE)
         if function is type:
             self.sees_types = self.calls_any_class = True
+
+    def note_file_path(self) -> None:
+        """It is a plain value, as long as no code goes to the file system."""
+        self._has_file_path = True
+        self._forbidden |= _FILE_METHODS
+
+    def note_tested_class(self, kind: type) -> None:
+        """`isinstance` looks for the attributes of a protocol."""
+        for base in kind.__mro__:
+            if vars(base).get("_is_protocol") and not _known.is_known_class(base):
+                members = {*vars(base), *inspect.get_annotations(base)}
+                self.names |= {name for name in members if name[0] != "_"}
 
     def newly_named(self) -> list[tuple[Owner, str]]:
         """The attributes that the code found so far can use, and that have not been visited."""
@@ -91,6 +114,12 @@ class State:
         self._stores_any |= not self.names.isdisjoint(_SETTERS | {"__dict__"})
         self._reads_any |= self._stores_any or "__getattribute__" in self.names
         self.calls_any_class |= "__class__" in self.names
+        if self._reads_any and self._has_file_path:
+            raise Unrecordable("it can reach a file's path, and reads attributes by computed names")
+        if self._catches_any_class and any(id(kind) in self.objects for kind in DATA_ERRORS):
+            raise Unrecordable(f"it {CATCHES_DATA_ERRORS}")
+        if readers := self.names & _BUFFER_METHODS:
+            self.array_reader = min(readers)
         return [
             (owner, name)
             for owner in self.owners.values()

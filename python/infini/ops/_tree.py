@@ -1,6 +1,8 @@
 """Tensors within nested tuples, lists and dicts."""
 
-import copy
+import collections
+import functools
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -22,14 +24,33 @@ def children(container: Any) -> Any:
 
 
 def with_children(container: Any, items: list[Any]) -> Any:
-    """A new container like this one."""
-    kind = type(container)
-    if isinstance(container, dict):
-        made = copy.copy(container)  # Keeps the class, and a defaultdict's factory.
+    """A new container like this one. No code of a subclass runs: it has had its effect."""
+    kind: type = type(container)
+    if kind is tuple or kind is list:
+        return kind(items)
+    if kind is dict:
+        return dict(zip(container, items, strict=True))
+    base = _native_base(kind)
+    made = base.__new__(kind, items)
+    if isinstance(made, list):
+        base.extend(made, items)
+    elif isinstance(made, dict):
         for key, item in zip(container, items, strict=True):
-            made[key] = item
-        return made
-    return getattr(kind, "_make", kind)(items)  # Named tuples have `_make`.
+            base.__setitem__(made, key, item)
+        if isinstance(made, collections.defaultdict):
+            base.__init__(made, container.default_factory)
+    return made
+
+
+@functools.lru_cache(maxsize=256)
+def _native_base(kind: type) -> Any:
+    """The nearest one that is not written in Python."""
+    natives = types.BuiltinFunctionType, types.WrapperDescriptorType
+    return next(
+        base
+        for base in kind.__mro__
+        if any(type(vars(base).get(name)) in natives for name in ("__new__", "__init__"))
+    )
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -96,6 +96,15 @@ def test_runs_requests_and_saves_check_the_reads_too(tmp_path):
                 use(argument)
 
 
+def test_a_graph_that_read_its_state_cannot_be_saved(tmp_path):
+    with ops.capture() as graph:
+        scale = graph.state("scale", 2)
+        graph.output(graph.input("x", (2,)) * scale[1].item(), "y")
+    with pytest.raises(ValueError, match="'scale' was read into Python"):
+        graph.save(tmp_path / "g")
+    assert not list(tmp_path.iterdir())
+
+
 def test_other_tasks_go_on_during_an_await(device):
     mine, theirs = ops.zeros(1, device=device), ops.zeros(1, device=device)
 
