@@ -274,12 +274,37 @@ class PaddingTracker {
   std::vector<IndexLimit> limits_;
 };
 
+// Which calls only make temporaries that nothing reads. An export states its
+// least size by one.
+std::vector<bool> FindUnusedCalls(const Recording& recording) {
+  const Program& program = recording.program;
+  std::vector<bool> is_used;
+  is_used.reserve(program.buffers.size());
+  for (const Buffer& buffer : program.buffers)
+    is_used.push_back(buffer.kind != Buffer::Kind::kTemporary);
+  for (const NamedView& output : recording.shaping.outputs)
+    is_used[output.view.buffer] = true;
+  std::vector<bool> unused(program.nodes.size());
+  for (std::size_t i = unused.size(); i-- > 0;) {
+    const Node& node = program.nodes[i];
+    unused[i] = !MayFail(node) &&
+                std::ranges::none_of(node.accesses, [&](const Access& access) {
+                  return Writes(access.role) && is_used[access.view.buffer];
+                });
+    for (const Access& access : node.accesses) {
+      if (!unused[i] && Reads(access.role)) is_used[access.view.buffer] = true;
+    }
+  }
+  return unused;
+}
+
 }  // namespace
 
 Verdict CheckPadding(const Recording& recording, const Growth& growth,
                      Resized& real, Resized& padded) {
   const Shaping& shaping = recording.shaping;
   PaddingTracker tracker(recording, growth, real, padded);
+  const std::vector<bool> unused = FindUnusedCalls(recording);
   const Node* node = nullptr;
   const NamedView* port = nullptr;
   try {
@@ -289,7 +314,7 @@ Verdict CheckPadding(const Recording& recording, const Growth& growth,
     }
     for (std::size_t i = 0; i < recording.program.nodes.size(); ++i) {
       node = &recording.program.nodes[i];
-      tracker.Follow(i);
+      if (!unused[i]) tracker.Follow(i);
     }
     node = nullptr;
     // What is written to an input is copied back as an output is.

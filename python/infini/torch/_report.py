@@ -41,8 +41,9 @@ class Report:
 
     def cache_info(self) -> ops.CacheInfo:
         """How often the segments found, made and dropped a recording, and how many they keep."""
-        counts = [segment.cache_info() for segment in self._segments]
-        return ops.CacheInfo(*map(sum, zip((0, 0, 0, 0, 0), *counts, strict=True)))
+        counts = [segment.cache_info()[:5] for segment in self._segments]
+        hits, misses, evictions, size, max_size = map(sum, zip((0,) * 5, *counts, strict=True))
+        return ops.CacheInfo(hits, misses, evictions, size, max_size)
 
     def __str__(self) -> str:
         return (

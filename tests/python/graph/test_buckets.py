@@ -35,6 +35,7 @@ KEEP_ROWS_APART = [
     lambda x: ops.where(x > 0, x, 0.0).T,
     lambda x: ops.div(x.to(ops.int32), (x * x + 1).to(ops.int32), "floor"),
     lambda x: x + ops.linear(CONSTANT[0].broadcast_to(x.shape), CONSTANT),
+    lambda x: (ops.zeros(x.shape[0] + 1), x * 2)[1],
     attend_within_rows,
     overwritten_zeros,
 ]
