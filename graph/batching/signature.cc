@@ -6,8 +6,8 @@
 
 #include "eager/refuse.h"
 #include "eager/validate.h"
-#include "graph/buckets/exec_set.h"
-#include "graph/traits.h"
+#include "graph/exec/exec_set.h"
+#include "graph/ir/traits.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops::batching {

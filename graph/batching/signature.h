@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/batching/policy.h"
-#include "graph/buckets/fit.h"
+#include "graph/exec/fit.h"
 #include "infini/batcher.h"
 
 namespace infini::ops::batching {

@@ -9,8 +9,8 @@
 #include "eager/checks/common.h"
 #include "eager/shapes.h"
 #include "eager/validate.h"
-#include "graph/recorder.h"
-#include "graph/stand_ins.h"
+#include "graph/capture/recorder.h"
+#include "graph/capture/stand_ins.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -6,8 +6,8 @@
 #include "eager/refuse.h"
 #include "eager/shapes.h"
 #include "eager/validate.h"
-#include "graph/dependencies.h"
-#include "graph/program.h"
+#include "graph/ir/dependencies.h"
+#include "graph/ir/program.h"
 #include "infini/graph.h"
 
 namespace infini::ops {

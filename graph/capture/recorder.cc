@@ -1,4 +1,4 @@
-#include "graph/recorder.h"
+#include "graph/capture/recorder.h"
 
 #include <algorithm>
 #include <new>
@@ -7,10 +7,10 @@
 #include "eager/operators.h"
 #include "eager/refuse.h"
 #include "eager/validate.h"
-#include "graph/coalesce.h"
+#include "graph/capture/stand_ins.h"
+#include "graph/capture/stream_capture.h"
+#include "graph/ir/coalesce.h"
 #include "graph/shapes/view_or_copy.h"
-#include "graph/stand_ins.h"
-#include "graph/stream_capture.h"
 #include "infini/graph.h"
 
 namespace infini::ops {

@@ -1,5 +1,5 @@
-#ifndef GRAPH_RECORDER_H_
-#define GRAPH_RECORDER_H_
+#ifndef GRAPH_CAPTURE_RECORDER_H_
+#define GRAPH_CAPTURE_RECORDER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 #include "eager/call_recorder.h"
 #include "eager/refuse.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
 #include "graph/shapes/resizer.h"
 
 namespace infini::ops::graph {
@@ -41,7 +41,7 @@ class Recorder final : public CallRecorder,
   OwnedTensor AddParameter(const Tensor& like);
   void AddResult(const Tensor& tensor);
 
-  // These are in shapes/construction.cc.
+  // These are in construction.cc.
   Extent NameExtent(std::string_view name, Span<std::size_t> examples);
   OwnedTensor AddInput(std::string_view name, Span<Extent> shape,
                        DataType dtype, Device device,
@@ -96,4 +96,4 @@ class Recorder final : public CallRecorder,
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_RECORDER_H_
+#endif  // GRAPH_CAPTURE_RECORDER_H_

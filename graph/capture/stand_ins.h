@@ -1,13 +1,13 @@
 // The storages by which a recorder knows the tensors that it handed out.
-#ifndef GRAPH_STAND_INS_H_
-#define GRAPH_STAND_INS_H_
+#ifndef GRAPH_CAPTURE_STAND_INS_H_
+#define GRAPH_CAPTURE_STAND_INS_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
-#include "graph/view.h"
+#include "graph/ir/view.h"
 
 namespace infini::ops::graph {
 
@@ -58,4 +58,4 @@ inline Tensor Underlying(const Tensor& tensor) {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_STAND_INS_H_
+#endif  // GRAPH_CAPTURE_STAND_INS_H_

@@ -1,9 +1,9 @@
 // Puts this layer behind the runtime's StreamBeginCapture and its kin.
-#include "graph/stream_capture.h"
+#include "graph/capture/stream_capture.h"
 
 #include <utility>
 
-#include "graph/recorder.h"
+#include "graph/capture/recorder.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef GRAPH_STREAM_CAPTURE_H_
-#define GRAPH_STREAM_CAPTURE_H_
+#ifndef GRAPH_CAPTURE_STREAM_CAPTURE_H_
+#define GRAPH_CAPTURE_STREAM_CAPTURE_H_
 
 #include <memory>
 
@@ -13,4 +13,4 @@ std::unique_ptr<rt::Recording> AsRuntimeGraph(Graph graph);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_STREAM_CAPTURE_H_
+#endif  // GRAPH_CAPTURE_STREAM_CAPTURE_H_

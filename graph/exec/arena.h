@@ -1,5 +1,5 @@
-#ifndef GRAPH_ARENA_H_
-#define GRAPH_ARENA_H_
+#ifndef GRAPH_EXEC_ARENA_H_
+#define GRAPH_EXEC_ARENA_H_
 
 #include <cstddef>
 #include <memory>
@@ -35,4 +35,4 @@ class Arena {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_ARENA_H_
+#endif  // GRAPH_EXEC_ARENA_H_

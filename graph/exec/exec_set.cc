@@ -1,11 +1,11 @@
-#include "graph/buckets/exec_set.h"
+#include "graph/exec/exec_set.h"
 
 #include <algorithm>
 
 #include "eager/backend.h"
 #include "eager/refuse.h"
-#include "graph/buckets/padding.h"
-#include "graph/buckets/padding_check.h"
+#include "graph/exec/padding.h"
+#include "graph/shapes/padding_check.h"
 #include "graph/shapes/resizer.h"
 #include "graph/shapes/view_or_copy.h"
 #include "infini/functional_ops.h"

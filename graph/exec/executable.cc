@@ -1,4 +1,4 @@
-#include "graph/executable.h"
+#include "graph/exec/executable.h"
 
 #include <algorithm>
 #include <memory>
@@ -11,8 +11,8 @@
 #include "eager/refuse.h"
 #include "eager/validate.h"
 #include "graph/inspect/inspect.h"
+#include "graph/ir/traits.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

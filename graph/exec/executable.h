@@ -1,5 +1,5 @@
-#ifndef GRAPH_EXECUTABLE_H_
-#define GRAPH_EXECUTABLE_H_
+#ifndef GRAPH_EXEC_EXECUTABLE_H_
+#define GRAPH_EXEC_EXECUTABLE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -11,12 +11,12 @@
 
 #include "eager/call_recorder.h"
 #include "eager/foreign.h"
-#include "graph/arena.h"
-#include "graph/coalesce.h"
+#include "graph/exec/arena.h"
+#include "graph/exec/turn_mutex.h"
+#include "graph/ir/coalesce.h"
+#include "graph/ir/program.h"
 #include "graph/passes/remarks.h"
-#include "graph/plan.h"
-#include "graph/program.h"
-#include "graph/turn_mutex.h"
+#include "graph/plan/plan.h"
 #include "infini/graph.h"
 
 namespace infini::ops::graph {
@@ -101,4 +101,4 @@ class Executable {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_EXECUTABLE_H_
+#endif  // GRAPH_EXEC_EXECUTABLE_H_

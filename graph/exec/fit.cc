@@ -1,4 +1,4 @@
-#include "graph/buckets/fit.h"
+#include "graph/exec/fit.h"
 
 #include <algorithm>
 #include <iterator>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "eager/refuse.h"
-#include "graph/buckets/padding_check.h"
+#include "graph/shapes/padding_check.h"
 #include "graph/shapes/view_or_copy.h"
 
 namespace infini::ops::graph {

@@ -1,6 +1,6 @@
 // How a graph runs at the sizes that it is really given.
-#ifndef GRAPH_BUCKETS_FIT_H_
-#define GRAPH_BUCKETS_FIT_H_
+#ifndef GRAPH_EXEC_FIT_H_
+#define GRAPH_EXEC_FIT_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/buckets/interface.h"
-#include "graph/buckets/pad_rules.h"
+#include "graph/exec/interface.h"
+#include "graph/shapes/pad_rules.h"
 #include "infini/rt/fork.h"
 
 namespace infini::ops::graph {
@@ -76,4 +76,4 @@ class Fitter {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_FIT_H_
+#endif  // GRAPH_EXEC_FIT_H_

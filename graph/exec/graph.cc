@@ -6,9 +6,9 @@
 
 #include "eager/refuse.h"
 #include "eager/validate.h"
-#include "graph/dependencies.h"
-#include "graph/executable.h"
-#include "graph/recorder.h"
+#include "graph/capture/recorder.h"
+#include "graph/exec/executable.h"
+#include "graph/ir/dependencies.h"
 
 namespace infini::ops {
 

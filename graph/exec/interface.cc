@@ -1,4 +1,4 @@
-#include "graph/buckets/interface.h"
+#include "graph/exec/interface.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 
 #include "eager/refuse.h"
 #include "eager/validate.h"
-#include "graph/buckets/padding_check.h"
+#include "graph/shapes/padding_check.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -87,9 +87,9 @@ std::string FindObstacleToBatching(const Recording& recording,
   Resized example(recording, {{batch, extent.example}});
   Resized other = ResizeSomehow(recording, extent);
   const bool grows = extent.example < other.sizes.at(batch);
-  return CheckPadding(recording, {batch, true},
-                               grows ? example : other,
-                               grows ? other : example).obstacle;
+  return CheckPadding(recording, {batch, true}, grows ? example : other,
+                      grows ? other : example)
+      .obstacle;
 }
 
 // Memory of the caller's cannot change its size.

@@ -1,5 +1,5 @@
-#ifndef GRAPH_BUCKETS_INTERFACE_H_
-#define GRAPH_BUCKETS_INTERFACE_H_
+#ifndef GRAPH_EXEC_INTERFACE_H_
+#define GRAPH_EXEC_INTERFACE_H_
 
 #include <cstddef>
 #include <map>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 #include "infini/runner.h"
 
 namespace infini::ops::graph {
@@ -36,4 +36,4 @@ struct Interface {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_INTERFACE_H_
+#endif  // GRAPH_EXEC_INTERFACE_H_

@@ -1,4 +1,4 @@
-#include "graph/buckets/padding.h"
+#include "graph/exec/padding.h"
 
 #include <algorithm>
 #include <cstdint>

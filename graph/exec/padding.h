@@ -1,12 +1,12 @@
-#ifndef GRAPH_BUCKETS_PADDING_H_
-#define GRAPH_BUCKETS_PADDING_H_
+#ifndef GRAPH_EXEC_PADDING_H_
+#define GRAPH_EXEC_PADDING_H_
 
 #include <cstddef>
 #include <utility>
 #include <vector>
 
-#include "graph/buckets/fit.h"
-#include "graph/buckets/interface.h"
+#include "graph/exec/fit.h"
+#include "graph/exec/interface.h"
 
 namespace infini::ops::graph {
 
@@ -43,4 +43,4 @@ class PaddedInputs {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_PADDING_H_
+#endif  // GRAPH_EXEC_PADDING_H_

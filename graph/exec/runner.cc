@@ -6,9 +6,9 @@
 
 #include "eager/refuse.h"
 
-#include "graph/buckets/exec_set.h"
+#include "graph/exec/exec_set.h"
+#include "graph/ir/traits.h"
 #include "graph/shapes/resizer.h"
-#include "graph/traits.h"
 
 namespace infini::ops {
 

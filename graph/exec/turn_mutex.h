@@ -1,5 +1,5 @@
-#ifndef GRAPH_TURN_MUTEX_H_
-#define GRAPH_TURN_MUTEX_H_
+#ifndef GRAPH_EXEC_TURN_MUTEX_H_
+#define GRAPH_EXEC_TURN_MUTEX_H_
 
 #include <functional>
 #include <mutex>
@@ -43,4 +43,4 @@ class TurnMutex {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_TURN_MUTEX_H_
+#endif  // GRAPH_EXEC_TURN_MUTEX_H_

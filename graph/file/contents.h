@@ -13,7 +13,7 @@
 
 #include "eager/refuse.h"
 #include "graph/file/json.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
 #include "infini/graph_file.h"
 
 namespace infini::ops::graph {

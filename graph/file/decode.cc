@@ -6,10 +6,10 @@
 
 #include "eager/allocation.h"
 #include "eager/validate.h"
-#include "graph/buckets/interface.h"
+#include "graph/capture/recorder.h"
+#include "graph/exec/interface.h"
 #include "graph/file/contents.h"
 #include "graph/file/values.h"
-#include "graph/recorder.h"
 #include "infini/ops/world.h"
 
 namespace infini::ops::graph {

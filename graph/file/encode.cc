@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "graph/file/contents.h"
-#include "graph/json_text.h"
-#include "graph/traits.h"
+#include "graph/inspect/json_text.h"
+#include "graph/ir/traits.h"
 #include "infini/ops/world.h"
 
 namespace infini::ops::graph {

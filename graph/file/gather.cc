@@ -4,10 +4,10 @@
 
 #include "eager/cpu/packed_matrix.h"
 #include "eager/refuse.h"
-#include "graph/buckets/interface.h"
-#include "graph/coalesce.h"
+#include "graph/exec/interface.h"
 #include "graph/file/contents.h"
 #include "graph/file/json.h"
+#include "graph/ir/coalesce.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "eager/allocation.h"
 #include "eager/refuse.h"
-#include "graph/json_text.h"
+#include "graph/inspect/json_text.h"
 
 namespace infini::ops::graph {
 namespace {

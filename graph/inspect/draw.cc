@@ -2,9 +2,9 @@
 #include <sstream>
 #include <vector>
 
-#include "graph/dependencies.h"
 #include "graph/inspect/inspect.h"
-#include "graph/inspect/names.h"
+#include "graph/ir/dependencies.h"
+#include "graph/ir/names.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "eager/backend.h"
 #include "graph/inspect/inspect.h"
-#include "graph/inspect/names.h"
 #include "graph/inspect/table.h"
+#include "graph/ir/names.h"
 
 namespace infini::ops::graph {
 namespace {

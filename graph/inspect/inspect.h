@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <string>
 
+#include "graph/ir/program.h"
 #include "graph/passes/remarks.h"
-#include "graph/plan.h"
-#include "graph/program.h"
+#include "graph/plan/plan.h"
 
 namespace infini::ops::graph {
 

@@ -1,4 +1,4 @@
-#include "graph/json_text.h"
+#include "graph/inspect/json_text.h"
 
 #include <nlohmann/json.hpp>
 

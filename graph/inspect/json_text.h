@@ -1,7 +1,7 @@
 // Writing JSON. The library's own lists and objects allocate when they are
 // destroyed, which ends the process if memory is short, so ours hold text.
-#ifndef GRAPH_JSON_TEXT_H_
-#define GRAPH_JSON_TEXT_H_
+#ifndef GRAPH_INSPECT_JSON_TEXT_H_
+#define GRAPH_INSPECT_JSON_TEXT_H_
 
 #include <concepts>
 #include <map>
@@ -46,4 +46,4 @@ JsonText ListOf(const Range& items) {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_JSON_TEXT_H_
+#endif  // GRAPH_INSPECT_JSON_TEXT_H_

@@ -2,7 +2,7 @@
 
 #include "eager/backend.h"
 #include "graph/inspect/inspect.h"
-#include "graph/inspect/names.h"
+#include "graph/ir/names.h"
 
 namespace infini::ops::graph {
 

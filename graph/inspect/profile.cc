@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "eager/refuse.h"
+#include "graph/inspect/json_text.h"
 #include "graph/inspect/table.h"
-#include "graph/json_text.h"
 #include "infini/graph_profile.h"
 
 namespace infini::ops {

@@ -1,4 +1,4 @@
-#include "graph/coalesce.h"
+#include "graph/ir/coalesce.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,12 +1,12 @@
 // Buffers whose memory overlaps become one, so that from then on two views
 // share bytes only if they share a buffer.
-#ifndef GRAPH_COALESCE_H_
-#define GRAPH_COALESCE_H_
+#ifndef GRAPH_IR_COALESCE_H_
+#define GRAPH_IR_COALESCE_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -26,4 +26,4 @@ Program Coalesce(Program program, const std::vector<Placement>& placements);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_COALESCE_H_
+#endif  // GRAPH_IR_COALESCE_H_

@@ -1,4 +1,4 @@
-#include "graph/dependencies.h"
+#include "graph/ir/dependencies.h"
 
 #include <algorithm>
 #include <iterator>
@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,10 +1,10 @@
-#ifndef GRAPH_DEPENDENCIES_H_
-#define GRAPH_DEPENDENCIES_H_
+#ifndef GRAPH_IR_DEPENDENCIES_H_
+#define GRAPH_IR_DEPENDENCIES_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -34,4 +34,4 @@ bool IsWrittenBeforeRead(const Program& program, BufferId buffer);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_DEPENDENCIES_H_
+#endif  // GRAPH_IR_DEPENDENCIES_H_

@@ -4,7 +4,7 @@
 
 #include "eager/functor/division.h"
 #include "eager/refuse.h"
-#include "graph/shapes/shaping.h"
+#include "graph/ir/shaping.h"
 
 namespace infini::ops {
 namespace {

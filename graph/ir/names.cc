@@ -1,4 +1,4 @@
-#include "graph/inspect/names.h"
+#include "graph/ir/names.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,12 +1,12 @@
 // How steps and tensors are written for people.
-#ifndef GRAPH_INSPECT_NAMES_H_
-#define GRAPH_INSPECT_NAMES_H_
+#ifndef GRAPH_IR_NAMES_H_
+#define GRAPH_IR_NAMES_H_
 
 #include <cstddef>
 #include <string>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -26,4 +26,4 @@ std::string NameCalls(Nodes nodes);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_INSPECT_NAMES_H_
+#endif  // GRAPH_IR_NAMES_H_

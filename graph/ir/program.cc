@@ -1,4 +1,4 @@
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 #include <type_traits>
 

@@ -1,7 +1,7 @@
 // The recorded form of a graph. A Program holds no pointers to data; only a
 // Binding says where a buffer lies.
-#ifndef GRAPH_PROGRAM_H_
-#define GRAPH_PROGRAM_H_
+#ifndef GRAPH_IR_PROGRAM_H_
+#define GRAPH_IR_PROGRAM_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +13,8 @@
 
 #include "eager/call.h"
 #include "eager/overlap.h"
-#include "graph/shapes/shaping.h"
-#include "graph/view.h"
+#include "graph/ir/shaping.h"
+#include "graph/ir/view.h"
 
 namespace infini::ops::graph {
 
@@ -135,4 +135,4 @@ class NodeArguments {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_PROGRAM_H_
+#endif  // GRAPH_IR_PROGRAM_H_

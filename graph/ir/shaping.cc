@@ -1,4 +1,4 @@
-#include "graph/shapes/shaping.h"
+#include "graph/ir/shaping.h"
 
 #include <algorithm>
 #include <utility>

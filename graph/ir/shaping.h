@@ -1,6 +1,6 @@
 // What a recording knows beyond the sizes that it was captured at.
-#ifndef GRAPH_SHAPES_SHAPING_H_
-#define GRAPH_SHAPES_SHAPING_H_
+#ifndef GRAPH_IR_SHAPING_H_
+#define GRAPH_IR_SHAPING_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/view.h"
+#include "graph/ir/view.h"
 #include "infini/extent.h"
 #include "infini/ops/scalar.h"
 #include "infini/ops/views.h"
@@ -127,4 +127,4 @@ void ValidateState(const Tensor& tensor);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_SHAPES_SHAPING_H_
+#endif  // GRAPH_IR_SHAPING_H_

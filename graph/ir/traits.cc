@@ -1,4 +1,4 @@
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 #include <algorithm>
 

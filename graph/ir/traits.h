@@ -1,7 +1,7 @@
 // What passes ask about nodes and buffers. The answers come from the traits
 // that operators declare.
-#ifndef GRAPH_TRAITS_H_
-#define GRAPH_TRAITS_H_
+#ifndef GRAPH_IR_TRAITS_H_
+#define GRAPH_IR_TRAITS_H_
 
 #include <cstddef>
 #include <limits>
@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -85,4 +85,4 @@ bool OnlyDefinesValues(const Program& program, const std::vector<Usage>& usage,
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_TRAITS_H_
+#endif  // GRAPH_IR_TRAITS_H_

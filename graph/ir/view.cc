@@ -1,4 +1,4 @@
-#include "graph/view.h"
+#include "graph/ir/view.h"
 
 #include "eager/allocation.h"
 

@@ -1,5 +1,5 @@
-#ifndef GRAPH_VIEW_H_
-#define GRAPH_VIEW_H_
+#ifndef GRAPH_IR_VIEW_H_
+#define GRAPH_IR_VIEW_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -42,4 +42,4 @@ inline bool IsSameTensor(const Tensor& a, const Tensor& b) {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_VIEW_H_
+#endif  // GRAPH_IR_VIEW_H_

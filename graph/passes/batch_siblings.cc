@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "graph/dependencies.h"
-#include "graph/fusion_rules.h"
+#include "graph/ir/dependencies.h"
 #include "graph/passes/edit.h"
 #include "graph/passes/fuse.h"
+#include "graph/passes/fusion_rules.h"
 #include "graph/passes/passes.h"
 
 namespace infini::ops::graph {

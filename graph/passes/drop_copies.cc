@@ -2,9 +2,9 @@
 // plain copy out of one, whose writers can write the target.
 #include <algorithm>
 
+#include "graph/ir/traits.h"
 #include "graph/passes/edit.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,9 +1,9 @@
 // Drops the calls that write only what nobody reads, unless they may fail.
 #include <algorithm>
 
+#include "graph/ir/traits.h"
 #include "graph/passes/edit.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 

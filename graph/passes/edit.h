@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 

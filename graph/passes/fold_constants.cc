@@ -2,9 +2,9 @@
 // results stay plain tensors, since kernels sum a constant in another order.
 #include <algorithm>
 
+#include "graph/ir/traits.h"
 #include "graph/passes/edit.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

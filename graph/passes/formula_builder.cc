@@ -1,4 +1,4 @@
-#include "graph/formula_builder.h"
+#include "graph/passes/formula_builder.h"
 
 #include <algorithm>
 

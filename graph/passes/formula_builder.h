@@ -1,5 +1,5 @@
-#ifndef GRAPH_FORMULA_BUILDER_H_
-#define GRAPH_FORMULA_BUILDER_H_
+#ifndef GRAPH_PASSES_FORMULA_BUILDER_H_
+#define GRAPH_PASSES_FORMULA_BUILDER_H_
 
 #include <cstddef>
 #include <utility>
@@ -37,4 +37,4 @@ class FormulaBuilder {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_FORMULA_BUILDER_H_
+#endif  // GRAPH_PASSES_FORMULA_BUILDER_H_

@@ -6,10 +6,10 @@
 #include <set>
 #include <utility>
 
-#include "graph/dependencies.h"
-#include "graph/fusion_rules.h"
+#include "graph/ir/dependencies.h"
+#include "graph/ir/traits.h"
 #include "graph/passes/edit.h"
-#include "graph/traits.h"
+#include "graph/passes/fusion_rules.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "graph/ir/program.h"
 #include "graph/passes/remarks.h"
-#include "graph/program.h"
 
 namespace infini::ops::graph {
 

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "eager/fused.h"
+#include "graph/ir/traits.h"
 #include "graph/passes/fuse.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "eager/fused.h"
-#include "graph/fusion_rules.h"
 #include "graph/passes/fuse.h"
+#include "graph/passes/fusion_rules.h"
 #include "graph/passes/passes.h"
 
 namespace infini::ops::graph {

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "eager/fused.h"
-#include "graph/fusion_rules.h"
+#include "graph/ir/traits.h"
 #include "graph/passes/fuse.h"
+#include "graph/passes/fusion_rules.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,11 +1,11 @@
-#include "graph/fusion_rules.h"
+#include "graph/passes/fusion_rules.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
 
 #include "eager/product.h"
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,11 +1,11 @@
 // When calls may share a kernel. A fused kernel goes through the indices of its
 // results in row-major order, and runs all its calls on a few of them at a
 // time. An obstacle is a reason for the user to read, or null.
-#ifndef GRAPH_FUSION_RULES_H_
-#define GRAPH_FUSION_RULES_H_
+#ifndef GRAPH_PASSES_FUSION_RULES_H_
+#define GRAPH_PASSES_FUSION_RULES_H_
 
 #include "eager/formula.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -45,4 +45,4 @@ MatrixShape MatrixShapeOf(const Node& product);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_FUSION_RULES_H_
+#endif  // GRAPH_PASSES_FUSION_RULES_H_

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "graph/ir/traits.h"
 #include "graph/passes/edit.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -4,8 +4,8 @@
 #ifndef GRAPH_PASSES_PASSES_H_
 #define GRAPH_PASSES_PASSES_H_
 
+#include "graph/ir/program.h"
 #include "graph/passes/remarks.h"
-#include "graph/program.h"
 #include "infini/graph.h"
 
 namespace infini::ops::graph {

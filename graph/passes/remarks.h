@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "eager/refuse.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 

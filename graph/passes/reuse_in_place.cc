@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "graph/ir/traits.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

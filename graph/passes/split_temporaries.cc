@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/ir/traits.h"
 #include "graph/passes/passes.h"
-#include "graph/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "eager/refuse.h"
-#include "graph/dependencies.h"
-#include "graph/fusion_rules.h"
-#include "graph/traits.h"
+#include "graph/ir/dependencies.h"
+#include "graph/ir/traits.h"
+#include "graph/passes/fusion_rules.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,7 +1,7 @@
 #ifndef GRAPH_PASSES_VERIFY_H_
 #define GRAPH_PASSES_VERIFY_H_
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 

@@ -1,4 +1,4 @@
-#include "graph/lower.h"
+#include "graph/plan/lower.h"
 
 #include <algorithm>
 #include <deque>
@@ -9,8 +9,8 @@
 #include "eager/fused.h"
 #include "eager/prepare.h"
 #include "eager/validate.h"
-#include "graph/formula_builder.h"
-#include "graph/fusion_rules.h"
+#include "graph/passes/formula_builder.h"
+#include "graph/passes/fusion_rules.h"
 
 namespace infini::ops::graph {
 namespace {

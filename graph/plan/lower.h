@@ -1,13 +1,13 @@
 // From nodes to prepared kernels. Nodes that share a kernel have their slots
 // one after another.
-#ifndef GRAPH_LOWER_H_
-#define GRAPH_LOWER_H_
+#ifndef GRAPH_PLAN_LOWER_H_
+#define GRAPH_PLAN_LOWER_H_
 
 #include <cstddef>
 #include <optional>
 
 #include "eager/kernel.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -23,4 +23,4 @@ std::optional<Kernel> LowerBatch(const Program& program, Nodes step,
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_LOWER_H_
+#endif  // GRAPH_PLAN_LOWER_H_

@@ -1,5 +1,5 @@
-#ifndef GRAPH_MEMORY_PLAN_H_
-#define GRAPH_MEMORY_PLAN_H_
+#ifndef GRAPH_PLAN_MEMORY_PLAN_H_
+#define GRAPH_PLAN_MEMORY_PLAN_H_
 
 #include <cstddef>
 #include <vector>
@@ -24,4 +24,4 @@ MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_MEMORY_PLAN_H_
+#endif  // GRAPH_PLAN_MEMORY_PLAN_H_

@@ -1,4 +1,4 @@
-#include "graph/native_replay.h"
+#include "graph/plan/native_replay.h"
 
 #include <utility>
 

@@ -1,12 +1,12 @@
-#ifndef GRAPH_NATIVE_REPLAY_H_
-#define GRAPH_NATIVE_REPLAY_H_
+#ifndef GRAPH_PLAN_NATIVE_REPLAY_H_
+#define GRAPH_PLAN_NATIVE_REPLAY_H_
 
 #include <functional>
 #include <memory>
 #include <vector>
 
 #include "eager/kernel.h"
-#include "graph/dependencies.h"
+#include "graph/ir/dependencies.h"
 #include "infini/rt/gpu.h"
 
 namespace infini::ops::graph {
@@ -57,4 +57,4 @@ class NativeReplay {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_NATIVE_REPLAY_H_
+#endif  // GRAPH_PLAN_NATIVE_REPLAY_H_

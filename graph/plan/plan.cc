@@ -1,4 +1,4 @@
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 #include <algorithm>
 #include <limits>
@@ -7,10 +7,10 @@
 #include "eager/backend.h"
 #include "eager/refuse.h"
 #include "eager/slack.h"
-#include "graph/dependencies.h"
-#include "graph/inspect/names.h"
-#include "graph/lower.h"
-#include "graph/traits.h"
+#include "graph/ir/dependencies.h"
+#include "graph/ir/names.h"
+#include "graph/ir/traits.h"
+#include "graph/plan/lower.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef GRAPH_PLAN_H_
-#define GRAPH_PLAN_H_
+#ifndef GRAPH_PLAN_PLAN_H_
+#define GRAPH_PLAN_PLAN_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "eager/kernel.h"
-#include "graph/memory_plan.h"
-#include "graph/native_replay.h"
-#include "graph/program.h"
-#include "graph/schedule.h"
-#include "graph/setup.h"
+#include "graph/ir/program.h"
+#include "graph/plan/memory_plan.h"
+#include "graph/plan/native_replay.h"
+#include "graph/plan/schedule.h"
+#include "graph/plan/setup.h"
 #include "infini/graph.h"
 
 namespace infini::ops::graph {
@@ -104,4 +104,4 @@ class Plan {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_PLAN_H_
+#endif  // GRAPH_PLAN_PLAN_H_

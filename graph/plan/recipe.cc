@@ -1,4 +1,4 @@
-#include "graph/recipe.h"
+#include "graph/plan/recipe.h"
 
 #include <cstdint>
 #include <mutex>

@@ -1,13 +1,13 @@
 // Plans that fold the same call on the same constants share its results.
-#ifndef GRAPH_RECIPE_H_
-#define GRAPH_RECIPE_H_
+#ifndef GRAPH_PLAN_RECIPE_H_
+#define GRAPH_PLAN_RECIPE_H_
 
 #include <cstddef>
 #include <memory>
 #include <utility>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 
 namespace infini::ops::graph {
 
@@ -38,4 +38,4 @@ class Recipe {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_RECIPE_H_
+#endif  // GRAPH_PLAN_RECIPE_H_

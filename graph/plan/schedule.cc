@@ -1,4 +1,4 @@
-#include "graph/schedule.h"
+#include "graph/plan/schedule.h"
 
 #include <algorithm>
 #include <functional>

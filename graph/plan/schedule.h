@@ -1,5 +1,5 @@
-#ifndef GRAPH_SCHEDULE_H_
-#define GRAPH_SCHEDULE_H_
+#ifndef GRAPH_PLAN_SCHEDULE_H_
+#define GRAPH_PLAN_SCHEDULE_H_
 
 #include <cstddef>
 #include <deque>
@@ -68,4 +68,4 @@ class Schedule {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_SCHEDULE_H_
+#endif  // GRAPH_PLAN_SCHEDULE_H_

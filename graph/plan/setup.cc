@@ -1,4 +1,4 @@
-#include "graph/setup.h"
+#include "graph/plan/setup.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -6,7 +6,7 @@
 
 #include "eager/allocation.h"
 #include "eager/backend.h"
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 namespace infini::ops::graph {
 namespace {

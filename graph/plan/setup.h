@@ -1,11 +1,11 @@
-#ifndef GRAPH_SETUP_H_
-#define GRAPH_SETUP_H_
+#ifndef GRAPH_PLAN_SETUP_H_
+#define GRAPH_PLAN_SETUP_H_
 
 #include <memory>
 #include <vector>
 
-#include "graph/program.h"
-#include "graph/recipe.h"
+#include "graph/ir/program.h"
+#include "graph/plan/recipe.h"
 
 namespace infini::ops::graph {
 
@@ -23,4 +23,4 @@ Folded RunSetup(const Program& program,
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_SETUP_H_
+#endif  // GRAPH_PLAN_SETUP_H_

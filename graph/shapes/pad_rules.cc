@@ -1,4 +1,4 @@
-#include "graph/buckets/pad_rules.h"
+#include "graph/shapes/pad_rules.h"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@
 #include "eager/foreign.h"
 #include "eager/refuse.h"
 #include "eager/shapes.h"
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -1,17 +1,17 @@
 // What each operator does with the padded axes of its inputs.
-#ifndef GRAPH_BUCKETS_PAD_RULES_H_
-#define GRAPH_BUCKETS_PAD_RULES_H_
+#ifndef GRAPH_SHAPES_PAD_RULES_H_
+#define GRAPH_SHAPES_PAD_RULES_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "graph/buckets/padded_view.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
+#include "graph/shapes/padded_view.h"
 
 namespace infini::ops::graph {
 
-// An input of indices into a padded axis. The graph would accept those that name
-// padding, so they must be checked before it runs.
+// An input of indices into a padded axis. The graph would accept those that
+// name padding, so they must be checked before it runs.
 struct IndexLimit {
   bool operator==(const IndexLimit&) const = default;
 
@@ -23,8 +23,8 @@ struct IndexLimit {
 // writes, or refuses if padding could reach a real element. With `by_rows`, a
 // row may depend neither on its place nor on any other row.
 void FollowNode(const Node& node, std::vector<PaddedView>& views, bool by_rows,
- std::vector<IndexLimit>& limits);
+                std::vector<IndexLimit>& limits);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_PAD_RULES_H_
+#endif  // GRAPH_SHAPES_PAD_RULES_H_

@@ -1,4 +1,4 @@
-#include "graph/buckets/pad_value.h"
+#include "graph/shapes/pad_value.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #include "eager/numbers.h"
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 #include "infini/ops/error.h"
 
 namespace infini::ops::graph {

@@ -1,11 +1,11 @@
 // What is known of the values that padding holds, and how elementwise operators
 // change them.
-#ifndef GRAPH_BUCKETS_PAD_VALUE_H_
-#define GRAPH_BUCKETS_PAD_VALUE_H_
+#ifndef GRAPH_SHAPES_PAD_VALUE_H_
+#define GRAPH_SHAPES_PAD_VALUE_H_
 
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 #include "infini/ops/scalar.h"
 
 namespace infini::ops::graph {
@@ -49,4 +49,4 @@ PadValue MapPadValues(const Node& node, const std::vector<PadValue>& operands);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_PAD_VALUE_H_
+#endif  // GRAPH_SHAPES_PAD_VALUE_H_

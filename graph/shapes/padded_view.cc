@@ -1,4 +1,4 @@
-#include "graph/buckets/padded_view.h"
+#include "graph/shapes/padded_view.h"
 
 #include <algorithm>
 #include <cstdint>

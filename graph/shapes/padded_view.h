@@ -1,13 +1,13 @@
 // Where the real elements of a tensor lie when one extent is padded, and how
 // views move them. Whatever cannot be told is refused, with the reason.
-#ifndef GRAPH_BUCKETS_PADDED_VIEW_H_
-#define GRAPH_BUCKETS_PADDED_VIEW_H_
+#ifndef GRAPH_SHAPES_PADDED_VIEW_H_
+#define GRAPH_SHAPES_PADDED_VIEW_H_
 
 #include <cstddef>
 #include <optional>
 #include <vector>
 
-#include "graph/buckets/pad_value.h"
+#include "graph/shapes/pad_value.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::graph {
@@ -72,4 +72,4 @@ PaddedView Derive(const PaddedView& source, ViewKind kind,
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_PADDED_VIEW_H_
+#endif  // GRAPH_SHAPES_PADDED_VIEW_H_

@@ -1,4 +1,4 @@
-#include "graph/buckets/padding_check.h"
+#include "graph/shapes/padding_check.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 #include "eager/refuse.h"
 #include "eager/shapes.h"
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 namespace infini::ops::graph {
 namespace {

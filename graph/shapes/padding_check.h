@@ -1,12 +1,12 @@
-#ifndef GRAPH_BUCKETS_PADDING_CHECK_H_
-#define GRAPH_BUCKETS_PADDING_CHECK_H_
+#ifndef GRAPH_SHAPES_PADDING_CHECK_H_
+#define GRAPH_SHAPES_PADDING_CHECK_H_
 
 #include <cstddef>
 #include <string>
 #include <vector>
 
-#include "graph/buckets/pad_rules.h"
-#include "graph/program.h"
+#include "graph/ir/program.h"
+#include "graph/shapes/pad_rules.h"
 #include "graph/shapes/resizer.h"
 
 namespace infini::ops::graph {
@@ -46,4 +46,4 @@ Verdict CheckPadding(const Recording& recording, const Growth& growth,
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_BUCKETS_PADDING_CHECK_H_
+#endif  // GRAPH_SHAPES_PADDING_CHECK_H_

@@ -5,7 +5,7 @@
 
 #include "eager/refuse.h"
 
-#include "graph/traits.h"
+#include "graph/ir/traits.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 #include "infini/runner.h"
 
 namespace infini::ops::graph {

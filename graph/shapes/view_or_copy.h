@@ -3,7 +3,7 @@
 #ifndef GRAPH_SHAPES_VIEW_OR_COPY_H_
 #define GRAPH_SHAPES_VIEW_OR_COPY_H_
 
-#include "graph/program.h"
+#include "graph/ir/program.h"
 #include "graph/shapes/resizer.h"
 
 namespace infini::ops::graph {

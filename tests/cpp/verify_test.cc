@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/recorder.h"
+#include "graph/capture/recorder.h"
 #include "infini/functional_ops.h"
 #include "infini/ops/views.h"
 

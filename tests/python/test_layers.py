@@ -13,6 +13,7 @@ MAY_USE = {
     "capi": {"graph", "eager", "runtime"},
     "python": {"graph", "eager", "runtime"},
 }
+GRAPH_FOLDERS = ["ir", "shapes", "capture", "passes", "plan", "inspect", "exec", "batching", "file"]
 # The public headers that the build writes.
 GENERATED = {
     "infini/c_ops.h": "capi",
@@ -46,6 +47,22 @@ def test_includes_lead_downwards(layer):
     }
     assert layer in {owner for _, _, owner in used}
     assert {use for use in used if use[2] not in {None, layer, *MAY_USE[layer]}} == set()
+
+
+def test_a_folder_of_the_graph_layer_includes_only_those_before_it():
+    assert {path.name for path in (ROOT / "graph").iterdir()} == {
+        "CMakeLists.txt",
+        "include",
+        *GRAPH_FOLDERS,
+    }
+    upwards = [
+        (path.name, used)
+        for place, folder in enumerate(GRAPH_FOLDERS)
+        for path in sources_of(f"graph/{folder}")
+        for used in re.findall(r'^#include "graph/(\w+)/', path.read_text(), re.MULTILINE)
+        if GRAPH_FOLDERS.index(used) > place
+    ]
+    assert upwards == []
 
 
 def test_the_graph_layer_names_no_vendor():
