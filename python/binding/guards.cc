@@ -300,9 +300,54 @@ class Guards {
       guards_;
 };
 
+// A trace and profile function that reads state just before and after one step
+// of the traced code. No Python runs in between, so no other thread gets in.
+class StepReader {
+ public:
+  // `select(frame, event, arg)` gives native functions to read around the next
+  // step. `note(before, after)` gets what they gave, with None for an error.
+  StepReader(py::object select, py::object note)
+      : select_(std::move(select)), note_(std::move(note)) {}
+
+  void OnEvent(py::handle frame, py::handle event, py::handle arg) {
+    if (!readers_.empty()) note_(before_, Read());
+    readers_ = select_(frame, event, arg);
+    if (!readers_.empty()) before_ = Read();
+  }
+
+ private:
+  py::list Read() const {
+    py::list values;
+    for (const py::handle reader : readers_) {
+      const auto value =
+          py::reinterpret_steal<py::object>(PyObject_CallNoArgs(reader.ptr()));
+      if (!value) PyErr_Clear();
+      values.append(value ? value : py::none());
+    }
+    return values;
+  }
+
+  py::object select_;
+  py::object note_;
+  py::list readers_;
+  py::list before_;
+};
+
+int GetWatchedBuffer(PyObject* array, Py_buffer* view, int flags) {
+  // Meanwhile the array may get its own class back.
+  PyTypeObject* type = Py_TYPE(array);
+  const auto noted = py::reinterpret_steal<py::object>(PyObject_CallMethod(
+      reinterpret_cast<PyObject*>(type), "_note_buffer", "(O)", array));
+  view->obj = nullptr;
+  if (!noted) return -1;
+  return type->tp_base->tp_as_buffer->bf_getbuffer(array, view, flags);
+}
+
 // Unlike a subclass from a `class` statement, it has exactly an array's layout.
 py::object NewArraySubclass() {
-  static PyType_Slot slots[] = {{0, nullptr}};
+  static PyType_Slot slots[] = {
+      {Py_bf_getbuffer, reinterpret_cast<void*>(&GetWatchedBuffer)},
+      {0, nullptr}};
   static PyType_Spec spec = {"infini.ops.WatchedArray", 0, 0,
                              Py_TPFLAGS_DEFAULT, slots};
   const py::object base = py::module_::import("numpy").attr("ndarray");
@@ -337,6 +382,13 @@ void BindGuards(py::module_& module) {
       .def("add_attributes", &Guards::AddAttributes)
       .def("add_array", &Guards::AddArray)
       .def("find_failure", &Guards::FindFailure);
+  py::class_<StepReader>(module, "StepReader")
+      .def(py::init<py::object, py::object>())
+      .def("__call__", [](py::object self, py::handle frame, py::handle event,
+                          py::handle arg) {
+        self.cast<StepReader&>().OnEvent(frame, event, arg);
+        return self;
+      });
   module.def("is_same", [](py::handle a, py::handle b) {
     return IsSame(a.ptr(), b.ptr());
   });

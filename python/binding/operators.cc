@@ -83,7 +83,8 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
 
   const Handle handle = CurrentHandle(device, stream);
   std::optional<GilRelease> unlocked;
-  if (elements >= kUnlockedElements || op.family == Family::kCollective)
+  if ((elements >= kUnlockedElements && !IsCapturing()) ||
+      op.family == Family::kCollective)
     unlocked.emplace();
   if (allocates) return InvokeAllocating(handle, config, op, arguments);
   Invoke(handle, config, op, arguments);

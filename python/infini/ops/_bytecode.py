@@ -11,16 +11,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from infini.ops._known import WRITING_METHODS
+
 CONSTRUCTORS = frozenset({"__new__", "__init__", "__post_init__"})
 # An operator raises an IndexError for its data, which a replay does only after the function.
 DATA_ERRORS = IndexError, LookupError, Exception, BaseException
 CATCHES_DATA_ERRORS = "catches IndexError, which an operator may raise for its data"
+CLEANS_UP = "cleans up after errors, which a replay raises only after the function"
 
 # These only prepare another instruction, in the versions of Python that have them.
 _SKIPPED = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 _LOADS_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
 _LOADS_LITERAL = {"LOAD_CONST", "LOAD_SMALL_INT"}
 _STORES_ITEM = {"STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE"}
+_IN_PLACE = {"+=", "*=", "-=", "&=", "^=", "|="}  # Those that containers have.
 _TESTS_EXCEPTION = {"CHECK_EXC_MATCH", "CHECK_EG_MATCH"}
 _ANNOTATIONS, _CLOSURE = 4, 8  # Flags of a new function, for what it takes from the stack.
 _FIELD_WITH_ATTRIBUTE = re.compile(r"\{[^{}:]*\.")  # As in "{0.scale}".format(self).
@@ -45,11 +49,11 @@ class Uses:
     attributes: set[str] = field(default_factory=set)  # Those outside of `paths`.
     stored_attributes: set[str] = field(default_factory=set)
     stored_variables: set[str] = field(default_factory=set)
-    adds_items: bool = False  # By an operator in place, should its left side be a container.
-    changes_items: bool = False
+    changes_items: bool = False  # Also by an operator in place, whose left side may be a list.
+    passes_on_writer: bool = False  # A method such as `items.append`, which it does not just call.
+    compares_identity: bool = False  # By `is`, with something other than a literal.
     reads_any_attribute: bool = False
-    reads_buffers: bool = False
-    catches_any_class: bool = False  # By `with`, or an `except` whose classes are variables.
+    catches_any_class: bool = False  # By an `except` whose classes are variables.
     unsupported: str = ""
 
 
@@ -152,27 +156,61 @@ def _only_use(steps: list[_Step], callee: int) -> tuple[str, ...]:
     return (str(loads[1].value),) if is_literal else ()
 
 
-def _note_handler(steps: list[_Step], index: int, uses: Uses) -> None:
-    """For a step that starts a handler, or ends the test of an `except` clause."""
-    if steps[index].name in _TESTS_EXCEPTION:
-        classes = steps[_start_of_value(steps, index) : index]
-        names = {str(step.value) for step in classes if step.name != "BUILD_TUPLE"}
-    else:
-        is_bare = steps[index + 1].name == "POP_TOP"
-        names = {"BaseException"} if is_bare else set()
-        uses.catches_any_class |= steps[index + 1].name == "WITH_EXCEPT_START"
+def _has_last_bare_clause(code: types.CodeType) -> bool:
+    """An `except` that does not match goes on to a clause that drops the error with no test."""
+    instructions = [each for each in dis.get_instructions(code) if each.opname not in _SKIPPED]
+    return any(
+        test.opname in _TESTS_EXCEPTION
+        and "JUMP" in jump.opname
+        and next(each for each in instructions if each.offset >= jump.argval).opname == "POP_TOP"
+        for test, jump in itertools.pairwise(instructions)
+    )
+
+
+def _note_handlers(code: types.CodeType, steps: list[_Step], uses: Uses) -> None:
+    clauses = {
+        _start_of_value(steps, index): index
+        for index, step in enumerate(steps)
+        if step.name in _TESTS_EXCEPTION
+    }
+    names = {
+        str(step.value)
+        for start, stop in clauses.items()
+        for step in steps[start:stop]
+        if step.name != "BUILD_TUPLE"
+    }
     uses.catches_any_class |= not names <= vars(builtins).keys()
-    if any(kind.__name__ in names for kind in DATA_ERRORS):
+    if any(kind.__name__ in names for kind in DATA_ERRORS) or _has_last_bare_clause(code):
         uses.unsupported = CATCHES_DATA_ERRORS
+    for index, step in enumerate(steps):
+        # By `finally` or a bare `except`. What `with` does is up to its `__exit__`.
+        is_untested = step.name == "PUSH_EXC_INFO" and index + 1 not in clauses
+        if is_untested and steps[index + 1].name != "WITH_EXCEPT_START":
+            uses.unsupported = uses.unsupported or CLEANS_UP
 
 
-def _reads_buffer(steps: list[_Step], index: int) -> bool:
-    """Whether this step loads bytes, whose methods take any buffer, or decodes with `str`."""
-    step = steps[index]
-    if step.name == "LOAD_GLOBAL" and step.value == "str":
-        arguments = _arguments(steps, index)
-        return sum(steps[each].stack_effect for each in arguments) > 1
-    return step.name == "LOAD_CONST" and isinstance(step.value, bytes)
+def does_nothing(function: Any) -> bool:
+    """Whether it only returns None or False."""
+    if type(function) is not types.FunctionType:
+        return False
+    return all(
+        step.name in ("RESUME", "RETURN_VALUE")
+        or (step.name in ("LOAD_CONST", "RETURN_CONST") and not step.value)
+        for step in _steps(function.__code__)
+    )
+
+
+def changes_items(name: str, operator: Any) -> bool:
+    """Whether this instruction can change a container."""
+    return name in _STORES_ITEM or (name == "BINARY_OP" and operator in _IN_PLACE)
+
+
+def _passes_on_writer(instruction: dis.Instruction) -> bool:
+    if instruction.opname not in _LOADS_ATTRIBUTE or instruction.argval not in WRITING_METHODS:
+        return False
+    is_called = instruction.opname == "LOAD_METHOD" or "NULL|self" in instruction.argrepr
+    # Python tells a profiler nothing of a call of a special method.
+    return not is_called or instruction.argval.startswith("__")
 
 
 def _paths(steps: list[_Step], closure: tuple[str, ...]) -> Iterator[Path]:
@@ -197,17 +235,18 @@ def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
         uses.unsupported = "is asynchronous"
     steps = _steps(code)
     uses.paths |= dict.fromkeys(_paths(steps, closure))
+    uses.passes_on_writer |= any(map(_passes_on_writer, dis.get_instructions(code)))
+    _note_handlers(code, steps, uses)
     for index, (name, value, attributes, *_) in enumerate(steps):
         if "format" in attributes or "format_map" in attributes:
             is_plain = name == "LOAD_CONST" and not _FIELD_WITH_ATTRIBUTE.search(str(value))
             uses.reads_any_attribute |= not is_plain
-        uses.reads_buffers |= _reads_buffer(steps, index)
         if name == "LOAD_GLOBAL" or (name == "LOAD_DEREF" and value in closure):
             continue
         loaded = [value, *attributes] if name in _LOADS_ATTRIBUTE else attributes
         # Neither `x.__class__.__name__` nor `super().__init__` makes another instance.
         if loaded[-2:] in (["__class__", "__name__"], ["__class__", "__qualname__"]):
-            uses.attributes.add("__name__")
+            uses.attributes.add(loaded[-1])
             loaded = loaded[:-2]
         uses.attributes |= set(loaded) - (CONSTRUCTORS & {code.co_name})
         if name in ("STORE_ATTR", "DELETE_ATTR"):
@@ -216,18 +255,17 @@ def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
             if name.endswith("GLOBAL") or value in closure:
                 uses.stored_variables.add(value)
                 uses.paths[Path(name.endswith("GLOBAL"), value, ())] = None
-        elif name == "BINARY_OP" and value in ("+=", "*=", "-=", "&=", "^="):
-            uses.adds_items = True
-        elif name in _STORES_ITEM or (name == "BINARY_OP" and value == "|="):
+        elif changes_items(name, value):
             uses.changes_items = True
+        elif name == "IS_OP":
+            right = steps[index - 1]
+            uses.compares_identity |= right.name != "LOAD_CONST" or steps[index].is_jump_target
         elif name == "MATCH_CLASS":
             uses.reads_any_attribute = True
         elif name == "MATCH_KEYS":
             uses.attributes.add("get")
         elif name == "IMPORT_NAME" and steps[index - 2].name in _LOADS_LITERAL:
             uses.imports.append((value, steps[index - 2].value))
-        elif name in _TESTS_EXCEPTION or name == "PUSH_EXC_INFO":
-            _note_handler(steps, index, uses)
         elif name == "LOAD_BUILD_CLASS":
             uses.unsupported = "defines a class"
         elif dis.opmap[name] in dis.hasname and name not in _LOADS_ATTRIBUTE:

@@ -14,7 +14,6 @@ from infini._core import Tensor
 from infini.ops._call import Call, run_plainly
 from infini.ops._known import Unrecordable
 from infini.ops._reach import reachable_state
-from infini.ops._reads import Reads
 from infini.ops._recording import CHANGES_ARGUMENT, Recording
 
 # After this many misses in a row, only ever fewer calls try to record.
@@ -199,14 +198,12 @@ class Cache:
 
     def _attempt(self, call: Call, padded: Call | None, run: Callable[[], Any] | None) -> Outcome:
         ran: tuple[Any] | tuple[()] = ()
-        watched = None
         try:
             state = reachable_state(self.function, call.objects)
             guards = state.make_guards()
         except (Unrecordable, Exception) as obstacle:  # Such as a sparse tensor's address.
             return Outcome(None, str(obstacle))
-        if run and (guards.are_writable or state.has_custom_operator):
-            watched = Reads.of_small(state.objects.values())
+        if run and (guards.places or state.has_custom_operator):
             with _watching():
                 ran = (run(),)
             if guards.find_failure():
@@ -215,7 +212,7 @@ class Cache:
                 return Outcome(None, CHANGES_ARGUMENT, ran)
 
         def record(call: Call) -> Recording:
-            return Recording(self.function, call, state, guards, self.options, watched)
+            return Recording(self.function, call, state, guards, self.options)
 
         if padded and self._should_pad(call, padded):
             # Whatever is not the named extent's doing comes up again without it.

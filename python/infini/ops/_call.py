@@ -98,6 +98,7 @@ class Call:
             return kind, value.hex()
         if _known.is_immutable(value):
             if isinstance(value, np.generic):
+                self.objects.append(value)
                 return value.dtype, value.tobytes()
             return kind, repr(value) if kind in (complex, range) else value
         self.objects.append(value)

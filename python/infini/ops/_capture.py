@@ -202,7 +202,8 @@ class Graph:
 
         The file is replaced whole or not at all. A state that the graph writes is saved with its
         contents only if `state` is true. A tensor that the graph only reads is saved as it is now.
-        One from outside the block that it writes must be a state.
+        One from outside the block that it writes must be a state. A graph whose block read a state
+        as numbers is refused.
         """
         _core.save_graphs([("main", self._saveable())], os.fsencode(path), bool(state), stream)
 

@@ -19,6 +19,7 @@ from infini.ops import _tree
 
 class Observer(Protocol):
     def note_read(self, source: Any) -> None: ...
+    def note_array_reader(self, label: str) -> None: ...
     def refuse(self, reason: str) -> NoReturn: ...
 
 
@@ -87,6 +88,8 @@ def _use(array: Any, name: str, work: Callable[..., Any], *args: Any, **kwargs: 
         key = plain_args[0] if isinstance(plain_args[0], tuple) else (plain_args[0],)
         plain = plain[(*(each.__index__() for each in key), ...)]
     observer.note_read(plain)
+    if isinstance(result, np.generic):  # Its arithmetic takes lists of arrays.
+        observer.note_array_reader("an element that it takes from an array")
     return result
 
 
@@ -122,6 +125,12 @@ def _apply_function(array: Any, function: Any, types: Any, args: Any, kwargs: An
     return np.ndarray.__array_function__(array, function, (np.ndarray,), args, kwargs)
 
 
+def _note_buffer(array: Any) -> None:
+    """Its memory is about to be lent, as to `bytes.join`."""
+    if observer := _observer():
+        observer.note_read(unwatched(array))
+
+
 def _finalize(array: Any, source: Any) -> None:
     """NumPy has made another array from a watched one, by a way that the rest do not cover."""
     _core.set_array_class(array, np.ndarray)
@@ -131,6 +140,7 @@ def _finalize(array: Any, source: Any) -> None:
 
 for _name in ("__getitem__", "__setitem__", *(name for name in _ARRAY_READS if name[0] == "_")):
     setattr(WatchedArray, _name, _special_method(_name))
+WatchedArray._note_buffer = _note_buffer
 WatchedArray.__getattribute__ = _get_attribute
 WatchedArray.__setattr__ = _set_attribute
 WatchedArray.__array_ufunc__ = _apply_ufunc

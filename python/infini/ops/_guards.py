@@ -1,9 +1,11 @@
 """Snapshots of Python state: to compare it before a replay, and to undo a recording's changes."""
 
 import collections
-import enum
 import functools
-from collections.abc import Callable, Mapping, Set
+import itertools
+import operator
+import types
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy.typing as npt
@@ -12,30 +14,25 @@ from infini import _core
 
 ABSENT: Any = object()
 
-
-class Access(enum.IntEnum):
-    """What the function's code could do to a container."""
-
-    READ = enum.auto()
-    ADD = enum.auto()  # Items, at its end.
-    CHANGE = enum.auto()
+Items = tuple[Any, ...]
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     """Something that the function's code could change."""
 
     label: str
-    snapshot: tuple[Any, ...]
-    read: Callable[[], tuple[Any, ...]]
-    write: Callable[..., object]
-    access: Access = Access.CHANGE
+    owner: Any
+    name: str | None  # None for all of the owner's items or attributes.
+    snapshot: Items
+    reader: Callable[[], Items]  # Runs no Python, so no other thread gets in.
+    # Takes back one change, given the values before and after it. Later ones of others stay.
+    revert: Callable[[Items, Items], None]
 
-    def has_changed(self) -> bool:
-        """In a way that the function could have brought about."""
-        now = self.read()
-        if self.access is Access.ADD and not are_same(now[: len(self.snapshot)], self.snapshot):
-            return False
-        return not are_same(now, self.snapshot)
+    def read(self) -> Items:
+        try:
+            return self.reader()
+        except (AttributeError, ValueError):  # An empty slot or cell.
+            return (ABSENT,)
 
 
 class _ChangedAttribute(NamedTuple):
@@ -95,6 +92,77 @@ def refill(container: Any, *items: Any) -> None:
         (base.update if base is set else base.extend)(container, items)
 
 
+def _reader(function: Callable[..., Any], *args: Any) -> Callable[[], Items]:
+    return zip(map(function, *map(itertools.repeat, args))).__next__
+
+
+def _items_reader(iterate: Callable[[Any], Any], container: Any) -> Callable[[], Items]:
+    return map(tuple, map(iterate, itertools.repeat(container))).__next__
+
+
+def _revert_value(
+    read: Callable[[], Any], write: Callable[[Any], None], before: Items, after: Items
+) -> None:
+    if _core.is_same(read(), after[0]):
+        write(before[0])
+
+
+def _revert_entries(
+    get: Callable[[Any, Any], Any], write: Callable[[Any, Any], None], before: Items, after: Items
+) -> None:
+    old, new = dict(before), dict(after)
+    for key in old | new:
+        was, became = old.get(key, ABSENT), new.get(key, ABSENT)
+        if not _core.is_same(was, became) and _core.is_same(get(key, ABSENT), became):
+            write(key, was)
+
+
+def _revert_dict(container: Any, before: Items, after: Items) -> None:
+    base = container_base(container)
+
+    def write(key: Any, value: Any) -> None:
+        if value is ABSENT:
+            base.__delitem__(container, key)
+        else:
+            base.__setitem__(container, key, value)
+
+    _revert_entries(functools.partial(dict.get, container), write, before, after)
+    if _common_length([key for key, _ in before], [key for key, _ in after]) == len(before):
+        return
+    # For the order, each key from the first that is out of place goes to the end.
+    keys = [key for key, _ in before if dict.__contains__(container, key)]
+    for key in keys[_common_length(keys, list(base.keys(container))) :]:
+        if (value := dict.get(container, key, ABSENT)) is not ABSENT:
+            write(key, ABSENT)
+            write(key, value)
+
+
+def _revert_set(container: Any, before: Items, after: Items) -> None:
+    set.difference_update(container, set(after).difference(before))
+    set.update(container, set(before).difference(after))
+
+
+def _revert_sequence(container: Any, before: Items, after: Items) -> None:
+    base, start = container_base(container), _common_length(before, after)
+    end = _common_length(before[start:][::-1], after[start:][::-1])
+    if base is list and are_same(items_of(container)[: len(after)], after):
+        list.__setitem__(container, slice(start, len(after)), before[start:])
+        return
+    for index in reversed(range(start, len(after) - end)):
+        # Others may have taken items from the front since.
+        now = list(enumerate(items_of(container)[: index + 1]))
+        found = next((at for at, item in reversed(now) if item is after[index]), None)
+        if found is not None:
+            base.__delitem__(container, found)
+    for index in range(start, len(before) - end):
+        if base is list or len(container) != container.maxlen:
+            base.insert(container, index, before[index])
+
+
+def _common_length(a: Sequence[Any], b: Sequence[Any]) -> int:
+    return sum(itertools.takewhile(bool, map(operator.is_, a, b)))
+
+
 def _write_item(namespace: Any, name: str, value: Any) -> None:
     if value is ABSENT:
         namespace.pop(name, None)
@@ -109,13 +177,6 @@ def _write_attribute(owner: Any, name: str, value: Any) -> None:
         type.__delattr__(owner, name)
     else:
         type.__setattr__(owner, name, value)
-
-
-def _write_attributes(owner: Any, *items: Any) -> None:
-    values = dict(zip(items[::2], items[1::2], strict=True))
-    for name in values.keys() | attributes_of(owner).keys():
-        if attributes_of(owner).get(name, ABSENT) is not values.get(name, ABSENT):
-            _write_attribute(owner, name, values.get(name, ABSENT))
 
 
 def _write_field(owner: Any, descriptor: Any, value: Any) -> None:
@@ -135,7 +196,7 @@ class Guards:
     def __init__(self) -> None:
         self._native = _core.Guards(ABSENT)
         self._torch_layouts: list[tuple[Any, tuple[Any, ...]]] = []
-        self._places: list[_Place] = []
+        self.places: list[Place] = []
 
     def find_failure(self) -> object | None:
         """Something that has changed, for `str` to name."""
@@ -144,13 +205,10 @@ class Guards:
                 return "the memory of a torch tensor"
         return self._native.find_failure()
 
-    @property
-    def are_writable(self) -> bool:
-        return bool(self._places)
-
     def find_write(self) -> str | None:
         """Names something that has changed, if the function could have changed it."""
-        return next((place.label for place in self._places if place.has_changed()), None)
+        changed = (each for each in self.places if not are_same(each.read(), each.snapshot))
+        return next((place.label for place in changed), None)
 
     def describe_change(self) -> str:
         """Of a run after which a guard fails."""
@@ -158,19 +216,11 @@ class Guards:
             return _core.printable(f"it changes {label}")
         return _core.printable(f"{self.find_failure()} changed while it ran")
 
-    def undo(self) -> None:
-        """Puts back what the function could have changed. All else is another thread's doing."""
-        for place in self._places:
-            if place.has_changed():
-                place.write(*place.snapshot)
-
     def add_item(self, namespace: dict[str, Any], name: str, value: Any, writable: bool) -> None:
         self._native.add_item(namespace, name, value)
         if writable:
             write = functools.partial(_write_item, namespace, name)
-            self._places.append(
-                _Place(name, (value,), lambda: (namespace.get(name, ABSENT),), write)
-            )
+            self._add_entry(name, namespace, namespace, name, value, write)
 
     def add_field(
         self, label: str, owner: Any, descriptor: Any, value: Any, writable: bool
@@ -194,17 +244,18 @@ class Guards:
         if writable is None or "__class__" in writable:
             self._add_field(f"{label}.__class__", owner, vars(object)["__class__"], type(owner))
         if writable is None:
-            write = functools.partial(_write_attributes, owner)
-            self._places.append(
-                _Place(label, items_of(snapshot), lambda: items_of({**attributes_of(owner)}), write)
-            )
+            attributes = attributes_of(owner)
+            write = functools.partial(_write_attribute, owner)
+            revert = functools.partial(_revert_entries, attributes.get, write)
+            reader = _items_reader(type(attributes).items, attributes)
+            self.places.append(Place(label, owner, None, tuple(snapshot.items()), reader, revert))
         for name in writable or ():
-            self._add_attribute(f"{label}.{name}", owner, name, snapshot.get(name, ABSENT))
+            write = functools.partial(_write_attribute, owner, name)
+            value = snapshot.get(name, ABSENT)
+            self._add_entry(f"{label}.{name}", owner, attributes_of(owner), name, value, write)
 
-    def add_container(
-        self, label: str, container: Any, items: tuple[Any, ...], access: Access
-    ) -> None:
-        base, read = container_base(container), functools.partial(items_of, container)
+    def add_container(self, label: str, container: Any, items: Items, writable: bool) -> None:
+        base = container_base(container)
         if base is list:
             self._native.add_list(label, container, items)
         elif base is dict:
@@ -214,11 +265,16 @@ class Guards:
             self._native.add_iterable(label, base, container, items[::2])
         else:
             self._native.add_iterable(label, base, container, items)
-        if access is not Access.READ:
-            # A set has no end, and a full deque drops an item for each that it gains.
-            access = Access.CHANGE if base in (set, collections.deque) else access
-            write = functools.partial(refill, container)
-            self._places.append(_Place(label, items, read, write, access))
+        if not writable:
+            return
+        iterate, revert = base.__iter__, _revert_set if base is set else _revert_sequence
+        if issubclass(base, dict):
+            iterate, revert = base.items, _revert_dict
+            items = tuple(zip(items[::2], items[1::2], strict=True))
+        reader = _items_reader(iterate, container)
+        self.places.append(
+            Place(label, container, None, items, reader, functools.partial(revert, container))
+        )
 
     def add_array(self, array: npt.NDArray[Any]) -> None:
         self._native.add_array("the layout of an array", array)
@@ -227,13 +283,24 @@ class Guards:
         self._torch_layouts.append((tensor, _torch_layout(tensor)))
 
     def _add_field(self, label: str, owner: Any, descriptor: Any, value: Any) -> None:
-        write = functools.partial(_write_field, owner, descriptor)
-        self._places.append(
-            _Place(label, (value,), lambda: (read_field(owner, descriptor),), write)
+        name = label if type(owner) is types.CellType else descriptor.__name__
+        revert = functools.partial(
+            _revert_value,
+            functools.partial(read_field, owner, descriptor),
+            functools.partial(_write_field, owner, descriptor),
         )
+        reader = _reader(descriptor.__get__, owner)
+        self.places.append(Place(label, owner, name, (value,), reader, revert))
 
-    def _add_attribute(self, label: str, owner: Any, name: str, value: Any) -> None:
-        write = functools.partial(_write_attribute, owner, name)
-        self._places.append(
-            _Place(label, (value,), lambda: (attributes_of(owner).get(name, ABSENT),), write)
-        )
+    def _add_entry(
+        self,
+        label: str,
+        owner: Any,
+        entries: Mapping[str, Any],
+        name: str,
+        value: Any,
+        write: Callable[[Any], None],
+    ) -> None:
+        revert = functools.partial(_revert_value, lambda: entries.get(name, ABSENT), write)
+        reader = _reader(entries.get, name, ABSENT)
+        self.places.append(Place(label, owner, name, (value,), reader, revert))

@@ -81,12 +81,11 @@ READS_ANY_ATTRIBUTE = _by_id(
 )
 # These change a container, with no such instruction and no method's name in the code.
 CHANGES_ITEMS = _by_id(_from(operator, "delitem iadd iand iconcat imul ior isub ixor setitem"))
-ADDING_METHODS = frozenset({"append", "extend", "setdefault"})
-CHANGING_METHODS = frozenset(
+WRITING_METHODS = frozenset(
     name
     for kind in (list, set, collections.OrderedDict, collections.deque)
     for name in set(dir(kind)) - {*dir(tuple), *dir(frozenset), *dir(types.MappingProxyType)}
-).difference(ADDING_METHODS)
+)
 
 # The methods that Python calls without their names in the code.
 _OPERATORS = "add and divmod floordiv lshift matmul mod mul or pow rshift sub truediv xor"

@@ -22,9 +22,9 @@ import numpy as np
 
 from infini import _core
 from infini.ops import _known
-from infini.ops._bytecode import Path, Uses, uses_of
+from infini.ops._bytecode import CLEANS_UP, Path, Uses, does_nothing, uses_of
 from infini.ops._foreign import WatchedArray
-from infini.ops._guards import ABSENT, Access, container_base
+from infini.ops._guards import ABSENT, container_base
 from infini.ops._known import Unrecordable
 from infini.ops._state import CELL_CONTENTS, Owner, State
 
@@ -87,8 +87,8 @@ class _Search:
 
     def _visit(self, label: str, value: Any) -> None:
         state, kind = self._state, type(value)
-        if value is bytes or kind is bytes:
-            state.array_reader = label  # Its methods take any buffer.
+        if issubclass(kind, np.generic):
+            state.array_reader = label  # Its arithmetic takes lists of arrays.
         if value is ABSENT or id(value) in state.objects or _known.is_immutable(value):
             return
         state.objects[id(value)] = value
@@ -138,6 +138,7 @@ class _Search:
         if owner is None or getattr(method, "__module__", None):
             raise Unrecordable(f"it uses {label}, which is native code that may keep state")
         self._state.names.add(method.__name__)
+        self._state.writes_indirectly |= method.__name__ in _known.WRITING_METHODS
         if method.__name__ in ("format", "format_map"):
             self._state.note_code(Uses(reads_any_attribute=True))
         self.add(label, owner)
@@ -156,7 +157,7 @@ class _Search:
         for item in items:
             self.add(f"{label}[...]", item)
         if issubclass(kind, collections.defaultdict):
-            state.allow(Access.ADD)  # By reading it.
+            state.changes_items = True  # By reading it.
             factory = vars(collections.defaultdict)["default_factory"]
             self.add(label, state.read_field(label, value, factory))
         if issubclass(kind, BaseException):
@@ -190,8 +191,11 @@ class _Search:
                 return  # Its function will not run, unless another instance is found.
             state.names.add(name)
             state.stored.add(name)
+            state.writes_indirectly = True
             value = value.func
         del owner.unnamed[name]
+        if name == "__exit__" and not does_nothing(value):
+            raise Unrecordable(f"{label} {CLEANS_UP}")
         if type(value) is types.MemberDescriptorType:
             if not owner.is_class:
                 self.add(label, state.read_field(label, owner.value, value))

@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from infini.ops import _tree
 
 Source = Tensor | np.ndarray[Any, Any]
 
-_MAX_SAMPLE_BYTES = 256
 
 
 def _contents(source: Source) -> bytes:
@@ -35,17 +34,6 @@ def _describe(source: Source) -> str:
 class Reads:
     def __init__(self) -> None:
         self._reads: list[tuple[Callable[[], Source | None], bytes]] = []
-
-    @classmethod
-    def of_small(cls, values: Iterable[Any]) -> "Reads":
-        """The present contents of the tensors and arrays that may well be read as numbers."""
-        reads = cls()
-        for value in values:
-            if type(value) in (Tensor, np.ndarray):
-                with contextlib.suppress(TypeError, ValueError):  # It has no contents.
-                    if value.nbytes <= _MAX_SAMPLE_BYTES:
-                        reads.add(value)
-        return reads
 
     def add(self, source: Source) -> None:
         if isinstance(source, Tensor) and source.is_constant:
@@ -85,23 +73,6 @@ class Reads:
             if source is not None and _contents(source) != contents:
                 return _describe(source)
         return None
-
-    def repeat(self, earlier: "Reads") -> bool:
-        """Whether all of these are known to have found the contents that `earlier` has."""
-        if not self._reads:
-            return True
-        unchanged = Reads()
-        unchanged._reads = [
-            (find, contents)
-            for find, contents in earlier._reads
-            if (source := find()) is not None and _contents(source) == contents
-        ]
-        known = [(x.device, *_address_range(x)) for x in unchanged._tensors() if x.is_contiguous()]
-        needed = [(x.device, *_address_range(x)) for x in self._tensors()]
-        return len(needed) == len(self._reads) and all(
-            any(device == on and low <= start and stop <= high for on, low, high in known)
-            for device, start, stop in needed
-        )
 
     def require_unchanged(self) -> None:
         if changed := self.find_change():

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ from infini.ops._known import Unrecordable
 from infini.ops._reach import reachable_state
 from infini.ops._reads import Reads
 from infini.ops._state import State
+from infini.ops._writes import Writes
 
 CHANGES_ARGUMENT = "it changes a list or dict that it was given"
 MAX_READS = 256
@@ -42,14 +44,20 @@ class _Observer:
         self.refusal: str | None = None
         self._read_bytes = 0
         self._may_make_arrays = bool(state.array_reader or state.arrays)
+        self._unread_arrays = state.arrays
         if state.array_reader:
-            if sum(array.nbytes for array in state.arrays) > MAX_READ_BYTES:
-                self.refuse(
-                    f"{state.array_reader} could read its arrays, which have more than"
-                    f" {MAX_READ_BYTES:,} bytes; make them tensors with ops.from_dlpack"
-                )
-            for array in state.arrays:
-                self.note_read(_foreign.unwatched(array))
+            self.note_array_reader(state.array_reader)
+
+    def note_array_reader(self, label: str) -> None:
+        """NumPy reads the arrays in a list unobserved, so all count as read."""
+        arrays, self._unread_arrays = [*map(_foreign.unwatched, self._unread_arrays)], []
+        if sum(array.nbytes for array in arrays) > MAX_READ_BYTES:
+            self.refuse(
+                f"{label} could read its arrays, which have more than"
+                f" {MAX_READ_BYTES:,} bytes; make them tensors with ops.from_dlpack"
+            )
+        for array in arrays:
+            self.note_read(array)
 
     def __call__(self, use: "_core.Use", value: Any) -> None:
         if use in ("numbers", "text"):
@@ -102,6 +110,11 @@ def _hides_items(value: Any) -> bool:
     return hasattr(type(value), "__getitem__") and not is_plain
 
 
+def _equals_in(call: Call) -> list[Any]:
+    """The arguments for which its key would also take equal ones."""
+    return [each for each in call.objects if _known.is_frozen_dataclass(type(each))]
+
+
 def _add_rows(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
     if like.ndim == 0:
         raise ValueError(f"argument {index} has no axis 0 to be batched along")
@@ -113,7 +126,6 @@ class Recording:
     """One run of the function, on placeholders for its tensor arguments.
 
     The run leaves Python's state as it was. Raises `Unrecordable`, or what the function raised.
-    If a real run from this same state has just changed nothing, `watched` has its contents.
     """
 
     def __init__(
@@ -123,7 +135,6 @@ class Recording:
         state: State,
         guards: Guards,
         options: _core.GraphOptions,
-        watched: Reads | None,
     ) -> None:
         if state.sees_types and (call.batched or state.arrays):
             raise Unrecordable("it asks for types, which a recording does not keep")
@@ -132,17 +143,21 @@ class Recording:
         self._objects = state.objects  # Also keeps alive what the key has by address.
         self._aliases = {} if call.batched else self._aliases_in(call)
         self._result_count = 0
+        self._tells_equals_apart = state.compares_identity
+        self._equals = _equals_in(call)
         observer = _Observer(state)
         capture = _core.Capture(observer)
-        # After a run that was watched, this one takes the same path and stores the same values,
-        # unless it is cut short, reads other contents or stores a placeholder. Any other change is
-        # another thread's, and must stay.
-        may_have_changed_state = True
+        writes = Writes(guards.places, state.writes_indirectly)
         try:
             try:
-                self._returned = self._trace(capture, observer, function, call, state)
+                self._returned = self._trace(capture, observer, writes, function, call, state)
             finally:
                 capture.leave()
+            if not self._tells_equals_apart:
+                self._equals = []
+            elif self._equals and call.batched:
+                raise Unrecordable("it tells equal arguments apart")
+            self._has_identities = bool(self._aliases or self._equals)
             change = guards.find_write()
             if not change and capture.has_live_temporaries():
                 gc.collect()  # They may only be waiting in a cycle.
@@ -152,12 +167,10 @@ class Recording:
                 reachable_state(function, call.objects)  # Raises if it finds an Extent.
             self._reads = observer.reads.settle(capture)
             recording = capture.end()
-            may_have_changed_state = watched is None or not observer.reads.repeat(watched)
             if change or guards.find_failure():
                 raise Unrecordable(guards.describe_change())
         finally:
-            if may_have_changed_state:
-                guards.undo()
+            writes.undo()
         self.exec: _core.GraphExec | _core.Runner = (
             _core.Runner(recording, options, {}, _MAX_EXECS)
             if call.batched
@@ -178,8 +191,10 @@ class Recording:
         """The function can tell if it also has an argument, or its memory, from elsewhere."""
         if self._reads and any(map(self._reads.overlap, call.tensors)):
             return False
-        if not self._aliases:
+        if not self._has_identities:
             return self._objects.keys().isdisjoint(call.positions)
+        if self._equals and not all(map(operator.is_, self._equals, _equals_in(call))):
+            return False
         return self._aliases == self._aliases_in(call)
 
     def run(self, call: Call) -> Any:
@@ -208,6 +223,7 @@ class Recording:
         self,
         capture: _core.Capture,
         observer: _Observer,
+        writes: Writes,
         function: Callable[..., Any],
         call: Call,
         state: State,
@@ -229,6 +245,7 @@ class Recording:
         with (
             _foreign.watching_arrays(state.arrays, observer),
             _foreign.watching_torch(state.torch_tensors, observer),
+            writes.noting(),
         ):
             returned = function(*args, **kwargs)
         if observer.refusal:
@@ -255,6 +272,7 @@ class Recording:
         if id(value) in arguments:
             return _Slot("argument", arguments[id(value)])
         if id(value) in self._objects and not (batched and type(value) is Tensor):
+            self._tells_equals_apart |= any(value is each for each in self._equals)
             return _Slot("state", value)
         if type(value) is Tensor:
             if batched:
@@ -275,6 +293,7 @@ class Recording:
         for key in value if isinstance(value, dict) else ():
             if not all(_known.is_immutable(k) or id(k) in self._objects for k in _tree.leaves(key)):
                 raise Unrecordable(f"it returns a new {type(key).__name__} as a key")
+            self._tells_equals_apart |= not all(map(_known.is_immutable, _tree.leaves(key)))
         items = [
             self._template(each, capture, batched, arguments, seen)
             for each in _tree.children(value)

@@ -1,6 +1,8 @@
 """The Python state that a call could use, as it was before the call, and what its code can do."""
 
+import abc
 import inspect
+import operator
 import pathlib
 import types
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from typing import Any
 from infini._core import Tensor
 from infini.ops import _known
 from infini.ops._bytecode import CATCHES_DATA_ERRORS, CONSTRUCTORS, DATA_ERRORS, Uses
-from infini.ops._guards import ABSENT, Access, Guards, attributes_of, items_of, read_field
+from infini.ops._guards import ABSENT, Guards, attributes_of, items_of, read_field
 from infini.ops._known import Unrecordable
 
 CELL_CONTENTS = vars(types.CellType)["cell_contents"]
@@ -23,8 +25,9 @@ _INTERNALS = frozenset(
 _FILE_METHODS = frozenset(
     name for name in set(dir(pathlib.Path)) - set(dir(pathlib.PurePath)) if name[0] != "_"
 )
-# These read any buffer, or give bytes, whose methods do.
-_BUFFER_METHODS = frozenset({"from_bytes", "to_bytes"})
+_TITLES = frozenset({"__name__", "__qualname__"})
+# Changes whenever any abstract class has another registered with it.
+_REGISTRATIONS = property(lambda _: abc.get_cache_token())
 
 
 @dataclass
@@ -65,25 +68,24 @@ class State:
         self.sees_types = False  # It has a way to tell an object's class unobserved.
         self.calls_any_class = False
         self.has_custom_operator = False  # Its function is not searched, and may change anything.
+        self.compares_identity = False
+        self.changes_items = False
+        self.writes_indirectly = False  # Through native code, with no instruction that shows it.
         self._reads_any = self._stores_any = False  # Attribute, by a computed name.
         self._catches_any_class = self._has_file_path = False
-        self._access = Access.READ
+        self._tests_abstract_class = False
         self._forbidden = set(_INTERNALS)
 
     # What the code can do
-
-    def allow(self, access: Access) -> None:
-        self._access = max(self._access, access)
 
     def note_code(self, uses: Uses) -> None:
         self.names |= uses.attributes | uses.stored_attributes
         self.stored |= uses.stored_attributes | uses.stored_variables
         self._reads_any |= uses.reads_any_attribute
         self._catches_any_class |= uses.catches_any_class
-        if uses.reads_buffers:
-            self.array_reader = "bytes"
-        if uses.adds_items or uses.changes_items:
-            self.allow(Access.CHANGE if uses.changes_items else Access.ADD)
+        self.changes_items |= uses.changes_items
+        self.writes_indirectly |= uses.passes_on_writer
+        self.compares_identity |= uses.compares_identity
 
     def note_pure_function(self, label: str, function: Any) -> None:
         if id(function) in _known.NUMPY_FUNCTIONS:
@@ -91,7 +93,8 @@ class State:
         self._reads_any |= id(function) in _known.READS_ANY_ATTRIBUTE
         self._stores_any |= function in (setattr, delattr, vars)
         if id(function) in _known.CHANGES_ITEMS:
-            self.allow(Access.CHANGE)
+            self.changes_items = self.writes_indirectly = True
+        self.compares_identity |= function in (operator.is_, operator.is_not)
         if function is type:
             self.sees_types = self.calls_any_class = True
 
@@ -101,7 +104,10 @@ class State:
         self._forbidden |= _FILE_METHODS
 
     def note_tested_class(self, kind: type) -> None:
-        """`isinstance` looks for the attributes of a protocol."""
+        """`isinstance` looks for the attributes of a protocol, and for registered classes."""
+        if issubclass(type(kind), abc.ABCMeta):
+            self._tests_abstract_class = True
+            self._forbidden.add("register")
         for base in kind.__mro__:
             if vars(base).get("_is_protocol") and not _known.is_known_class(base):
                 members = {*vars(base), *inspect.get_annotations(base)}
@@ -118,8 +124,7 @@ class State:
             raise Unrecordable("it can reach a file's path, and reads attributes by computed names")
         if self._catches_any_class and any(id(kind) in self.objects for kind in DATA_ERRORS):
             raise Unrecordable(f"it {CATCHES_DATA_ERRORS}")
-        if readers := self.names & _BUFFER_METHODS:
-            self.array_reader = min(readers)
+        self.writes_indirectly |= self._reads_any
         return [
             (owner, name)
             for owner in self.owners.values()
@@ -192,12 +197,21 @@ class State:
         owner.unnamed = {name: each for name, each in owner.unnamed.items() if name[0] != "_"}
         self._forbidden |= {name for name in vars(type(wrapper)) if name[0] != "_"}
 
+    def _read_titles(self) -> None:
+        """A class or a function keeps these apart from its attributes."""
+        for owner in self.owners.values():
+            kind = type if owner.is_class else type(owner.value)
+            if kind is type or kind is types.FunctionType:
+                for name in _TITLES if self._reads_any else _TITLES & self.names:
+                    self.read_field(f"{owner.label}.{name}", owner.value, vars(kind)[name])
+
     def make_guards(self) -> Guards:
-        guards, access = Guards(), self._access
-        if self._reads_any or not self.names.isdisjoint(_known.CHANGING_METHODS):
-            access = Access.CHANGE
-        elif not self.names.isdisjoint(_known.ADDING_METHODS):
-            access = max(access, Access.ADD)
+        guards = Guards()
+        has_writer = self._reads_any or not self.names.isdisjoint(_known.WRITING_METHODS)
+        self._read_titles()
+        if self._tests_abstract_class:
+            label, token = "a class that is registered with an abstract one", abc.get_cache_token()
+            guards.add_field(label, abc, _REGISTRATIONS, token, writable=False)
         for (_, name), (namespace, value) in self._variables.items():
             guards.add_item(namespace, name, value, name in self.stored)
         for label, owner, descriptor, value in self._fields.values():
@@ -205,7 +219,7 @@ class State:
             writable = self._stores_any or name in self.stored
             guards.add_field(label, owner, descriptor, value, writable)
         for label, container, items in self._containers:
-            guards.add_container(label, container, items, access)
+            guards.add_container(label, container, items, self.changes_items or has_writer)
         names = None if self._reads_any else frozenset(self.names)
         class_names = names and names | _known.SPECIAL_METHODS | CONSTRUCTORS | _SETTERS
         stored = None if self._stores_any else self.stored & self.names

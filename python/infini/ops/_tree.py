@@ -60,12 +60,13 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return with_children(tree, [map_leaves(function, child) for child in children(tree)])
 
 
-def leaves(tree: Any) -> Iterator[Any]:
-    if is_container(tree):
-        for child in children(tree):
-            yield from leaves(child)
-    else:
+def leaves(tree: Any, _ancestors: tuple[int, ...] = ()) -> Iterator[Any]:
+    if not is_container(tree):
         yield tree
+    elif id(tree) not in _ancestors:  # A list may contain itself.
+        ancestors = *_ancestors, id(tree)
+        for child in children(tree):
+            yield from leaves(child, ancestors)
 
 
 def substitute(function: Callable[[Any], Any], tree: Any) -> tuple[Any, list[tuple[Any, Any]]]:
@@ -79,9 +80,15 @@ def substitute(function: Callable[[Any], Any], tree: Any) -> tuple[Any, list[tup
 
 
 def _substitute(function: Callable[[Any], Any], node: Any, pairs: dict[int, Any]) -> Any:
-    if id(node) not in pairs:
-        new = function(node)
-        if new is COPY:
-            new = with_children(node, [_substitute(function, x, pairs) for x in children(node)])
+    if id(node) in pairs:
+        return pairs[id(node)][1]
+    new = function(node)
+    if new is COPY and isinstance(node, tuple):
+        new = with_children(node, [_substitute(function, x, pairs) for x in node])
+    elif new is COPY:  # It is made before its children, which may contain it.
+        new = with_children(node, list(children(node)))
         pairs[id(node)] = node, new
-    return pairs[id(node)][1]
+        base = _native_base(type(node))
+        for key, child in list(base.items(new) if isinstance(new, dict) else enumerate(node)):
+            base.__setitem__(new, key, _substitute(function, child, pairs))
+    return pairs.setdefault(id(node), (node, new))[1]

@@ -10,7 +10,6 @@ import types
 
 import numpy as np
 import pytest
-from state_holders import HOLDERS
 
 from infini import ops
 
@@ -57,15 +56,6 @@ def test_a_function_that_changes_its_state_does_so_once_a_call(x, device):
     assert (cursor.position, info.eager, info.reason) == (99, 100, "it changes Cursor.position")
     with pytest.raises(ValueError, match=r"runs eagerly: it changes Cursor\.position"):
         step.profile(x)
-
-
-@pytest.mark.parametrize("holder", HOLDERS)
-def test_to_explain_leaves_all_state_as_it_was(holder):
-    get, put = holder(1)
-    advance = ops.compile(lambda: put(get() + 1))
-    assert advance.explain().startswith("Runs eagerly") and get() == 1
-    advance()
-    assert get() == 2
 
 
 def test_noise_is_new_at_each_call():

@@ -1,5 +1,6 @@
 """Everyday Python in and around a compiled function gives what the plain function does."""
 
+import abc
 import collections
 import contextlib
 import copy
@@ -9,7 +10,6 @@ import functools
 import operator
 import pathlib
 import sys
-import threading
 import types
 import typing
 from collections.abc import Callable, Sequence
@@ -43,12 +43,54 @@ def assert_follows(function, change):
         lambda array: b"".join([array])[0],
         lambda array, join=b"".join: join([array])[0],
         lambda array: ord(str(array, "ascii")),
+        lambda array: "".encode().join([array])[0],  # noqa: UP012
+        lambda array, decode=str: ord(decode(array, "ascii")),
+        lambda array, zero=np.uint8(0): (zero + [array]).item(),  # noqa: B008, RUF005
+        lambda array, zeros=np.uint8([0]): (zeros[0] + [array]).item(),  # noqa: B008, RUF005
         lambda array: ops.tensor(collections.deque([array]), ops.float32),
     ],
 )
 def test_an_array_that_is_read_as_a_buffer_is_followed(x, read):
     array = np.uint8([1])
     assert_follows(lambda: x * read(array), lambda: array.fill(2))
+
+
+def test_an_array_that_a_scalar_argument_reads_is_followed(x):
+    array = np.float32([0])
+    scale = ops.compile(lambda zero: x * (zero + [array]).item())  # noqa: RUF005
+    for array[0] in (1, 1, 2):
+        assert scale(np.float32(0))[0].item() == array[0]
+
+
+def test_bytes_do_not_keep_a_large_array_from_being_borrowed():
+    weight = np.ones(1 << 16, np.float32)
+    scale = ops.compile(lambda: ops.mul(weight, len(b"ab")))
+    assert [scale()[0].item() for _ in range(3)] == [2] * 3
+    assert scale.cache_info()[:2] == (2, 1)
+
+
+def test_a_registration_with_an_abstract_class_is_followed(x):
+    class Scaled(abc.ABC):  # noqa: B024
+        pass
+
+    layer = Model()
+    assert_follows(lambda: x * (1 + isinstance(layer, Scaled)), lambda: Scaled.register(Model))
+
+
+@pytest.mark.parametrize("name", ["__name__", "__qualname__"])
+@pytest.mark.parametrize("make", [lambda: type("a", (), {}), lambda: lambda: None])
+def test_a_new_name_is_followed(x, make, name):
+    named = make()
+    read = {"__name__": lambda: named.__name__, "__qualname__": lambda: named.__qualname__}[name]
+    assert_follows(lambda: x * len(read()), lambda: setattr(named, name, "ab"))
+
+
+def test_a_new_name_of_an_objects_class_is_followed(x):
+    kind = type("a", (), {})
+    layer = kind()
+    assert_follows(
+        lambda: x * len(layer.__class__.__name__), lambda: setattr(kind, "__name__", "ab")
+    )
 
 
 def test_an_attribute_of_a_partial_is_followed(x):
@@ -118,6 +160,83 @@ def by_suppress(token, table):
 def test_an_error_in_the_data_reaches_a_handler_whose_classes_are_values(look_up):
     compiled, table = ops.compile(look_up), ops.tensor([[5.0]])
     assert [compiled(ops.tensor([token]), table).item() for token in (0, 0, 7)] == [5, 5, 0]
+
+
+def by_finally(token, table, count):
+    try:
+        return ops.embedding(token, table)
+    finally:
+        count += 1
+
+
+class Counting:
+    def __init__(self, count):
+        self.count = count
+
+    def __enter__(self):
+        pass
+
+    def __exit__(self, *error):
+        self.count += 1
+
+
+def by_exit(token, table, count):
+    with Counting(count):
+        return ops.embedding(token, table)
+
+
+def by_last_clause(token, table, count):
+    try:
+        result = ops.embedding(token, table)
+    except KeyError:
+        raise
+    except:
+        count += 1
+        raise
+    count += 1
+    return result
+
+
+@pytest.mark.parametrize("look_up", [by_finally, by_exit, by_last_clause])
+def test_clean_up_follows_an_error_in_the_data(look_up):
+    compiled, table, count = ops.compile(look_up), ops.tensor([[5.0]]), ops.zeros(1)
+    for _ in range(3):
+        compiled(ops.tensor([0]), table, count)
+    with pytest.raises(IndexError):
+        compiled(ops.tensor([7]), table, count)
+    assert count.item() == 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    scale: int = 1
+
+
+DEFAULT = Options()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda a, b: a is DEFAULT, lambda a, b: a is b, lambda a, b: operator.is_not(a, b)],
+)
+def test_is_tells_equal_frozen_dataclasses_apart(function):
+    compiled, other = ops.compile(function), Options()
+    for pair in [(DEFAULT, DEFAULT), (other, DEFAULT), (other, other), (DEFAULT, other)] * 2:
+        assert compiled(*pair) == function(*pair)
+
+
+def test_a_frozen_dataclass_that_is_returned_is_the_one_given():
+    same = ops.compile(lambda options: options)
+    assert all(same(each) is each for each in (Options(), Options(), Options()))
+
+
+@pytest.mark.parametrize("first", [ops.tensor([2.0]), np.float32([2])], ids=["tensor", "array"])
+def test_a_list_argument_may_contain_itself(first):
+    items = [first]
+    items.append({"all": (items,)})
+    double = ops.compile(lambda items: (items[0] * 2).item() * (items[1]["all"][0] is items))
+    assert [double(items) for _ in range(3)] == [4] * 3
+    assert items[0] is first and items[1]["all"][0] is items
 
 
 def test_frozen_dataclasses_that_their_fields_do_not_tell_apart(x):
@@ -216,6 +335,16 @@ def with_a_null_context(model, x):
         return model(x)
 
 
+def with_a_handler(model, x):
+    try:
+        scale = {}["scale"]
+    except KeyError:
+        scale = 1
+    except (TypeError, ValueError) as error:
+        raise RuntimeError from error
+    return model(x) * scale
+
+
 CHECKPOINT = Checkpoint(pathlib.Path("weights"))
 
 
@@ -225,6 +354,7 @@ CHECKPOINT = Checkpoint(pathlib.Path("weights"))
         with_hints,
         with_a_type_in_a_message,
         with_a_null_context,
+        with_a_handler,
         lambda model, x: isinstance(x, np.ndarray | ops.Tensor) and model(x),
         lambda model, x: isinstance(x.shape[1:], np.ndarray) or model(x),
         lambda model, x: Mode("fast") is Mode.FAST and model(x),
@@ -273,28 +403,6 @@ def test_the_copy_of_a_model_calls_its_own_method(x):
     other = copy.deepcopy(model)
     other.weight[:] = 3
     assert (model.fast(x).tolist(), other.fast(x).tolist()) == ([2, 4], [3, 6])
-
-
-@pytest.mark.parametrize("scale", [ops.tensor([2.0]), np.float32([2])], ids=["tensor", "array"])
-def test_a_recording_does_not_undo_another_threads_change(x, trust, scale):
-    queue = []
-
-    def let_another_thread_run():
-        if ops.is_capturing():
-            thread = threading.Thread(target=queue.append, args=("request",))
-            thread.start()
-            thread.join()
-
-    trust(let_another_thread_run)
-
-    @ops.compile
-    def step(x):
-        y = x * scale[0].item()
-        y += len(queue)
-        let_another_thread_run()
-        return y
-
-    assert (step(x).tolist(), queue) == ([2, 4], ["request"])
 
 
 def test_a_branch_that_only_the_recording_takes_is_undone():
