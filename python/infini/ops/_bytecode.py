@@ -50,7 +50,8 @@ class Uses:
     stored_attributes: set[str] = field(default_factory=set)
     stored_variables: set[str] = field(default_factory=set)
     changes_items: bool = False  # Also by an operator in place, whose left side may be a list.
-    passes_on_writer: bool = False  # A method such as `items.append`, which it does not just call.
+    # Methods such as `items.append` that it does not just call.
+    passed_writers: set[str] = field(default_factory=set)
     compares_identity: bool = False  # By `is`, with something other than a literal.
     reads_any_attribute: bool = False
     catches_any_class: bool = False  # By an `except` whose classes are variables.
@@ -235,7 +236,7 @@ def _scan(code: types.CodeType, closure: tuple[str, ...], uses: Uses) -> None:
         uses.unsupported = "is asynchronous"
     steps = _steps(code)
     uses.paths |= dict.fromkeys(_paths(steps, closure))
-    uses.passes_on_writer |= any(map(_passes_on_writer, dis.get_instructions(code)))
+    uses.passed_writers |= {x.argval for x in dis.get_instructions(code) if _passes_on_writer(x)}
     _note_handlers(code, steps, uses)
     for index, (name, value, attributes, *_) in enumerate(steps):
         if "format" in attributes or "format_map" in attributes:

@@ -14,7 +14,6 @@ from infini.ops import _tree
 Source = Tensor | np.ndarray[Any, Any]
 
 
-
 def _contents(source: Source) -> bytes:
     return (source.numpy() if isinstance(source, Tensor) else source).tobytes()
 

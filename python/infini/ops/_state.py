@@ -73,6 +73,7 @@ class State:
         self.writes_indirectly = False  # Through native code, with no instruction that shows it.
         self._reads_any = self._stores_any = False  # Attribute, by a computed name.
         self._catches_any_class = self._has_file_path = False
+        self._passed_writers: set[str] = set()
         self._tests_abstract_class = False
         self._forbidden = set(_INTERNALS)
 
@@ -84,7 +85,7 @@ class State:
         self._reads_any |= uses.reads_any_attribute
         self._catches_any_class |= uses.catches_any_class
         self.changes_items |= uses.changes_items
-        self.writes_indirectly |= uses.passes_on_writer
+        self._passed_writers |= uses.passed_writers
         self.compares_identity |= uses.compares_identity
 
     def note_pure_function(self, label: str, function: Any) -> None:
@@ -124,7 +125,7 @@ class State:
             raise Unrecordable("it can reach a file's path, and reads attributes by computed names")
         if self._catches_any_class and any(id(kind) in self.objects for kind in DATA_ERRORS):
             raise Unrecordable(f"it {CATCHES_DATA_ERRORS}")
-        self.writes_indirectly |= self._reads_any
+        self.writes_indirectly |= self._stores_any or bool(self.names & self._passed_writers)
         return [
             (owner, name)
             for owner in self.owners.values()

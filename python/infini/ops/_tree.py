@@ -88,7 +88,8 @@ def _substitute(function: Callable[[Any], Any], node: Any, pairs: dict[int, Any]
     elif new is COPY:  # It is made before its children, which may contain it.
         new = with_children(node, list(children(node)))
         pairs[id(node)] = node, new
-        base = _native_base(type(node))
+        kind: type = type(node)
+        base = _native_base(kind)
         for key, child in list(base.items(new) if isinstance(new, dict) else enumerate(node)):
             base.__setitem__(new, key, _substitute(function, child, pairs))
     return pairs.setdefault(id(node), (node, new))[1]

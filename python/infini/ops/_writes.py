@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dis
-import functools
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -12,21 +11,21 @@ from typing import Any
 from infini import _core
 from infini.ops import _known
 from infini.ops._bytecode import changes_items
-from infini.ops._guards import ABSENT, Items, Place, are_same
+from infini.ops._guards import ABSENT, Items, Place
 
 _STORES_NAME = {
     f"{verb}_{what}" for verb in ("STORE", "DELETE") for what in ("ATTR", "DEREF", "GLOBAL")
 }
+_NEVER_WRITE = ("LOAD_", "STORE_FAST", "POP_", "PUSH_", "JUMP_", "RETURN_", "PRECALL")
 
 
-@functools.lru_cache(maxsize=1024)
 def _instructions(code: types.CodeType) -> dict[int, dis.Instruction]:
-    """By offset. A tracer is told of a prefix in place of its instruction."""
-    found = {}
+    """Those that can write, by offset. A tracer is told of a prefix in place of its instruction."""
+    found: dict[int, dis.Instruction] = {}
     for instruction in reversed(list(dis.get_instructions(code))):
         is_prefix = instruction.opname == "EXTENDED_ARG"
         found[instruction.offset] = found[instruction.offset + 2] if is_prefix else instruction
-    return found
+    return {at: each for at, each in found.items() if not each.opname.startswith(_NEVER_WRITE)}
 
 
 class Writes:
@@ -42,6 +41,7 @@ class Writes:
         self._filled_by_reads = [
             place for place in places if issubclass(type(place.owner), collections.defaultdict)
         ]
+        self._code: dict[int, tuple[types.CodeType, dict[int, dis.Instruction]]] = {}  # By id.
         self._selected: Sequence[Place] = ()
         self._edits: list[tuple[Place, Items, Items]] = []
 
@@ -75,10 +75,12 @@ class Writes:
             place, before, after = self._edits.pop()
             place.revert(before, after)
 
-    def _note(self, before: list[Items | None], after: list[Items | None]) -> None:
+    def _note(self, before: Sequence[Items | None], after: Sequence[Items | None]) -> None:
+        if _core.is_same(tuple(before), tuple(after)):
+            return
         for place, *values in zip(self._selected, before, after, strict=True):
             old, new = ((ABSENT,) if each is None else each for each in values)
-            if not are_same(old, new):
+            if not _core.is_same(old, new):
                 self._edits.append((place, old, new))
 
     def _select(self, frame: types.FrameType, event: str, arg: Any) -> list[Callable[[], Items]]:
@@ -86,7 +88,11 @@ class Writes:
         if event == "call":
             frame.f_trace_opcodes = True
         elif event == "opcode":
-            self._selected = self._written_by(_instructions(frame.f_code)[frame.f_lasti])
+            code = frame.f_code
+            if id(code) not in self._code:
+                self._code[id(code)] = code, _instructions(code)
+            if instruction := self._code[id(code)][1].get(frame.f_lasti):
+                self._selected = self._written_by(instruction)
         elif event == "c_call" and self._are_indirect:
             self._selected = self._places
         elif event == "c_call" and arg.__name__ in _known.WRITING_METHODS:

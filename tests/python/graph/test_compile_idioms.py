@@ -46,7 +46,7 @@ def assert_follows(function, change):
         lambda array: "".encode().join([array])[0],  # noqa: UP012
         lambda array, decode=str: ord(decode(array, "ascii")),
         lambda array, zero=np.uint8(0): (zero + [array]).item(),  # noqa: B008, RUF005
-        lambda array, zeros=np.uint8([0]): (zeros[0] + [array]).item(),  # noqa: B008, RUF005
+        lambda array, zeros=np.uint8([0]): (zeros[0] + [array]).item(),  # noqa: B008
         lambda array: ops.tensor(collections.deque([array]), ops.float32),
     ],
 )
