@@ -114,8 +114,9 @@ TEST_F(SoakTest, SixteenClientsWithCancellationsAndTimeOuts) {
     std::cout << "round " << i << ": " << answers_ - earlier << " requests\n";
   }
   ASSERT_OK(infiniOpsCloseBatcher(batcher_));
-  // A batch size that is new to the statistics adds an entry, and a block.
-  EXPECT_LE(live_blocks, live_after_first + 2 * static_cast<int>(kMaxBatch));
+  // A new batch size adds an entry to the statistics, and one to the checked
+  // joins for each of the four sizes of request.
+  EXPECT_LE(live_blocks, live_after_first + 6 * static_cast<int>(kMaxBatch));
   EXPECT_EQ(Statistic(INFINI_OPS_STATISTIC_SUBMITTED), answers_);
   EXPECT_EQ(Statistic(INFINI_OPS_STATISTIC_SUCCEEDED), succeeded_);
   EXPECT_EQ(Statistic(INFINI_OPS_STATISTIC_TIMED_OUT), timed_out_);
