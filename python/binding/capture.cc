@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -24,6 +25,14 @@ namespace {
 
 // Also notes what Python code takes from the recording, which no replay redoes.
 struct PyCapture : Capture {
+  // On all threads. Mostly 0, which spares an eager call the search.
+  static inline std::atomic<int> open_count = 0;
+
+  PyCapture() { ++open_count; }
+  ~PyCapture() { Close(); }
+  void Close() { open_count -= std::exchange(is_open, false) ? 1 : 0; }
+
+  bool is_open = true;
   py::object observer;
   py::object task;  // The frame of its outermost coroutine, if it began in one.
   std::vector<std::weak_ptr<const Storage>> temporaries;
@@ -51,6 +60,7 @@ py::object CurrentTask() {
 }
 
 std::shared_ptr<PyCapture> OpenCapture() {
+  if (PyCapture::open_count == 0) return nullptr;
   // By index: to look at the stack may run finalizers, which may end a capture.
   for (std::size_t i = 0; i < thread_captures.size(); ++i) {
     auto capture =
@@ -77,6 +87,7 @@ void Leave(const std::shared_ptr<PyCapture>& capture) {
       }) == 0)
     throw py::value_error("a capture must end on the thread that began it");
   capture->observer = capture->task = py::object();
+  capture->Close();
 }
 
 bool HasWritten(const PyCapture& capture, py::handle object) {

@@ -143,6 +143,8 @@ int ParsedCall::CountMisfits(Form form, Span<PyObject*> positional) const {
 
 // The arguments are those of `form`, but `other` takes the same kinds.
 void ParsedCall::ChooseByChecks(Form form, Form other) {
+  // It supports no `c`, and to find that out costs more than a small matmul.
+  if (by_keyword_ == 0 && op_.name == std::string_view("gemm")) return;
   SmallVector<Argument, 24> moved = arguments_;
   for (Form rest = form & ~other; rest != 0; rest &= rest - 1) {
     const int i = std::countr_zero(rest);
@@ -202,15 +204,14 @@ void ParsedCall::TakeKeywords(PyObject* const* values, PyObject* names) {
 }
 
 bool ParsedCall::Fits(Form form, Span<unsigned> kinds) const {
-  if (static_cast<std::size_t>(std::popcount(form)) != kinds.size() ||
-      (form & by_keyword_) != 0)
-    return false;
+  if ((form & by_keyword_) != 0) return false;
   for (unsigned kind : kinds) {
-    if ((op_.parameters[std::countr_zero(form)].accepts & kind) == 0)
+    if (form == 0 ||
+        (op_.parameters[std::countr_zero(form)].accepts & kind) == 0)
       return false;
     form &= form - 1;
   }
-  return true;
+  return form == 0;
 }
 
 // Returns the parameters that the positional arguments go to.
@@ -220,8 +221,8 @@ Form ParsedCall::ChooseForm(Span<PyObject*> positional,
   if (count > op_.parameters.size())
     Refuse("too many arguments: " + std::to_string(count));
   for (Form form : op_.forms) {
-    if (Fits(form & ~by_keyword_, kinds) &&
-        Prefix(form, count) == (form & ~by_keyword_))
+    if (Prefix(form, count) == (form & ~by_keyword_) &&
+        Fits(form & ~by_keyword_, kinds))
       return form & ~by_keyword_;
   }
   const Form leftmost = Prefix(~Form{0}, count);
@@ -288,7 +289,7 @@ const Tensor* ParsedCall::Import(py::handle value) {
                         op_.foreign != nullptr;
   if (!may_keep && view_count_ < views_.size()) {
     if (auto view = ViewWritableArray(value))
-      return &views_[view_count_++].emplace(std::move(*view));
+      return &views_[view_count_++].tensor.emplace(std::move(*view));
   }
   return &imports_.emplace_front(ToTensor(value, stream_));
 }

@@ -33,6 +33,12 @@ class ParsedCall {
   const Config& config() const { return config_; }
 
  private:
+  struct ArrayView {
+    // GCC would zero all of a defaulted one, which takes a tenth of a call.
+    ArrayView() {}  // NOLINT(modernize-use-equals-default)
+    std::optional<Tensor> tensor;
+  };
+
   void TakeKeywords(PyObject* const* values, PyObject* names);
   Form ChooseForm(Span<PyObject*> positional, Span<unsigned> kinds) const;
   bool Fits(Form form, Span<unsigned> kinds) const;
@@ -49,7 +55,7 @@ class ParsedCall {
   py::handle stream_;
   Config config_;
   // What the arguments point into.
-  std::array<std::optional<Tensor>, 4> views_;
+  std::array<ArrayView, 4> views_;
   std::size_t view_count_ = 0;
   std::forward_list<OwnedTensor> imports_;
   std::vector<Tensor> tensor_list_;
