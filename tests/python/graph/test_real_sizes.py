@@ -247,7 +247,9 @@ def bump_after_two_choices(x):
     return kept
 
 
-@pytest.mark.parametrize(("function", "seq"), [(clear_and_sum_head, 40), (bump_after_two_choices, 2)])
+@pytest.mark.parametrize(
+    ("function", "seq"), [(clear_and_sum_head, 40), (bump_after_two_choices, 2)]
+)
 def test_one_choice_of_view_or_copy_changes_the_next(function, seq):
     with pytest.raises(ValueError, match=r"use clone\(\)"):
         construct(function, ("batch", "seq")).run(random(2, seq))
