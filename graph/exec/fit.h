@@ -35,7 +35,7 @@ class Fitter {
     // A batcher leaves the batch to its runner, and checks no index.
     bool for_batcher = false;
     // For an extent, the inputs that are filled with its real size.
-    std::map<std::string, std::vector<std::size_t>> lengths = {};
+    std::map<std::string, std::vector<std::size_t>> lengths;
   };
 
   Fitter(const Recording& recording, const Interface& interface,

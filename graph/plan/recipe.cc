@@ -70,7 +70,7 @@ std::shared_ptr<Recipe> Recipe::Of(const Node& node,
                                    std::vector<Source> sources) {
   const std::string key = KeyOf(node, sources);
   // Made before the lock, so that its sources are let go after it.
-  const auto made = std::make_shared<Recipe>(std::move(sources));
+  auto made = std::make_shared<Recipe>(std::move(sources));
   Recipes& recipes = Recipes::Instance();
   const std::lock_guard lock(recipes.mutex);
   if (recipes.by_key.size() > 2 * recipes.size_after_sweep) {

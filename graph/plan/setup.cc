@@ -23,6 +23,7 @@ Folded FindShared(const Program& program,
   }
   for (const Node& node : program.setup) {
     std::vector<Recipe::Source> sources;
+    sources.reserve(node.accesses.size());
     for (const Access& access : node.accesses) {
       sources.push_back(Reads(access.role) ? origins[access.view.buffer]
                                            : Recipe::Source());

@@ -82,7 +82,7 @@ class PaddingTracker {
     View whole;
     PaddedView state;
     bool counts_from_zero = false;  // As `arange` does.
-    std::unordered_map<std::size_t, PaddedView> derived = {};
+    std::unordered_map<std::size_t, PaddedView> derived;
   };
 
   Both<Tensor> LayoutsOf(const View& view) {

@@ -30,14 +30,14 @@ struct Growth {
   bool by_rows = false;
   bool adds_filler = false;  // Rather than rows that are real to someone else.
   // The inputs of which every element is known to be the extent's real size.
-  std::vector<std::size_t> lengths = {};
+  std::vector<std::size_t> lengths;
 };
 
 struct Verdict {
   // Why the outputs at the larger size, cut to shape, may differ from those at
   // the smaller. Empty if they cannot, as long as the limits are kept.
   std::string obstacle;
-  std::vector<IndexLimit> limits = {};
+  std::vector<IndexLimit> limits;
 };
 
 // Compares a recording at two sizes of one extent.

@@ -16,7 +16,7 @@ import sys
 import types
 import typing
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -275,4 +275,4 @@ class _Search:
         value = state.read_variable(function.__globals__, name)
         if value is not ABSENT:
             return value
-        return state.read_variable(function.__builtins__, name)  # type: ignore[attr-defined]
+        return state.read_variable(cast(Any, function).__builtins__, name)

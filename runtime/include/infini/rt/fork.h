@@ -50,7 +50,7 @@ class INFINI_RT_API ForkSafeMutex {
 
   const OnFork on_fork_;
   std::mutex mutex_;
-  std::atomic<std::thread::id> holder_{};
+  std::atomic<std::thread::id> holder_ = std::thread::id();
   bool interrupted_ = false;
   // All of them form a list.
   ForkSafeMutex* previous_ = nullptr;
