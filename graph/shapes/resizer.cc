@@ -270,12 +270,15 @@ Node Resizer::ResizeOrBlameAssumption(const Node& recorded) {
   } catch (const Error&) {
     for (const Assumption& assumption : shaping_.assumptions) {
       const BufferId id = assumption.view.buffer;
-      const bool is_known = wholes_.contains(id) || allocations_.contains(id);
-      const bool is_computed =
-          recording_.program.buffers[id].kind != Buffer::Kind::kConstant &&
-          !recording_.program.buffers[id].is_callers();
-      if (!is_computed || (is_known && WholeOf(id) != nullptr))
-        CheckAssumption(assumption);
+      // The size of a later call's result, or of this one's, is not known yet.
+      const bool is_known =
+          recording_.program.buffers[id].kind != Buffer::Kind::kTemporary ||
+          allocations_.contains(id) ||
+          (wholes_.contains(id) &&
+           std::ranges::none_of(recorded.accesses, [id](const Access& access) {
+             return access.role == Role::kResult && access.view.buffer == id;
+           }));
+      if (is_known) CheckAssumption(assumption);
     }
     throw;
   }

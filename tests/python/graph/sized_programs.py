@@ -44,6 +44,7 @@ class Program:
         self.values = [Value(x, labels) for x, labels in zip(inputs, SHAPES, strict=True)]
         # Left to chance, few programs would keep their rows apart.
         self.spares_rows = seed % 2 == 0
+        self.may_copy = False
 
     def run(self):
         steps = [step for name, step in vars(Program).items() if name.startswith("step_")]
@@ -105,6 +106,7 @@ class Program:
         return None
 
     def step_contiguous(self, x, axis):
+        self.may_copy = True
         return Value(x.tensor.contiguous(), x.labels, x.writable)
 
     def step_scan(self, x, axis):
