@@ -14,7 +14,6 @@ namespace {
 // One read or write, and the memory that eager calls would use for it.
 struct Touch {
   std::size_t call;
-  Role role;
   View recorded;
   // Where copies that are views for them come from.
   View origin;
@@ -48,7 +47,7 @@ class AliasingCheck {
 
   // They come in order.
   void Add(const View& view, Role role, std::size_t call) {
-    const Touch touch = Trace(view, role, call);
+    const Touch touch = Trace(view, call);
     std::vector<Touch>& writes = writes_[touch.origin.buffer];
     if (Reads(role)) {
       for (const Touch& write : writes) RequireSameEffect(write, touch);
@@ -95,7 +94,7 @@ class AliasingCheck {
                        Dims(resizer_.Resize(choice.result).layout.shape()));
   }
 
-  Touch Trace(const View& view, Role role, std::size_t call) {
+  Touch Trace(const View& view, std::size_t call) {
     std::optional<View> origin = view;
     const ViewOrCopy* split = nullptr;
     const ViewOrCopy* flipped = nullptr;
@@ -113,8 +112,8 @@ class AliasingCheck {
       before = copy->second->call;
       origin.emplace(copy->second->source);
     }
-    return {call,  role,   resizer_.Resize(view), resizer_.Resize(*origin),
-            split, flipped};
+    return {call, resizer_.Resize(view), resizer_.Resize(*origin), split,
+            flipped};
   }
 
   void RequireSameEffect(const Touch& write, const Touch& read) const {
