@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "capi/objects.h"
-#include "eager/call.h"
+#include "eager/core/call.h"
 
 namespace infini::ops::capi {
 

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <string_view>
 
-#include "eager/backend.h"
-#include "eager/overlap.h"
-#include "eager/validate.h"
+#include "eager/core/backend.h"
+#include "eager/core/overlap.h"
+#include "eager/dispatch/validate.h"
 #include "infini/functional_ops.h"
 
 namespace infini::ops::capi {

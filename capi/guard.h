@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "infini/c_types.h"
 
 namespace infini::ops::capi {

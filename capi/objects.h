@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "capi/guard.h"
-#include "eager/call_recorder.h"
+#include "eager/dispatch/call_recorder.h"
 #include "infini/c_types.h"
 #include "infini/graph.h"
 #include "infini/runner.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "capi/by_name.h"
-#include "eager/overlap.h"
+#include "eager/core/overlap.h"
 #include "infini/c_runner.h"
 
 namespace infini::ops::capi {

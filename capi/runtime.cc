@@ -4,7 +4,7 @@
 #include <new>
 
 #include "capi/objects.h"
-#include "eager/backend.h"
+#include "eager/core/backend.h"
 #include "infini/c_runtime.h"
 #include "infini/ops/world.h"
 #include "infini/rt/threads.h"

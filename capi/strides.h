@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "eager/validate.h"
+#include "eager/dispatch/validate.h"
 
 namespace infini::ops {
 

@@ -5,7 +5,7 @@
 
 #include "capi/objects.h"
 #include "capi/strides.h"
-#include "eager/validate.h"
+#include "eager/dispatch/validate.h"
 #include "infini/c_tensor.h"
 #include "infini/ops/views.h"
 

@@ -22,7 +22,7 @@ function(infini_add_libraries variant vendor)
     get_target_property(sources ${vendor}_vendor OPERATOR_SOURCES)
     infini_add_vendor_sources(${ops} ${vendor} ${sources})
   else()
-    target_sources(${ops} PRIVATE ${PROJECT_SOURCE_DIR}/eager/no_gpu.cc)
+    target_sources(${ops} PRIVATE ${PROJECT_SOURCE_DIR}/eager/gpu/vendors/no_gpu.cc)
   endif()
 endfunction()
 

@@ -16,7 +16,7 @@ set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
 add_library(nvidia_vendor INTERFACE)
 target_include_directories(nvidia_vendor INTERFACE
-  ${PROJECT_SOURCE_DIR}/runtime/gpu/nvidia ${PROJECT_SOURCE_DIR}/eager/gpu/nvidia)
+  ${PROJECT_SOURCE_DIR}/runtime/gpu/nvidia ${PROJECT_SOURCE_DIR}/eager/gpu/vendors/nvidia)
 target_link_libraries(nvidia_vendor INTERFACE CUDA::cudart CUDA::cublasLt)
 # Only its header is needed here: the library is loaded on first use.
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
@@ -31,13 +31,14 @@ if(WITH_NCCL)
 else()
   infini_use_full_features(nvidia "")
 endif()
-infini_embed_prelude(nvidia_vendor eager/gpu/nvidia/vendor_threads.h)
+infini_embed_prelude(nvidia_vendor eager/gpu/vendors/nvidia/vendor_threads.h)
 # nvcc only warns of a host function in device code, and no emulated test shows it.
 target_compile_options(nvidia_vendor INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Werror=cross-execution-space-call>")
 # What graphs fuse is compiled without contraction, as generated kernels are, so
 # that both round in the same places.
-foreach(kernel IN ITEMS attention elementwise movement products rows)
+foreach(kernel IN ITEMS attention/attention cache_write elementwise embedding matmul/matmul
+    movement norm rotary softmax)
   set_source_files_properties(${PROJECT_SOURCE_DIR}/eager/gpu/${kernel}.cu PROPERTIES
     COMPILE_OPTIONS --fmad=false)
 endforeach()

@@ -4,22 +4,22 @@
 function(infini_embed_prelude vendor vendor_threads)
   set(prelude "")
   foreach(header IN ITEMS
-      eager/gpu/freestanding.h
+      eager/gpu/fusion/freestanding.h
       runtime/include/infini/rt/float16.h
-      eager/host_device.h
-      eager/conversion.h
-      eager/functor/functor.h
-      eager/functor/arithmetic.h
-      eager/functor/division.h
-      eager/functor/elementary.h
-      eager/functor/logic.h
-      eager/functor/activations.h
+      eager/core/host_device.h
+      eager/core/conversion.h
+      eager/ops/functors/functor.h
+      eager/ops/functors/arithmetic.h
+      eager/ops/functors/division.h
+      eager/ops/functors/elementary.h
+      eager/ops/functors/logic.h
+      eager/ops/functors/activations.h
       ${vendor_threads}
       eager/gpu/typed_packs.h
       eager/gpu/reduce.h
-      eager/gpu/few_rows.h
-      eager/gpu/normalize_row.h
-      eager/gpu/generated_parts.h)
+      eager/gpu/matmul/gemv.h
+      eager/gpu/norm.h
+      eager/gpu/fusion/generated_parts.h)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
     file(READ ${PROJECT_SOURCE_DIR}/${header} text)
     string(REGEX REPLACE "\n#include [^\n]*" "\n" text "${text}")

@@ -13,7 +13,7 @@ if(NOT EXISTS "${INFINI_TORCH_DIR}/lib/libtorch_cpu.so")
     "--no-build-isolation), or set INFINI_TORCH_DIR to a libtorch folder.")
 endif()
 
-add_library(infiniops_torch MODULE ${PROJECT_SOURCE_DIR}/eager/torch/plugin.cc)
+add_library(infiniops_torch MODULE ${PROJECT_SOURCE_DIR}/eager/dispatch/torch/plugin.cc)
 target_include_directories(infiniops_torch SYSTEM PRIVATE ${INFINI_TORCH_DIR}/include)
 target_link_libraries(infiniops_torch PRIVATE infiniops
   ${INFINI_TORCH_DIR}/lib/libtorch_cpu.so ${INFINI_TORCH_DIR}/lib/libc10.so)

@@ -5,9 +5,12 @@
 #   OPERATOR_SOURCES  what it adds to libinfiniops
 #   KERNEL_COMPILER   the command for .cu files, unless CMake knows it
 file(GLOB INFINI_GPU_RUNTIME CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/gpu/*.cc)
-file(GLOB INFINI_GPU_KERNELS CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/eager/gpu/*.cc ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
-list(APPEND INFINI_GPU_KERNELS ${INFINI_GENERATED}/eager/gpu_kernels.cc)
+file(GLOB_RECURSE INFINI_GPU_KERNELS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
+list(FILTER INFINI_GPU_KERNELS EXCLUDE REGEX "/eager/gpu/fusion/")
+# These write kernels for a run-time compiler.
+set(INFINI_GPU_FUSION codegen.cc fused.cu part.cc)
+list(TRANSFORM INFINI_GPU_FUSION PREPEND ${PROJECT_SOURCE_DIR}/eager/gpu/fusion/)
+list(APPEND INFINI_GPU_KERNELS ${INFINI_GENERATED}/eager/gpu/kernel_table.cc)
 file(GLOB INFINI_NPU_OPERATORS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/eager/npu/*.cc)
 
 # Gives a vendor all that NVIDIA has. `nccl` is the file to load, or empty.
@@ -15,15 +18,16 @@ function(infini_use_full_features vendor nccl)
   set(root ${PROJECT_SOURCE_DIR})
   set(collectives no_nccl.cc)
   if(nccl)
-    set(collectives nccl.cc)
+    set(collectives collective_nccl.cc)
     target_compile_definitions(${vendor}_vendor INTERFACE INFINI_NCCL_LIBRARY="${nccl}")
   endif()
-  set(libraries ${root}/eager/gpu/libraries)
+  set(operators ${INFINI_GPU_KERNELS} ${INFINI_GPU_FUSION}
+    ${root}/eager/gpu/matmul/blas.cc ${root}/eager/distributed/nccl/${collectives})
   target_include_directories(${vendor}_vendor INTERFACE ${root}/runtime/gpu/full)
   target_link_libraries(${vendor}_vendor INTERFACE ${CMAKE_DL_LIBS})
   set_target_properties(${vendor}_vendor PROPERTIES
     RUNTIME_SOURCES "${INFINI_GPU_RUNTIME};${root}/runtime/gpu/full/gpu_compiler.cc"
-    OPERATOR_SOURCES "${INFINI_GPU_KERNELS};${libraries}/blas.cc;${libraries}/${collectives}")
+    OPERATOR_SOURCES "${operators}")
 endfunction()
 
 # Sets `sdk` from the CMake or environment variable that vendor's users know.
@@ -51,14 +55,12 @@ function(infini_add_vendor name)
   target_link_libraries(${vendor} INTERFACE ${sdk_libraries})
 
   if(kernel_compiler)
-    target_include_directories(${vendor} INTERFACE ${root}/eager/gpu/${name} ${root}/eager/gpu/lean)
-    set(libraries ${root}/eager/gpu/libraries)
-    set(operators ${INFINI_GPU_KERNELS} ${libraries}/no_blas.cc ${libraries}/no_nccl.cc)
-    # These write kernels for a run-time compiler.
-    list(FILTER operators EXCLUDE REGEX "/gpu/(formula_text.cc|fused.cu|part.cc)$")
-    list(APPEND operators ${root}/eager/gpu/lean/unfused.cu)
+    target_include_directories(${vendor} INTERFACE
+      ${root}/eager/gpu/vendors/${name} ${root}/eager/gpu/vendors/lean)
+    set(operators ${INFINI_GPU_KERNELS} ${root}/eager/gpu/fusion/unfused.cu
+      ${root}/eager/gpu/matmul/no_blas.cc ${root}/eager/distributed/nccl/no_nccl.cc)
   else()
-    file(GLOB operators CONFIGURE_DEPENDS ${root}/eager/npu/${name}/*.cc)
+    file(GLOB operators CONFIGURE_DEPENDS ${root}/eager/npu/vendors/${name}/*.cc)
     list(APPEND operators ${INFINI_NPU_OPERATORS})
   endif()
   set_target_properties(${vendor} PROPERTIES

@@ -1,7 +1,7 @@
 #ifndef EAGER_RESIDUAL_NORM_H_
 #define EAGER_RESIDUAL_NORM_H_
 
-#include "eager/norm.h"
+#include "eager/ops/norm.h"
 
 namespace infini::ops {
 

@@ -22,7 +22,7 @@ infini_test(ops_test InfiniOps::infiniops
   cpp/graph_test.cc)
 # The libraries export nothing of the passes, so this takes their objects.
 infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
-  cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/no_gpu.cc)
+  cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/gpu/vendors/no_gpu.cc)
 infini_test(batching_test InfiniOps::infiniops
   cpp/c_runner_test.cc cpp/c_batcher_test.cc cpp/c_file_test.cc
   cpp/batch_policy_test.cc ${PROJECT_SOURCE_DIR}/graph/batching/policy.cc)
@@ -70,7 +70,7 @@ if(INFINI_VENDOR)
 else()
   infini_test(vendor_test infiniops_emulated cpp/vendor_test.cc)
   set_property(TEST vendor_test APPEND PROPERTY ENVIRONMENT INFINI_EXPECTED_VENDOR=nvidia INFINI_NO_NATIVE_GRAPHS=1)
-  add_subdirectory(doubles)
+  add_subdirectory(mocks)
 endif()
 if(TARGET infiniops_nvidia)
   infini_test(no_driver_test infiniops_nvidia cpp/no_driver_test.cc)

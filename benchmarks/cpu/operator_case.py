@@ -19,7 +19,7 @@ _TORCH = {"torch": torch, "nn": torch._C._nn}  # The activations that take `out`
 
 
 def require_a_row_for_each_elementwise_operator() -> None:
-    sys.path.append(str(Path(__file__).parents[2] / "eager"))
+    sys.path.append(str(Path(__file__).parents[2] / "eager" / "ops"))
     importlib.import_module("declarations")
     declared = importlib.import_module("generator.schema").OPERATORS
     elementwise = {op.name for op in declared if op.elementwise}

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "capi/strides.h"
-#include "eager/prepared_call.h"
+#include "eager/dispatch/prepared_call.h"
 #include "infini/ops/error.h"
 #include "infini/rt/recorder.h"
 #include "infinirt.h"

@@ -1,13 +1,13 @@
-#ifndef EAGER_GRID_H_
-#define EAGER_GRID_H_
+#ifndef EAGER_CORE_ACCESSOR_H_
+#define EAGER_CORE_ACCESSOR_H_
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/call.h"
-#include "eager/numbers.h"
-#include "eager/shapes.h"
+#include "eager/core/call.h"
+#include "eager/core/numbers.h"
+#include "eager/core/shapes.h"
 
 namespace infini::ops {
 
@@ -82,4 +82,4 @@ class Grid {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_GRID_H_
+#endif  // EAGER_CORE_ACCESSOR_H_

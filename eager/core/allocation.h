@@ -1,5 +1,5 @@
-#ifndef EAGER_ALLOCATION_H_
-#define EAGER_ALLOCATION_H_
+#ifndef EAGER_CORE_ALLOCATION_H_
+#define EAGER_CORE_ALLOCATION_H_
 
 #include <cstddef>
 #include <memory>
@@ -35,4 +35,4 @@ OwnedTensor PlaceIn(const Storage& storage, const Tensor& like);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_ALLOCATION_H_
+#endif  // EAGER_CORE_ALLOCATION_H_

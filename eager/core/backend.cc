@@ -1,10 +1,10 @@
-#include "eager/backend.h"
+#include "eager/core/backend.h"
 
 #include <algorithm>
 #include <cctype>
 #include <string>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 

@@ -1,10 +1,10 @@
 // The families of devices. Those of one family share one set of kernels.
-#ifndef EAGER_BACKEND_H_
-#define EAGER_BACKEND_H_
+#ifndef EAGER_CORE_BACKEND_H_
+#define EAGER_CORE_BACKEND_H_
 
 #include <optional>
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 #include "infini/rt/gpu.h"
 
 namespace infini::ops {
@@ -46,4 +46,4 @@ class DeviceScope {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_BACKEND_H_
+#endif  // EAGER_CORE_BACKEND_H_

@@ -1,6 +1,6 @@
-#include "eager/call.h"
+#include "eager/core/call.h"
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 

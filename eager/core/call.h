@@ -1,6 +1,6 @@
 // A call's arguments, as checks and kernels see them.
-#ifndef EAGER_CALL_H_
-#define EAGER_CALL_H_
+#ifndef EAGER_CORE_CALL_H_
+#define EAGER_CORE_CALL_H_
 
 #include <cstddef>
 #include <optional>
@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
@@ -160,4 +160,4 @@ Argument ToArgument(const std::optional<T>& value) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CALL_H_
+#endif  // EAGER_CORE_CALL_H_

@@ -1,6 +1,6 @@
 // Conversion of one number to another type, as `cast` defines it.
-#ifndef EAGER_CONVERSION_H_
-#define EAGER_CONVERSION_H_
+#ifndef EAGER_CORE_CONVERSION_H_
+#define EAGER_CORE_CONVERSION_H_
 
 #include <bit>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "eager/host_device.h"
+#include "eager/core/host_device.h"
 #include "infini/rt/float16.h"
 
 namespace infini::ops {
@@ -62,4 +62,4 @@ constexpr To ConvertNumber(From value) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CONVERSION_H_
+#endif  // EAGER_CORE_CONVERSION_H_

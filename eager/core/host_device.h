@@ -1,5 +1,5 @@
-#ifndef EAGER_HOST_DEVICE_H_
-#define EAGER_HOST_DEVICE_H_
+#ifndef EAGER_CORE_HOST_DEVICE_H_
+#define EAGER_CORE_HOST_DEVICE_H_
 
 // Marks what CPU and GPU kernels share.
 #if defined(__CUDACC__) || defined(INFINI_KERNEL_COMPILER)
@@ -8,4 +8,4 @@
 #define INFINI_HOST_DEVICE
 #endif
 
-#endif  // EAGER_HOST_DEVICE_H_
+#endif  // EAGER_CORE_HOST_DEVICE_H_

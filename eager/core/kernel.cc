@@ -1,7 +1,7 @@
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 
-#include "eager/allocation.h"
-#include "eager/slack.h"
+#include "eager/core/allocation.h"
+#include "eager/core/slack.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops {

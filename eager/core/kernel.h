@@ -1,7 +1,7 @@
 // A prepared call. It holds no pointers to tensors, so that one preparation
 // serves any number of launches on any buffers.
-#ifndef EAGER_KERNEL_H_
-#define EAGER_KERNEL_H_
+#ifndef EAGER_CORE_KERNEL_H_
+#define EAGER_CORE_KERNEL_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "eager/host_device.h"
+#include "eager/core/host_device.h"
 #include "infini/ops/types.h"
 #include "infini/rt/gpu.h"
 
@@ -142,4 +142,4 @@ class Kernel {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_KERNEL_H_
+#endif  // EAGER_CORE_KERNEL_H_

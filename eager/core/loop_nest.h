@@ -1,6 +1,6 @@
 // Walking the indices of several tensors together.
-#ifndef EAGER_LOOP_NEST_H_
-#define EAGER_LOOP_NEST_H_
+#ifndef EAGER_CORE_LOOP_NEST_H_
+#define EAGER_CORE_LOOP_NEST_H_
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "eager/host_device.h"
-#include "eager/shapes.h"
+#include "eager/core/host_device.h"
+#include "eager/core/shapes.h"
 
 namespace infini::ops {
 
@@ -135,4 +135,4 @@ class LoopNest {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_LOOP_NEST_H_
+#endif  // EAGER_CORE_LOOP_NEST_H_

@@ -1,12 +1,12 @@
 // Numbers whose dtype is known only at run time.
-#ifndef EAGER_NUMBERS_H_
-#define EAGER_NUMBERS_H_
+#ifndef EAGER_CORE_NUMBERS_H_
+#define EAGER_CORE_NUMBERS_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
-#include "eager/conversion.h"
+#include "eager/core/conversion.h"
 #include "infini/ops/scalar.h"
 #include "infini/ops/types.h"
 
@@ -48,4 +48,4 @@ struct Element {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_NUMBERS_H_
+#endif  // EAGER_CORE_NUMBERS_H_

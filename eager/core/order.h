@@ -1,13 +1,13 @@
 // How numbers rank, for kernels of every family. Both zeros are equal.
-#ifndef EAGER_ORDER_H_
-#define EAGER_ORDER_H_
+#ifndef EAGER_CORE_ORDER_H_
+#define EAGER_CORE_ORDER_H_
 
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <type_traits>
 
-#include "eager/host_device.h"
+#include "eager/core/host_device.h"
 
 namespace infini::ops {
 
@@ -38,4 +38,4 @@ INFINI_HOST_DEVICE std::uint64_t SortKey(T value) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_ORDER_H_
+#endif  // EAGER_CORE_ORDER_H_

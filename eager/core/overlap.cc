@@ -1,4 +1,4 @@
-#include "eager/overlap.h"
+#include "eager/core/overlap.h"
 
 #include <algorithm>
 #include <cstddef>

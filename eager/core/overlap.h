@@ -1,6 +1,6 @@
 // Whether tensors share memory. "May" answers err only towards true.
-#ifndef EAGER_OVERLAP_H_
-#define EAGER_OVERLAP_H_
+#ifndef EAGER_CORE_OVERLAP_H_
+#define EAGER_CORE_OVERLAP_H_
 
 #include <cstdint>
 
@@ -55,4 +55,4 @@ inline bool IsSameView(const Tensor& a, const Tensor& b) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_OVERLAP_H_
+#endif  // EAGER_CORE_OVERLAP_H_

@@ -1,11 +1,11 @@
-#ifndef EAGER_ROW_LOOPS_H_
-#define EAGER_ROW_LOOPS_H_
+#ifndef EAGER_CORE_ROW_LOOPS_H_
+#define EAGER_CORE_ROW_LOOPS_H_
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/loop_nest.h"
+#include "eager/core/loop_nest.h"
 
 namespace infini::ops {
 
@@ -32,4 +32,4 @@ struct RowLoops {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_ROW_LOOPS_H_
+#endif  // EAGER_CORE_ROW_LOOPS_H_

@@ -1,11 +1,11 @@
 // Rules about axes and shapes that views, checks and kernels share.
-#ifndef EAGER_SHAPES_H_
-#define EAGER_SHAPES_H_
+#ifndef EAGER_CORE_SHAPES_H_
+#define EAGER_CORE_SHAPES_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "infini/ops/types.h"
 
 namespace infini::ops {
@@ -47,4 +47,4 @@ inline std::ptrdiff_t ByteStride(const Tensor& tensor, std::ptrdiff_t axis) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_SHAPES_H_
+#endif  // EAGER_CORE_SHAPES_H_

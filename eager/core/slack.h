@@ -1,5 +1,5 @@
-#ifndef EAGER_SLACK_H_
-#define EAGER_SLACK_H_
+#ifndef EAGER_CORE_SLACK_H_
+#define EAGER_CORE_SLACK_H_
 
 #include <cstddef>
 
@@ -16,4 +16,4 @@ inline std::size_t WithSlack(std::size_t bytes, Device device) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_SLACK_H_
+#endif  // EAGER_CORE_SLACK_H_

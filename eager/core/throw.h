@@ -1,6 +1,6 @@
 // Throwing an Error whose message is made of text, numbers, shapes and dtypes.
-#ifndef EAGER_REFUSE_H_
-#define EAGER_REFUSE_H_
+#ifndef EAGER_CORE_THROW_H_
+#define EAGER_CORE_THROW_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -90,4 +90,4 @@ inline void RequireIndex(const char* name, std::int64_t index,
 
 }  // namespace infini::ops
 
-#endif  // EAGER_REFUSE_H_
+#endif  // EAGER_CORE_THROW_H_

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "eager/refuse.h"
-#include "eager/shapes.h"
+#include "eager/core/throw.h"
+#include "eager/core/shapes.h"
 
 namespace infini::ops {
 namespace {

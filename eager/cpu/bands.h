@@ -11,7 +11,7 @@
 #include <type_traits>
 
 #include "eager/cpu/loops.h"
-#include "eager/numbers.h"
+#include "eager/core/numbers.h"
 
 namespace infini::ops::cpu {
 

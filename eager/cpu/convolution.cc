@@ -2,7 +2,7 @@
 // never exist as a whole: a tile gathers a block of them at a time, into panels
 // on its stack. Each result is one chain of multiply-adds, which starts from
 // the bias and goes in order of depth, however the work is cut.
-#include "eager/convolution.h"
+#include "eager/ops/convolution.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
-#include "eager/cpu/simd/patches.h"
+#include "eager/cpu/simd/convolution.h"
 #include "infini/ops/views.h"
 #include "infini/rt/threads.h"
 

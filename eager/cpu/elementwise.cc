@@ -6,8 +6,8 @@
 #include "eager/cpu/functor_cost.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
-#include "eager/cpu/simd/map.h"
-#include "eager/map.h"
+#include "eager/cpu/simd/elementwise.h"
+#include "eager/ops/elementwise.h"
 
 namespace infini::ops::cpu {
 namespace {

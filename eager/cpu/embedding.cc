@@ -4,10 +4,10 @@
 
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
-#include "eager/cpu/packed_matrix.h"
+#include "eager/cpu/matmul/packed_matrix.h"
 #include "eager/cpu/runs.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::cpu {

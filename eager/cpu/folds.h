@@ -12,9 +12,9 @@
 
 #include "eager/cpu/bands.h"
 #include "eager/cpu/runs.h"
-#include "eager/cpu/simd/reductions.h"
-#include "eager/order.h"
-#include "eager/reduction.h"
+#include "eager/cpu/simd/reduction.h"
+#include "eager/core/order.h"
+#include "eager/ops/reduction.h"
 
 namespace infini::ops::cpu {
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "eager/functors.h"
+#include "eager/ops/functor_list.h"
 
 namespace infini::ops::cpu {
 

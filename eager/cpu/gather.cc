@@ -1,4 +1,4 @@
-#include "eager/gather.h"
+#include "eager/ops/gather.h"
 
 #include <cstddef>
 #include <cstring>
@@ -6,7 +6,7 @@
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/simd/routines.h"
-#include "eager/grid.h"
+#include "eager/core/accessor.h"
 
 namespace infini::ops::cpu {
 namespace {

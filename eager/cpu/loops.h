@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "eager/allocation.h"
-#include "eager/kernel.h"
-#include "eager/loop_nest.h"
+#include "eager/core/allocation.h"
+#include "eager/core/kernel.h"
+#include "eager/core/loop_nest.h"
 
 namespace infini::ops::cpu {
 

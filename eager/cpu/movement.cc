@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
-#include "eager/cat.h"
+#include "eager/ops/movement.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {
 namespace {

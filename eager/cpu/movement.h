@@ -1,7 +1,7 @@
 #ifndef EAGER_CPU_MOVEMENT_H_
 #define EAGER_CPU_MOVEMENT_H_
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 
 namespace infini::ops::cpu {
 

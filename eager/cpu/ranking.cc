@@ -1,13 +1,13 @@
 // topk and topk_softmax. A row's candidates gather in a short list. Whenever
 // that is full, its best k stay, and the last of them bars most of the rest.
-#include "eager/ranking.h"
+#include "eager/ops/ranking.h"
 
 #include <algorithm>
 #include <cstddef>
 
 #include "eager/cpu/bands.h"
 #include "eager/cpu/runs.h"
-#include "eager/row_softmax.h"
+#include "eager/ops/softmax.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

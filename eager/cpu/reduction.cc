@@ -1,14 +1,14 @@
 // Reductions and running sums. A reduction folds each piece of its terms on its
 // own, and merges the pieces in order. So threads can share one result, and
 // still give the bits that one thread would.
-#include "eager/reduction.h"
+#include "eager/ops/reduction.h"
 
 #include <algorithm>
 #include <cstddef>
 
 #include "eager/cpu/folds.h"
 #include "eager/cpu/movement.h"
-#include "eager/row_loops.h"
+#include "eager/core/row_loops.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

@@ -2,15 +2,15 @@
 
 #include <cstdint>
 
-#include "eager/checks/common.h"
+#include "eager/ops/checks/common.h"
 #include "eager/cpu/cache_write.h"
-#include "eager/cpu/fused.h"
+#include "eager/cpu/fusion/fused.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
-#include "eager/cpu/packed_matrix.h"
+#include "eager/cpu/matmul/packed_matrix.h"
 #include "eager/cpu/runs.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::cpu {

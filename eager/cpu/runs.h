@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 #include "eager/cpu/simd/routines.h"
-#include "eager/shapes.h"
+#include "eager/core/shapes.h"
 
 namespace infini::ops::cpu {
 

@@ -1,7 +1,7 @@
 // Sampling, without sorting. Vector code finds the maximum and the weight of
 // each block of logits, which rules most blocks out. A search by histograms
 // then cuts the remaining tokens down to the best.
-#include "eager/sampling.h"
+#include "eager/ops/sampling.h"
 
 #include <algorithm>
 #include <bit>
@@ -16,7 +16,7 @@
 #include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/sampling.h"
-#include "eager/order.h"
+#include "eager/core/order.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

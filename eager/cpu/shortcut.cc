@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/cpu/simd/map.h"
-#include "eager/map.h"
+#include "eager/cpu/simd/elementwise.h"
+#include "eager/ops/elementwise.h"
 
 namespace infini::ops::cpu {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <variant>
 
-#include "eager/functors.h"
+#include "eager/ops/functor_list.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops::cpu {

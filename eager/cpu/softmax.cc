@@ -8,9 +8,9 @@
 
 #include "eager/cpu/bands.h"
 #include "eager/cpu/runs.h"
-#include "eager/cpu/simd/reductions.h"
-#include "eager/row_loops.h"
-#include "eager/row_softmax.h"
+#include "eager/cpu/simd/reduction.h"
+#include "eager/core/row_loops.h"
+#include "eager/ops/softmax.h"
 
 namespace infini::ops::cpu {
 namespace {

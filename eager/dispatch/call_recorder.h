@@ -1,10 +1,10 @@
-#ifndef EAGER_CALL_RECORDER_H_
-#define EAGER_CALL_RECORDER_H_
+#ifndef EAGER_DISPATCH_CALL_RECORDER_H_
+#define EAGER_DISPATCH_CALL_RECORDER_H_
 
 #include <exception>
 #include <memory>
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 #include "infini/ops/memory.h"
 #include "infini/rt/recorder.h"
 
@@ -43,4 +43,4 @@ decltype(auto) InvalidateOnThrow(const Handle& handle, const Work& work) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CALL_RECORDER_H_
+#endif  // EAGER_DISPATCH_CALL_RECORDER_H_

@@ -1,4 +1,4 @@
-#include "eager/foreign.h"
+#include "eager/dispatch/foreign.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "eager/overlap.h"
-#include "eager/prepare.h"
-#include "eager/refuse.h"
+#include "eager/core/overlap.h"
+#include "eager/dispatch/prepare.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 namespace {

@@ -1,8 +1,8 @@
 // Running code from outside the library as a step of a kernel.
-#ifndef EAGER_FOREIGN_H_
-#define EAGER_FOREIGN_H_
+#ifndef EAGER_DISPATCH_FOREIGN_H_
+#define EAGER_DISPATCH_FOREIGN_H_
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 
 namespace infini::ops {
 
@@ -53,4 +53,4 @@ class StorageScope {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_FOREIGN_H_
+#endif  // EAGER_DISPATCH_FOREIGN_H_

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "eager/backend.h"
-#include "eager/foreign.h"
-#include "eager/refuse.h"
-#include "eager/torch/plugin.h"
+#include "eager/core/backend.h"
+#include "eager/dispatch/foreign.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/torch/plugin.h"
 
 namespace infini::ops {
 namespace {

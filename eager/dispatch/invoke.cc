@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
-#include "eager/call_recorder.h"
-#include "eager/foreign.h"
-#include "eager/prepare.h"
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
+#include "eager/dispatch/call_recorder.h"
+#include "eager/dispatch/foreign.h"
+#include "eager/dispatch/prepare.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {

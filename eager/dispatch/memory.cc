@@ -3,13 +3,13 @@
 #include <new>
 #include <utility>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
-#include "eager/call_recorder.h"
-#include "eager/cpu/packed_matrix.h"
-#include "eager/overlap.h"
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
+#include "eager/dispatch/call_recorder.h"
+#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/core/overlap.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 #include "infini/functional_ops.h"
 #include "infini/rt/cpu/runtime_.h"
 

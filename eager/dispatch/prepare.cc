@@ -1,12 +1,12 @@
-#include "eager/prepare.h"
+#include "eager/dispatch/prepare.h"
 
 #include <algorithm>
 
-#include "eager/backend.h"
-#include "eager/cpu/packed_matrix.h"
-#include "eager/foreign.h"
-#include "eager/operators.h"
-#include "eager/overlap.h"
+#include "eager/core/backend.h"
+#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/dispatch/foreign.h"
+#include "eager/ops/operators.h"
+#include "eager/core/overlap.h"
 
 namespace infini::ops {
 namespace {

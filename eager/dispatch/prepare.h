@@ -1,11 +1,11 @@
-#ifndef EAGER_PREPARE_H_
-#define EAGER_PREPARE_H_
+#ifndef EAGER_DISPATCH_PREPARE_H_
+#define EAGER_DISPATCH_PREPARE_H_
 
 #include <optional>
 #include <vector>
 
-#include "eager/call.h"
-#include "eager/kernel.h"
+#include "eager/core/call.h"
+#include "eager/core/kernel.h"
 
 namespace infini::ops {
 
@@ -43,4 +43,4 @@ inline std::byte* PointerOf(const Tensor& tensor) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_PREPARE_H_
+#endif  // EAGER_DISPATCH_PREPARE_H_

@@ -1,14 +1,14 @@
-#include "eager/prepared_call.h"
+#include "eager/dispatch/prepared_call.h"
 
 #include <cstdint>
 #include <memory>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
-#include "eager/overlap.h"
-#include "eager/prepare.h"
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
+#include "eager/core/overlap.h"
+#include "eager/dispatch/prepare.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 #include "infini/rt/recorder.h"
 
 namespace infini::ops {

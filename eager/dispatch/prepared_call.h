@@ -1,10 +1,10 @@
-#ifndef EAGER_PREPARED_CALL_H_
-#define EAGER_PREPARED_CALL_H_
+#ifndef EAGER_DISPATCH_PREPARED_CALL_H_
+#define EAGER_DISPATCH_PREPARED_CALL_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
@@ -48,4 +48,4 @@ class PreparedCall {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_PREPARED_CALL_H_
+#endif  // EAGER_DISPATCH_PREPARED_CALL_H_

@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "eager/foreign.h"
-#include "eager/refuse.h"
+#include "eager/dispatch/foreign.h"
+#include "eager/core/throw.h"
 #include "infini/ops/custom.h"
 #include "infini/rt/fork.h"
 

@@ -1,10 +1,10 @@
-#include "eager/validate.h"
+#include "eager/dispatch/validate.h"
 
 #include <algorithm>
 
-#include "eager/operators.h"
-#include "eager/overlap.h"
-#include "eager/refuse.h"
+#include "eager/ops/operators.h"
+#include "eager/core/overlap.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 namespace {

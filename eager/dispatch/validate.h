@@ -1,10 +1,10 @@
 // The checks that every operator shares.
-#ifndef EAGER_VALIDATE_H_
-#define EAGER_VALIDATE_H_
+#ifndef EAGER_DISPATCH_VALIDATE_H_
+#define EAGER_DISPATCH_VALIDATE_H_
 
 #include <cstddef>
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 
 namespace infini::ops {
 
@@ -32,4 +32,4 @@ void RefusePlaceholder(const char* name, const Tensor& tensor);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_VALIDATE_H_
+#endif  // EAGER_DISPATCH_VALIDATE_H_

@@ -1,4 +1,4 @@
-#include "eager/collective.h"
+#include "eager/distributed/collective.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "eager/refuse.h"
-#include "eager/shapes.h"
+#include "eager/core/throw.h"
+#include "eager/core/shapes.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {

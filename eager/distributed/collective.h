@@ -1,10 +1,10 @@
-#ifndef EAGER_COLLECTIVE_H_
-#define EAGER_COLLECTIVE_H_
+#ifndef EAGER_DISTRIBUTED_COLLECTIVE_H_
+#define EAGER_DISTRIBUTED_COLLECTIVE_H_
 
 #include <cstdint>
 
-#include "eager/operators.h"
-#include "eager/processes/messenger.h"
+#include "eager/ops/operators.h"
+#include "eager/distributed/communicator.h"
 
 namespace infini::ops {
 
@@ -51,4 +51,4 @@ void Prepare(const Collective& collective, Kernel& kernel);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_COLLECTIVE_H_
+#endif  // EAGER_DISTRIBUTED_COLLECTIVE_H_

@@ -1,6 +1,6 @@
-#include "eager/collective.h"
+#include "eager/distributed/collective.h"
 
-#include "eager/processes/world.h"
+#include "eager/distributed/world.h"
 
 namespace infini::ops::cpu {
 namespace {

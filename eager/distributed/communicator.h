@@ -1,7 +1,7 @@
 // All that the library and its MPI plug-in know of each other. They are built
 // together, so this is no public interface.
-#ifndef EAGER_PROCESSES_MESSENGER_H_
-#define EAGER_PROCESSES_MESSENGER_H_
+#ifndef EAGER_DISTRIBUTED_COMMUNICATOR_H_
+#define EAGER_DISTRIBUTED_COMMUNICATOR_H_
 
 #include <cstddef>
 
@@ -42,4 +42,4 @@ class Messenger {
 extern "C" [[gnu::visibility("default")]] infini::ops::Messenger*
 infiniOpsJoinMpi();
 
-#endif  // EAGER_PROCESSES_MESSENGER_H_
+#endif  // EAGER_DISTRIBUTED_COMMUNICATOR_H_

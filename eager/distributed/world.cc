@@ -1,4 +1,4 @@
-#include "eager/processes/world.h"
+#include "eager/distributed/world.h"
 
 #include <dlfcn.h>
 
@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 namespace {

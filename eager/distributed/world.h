@@ -1,7 +1,7 @@
-#ifndef EAGER_PROCESSES_WORLD_H_
-#define EAGER_PROCESSES_WORLD_H_
+#ifndef EAGER_DISTRIBUTED_WORLD_H_
+#define EAGER_DISTRIBUTED_WORLD_H_
 
-#include "eager/processes/messenger.h"
+#include "eager/distributed/communicator.h"
 
 namespace infini::ops {
 
@@ -13,4 +13,4 @@ bool HoldsOnAnyRank(bool holds);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_PROCESSES_WORLD_H_
+#endif  // EAGER_DISTRIBUTED_WORLD_H_

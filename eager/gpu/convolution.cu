@@ -1,14 +1,14 @@
 // conv2d. The patches are written to the workspace, a slab of columns at a
 // time, and multiplied as any other matrix. Where too few filters share a patch
 // to repay that, as in a depthwise convolution, a thread sums each result.
-#include "eager/convolution.h"
+#include "eager/ops/convolution.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 
 #include "eager/gpu/packs.h"
-#include "eager/product.h"
+#include "eager/ops/matmul.h"
 
 namespace infini::ops::gpu {
 namespace {

@@ -2,10 +2,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "eager/functor/all.h"
+#include "eager/ops/functors/all.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/pack_loops.h"
-#include "eager/map.h"
+#include "eager/ops/elementwise.h"
 
 namespace infini::ops::gpu {
 namespace {

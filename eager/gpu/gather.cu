@@ -1,10 +1,10 @@
-#include "eager/gather.h"
+#include "eager/ops/gather.h"
 
 #include <cstddef>
 #include <cstdint>
 
 #include "eager/gpu/launch.h"
-#include "eager/grid.h"
+#include "eager/core/accessor.h"
 
 namespace infini::ops::gpu {
 namespace {

@@ -8,10 +8,10 @@
 #include <cstdint>
 #include <limits>
 
-#include "eager/allocation.h"
-#include "eager/call.h"
-#include "eager/kernel.h"
-#include "eager/refuse.h"
+#include "eager/core/allocation.h"
+#include "eager/core/call.h"
+#include "eager/core/kernel.h"
+#include "eager/core/throw.h"
 #include "runtime/gpu/vendor.h"
 #include "vendor_device.h"
 

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <cstdint>
 
-#include "eager/cat.h"
+#include "eager/ops/movement.h"
 #include "eager/gpu/pack_loops.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/rotary.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::gpu {
 namespace {

@@ -1,7 +1,7 @@
 #ifndef EAGER_GPU_MOVEMENT_H_
 #define EAGER_GPU_MOVEMENT_H_
 
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::gpu {
 

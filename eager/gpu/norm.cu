@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <limits>
 
-#include "eager/gpu/normalize_row.h"
+#include "eager/gpu/norm.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/row_runs.h"
-#include "eager/grid.h"
-#include "eager/norm.h"
-#include "eager/residual_norm.h"
-#include "eager/row_softmax.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/norm.h"
+#include "eager/ops/norm.h"
+#include "eager/ops/softmax.h"
 
 namespace infini::ops::gpu {
 namespace {

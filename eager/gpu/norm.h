@@ -1,6 +1,6 @@
 // A block's work in a norm. Rows load and store packs, as a Run does.
-#ifndef EAGER_GPU_NORMALIZE_ROW_H_
-#define EAGER_GPU_NORMALIZE_ROW_H_
+#ifndef EAGER_GPU_NORM_H_
+#define EAGER_GPU_NORM_H_
 
 #include <cmath>
 #include <cstddef>
@@ -66,4 +66,4 @@ INFINI_DEVICE void NormalizeRow(const Row& row, const Weight& weight,
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_NORMALIZE_ROW_H_
+#endif  // EAGER_GPU_NORM_H_

@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "eager/gpu/packs.h"
-#include "eager/loop_nest.h"
+#include "eager/core/loop_nest.h"
 
 namespace infini::ops::gpu {
 

@@ -8,7 +8,7 @@
 
 #include "eager/gpu/launch.h"
 #include "eager/gpu/typed_packs.h"
-#include "eager/numbers.h"
+#include "eager/core/numbers.h"
 
 namespace infini::ops::gpu {
 

@@ -1,12 +1,12 @@
 // topk and topk_softmax: a block for each row, which holds k tournaments. Each
 // thread enters the best of its scores, and only the winner looks for another.
-#include "eager/ranking.h"
+#include "eager/ops/ranking.h"
 
 #include <cstddef>
 
 #include "eager/gpu/packs.h"
 #include "eager/gpu/reduce.h"
-#include "eager/row_softmax.h"
+#include "eager/ops/softmax.h"
 
 namespace infini::ops::gpu {
 namespace {

@@ -1,6 +1,6 @@
 // Reductions and running sums: a block for each result or row. C is the compute
 // type of the terms.
-#include "eager/reduction.h"
+#include "eager/ops/reduction.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include "eager/gpu/movement.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/row_runs.h"
-#include "eager/order.h"
+#include "eager/core/order.h"
 
 namespace infini::ops::gpu {
 namespace {

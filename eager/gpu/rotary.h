@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "eager/gpu/packs.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::gpu {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "eager/gpu/packs.h"
-#include "eager/row_loops.h"
+#include "eager/core/row_loops.h"
 
 namespace infini::ops::gpu {
 

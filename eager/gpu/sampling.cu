@@ -1,7 +1,7 @@
 // Sampling: a block for each row, without sorting or workspace. Each cut, and
 // the draw, is a search for a key, digit by digit. Weights are integers, so
 // that their sums are exact in any order.
-#include "eager/sampling.h"
+#include "eager/ops/sampling.h"
 
 #include <bit>
 #include <cmath>

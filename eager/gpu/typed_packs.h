@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "eager/conversion.h"
+#include "eager/core/conversion.h"
 #include "vendor_threads.h"
 
 namespace infini::ops::gpu {

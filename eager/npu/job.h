@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 
 namespace infini::ops::npu {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "eager/numbers.h"
-#include "eager/refuse.h"
-#include "eager/shapes.h"
+#include "eager/core/numbers.h"
+#include "eager/core/throw.h"
+#include "eager/core/shapes.h"
 #include "runtime/gpu/vendor.h"
 
 namespace infini::ops::npu {

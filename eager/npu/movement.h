@@ -1,7 +1,7 @@
 #ifndef EAGER_NPU_MOVEMENT_H_
 #define EAGER_NPU_MOVEMENT_H_
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 #include "eager/npu/job.h"
 
 namespace infini::ops::npu {

@@ -1,17 +1,17 @@
 // The operators that Cambricon and Ascend have.
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 
 #include <cmath>
 #include <forward_list>
 
-#include "eager/backend.h"
-#include "eager/checks/common.h"
-#include "eager/fused.h"
-#include "eager/map.h"
-#include "eager/map_operators.h"
+#include "eager/core/backend.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/fused.h"
+#include "eager/ops/elementwise.h"
+#include "eager/ops/map_operators.h"
 #include "eager/npu/movement.h"
-#include "eager/overlap.h"
-#include "eager/row_loops.h"
+#include "eager/core/overlap.h"
+#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 namespace npu {

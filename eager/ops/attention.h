@@ -1,13 +1,13 @@
 // Which keys a query attends to, and where they lie.
-#ifndef EAGER_CACHE_MAP_H_
-#define EAGER_CACHE_MAP_H_
+#ifndef EAGER_OPS_ATTENTION_H_
+#define EAGER_OPS_ATTENTION_H_
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 
@@ -135,4 +135,4 @@ class CacheMap {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CACHE_MAP_H_
+#endif  // EAGER_OPS_ATTENTION_H_

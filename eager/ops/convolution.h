@@ -1,11 +1,11 @@
 // What conv2d means, for its check and for kernels of every family.
-#ifndef EAGER_CONVOLUTION_H_
-#define EAGER_CONVOLUTION_H_
+#ifndef EAGER_OPS_CONVOLUTION_H_
+#define EAGER_OPS_CONVOLUTION_H_
 
 #include <cstddef>
 
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 
@@ -65,4 +65,4 @@ struct Convolution {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CONVOLUTION_H_
+#endif  // EAGER_OPS_CONVOLUTION_H_

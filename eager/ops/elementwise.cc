@@ -1,12 +1,12 @@
 // Which functor each operator's attributes choose.
-#include "eager/map.h"
+#include "eager/ops/elementwise.h"
 
 #include <cmath>
 #include <cstdint>
 #include <utility>
 
-#include "eager/map_operators.h"
-#include "eager/numbers.h"
+#include "eager/ops/map_operators.h"
+#include "eager/core/numbers.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {

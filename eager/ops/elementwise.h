@@ -1,15 +1,15 @@
 // Operators that are built on functors need no kernels of their own: each comes
 // down to a Map, which every family knows how to run.
-#ifndef EAGER_MAP_H_
-#define EAGER_MAP_H_
+#ifndef EAGER_OPS_ELEMENTWISE_H_
+#define EAGER_OPS_ELEMENTWISE_H_
 
 #include <array>
 #include <cstddef>
 #include <optional>
 
-#include "eager/call.h"
-#include "eager/functors.h"
-#include "eager/loop_nest.h"
+#include "eager/core/call.h"
+#include "eager/ops/functor_list.h"
+#include "eager/core/loop_nest.h"
 
 namespace infini::ops {
 
@@ -80,4 +80,4 @@ void PrepareMap(const Map& map, Kernel& kernel);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_MAP_H_
+#endif  // EAGER_OPS_ELEMENTWISE_H_

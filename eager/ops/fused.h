@@ -1,17 +1,17 @@
 // Kernels that do the work of several calls. A graph's passes decide which
 // calls may join; those share one Kernel and one table of slots, in which the
 // workspace is still slot 0. No input needs staging.
-#ifndef EAGER_FUSED_H_
-#define EAGER_FUSED_H_
+#ifndef EAGER_OPS_FUSED_H_
+#define EAGER_OPS_FUSED_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "eager/backend.h"
-#include "eager/formula.h"
-#include "eager/norm.h"
-#include "eager/operators.h"
-#include "eager/product.h"
+#include "eager/core/backend.h"
+#include "eager/ops/fused_elementwise.h"
+#include "eager/ops/norm.h"
+#include "eager/ops/operators.h"
+#include "eager/ops/matmul.h"
 
 namespace infini::ops {
 
@@ -56,4 +56,4 @@ inline FusedKernels FusedKernelsOf(Device device) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_FUSED_H_
+#endif  // EAGER_OPS_FUSED_H_

@@ -1,17 +1,17 @@
 // Several elementwise calls as one straight-line program.
-#ifndef EAGER_FORMULA_H_
-#define EAGER_FORMULA_H_
+#ifndef EAGER_OPS_FUSED_ELEMENTWISE_H_
+#define EAGER_OPS_FUSED_ELEMENTWISE_H_
 
 #include <array>
 #include <cstddef>
 #include <optional>
 #include <vector>
 
-#include "eager/functors.h"
-#include "eager/kernel.h"
-#include "eager/loop_nest.h"
-#include "eager/map.h"
-#include "eager/numbers.h"
+#include "eager/ops/functor_list.h"
+#include "eager/core/kernel.h"
+#include "eager/core/loop_nest.h"
+#include "eager/ops/elementwise.h"
+#include "eager/core/numbers.h"
 
 namespace infini::ops {
 
@@ -54,4 +54,4 @@ struct Formula {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_FORMULA_H_
+#endif  // EAGER_OPS_FUSED_ELEMENTWISE_H_

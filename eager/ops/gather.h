@@ -1,12 +1,12 @@
 // gather and index_select, as kernels of every family see them.
-#ifndef EAGER_GATHER_H_
-#define EAGER_GATHER_H_
+#ifndef EAGER_OPS_GATHER_H_
+#define EAGER_OPS_GATHER_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/loop_nest.h"
-#include "eager/operators.h"
+#include "eager/core/loop_nest.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {
@@ -65,4 +65,4 @@ struct GatherLoops {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_GATHER_H_
+#endif  // EAGER_OPS_GATHER_H_

@@ -1,4 +1,4 @@
-#include "eager/product.h"
+#include "eager/ops/matmul.h"
 
 #include "infini/ops/views.h"
 

@@ -1,8 +1,8 @@
-#ifndef EAGER_PRODUCT_H_
-#define EAGER_PRODUCT_H_
+#ifndef EAGER_OPS_MATMUL_H_
+#define EAGER_OPS_MATMUL_H_
 
-#include "eager/loop_nest.h"
-#include "eager/operators.h"
+#include "eager/core/loop_nest.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 
@@ -53,4 +53,4 @@ void Prepare(Product&& product, Kernel& kernel);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_PRODUCT_H_
+#endif  // EAGER_OPS_MATMUL_H_

@@ -1,10 +1,10 @@
-#ifndef EAGER_CAT_H_
-#define EAGER_CAT_H_
+#ifndef EAGER_OPS_MOVEMENT_H_
+#define EAGER_OPS_MOVEMENT_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {
@@ -25,4 +25,4 @@ void ForEachPart(const CatArgs& args, const Visitor& visit) {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CAT_H_
+#endif  // EAGER_OPS_MOVEMENT_H_

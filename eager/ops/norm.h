@@ -1,7 +1,7 @@
 #ifndef EAGER_NORM_H_
 #define EAGER_NORM_H_
 
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 

@@ -1,17 +1,17 @@
 // What topk and topk_softmax mean, for kernels of every family. All that is
 // left to a kernel is to find a row's first k candidates.
-#ifndef EAGER_RANKING_H_
-#define EAGER_RANKING_H_
+#ifndef EAGER_OPS_RANKING_H_
+#define EAGER_OPS_RANKING_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
-#include "eager/grid.h"
-#include "eager/operators.h"
-#include "eager/order.h"
-#include "eager/row_loops.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
+#include "eager/core/order.h"
+#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 
@@ -141,4 +141,4 @@ class Ranking {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_RANKING_H_
+#endif  // EAGER_OPS_RANKING_H_

@@ -1,6 +1,6 @@
 // What the reductions mean, for kernels of every family.
-#ifndef EAGER_REDUCTION_H_
-#define EAGER_REDUCTION_H_
+#ifndef EAGER_OPS_REDUCTION_H_
+#define EAGER_OPS_REDUCTION_H_
 
 #include <bitset>
 #include <cstddef>
@@ -8,8 +8,8 @@
 #include <optional>
 #include <type_traits>
 
-#include "eager/loop_nest.h"
-#include "eager/operators.h"
+#include "eager/core/loop_nest.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 
@@ -99,4 +99,4 @@ void Prepare(const Reduction& call, Kernel& kernel);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_REDUCTION_H_
+#endif  // EAGER_OPS_REDUCTION_H_

@@ -1,6 +1,6 @@
 // What the sampling operators mean, for kernels of every family.
-#ifndef EAGER_SAMPLING_H_
-#define EAGER_SAMPLING_H_
+#ifndef EAGER_OPS_SAMPLING_H_
+#define EAGER_OPS_SAMPLING_H_
 
 #include <algorithm>
 #include <bit>
@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <limits>
 
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 
@@ -171,4 +171,4 @@ class SampleRows {
 
 }  // namespace infini::ops
 
-#endif  // EAGER_SAMPLING_H_
+#endif  // EAGER_OPS_SAMPLING_H_

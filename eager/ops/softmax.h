@@ -1,10 +1,10 @@
-#ifndef EAGER_ROW_SOFTMAX_H_
-#define EAGER_ROW_SOFTMAX_H_
+#ifndef EAGER_OPS_SOFTMAX_H_
+#define EAGER_OPS_SOFTMAX_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 
@@ -45,4 +45,4 @@ void Prepare(const RowSoftmax& softmax, Kernel& kernel);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_ROW_SOFTMAX_H_
+#endif  // EAGER_OPS_SOFTMAX_H_

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "eager/backend.h"
-#include "eager/refuse.h"
+#include "eager/core/backend.h"
+#include "eager/core/throw.h"
 #include "infini/functional_ops.h"
 
 namespace infini::ops::batching {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "eager/backend.h"
-#include "eager/refuse.h"
+#include "eager/core/backend.h"
+#include "eager/core/throw.h"
 #include "graph/batching/service.h"
 #include "infini/functional_ops.h"
 

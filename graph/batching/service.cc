@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "graph/batching/streams.h"
 #include "infini/rt/fork.h"
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <limits>
 
-#include "eager/refuse.h"
-#include "eager/validate.h"
-#include "graph/exec/exec_set.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
+#include "graph/exec/runner_impl.h"
 #include "graph/ir/traits.h"
 #include "infini/ops/operator.h"
 

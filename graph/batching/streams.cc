@@ -4,7 +4,7 @@
 #include <new>
 #include <stdexcept>
 
-#include "eager/backend.h"
+#include "eager/core/backend.h"
 #include "infini/rt/runtime.h"
 
 namespace infini::ops::batching {

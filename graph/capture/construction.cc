@@ -5,12 +5,12 @@
 #include <cstdlib>
 #include <limits>
 
-#include "eager/backend.h"
-#include "eager/checks/common.h"
-#include "eager/shapes.h"
-#include "eager/validate.h"
+#include "eager/core/backend.h"
+#include "eager/ops/checks/common.h"
+#include "eager/core/shapes.h"
+#include "eager/dispatch/validate.h"
 #include "graph/capture/recorder.h"
-#include "graph/capture/stand_ins.h"
+#include "graph/capture/placeholders.h"
 
 namespace infini::ops::graph {
 namespace {

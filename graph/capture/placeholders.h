@@ -1,6 +1,6 @@
 // The storages by which a recorder knows the tensors that it handed out.
-#ifndef GRAPH_CAPTURE_STAND_INS_H_
-#define GRAPH_CAPTURE_STAND_INS_H_
+#ifndef GRAPH_CAPTURE_PLACEHOLDERS_H_
+#define GRAPH_CAPTURE_PLACEHOLDERS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -58,4 +58,4 @@ inline Tensor Underlying(const Tensor& tensor) {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_CAPTURE_STAND_INS_H_
+#endif  // GRAPH_CAPTURE_PLACEHOLDERS_H_

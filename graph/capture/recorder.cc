@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <new>
 
-#include "eager/allocation.h"
-#include "eager/operators.h"
-#include "eager/refuse.h"
-#include "eager/validate.h"
-#include "graph/capture/stand_ins.h"
+#include "eager/core/allocation.h"
+#include "eager/ops/operators.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
+#include "graph/capture/placeholders.h"
 #include "graph/capture/stream_capture.h"
 #include "graph/ir/coalesce.h"
 #include "graph/shapes/view_or_copy.h"

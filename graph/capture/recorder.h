@@ -12,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "eager/call_recorder.h"
-#include "eager/refuse.h"
+#include "eager/dispatch/call_recorder.h"
+#include "eager/core/throw.h"
 #include "graph/ir/program.h"
-#include "graph/shapes/resizer.h"
+#include "graph/shapes/specializer.h"
 
 namespace infini::ops::graph {
 

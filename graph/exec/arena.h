@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "eager/allocation.h"
+#include "eager/core/allocation.h"
 
 namespace infini::ops::graph {
 

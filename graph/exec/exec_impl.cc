@@ -1,4 +1,4 @@
-#include "graph/exec/executable.h"
+#include "graph/exec/exec_impl.h"
 
 #include <algorithm>
 #include <memory>
@@ -6,10 +6,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 #include "graph/inspect/inspect.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/passes.h"

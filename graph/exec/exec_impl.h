@@ -1,5 +1,5 @@
-#ifndef GRAPH_EXEC_EXECUTABLE_H_
-#define GRAPH_EXEC_EXECUTABLE_H_
+#ifndef GRAPH_EXEC_EXEC_IMPL_H_
+#define GRAPH_EXEC_EXEC_IMPL_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "eager/call_recorder.h"
-#include "eager/foreign.h"
+#include "eager/dispatch/call_recorder.h"
+#include "eager/dispatch/foreign.h"
 #include "graph/exec/arena.h"
-#include "graph/exec/turn_mutex.h"
+#include "graph/exec/launch_mutex.h"
 #include "graph/ir/coalesce.h"
 #include "graph/ir/program.h"
 #include "graph/passes/remarks.h"
@@ -101,4 +101,4 @@ class Executable {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_EXEC_EXECUTABLE_H_
+#endif  // GRAPH_EXEC_EXEC_IMPL_H_

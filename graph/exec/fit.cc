@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "graph/shapes/padding_check.h"
 #include "graph/shapes/view_or_copy.h"
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 #include "graph/capture/recorder.h"
-#include "graph/exec/executable.h"
+#include "graph/exec/exec_impl.h"
 #include "graph/ir/dependencies.h"
 
 namespace infini::ops {

@@ -6,8 +6,8 @@
 #include <exception>
 #include <limits>
 
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 #include "graph/shapes/padding_check.h"
 
 namespace infini::ops::graph {

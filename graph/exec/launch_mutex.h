@@ -1,11 +1,11 @@
-#ifndef GRAPH_EXEC_TURN_MUTEX_H_
-#define GRAPH_EXEC_TURN_MUTEX_H_
+#ifndef GRAPH_EXEC_LAUNCH_MUTEX_H_
+#define GRAPH_EXEC_LAUNCH_MUTEX_H_
 
 #include <functional>
 #include <mutex>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "infini/rt/fork.h"
 
 namespace infini::ops::graph {
@@ -43,4 +43,4 @@ class TurnMutex {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_EXEC_TURN_MUTEX_H_
+#endif  // GRAPH_EXEC_LAUNCH_MUTEX_H_

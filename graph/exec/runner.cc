@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
-#include "graph/exec/exec_set.h"
+#include "graph/exec/runner_impl.h"
 #include "graph/ir/traits.h"
-#include "graph/shapes/resizer.h"
+#include "graph/shapes/specializer.h"
 
 namespace infini::ops {
 

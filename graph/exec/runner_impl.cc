@@ -1,12 +1,12 @@
-#include "graph/exec/exec_set.h"
+#include "graph/exec/runner_impl.h"
 
 #include <algorithm>
 
-#include "eager/backend.h"
-#include "eager/refuse.h"
+#include "eager/core/backend.h"
+#include "eager/core/throw.h"
 #include "graph/exec/padding.h"
 #include "graph/shapes/padding_check.h"
-#include "graph/shapes/resizer.h"
+#include "graph/shapes/specializer.h"
 #include "graph/shapes/view_or_copy.h"
 #include "infini/functional_ops.h"
 

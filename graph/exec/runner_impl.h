@@ -1,5 +1,5 @@
-#ifndef GRAPH_EXEC_EXEC_SET_H_
-#define GRAPH_EXEC_EXEC_SET_H_
+#ifndef GRAPH_EXEC_RUNNER_IMPL_H_
+#define GRAPH_EXEC_RUNNER_IMPL_H_
 
 #include <cstddef>
 #include <list>
@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "graph/exec/executable.h"
+#include "graph/exec/exec_impl.h"
 #include "graph/exec/fit.h"
 #include "graph/exec/interface.h"
-#include "graph/exec/turn_mutex.h"
+#include "graph/exec/launch_mutex.h"
 
 namespace infini::ops::graph {
 
@@ -80,4 +80,4 @@ class ExecSet {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_EXEC_EXEC_SET_H_
+#endif  // GRAPH_EXEC_RUNNER_IMPL_H_

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "graph/file/json.h"
 #include "graph/ir/program.h"
 #include "infini/graph_file.h"

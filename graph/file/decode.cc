@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "eager/allocation.h"
-#include "eager/validate.h"
+#include "eager/core/allocation.h"
+#include "eager/dispatch/validate.h"
 #include "graph/capture/recorder.h"
 #include "graph/exec/interface.h"
 #include "graph/file/contents.h"

@@ -12,7 +12,7 @@
 #include <random>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "infini/graph_file.h"
 
 namespace infini::ops::graph {

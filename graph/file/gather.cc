@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "eager/cpu/packed_matrix.h"
-#include "eager/refuse.h"
+#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/core/throw.h"
 #include "graph/exec/interface.h"
 #include "graph/file/contents.h"
 #include "graph/file/json.h"

@@ -10,9 +10,9 @@
 #include <memory>
 #include <optional>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
-#include "eager/cpu/packed_matrix.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
+#include "eager/cpu/matmul/packed_matrix.h"
 #include "graph/file/contents.h"
 #include "graph/file/safetensors.h"
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <utility>
 
-#include "eager/allocation.h"
-#include "eager/refuse.h"
+#include "eager/core/allocation.h"
+#include "eager/core/throw.h"
 #include "graph/inspect/json_text.h"
 
 namespace infini::ops::graph {

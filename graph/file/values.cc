@@ -5,8 +5,8 @@
 #include <memory>
 #include <utility>
 
-#include "eager/checks/common.h"
-#include "eager/validate.h"
+#include "eager/ops/checks/common.h"
+#include "eager/dispatch/validate.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "eager/backend.h"
+#include "eager/core/backend.h"
 #include "graph/inspect/inspect.h"
 #include "graph/inspect/table.h"
 #include "graph/ir/names.h"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::graph {
 

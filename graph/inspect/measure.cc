@@ -1,6 +1,6 @@
 #include <chrono>
 
-#include "eager/backend.h"
+#include "eager/core/backend.h"
 #include "graph/inspect/inspect.h"
 #include "graph/ir/names.h"
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "graph/inspect/json_text.h"
 #include "graph/inspect/table.h"
 #include "infini/graph_profile.h"

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "eager/functor/division.h"
-#include "eager/refuse.h"
-#include "graph/ir/shaping.h"
+#include "eager/ops/functors/division.h"
+#include "eager/core/throw.h"
+#include "graph/ir/shape_env.h"
 
 namespace infini::ops {
 namespace {

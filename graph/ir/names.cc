@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::graph {
 namespace {

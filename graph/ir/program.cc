@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -11,9 +11,9 @@
 #include <variant>
 #include <vector>
 
-#include "eager/call.h"
-#include "eager/overlap.h"
-#include "graph/ir/shaping.h"
+#include "eager/core/call.h"
+#include "eager/core/overlap.h"
+#include "graph/ir/shape_env.h"
 #include "graph/ir/view.h"
 
 namespace infini::ops::graph {

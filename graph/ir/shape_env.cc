@@ -1,10 +1,10 @@
-#include "graph/ir/shaping.h"
+#include "graph/ir/shape_env.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "eager/refuse.h"
-#include "eager/validate.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/validate.h"
 
 namespace infini::ops::graph {
 

@@ -1,6 +1,6 @@
 // What a recording knows beyond the sizes that it was captured at.
-#ifndef GRAPH_IR_SHAPING_H_
-#define GRAPH_IR_SHAPING_H_
+#ifndef GRAPH_IR_SHAPE_ENV_H_
+#define GRAPH_IR_SHAPE_ENV_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -127,4 +127,4 @@ void ValidateState(const Tensor& tensor);
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_IR_SHAPING_H_
+#endif  // GRAPH_IR_SHAPE_ENV_H_

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "eager/foreign.h"
+#include "eager/dispatch/foreign.h"
 
 namespace infini::ops::graph {
 

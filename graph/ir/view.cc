@@ -1,6 +1,6 @@
 #include "graph/ir/view.h"
 
-#include "eager/allocation.h"
+#include "eager/core/allocation.h"
 
 namespace infini::ops::graph {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/overlap.h"
+#include "eager/core/overlap.h"
 
 namespace infini::ops::graph {
 

@@ -1,8 +1,8 @@
-#include "graph/passes/formula_builder.h"
+#include "graph/passes/elementwise_builder.h"
 
 #include <algorithm>
 
-#include "eager/map.h"
+#include "eager/ops/elementwise.h"
 
 namespace infini::ops::graph {
 

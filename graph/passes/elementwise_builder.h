@@ -1,12 +1,12 @@
-#ifndef GRAPH_PASSES_FORMULA_BUILDER_H_
-#define GRAPH_PASSES_FORMULA_BUILDER_H_
+#ifndef GRAPH_PASSES_ELEMENTWISE_BUILDER_H_
+#define GRAPH_PASSES_ELEMENTWISE_BUILDER_H_
 
 #include <cstddef>
 #include <utility>
 #include <vector>
 
-#include "eager/call.h"
-#include "eager/formula.h"
+#include "eager/core/call.h"
+#include "eager/ops/fused_elementwise.h"
 
 namespace infini::ops::graph {
 
@@ -37,4 +37,4 @@ class FormulaBuilder {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_PASSES_FORMULA_BUILDER_H_
+#endif  // GRAPH_PASSES_ELEMENTWISE_BUILDER_H_

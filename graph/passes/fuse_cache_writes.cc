@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "eager/fused.h"
+#include "eager/ops/fused.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/fuse.h"
 #include "graph/passes/passes.h"

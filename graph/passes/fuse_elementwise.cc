@@ -1,7 +1,7 @@
 // Joins elementwise calls into formulas.
 #include <utility>
 
-#include "eager/fused.h"
+#include "eager/ops/fused.h"
 #include "graph/passes/fuse.h"
 #include "graph/passes/passes.h"
 

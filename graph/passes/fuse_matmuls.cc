@@ -2,7 +2,7 @@
 // or a residual for one product, and a gate for two.
 #include <utility>
 
-#include "eager/fused.h"
+#include "eager/ops/fused.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/fuse.h"
 #include "graph/passes/fusion_rules.h"

@@ -2,7 +2,7 @@
 // its result.
 #include <utility>
 
-#include "eager/fused.h"
+#include "eager/ops/fused.h"
 #include "graph/passes/fuse.h"
 #include "graph/passes/fusion_rules.h"
 #include "graph/passes/passes.h"

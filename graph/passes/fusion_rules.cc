@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include "eager/product.h"
+#include "eager/ops/matmul.h"
 #include "graph/ir/traits.h"
 
 namespace infini::ops::graph {

@@ -4,7 +4,7 @@
 #ifndef GRAPH_PASSES_FUSION_RULES_H_
 #define GRAPH_PASSES_FUSION_RULES_H_
 
-#include "eager/formula.h"
+#include "eager/ops/fused_elementwise.h"
 #include "graph/ir/program.h"
 
 namespace infini::ops::graph {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "graph/ir/program.h"
 
 namespace infini::ops::graph {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <unordered_map>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "graph/ir/dependencies.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/fusion_rules.h"

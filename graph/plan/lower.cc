@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "eager/fused.h"
-#include "eager/prepare.h"
-#include "eager/validate.h"
-#include "graph/passes/formula_builder.h"
+#include "eager/ops/fused.h"
+#include "eager/dispatch/prepare.h"
+#include "eager/dispatch/validate.h"
+#include "graph/passes/elementwise_builder.h"
 #include "graph/passes/fusion_rules.h"
 
 namespace infini::ops::graph {

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 #include "graph/ir/program.h"
 
 namespace infini::ops::graph {

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "eager/allocation.h"
+#include "eager/core/allocation.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "eager/processes/world.h"
+#include "eager/distributed/world.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 #include "graph/ir/dependencies.h"
 #include "infini/rt/gpu.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
-#include "eager/refuse.h"
-#include "eager/slack.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
+#include "eager/core/throw.h"
+#include "eager/core/slack.h"
 #include "graph/ir/dependencies.h"
 #include "graph/ir/names.h"
 #include "graph/ir/traits.h"

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 #include "graph/ir/program.h"
 #include "graph/plan/memory_plan.h"
 #include "graph/plan/native_replay.h"

@@ -5,7 +5,7 @@
 #include <deque>
 #include <vector>
 
-#include "eager/kernel.h"
+#include "eager/core/kernel.h"
 
 namespace infini::ops::graph {
 

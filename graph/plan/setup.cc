@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <utility>
 
-#include "eager/allocation.h"
-#include "eager/backend.h"
+#include "eager/core/allocation.h"
+#include "eager/core/backend.h"
 #include "graph/ir/traits.h"
 
 namespace infini::ops::graph {

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include "eager/foreign.h"
-#include "eager/refuse.h"
-#include "eager/shapes.h"
+#include "eager/dispatch/foreign.h"
+#include "eager/core/throw.h"
+#include "eager/core/shapes.h"
 #include "graph/ir/traits.h"
 
 namespace infini::ops::graph {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "eager/numbers.h"
+#include "eager/core/numbers.h"
 #include "graph/ir/traits.h"
 #include "infini/ops/error.h"
 

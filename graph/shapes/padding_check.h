@@ -7,7 +7,7 @@
 
 #include "graph/ir/program.h"
 #include "graph/shapes/pad_rules.h"
-#include "graph/shapes/resizer.h"
+#include "graph/shapes/specializer.h"
 
 namespace infini::ops::graph {
 

@@ -1,9 +1,9 @@
-#include "graph/shapes/resizer.h"
+#include "graph/shapes/specializer.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 #include "graph/ir/traits.h"
 

@@ -1,5 +1,5 @@
-#ifndef GRAPH_SHAPES_RESIZER_H_
-#define GRAPH_SHAPES_RESIZER_H_
+#ifndef GRAPH_SHAPES_SPECIALIZER_H_
+#define GRAPH_SHAPES_SPECIALIZER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -64,4 +64,4 @@ class Resizer {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_SHAPES_RESIZER_H_
+#endif  // GRAPH_SHAPES_SPECIALIZER_H_

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::graph {
 namespace {

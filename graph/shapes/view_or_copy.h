@@ -4,7 +4,7 @@
 #define GRAPH_SHAPES_VIEW_OR_COPY_H_
 
 #include "graph/ir/program.h"
-#include "graph/shapes/resizer.h"
+#include "graph/shapes/specializer.h"
 
 namespace infini::ops::graph {
 

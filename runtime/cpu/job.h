@@ -1,6 +1,6 @@
 // Where one caller posts chunks of work, and threads claim them.
-#ifndef RUNTIME_CPU_BOARD_H_
-#define RUNTIME_CPU_BOARD_H_
+#ifndef RUNTIME_CPU_JOB_H_
+#define RUNTIME_CPU_JOB_H_
 
 #include <algorithm>
 #include <array>
@@ -109,4 +109,4 @@ class alignas(64) Board {
 
 }  // namespace infini::rt
 
-#endif  // RUNTIME_CPU_BOARD_H_
+#endif  // RUNTIME_CPU_JOB_H_

@@ -22,7 +22,7 @@
 #include <thread>
 
 #include "infini/rt/fork.h"
-#include "runtime/cpu/board.h"
+#include "runtime/cpu/job.h"
 #include "runtime/cpu/quota.h"
 
 namespace infini::rt {

@@ -28,7 +28,7 @@ endif()
 
 infini_add_libraries(emulated emulated)
 # The shipped kernels, as host code. This holds for this folder's targets alone.
-file(GLOB kernels ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
+file(GLOB_RECURSE kernels ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
 set_source_files_properties(${kernels} PROPERTIES
   LANGUAGE CXX
   COMPILE_OPTIONS "-O1;-fno-strict-aliasing")

@@ -41,7 +41,7 @@ def test_exported_c_functions_are_the_declared_ones(installed, library, header, 
 )
 def test_exported_cxx_symbols_are_versioned_and_declared(installed, library, namespace, version):
     # The one private header is how libinfiniop.so reaches the kernels.
-    headers = [*installed.include.rglob("*.h"), ROOT / "eager/prepared_call.h"]
+    headers = [*installed.include.rglob("*.h"), ROOT / "eager/dispatch/prepared_call.h"]
     code = "".join(re.sub(r"//.*", "", path.read_text()) for path in headers)
     declared_words = set(re.findall(r"\w+", code))
     symbols = {name for name in exports(installed.lib / library) if "::" in name}

@@ -1,4 +1,4 @@
-#include "tests/doubles/arithmetic.h"
+#include "tests/mocks/arithmetic.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // What the doubles of CNNL and aclnn compute, by plain loops in float64.
-#ifndef TESTS_DOUBLES_ARITHMETIC_H_
-#define TESTS_DOUBLES_ARITHMETIC_H_
+#ifndef TESTS_MOCKS_ARITHMETIC_H_
+#define TESTS_MOCKS_ARITHMETIC_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -45,4 +45,4 @@ bool Enqueue(const Work& work, void* workspace, std::size_t bytes,
 
 }  // namespace doubles
 
-#endif  // TESTS_DOUBLES_ARITHMETIC_H_
+#endif  // TESTS_MOCKS_ARITHMETIC_H_

@@ -1,6 +1,6 @@
 // CUDA's language for the host's compiler, on the emulated vendor's threads.
-#ifndef TESTS_DOUBLES_CUDA_LANGUAGE_H_
-#define TESTS_DOUBLES_CUDA_LANGUAGE_H_
+#ifndef TESTS_MOCKS_CUDA_LANGUAGE_H_
+#define TESTS_MOCKS_CUDA_LANGUAGE_H_
 
 #include <cstdint>
 #include <cstdlib>
@@ -64,4 +64,4 @@ struct BoundLaunch {
   Argument argument;
 };
 
-#endif  // TESTS_DOUBLES_CUDA_LANGUAGE_H_
+#endif  // TESTS_MOCKS_CUDA_LANGUAGE_H_

@@ -1,7 +1,7 @@
 // The calls that Iluvatar, MetaX and Moore spell as CUDA does, but for their
 // prefix. The includer defines DOUBLE(name) to add that.
-#ifndef TESTS_DOUBLES_CUDA_RUNTIME_NAMES_H_
-#define TESTS_DOUBLES_CUDA_RUNTIME_NAMES_H_
+#ifndef TESTS_MOCKS_CUDA_RUNTIME_NAMES_H_
+#define TESTS_MOCKS_CUDA_RUNTIME_NAMES_H_
 
 #include "tests/emulated/runtime_api.h"
 
@@ -68,4 +68,4 @@ inline emuError_t DOUBLE(StreamIsCapturing)(emuStream_t stream,
   return emuStreamGetCaptureInfo(stream, status, nullptr, &graph);
 }
 
-#endif  // TESTS_DOUBLES_CUDA_RUNTIME_NAMES_H_
+#endif  // TESTS_MOCKS_CUDA_RUNTIME_NAMES_H_

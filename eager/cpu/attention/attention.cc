@@ -1,10 +1,10 @@
 // Shares the tiles of an attention call, or their blocks, among the threads.
-#include "eager/cpu/attention.h"
+#include "eager/cpu/attention/attention.h"
 
 #include <algorithm>
 #include <cstddef>
 
-#include "eager/cpu/attention_tiles.h"
+#include "eager/cpu/attention/tiles.h"
 #include "eager/cpu/loops.h"
 #include "infini/rt/threads.h"
 

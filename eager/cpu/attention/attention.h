@@ -1,14 +1,14 @@
 // The core of every attention operator.
-#ifndef EAGER_CPU_ATTENTION_H_
-#define EAGER_CPU_ATTENTION_H_
+#ifndef EAGER_CPU_ATTENTION_ATTENTION_H_
+#define EAGER_CPU_ATTENTION_ATTENTION_H_
 
 #include <cstddef>
 #include <optional>
 
-#include "eager/cache_map.h"
+#include "eager/ops/attention.h"
 #include "eager/cpu/movement.h"
-#include "eager/grid.h"
-#include "eager/kernel.h"
+#include "eager/core/accessor.h"
+#include "eager/core/kernel.h"
 
 namespace infini::ops::cpu {
 
@@ -53,4 +53,4 @@ void PrepareAttention(const AttentionProblem& problem, Kernel& kernel);
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_ATTENTION_H_
+#endif  // EAGER_CPU_ATTENTION_ATTENTION_H_

@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <optional>
 
-#include "eager/cache_map.h"
-#include "eager/checks/common.h"
-#include "eager/cpu/attention.h"
+#include "eager/ops/attention.h"
+#include "eager/ops/checks/common.h"
+#include "eager/cpu/attention/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/rotary.h"
 #include "eager/cpu/runs.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {
 namespace {

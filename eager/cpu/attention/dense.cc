@@ -2,9 +2,9 @@
 #include <cstddef>
 #include <optional>
 
-#include "eager/cpu/attention.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/cpu/attention/attention.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {
 namespace {

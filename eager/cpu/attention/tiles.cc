@@ -1,4 +1,4 @@
-#include "eager/cpu/attention_tiles.h"
+#include "eager/cpu/attention/tiles.h"
 
 #include <cmath>
 #include <utility>

@@ -9,8 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/checks/common.h"
-#include "eager/cpu/attention.h"
+#include "eager/ops/checks/common.h"
+#include "eager/cpu/attention/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/attention.h"

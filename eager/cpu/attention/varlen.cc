@@ -5,12 +5,12 @@
 #include <limits>
 #include <optional>
 
-#include "eager/cache_map.h"
-#include "eager/cpu/attention.h"
+#include "eager/ops/attention.h"
+#include "eager/cpu/attention/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/simd/routines.h"
-#include "eager/grid.h"
-#include "eager/operators.h"
+#include "eager/core/accessor.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {
 namespace {

@@ -1,11 +1,11 @@
-#include "eager/cpu/formula_code.h"
+#include "eager/cpu/fusion/bytecode.h"
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include "eager/allocation.h"
-#include "eager/cpu/formula_chain.h"
+#include "eager/core/allocation.h"
+#include "eager/cpu/fusion/register_chain.h"
 #include "eager/cpu/functor_cost.h"
 
 namespace infini::ops::cpu {

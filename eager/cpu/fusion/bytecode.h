@@ -1,8 +1,8 @@
 // A formula as calls of the routines that separate kernels would use, so that
 // it gives their bits and needs no compiler. The calls work on short runs of
 // indices, and what passes between them stays in the L1 cache.
-#ifndef EAGER_CPU_FORMULA_CODE_H_
-#define EAGER_CPU_FORMULA_CODE_H_
+#ifndef EAGER_CPU_FUSION_BYTECODE_H_
+#define EAGER_CPU_FUSION_BYTECODE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 #include "eager/cpu/simd/chain.h"
 #include "eager/cpu/simd/routines.h"
-#include "eager/formula.h"
+#include "eager/ops/fused_elementwise.h"
 
 namespace infini::ops::cpu {
 
@@ -81,4 +81,4 @@ struct FormulaCode {
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_FORMULA_CODE_H_
+#endif  // EAGER_CPU_FUSION_BYTECODE_H_

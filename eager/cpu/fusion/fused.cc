@@ -1,13 +1,13 @@
 // Formulas, alone or on the tiles of matrix products.
-#include "eager/cpu/fused.h"
+#include "eager/cpu/fusion/fused.h"
 
 #include <algorithm>
 #include <memory>
 #include <vector>
 
-#include "eager/cpu/formula_machine.h"
+#include "eager/cpu/fusion/interpreter.h"
 #include "eager/cpu/loops.h"
-#include "eager/cpu/tiled_product.h"
+#include "eager/cpu/matmul/tiled_matmul.h"
 
 namespace infini::ops::cpu {
 namespace {

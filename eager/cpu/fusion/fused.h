@@ -1,8 +1,8 @@
 // The CPU's FusedKernels. Each stands beside the kernel that it extends.
-#ifndef EAGER_CPU_FUSED_H_
-#define EAGER_CPU_FUSED_H_
+#ifndef EAGER_CPU_FUSION_FUSED_H_
+#define EAGER_CPU_FUSION_FUSED_H_
 
-#include "eager/fused.h"
+#include "eager/ops/fused.h"
 
 namespace infini::ops::cpu {
 
@@ -14,4 +14,4 @@ void PrepareRotaryThenCacheWrite(const RotaryEmbeddingArgs& rotary,
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_FUSED_H_
+#endif  // EAGER_CPU_FUSION_FUSED_H_

@@ -1,4 +1,4 @@
-#include "eager/cpu/formula_machine.h"
+#include "eager/cpu/fusion/interpreter.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#ifndef EAGER_CPU_FORMULA_MACHINE_H_
-#define EAGER_CPU_FORMULA_MACHINE_H_
+#ifndef EAGER_CPU_FUSION_INTERPRETER_H_
+#define EAGER_CPU_FUSION_INTERPRETER_H_
 
 #include <cstddef>
 
-#include "eager/allocation.h"
-#include "eager/cpu/formula_code.h"
+#include "eager/core/allocation.h"
+#include "eager/cpu/fusion/bytecode.h"
 
 namespace infini::ops::cpu {
 
@@ -30,4 +30,4 @@ class FormulaMachine {
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_FORMULA_MACHINE_H_
+#endif  // EAGER_CPU_FUSION_INTERPRETER_H_

@@ -1,4 +1,4 @@
-#include "eager/cpu/formula_chain.h"
+#include "eager/cpu/fusion/register_chain.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#ifndef EAGER_CPU_FORMULA_CHAIN_H_
-#define EAGER_CPU_FORMULA_CHAIN_H_
+#ifndef EAGER_CPU_FUSION_REGISTER_CHAIN_H_
+#define EAGER_CPU_FUSION_REGISTER_CHAIN_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "eager/cpu/formula_code.h"
+#include "eager/cpu/fusion/bytecode.h"
 
 namespace infini::ops::cpu {
 
@@ -15,4 +15,4 @@ std::vector<Link> ToChain(const FormulaCode& code, std::size_t size,
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_FORMULA_CHAIN_H_
+#endif  // EAGER_CPU_FUSION_REGISTER_CHAIN_H_

@@ -1,4 +1,4 @@
-#include "eager/cpu/huge_pages.h"
+#include "eager/cpu/matmul/huge_pages.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <mutex>
 #include <new>
 
-#include "eager/allocation.h"
+#include "eager/core/allocation.h"
 #include "infini/rt/fork.h"
 
 namespace infini::ops::cpu {

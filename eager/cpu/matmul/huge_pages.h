@@ -1,5 +1,5 @@
-#ifndef EAGER_CPU_HUGE_PAGES_H_
-#define EAGER_CPU_HUGE_PAGES_H_
+#ifndef EAGER_CPU_MATMUL_HUGE_PAGES_H_
+#define EAGER_CPU_MATMUL_HUGE_PAGES_H_
 
 #include <cstddef>
 #include <memory>
@@ -13,4 +13,4 @@ std::shared_ptr<void> AllocateOnHugePages(std::size_t bytes);
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_HUGE_PAGES_H_
+#endif  // EAGER_CPU_MATMUL_HUGE_PAGES_H_

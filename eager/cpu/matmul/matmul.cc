@@ -1,8 +1,8 @@
 // linear, matmul and gemm: one product, computed tile by tile.
 #include "eager/cpu/loops.h"
-#include "eager/cpu/tiled_product.h"
-#include "eager/operators.h"
-#include "eager/product.h"
+#include "eager/cpu/matmul/tiled_matmul.h"
+#include "eager/ops/operators.h"
+#include "eager/ops/matmul.h"
 
 namespace infini::ops::cpu {
 

@@ -1,14 +1,14 @@
-#include "eager/cpu/packed_matrix.h"
+#include "eager/cpu/matmul/packed_matrix.h"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "eager/allocation.h"
-#include "eager/cpu/huge_pages.h"
+#include "eager/core/allocation.h"
+#include "eager/cpu/matmul/huge_pages.h"
 #include "eager/cpu/loops.h"
-#include "eager/overlap.h"
-#include "eager/shapes.h"
+#include "eager/core/overlap.h"
+#include "eager/core/shapes.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

@@ -3,13 +3,13 @@
 // A matrix [N, K] is cut into panels of kPanelWidth rows, the last one padded
 // with zeros, and each panel is stored as [K, kPanelWidth]. A product then
 // streams through it with no horizontal sums, for one input row or many.
-#ifndef EAGER_CPU_PACKED_MATRIX_H_
-#define EAGER_CPU_PACKED_MATRIX_H_
+#ifndef EAGER_CPU_MATMUL_PACKED_MATRIX_H_
+#define EAGER_CPU_MATMUL_PACKED_MATRIX_H_
 
 #include <cstddef>
 #include <memory>
 
-#include "eager/call.h"
+#include "eager/core/call.h"
 #include "eager/cpu/simd/routines.h"
 
 namespace infini::ops::cpu {
@@ -72,4 +72,4 @@ Matrix PrepareRowSource(const Operand& operand, Kernel& kernel);
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_PACKED_MATRIX_H_
+#endif  // EAGER_CPU_MATMUL_PACKED_MATRIX_H_

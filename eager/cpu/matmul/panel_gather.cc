@@ -1,4 +1,4 @@
-#include "eager/cpu/panel_gather.h"
+#include "eager/cpu/matmul/panel_gather.h"
 
 #include <algorithm>
 #include <cstdlib>

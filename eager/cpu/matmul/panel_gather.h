@@ -1,10 +1,10 @@
 // Copying the right-hand matrix of a product, however it lies, into panels.
-#ifndef EAGER_CPU_PANEL_GATHER_H_
-#define EAGER_CPU_PANEL_GATHER_H_
+#ifndef EAGER_CPU_MATMUL_PANEL_GATHER_H_
+#define EAGER_CPU_MATMUL_PANEL_GATHER_H_
 
 #include <cstddef>
 
-#include "eager/cpu/packed_matrix.h"
+#include "eager/cpu/matmul/packed_matrix.h"
 
 namespace infini::ops::cpu {
 
@@ -30,4 +30,4 @@ Matrix PreparePanelCopy(const Operand& b, Kernel& kernel);
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_PANEL_GATHER_H_
+#endif  // EAGER_CPU_MATMUL_PANEL_GATHER_H_

@@ -1,10 +1,10 @@
-#include "eager/cpu/tiled_product.h"
+#include "eager/cpu/matmul/tiled_matmul.h"
 
 #include <algorithm>
 #include <cstring>
 #include <iterator>
 
-#include "eager/allocation.h"
+#include "eager/core/allocation.h"
 #include "eager/cpu/movement.h"
 #include "infini/rt/threads.h"
 

@@ -1,14 +1,14 @@
 // A matrix product, cut into tiles of its result that threads compute apart.
-#ifndef EAGER_CPU_TILED_PRODUCT_H_
-#define EAGER_CPU_TILED_PRODUCT_H_
+#ifndef EAGER_CPU_MATMUL_TILED_MATMUL_H_
+#define EAGER_CPU_MATMUL_TILED_MATMUL_H_
 
 #include <cstddef>
 #include <optional>
 
-#include "eager/cpu/packed_matrix.h"
-#include "eager/cpu/panel_gather.h"
+#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/cpu/matmul/panel_gather.h"
 #include "eager/cpu/runs.h"
-#include "eager/product.h"
+#include "eager/ops/matmul.h"
 
 namespace infini::ops::cpu {
 
@@ -95,4 +95,4 @@ class TiledProduct {
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_TILED_PRODUCT_H_
+#endif  // EAGER_CPU_MATMUL_TILED_MATMUL_H_

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "eager/allocation.h"
-#include "eager/checks/common.h"
+#include "eager/core/allocation.h"
+#include "eager/ops/checks/common.h"
 #include "eager/cpu/simd/dispatch.h"
-#include "eager/numbers.h"
+#include "eager/core/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "eager/cpu/simd/attention.cc"

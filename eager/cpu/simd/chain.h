@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/cpu/simd/map.h"
+#include "eager/cpu/simd/elementwise.h"
 
 namespace infini::ops::cpu {
 

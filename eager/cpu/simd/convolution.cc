@@ -1,4 +1,4 @@
-#include "eager/cpu/simd/patches.h"
+#include "eager/cpu/simd/convolution.h"
 
 #include <cstddef>
 
@@ -6,7 +6,7 @@
 #include "eager/cpu/simd/routines.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "eager/cpu/simd/patches.cc"
+#define HWY_TARGET_INCLUDE "eager/cpu/simd/convolution.cc"
 #include <hwy/foreach_target.h>
 
 #include "eager/cpu/simd/vector-inl.h"

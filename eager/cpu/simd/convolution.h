@@ -1,6 +1,6 @@
 // The inner loop that lays an image's pixels out for a product.
-#ifndef EAGER_CPU_SIMD_PATCHES_H_
-#define EAGER_CPU_SIMD_PATCHES_H_
+#ifndef EAGER_CPU_SIMD_CONVOLUTION_H_
+#define EAGER_CPU_SIMD_CONVOLUTION_H_
 
 #include <cstddef>
 
@@ -30,4 +30,4 @@ PixelCopyRoutine FindPixelCopyRoutine(DataType dtype);
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_SIMD_PATCHES_H_
+#endif  // EAGER_CPU_SIMD_CONVOLUTION_H_

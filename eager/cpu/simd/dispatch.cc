@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "infini/ops/instruction_set.h"
 
 namespace infini::ops {

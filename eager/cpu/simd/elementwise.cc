@@ -7,10 +7,10 @@
 
 #include "eager/cpu/functor_cost.h"
 #include "eager/cpu/simd/dispatch.h"
-#include "eager/cpu/simd/map.h"
+#include "eager/cpu/simd/elementwise.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "eager/cpu/simd/map.cc"
+#define HWY_TARGET_INCLUDE "eager/cpu/simd/elementwise.cc"
 #include <hwy/foreach_target.h>
 
 #include "eager/cpu/simd/functors-inl.h"

@@ -1,10 +1,10 @@
 // The inner loop of each functor, compiled once per instruction set.
-#ifndef EAGER_CPU_SIMD_MAP_H_
-#define EAGER_CPU_SIMD_MAP_H_
+#ifndef EAGER_CPU_SIMD_ELEMENTWISE_H_
+#define EAGER_CPU_SIMD_ELEMENTWISE_H_
 
 #include <cstddef>
 
-#include "eager/functors.h"
+#include "eager/ops/functor_list.h"
 #include "infini/ops/types.h"
 
 namespace infini::ops::cpu {
@@ -19,4 +19,4 @@ MapRoutine FindMapRoutine(Functor functor, DataType compute_type);
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_SIMD_MAP_H_
+#endif  // EAGER_CPU_SIMD_ELEMENTWISE_H_

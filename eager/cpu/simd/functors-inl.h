@@ -12,7 +12,7 @@
 
 #include "eager/cpu/simd/elementary-inl.h"
 #include "eager/cpu/simd/math-inl.h"
-#include "eager/functor/all.h"
+#include "eager/ops/functors/all.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {

@@ -7,7 +7,7 @@
 #include "eager/cpu/simd/routines.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "eager/cpu/simd/products.cc"
+#define HWY_TARGET_INCLUDE "eager/cpu/simd/matmul.cc"
 #include <hwy/foreach_target.h>
 
 #include "eager/cpu/simd/vector-inl.h"

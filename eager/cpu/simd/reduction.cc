@@ -1,4 +1,4 @@
-#include "eager/cpu/simd/reductions.h"
+#include "eager/cpu/simd/reduction.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,10 @@
 #include <type_traits>
 
 #include "eager/cpu/simd/dispatch.h"
-#include "eager/order.h"
+#include "eager/core/order.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "eager/cpu/simd/reductions.cc"
+#define HWY_TARGET_INCLUDE "eager/cpu/simd/reduction.cc"
 #include <hwy/foreach_target.h>
 
 #include "eager/cpu/simd/vector-inl.h"

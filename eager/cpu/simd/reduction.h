@@ -1,12 +1,12 @@
 // The inner loops of reductions. Each comes as one that goes along the terms of
 // a result, and one that takes a few lines of terms across many results.
-#ifndef EAGER_CPU_SIMD_REDUCTIONS_H_
-#define EAGER_CPU_SIMD_REDUCTIONS_H_
+#ifndef EAGER_CPU_SIMD_REDUCTION_H_
+#define EAGER_CPU_SIMD_REDUCTION_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/reduction.h"
+#include "eager/ops/reduction.h"
 
 namespace infini::ops::cpu {
 
@@ -46,4 +46,4 @@ inline constexpr std::size_t kMostFloatsInAVector = 16;
 
 }  // namespace infini::ops::cpu
 
-#endif  // EAGER_CPU_SIMD_REDUCTIONS_H_
+#endif  // EAGER_CPU_SIMD_REDUCTION_H_

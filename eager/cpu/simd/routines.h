@@ -6,7 +6,7 @@
 
 #include <cstddef>
 
-#include "eager/numbers.h"
+#include "eager/core/numbers.h"
 #include "infini/ops/types.h"
 
 namespace infini::ops::cpu {

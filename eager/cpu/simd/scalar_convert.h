@@ -7,7 +7,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "eager/numbers.h"
+#include "eager/core/numbers.h"
 
 namespace infini::ops::cpu {
 

@@ -1,7 +1,7 @@
 // Our operators through ATen. There is no code for any one of them: an
 // operator's parameters are matched with the schemas of ATen's operator of the
 // same name, which is then called through the dispatcher.
-#include "eager/torch/plugin.h"
+#include "eager/dispatch/torch/plugin.h"
 
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 namespace {

@@ -1,11 +1,11 @@
-#include "eager/processes/mpi/roll_call.h"
+#include "eager/distributed/mpi/liveness_check.h"
 
 #include <chrono>
 #include <cstdio>
 #include <new>
 #include <thread>
 
-#include "eager/processes/mpi/require.h"
+#include "eager/distributed/mpi/require.h"
 
 namespace infini::ops::mpi {
 

@@ -1,5 +1,5 @@
-#ifndef EAGER_PROCESSES_MPI_ROLL_CALL_H_
-#define EAGER_PROCESSES_MPI_ROLL_CALL_H_
+#ifndef EAGER_DISTRIBUTED_MPI_LIVENESS_CHECK_H_
+#define EAGER_DISTRIBUTED_MPI_LIVENESS_CHECK_H_
 
 #include <mpi.h>
 
@@ -44,4 +44,4 @@ class RollCall {
 
 }  // namespace infini::ops::mpi
 
-#endif  // EAGER_PROCESSES_MPI_ROLL_CALL_H_
+#endif  // EAGER_DISTRIBUTED_MPI_LIVENESS_CHECK_H_

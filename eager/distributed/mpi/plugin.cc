@@ -9,9 +9,9 @@
 #include <optional>
 #include <stdexcept>
 
-#include "eager/processes/messenger.h"
-#include "eager/processes/mpi/require.h"
-#include "eager/processes/mpi/roll_call.h"
+#include "eager/distributed/communicator.h"
+#include "eager/distributed/mpi/require.h"
+#include "eager/distributed/mpi/liveness_check.h"
 
 namespace infini::ops::mpi {
 namespace {

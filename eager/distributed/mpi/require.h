@@ -1,5 +1,5 @@
-#ifndef EAGER_PROCESSES_MPI_REQUIRE_H_
-#define EAGER_PROCESSES_MPI_REQUIRE_H_
+#ifndef EAGER_DISTRIBUTED_MPI_REQUIRE_H_
+#define EAGER_DISTRIBUTED_MPI_REQUIRE_H_
 
 #include <mpi.h>
 
@@ -18,4 +18,4 @@ inline void Require(int status) {
 
 }  // namespace infini::ops::mpi
 
-#endif  // EAGER_PROCESSES_MPI_REQUIRE_H_
+#endif  // EAGER_DISTRIBUTED_MPI_REQUIRE_H_

@@ -6,9 +6,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "eager/collective.h"
-#include "eager/processes/world.h"
-#include "eager/refuse.h"
+#include "eager/distributed/collective.h"
+#include "eager/distributed/world.h"
+#include "eager/core/throw.h"
 #include "runtime/gpu/owned.h"
 
 namespace infini::ops::gpu {

@@ -1,6 +1,6 @@
 // Stands in for nccl.cc, in a build without NCCL.
-#include "eager/collective.h"
-#include "eager/refuse.h"
+#include "eager/distributed/collective.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::gpu {
 

@@ -1,5 +1,5 @@
 // The attention operators and rotary embedding, in terms of their kernels.
-#include "eager/gpu/attention.h"
+#include "eager/gpu/attention/attention.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 #include "eager/gpu/movement.h"
 #include "eager/gpu/rotary.h"
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::gpu {

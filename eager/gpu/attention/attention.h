@@ -1,6 +1,6 @@
 // What the attention kernels know of a call, of any of the operators.
-#ifndef EAGER_GPU_ATTENTION_H_
-#define EAGER_GPU_ATTENTION_H_
+#ifndef EAGER_GPU_ATTENTION_ATTENTION_H_
+#define EAGER_GPU_ATTENTION_ATTENTION_H_
 
 #include <cmath>
 #include <cstddef>
@@ -8,7 +8,7 @@
 #include <limits>
 #include <optional>
 
-#include "eager/cache_map.h"
+#include "eager/ops/attention.h"
 #include "eager/gpu/packs.h"
 
 namespace infini::ops::gpu {
@@ -217,4 +217,4 @@ bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel);
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_ATTENTION_H_
+#endif  // EAGER_GPU_ATTENTION_ATTENTION_H_

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/checks/common.h"
-#include "eager/gpu/attention.h"
+#include "eager/ops/checks/common.h"
+#include "eager/gpu/attention/attention.h"
 #include "eager/gpu/reduce.h"
 
 namespace infini::ops::gpu {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/gpu/attention.h"
+#include "eager/gpu/attention/attention.h"
 #include "eager/gpu/reduce.h"
 
 namespace infini::ops::gpu {

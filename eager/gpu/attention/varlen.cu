@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/gpu/attention.h"
+#include "eager/gpu/attention/attention.h"
 #include "eager/gpu/reduce.h"
-#include "eager/operators.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops::gpu {
 namespace {

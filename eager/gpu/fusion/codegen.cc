@@ -1,4 +1,4 @@
-#include "eager/gpu/formula_text.h"
+#include "eager/gpu/fusion/codegen.h"
 
 #include <numeric>
 #include <vector>

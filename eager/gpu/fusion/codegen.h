@@ -1,11 +1,11 @@
-#ifndef EAGER_GPU_FORMULA_TEXT_H_
-#define EAGER_GPU_FORMULA_TEXT_H_
+#ifndef EAGER_GPU_FUSION_CODEGEN_H_
+#define EAGER_GPU_FUSION_CODEGEN_H_
 
 #include <cstddef>
 #include <string>
 
-#include "eager/formula.h"
-#include "eager/gpu/part.h"
+#include "eager/ops/fused_elementwise.h"
+#include "eager/gpu/fusion/part.h"
 
 namespace infini::ops::gpu {
 
@@ -20,4 +20,4 @@ void WriteFormula(const Formula& formula, std::size_t length,
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_FORMULA_TEXT_H_
+#endif  // EAGER_GPU_FUSION_CODEGEN_H_

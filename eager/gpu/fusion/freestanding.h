@@ -1,7 +1,7 @@
 // The part of the standard library that generated kernels use, since a run-time
 // compiler has none. It is embedded by cmake/Prelude.cmake, and never included.
-#ifndef EAGER_GPU_FREESTANDING_H_
-#define EAGER_GPU_FREESTANDING_H_
+#ifndef EAGER_GPU_FUSION_FREESTANDING_H_
+#define EAGER_GPU_FUSION_FREESTANDING_H_
 
 #ifdef __CUDACC__
 #define INFINI_C_FUNCTION(name) ::name
@@ -139,4 +139,4 @@ bool isfinite(T x) {
 
 }  // namespace std
 
-#endif  // EAGER_GPU_FREESTANDING_H_
+#endif  // EAGER_GPU_FUSION_FREESTANDING_H_

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "eager/fused.h"
-#include "eager/gpu/formula_text.h"
-#include "eager/gpu/generated_parts.h"
+#include "eager/ops/fused.h"
+#include "eager/gpu/fusion/codegen.h"
+#include "eager/gpu/fusion/generated_parts.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/packs.h"
-#include "eager/gpu/products.h"
+#include "eager/gpu/matmul/matmul.h"
 #include "infini/rt/gpu_compiler.h"
 
 namespace infini::ops::gpu {

@@ -1,13 +1,13 @@
 // What the text of a generated kernel calls. See part.h.
-#ifndef EAGER_GPU_GENERATED_PARTS_H_
-#define EAGER_GPU_GENERATED_PARTS_H_
+#ifndef EAGER_GPU_FUSION_GENERATED_PARTS_H_
+#define EAGER_GPU_FUSION_GENERATED_PARTS_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
-#include "eager/functor/all.h"
-#include "eager/gpu/few_rows.h"
+#include "eager/ops/functors/all.h"
+#include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/typed_packs.h"
 
 namespace infini::ops::gpu {
@@ -136,4 +136,4 @@ struct WarpsColumn {
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_GENERATED_PARTS_H_
+#endif  // EAGER_GPU_FUSION_GENERATED_PARTS_H_

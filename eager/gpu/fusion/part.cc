@@ -1,9 +1,9 @@
-#include "eager/gpu/part.h"
+#include "eager/gpu/fusion/part.h"
 
 #include <algorithm>
 #include <memory>
 
-#include "eager/refuse.h"
+#include "eager/core/throw.h"
 #include "infini/rt/gpu_compiler.h"
 #include "kernel_prelude.h"
 

@@ -1,8 +1,8 @@
 // Kernels that are written as text and compiled at run time. The text holds
 // dtypes, functors and ranks. Addresses, sizes, strides and numbers are words
 // of the kernel's argument, so that equal work on other tensors compiles once.
-#ifndef EAGER_GPU_PART_H_
-#define EAGER_GPU_PART_H_
+#ifndef EAGER_GPU_FUSION_PART_H_
+#define EAGER_GPU_FUSION_PART_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "eager/formula.h"
+#include "eager/ops/fused_elementwise.h"
 
 namespace infini::ops::gpu {
 
@@ -60,4 +60,4 @@ void AddGeneratedLaunch(Span<Part> parts, unsigned threads, Kernel& kernel);
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_PART_H_
+#endif  // EAGER_GPU_FUSION_PART_H_

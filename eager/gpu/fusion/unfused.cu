@@ -1,5 +1,5 @@
 // Stands in for fused.cu, for a vendor that compiles nothing at run time.
-#include "eager/fused.h"
+#include "eager/ops/fused.h"
 #include "eager/gpu/movement.h"
 
 namespace infini::ops::gpu {

@@ -1,4 +1,4 @@
-#include "eager/gpu/blas.h"
+#include "eager/gpu/matmul/blas.h"
 
 #include <algorithm>
 #include <cstring>
@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "eager/allocation.h"
+#include "eager/core/allocation.h"
 #include "runtime/gpu/vendor.h"
 #include "vendor_blas.h"
 

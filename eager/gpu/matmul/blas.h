@@ -1,11 +1,11 @@
-#ifndef EAGER_GPU_BLAS_H_
-#define EAGER_GPU_BLAS_H_
+#ifndef EAGER_GPU_MATMUL_BLAS_H_
+#define EAGER_GPU_MATMUL_BLAS_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
-#include "eager/product.h"
+#include "eager/ops/matmul.h"
 
 namespace infini::ops::gpu {
 
@@ -57,4 +57,4 @@ class BlasProduct {
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_BLAS_H_
+#endif  // EAGER_GPU_MATMUL_BLAS_H_

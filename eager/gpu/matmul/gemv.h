@@ -1,6 +1,6 @@
 // A warp's work in a product of a few rows.
-#ifndef EAGER_GPU_FEW_ROWS_H_
-#define EAGER_GPU_FEW_ROWS_H_
+#ifndef EAGER_GPU_MATMUL_GEMV_H_
+#define EAGER_GPU_MATMUL_GEMV_H_
 
 #include <cmath>
 #include <cstddef>
@@ -51,4 +51,4 @@ INFINI_DEVICE float MultiplyRows(const RowAt& row_at, std::size_t rows,
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_FEW_ROWS_H_
+#endif  // EAGER_GPU_MATMUL_GEMV_H_

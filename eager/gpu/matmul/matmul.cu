@@ -1,16 +1,16 @@
 // linear, matmul and gemm. A few rows are bound by reading the weights, and get
 // a kernel of their own. Others go to the vendor's library, or to a tiled
 // kernel where that cannot take their dtypes or layout.
-#include "eager/gpu/products.h"
+#include "eager/gpu/matmul/matmul.h"
 
 #include <cstddef>
 #include <optional>
 
-#include "eager/gpu/blas.h"
-#include "eager/gpu/few_rows.h"
+#include "eager/gpu/matmul/blas.h"
+#include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/packs.h"
-#include "eager/grid.h"
+#include "eager/core/accessor.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::gpu {

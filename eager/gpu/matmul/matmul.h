@@ -1,9 +1,9 @@
-#ifndef EAGER_GPU_PRODUCTS_H_
-#define EAGER_GPU_PRODUCTS_H_
+#ifndef EAGER_GPU_MATMUL_MATMUL_H_
+#define EAGER_GPU_MATMUL_MATMUL_H_
 
 #include <cstddef>
 
-#include "eager/product.h"
+#include "eager/ops/matmul.h"
 
 namespace infini::ops::gpu {
 
@@ -17,4 +17,4 @@ void PrepareProduct(const Product& product, const Operand& out, Kernel& kernel);
 
 }  // namespace infini::ops::gpu
 
-#endif  // EAGER_GPU_PRODUCTS_H_
+#endif  // EAGER_GPU_MATMUL_MATMUL_H_

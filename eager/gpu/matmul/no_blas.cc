@@ -1,5 +1,5 @@
 // Stands in for blas.cc, for a vendor without such a library.
-#include "eager/gpu/blas.h"
+#include "eager/gpu/matmul/blas.h"
 
 namespace infini::ops::gpu {
 

@@ -1,5 +1,5 @@
-#include "eager/checks/common.h"
-#include "eager/collective.h"
+#include "eager/ops/checks/common.h"
+#include "eager/distributed/collective.h"
 
 namespace infini::ops {
 

@@ -1,4 +1,4 @@
-#include "eager/checks/common.h"
+#include "eager/ops/checks/common.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,13 +1,13 @@
 // What the operators' checks are made of. A check refuses bad arguments and
 // states the results' layouts; it is the same for every device.
-#ifndef EAGER_CHECKS_COMMON_H_
-#define EAGER_CHECKS_COMMON_H_
+#ifndef EAGER_OPS_CHECKS_COMMON_H_
+#define EAGER_OPS_CHECKS_COMMON_H_
 
 #include <cstddef>
 
-#include "eager/call.h"
-#include "eager/refuse.h"
-#include "eager/shapes.h"
+#include "eager/core/call.h"
+#include "eager/core/throw.h"
+#include "eager/core/shapes.h"
 
 namespace infini::ops {
 
@@ -88,4 +88,4 @@ Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CHECKS_COMMON_H_
+#endif  // EAGER_OPS_CHECKS_COMMON_H_

@@ -1,11 +1,11 @@
-#include "eager/convolution.h"
+#include "eager/ops/convolution.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 
-#include "eager/checks/common.h"
+#include "eager/ops/checks/common.h"
 
 namespace infini::ops {
 namespace {

@@ -1,10 +1,10 @@
-#include "eager/checks/elementwise.h"
+#include "eager/ops/checks/elementwise.h"
 
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 
-#include "eager/map_operators.h"
+#include "eager/ops/map_operators.h"
 
 namespace infini::ops {
 namespace {

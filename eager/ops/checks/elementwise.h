@@ -1,8 +1,8 @@
-#ifndef EAGER_CHECKS_ELEMENTWISE_H_
-#define EAGER_CHECKS_ELEMENTWISE_H_
+#ifndef EAGER_OPS_CHECKS_ELEMENTWISE_H_
+#define EAGER_OPS_CHECKS_ELEMENTWISE_H_
 
-#include "eager/checks/common.h"
-#include "eager/map.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/elementwise.h"
 
 namespace infini::ops {
 
@@ -17,4 +17,4 @@ void CheckPlainMap(const PlainMap& args, Functor functor,
 
 }  // namespace infini::ops
 
-#endif  // EAGER_CHECKS_ELEMENTWISE_H_
+#endif  // EAGER_OPS_CHECKS_ELEMENTWISE_H_

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "eager/checks/common.h"
-#include "eager/operators.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "eager/checks/common.h"
-#include "eager/operators.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {

@@ -1,10 +1,10 @@
 #include <cmath>
 #include <cstdint>
 
-#include "eager/backend.h"
-#include "eager/checks/common.h"
-#include "eager/numbers.h"
-#include "eager/operators.h"
+#include "eager/core/backend.h"
+#include "eager/ops/checks/common.h"
+#include "eager/core/numbers.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 

@@ -1,8 +1,8 @@
 // Norms and softmax.
-#include "eager/checks/common.h"
-#include "eager/operators.h"
-#include "eager/residual_norm.h"
-#include "eager/row_loops.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/operators.h"
+#include "eager/ops/norm.h"
+#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 namespace {

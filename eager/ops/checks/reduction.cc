@@ -4,10 +4,10 @@
 #include <limits>
 #include <utility>
 
-#include "eager/checks/common.h"
-#include "eager/operators.h"
-#include "eager/reduction.h"
-#include "eager/row_loops.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/operators.h"
+#include "eager/ops/reduction.h"
+#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 namespace {

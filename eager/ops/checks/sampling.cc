@@ -1,11 +1,11 @@
-#include "eager/sampling.h"
+#include "eager/ops/sampling.h"
 
 #include <cstddef>
 #include <cstdint>
 #include <random>
 
-#include "eager/checks/common.h"
-#include "eager/operators.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 namespace {

@@ -1,11 +1,11 @@
 // The activation functions of neural networks.
-#ifndef EAGER_FUNCTOR_ACTIVATIONS_H_
-#define EAGER_FUNCTOR_ACTIVATIONS_H_
+#ifndef EAGER_OPS_FUNCTORS_ACTIVATIONS_H_
+#define EAGER_OPS_FUNCTORS_ACTIVATIONS_H_
 
 #include <cmath>
 #include <numbers>
 
-#include "eager/functor/logic.h"
+#include "eager/ops/functors/logic.h"
 
 namespace infini::ops::functor {
 
@@ -81,4 +81,4 @@ struct GeluTanh {
 
 }  // namespace infini::ops::functor
 
-#endif  // EAGER_FUNCTOR_ACTIVATIONS_H_
+#endif  // EAGER_OPS_FUNCTORS_ACTIVATIONS_H_

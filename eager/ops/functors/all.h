@@ -1,11 +1,11 @@
-// Every functor that eager/functors.h lists.
-#ifndef EAGER_FUNCTOR_ALL_H_
-#define EAGER_FUNCTOR_ALL_H_
+// Every functor that eager/ops/functor_list.h lists.
+#ifndef EAGER_OPS_FUNCTORS_ALL_H_
+#define EAGER_OPS_FUNCTORS_ALL_H_
 
-#include "eager/functor/activations.h"
-#include "eager/functor/arithmetic.h"
-#include "eager/functor/division.h"
-#include "eager/functor/elementary.h"
-#include "eager/functor/logic.h"
+#include "eager/ops/functors/activations.h"
+#include "eager/ops/functors/arithmetic.h"
+#include "eager/ops/functors/division.h"
+#include "eager/ops/functors/elementary.h"
+#include "eager/ops/functors/logic.h"
 
-#endif  // EAGER_FUNCTOR_ALL_H_
+#endif  // EAGER_OPS_FUNCTORS_ALL_H_

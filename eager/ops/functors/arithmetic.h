@@ -1,11 +1,11 @@
 // Sums, products, signs and rounding. Integers wrap around.
-#ifndef EAGER_FUNCTOR_ARITHMETIC_H_
-#define EAGER_FUNCTOR_ARITHMETIC_H_
+#ifndef EAGER_OPS_FUNCTORS_ARITHMETIC_H_
+#define EAGER_OPS_FUNCTORS_ARITHMETIC_H_
 
 #include <cmath>
 #include <numbers>
 
-#include "eager/functor/functor.h"
+#include "eager/ops/functors/functor.h"
 
 namespace infini::ops::functor {
 
@@ -158,4 +158,4 @@ struct RoundToMultiple {
 
 }  // namespace infini::ops::functor
 
-#endif  // EAGER_FUNCTOR_ARITHMETIC_H_
+#endif  // EAGER_OPS_FUNCTORS_ARITHMETIC_H_

@@ -1,11 +1,11 @@
 // Quotients and remainders. Kernels check first that no integer divisor is 0.
-#ifndef EAGER_FUNCTOR_DIVISION_H_
-#define EAGER_FUNCTOR_DIVISION_H_
+#ifndef EAGER_OPS_FUNCTORS_DIVISION_H_
+#define EAGER_OPS_FUNCTORS_DIVISION_H_
 
 #include <cmath>
 #include <type_traits>
 
-#include "eager/functor/arithmetic.h"
+#include "eager/ops/functors/arithmetic.h"
 
 namespace infini::ops::functor {
 
@@ -84,4 +84,4 @@ struct DivFloor {
 
 }  // namespace infini::ops::functor
 
-#endif  // EAGER_FUNCTOR_DIVISION_H_
+#endif  // EAGER_OPS_FUNCTORS_DIVISION_H_

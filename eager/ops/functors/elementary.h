@@ -1,11 +1,11 @@
 // Roots, powers and transcendental functions.
-#ifndef EAGER_FUNCTOR_ELEMENTARY_H_
-#define EAGER_FUNCTOR_ELEMENTARY_H_
+#ifndef EAGER_OPS_FUNCTORS_ELEMENTARY_H_
+#define EAGER_OPS_FUNCTORS_ELEMENTARY_H_
 
 #include <cmath>
 #include <numbers>
 
-#include "eager/functor/division.h"
+#include "eager/ops/functors/division.h"
 
 namespace infini::ops::functor {
 
@@ -127,4 +127,4 @@ struct Erfinv {
 
 }  // namespace infini::ops::functor
 
-#endif  // EAGER_FUNCTOR_ELEMENTARY_H_
+#endif  // EAGER_OPS_FUNCTORS_ELEMENTARY_H_

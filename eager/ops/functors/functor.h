@@ -5,13 +5,13 @@
 //
 // A GPU computes all integers in 64 bits, so the low bits of a result may
 // depend only on the operands' values, and not on their type.
-#ifndef EAGER_FUNCTOR_FUNCTOR_H_
-#define EAGER_FUNCTOR_FUNCTOR_H_
+#ifndef EAGER_OPS_FUNCTORS_FUNCTOR_H_
+#define EAGER_OPS_FUNCTORS_FUNCTOR_H_
 
 #include <cstdint>
 #include <type_traits>
 
-#include "eager/host_device.h"
+#include "eager/core/host_device.h"
 
 namespace infini::ops::functor {
 
@@ -61,4 +61,4 @@ INFINI_HOST_DEVICE T Apply(T a, T b, T c) {
 
 }  // namespace infini::ops::functor
 
-#endif  // EAGER_FUNCTOR_FUNCTOR_H_
+#endif  // EAGER_OPS_FUNCTORS_FUNCTOR_H_

@@ -1,11 +1,11 @@
 // Comparing, choosing, and bits. Truth is 1 or 0, in the operands' type.
-#ifndef EAGER_FUNCTOR_LOGIC_H_
-#define EAGER_FUNCTOR_LOGIC_H_
+#ifndef EAGER_OPS_FUNCTORS_LOGIC_H_
+#define EAGER_OPS_FUNCTORS_LOGIC_H_
 
 #include <cmath>
 #include <cstdint>
 
-#include "eager/functor/functor.h"
+#include "eager/ops/functors/functor.h"
 
 namespace infini::ops::functor {
 
@@ -185,4 +185,4 @@ struct BitwiseRightShift {
 
 }  // namespace infini::ops::functor
 
-#endif  // EAGER_FUNCTOR_LOGIC_H_
+#endif  // EAGER_OPS_FUNCTORS_LOGIC_H_

@@ -75,7 +75,7 @@ def source() -> str:
     includes = [
         '"infini/c_ops.h"',
         '"capi/arguments.h"',
-        '"eager/map_operators.h"',
-        '"eager/operators.h"',
+        '"eager/ops/map_operators.h"',
+        '"eager/ops/operators.h"',
     ]
     return text.source(includes, "infini::ops::capi", blocks)

@@ -66,7 +66,7 @@ def source() -> str:
     includes = [
         '"infini/functional_ops.h"',
         "<array>",
-        '"eager/map_operators.h"',
-        '"eager/operators.h"',
+        '"eager/ops/map_operators.h"',
+        '"eager/ops/operators.h"',
     ]
     return text.source(includes, "infini::ops::functional", blocks)

@@ -105,6 +105,7 @@ class PlainMap:
 class Operator:
     name: str
     doc: str
+    stem: str  # Of its declaration's file, and so of its other files.
     topic: str
     parameters: tuple[Parameter, ...]
     forms: Mapping[str, tuple[Parameter, ...]]
@@ -217,8 +218,9 @@ def operator(
         packed: The inputs whose kernels read a packed constant as it lies.
         written_with: Inputs that are also written, each when another argument is present.
         checked: The inputs whose contents can fail a call, if they are integers.
-        family: If it shares its kernels, the header in `eager/` whose class of that name they take.
-            Graphs can fuse a `"product"` and a `"norm"`, and leave a `"collective"` as it is.
+        family: Shared by operators that share their kernels. Those of `"norm"` take a
+            `NormProblem`, from the header in `eager/ops/` that has the declaration's stem. Graphs
+            can fuse a `"matmul"` and a `"norm"`, and leave a `"collective"` as it is.
         mixes: For inputs that may carry a batch: how many of their last axes the operator mixes, or
             `"dim"` for those that this argument names, or all if it names none. All inputs of an
             elementwise operator have 0.
@@ -239,6 +241,7 @@ def operator(
         declared = Operator(
             name=function.__name__,
             doc=inspect.getdoc(function) or "",
+            stem=function.__module__.rpartition(".")[2],
             topic=(inspect.getdoc(inspect.getmodule(function)) or "").partition(".")[0],
             parameters=parameters,
             forms={key: _read_form(form, parameters) for key, form in (forms or {"": ...}).items()},

@@ -8,7 +8,7 @@ from generator.schema import OPERATORS, Kind, Operator, Parameter, by_name, came
 
 FAMILIES = ("cpu", "gpu")
 # The families that graphs must tell apart.
-_NAMED = ("product", "norm", "collective")
+_NAMED = ("matmul", "norm", "collective")
 
 _TYPES = {
     Kind.TENSOR: "Operand",
@@ -86,7 +86,7 @@ def _declarations(op: Operator) -> str:
 def header(guard: str, *, maps: bool) -> str:
     """Few sources need the operators that are built on functors, so those have their own."""
     chosen = (op for op in by_name() if bool(op.functors) == maps)
-    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/call.h"']
+    includes = ["<cstdint>", "<optional>", "<string_view>", '"eager/core/call.h"']
     return text.guarded(guard, text.source(includes, "infini::ops", map(_declarations, chosen)))
 
 
@@ -96,7 +96,7 @@ def functors_header() -> str:
         "#define INFINI_FOR_EACH_FUNCTOR(X) " + " ".join(f"X({name})" for name in names),
         "enum class Functor { " + ", ".join(f"k{name}" for name in names) + " };",
     ]
-    return text.guarded("EAGER_FUNCTORS_H_", text.source([], "infini::ops", blocks))
+    return text.guarded("EAGER_OPS_FUNCTOR_LIST_H_", text.source([], "infini::ops", blocks))
 
 
 def _parameter(op: Operator, parameter: Parameter) -> str:
@@ -197,8 +197,8 @@ def source() -> str:
             "  };\n  return kAll;\n}",
         ]
     )
-    includes = ['"eager/operators.h"', '"eager/checks/elementwise.h"']
-    includes += ['"eager/cpu/shortcut.h"', '"eager/map.h"', '"eager/map_operators.h"']
+    includes = ['"eager/ops/operators.h"', '"eager/ops/checks/elementwise.h"']
+    includes += ['"eager/cpu/shortcut.h"', '"eager/ops/elementwise.h"', '"eager/ops/map_operators.h"']
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
 
 
@@ -207,7 +207,7 @@ def _kernel(op: Operator) -> str:
         return "      &PrepareAnyMap,"
     arguments = f"Read{op.original.camel}(call)"
     if op.family != "other":
-        arguments = f"{camel_case(op.family)}({arguments})"
+        arguments = f"{camel_case(op.family)}Problem({arguments})"
     return f"      [](const Call& call, Kernel& kernel) {{ Prepare({arguments}, kernel); }},"
 
 
@@ -221,6 +221,7 @@ def kernels(family: str) -> str:
         *map(_kernel, OPERATORS),
         "  };\n  return kAll[op.index];\n}",
     ]
-    shared = sorted({op.family for op in OPERATORS} - {"other"})
-    includes = [f'"eager/{name}.h"' for name in ("backend", "map", "operators", *shared)]
+    shared = sorted({op.stem for op in OPERATORS if op.family != "other"})
+    includes = ['"eager/core/backend.h"']
+    includes += [f'"eager/ops/{name}.h"' for name in ("elementwise", "operators", *shared)]
     return text.source(includes, f"infini::ops::{family}", ["\n".join(lines)])

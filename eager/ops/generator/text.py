@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
-NOTICE = "Generated from eager/declarations. Do not edit."
+NOTICE = "Generated from eager/ops/declarations. Do not edit."
 
 
 def comment(text: str, marker: str = "// ") -> str:

@@ -1,10 +1,10 @@
-#include "tests/doubles/ascend/aclnn.h"
+#include "tests/mocks/ascend/aclnn.h"
 
 #include <cstdlib>
 #include <map>
 #include <utility>
 
-#include "tests/doubles/arithmetic.h"
+#include "tests/mocks/arithmetic.h"
 
 struct aclTensor {
   doubles::Array array;

@@ -1,6 +1,6 @@
 // A double of Ascend's operator library, whose own headers are not to be had.
-#ifndef TESTS_DOUBLES_ASCEND_ACLNN_H_
-#define TESTS_DOUBLES_ASCEND_ACLNN_H_
+#ifndef TESTS_MOCKS_ASCEND_ACLNN_H_
+#define TESTS_MOCKS_ASCEND_ACLNN_H_
 
 #include <acl/acl.h>
 
@@ -57,4 +57,4 @@ inline constexpr auto aclnnMatmul = &aclnnAdd;
 inline constexpr auto aclnnRmsNorm = &aclnnAdd;
 inline constexpr auto aclnnSoftmax = &aclnnAdd;
 
-#endif  // TESTS_DOUBLES_ASCEND_ACLNN_H_
+#endif  // TESTS_MOCKS_ASCEND_ACLNN_H_

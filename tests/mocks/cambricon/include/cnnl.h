@@ -1,12 +1,12 @@
 // A double of Cambricon's operator library.
-#ifndef TESTS_DOUBLES_CAMBRICON_INCLUDE_CNNL_H_
-#define TESTS_DOUBLES_CAMBRICON_INCLUDE_CNNL_H_
+#ifndef TESTS_MOCKS_CAMBRICON_INCLUDE_CNNL_H_
+#define TESTS_MOCKS_CAMBRICON_INCLUDE_CNNL_H_
 
 #include <cstddef>
 #include <cstdint>
 
 #include "cnrt.h"
-#include "tests/doubles/arithmetic.h"
+#include "tests/mocks/arithmetic.h"
 
 enum cnnlStatus_t { CNNL_STATUS_SUCCESS, CNNL_STATUS_BAD_PARAM };
 enum cnnlDataType_t {
@@ -251,4 +251,4 @@ inline cnnlStatus_t cnnlSoftmaxForward(
 
 using namespace cnnl_double;  // NOLINT(google-*)
 
-#endif  // TESTS_DOUBLES_CAMBRICON_INCLUDE_CNNL_H_
+#endif  // TESTS_MOCKS_CAMBRICON_INCLUDE_CNNL_H_

@@ -1,7 +1,7 @@
 // A double of Cambricon's runtime. Its codes are the real ones where ours
 // differ.
-#ifndef TESTS_DOUBLES_CAMBRICON_INCLUDE_CNRT_H_
-#define TESTS_DOUBLES_CAMBRICON_INCLUDE_CNRT_H_
+#ifndef TESTS_MOCKS_CAMBRICON_INCLUDE_CNRT_H_
+#define TESTS_MOCKS_CAMBRICON_INCLUDE_CNRT_H_
 
 #include <cstddef>
 
@@ -167,4 +167,4 @@ inline cnrtRet_t cnrtTaskTopoEntityDestroy(cnrtTaskTopoEntity_t exec) {
   return FromEmulated(emuGraphExecDestroy(exec));
 }
 
-#endif  // TESTS_DOUBLES_CAMBRICON_INCLUDE_CNRT_H_
+#endif  // TESTS_MOCKS_CAMBRICON_INCLUDE_CNRT_H_

@@ -1,1 +1,1 @@
-#include "tests/doubles/cuda_language.h"
+#include "tests/mocks/cuda_language.h"

@@ -1,10 +1,10 @@
 // A double of MUSA's runtime.
-#ifndef TESTS_DOUBLES_MOORE_INCLUDE_MUSA_RUNTIME_H_
-#define TESTS_DOUBLES_MOORE_INCLUDE_MUSA_RUNTIME_H_
+#ifndef TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_
+#define TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_
 
 #define DOUBLE(name) musa##name
-#include "tests/doubles/cuda_language.h"
-#include "tests/doubles/cuda_runtime_names.h"
+#include "tests/mocks/cuda_language.h"
+#include "tests/mocks/cuda_runtime_names.h"
 
 using musaDeviceProp = emuDeviceProp;
 using musaPointerAttributes = emuPointerAttributes;
@@ -18,4 +18,4 @@ inline int __shfl_xor_sync(std::uint32_t lanes, int value, int other,
   return ShuffleWholeWarp(lanes, value, other, width);
 }
 
-#endif  // TESTS_DOUBLES_MOORE_INCLUDE_MUSA_RUNTIME_H_
+#endif  // TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_

@@ -1,1 +1,1 @@
-#include "tests/doubles/ascend/aclnn.h"
+#include "tests/mocks/ascend/aclnn.h"

@@ -1,10 +1,10 @@
 // A double of MACA's runtime.
-#ifndef TESTS_DOUBLES_METAX_INCLUDE_MCR_MC_RUNTIME_H_
-#define TESTS_DOUBLES_METAX_INCLUDE_MCR_MC_RUNTIME_H_
+#ifndef TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
+#define TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
 
 #define DOUBLE(name) mc##name
-#include "tests/doubles/cuda_language.h"
-#include "tests/doubles/cuda_runtime_names.h"
+#include "tests/mocks/cuda_language.h"
+#include "tests/mocks/cuda_runtime_names.h"
 
 using mcDeviceProp_t = emuDeviceProp;
 using mcPointerAttribute_t = emuPointerAttributes;
@@ -23,4 +23,4 @@ inline int __shfl_xor_sync(std::uint64_t lanes, int value, int other,
   return ShuffleWholeWarp(lanes, value, other, width);
 }
 
-#endif  // TESTS_DOUBLES_METAX_INCLUDE_MCR_MC_RUNTIME_H_
+#endif  // TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
