@@ -10,7 +10,7 @@ function(infini_embed_prelude vendor vendor_threads)
       eager/core/conversion.h
       eager/ops/functors/functor.h
       eager/ops/functors/arithmetic.h
-      eager/ops/functors/division.h
+      eager/ops/functors/comparison.h
       eager/ops/functors/elementary.h
       eager/ops/functors/logic.h
       eager/ops/functors/activations.h

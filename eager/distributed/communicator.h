@@ -3,24 +3,10 @@
 #ifndef EAGER_DISTRIBUTED_COMMUNICATOR_H_
 #define EAGER_DISTRIBUTED_COMMUNICATOR_H_
 
-#include <cstddef>
-
-#include "infini/ops/types.h"
+#include "eager/ops/exchange.h"
 #include "infini/ops/world.h"
 
 namespace infini::ops {
-
-// What ranks do together, on unbroken memory.
-struct Exchange {
-  enum class Kind { kSum, kProduct, kMin, kMax, kGather, kBroadcast };
-
-  bool reduces() const { return kind < Kind::kGather; }
-
-  Kind kind;
-  DataType dtype;     // Bytes, unless it reduces.
-  std::size_t count;  // From each rank.
-  int root = 0;
-};
 
 // Failures throw std::runtime_error.
 class Messenger {

@@ -8,11 +8,6 @@ namespace infini::ops::gpu {
 // Copies `from` to the workspace as a row-major tensor of `dtype`.
 Tensor PrepareScratchCopy(const Operand& from, DataType dtype, Kernel& kernel);
 
-// See FusedKernels.
-void PrepareRotateAndCache(const RotaryEmbeddingArgs& rotary,
-                           const ReshapeAndCacheFlashArgs& write,
-                           Kernel& kernel);
-
 }  // namespace infini::ops::gpu
 
 #endif  // EAGER_GPU_MOVEMENT_H_

@@ -1,4 +1,4 @@
-#include "eager/distributed/collective.h"
+#include "eager/ops/collective.h"
 
 #include <cstddef>
 #include <cstdint>

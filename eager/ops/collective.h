@@ -1,10 +1,11 @@
-#ifndef EAGER_DISTRIBUTED_COLLECTIVE_H_
-#define EAGER_DISTRIBUTED_COLLECTIVE_H_
+#ifndef EAGER_OPS_COLLECTIVE_H_
+#define EAGER_OPS_COLLECTIVE_H_
 
 #include <cstdint>
 
 #include "eager/ops/operators.h"
-#include "eager/distributed/communicator.h"
+#include "eager/ops/exchange.h"
+#include "infini/ops/world.h"
 
 namespace infini::ops {
 
@@ -51,4 +52,4 @@ void Prepare(const Collective& collective, Kernel& kernel);
 
 }  // namespace infini::ops
 
-#endif  // EAGER_DISTRIBUTED_COLLECTIVE_H_
+#endif  // EAGER_OPS_COLLECTIVE_H_

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "eager/ops/functors/division.h"
+#include "eager/ops/functors/arithmetic.h"
 #include "eager/core/throw.h"
 #include "graph/ir/shape_env.h"
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "eager/distributed/collective.h"
+#include "eager/ops/collective.h"
 #include "eager/distributed/world.h"
 #include "eager/core/throw.h"
 #include "runtime/gpu/owned.h"

@@ -1,5 +1,5 @@
 // Stands in for nccl.cc, in a build without NCCL.
-#include "eager/distributed/collective.h"
+#include "eager/ops/collective.h"
 #include "eager/core/throw.h"
 
 namespace infini::ops::gpu {

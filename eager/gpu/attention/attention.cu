@@ -1,4 +1,4 @@
-// The attention operators and rotary embedding, in terms of their kernels.
+// The attention operators, in terms of their kernels.
 #include "eager/gpu/attention/attention.h"
 
 #include <algorithm>
@@ -84,33 +84,6 @@ float ScaleOf(std::optional<double> scale, const Operand& query) {
   return static_cast<float>(scale.value_or(
       1 /
       std::sqrt(std::max<double>(1, static_cast<double>(query->size(-1))))));
-}
-
-RotaryKernel RotaryKernelFor(const RotaryEmbeddingArgs& args,
-                             const Operand& rotated) {
-  const auto pairs = static_cast<std::int64_t>(args.cos_sin_cache->size(1) / 2);
-  const Tensor sines = Slice(*args.cos_sin_cache, 1, pairs, 2 * pairs);
-  RotaryKernel rotary{
-      Grid(args.cos_sin_cache),
-      Grid(args.cos_sin_cache.As(sines)),
-      {"rotary_embedding: positions", args.cos_sin_cache->size(0)},
-      static_cast<std::size_t>(pairs),
-      !args.is_neox,
-      Grid(args.positions, 2)};
-  rotary.offset = args.rope_dim_offset;
-  rotary.sign = args.inverse ? -1 : 1;
-  if (!rotated || rotated->numel() == 0) return rotary;
-  // Only splitting the last axis, which any strides allow.
-  Dims shape(args.positions->shape());
-  if (shape.size() == 1) shape.insert(shape.begin(), 1);
-  shape.push_back(-1);
-  shape.push_back(args.head_size);
-  return rotary.For(rotated.As(Reshape(*rotated, shape)));
-}
-
-void Prepare(const RotaryEmbeddingArgs& args, Kernel& kernel) {
-  RotaryKernelFor(args, args.query).AddTo(kernel);
-  RotaryKernelFor(args, args.key).AddTo(kernel);
 }
 
 void Prepare(const ScaledDotProductAttentionArgs& args, Kernel& kernel) {

@@ -6,7 +6,7 @@
 #include "eager/ops/fused.h"
 #include "eager/gpu/fusion/codegen.h"
 #include "eager/gpu/fusion/generated_parts.h"
-#include "eager/gpu/movement.h"
+#include "eager/gpu/cache_write.h"
 #include "eager/gpu/packs.h"
 #include "eager/gpu/matmul/matmul.h"
 #include "infini/rt/gpu_compiler.h"

@@ -18,56 +18,11 @@ void RequireNoDropout(double probability) {
                       ", but dropout is not supported");
 }
 
-void RequireHeadSize(const char* name, std::size_t size) {
-  if (size > kMaxHeadSize) {
-    RefuseUnsupported(name, " has heads of ", size, " channels; the limit is ",
-                      kMaxHeadSize);
-  }
-}
-
 void RequireHeadGroups(const Operand& query, std::size_t heads,
                        const Operand& key, std::size_t key_heads) {
   if (key_heads == 0 ? heads != 0 : heads % key_heads != 0) {
     Refuse(query.name(), " has ", heads, " heads, which is no multiple of ",
            key.name(), "'s ", key_heads);
-  }
-}
-
-// The shapes must agree in all but the last extent.
-void RequireSameRows(const Operand& operand, const Operand& model) {
-  RequireRank(operand, model->ndim());
-  Shape shape(model->shape());
-  shape.back() = operand->size(-1);
-  RequireShape(operand, shape);
-}
-
-void CheckRotated(const Operand& heads, const RotaryEmbeddingArgs& args) {
-  if (!heads) return;
-  const std::size_t token_rank = args.positions->ndim();
-  const auto head_size = static_cast<std::size_t>(args.head_size);
-  RequireDtype(heads, kNarrowFloats);
-  RequireRank(heads, token_rank + 1, token_rank + 2);
-  const bool flat = heads->ndim() == token_rank + 1;
-  if (heads->shape().first(token_rank) != args.positions->shape() ||
-      (flat ? heads->size(-1) % head_size != 0
-            : heads->size(-1) != head_size)) {
-    Refuse(heads.name(), " has shape ", heads->shape(),
-           ", but must be positions' ", args.positions->shape(),
-           " followed by heads of size ", head_size);
-  }
-}
-
-void CheckCacheWrite(const Operand& rows, const Operand& cache,
-                     const Operand& slots) {
-  RequireDtype(rows, kFloats);
-  RequireDtype(cache, kFloats);
-  RequireRank(rows, 3);
-  RequireRank(cache, 4);
-  RequireShape(cache, Shape{cache->size(0), cache->size(1), rows->size(1),
-                            rows->size(2)});
-  if (rows->size(0) < slots->size(0)) {
-    Refuse(rows.name(), " has ", rows->size(0),
-           " tokens, but slot_mapping has ", slots->size(0));
   }
 }
 
@@ -168,39 +123,6 @@ void CheckNewKeys(const FlashAttnWithKvcacheArgs& args) {
 }
 
 }  // namespace
-
-void Check(const RotaryEmbeddingArgs& args, Results& /*results*/) {
-  RequireDtype(args.positions, kIndices);
-  RequireRank(args.positions, 1, 2);
-  RequireDtype(args.cos_sin_cache, kNarrowFloats);
-  RequireRank(args.cos_sin_cache, 2);
-  if (args.head_size <= 0)
-    Refuse("head_size is ", args.head_size, ", but must be positive");
-  RequireHeadSize("query", args.head_size);
-  const std::size_t channels = args.cos_sin_cache->size(1);
-  if (channels % 2 != 0)
-    Refuse("cos_sin_cache has rows of ", channels, ", but that must be even");
-  if (args.rope_dim_offset < 0 ||
-      channels + args.rope_dim_offset >
-          static_cast<std::size_t>(args.head_size)) {
-    Refuse(channels, " channels from rope_dim_offset ", args.rope_dim_offset,
-           " do not fit head_size ", args.head_size);
-  }
-  CheckRotated(args.query, args);
-  CheckRotated(args.key, args);
-}
-
-void Check(const ReshapeAndCacheFlashArgs& args, Results& /*results*/) {
-  if (args.kv_cache_dtype != "auto") {
-    RefuseUnsupported("kv_cache_dtype is '", args.kv_cache_dtype,
-                      "', but only 'auto' is supported");
-  }
-  RequireDtype(args.slot_mapping, kIndices);
-  RequireRank(args.slot_mapping, 1);
-  CheckCacheWrite(args.key, args.key_cache, args.slot_mapping);
-  CheckCacheWrite(args.value, args.value_cache, args.slot_mapping);
-  RequireSameRows(args.value_cache, args.key_cache);
-}
 
 void Check(const ScaledDotProductAttentionArgs& args, Results& results) {
   RequireNoDropout(args.dropout_p);

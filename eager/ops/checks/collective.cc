@@ -1,5 +1,5 @@
 #include "eager/ops/checks/common.h"
-#include "eager/distributed/collective.h"
+#include "eager/ops/collective.h"
 
 namespace infini::ops {
 

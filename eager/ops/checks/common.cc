@@ -55,4 +55,18 @@ Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
   return shape;
 }
 
+void RequireHeadSize(const char* name, std::size_t size) {
+  if (size > kMaxHeadSize) {
+    RefuseUnsupported(name, " has heads of ", size, " channels; the limit is ",
+                      kMaxHeadSize);
+  }
+}
+
+void RequireSameRows(const Operand& operand, const Operand& model) {
+  RequireRank(operand, model->ndim());
+  Shape shape(model->shape());
+  shape.back() = operand->size(-1);
+  RequireShape(operand, shape);
+}
+
 }  // namespace infini::ops

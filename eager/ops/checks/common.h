@@ -72,6 +72,9 @@ inline void RequireRank(const Operand& operand, std::size_t rank) {
   RequireRank(operand, rank, rank);
 }
 void RequireShape(const Operand& operand, ShapeView shape);
+// The shapes must agree in all but the last extent.
+void RequireSameRows(const Operand& operand, const Operand& model);
+void RequireHeadSize(const char* name, std::size_t size);
 
 // A long double holds every 64-bit integer.
 inline long double Exact(const Scalar& scalar) {

@@ -1,8 +1,6 @@
-// Norms and softmax.
 #include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
 #include "eager/ops/norm.h"
-#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 namespace {
@@ -31,15 +29,6 @@ void CheckResidualNorm(const ResidualNorm& call, const char* eps_name) {
   RequireShape(call.residual, call.input->shape());
 }
 
-template <typename Args>
-void CheckSoftmax(const Args& args, Results& results) {
-  RequireDtype(args.input, kNarrowFloats);
-  ResolveDim(args.dim, args.input->ndim());
-  const DataType dtype = args.dtype.value_or(args.input->dtype());
-  results.Require(args.out, args.input->shape(),
-                  ResultDtype(kNarrowFloats, dtype));
-}
-
 }  // namespace
 
 void Check(const RmsNormArgs& args, Results& results) {
@@ -58,24 +47,6 @@ void Check(const AddRmsNormArgs& args, Results& results) {
 
 void Check(const FusedAddRmsNormArgs& args, Results& /*results*/) {
   CheckResidualNorm(ResidualNorm(args), "epsilon");
-}
-
-void Check(const SoftmaxArgs& args, Results& results) {
-  CheckSoftmax(args, results);
-}
-
-void Check(const LogSoftmaxArgs& args, Results& results) {
-  CheckSoftmax(args, results);
-}
-
-void Check(const CausalSoftmaxArgs& args, Results& results) {
-  RequireRank(args.input, 2, kMaxRank);
-  if (args.input->size(-2) > args.input->size(-1)) {
-    Refuse("input has shape ", args.input->shape(),
-           ", but must not have more rows than columns");
-  }
-  RequireDtype(args.input, kNarrowFloats);
-  results.Require(args.out, args.input->shape(), args.input->dtype());
 }
 
 }  // namespace infini::ops

@@ -1,4 +1,4 @@
-"""Every operator, declared once, in a module for each topic.
+"""Every operator, declared once, in a module that has the stem of its other files.
 
 The generator derives the C and C++ functions, the Python binding and its stub, and the reference
 from these signatures. `generator/schema.py` explains the vocabulary.

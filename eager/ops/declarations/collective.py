@@ -1,4 +1,4 @@
-"""Several processes."""
+"""Collectives."""
 
 from generator.schema import Out, Tensor, operator
 

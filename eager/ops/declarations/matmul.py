@@ -1,9 +1,9 @@
-"""Matrix products."""
+"""Matrix multiplication."""
 
 from generator.schema import Out, Tensor, operator
 
 
-@operator(packed=("weight",), family="product", mixes={"input": 1})
+@operator(packed=("weight",), family="matmul", mixes={"input": 1})
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Out) -> None:
     """`input @ weight.T + bias`, with `weight` `[N, K]` and `bias` `[N]`.
 
@@ -11,12 +11,12 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Ou
     """
 
 
-@operator(packed=("other",), family="product", mixes={"input": 1, "other": 2})
+@operator(packed=("other",), family="matmul", mixes={"input": 1, "other": 2})
 def matmul(input: Tensor, other: Tensor, *, out: Out) -> None:
     """The matrix product, with NumPy's rules for vectors and batch axes. Dtypes as in `linear`."""
 
 
-@operator(forms={"": "a b", "Full": ...}, packed=("b",), family="product", mixes={"a": 0, "b": 2})
+@operator(forms={"": "a b", "Full": ...}, packed=("b",), family="matmul", mixes={"a": 0, "b": 2})
 def gemm(
     a: Tensor,
     b: Tensor,
@@ -31,25 +31,4 @@ def gemm(
     """`alpha * a @ b` for matrices, or batches of them, each optionally transposed.
 
     `c` must be absent, so `beta` has no effect and `y` is not read. Dtypes as in `linear`.
-    """
-
-
-@operator(mixes={"input": 3})
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: list[int] = [1, 1],  # noqa: B006
-    padding: list[int] | str = [0, 0],  # noqa: B006
-    dilation: list[int] = [1, 1],  # noqa: B006
-    groups: int = 1,
-    *,
-    out: Out,
-) -> None:
-    """PyTorch's convolution of `[N, C, H, W]` or `[C, H, W]` with a `[K, C / groups, R, S]` weight.
-
-    `stride`, `padding` and `dilation` hold a number below 2^31 for each axis, or one for both.
-    `padding` may also be `"valid"`, for none, or `"same"`, which needs a stride of 1 and puts an
-    odd zero at the end. `bias` is `[K]`. Dtypes as in `linear`. On the CPU, an image's bits depend
-    neither on the rest of the batch nor on any layout.
     """

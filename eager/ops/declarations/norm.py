@@ -1,6 +1,6 @@
 """Normalisation."""
 
-from generator.schema import DataType, InOut, Out, Tensor, operator
+from generator.schema import InOut, Out, Tensor, operator
 
 
 @operator(
@@ -48,18 +48,3 @@ def fused_add_rms_norm(
     input: InOut, residual: InOut, weight: Tensor | None = None, epsilon: float = 1e-6
 ) -> None:
     """Adds `input` to `residual`, then sets `input` to the `rms_norm` of the rounded sum."""
-
-
-@operator(in_place=("input",), family="row_softmax", mixes={"input": "dim"})
-def softmax(input: Tensor, dim: int = -1, dtype: DataType | None = None, *, out: Out) -> None:
-    """Softmax along `dim`, as `dtype` if given. A row that is all -inf gives NaN."""
-
-
-@operator(in_place=("input",), family="row_softmax", mixes={"input": "dim"})
-def log_softmax(input: Tensor, dim: int = -1, dtype: DataType | None = None, *, out: Out) -> None:
-    """The logarithm of `softmax`, which stays accurate where that would underflow."""
-
-
-@operator(in_place=("input",), family="row_softmax", mixes={"input": 2})
-def causal_softmax(input: Tensor, *, out: Out) -> None:
-    """Softmax of row i of each `[m, n]` matrix over its columns up to i + n - m. The rest are 0."""

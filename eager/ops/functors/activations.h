@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "eager/ops/functors/logic.h"
+#include "eager/ops/functors/comparison.h"
 
 namespace infini::ops::functor {
 

@@ -4,7 +4,7 @@
 
 #include "eager/ops/functors/activations.h"
 #include "eager/ops/functors/arithmetic.h"
-#include "eager/ops/functors/division.h"
+#include "eager/ops/functors/comparison.h"
 #include "eager/ops/functors/elementary.h"
 #include "eager/ops/functors/logic.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "eager/ops/functors/division.h"
+#include "eager/ops/functors/arithmetic.h"
 
 namespace infini::ops::functor {
 

@@ -198,7 +198,11 @@ def source() -> str:
         ]
     )
     includes = ['"eager/ops/operators.h"', '"eager/ops/checks/elementwise.h"']
-    includes += ['"eager/cpu/shortcut.h"', '"eager/ops/elementwise.h"', '"eager/ops/map_operators.h"']
+    includes += [
+        '"eager/cpu/shortcut.h"',
+        '"eager/ops/elementwise.h"',
+        '"eager/ops/map_operators.h"',
+    ]
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
 
 
