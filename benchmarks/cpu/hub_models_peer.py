@@ -12,9 +12,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import torch
 import transformers
 
-import torch
 from benchmarks.common.arrays import require_close
 from benchmarks.common.contender import Contender, looped
 from benchmarks.cpu.setting import Setting

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import torch
+
 from benchmarks.common.arrays import Array, seeded, zeros
 from benchmarks.common.contender import Contender, looped
 from benchmarks.cpu.operator_rows import ROWS, Row

@@ -92,6 +92,7 @@ def gemm(setting: Setting, constant: bool) -> Contender:
 
 def operators(setting: Setting, *rows: str) -> dict[str, Contender]:
     import torch  # Only this workload needs it, for the results that it must give.
+
     from benchmarks.cpu import operator_case
 
     operator_case.require_a_row_for_each_elementwise_operator()

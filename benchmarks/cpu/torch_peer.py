@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
+import torch
 from torch._inductor import config as inductor
 from torch.nn import functional
 from torch.utils.mkldnn import to_mkldnn
 
-import torch
 from benchmarks.common import layers, torch_layers
 from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender, looped

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
+import torch
 from torch._dynamo import mark_static_address
 from torch._dynamo.utils import counters
 
-import torch
 from benchmarks.common import arrays, layers, llama, torch_layers
 from benchmarks.common.contender import Contender
 from benchmarks.gpu import cases

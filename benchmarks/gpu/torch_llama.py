@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+import torch
 from safetensors.numpy import load_file
 from torch.nn import functional
 
-import torch
 from benchmarks.common.arrays import EPS, Array
 from benchmarks.common.llama import ROPE_THETA
 

@@ -23,6 +23,13 @@ inline std::size_t ResolveAxis(std::int64_t axis, std::size_t rank) {
   return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
 }
 
+inline Shape CheckedShape(Span<std::int64_t> sizes) {
+  for (const std::int64_t size : sizes) {
+    if (size < 0) Refuse("shape ", sizes, " has a negative extent");
+  }
+  return Shape(sizes);
+}
+
 inline bool BroadcastsTo(ShapeView from, ShapeView to) {
   if (from.size() > to.size()) return false;
   const std::size_t added = to.size() - from.size();

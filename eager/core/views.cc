@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 namespace {
@@ -191,10 +191,7 @@ Tensor ApplyView(const Tensor& tensor, ViewKind kind, const Dims& arguments) {
     case ViewKind::kBroadcast:
       break;
   }
-  if (std::ranges::any_of(arguments,
-                          [](std::int64_t size) { return size < 0; }))
-    Refuse("broadcast: shape ", arguments, " has a negative extent");
-  return BroadcastTo(tensor, Shape(arguments));
+  return BroadcastTo(tensor, CheckedShape(arguments));
 }
 
 }  // namespace infini::ops

@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <type_traits>
 
-#include "eager/cpu/loops.h"
 #include "eager/core/numbers.h"
+#include "eager/cpu/loops.h"
 
 namespace infini::ops::cpu {
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/cpu/simd/routines.h"
 #include "eager/core/accessor.h"
+#include "eager/cpu/simd/routines.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {

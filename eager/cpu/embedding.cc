@@ -2,11 +2,11 @@
 #include <cmath>
 #include <cstddef>
 
-#include "eager/cpu/loops.h"
-#include "eager/cpu/movement.h"
-#include "eager/cpu/matmul/packed_matrix.h"
-#include "eager/cpu/runs.h"
 #include "eager/core/accessor.h"
+#include "eager/cpu/loops.h"
+#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/cpu/movement.h"
+#include "eager/cpu/runs.h"
 #include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 

@@ -10,10 +10,10 @@
 #include <limits>
 #include <type_traits>
 
+#include "eager/core/order.h"
 #include "eager/cpu/bands.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/reduction.h"
-#include "eager/core/order.h"
 #include "eager/ops/reduction.h"
 
 namespace infini::ops::cpu {

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <cstring>
 
+#include "eager/core/accessor.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/simd/routines.h"
-#include "eager/core/accessor.h"
 
 namespace infini::ops::cpu {
 namespace {

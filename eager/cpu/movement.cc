@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "eager/ops/movement.h"
+#include "eager/core/accessor.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
-#include "eager/core/accessor.h"
+#include "eager/ops/movement.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {

@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <memory>
 
-#include "eager/cpu/fusion/interpreter.h"
+#include "eager/core/accessor.h"
+#include "eager/core/row_loops.h"
 #include "eager/cpu/fusion/fused.h"
+#include "eager/cpu/fusion/interpreter.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
-#include "eager/core/accessor.h"
 #include "eager/ops/norm.h"
-#include "eager/core/row_loops.h"
 
 namespace infini::ops::cpu {
 namespace {

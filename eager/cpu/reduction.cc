@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "eager/core/row_loops.h"
 #include "eager/cpu/folds.h"
 #include "eager/cpu/movement.h"
-#include "eager/core/row_loops.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

@@ -2,14 +2,14 @@
 
 #include <cstdint>
 
-#include "eager/ops/checks/common.h"
+#include "eager/core/accessor.h"
 #include "eager/cpu/cache_write.h"
 #include "eager/cpu/fusion/fused.h"
 #include "eager/cpu/loops.h"
-#include "eager/cpu/movement.h"
 #include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
-#include "eager/core/accessor.h"
+#include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
 #include "infini/ops/views.h"
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include "eager/core/call.h"
-#include "eager/cpu/simd/routines.h"
 #include "eager/core/shapes.h"
+#include "eager/cpu/simd/routines.h"
 
 namespace infini::ops::cpu {
 

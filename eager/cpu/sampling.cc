@@ -12,11 +12,11 @@
 #include <limits>
 #include <span>
 
+#include "eager/core/order.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/sampling.h"
-#include "eager/core/order.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <limits>
 
+#include "eager/core/row_loops.h"
 #include "eager/cpu/bands.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/reduction.h"
-#include "eager/core/row_loops.h"
 #include "eager/ops/softmax.h"
 
 namespace infini::ops::cpu {

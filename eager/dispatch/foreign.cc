@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "eager/core/overlap.h"
-#include "eager/dispatch/prepare.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/prepare.h"
 
 namespace infini::ops {
 namespace {

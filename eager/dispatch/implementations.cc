@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "eager/core/backend.h"
-#include "eager/dispatch/foreign.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/foreign.h"
 #include "eager/dispatch/torch/plugin.h"
 
 namespace infini::ops {

@@ -6,10 +6,10 @@
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
+#include "eager/core/throw.h"
 #include "eager/dispatch/call_recorder.h"
 #include "eager/dispatch/foreign.h"
 #include "eager/dispatch/prepare.h"
-#include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
 #include "infini/ops/operator.h"
 
@@ -79,22 +79,37 @@ void RunOrRecord(const Handle& handle, const Call& call) {
   }
 }
 
-[[gnu::noinline]] void CheckThenRunOrRecord(const Handle& handle,
-                                            const Config& config,
-                                            const Operator& op,
-                                            Span<Argument> arguments) {
+// For a call that has passed its operator's check.
+void Dispatch(const Handle& handle, const Config& config, const Call& call) {
+  const std::size_t index = config.implementation_index();
+  if (index == 0) return RunOrRecord(handle, call);
+  const Call other(ImplementationOf(call.op(), index, call.device().type()),
+                   call.arguments());
+  Check(other, Results());
+  RunOrRecord(handle, other);
+}
+
+[[gnu::noinline]] void CheckThenDispatch(const Handle& handle,
+                                         const Config& config,
+                                         const Operator& op,
+                                         Span<Argument> arguments) {
   InvalidateOnThrow(handle, [&] {
     OnBehalfOf(op.name, [&] {
       const Call call(op, arguments);
       Check(call, Results());
-      const std::size_t index = config.implementation_index();
-      if (index == 0) return RunOrRecord(handle, call);
-      const Call other(ImplementationOf(op, index, call.device().type()),
-                       arguments);
-      Check(other, Results());
-      RunOrRecord(handle, other);
+      Dispatch(handle, config, call);
     });
   });
+}
+
+// Runs a trivial call without check or kernel, or returns false.
+bool TryShortcut(const Handle& handle, const Config& config, const Operator& op,
+                 Span<Argument> arguments) {
+  return op.shortcut != nullptr && arguments.size() == op.parameters.size() &&
+         config.implementation_index() == 0 &&
+         (handle.stream() == nullptr ||
+          rt::FindRecorder(handle.stream()) == nullptr) &&
+         op.shortcut(arguments);
 }
 
 }  // namespace
@@ -110,13 +125,8 @@ std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle) {
 
 void Invoke(const Handle& handle, const Config& config, const Operator& op,
             Span<Argument> arguments) {
-  const bool may_shortcut = op.shortcut != nullptr &&
-                            arguments.size() == op.parameters.size() &&
-                            config.implementation_index() == 0 &&
-                            (handle.stream() == nullptr ||
-                             rt::FindRecorder(handle.stream()) == nullptr);
-  if (!may_shortcut || !op.shortcut(arguments))
-    CheckThenRunOrRecord(handle, config, op, arguments);
+  if (!TryShortcut(handle, config, op, arguments))
+    CheckThenDispatch(handle, config, op, arguments);
 }
 
 std::vector<ResultLayout> InferResults(const Operator& op,
@@ -136,13 +146,17 @@ std::vector<OwnedTensor> InvokeAllocating(const Handle& handle,
     SmallVector<Argument, 24> complete(arguments);
     std::vector<OwnedTensor> results;
     results.reserve(layouts.size());
-    for (const ResultLayout& layout : layouts) {
-      OnBehalfOf(op.name, [&] {
-        results.push_back(Empty(handle, layout.shape, layout.dtype, device));
-      });
-      complete[layout.parameter] = &results.back();
-    }
-    Invoke(handle, config, op, complete);
+    OnBehalfOf(op.name, [&] {
+      for (const ResultLayout& layout : layouts) {
+        const Tensor& result = results.emplace_back(
+            Empty(handle, layout.shape, layout.dtype, device));
+        ValidateTensor(op.parameters[layout.parameter].name, result);
+        complete[layout.parameter] = &result;
+      }
+      // The check itself stated these results, so it need not run again.
+      if (!TryShortcut(handle, config, op, complete))
+        Dispatch(handle, config, Call(op, complete));
+    });
     return results;
   });
 }

@@ -1,17 +1,15 @@
 #include "infini/ops/memory.h"
 
-#include <new>
 #include <utility>
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
-#include "eager/dispatch/call_recorder.h"
-#include "eager/cpu/matmul/packed_matrix.h"
 #include "eager/core/overlap.h"
+#include "eager/core/packing.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/call_recorder.h"
 #include "eager/dispatch/validate.h"
 #include "infini/functional_ops.h"
-#include "infini/rt/cpu/runtime_.h"
 
 namespace infini::ops {
 namespace {
@@ -54,25 +52,6 @@ void ReportFaults(const Wait& wait) {
 
 }  // namespace
 
-std::shared_ptr<Storage> AllocateStorage(std::size_t bytes, Device device,
-                                         void* stream, Storage::Kind kind) {
-  if (IsGpu(device)) {
-    const DeviceScope scope(device);
-    return rt::Gpu::Find()->Allocate(bytes, kind, stream);
-  }
-  using Cpu = rt::runtime::Runtime<Device::Type::kCpu>;
-  void* memory = nullptr;
-  if (Cpu::Malloc(&memory, bytes) != Cpu::kSuccess) throw std::bad_alloc();
-  return std::make_shared<Storage>(kind, memory, bytes,
-                                   std::shared_ptr<void>(memory, &Cpu::Free));
-}
-
-OwnedTensor PlaceIn(const Storage& storage, const Tensor& like) {
-  return OwnedTensor(Tensor(
-      OffsetAsData(RangeOf(storage).begin - like.footprint().begin),
-      like.shape(), like.dtype(), like.device(), like.strides(), &storage));
-}
-
 OwnedTensor Allocate(const Tensor::Shape& shape, DataType dtype,
                      Device device) {
   return Empty(Handle(), shape, dtype, device);
@@ -93,8 +72,13 @@ OwnedTensor Constant(const Handle& handle, const Tensor& source) {
   RequireReadable(handle, source);
   const Tensor layout = RowMajorLayout(Tensor::Shape(source.shape()),
                                        source.dtype(), source.device());
-  const bool packs = cpu::IsWorthPacking(source);
-  if (packs && !source.opaque()) return PlaceIn(*cpu::Pack(source), layout);
+  const Packer packer = PackerFor(layout);
+  const auto pack = [&](const Tensor& rows) {
+    const auto packed = packer(layout);
+    packed->PackRows(rows, 0);
+    return PlaceIn(*packed, layout);
+  };
+  if (packer != nullptr && !source.opaque()) return pack(source);
 
   const Handle now = Immediate(handle, source.device());
   const auto storage =
@@ -105,7 +89,7 @@ OwnedTensor Constant(const Handle& handle, const Tensor& source) {
   functional::Copy(now, Config(), source, false, plain);
   // Any stream may read it from now on.
   if (IsGpu(source.device())) Synchronize(now);
-  return PlaceIn(packs ? *cpu::Pack(plain) : *storage, layout);
+  return packer != nullptr ? pack(plain) : PlaceIn(*storage, layout);
 }
 
 OwnedTensor Snapshot(const Handle& handle, const Tensor& source,

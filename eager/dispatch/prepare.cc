@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "eager/core/backend.h"
-#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/core/overlap.h"
+#include "eager/core/packing.h"
 #include "eager/dispatch/foreign.h"
 #include "eager/ops/operators.h"
-#include "eager/core/overlap.h"
 
 namespace infini::ops {
 namespace {
 
 bool NeedsUnpacking(const Use& use) {
-  return cpu::IsPacked(*use.tensor) &&
-         !(use.parameter->reads_packed && cpu::IsWholePacked(*use.tensor));
+  return IsPacked(*use.tensor) &&
+         !(use.parameter->reads_packed && IsWholePacked(*use.tensor));
 }
 
 bool WouldBeClobbered(const Use& use, const Uses& uses) {
@@ -32,7 +32,8 @@ bool NeedsStaging(const Use& use, const Uses& uses) {
 
 Tensor Stage(const Use& use, Kernel& kernel) {
   const Operand source(use.tensor, use.parameter->name, use.slot);
-  if (cpu::IsPacked(*source)) return cpu::PrepareUnpack(source, kernel);
+  if (IsPacked(*source))
+    return PackingOf(*source).PrepareUnpack(source, kernel);
   Tensor copy =
       kernel.Scratch(source->shape(), source->dtype(), source->device());
   PrepareCopy(source, Operand(copy), kernel);

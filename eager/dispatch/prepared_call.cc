@@ -6,8 +6,8 @@
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
 #include "eager/core/overlap.h"
-#include "eager/dispatch/prepare.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/prepare.h"
 #include "eager/dispatch/validate.h"
 #include "infini/rt/recorder.h"
 

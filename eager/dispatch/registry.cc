@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "eager/dispatch/foreign.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/foreign.h"
 #include "infini/ops/custom.h"
 #include "infini/rt/fork.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "eager/ops/operators.h"
 #include "eager/core/overlap.h"
 #include "eager/core/throw.h"
 
@@ -68,7 +67,7 @@ void ValidateTensors(const Call& call) {
   for (const Use& use : uses) {
     ValidateTensor(use.parameter->name, *use.tensor);
     if (use.tensor->device() != uses[0].tensor->device() &&
-        &call.op() != &kCopy) {
+        !call.op().crosses_devices) {
       Refuse(use.parameter->name, " is on ", use.tensor->device(), ", but ",
              use.parameter == uses[0].parameter ? "its first"
                                                 : uses[0].parameter->name,

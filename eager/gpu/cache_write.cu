@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "eager/gpu/cache_write.h"
 #include "eager/core/accessor.h"
+#include "eager/gpu/cache_write.h"
 #include "eager/gpu/move_pack.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/rotary.h"

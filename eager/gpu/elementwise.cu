@@ -2,10 +2,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "eager/ops/functors/all.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/pack_loops.h"
 #include "eager/ops/elementwise.h"
+#include "eager/ops/functors/all.h"
 
 namespace infini::ops::gpu {
 namespace {

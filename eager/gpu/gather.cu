@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/gpu/launch.h"
 #include "eager/core/accessor.h"
+#include "eager/gpu/launch.h"
 
 namespace infini::ops::gpu {
 namespace {

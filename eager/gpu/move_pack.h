@@ -23,7 +23,8 @@ constexpr DataType BitsOf(DataType dtype) {
 }
 
 // Outlined: it holds every pair of dtypes.
-static INFINI_DEVICE_OUTLINED void MovePack(Run to, Run from, std::size_t begin) {
+static INFINI_DEVICE_OUTLINED void MovePack(Run to, Run from,
+                                            std::size_t begin) {
   if (to.dtype == from.dtype) to.dtype = from.dtype = BitsOf(to.dtype);
   VisitComputeType(from.dtype, [&](auto zero) {
     auto pack = from.Load<decltype(zero)>(begin);

@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "eager/ops/movement.h"
-#include "eager/gpu/pack_loops.h"
-#include "eager/gpu/move_pack.h"
 #include "eager/core/accessor.h"
+#include "eager/gpu/move_pack.h"
+#include "eager/gpu/pack_loops.h"
+#include "eager/ops/movement.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::gpu {

@@ -1,10 +1,9 @@
 // Norms: a block for each row.
 #include <cstddef>
 
+#include "eager/core/accessor.h"
 #include "eager/gpu/norm.h"
 #include "eager/gpu/row_runs.h"
-#include "eager/core/accessor.h"
-#include "eager/ops/norm.h"
 #include "eager/ops/norm.h"
 
 namespace infini::ops::gpu {

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "eager/gpu/packs.h"
 #include "eager/core/loop_nest.h"
+#include "eager/gpu/packs.h"
 
 namespace infini::ops::gpu {
 

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "eager/core/numbers.h"
 #include "eager/gpu/launch.h"
 #include "eager/gpu/typed_packs.h"
-#include "eager/core/numbers.h"
 
 namespace infini::ops::gpu {
 

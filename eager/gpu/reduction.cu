@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "eager/core/order.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/row_runs.h"
-#include "eager/core/order.h"
 
 namespace infini::ops::gpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/gpu/packs.h"
 #include "eager/core/accessor.h"
+#include "eager/gpu/packs.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::gpu {

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/gpu/packs.h"
 #include "eager/core/row_loops.h"
+#include "eager/gpu/packs.h"
 
 namespace infini::ops::gpu {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "eager/core/numbers.h"
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 #include "runtime/gpu/vendor.h"
 
 namespace infini::ops::npu {

@@ -5,13 +5,13 @@
 #include <forward_list>
 
 #include "eager/core/backend.h"
-#include "eager/ops/checks/common.h"
-#include "eager/ops/fused.h"
-#include "eager/ops/elementwise.h"
-#include "eager/ops/map_operators.h"
-#include "eager/npu/movement.h"
 #include "eager/core/overlap.h"
 #include "eager/core/row_loops.h"
+#include "eager/npu/movement.h"
+#include "eager/ops/checks/common.h"
+#include "eager/ops/elementwise.h"
+#include "eager/ops/fused.h"
+#include "eager/ops/map_operators.h"
 
 namespace infini::ops {
 namespace npu {

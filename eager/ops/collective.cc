@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {

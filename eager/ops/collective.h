@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "eager/ops/operators.h"
 #include "eager/ops/exchange.h"
+#include "eager/ops/operators.h"
 #include "infini/ops/world.h"
 
 namespace infini::ops {

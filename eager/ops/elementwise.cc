@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "eager/ops/map_operators.h"
 #include "eager/core/numbers.h"
+#include "eager/ops/map_operators.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops {

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "eager/core/call.h"
-#include "eager/ops/functor_list.h"
 #include "eager/core/loop_nest.h"
+#include "eager/ops/functor_list.h"
 
 namespace infini::ops {
 

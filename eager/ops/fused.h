@@ -9,9 +9,9 @@
 
 #include "eager/core/backend.h"
 #include "eager/ops/fused_elementwise.h"
+#include "eager/ops/matmul.h"
 #include "eager/ops/norm.h"
 #include "eager/ops/operators.h"
-#include "eager/ops/matmul.h"
 
 namespace infini::ops {
 

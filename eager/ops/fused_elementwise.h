@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
-#include "eager/ops/functor_list.h"
 #include "eager/core/kernel.h"
 #include "eager/core/loop_nest.h"
-#include "eager/ops/elementwise.h"
 #include "eager/core/numbers.h"
+#include "eager/ops/elementwise.h"
+#include "eager/ops/functor_list.h"
 
 namespace infini::ops {
 

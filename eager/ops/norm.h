@@ -53,6 +53,8 @@ struct ResidualNorm {
   bool rounds = true;
 };
 
+void Check(const Norm& norm, Results& results);
+
 namespace cpu {
 void Prepare(const Norm& norm, Kernel& kernel);
 void Prepare(const ResidualNorm& call, Kernel& kernel);
@@ -61,7 +63,6 @@ namespace gpu {
 void Prepare(const Norm& norm, Kernel& kernel);
 void Prepare(const ResidualNorm& call, Kernel& kernel);
 }  // namespace gpu
-
 
 }  // namespace infini::ops
 

@@ -9,9 +9,9 @@
 #include <type_traits>
 
 #include "eager/core/accessor.h"
-#include "eager/ops/operators.h"
 #include "eager/core/order.h"
 #include "eager/core/row_loops.h"
+#include "eager/ops/operators.h"
 
 namespace infini::ops {
 

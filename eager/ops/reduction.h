@@ -90,6 +90,9 @@ struct ReductionLoops {
   LoopNest<2> results;  // The rest, in the input and in the result.
 };
 
+// Of amax, amin and argmax.
+void Check(const Reduction& call, Results& results);
+
 namespace cpu {
 void Prepare(const Reduction& call, Kernel& kernel);
 }

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "eager/dispatch/call_recorder.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/call_recorder.h"
 #include "graph/batching/request.h"
 #include "graph/batching/service.h"
 #include "graph/batching/signature.h"

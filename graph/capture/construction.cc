@@ -6,11 +6,11 @@
 #include <limits>
 
 #include "eager/core/backend.h"
-#include "eager/ops/checks/common.h"
 #include "eager/core/shapes.h"
 #include "eager/dispatch/validate.h"
-#include "graph/capture/recorder.h"
+#include "eager/ops/checks/common.h"
 #include "graph/capture/placeholders.h"
+#include "graph/capture/recorder.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -55,13 +55,11 @@ Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples) {
 OwnedTensor Recorder::NewShaped(Buffer::Kind kind, Span<Extent> shape,
                                 DataType dtype, Device device) {
   RequireDevice(device);
-  const Dims examples = ExamplesOf(shape);
-  if (std::ranges::any_of(examples, [](std::int64_t size) { return size < 0; }))
-    Refuse("shape ", examples, " has a negative extent");
+  const Shape examples = CheckedShape(ExamplesOf(shape));
   if (!rehearsal_ && !std::ranges::all_of(shape, &Extent::is_fixed))
     Refuse("the shape has an extent of another graph's");
-  OwnedTensor tensor = NewPlaceholder(
-      kind, Tensor(nullptr, Tensor::Shape(examples), dtype, device));
+  OwnedTensor tensor =
+      NewPlaceholder(kind, Tensor(nullptr, examples, dtype, device));
   ValidateTensor("the tensor", tensor);
   const View view = ViewOf("the tensor", tensor);
   recording_.shaping.allocations.push_back(

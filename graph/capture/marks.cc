@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <string>
 
-#include "eager/ops/checks/common.h"
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
+#include "eager/ops/checks/common.h"
 #include "graph/ir/dependencies.h"
 #include "graph/ir/program.h"
 #include "infini/graph.h"

@@ -4,9 +4,9 @@
 #include <new>
 
 #include "eager/core/allocation.h"
-#include "eager/ops/operators.h"
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
+#include "eager/ops/operators.h"
 #include "graph/capture/placeholders.h"
 #include "graph/capture/stream_capture.h"
 #include "graph/ir/coalesce.h"

@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "eager/dispatch/call_recorder.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/call_recorder.h"
 #include "graph/ir/program.h"
 #include "graph/shapes/specializer.h"
 

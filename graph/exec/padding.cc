@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "eager/dispatch/call_recorder.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/call_recorder.h"
 #include "infini/functional_ops.h"
 
 namespace infini::ops::graph {

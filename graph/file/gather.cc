@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/core/packing.h"
 #include "eager/core/throw.h"
 #include "graph/exec/interface.h"
 #include "graph/file/contents.h"
@@ -202,13 +202,13 @@ class Gatherer {
 
   static Tensor LayoutOf(const Region& region) {
     if (region.constant != nullptr && region.constant->opaque())
-      return cpu::LayoutOfPacked(*region.constant);
+      return static_cast<const PackedStorage&>(*region.constant).layout();
     const Tensor view = region.layout.value_or(
         Tensor(nullptr, {region.bytes}, DataType::kUInt8));
     Tensor whole(nullptr, view.shape(), view.dtype(), region.device);
     // What was not packed must not be when it is loaded: its bits could change.
     const bool would_pack =
-        region.kind == Kind::kConstant && cpu::IsWorthPacking(whole);
+        region.kind == Kind::kConstant && PackerFor(whole) != nullptr;
     if (view.footprint().dense && view.footprint().bytes() == region.bytes &&
         !would_pack)
       return whole;

@@ -12,7 +12,7 @@
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
-#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/core/packing.h"
 #include "graph/file/contents.h"
 #include "graph/file/safetensors.h"
 
@@ -50,11 +50,11 @@ class Checksum {
 };
 
 // Calls `visit(first, count)` on pieces of `rows` rows of `row_bytes` each.
+// All but the last have a multiple of `group` rows.
 template <typename Visitor>
-void ForEachPiece(std::size_t rows, std::size_t row_bytes,
+void ForEachPiece(std::size_t rows, std::size_t row_bytes, std::size_t group,
                   const Visitor& visit) {
-  const std::size_t most =
-      AlignUp(DivideUp(kPieceBytes, row_bytes), cpu::kPanelWidth);
+  const std::size_t most = AlignUp(DivideUp(kPieceBytes, row_bytes), group);
   for (std::size_t first = 0; first < rows; first += most)
     visit(first, std::min(most, rows - first));
 }
@@ -64,10 +64,13 @@ void WriteTensor(const Handle& handle, const Tensor& tensor, AtomicFile& file,
   const Tensor bytes(OffsetAsData(tensor.address()),
                      {tensor.footprint().bytes()}, DataType::kUInt8,
                      tensor.device());
-  const Tensor& rows = cpu::IsPacked(tensor) ? tensor : bytes;
+  const Tensor& rows = IsPacked(tensor) ? tensor : bytes;
+  const std::size_t group =
+      IsPacked(tensor) ? PackingOf(tensor).group_size() : 1;
   const std::size_t row_bytes = rows.stride(0) * rows.element_size();
   ForEachPiece(
-      rows.size(0), row_bytes, [&](std::size_t first, std::size_t count) {
+      rows.size(0), row_bytes, group,
+      [&](std::size_t first, std::size_t count) {
         const auto begin = static_cast<std::int64_t>(first);
         const OwnedTensor piece = Snapshot(
             handle,
@@ -226,31 +229,32 @@ class Loader {
     return piece_.data();
   }
 
-  std::shared_ptr<Storage> ReadPacked(const Tensor& layout,
+  std::shared_ptr<Storage> ReadPacked(Packer packer, const Tensor& layout,
                                       std::optional<std::size_t> offset) {
-    std::shared_ptr<Storage> packed = cpu::AllocatePacked(layout);
+    std::shared_ptr<PackedStorage> packed = packer(layout);
     const std::size_t row_bytes = layout.size(1) * layout.element_size();
-    ForEachPiece(layout.size(0), row_bytes,
+    ForEachPiece(layout.size(0), row_bytes, packed->group_size(),
                  [&](std::size_t first, std::size_t count) {
                    const Tensor rows(
                        ReadPiece(offset, first * row_bytes, count * row_bytes),
                        {count, layout.size(1)}, layout.dtype());
-                   cpu::PackRows(rows, first, *packed);
+                   packed->PackRows(rows, first);
                  });
     return packed;
   }
 
   std::shared_ptr<Storage> ReadTensor(const StoredTensor& stored,
                                       std::optional<std::size_t> offset) {
-    if (stored.kind == Kind::kConstant && cpu::IsWorthPacking(stored.tensor))
-      return ReadPacked(stored.tensor, offset);
+    const Packer packer = PackerFor(stored.tensor);
+    if (stored.kind == Kind::kConstant && packer != nullptr)
+      return ReadPacked(packer, stored.tensor, offset);
     const std::size_t bytes = stored.tensor.footprint().bytes();
     std::shared_ptr<Storage> storage = AllocateStorage(
         bytes, device_, nullptr,
         stored.kind == Kind::kConstant ? Storage::Kind::kConstant
         : stored.kind == Kind::kPlain  ? Storage::Kind::kReadOnly
                                        : Storage::Kind::kWritable);
-    ForEachPiece(bytes, 1, [&](std::size_t first, std::size_t count) {
+    ForEachPiece(bytes, 1, 1, [&](std::size_t first, std::size_t count) {
       std::byte* to = static_cast<std::byte*>(storage->base()) + first;
       const std::byte* from = ReadPiece(offset, first, count);
       if (IsGpu(device_)) {

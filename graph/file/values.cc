@@ -5,8 +5,9 @@
 #include <memory>
 #include <utility>
 
-#include "eager/ops/checks/common.h"
+#include "eager/core/shapes.h"
 #include "eager/dispatch/validate.h"
+#include "eager/ops/checks/common.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -153,12 +154,10 @@ View ValueReader::NewBuffer(Buffer::Kind kind, const Tensor& layout) {
 
 View ValueReader::ReadShaped(Buffer::Kind kind, const Field& value) {
   std::vector<Extent> shape = ReadSizes(value["shape"]);
-  const Dims sizes = ExamplesOf(shape);
-  if (std::ranges::any_of(sizes, [](std::int64_t size) { return size < 0; }))
-    Refuse("shape ", sizes, " has a negative extent");
-  View view = NewBuffer(
-      kind, Tensor(nullptr, Tensor::Shape(sizes), ReadDataType(value["dtype"]),
-                   graph_.recording.program.device));
+  const Shape sizes = CheckedShape(ExamplesOf(shape));
+  View view =
+      NewBuffer(kind, Tensor(nullptr, sizes, ReadDataType(value["dtype"]),
+                             graph_.recording.program.device));
   shaping_.allocations.push_back({view, std::move(shape)});
   return view;
 }

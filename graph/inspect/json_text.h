@@ -1,5 +1,7 @@
-// Writing JSON. The library's own lists and objects allocate when they are
-// destroyed, which ends the process if memory is short, so ours hold text.
+// The one JSON writer. nlohmann::json encodes every string and float, but its
+// arrays and objects allocate in their noexcept destructor: running out of
+// memory while building one would end the process, where we must throw. So
+// arrays and objects are joined here, as text.
 #ifndef GRAPH_INSPECT_JSON_TEXT_H_
 #define GRAPH_INSPECT_JSON_TEXT_H_
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "eager/ops/functors/arithmetic.h"
 #include "eager/core/throw.h"
+#include "eager/ops/functors/arithmetic.h"
 #include "graph/ir/shape_env.h"
 
 namespace infini::ops {

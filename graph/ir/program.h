@@ -67,12 +67,22 @@ enum class Tie {
   kSameKernel,
 };
 
+// Which of a device's FusedKernels runs a group of nodes.
+enum class Fusion {
+  kNone,
+  kElementwise,       // Elementwise calls.
+  kMatmulEpilogue,    // One or two matmuls, then elementwise calls.
+  kNormPrologue,      // Elementwise calls, then a norm.
+  kRotaryCacheWrite,  // A rotary embedding, then the cache write of its keys.
+};
+
 struct Node {
   const Operator* op;
   std::vector<Attribute> attributes;  // One for each parameter.
   std::vector<Access> accesses;
   std::size_t call = 0;  // Its place in the recording.
   Tie tie = Tie::kNone;
+  Fusion fusion = Fusion::kNone;  // The same for all nodes of a kernel.
 };
 
 using Nodes = Span<Node>;

@@ -165,8 +165,16 @@ Program Fuse(Program program, const FusionRule& rule, bool has_kernel,
                 program.device);
     return program;
   }
-  Regroup(program, kernels, Fuser(program, kernels, rule, remarks).FindPlaces(),
-          Tie::kSameKernel);
+  const std::vector<std::size_t> places =
+      Fuser(program, kernels, rule, remarks).FindPlaces();
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    if (places[i] == i) continue;
+    for (Nodes joined : {kernels[i], kernels[places[i]]}) {
+      for (const Node& node : joined)
+        program.nodes[&node - program.nodes.data()].fusion = rule.kind;
+    }
+  }
+  Regroup(program, kernels, places, Tie::kSameKernel);
   MarkFusedAway(program);
   return program;
 }

@@ -14,6 +14,7 @@ namespace infini::ops::graph {
 using Group = std::vector<const Node*>;
 
 struct FusionRule {
+  Fusion kind;
   bool (*leads)(Nodes kernel);
   bool (*follows)(Nodes kernel);
   // Why `kernel` cannot go in front of `group`, or null.

@@ -82,7 +82,8 @@ Program FuseCacheWrites(Program program, Remarks& remarks) {
   const bool has_kernel =
       FusedKernelsOf(program.device).rotate_and_cache != nullptr;
   return Fuse(std::move(program),
-              {.leads = &IsLone<kReshapeAndCacheFlash>,
+              {.kind = Fusion::kRotaryCacheWrite,
+               .leads = &IsLone<kReshapeAndCacheFlash>,
                .follows = &IsLone<kRotaryEmbedding>,
                .obstacle = &Obstacle},
               has_kernel, remarks);

@@ -19,7 +19,8 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
 Program FuseElementwise(Program program, Remarks& remarks) {
   const bool has_kernel = FusedKernelsOf(program.device).compute != nullptr;
   return Fuse(std::move(program),
-              {.leads = &IsFormula,
+              {.kind = Fusion::kElementwise,
+               .leads = &IsFormula,
                .follows = &IsFormula,
                .obstacle = &Obstacle,
                .spreads = true},

@@ -42,10 +42,12 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
 
 Program FuseProducts(Program program, Remarks& remarks) {
   const bool has_kernel = FusedKernelsOf(program.device).compute != nullptr;
-  return Fuse(
-      std::move(program),
-      {.leads = &IsFormula, .follows = &IsLoneProduct, .obstacle = &Obstacle},
-      has_kernel, remarks);
+  return Fuse(std::move(program),
+              {.kind = Fusion::kMatmulEpilogue,
+               .leads = &IsFormula,
+               .follows = &IsLoneProduct,
+               .obstacle = &Obstacle},
+              has_kernel, remarks);
 }
 
 }  // namespace infini::ops::graph

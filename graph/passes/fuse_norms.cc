@@ -23,10 +23,12 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
 
 Program FuseNorms(Program program, Remarks& remarks) {
   const bool has_kernel = FusedKernelsOf(program.device).normalize != nullptr;
-  return Fuse(
-      std::move(program),
-      {.leads = &IsLoneNorm, .follows = &IsFormula, .obstacle = &Obstacle},
-      has_kernel, remarks);
+  return Fuse(std::move(program),
+              {.kind = Fusion::kNormPrologue,
+               .leads = &IsLoneNorm,
+               .follows = &IsFormula,
+               .obstacle = &Obstacle},
+              has_kernel, remarks);
 }
 
 }  // namespace infini::ops::graph

@@ -79,9 +79,13 @@ void CheckSharedLoop(const Program& program, Nodes kernel) {
 void CheckKernels(const Program& program) {
   std::vector<const Node*> owners(program.buffers.size());
   for (Nodes kernel : KernelsOf(program.nodes)) {
-    if (kernel.size() > 1 && (IsMap(kernel[0]) || IsProduct(kernel[0])))
+    const Fusion fusion = kernel[0].fusion;
+    if (fusion != Fusion::kNone && fusion != Fusion::kRotaryCacheWrite)
       CheckSharedLoop(program, kernel);
     for (const Node& node : kernel) {
+      Expect(node.fusion == fusion &&
+                 (fusion != Fusion::kNone) == (kernel.size() > 1),
+             node, "has the wrong kind of fusion for its kernel");
       for (const Access& access : node.accesses) {
         const BufferId id = access.view.buffer;
         if (program.buffers[id].kind != Kind::kFusedAway ||

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "eager/ops/fused.h"
 #include "eager/dispatch/prepare.h"
 #include "eager/dispatch/validate.h"
+#include "eager/ops/fused.h"
 #include "graph/passes/elementwise_builder.h"
 #include "graph/passes/fusion_rules.h"
 
@@ -84,23 +84,6 @@ void LowerLone(const Node& node, const Locate& locate, Kernel& kernel) {
   });
 }
 
-void LowerFused(const Program& program, Nodes nodes, const Locate& locate,
-                Kernel& kernel) {
-  const FusedKernels fused = FusedKernelsOf(program.device);
-  Members members(program, locate, kernel);
-  if (IsMap(nodes.back())) {
-    fused.compute(members.AddComputation(nodes), kernel);
-  } else if (IsNorm(nodes.back())) {
-    const Formula formula =
-        members.AddComputation(nodes.first(nodes.size() - 1)).formula;
-    fused.normalize(formula, Norm::Of(members.Add(nodes.back())), kernel);
-  } else {
-    const auto rotary = ReadRotaryEmbedding(members.Add(nodes[0]));
-    const auto write = ReadReshapeAndCacheFlash(members.Add(nodes[1]));
-    fused.rotate_and_cache(rotary, write, kernel);
-  }
-}
-
 }  // namespace
 
 std::size_t SlotCountOf(const Node& node) {
@@ -112,10 +95,31 @@ std::size_t SlotCountOf(const Node& node) {
 
 Kernel Lower(const Program& program, Nodes nodes, const Locate& locate) {
   Kernel kernel = EmptyKernelFor(nodes);
-  if (nodes.size() == 1) {
+  if (nodes[0].fusion == Fusion::kNone) {
     LowerLone(nodes[0], locate, kernel);
-  } else {
-    LowerFused(program, nodes, locate, kernel);
+    return kernel;
+  }
+  const FusedKernels fused = FusedKernelsOf(program.device);
+  Members members(program, locate, kernel);
+  switch (nodes[0].fusion) {
+    case Fusion::kElementwise:
+    case Fusion::kMatmulEpilogue:
+      fused.compute(members.AddComputation(nodes), kernel);
+      break;
+    case Fusion::kNormPrologue: {
+      const Formula prologue =
+          members.AddComputation(nodes.first(nodes.size() - 1)).formula;
+      fused.normalize(prologue, Norm::Of(members.Add(nodes.back())), kernel);
+      break;
+    }
+    case Fusion::kRotaryCacheWrite: {
+      const auto rotary = ReadRotaryEmbedding(members.Add(nodes[0]));
+      const auto write = ReadReshapeAndCacheFlash(members.Add(nodes[1]));
+      fused.rotate_and_cache(rotary, write, kernel);
+      break;
+    }
+    case Fusion::kNone:
+      break;
   }
   return kernel;
 }

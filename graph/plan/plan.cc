@@ -5,8 +5,8 @@
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
-#include "eager/core/throw.h"
 #include "eager/core/slack.h"
+#include "eager/core/throw.h"
 #include "graph/ir/dependencies.h"
 #include "graph/ir/names.h"
 #include "graph/ir/traits.h"

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include "eager/dispatch/foreign.h"
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
+#include "eager/dispatch/foreign.h"
 #include "graph/ir/traits.h"
 
 namespace infini::ops::graph {

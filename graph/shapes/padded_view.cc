@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops::graph {
 namespace {

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 #include "graph/ir/traits.h"
 
 namespace infini::ops::graph {

@@ -36,6 +36,11 @@ class VerifyTest : public testing::Test {
   std::vector<Node>& nodes() { return after_->nodes; }
   Buffer& temporary() { return after_->buffers[0]; }
 
+  void FuseWithPrevious(std::size_t node) {
+    nodes()[node].tie = Tie::kSameKernel;
+    nodes()[node].fusion = nodes()[node - 1].fusion = Fusion::kElementwise;
+  }
+
   void ExpectFault(const std::string& text) const {
     try {
       Verify("a pass", before_, *after_);
@@ -52,8 +57,13 @@ class VerifyTest : public testing::Test {
 };
 
 TEST_F(VerifyTest, AcceptsASoundFusion) {
-  nodes()[2].tie = Tie::kSameKernel;
+  FuseWithPrevious(2);
   EXPECT_NO_THROW(Verify("a pass", before_, *after_));
+}
+
+TEST_F(VerifyTest, FindsAFusedKernelOfNoKind) {
+  nodes()[2].tie = Tie::kSameKernel;
+  ExpectFault("call 1 (add) has the wrong kind of fusion for its kernel");
 }
 
 TEST_F(VerifyTest, FindsALostWrite) {
@@ -72,7 +82,7 @@ TEST_F(VerifyTest, FindsAWriteThatPassedARead) {
 }
 
 TEST_F(VerifyTest, FindsAFusionAcrossAReversedView) {
-  nodes()[1].tie = Tie::kSameKernel;
+  FuseWithPrevious(1);
   ExpectFault("call 0 (relu) clashes with a call of its kernel");
 }
 

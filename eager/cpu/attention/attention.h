@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <optional>
 
-#include "eager/ops/attention.h"
-#include "eager/cpu/movement.h"
 #include "eager/core/accessor.h"
 #include "eager/core/kernel.h"
+#include "eager/cpu/movement.h"
+#include "eager/ops/attention.h"
 
 namespace infini::ops::cpu {
 

@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <optional>
 
-#include "eager/ops/attention.h"
-#include "eager/ops/checks/common.h"
+#include "eager/core/accessor.h"
 #include "eager/cpu/attention/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/rotary.h"
 #include "eager/cpu/runs.h"
-#include "eager/core/accessor.h"
+#include "eager/ops/attention.h"
+#include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {

@@ -2,8 +2,8 @@
 #include <cstddef>
 #include <optional>
 
-#include "eager/cpu/attention/attention.h"
 #include "eager/core/accessor.h"
+#include "eager/cpu/attention/attention.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {

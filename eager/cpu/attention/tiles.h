@@ -9,11 +9,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/ops/checks/common.h"
 #include "eager/cpu/attention/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/runs.h"
 #include "eager/cpu/simd/attention.h"
+#include "eager/ops/checks/common.h"
 
 namespace infini::ops::cpu::tiles {
 

@@ -5,11 +5,11 @@
 #include <limits>
 #include <optional>
 
-#include "eager/ops/attention.h"
+#include "eager/core/accessor.h"
 #include "eager/cpu/attention/attention.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/simd/routines.h"
-#include "eager/core/accessor.h"
+#include "eager/ops/attention.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops::cpu {

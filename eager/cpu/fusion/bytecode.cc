@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "eager/core/allocation.h"
-#include "eager/cpu/fusion/register_chain.h"
 #include "eager/cpu/functor_cost.h"
+#include "eager/cpu/fusion/register_chain.h"
 
 namespace infini::ops::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // linear, matmul and gemm: one product, computed tile by tile.
+#include "eager/ops/matmul.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/matmul/tiled_matmul.h"
 #include "eager/ops/operators.h"
-#include "eager/ops/matmul.h"
 
 namespace infini::ops::cpu {
 

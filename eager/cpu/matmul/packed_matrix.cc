@@ -2,101 +2,67 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "eager/core/allocation.h"
-#include "eager/cpu/matmul/huge_pages.h"
-#include "eager/cpu/loops.h"
 #include "eager/core/overlap.h"
 #include "eager/core/shapes.h"
+#include "eager/cpu/loops.h"
+#include "eager/cpu/matmul/huge_pages.h"
 #include "infini/rt/threads.h"
 
 namespace infini::ops::cpu {
 namespace {
 
-// Its views are those of a row-major [rows, columns] at offset 0.
-class PackedStorage final : public Storage {
+class PanelStorage final : public PackedStorage {
  public:
-  PackedStorage(const Tensor& matrix, const std::shared_ptr<void>& memory)
-      : Storage(Kind::kPackedConstant, memory.get(),
-                matrix.numel() * matrix.element_size(), memory),
-        layout_(nullptr, matrix.shape(), matrix.dtype()) {}
+  PanelStorage(const Tensor& matrix, const std::shared_ptr<void>& memory)
+      : PackedStorage(matrix, memory) {}
 
-  const Tensor& layout() const { return layout_; }
+  std::size_t group_size() const override { return kPanelWidth; }
+  void PackRows(const Tensor& rows, std::size_t first_row) override;
+  Tensor PrepareUnpack(const Operand& packed, Kernel& kernel) const override;
 
   MatrixAxis row_axis() const {
-    return {ByteStride(layout_, 1),
-            MatrixAxis::Even(ByteStride(layout_, 0)).group_stride};
+    return {ByteStride(layout(), 1),
+            MatrixAxis::Even(ByteStride(layout(), 0)).group_stride};
   }
   MatrixAxis column_axis() const {
     return MatrixAxis::Even(
-        static_cast<std::ptrdiff_t>(kPanelWidth * layout_.element_size()));
+        static_cast<std::ptrdiff_t>(kPanelWidth * layout().element_size()));
   }
-
- private:
-  Tensor layout_;
 };
 
-const PackedStorage& PackingOf(const Tensor& tensor) {
-  return static_cast<const PackedStorage&>(*tensor.storage());
-}
-
-}  // namespace
-
-bool IsWholePacked(const Tensor& tensor) {
-  const Tensor& layout = PackingOf(tensor).layout();
-  return tensor.dtype() == layout.dtype() &&
-         (IsSameView(tensor, layout) || IsSameView(tensor, layout.T()));
-}
-
-bool IsWorthPacking(const Tensor& tensor) {
-  // Under one panel, the padding would outweigh the data.
-  return tensor.device().type() == Device::Type::kCpu && tensor.ndim() == 2 &&
-         tensor.size(0) >= kPanelWidth && tensor.size(1) > 0 &&
-         ComputeType(tensor.dtype()) == DataType::kFloat32;
-}
-
-std::shared_ptr<Storage> Pack(const Tensor& matrix) {
-  std::shared_ptr<Storage> packed = AllocatePacked(matrix);
-  PackRows(matrix, 0, *packed);
-  return packed;
-}
-
-std::shared_ptr<Storage> AllocatePacked(const Tensor& layout) {
+std::shared_ptr<PackedStorage> AllocatePanels(const Tensor& layout) {
   const std::size_t panels = DivideUp(layout.size(0), kPanelWidth);
   const std::size_t panel_bytes =
       kPanelWidth * layout.size(1) * layout.element_size();
-  auto storage = std::make_shared<PackedStorage>(
+  auto storage = std::make_shared<PanelStorage>(
       layout, AllocateOnHugePages(panels * panel_bytes));
   auto* base = static_cast<std::byte*>(storage->base());
   std::memset(base + (panels - 1) * panel_bytes, 0, panel_bytes);
   return storage;
 }
 
-void PackRows(const Tensor& rows, std::size_t first_row, Storage& packed) {
-  const auto& storage = static_cast<const PackedStorage&>(packed);
+void PanelStorage::PackRows(const Tensor& rows, std::size_t first_row) {
   const std::size_t count = rows.size(0);
   const ConvertRoutine copy = FindConvertRoutine(rows.dtype(), rows.dtype());
-  auto* base = static_cast<std::byte*>(storage.base());
+  auto* panels = static_cast<std::byte*>(base());
   const auto* source = static_cast<const std::byte*>(rows.data());
   rt::ForEachChunk(DivideUp(count, kPanelWidth), [&](std::size_t panel) {
     for (std::size_t row = panel * kPanelWidth;
          row < std::min(count, (panel + 1) * kPanelWidth); ++row) {
-      copy(base + storage.row_axis().OffsetOf(first_row + row),
-           storage.column_axis().stride,
+      copy(panels + row_axis().OffsetOf(first_row + row), column_axis().stride,
            source + static_cast<std::ptrdiff_t>(row) * ByteStride(rows, 0),
            ByteStride(rows, 1), rows.size(1));
     }
   });
 }
 
-const Tensor& LayoutOfPacked(const Storage& packed) {
-  return static_cast<const PackedStorage&>(packed).layout();
-}
-
-Tensor PrepareUnpack(const Operand& packed, Kernel& kernel) {
-  const PackedStorage& storage = PackingOf(*packed);
-  const Tensor& layout = storage.layout();
+Tensor PanelStorage::PrepareUnpack(const Operand& packed,
+                                   Kernel& kernel) const {
+  const Tensor& layout = this->layout();
   const std::size_t width = layout.size(1);
   const std::size_t row_bytes = width * layout.element_size();
   // Starting at a panel keeps the alignment of any dtype that views the rows.
@@ -109,15 +75,15 @@ Tensor PrepareUnpack(const Operand& packed, Kernel& kernel) {
 
   const Tensor rows =
       kernel.Scratch(Shape{count, width}, layout.dtype(), layout.device());
-  AddForEach(
-      kernel, count, width,
-      [=, to = Operand(rows).address(), from = Address{packed.slot()},
-       row_axis = storage.row_axis(), stride = storage.column_axis().stride,
-       copy = FindConvertRoutine(layout.dtype(), layout.dtype())](
-          Frame frame, std::size_t row) {
-        copy(frame[to] + row * row_bytes, row_axis.stride,
-             frame[from] + row_axis.OffsetOf(first + row), stride, width);
-      });
+  AddForEach(kernel, count, width,
+             [=, to = Operand(rows).address(), from = Address{packed.slot()},
+              row_axis = row_axis(), stride = column_axis().stride,
+              copy = FindConvertRoutine(layout.dtype(), layout.dtype())](
+                 Frame frame, std::size_t row) {
+               copy(frame[to] + row * row_bytes, row_axis.stride,
+                    frame[from] + row_axis.OffsetOf(first + row), stride,
+                    width);
+             });
   return {OffsetAsData(rows.address() + packed->address() - first * row_bytes),
           packed->shape(),
           packed->dtype(),
@@ -126,12 +92,22 @@ Tensor PrepareUnpack(const Operand& packed, Kernel& kernel) {
           rows.storage()};
 }
 
+}  // namespace
+
+Packer FindPacker(const Tensor& layout) {
+  // Under one panel, the padding would outweigh the data.
+  const bool gains = layout.ndim() == 2 && layout.size(0) >= kPanelWidth &&
+                     layout.size(1) > 0 &&
+                     ComputeType(layout.dtype()) == DataType::kFloat32;
+  return gains ? &AllocatePanels : nullptr;
+}
+
 Matrix::Matrix(const Operand& operand)
     : address(operand.address()),
       rows(MatrixAxis::Even(ByteStride(*operand, -2))),
       columns(MatrixAxis::Even(ByteStride(*operand, -1))) {
   if (!IsPacked(*operand)) return;
-  const PackedStorage& storage = PackingOf(*operand);
+  const auto& storage = static_cast<const PanelStorage&>(PackingOf(*operand));
   rows = storage.row_axis();
   columns = storage.column_axis();
   if (!IsSameView(*operand, storage.layout())) std::swap(rows, columns);
@@ -141,7 +117,8 @@ Matrix PrepareRowSource(const Operand& operand, Kernel& kernel) {
   const Matrix matrix(operand);
   return matrix.columns.even()
              ? matrix
-             : Matrix(Operand(PrepareUnpack(operand, kernel)));
+             : Matrix(
+                   Operand(PackingOf(*operand).PrepareUnpack(operand, kernel)));
 }
 
 }  // namespace infini::ops::cpu

@@ -7,35 +7,11 @@
 #define EAGER_CPU_MATMUL_PACKED_MATRIX_H_
 
 #include <cstddef>
-#include <memory>
 
-#include "eager/core/call.h"
+#include "eager/core/packing.h"
 #include "eager/cpu/simd/routines.h"
 
 namespace infini::ops::cpu {
-
-inline bool IsPacked(const Tensor& tensor) {
-  return tensor.storage() != nullptr &&
-         tensor.storage()->kind() == Storage::Kind::kPackedConstant;
-}
-
-// Whether a packed tensor views its whole matrix, transposed or not.
-bool IsWholePacked(const Tensor& tensor);
-
-bool IsWorthPacking(const Tensor& tensor);
-
-std::shared_ptr<Storage> Pack(const Tensor& matrix);
-
-// Pack, a piece at a time: `rows` become those from `first_row` on.
-std::shared_ptr<Storage> AllocatePacked(const Tensor& layout);
-void PackRows(const Tensor& rows, std::size_t first_row, Storage& packed);
-
-// The row-major matrix that views of a packed storage refer to.
-const Tensor& LayoutOfPacked(const Storage& packed);
-
-// Copies what any view of a packed matrix needs to the workspace, and returns
-// the same view of that copy.
-Tensor PrepareUnpack(const Operand& packed, Kernel& kernel);
 
 // One axis of a plain or a packed matrix. Strides count bytes.
 struct MatrixAxis {

@@ -7,9 +7,9 @@
 #include <type_traits>
 
 #include "eager/core/allocation.h"
-#include "eager/ops/checks/common.h"
-#include "eager/cpu/simd/dispatch.h"
 #include "eager/core/numbers.h"
+#include "eager/cpu/simd/dispatch.h"
+#include "eager/ops/checks/common.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "eager/cpu/simd/attention.cc"

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "eager/cpu/simd/dispatch.h"
 #include "eager/core/order.h"
+#include "eager/cpu/simd/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "eager/cpu/simd/reduction.cc"

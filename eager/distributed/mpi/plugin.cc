@@ -10,8 +10,8 @@
 #include <stdexcept>
 
 #include "eager/distributed/communicator.h"
-#include "eager/distributed/mpi/require.h"
 #include "eager/distributed/mpi/liveness_check.h"
+#include "eager/distributed/mpi/require.h"
 
 namespace infini::ops::mpi {
 namespace {

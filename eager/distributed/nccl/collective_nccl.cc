@@ -6,9 +6,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "eager/ops/collective.h"
-#include "eager/distributed/world.h"
 #include "eager/core/throw.h"
+#include "eager/distributed/world.h"
+#include "eager/ops/collective.h"
 #include "runtime/gpu/owned.h"
 
 namespace infini::ops::gpu {

@@ -1,6 +1,6 @@
 // Stands in for nccl.cc, in a build without NCCL.
-#include "eager/ops/collective.h"
 #include "eager/core/throw.h"
+#include "eager/ops/collective.h"
 
 namespace infini::ops::gpu {
 

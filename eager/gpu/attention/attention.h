@@ -8,8 +8,8 @@
 #include <limits>
 #include <optional>
 
-#include "eager/ops/attention.h"
 #include "eager/gpu/packs.h"
+#include "eager/ops/attention.h"
 
 namespace infini::ops::gpu {
 

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "eager/ops/checks/common.h"
 #include "eager/gpu/attention/attention.h"
 #include "eager/gpu/reduce.h"
+#include "eager/ops/checks/common.h"
 
 namespace infini::ops::gpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <string>
 
-#include "eager/ops/fused_elementwise.h"
 #include "eager/gpu/fusion/part.h"
+#include "eager/ops/fused_elementwise.h"
 
 namespace infini::ops::gpu {
 

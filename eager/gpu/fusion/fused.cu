@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "eager/ops/fused.h"
+#include "eager/gpu/cache_write.h"
 #include "eager/gpu/fusion/codegen.h"
 #include "eager/gpu/fusion/generated_parts.h"
-#include "eager/gpu/cache_write.h"
-#include "eager/gpu/packs.h"
 #include "eager/gpu/matmul/matmul.h"
+#include "eager/gpu/packs.h"
+#include "eager/ops/fused.h"
 #include "infini/rt/gpu_compiler.h"
 
 namespace infini::ops::gpu {

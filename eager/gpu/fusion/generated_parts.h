@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "eager/ops/functors/all.h"
 #include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/typed_packs.h"
+#include "eager/ops/functors/all.h"
 
 namespace infini::ops::gpu {
 

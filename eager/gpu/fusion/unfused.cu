@@ -1,6 +1,6 @@
 // Stands in for fused.cu, for a vendor that compiles nothing at run time.
-#include "eager/ops/fused.h"
 #include "eager/gpu/cache_write.h"
+#include "eager/ops/fused.h"
 
 namespace infini::ops::gpu {
 

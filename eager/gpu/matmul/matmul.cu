@@ -6,11 +6,11 @@
 #include <cstddef>
 #include <optional>
 
+#include "eager/core/accessor.h"
 #include "eager/gpu/matmul/blas.h"
 #include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/movement.h"
 #include "eager/gpu/packs.h"
-#include "eager/core/accessor.h"
 #include "infini/ops/views.h"
 
 namespace infini::ops::gpu {

@@ -1,5 +1,5 @@
-#include "eager/ops/checks/common.h"
 #include "eager/ops/collective.h"
+#include "eager/ops/checks/common.h"
 
 namespace infini::ops {
 

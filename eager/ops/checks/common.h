@@ -6,8 +6,8 @@
 #include <cstddef>
 
 #include "eager/core/call.h"
-#include "eager/core/throw.h"
 #include "eager/core/shapes.h"
+#include "eager/core/throw.h"
 
 namespace infini::ops {
 

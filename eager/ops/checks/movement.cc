@@ -2,8 +2,8 @@
 #include <cstdint>
 
 #include "eager/core/backend.h"
-#include "eager/ops/checks/common.h"
 #include "eager/core/numbers.h"
+#include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
 
 namespace infini::ops {

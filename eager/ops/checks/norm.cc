@@ -1,6 +1,6 @@
+#include "eager/ops/norm.h"
 #include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
-#include "eager/ops/norm.h"
 
 namespace infini::ops {
 namespace {
@@ -18,11 +18,6 @@ void CheckNormOf(const Operand& input, const Norm& norm,
     Refuse(eps_name, " is ", norm.eps, ", but must not be negative");
 }
 
-void CheckNorm(const Norm& norm, Results& results) {
-  CheckNormOf(norm.input, norm);
-  results.Require(norm.out, norm.input->shape(), norm.input->dtype());
-}
-
 void CheckResidualNorm(const ResidualNorm& call, const char* eps_name) {
   CheckNormOf(call.input, call.norm, eps_name);
   RequireSameDtype(call.residual, call.input);
@@ -31,12 +26,9 @@ void CheckResidualNorm(const ResidualNorm& call, const char* eps_name) {
 
 }  // namespace
 
-void Check(const RmsNormArgs& args, Results& results) {
-  CheckNorm(Norm(args), results);
-}
-
-void Check(const LayerNormArgs& args, Results& results) {
-  CheckNorm(Norm(args), results);
+void Check(const Norm& norm, Results& results) {
+  CheckNormOf(norm.input, norm);
+  results.Require(norm.out, norm.input->shape(), norm.input->dtype());
 }
 
 void Check(const AddRmsNormArgs& args, Results& results) {

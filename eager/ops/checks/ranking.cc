@@ -3,9 +3,9 @@
 #include <limits>
 #include <utility>
 
+#include "eager/core/row_loops.h"
 #include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
-#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 

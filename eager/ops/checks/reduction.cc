@@ -1,10 +1,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "eager/core/row_loops.h"
 #include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
 #include "eager/ops/reduction.h"
-#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 namespace {
@@ -56,16 +56,10 @@ void Check(const MeanArgs& args, Results& results) {
   CheckReduction(Reduction(args), ResultDtype(kFloats, dtype), results);
 }
 
-void Check(const AmaxArgs& args, Results& results) {
-  CheckReduction(Reduction(args), args.input->dtype(), results);
-}
-
-void Check(const AminArgs& args, Results& results) {
-  CheckReduction(Reduction(args), args.input->dtype(), results);
-}
-
-void Check(const ArgmaxArgs& args, Results& results) {
-  CheckReduction(Reduction(args), DataType::kInt64, results);
+void Check(const Reduction& call, Results& results) {
+  const bool gives_index = call.kind == Reduction::kArgmax;
+  CheckReduction(call, gives_index ? DataType::kInt64 : call.input->dtype(),
+                 results);
 }
 
 void Check(const CumsumArgs& args, Results& results) {

@@ -1,6 +1,6 @@
+#include "eager/core/row_loops.h"
 #include "eager/ops/checks/common.h"
 #include "eager/ops/operators.h"
-#include "eager/core/row_loops.h"
 
 namespace infini::ops {
 namespace {

@@ -12,7 +12,7 @@ def cast(input: Tensor, dtype: DataType | None = None, *, out: Out) -> None:
     """
 
 
-@operator(elementwise=True)
+@operator(elementwise=True, crosses_devices=True)
 def copy(src: Tensor, non_blocking: bool = False, *, out: Out) -> None:
     """Copies `src`, broadcast to `out`'s shape, in one dtype. `non_blocking` has no effect.
 

@@ -119,6 +119,8 @@ class Operator:
     mixes: Mapping[str, int | str]
     skips: str | None
     seeds: str | None
+    crosses_devices: bool
+    shares_check: bool
 
     # Set where the check and the kernels follow from the functor alone.
     plain: PlainMap | None = None
@@ -204,6 +206,8 @@ def operator(
     mixes: Mapping[str, int | str] | None = None,
     skips: str | None = None,
     seeds: str | None = None,
+    crosses_devices: bool = False,
+    shares_check: bool = False,
 ) -> Callable[[Declaration], Operator]:
     """Declares an operator.
 
@@ -226,6 +230,8 @@ def operator(
             elementwise operator have 0.
         skips: An input that, where it is negative, keeps that row from being written.
         seeds: An attribute that is picked at random if absent. Such a call cannot be recorded.
+        crosses_devices: Its tensors may be on different devices.
+        shares_check: Its `Check` takes the family's class too, so it needs none of its own.
     """
 
     def declare(function: Declaration) -> Operator:
@@ -255,6 +261,8 @@ def operator(
             mixes=dict.fromkeys(names, 0) if is_elementwise else mixes or {},
             skips=skips,
             seeds=seeds,
+            crosses_devices=crosses_devices,
+            shares_check=shares_check,
         )
         OPERATORS.append(declared)
         return declared

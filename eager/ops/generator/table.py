@@ -72,7 +72,8 @@ def _declarations(op: Operator) -> str:
         f"inline {op.camel}Args Read{op.camel}(const Call& call) {{ return {{{values}}}; }}"
     )
     arguments = f"const {op.camel}Args& args"
-    lines.append(f"void Check({arguments}, Results& results);")
+    if not op.shares_check:
+        lines.append(f"void Check({arguments}, Results& results);")
     if op.functors:
         lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
     else:
@@ -145,7 +146,15 @@ def _shortcut(op: Operator) -> list[str]:
     ]
 
 
+def _problem(op: Operator) -> str:
+    """What the operator's kernels take."""
+    arguments = f"Read{op.original.camel}(call)"
+    return arguments if op.family == "other" else f"{camel_case(op.family)}Problem({arguments})"
+
+
 def _check(op: Operator) -> str:
+    if op.shares_check:
+        return f"Check({_problem(op)}, results)"
     if not op.plain:
         return f"Check(Read{op.camel}(call), results)"
     rule = f"k{op.plain.takes.title()}, Gives::k{op.plain.gives.title()}"
@@ -179,6 +188,7 @@ def _definition(op: Operator) -> str:
             f"    .parameters = k{name}Parameters,",
             f"    .forms = k{name}Forms,",
             f"    .elementwise = {json.dumps(op.elementwise)},",
+            f"    .crosses_devices = {json.dumps(op.crosses_devices)},",
             f"    .family = Family::k{camel_case(op.family) if op.family in _NAMED else 'Other'},",
             f"    .check = [](const Call& call, Results& results) {{ {_check(op.original)}; }},",
             *_shortcut(op),
@@ -197,22 +207,16 @@ def source() -> str:
             "  };\n  return kAll;\n}",
         ]
     )
-    includes = ['"eager/ops/operators.h"', '"eager/ops/checks/elementwise.h"']
-    includes += [
-        '"eager/cpu/shortcut.h"',
-        '"eager/ops/elementwise.h"',
-        '"eager/ops/map_operators.h"',
-    ]
+    headers = ["ops/operators", "ops/map_operators", "ops/elementwise", "ops/checks/elementwise"]
+    headers += sorted({f"ops/{op.stem}" for op in OPERATORS if op.shares_check})
+    includes = [f'"eager/{name}.h"' for name in (*headers, "cpu/shortcut")]
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
 
 
 def _kernel(op: Operator) -> str:
     if op.functors:
         return "      &PrepareAnyMap,"
-    arguments = f"Read{op.original.camel}(call)"
-    if op.family != "other":
-        arguments = f"{camel_case(op.family)}Problem({arguments})"
-    return f"      [](const Call& call, Kernel& kernel) {{ Prepare({arguments}, kernel); }},"
+    return f"      [](const Call& call, Kernel& kernel) {{ Prepare({_problem(op)}, kernel); }},"
 
 
 def kernels(family: str) -> str:

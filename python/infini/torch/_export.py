@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
+
 from infini import ops
 from infini.torch import _extents
 from infini.torch._lowerings import DTYPES

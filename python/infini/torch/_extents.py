@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import sympy
+import torch
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.functions import Max, Min
 from torch.utils._sympy.solve import try_solve
 
-import torch
 from infini import ops
 from infini.torch import _nodes
 

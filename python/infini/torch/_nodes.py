@@ -5,10 +5,10 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
-import torch
 from infini import ops
 from infini.torch._lowerings import DTYPES, LOWERINGS, VIEWS
 

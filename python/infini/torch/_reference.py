@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import sympy
+import torch
 from torch.utils import _pytree as pytree
 
-import torch
 from infini import ops
 from infini.torch import _extents
 from infini.torch._alignment import aligned

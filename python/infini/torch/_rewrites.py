@@ -2,10 +2,10 @@
 
 from typing import Any
 
+import torch
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-import torch
 from infini.torch._nodes import traced
 
 aten = torch.ops.aten

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
-import torch
 from infini import ops
 from infini.torch._alignment import settled
 from infini.torch._nodes import axes_by_stride, evaluate, traced

@@ -8,7 +8,6 @@ from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
-
 import torch
 
 _CONTAINERS = (dict, list, set, deque)

@@ -3,10 +3,9 @@
 import math
 from typing import Any
 
+import torch
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
-
-import torch
 
 
 def distance(result: torch.Tensor, expected: torch.Tensor, tolerance: float = 0) -> float:

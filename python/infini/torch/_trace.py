@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import torch
 from torch._export.utils import _collect_all_valid_cia_ops, _get_decomp_for_cia
 from torch.export import Dim, ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
@@ -12,7 +13,6 @@ from torch.fx.experimental import _config as shape_config
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
-import torch
 from infini import ops
 from infini.torch import _extents
 from infini.torch._alignment import aligned

@@ -4,9 +4,9 @@ import enum
 import weakref
 from typing import Protocol
 
+import torch
 from torch.fx import Node
 
-import torch
 from infini import ops
 from infini.torch._alignment import aligned
 

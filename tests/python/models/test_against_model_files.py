@@ -153,9 +153,8 @@ def test_published_encoders(name):
     ],
 )
 def test_generate_equals_greedy_generate(config, generation_config, tmp_path):
-    from transformers import AutoModelForCausalLM
-
     import torch
+    from transformers import AutoModelForCausalLM
 
     tiny_models.llama(**config).save(tmp_path)
     if generation_config is not None:
@@ -168,9 +167,8 @@ def test_generate_equals_greedy_generate(config, generation_config, tmp_path):
 
 
 def test_sampling_draws_from_the_distribution_of_generate(tmp_path):
-    from transformers import AutoModelForCausalLM
-
     import torch
+    from transformers import AutoModelForCausalLM
 
     options = {"do_sample": True, "repetition_penalty": 0.5, "temperature": 2.0, "top_p": 0.7}
     (tiny_models.llama().save(tmp_path) / "generation_config.json").write_text(json.dumps(options))

@@ -53,9 +53,8 @@ TINY_MODELS = {
 
 
 def compare(model, name, prompt, tolerance):
-    from transformers import AutoModelForCausalLM
-
     import torch
+    from transformers import AutoModelForCausalLM
 
     tokens, logits = decode(model, prompt, STEPS)
     reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
@@ -83,9 +82,8 @@ def test_hub_model(name):
 
 @pytest.mark.parametrize("case", TINY_MODELS)
 def test_random_model_saved_by_transformers(case, tmp_path):
-    from transformers import AutoConfig, AutoModelForCausalLM
-
     import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
 
     family = case.partition("-")[0]
     shape = GPT2_SHAPE if family == "gpt2" else LLAMA_SHAPE
@@ -101,9 +99,8 @@ def test_random_model_saved_by_transformers(case, tmp_path):
 
 
 def test_sentence_embeddings():
-    from transformers import AutoModel, AutoTokenizer
-
     import torch
+    from transformers import AutoModel, AutoTokenizer
 
     name = "sentence-transformers/all-MiniLM-L6-v2"
     texts = ["A cat sat.", "", "Où est le café? 日本語 🙂", "Far too long, and so cut. " * 60]

@@ -14,9 +14,8 @@ pytestmark = pytest.mark.reference
 
 
 def torch_functions():
-    from torch.nn import functional
-
     import torch
+    from torch.nn import functional
 
     return {
         "add": torch.add,
@@ -111,9 +110,8 @@ def test_narrowing_gives_torch_bits(dtype, device, instruction_set):
 
 @pytest.mark.parametrize("case", [case for case in ELEMENTWISE if not case.out_has], ids=str)
 def test_torch_meets_our_elementwise_reference(case):
-    from torch.nn import functional
-
     import torch
+    from torch.nn import functional
 
     function = {
         "special_round": torch.special.round,

@@ -5,12 +5,12 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
+from torch import nn
 from torch.testing import assert_close
 
-import torch
 from infini import ops
 from infini.torch import FallbackWarning, Report
-from torch import nn
 
 pytestmark = pytest.mark.reference
 

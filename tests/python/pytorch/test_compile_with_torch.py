@@ -1,8 +1,8 @@
 """`ops.compile` of a function that has torch's tensors from elsewhere."""
 
 import pytest
-
 import torch
+
 from infini import ops
 
 pytestmark = pytest.mark.reference

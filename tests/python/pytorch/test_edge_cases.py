@@ -1,9 +1,8 @@
 """Where a number is rounded, what overflows, and odd ranks: bitwise equal to eager PyTorch."""
 
 import pytest
-from torch.testing import assert_close
-
 import torch
+from torch.testing import assert_close
 
 pytestmark = pytest.mark.reference
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torch import nn
 from torch.testing import assert_close
 
-import torch
 from infini import _core, ops
 from infini.torch import export
-from torch import nn
 
 pytestmark = pytest.mark.reference
 

@@ -5,12 +5,12 @@ import random
 import re
 
 import pytest
+import torch
+from torch import nn
 from torch.testing import assert_close
 
-import torch
 from infini import ops
 from infini.torch import export
-from torch import nn
 
 pytestmark = pytest.mark.reference
 

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
+from torch import nn
 from torch.testing import assert_close
 
-import torch
 from infini import ops
 from infini.torch import export
-from torch import nn
 
 pytestmark = pytest.mark.reference
 

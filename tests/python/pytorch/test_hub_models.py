@@ -1,9 +1,9 @@
 """Published models, unchanged, beside PyTorch's eager mode."""
 
 import pytest
+import torch
 import transformers
 
-import torch
 from infini import ops
 from infini.torch import Report, export
 

@@ -3,12 +3,12 @@
 import functools
 
 import pytest
+import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.testing import assert_close
 
-import torch
 from infini.torch import Report, _backend
 from infini.torch._lowerings import LOWERINGS, decompositions
 

@@ -8,12 +8,12 @@ import warnings
 from collections import Counter
 
 import pytest
+import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import torch
 from infini.torch import FallbackWarning, Report, _backend
 from infini.torch._lowerings import DTYPES, LOWERINGS, VIEWS, decompositions
 

@@ -92,6 +92,7 @@ struct Operator {
   Span<Parameter> parameters;
   Span<Form> forms;
   bool elementwise;
+  bool crosses_devices;  // Its tensors may be on different devices.
   Family family;
   void (*check)(const Call& call, Results& results);
   // May be null. Runs a trivial call without check or kernel, or returns false.

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+
 from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.movement import pad

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import torch
+
 from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import (

@@ -9,9 +9,9 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
+import torch
 from torch._decomp import get_decompositions
 
-import torch
 from infini import ops
 from infini.ops import DType, Tensor
 
