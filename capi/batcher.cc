@@ -81,7 +81,7 @@ double Pick(const BatcherStatistics& statistics, InfiniOpsStatistic which) {
     case INFINI_OPS_STATISTIC_CACHE_EVICTIONS:
       return number(statistics.cache_evictions);
   }
-  Refuse("which is ", static_cast<int>(which), ", which is no statistic");
+  ThrowInvalid("which is ", static_cast<int>(which), ", which is no statistic");
 }
 
 }  // namespace
@@ -170,7 +170,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSubmitWithCallback(
     const InfiniOpsTensor* inputs, size_t count, double timeout_ms,
     InfiniOpsCallback callback, void* context, InfiniOpsTicket* ticket) {
   return GuardOn(handle, [&] {
-    if (callback == nullptr) Refuse("callback is NULL");
+    if (callback == nullptr) ThrowInvalid("callback is NULL");
     const auto on_end = [callback, context](const Ticket& ended) {
       InfiniOpsTicketPrivate lent{ended};
       callback(&lent, context);

@@ -13,15 +13,15 @@ namespace infini::ops::capi {
 
 std::size_t IndexOfPort(const char* role, const std::vector<Port>& ports,
                         const char* name) {
-  if (name == nullptr) Refuse("the name of an ", role, " is NULL");
+  if (name == nullptr) ThrowInvalid("the name of an ", role, " is NULL");
   const auto port =
       std::ranges::find(ports, std::string_view(name), &Port::name);
   if (port == ports.end()) {
     std::vector<std::string_view> known;
     known.reserve(ports.size());
     for (const Port& other : ports) known.push_back(other.name);
-    Refuse("there is no ", role, " named ", name, "; they are ",
-           Span<std::string_view>(known));
+    ThrowInvalid("there is no ", role, " named ", name, "; they are ",
+                 Span<std::string_view>(known));
   }
   return port - ports.begin();
 }
@@ -32,17 +32,18 @@ SmallVector<const Tensor*> MatchPorts(const char* role,
                                       const InfiniOpsTensor* tensors,
                                       std::size_t count) {
   if (count > 0 && tensors == nullptr)
-    Refuse("the list of ", role, "s is NULL");
+    ThrowInvalid("the list of ", role, "s is NULL");
   if (names == nullptr && count > 0 && count != ports.size()) {
-    Refuse(count, " ", role, "s were given without names, but there are ",
-           ports.size());
+    ThrowInvalid(count, " ", role, "s were given without names, but there are ",
+                 ports.size());
   }
   SmallVector<const Tensor*> matched(ports.size());
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t index =
         names != nullptr ? IndexOfPort(role, ports, names[i]) : i;
     const char* name = ports[index].name.c_str();
-    if (matched[index] != nullptr) Refuse(role, " ", name, " is given twice");
+    if (matched[index] != nullptr)
+      ThrowInvalid(role, " ", name, " is given twice");
     matched[index] = &ViewOf(name, tensors[i]);
   }
   return matched;
@@ -57,14 +58,15 @@ std::vector<Tensor> InputsFor(const std::vector<Port>& ports,
   for (const Tensor* input :
        MatchPorts("input", ports, names, tensors, count)) {
     if (input == nullptr)
-      Refuse("input ", ports[inputs.size()].name, " is missing");
+      ThrowInvalid("input ", ports[inputs.size()].name, " is missing");
     inputs.push_back(*input);
   }
   return inputs;
 }
 
 std::size_t ToSize(const char* extent, std::int64_t size) {
-  if (size < 0) Refuse(extent, " is ", size, ", but must not be negative");
+  if (size < 0)
+    ThrowInvalid(extent, " is ", size, ", but must not be negative");
   return static_cast<std::size_t>(size);
 }
 
@@ -76,7 +78,7 @@ Sizes ToSizes(const char* const* extents, const std::int64_t* sizes,
   for (std::size_t i = 0; i < count; ++i) {
     const char* extent = &Deref("an extent", extents[i]);
     if (!named.emplace(extent, ToSize(extent, sizes[i])).second)
-      Refuse("extent ", extent, " is given twice");
+      ThrowInvalid("extent ", extent, " is given twice");
   }
   return named;
 }
@@ -85,18 +87,18 @@ void RequireRoomFor(const char* name, Span<std::size_t> shape, DataType dtype,
                     Device device, const Tensor& destination) {
   ValidateTensor(name, destination);
   if (destination.dtype() != dtype || destination.shape() != shape) {
-    Refuse("output ", name, " is ", dtype, shape, ", but its tensor is ",
-           destination.dtype(), destination.shape());
+    ThrowInvalid("output ", name, " is ", dtype, shape, ", but its tensor is ",
+                 destination.dtype(), destination.shape());
   }
   const Storage* storage = destination.storage();
   if (storage != nullptr && !storage->writable())
-    Refuse("the tensor for output ", name, " cannot be written");
+    ThrowInvalid("the tensor for output ", name, " cannot be written");
   if (!destination.footprint().dense && MayOverlapItself(destination))
-    Refuse("the elements of the tensor for output ", name, " overlap");
+    ThrowInvalid("the elements of the tensor for output ", name, " overlap");
   if (destination.device() != device &&
       (IsGpu(destination.device()) || !destination.footprint().dense)) {
-    Refuse("output ", name, " is on ", device,
-           ", so its tensor must be there, or row-major on the host");
+    ThrowInvalid("output ", name, " is on ", device,
+                 ", so its tensor must be there, or row-major on the host");
   }
 }
 

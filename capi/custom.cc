@@ -39,7 +39,8 @@ CustomParameter ToParameter(const char* name, InfiniOpsParameterKind kind) {
     case INFINI_OPS_PARAMETER_REAL:
       return {name, ArgumentKind::kFloat};
   }
-  Refuse("kind is ", static_cast<int>(kind), ", which is no kind of parameter");
+  ThrowInvalid("kind is ", static_cast<int>(kind),
+               ", which is no kind of parameter");
 }
 
 // A call's arguments in C's types. They lie on the stack, since a replay must
@@ -83,10 +84,10 @@ class CArguments {
                         tensor.device(), tensor.strides());
   }
 
-  static constexpr std::size_t kMost = 8 * sizeof(Form);
+  static constexpr std::size_t kMax = 8 * sizeof(Form);
 
-  std::array<InfiniOpsArgument, kMost> values_;
-  std::array<std::optional<InfiniOpsTensorPrivate>, kMost> tensors_;
+  std::array<InfiniOpsArgument, kMax> values_;
+  std::array<std::optional<InfiniOpsTensorPrivate>, kMax> tensors_;
 };
 
 // Throws what gives the caller the callback's status and message.
@@ -100,9 +101,9 @@ void CallBack(const std::string& name, const Callback& callback) {
                                   : std::string(LastError());
   switch (status) {
     case INFINI_OPS_STATUS_INVALID_ARGUMENT:
-      Refuse(message);
+      ThrowInvalid(message);
     case INFINI_OPS_STATUS_NOT_SUPPORTED:
-      RefuseUnsupported(message);
+      ThrowUnsupported(message);
     case INFINI_OPS_STATUS_OUT_OF_MEMORY:
       throw std::bad_alloc();
     default:
@@ -123,7 +124,7 @@ std::vector<ShapeAndDtype> StateResults(const std::string& name,
     if (parameter.role != Role::kResult) continue;
     const TensorFields& fields = values.get()[i].tensor->fields;
     if (fields.data_type == INFINI_OPS_DATA_TYPE_INVALID)
-      Refuse("its shape rule sets no data type for ", parameter.name);
+      ThrowInvalid("its shape rule sets no data type for ", parameter.name);
     results.push_back({Tensor::Shape(fields.shape),
                        ToDataType("data_type", fields.data_type)});
   }
@@ -165,7 +166,7 @@ Argument FromC(const Parameter& parameter, const InfiniOpsArgument& argument) {
     return &ViewOf(parameter.name, argument.tensor);
   if (accepts(ArgumentKind::kInt)) return argument.integer;
   if (accepts(ArgumentKind::kFloat)) return argument.real;
-  RefuseUnsupported(parameter.name, " is of a kind that C cannot pass");
+  ThrowUnsupported(parameter.name, " is of a kind that C cannot pass");
 }
 
 }  // namespace
@@ -206,7 +207,7 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetDefinitionFlags(InfiniOpsDefinition definition, uint32_t flags) {
   return Guard([&] {
     if (flags >= 2 * INFINI_OPS_DEFINITION_REPLACES)
-      Refuse("flags is ", flags, ", which has a bit that means nothing");
+      ThrowInvalid("flags is ", flags, ", which has a bit that means nothing");
     INFINI_DEREF(definition).flags = flags;
   });
 }
@@ -224,11 +225,12 @@ infiniOpsCallOperator(InfiniOpsHandle handle, const char* name,
   return GuardOn(handle, [&] {
     const Operator* op = FindOperator(&INFINI_DEREF(name));
     if (op == nullptr || op->foreign == nullptr)
-      Refuse("no operator is registered as ", name);
+      ThrowInvalid("no operator is registered as ", name);
     SmallVector<Argument, 24> converted;
-    OnBehalfOf(op->name, [&] {
+    WithErrorContext(op->name, [&] {
       if (count != op->parameters.size())
-        Refuse("takes ", op->parameters.size(), " arguments, not ", count);
+        ThrowInvalid("takes ", op->parameters.size(), " arguments, not ",
+                     count);
       INFINI_DEREF(arguments);
       for (std::size_t i = 0; i < count; ++i)
         converted.push_back(FromC(op->parameters[i], arguments[i]));

@@ -109,7 +109,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetGraphFileName(
   return Guard([&] {
     const std::vector<NamedGraph>& graphs = INFINI_DEREF(file).file.graphs;
     if (index >= graphs.size())
-      Refuse("index is ", index, ", but there are ", graphs.size(), " graphs");
+      ThrowInvalid("index is ", index, ", but there are ", graphs.size(),
+                   " graphs");
     INFINI_DEREF(name) = graphs[index].name.c_str();
   });
 }

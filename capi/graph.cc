@@ -9,7 +9,7 @@ namespace infini::ops::capi {
 namespace {
 
 void RequireCapturing(InfiniOpsHandle handle) {
-  if (!INFINI_DEREF(handle).capture) Refuse("handle is not capturing");
+  if (!INFINI_DEREF(handle).capture) ThrowInvalid("handle is not capturing");
 }
 
 }  // namespace
@@ -18,7 +18,8 @@ extern "C" {
 
 INFINI_OPS_API InfiniOpsStatus infiniOpsBeginCapture(InfiniOpsHandle handle) {
   return Guard([&] {
-    if (INFINI_DEREF(handle).capture) Refuse("handle is already capturing");
+    if (INFINI_DEREF(handle).capture)
+      ThrowInvalid("handle is already capturing");
     handle->capture.emplace(handle->handle.stream());
   });
 }

@@ -28,7 +28,7 @@ InfiniOpsStatus Guard(const Work& work) noexcept {
 
 template <typename T>
 T& Deref(const char* name, T* pointer) {
-  if (pointer == nullptr) Refuse(name, " is NULL");
+  if (pointer == nullptr) ThrowInvalid(name, " is NULL");
   return *pointer;
 }
 

@@ -17,7 +17,7 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetHandleStream(InfiniOpsHandle handle, InfiniOpsStream stream) {
   return Guard([&] {
     if (INFINI_DEREF(handle).capture)
-      Refuse("handle is capturing, so its stream cannot change");
+      ThrowInvalid("handle is capturing, so its stream cannot change");
     handle->handle.set_stream(stream);
   });
 }
@@ -35,7 +35,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSetHandleWorkspace(
   return Guard([&] {
     Handle& own = INFINI_DEREF(handle).handle;
     if (workspace == nullptr && byte_size > 0)
-      Refuse("workspace is NULL, but its size is ", byte_size);
+      ThrowInvalid("workspace is NULL, but its size is ", byte_size);
     own.set_workspace(workspace);
     own.set_workspace_size_in_bytes(byte_size);
   });

@@ -11,7 +11,8 @@ void CopyOut(const std::string& text, char* buffer, size_t capacity,
   if (required_size != nullptr) *required_size = text.size() + 1;
   if (buffer == nullptr) return;
   if (capacity <= text.size())
-    Refuse("capacity is ", capacity, ", but the text needs ", text.size() + 1);
+    ThrowInvalid("capacity is ", capacity, ", but the text needs ",
+                 text.size() + 1);
   buffer[text.copy(buffer, text.size())] = '\0';
 }
 

@@ -85,7 +85,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSlice(InfiniOpsHandle handle,
                                               int64_t stop, int64_t step,
                                               InfiniOpsTensor* view) {
   return NewView(handle, tensor, view, ViewKind::kSlice, [&] {
-    if (step <= 0) Refuse("step is ", step, ", but must be positive");
+    if (step <= 0) ThrowInvalid("step is ", step, ", but must be positive");
     return Dims{axis, start, stop, step};
   });
 }

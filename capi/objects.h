@@ -72,10 +72,10 @@ struct InfiniOpsGraphProfilePrivate {
 namespace infini::ops::capi {
 
 // Says, beginning with `name`, why `tensor` has no view.
-[[noreturn]] void RefuseTensor(const char* name, InfiniOpsTensor tensor);
+[[noreturn]] void ThrowBadTensor(const char* name, InfiniOpsTensor tensor);
 
 inline const Tensor& ViewOf(const char* name, InfiniOpsTensor tensor) {
-  if (tensor == nullptr || !tensor->view) RefuseTensor(name, tensor);
+  if (tensor == nullptr || !tensor->view) ThrowBadTensor(name, tensor);
   return *tensor->view;
 }
 

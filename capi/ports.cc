@@ -19,7 +19,8 @@ const std::vector<Port>& PortsOf(InfiniOpsRunner runner,
   if (kind == INFINI_OPS_PORT_KIND_INPUT) return own.inputs();
   if (kind == INFINI_OPS_PORT_KIND_OUTPUT) return own.outputs();
   if (kind == INFINI_OPS_PORT_KIND_STATE) return own.states();
-  Refuse("kind is ", static_cast<int>(kind), ", which is no kind of port");
+  ThrowInvalid("kind is ", static_cast<int>(kind),
+               ", which is no kind of port");
 }
 
 std::size_t Pick(const RunnerCounts& counts, InfiniOpsRunnerCount which) {
@@ -39,7 +40,7 @@ std::size_t Pick(const RunnerCounts& counts, InfiniOpsRunnerCount which) {
     case INFINI_OPS_RUNNER_COUNT_FILLER_ROWS:
       return counts.filler_rows;
   }
-  Refuse("which is ", static_cast<int>(which), ", which is no count");
+  ThrowInvalid("which is ", static_cast<int>(which), ", which is no count");
 }
 
 void GiveDevice(Device device, InfiniOpsDeviceType* device_type,
@@ -120,7 +121,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerPort(InfiniOpsRunner runner,
   return Guard([&] {
     const std::vector<Port>& ports = PortsOf(runner, kind);
     if (index >= ports.size())
-      Refuse("index is ", index, ", but there are ", ports.size(), " ports");
+      ThrowInvalid("index is ", index, ", but there are ", ports.size(),
+                   " ports");
     INFINI_DEREF(port) = reinterpret_cast<InfiniOpsPort>(&ports[index]);
   });
 }
@@ -157,7 +159,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxis(InfiniOpsPort port,
   return Guard([&] {
     const std::vector<Port::Axis>& axes = PortOf(port).axes;
     if (axis < 0 || axis >= std::ssize(axes))
-      Refuse("axis is ", axis, ", but the rank is ", axes.size());
+      ThrowInvalid("axis is ", axis, ", but the rank is ", axes.size());
     int64_t& captured = INFINI_DEREF(size);
     INFINI_DEREF(extent) = axes[axis].extent.c_str();
     captured = static_cast<int64_t>(axes[axis].size);

@@ -42,15 +42,15 @@ void CheckDestinations(const Runner& runner, Span<Tensor> inputs,
                    *destinations[i]);
     for (std::size_t j = 0; j < i; ++j) {
       if (destinations[j] && MayOverlap(*destinations[i], *destinations[j])) {
-        Refuse("the tensors for outputs ", runner.outputs()[j].name, " and ",
-               port.name, " overlap");
+        ThrowInvalid("the tensors for outputs ", runner.outputs()[j].name,
+                     " and ", port.name, " overlap");
       }
     }
   }
 }
 
 // A whole number suits integer inputs too.
-Scalar ToFiller(double number) {
+Scalar ToPadValue(double number) {
   const bool is_whole = std::abs(number) <= 0x1p53 &&
                         number == std::trunc(number) &&
                         !(number == 0 && std::signbit(number));
@@ -101,7 +101,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsNameGraphAxis(InfiniOpsGraph graph,
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetGraphInputFiller(
     InfiniOpsGraph graph, const char* input, double filler) {
   return Guard([&] {
-    INFINI_DEREF(graph).graph.SetFiller(&INFINI_DEREF(input), ToFiller(filler));
+    INFINI_DEREF(graph).graph.SetFiller(&INFINI_DEREF(input),
+                                        ToPadValue(filler));
   });
 }
 
@@ -122,7 +123,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSetGraphOptionsBuckets(
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetGraphOptionsMaxExecs(
     InfiniOpsGraphOptions options, size_t max_execs) {
   return Guard([&] {
-    if (max_execs == 0) Refuse("max_execs must be at least 1");
+    if (max_execs == 0) ThrowInvalid("max_execs must be at least 1");
     INFINI_DEREF(options).options.max_execs = max_execs;
   });
 }
@@ -188,8 +189,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerOutputShape(
     const Tensor::Shape found =
         own.OutputShapesFor(ToSizes(extents, sizes, count))[index];
     if (capacity < found.size())
-      Refuse("capacity is ", capacity, ", but ", output, " has rank ",
-             found.size());
+      ThrowInvalid("capacity is ", capacity, ", but ", output, " has rank ",
+                   found.size());
     if (!found.empty()) std::ranges::copy(found, &INFINI_DEREF(shape));
   });
 }

@@ -24,7 +24,7 @@ Device DeviceOf(InfiniOpsDeviceType device_type, int32_t index = 0) {
 void Require(runtime::Error error) {
   if (error == runtime::kErrorMemoryAllocation) throw std::bad_alloc();
   if (error != runtime::kSuccess)
-    Refuse("the runtime refused the call with error ", error);
+    ThrowInvalid("the runtime refused the call with error ", error);
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ infiniOpsCopyMemory(InfiniOpsHandle handle, InfiniOpsDeviceType device_type,
   return GuardOn(handle, [&] {
     const rt::ScopedDevice scope(DeviceOf(device_type).type());
     if (byte_size > 0 && (to == nullptr || from == nullptr))
-      Refuse(to == nullptr ? "to" : "from", " is NULL");
+      ThrowInvalid(to == nullptr ? "to" : "from", " is NULL");
     // The runtime tells the direction from the addresses.
     Require(runtime::MemcpyAsync(to, from, byte_size,
                                  runtime::kMemcpyHostToHost,
@@ -73,7 +73,7 @@ infiniOpsFillMemory(InfiniOpsHandle handle, InfiniOpsDeviceType device_type,
                     void* to, uint8_t value, size_t byte_size) {
   return GuardOn(handle, [&] {
     const rt::ScopedDevice scope(DeviceOf(device_type).type());
-    if (byte_size > 0 && to == nullptr) Refuse("to is NULL");
+    if (byte_size > 0 && to == nullptr) ThrowInvalid("to is NULL");
     Require(
         runtime::MemsetAsync(to, value, byte_size, HandleOf(handle).stream()));
   });

@@ -79,7 +79,7 @@ DataType ToDataType(const char* name, InfiniOpsDataType data_type) {
   const int value = static_cast<int>(data_type);
   if (data_type < INFINI_OPS_DATA_TYPE_INT8 ||
       data_type > INFINI_OPS_DATA_TYPE_BOOL)
-    Refuse(name, " is ", value, ", which is no data type");
+    ThrowInvalid(name, " is ", value, ", which is no data type");
   return static_cast<DataType>(value - kEnumShift);
 }
 
@@ -87,7 +87,7 @@ Device::Type ToDeviceType(InfiniOpsDeviceType device_type) {
   const int value = static_cast<int>(device_type);
   if (device_type < INFINI_OPS_DEVICE_TYPE_CPU ||
       device_type > INFINI_OPS_DEVICE_TYPE_ILUVATAR)
-    Refuse("device_type is ", value, ", which is no device type");
+    ThrowInvalid("device_type is ", value, ", which is no device type");
   return static_cast<Device::Type>(value - kEnumShift);
 }
 
@@ -101,12 +101,12 @@ InfiniOpsDeviceType FromDeviceType(Device::Type type) {
 
 Dims CopyList(const char* name, std::int64_t count, const std::int64_t* values,
               std::int64_t lowest) {
-  if (count < 0) Refuse("rank is ", count, ", but must not be negative");
+  if (count < 0) ThrowInvalid("rank is ", count, ", but must not be negative");
   if (count > 0) Deref(name, values);
   Dims list(values, values + count);
   for (std::int64_t value : list) {
     if (value < lowest)
-      Refuse(name, " is ", list, ", but must not be negative");
+      ThrowInvalid(name, " is ", list, ", but must not be negative");
   }
   return list;
 }
@@ -127,19 +127,19 @@ InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size) {
   return tensor.release();
 }
 
-void RefuseTensor(const char* name, InfiniOpsTensor tensor) {
+void ThrowBadTensor(const char* name, InfiniOpsTensor tensor) {
   const TensorFields& fields = Deref(name, tensor).fields;
   if (fields.data_type == INFINI_OPS_DATA_TYPE_INVALID)
-    Refuse(name, " has no data type set");
+    ThrowInvalid(name, " has no data type set");
   if (fields.device_type == INFINI_OPS_DEVICE_TYPE_INVALID)
-    Refuse(name, " has no device type set");
+    ThrowInvalid(name, " has no device type set");
   const Tensor view = LayoutOf(fields);
   if (Overflows(view))
-    Refuse(name, " has a byte size that overflows: shape ", view.shape(),
-           ", strides ", view.strides());
-  if (LacksData(view)) Refuse(name, " has NULL data");
-  Refuse(name, " has byte size ", fields.byte_size,
-         ", but its shape and strides need ", view.footprint().bytes());
+    ThrowInvalid(name, " has a byte size that overflows: shape ", view.shape(),
+                 ", strides ", view.strides());
+  if (LacksData(view)) ThrowInvalid(name, " has NULL data");
+  ThrowInvalid(name, " has byte size ", fields.byte_size,
+               ", but its shape and strides need ", view.footprint().bytes());
 }
 
 extern "C" {
@@ -174,8 +174,8 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetTensorByteSize(InfiniOpsTensor tensor, size_t byte_size) {
   return Set(tensor, [&](TensorFields& fields) {
     if (fields.storage && byte_size > fields.byte_size)
-      Refuse("byte_size cannot grow past the tensor's own ", fields.byte_size,
-             " bytes");
+      ThrowInvalid("byte_size cannot grow past the tensor's own ",
+                   fields.byte_size, " bytes");
     fields.byte_size = byte_size;
   });
 }
@@ -214,7 +214,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetTensorDeviceType(
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetTensorDeviceIndex(InfiniOpsTensor tensor, int32_t index) {
   return Set(tensor, [&](TensorFields& fields) {
-    if (index < 0) Refuse("index is ", index, ", but must not be negative");
+    if (index < 0)
+      ThrowInvalid("index is ", index, ", but must not be negative");
     fields.device_index = index;
   });
 }

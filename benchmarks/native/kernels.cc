@@ -70,23 +70,23 @@ void TimeLinear(benchmark::State& state, DataType dtype, bool constant) {
       "FLOP", 2 * rows * columns * depth);
 }
 
-void ProductSizes(benchmark::internal::Benchmark* timing) {
+void MatmulSizes(benchmark::internal::Benchmark* timing) {
   timing->ArgNames({"rows", "columns", "depth"})->UseRealTime();
   for (int rows : {1, 4, 16, 128}) timing->Args({rows, 1536, 576});
   timing->Args({1, 64, 64})->Args({1024, 1024, 1024});
 }
 BENCHMARK_CAPTURE(TimeLinear, , DataType::kFloat32, false)
     ->Name("linear/plain_float32")
-    ->Apply(ProductSizes);
+    ->Apply(MatmulSizes);
 BENCHMARK_CAPTURE(TimeLinear, , DataType::kFloat32, true)
     ->Name("linear/float32")
-    ->Apply(ProductSizes);
+    ->Apply(MatmulSizes);
 BENCHMARK_CAPTURE(TimeLinear, , DataType::kFloat16, true)
     ->Name("linear/float16")
-    ->Apply(ProductSizes);
+    ->Apply(MatmulSizes);
 BENCHMARK_CAPTURE(TimeLinear, , DataType::kBFloat16, true)
     ->Name("linear/bfloat16")
-    ->Apply(ProductSizes);
+    ->Apply(MatmulSizes);
 
 // Every query sees every key. The heads are those of SmolLM2-135M.
 void TimeAttention(benchmark::State& state, DataType cache_dtype) {

@@ -20,15 +20,15 @@ INFINI_HOST_DEVICE inline std::int64_t LoadIndex(const std::byte* element,
 
 // An operand of up to four axes, or an absent one, as a step keeps it. Indices
 // that are left off are 0.
-class Grid {
+class Accessor {
  public:
-  Grid() = default;
+  Accessor() = default;
 
-  explicit Grid(const Operand& operand)
-      : Grid(operand, operand ? operand->ndim() : 0) {}
+  explicit Accessor(const Operand& operand)
+      : Accessor(operand, operand ? operand->ndim() : 0) {}
 
   // The operand broadcast to `rank` axes.
-  Grid(const Operand& operand, std::size_t rank) : present_(operand) {
+  Accessor(const Operand& operand, std::size_t rank) : present_(operand) {
     if (!operand) return;
     address_ = operand.address();
     dtype_ = operand->dtype();
@@ -44,16 +44,16 @@ class Grid {
     return strides_[axis];
   }
 
-  Grid Transposed(std::size_t axis, std::size_t other_axis) const {
-    Grid transposed = *this;
+  Accessor Transposed(std::size_t axis, std::size_t other_axis) const {
+    Accessor transposed = *this;
     std::swap(transposed.strides_[axis], transposed.strides_[other_axis]);
     return transposed;
   }
 
   // With a new first axis, whose index is added to that of `axis`. So packed
   // sequences look like a batch, in which each has the number of its first row.
-  Grid WithStartAlong(std::size_t axis) const {
-    Grid shifted = *this;
+  Accessor WithStartAlong(std::size_t axis) const {
+    Accessor shifted = *this;
     shifted.strides_ = {strides_[axis], strides_[0], strides_[1], strides_[2]};
     return shifted;
   }

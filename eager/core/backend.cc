@@ -18,15 +18,15 @@ void RequireDevice(Device device) {
   if (!rt::IsBuilt(device.type())) {
     std::string option(Device::StringFromType(device.type()));
     std::transform(option.begin(), option.end(), option.begin(), ::toupper);
-    RefuseUnsupported("this build has no back end for ", device,
-                      "; its option is WITH_", option);
+    ThrowUnsupported("this build has no back end for ", device,
+                     "; its option is WITH_", option);
   }
   const int count = DeviceCount(device.type());
   if (count == 0)
-    RefuseUnsupported("there is no device ", device, ": ",
-                      rt::Gpu::Find()->absence());
+    ThrowUnsupported("there is no device ", device, ": ",
+                     rt::Gpu::Find()->absence());
   if (device.index() < 0 || device.index() >= count)
-    Refuse("there is no device ", device, "; the machine has ", count);
+    ThrowInvalid("there is no device ", device, "; the machine has ", count);
 }
 
 }  // namespace infini::ops

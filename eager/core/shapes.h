@@ -25,7 +25,7 @@ inline std::size_t ResolveAxis(std::int64_t axis, std::size_t rank) {
 
 inline Shape CheckedShape(Span<std::int64_t> sizes) {
   for (const std::int64_t size : sizes) {
-    if (size < 0) Refuse("shape ", sizes, " has a negative extent");
+    if (size < 0) ThrowInvalid("shape ", sizes, " has a negative extent");
   }
   return Shape(sizes);
 }

@@ -60,19 +60,19 @@ template <typename... Parts>
 }
 
 template <typename... Parts>
-[[noreturn]] void Refuse(Parts... parts) {
+[[noreturn]] void ThrowInvalid(Parts... parts) {
   Throw(Error::Code::kInvalidArgument, parts...);
 }
 
 template <typename... Parts>
-[[noreturn]] void RefuseUnsupported(Parts... parts) {
+[[noreturn]] void ThrowUnsupported(Parts... parts) {
   Throw(Error::Code::kNotSupported, parts...);
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
 // Runs `work`, and puts `name` in front of what it refuses.
 template <typename Work>
-decltype(auto) OnBehalfOf(const char* name, const Work& work) {
+decltype(auto) WithErrorContext(const char* name, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {

@@ -13,7 +13,7 @@ namespace {
 using Strides = Tensor::Strides;
 
 // An empty tensor's extents and strides may be of any size, and mean nothing.
-std::ptrdiff_t WrappedProduct(std::size_t a, std::size_t b) {
+std::ptrdiff_t WrappedMatmul(std::size_t a, std::size_t b) {
   return static_cast<std::ptrdiff_t>(a * b);
 }
 
@@ -36,7 +36,7 @@ Shape ResolveShape(const Tensor& tensor, const Dims& dims) {
     known *= *unknown;
   }
   if (!valid || known != tensor.numel()) {
-    Refuse("reshape: shape ", tensor.shape(), " cannot become ", dims);
+    ThrowInvalid("reshape: shape ", tensor.shape(), " cannot become ", dims);
   }
   return shape;
 }
@@ -74,8 +74,9 @@ std::optional<Tensor> TryReshape(const Tensor& tensor, const Dims& dims) {
 Tensor Reshape(const Tensor& tensor, const Dims& shape) {
   std::optional<Tensor> view = TryReshape(tensor, shape);
   if (!view) {
-    Refuse("reshape: shape ", tensor.shape(), " with strides ",
-           tensor.strides(), " has no view as ", shape, "; copy it first");
+    ThrowInvalid("reshape: shape ", tensor.shape(), " with strides ",
+                 tensor.strides(), " has no view as ", shape,
+                 "; copy it first");
   }
   return std::move(*view);
 }
@@ -100,8 +101,8 @@ Tensor Permute(const Tensor& tensor, const Dims& axes) {
     strides.push_back(tensor.strides()[axis]);
   }
   if (shape.size() != tensor.ndim() || axes.size() != tensor.ndim()) {
-    Refuse("permute: ", axes, " must name each of the ", tensor.ndim(),
-           " axes once");
+    ThrowInvalid("permute: ", axes, " must name each of the ", tensor.ndim(),
+                 " axes once");
   }
   return tensor.Restride(shape, strides);
 }
@@ -109,7 +110,7 @@ Tensor Permute(const Tensor& tensor, const Dims& axes) {
 Tensor Slice(const Tensor& tensor, std::int64_t axis, std::int64_t start,
              std::int64_t stop, std::int64_t step) {
   const std::size_t sliced = ResolveAxis(axis, tensor.ndim());
-  if (step == 0) Refuse("slice: step is 0");
+  if (step == 0) ThrowInvalid("slice: step is 0");
   const auto extent = static_cast<std::int64_t>(tensor.shape()[sliced]);
   const std::int64_t lowest = step > 0 ? 0 : -1;
   for (std::int64_t* end : {&start, &stop}) {
@@ -122,10 +123,9 @@ Tensor Slice(const Tensor& tensor, std::int64_t axis, std::int64_t start,
   Shape shape(tensor.shape());
   Strides strides(tensor.strides());
   shape[sliced] = count;
-  if (count > 1) strides[sliced] = WrappedProduct(strides[sliced], step);
+  if (count > 1) strides[sliced] = WrappedMatmul(strides[sliced], step);
   return tensor.Restride(
-      shape, strides,
-      any ? WrappedProduct(start, tensor.strides()[sliced]) : 0);
+      shape, strides, any ? WrappedMatmul(start, tensor.strides()[sliced]) : 0);
 }
 
 Tensor Select(const Tensor& tensor, std::int64_t axis, std::int64_t index) {
@@ -138,7 +138,7 @@ Tensor Select(const Tensor& tensor, std::int64_t axis, std::int64_t index) {
   Shape shape(tensor.shape());
   Strides strides(tensor.strides());
   const std::ptrdiff_t offset =
-      WrappedProduct(index < 0 ? index + extent : index, strides[dropped]);
+      WrappedMatmul(index < 0 ? index + extent : index, strides[dropped]);
   shape.erase(&shape[dropped]);
   strides.erase(&strides[dropped]);
   return tensor.Restride(shape, strides, offset);
@@ -149,7 +149,7 @@ Tensor Unsqueeze(const Tensor& tensor, std::int64_t axis) {
   Shape shape(tensor.shape());
   Strides strides(tensor.strides());
   const std::ptrdiff_t stride =
-      added < shape.size() ? WrappedProduct(strides[added], shape[added]) : 1;
+      added < shape.size() ? WrappedMatmul(strides[added], shape[added]) : 1;
   shape.insert(shape.begin() + added, 1);
   strides.insert(strides.begin() + added, stride);
   return tensor.Restride(shape, strides);
@@ -157,8 +157,8 @@ Tensor Unsqueeze(const Tensor& tensor, std::int64_t axis) {
 
 Tensor BroadcastTo(const Tensor& tensor, const Shape& shape) {
   if (!BroadcastsTo(tensor.shape(), shape)) {
-    Refuse("broadcast: shape ", tensor.shape(), " does not broadcast to ",
-           shape);
+    ThrowInvalid("broadcast: shape ", tensor.shape(), " does not broadcast to ",
+                 shape);
   }
   Strides strides(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -166,13 +166,13 @@ Tensor BroadcastTo(const Tensor& tensor, const Shape& shape) {
   }
   Tensor view = tensor.Restride(shape, strides);
   if (view.footprint().overflows)
-    Refuse("broadcast: the size of shape ", shape, " overflows");
+    ThrowInvalid("broadcast: the size of shape ", shape, " overflows");
   return view;
 }
 
 Tensor ApplyView(const Tensor& tensor, ViewKind kind, const Dims& arguments) {
   const auto at = [&](std::size_t i) {
-    if (i >= arguments.size()) Refuse("the view lacks an argument");
+    if (i >= arguments.size()) ThrowInvalid("the view lacks an argument");
     return arguments[i];
   };
   switch (kind) {

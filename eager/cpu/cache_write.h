@@ -28,13 +28,13 @@ class CacheWrite {
   struct Half {
     Half(const Operand& rows, const Operand& cache);
 
-    Grid from;
-    Grid to;
+    Accessor from;
+    Accessor to;
     std::size_t width;
     ConvertRoutine convert;
   };
 
-  Grid slots_;
+  Accessor slots_;
   std::size_t tokens_;
   std::size_t block_size_;
   Half keys_;

@@ -18,14 +18,14 @@ namespace infini::ops::cpu {
 namespace {
 
 // A panel fills half the L1 cache, and repays reloading the sums.
-constexpr std::size_t kBlockDepth = 256;
+constexpr std::size_t kBlockK = 256;
 // More filters in a tile share the cost of gathering, but leave fewer tiles.
-constexpr std::size_t kMostFilters = 256;
-constexpr std::size_t kFewestFilters = 32;
+constexpr std::size_t kMaxFilters = 256;
+constexpr std::size_t kMinFilters = 32;
 constexpr std::size_t kTilesPerThread = 2;
 constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
-using Panel = float[kBlockDepth][kPanelWidth];
+using Panel = float[kBlockK][kPanelWidth];
 
 constexpr std::ptrdiff_t Signed(std::size_t count) {
   return static_cast<std::ptrdiff_t>(count);
@@ -43,7 +43,7 @@ class Patches {
 
   // Fills `depth` rows of panels from row `first` on, with zeros past
   // `columns`.
-  void Gather(Frame frame, std::size_t first, std::size_t depth,
+  void Gather(Frame frame, std::size_t first, std::size_t k_size,
               std::size_t column, std::size_t columns, Panel* panels) const {
     for (std::size_t done = 0; done < columns;) {
       const Convolution::Position start = shape_.PositionOf(column + done);
@@ -51,7 +51,7 @@ class Patches {
       const Stretch stretch = {start, lane,
                                std::min({kPanelWidth - lane, columns - done,
                                          shape_.across.positions - start.x})};
-      GatherStretch(frame, first, depth, stretch, panels[done / kPanelWidth]);
+      GatherStretch(frame, first, k_size, stretch, panels[done / kPanelWidth]);
       done += stretch.count;
     }
   }
@@ -65,7 +65,7 @@ class Patches {
   };
 
   // One tap at a time, since that meets the padding alike in every channel.
-  void GatherStretch(Frame frame, std::size_t first, std::size_t depth,
+  void GatherStretch(Frame frame, std::size_t first, std::size_t k_size,
                      const Stretch& stretch, Panel& panel) const {
     const std::size_t taps = shape_.taps();
     PixelCopy copy{.to_stride = Signed(taps * kPanelWidth),
@@ -78,10 +78,10 @@ class Patches {
     std::size_t channel = first / taps;
     std::size_t tap_y = first % taps / shape_.across.taps;
     std::size_t tap_x = first % shape_.across.taps;
-    const std::size_t whole_channels = depth / taps;
-    for (std::size_t row = 0; row < std::min(taps, depth); ++row) {
+    const std::size_t whole_channels = k_size / taps;
+    for (std::size_t row = 0; row < std::min(taps, k_size); ++row) {
       copy.to = panel[row];
-      copy.rows = whole_channels + (row < depth % taps);
+      copy.rows = whole_channels + (row < k_size % taps);
       Aim(frame, stretch, channel, tap_y, tap_x, copy);
       copy_(copy);
       if (++tap_x < shape_.across.taps) continue;
@@ -120,20 +120,20 @@ class Patches {
   }
 
   Convolution shape_;
-  Grid input_;
+  Accessor input_;
   std::ptrdiff_t element_size_;
   std::ptrdiff_t dense_bytes_;  // 0 if there are gaps, which are not ours.
   PixelCopyRoutine copy_;
 };
 
 // The weight as a float32 matrix with unbroken rows, or a copy that is one.
-Grid PrepareFilters(const Operand& weight, Kernel& kernel) {
+Accessor PrepareFilters(const Operand& weight, Kernel& kernel) {
   const Dims shape = {Signed(weight->size(0)), -1};
   if (weight->numel() == 0) return {};
   const auto matrix = TryReshape(*weight, shape);
   if (matrix && matrix->dtype() == DataType::kFloat32 && matrix->stride(1) == 1)
-    return Grid(weight.As(*matrix));
-  return Grid(Operand(
+    return Accessor(weight.As(*matrix));
+  return Accessor(Operand(
       Reshape(PrepareScratchCopy(weight, DataType::kFloat32, kernel), shape)));
 }
 
@@ -151,11 +151,11 @@ class TiledConvolution {
         positions_(LoopNest<1>::Over(args.out->shape(), {&*args.out},
                                      args.out->ndim() - 3)),
         writer_(args.out->dtype(), positions_.inner().strides[0]),
-        multiply_(FindProductRoutines(DataType::kFloat32).multiply_panels),
+        multiply_(FindMatmulRoutines(DataType::kFloat32).multiply_panels),
         column_tiles_(DivideUp(shape_.columns(), kTileColumns)),
         tile_groups_(std::max<std::size_t>(
-            std::min({kBlockDepth / std::max<std::size_t>(shape_.depth(), 1),
-                      kMostFilters / shape_.filters, shape_.groups}),
+            std::min({kBlockK / std::max<std::size_t>(shape_.k_size(), 1),
+                      kMaxFilters / shape_.filters, shape_.groups}),
             1)),
         tile_filters_(tile_groups_ > 1 ? shape_.filters : ShareFilters()) {}
 
@@ -166,7 +166,7 @@ class TiledConvolution {
 
   // Gathering a patch costs about as much as multiplying it with eight filters.
   std::size_t tile_cost() const {
-    return tile_groups_ * (shape_.depth() + 1) * kTileColumns *
+    return tile_groups_ * (shape_.k_size() + 1) * kTileColumns *
            (2 + tile_filters_ / 4);
   }
 
@@ -180,7 +180,7 @@ class TiledConvolution {
       return Compute(frame, tile, reinterpret_cast<float*>(corner),
                      out_.stride(1) / kFloatSize);
     }
-    alignas(kAlignment) float sums[kMostFilters * kTileColumns];
+    alignas(kAlignment) float sums[kMaxFilters * kTileColumns];
     Compute(frame, tile, sums, kTileColumns);
     Store(frame, tile, sums);
   }
@@ -202,8 +202,8 @@ class TiledConvolution {
     const std::size_t wanted = DivideUp(kTilesPerThread * rt::num_threads(),
                                         shape_.groups * column_tiles_);
     const std::size_t shares =
-        std::max(DivideUp(shape_.filters, kMostFilters),
-                 std::min(wanted, shape_.filters / kFewestFilters));
+        std::max(DivideUp(shape_.filters, kMaxFilters),
+                 std::min(wanted, shape_.filters / kMinFilters));
     return DivideUp(shape_.filters, shares);
   }
 
@@ -225,13 +225,13 @@ class TiledConvolution {
   // Writes whole panels, in rows that are `stride` floats apart.
   void Compute(Frame frame, const Tile& tile, float* sums,
                std::ptrdiff_t stride) const {
-    const std::size_t depth = shape_.depth();
-    const bool is_preset = bias_ || depth == 0;
+    const std::size_t k_size = shape_.k_size();
+    const bool is_preset = bias_ || k_size == 0;
     if (is_preset) Preset(frame, tile, sums, stride);
     alignas(kAlignment) Panel panels[kTilePanels];
-    for (std::size_t k = 0; k < depth; k += kBlockDepth) {
-      const std::size_t block = std::min(kBlockDepth, depth - k);
-      patches_.Gather(frame, tile.group * depth + k, tile.groups * block,
+    for (std::size_t k = 0; k < k_size; k += kBlockK) {
+      const std::size_t block = std::min(kBlockK, k_size - k);
+      patches_.Gather(frame, tile.group * k_size + k, tile.groups * block,
                       tile.column, tile.columns, panels);
       for (std::size_t group = 0; group < tile.groups; ++group) {
         const std::size_t row = group * tile.filters;
@@ -239,11 +239,11 @@ class TiledConvolution {
                        filters_.At(frame, tile.first_filter + row, k)),
                    .a_row_stride = filters_.stride(0) / kFloatSize,
                    .b = panels[0][group * block],
-                   .b_depth_stride = kPanelWidth,
-                   .b_panel_stride = kBlockDepth * kPanelWidth,
+                   .b_k_stride = kPanelWidth,
+                   .b_panel_stride = kBlockK * kPanelWidth,
                    .rows = tile.filters,
                    .panels = DivideUp(tile.columns, kPanelWidth),
-                   .depth = block,
+                   .k_size = block,
                    .sums = sums + Signed(row) * stride,
                    .sums_row_stride = stride,
                    .resume = is_preset || k > 0,
@@ -257,7 +257,7 @@ class TiledConvolution {
   // The product's own bias runs along the columns, and this one along the rows.
   void Preset(Frame frame, const Tile& tile, float* sums,
               std::ptrdiff_t stride) const {
-    float buffer[kMostFilters];
+    float buffer[kMaxFilters];
     const float* bias =
         bias_ ? bias_reader_.Read(bias_.At(frame), tile.first_filter,
                                   tile.rows(), buffer)
@@ -284,13 +284,13 @@ class TiledConvolution {
 
   Convolution shape_;
   Patches patches_;
-  Grid filters_;
-  Grid bias_;
+  Accessor filters_;
+  Accessor bias_;
   RunReader bias_reader_;
-  Grid out_;
+  Accessor out_;
   LoopNest<1> positions_;  // Of `out`, in the order of the columns.
   RunWriter writer_;
-  decltype(ProductRoutines::multiply_panels) multiply_;
+  decltype(MatmulRoutines::multiply_panels) multiply_;
   std::size_t column_tiles_;
   std::size_t tile_groups_;
   std::size_t tile_filters_;

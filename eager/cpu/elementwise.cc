@@ -101,7 +101,7 @@ void PrepareDivisorCheck(const Operand& divisor, Kernel& kernel) {
           const bool* nonzero =
               reader.Read(frame[from] + offsets[0], 0, count, buffer);
           if (std::find(nonzero, nonzero + count, false) != nonzero + count) {
-            Refuse("other holds 0: integer division by zero");
+            ThrowInvalid("other holds 0: integer division by zero");
           }
         });
   });

@@ -53,9 +53,9 @@ class Adding {
   using Term = T;
   using State = SumOf<Term>;
 
-  Adding(const Reduction& call, const ReductionLoops& loops)
+  Adding(const ReductionProblem& call, const ReductionLoops& loops)
       : routines_(FindSumRoutines<Term>()),
-        divisor_(call.kind == Reduction::kMean
+        divisor_(call.kind == ReductionProblem::kMean
                      ? static_cast<double>(loops.terms())
                      : 1),
         writer_(call.out->dtype(), loops.results.inner().strides[1],
@@ -107,9 +107,9 @@ class Picking {
     std::size_t position;
   };
 
-  Picking(const Reduction& call, const ReductionLoops& loops)
-      : largest_(call.kind != Reduction::kMin),
-        wants_position_(call.kind == Reduction::kArgmax),
+  Picking(const ReductionProblem& call, const ReductionLoops& loops)
+      : largest_(call.kind != ReductionProblem::kMin),
+        wants_position_(call.kind == ReductionProblem::kArgmax),
         routines_(FindExtremeRoutines<Term>(largest_)),
         to_out_(FindConvertRoutine(call.out->dtype(), wants_position_
                                                           ? DataType::kUInt64

@@ -17,7 +17,7 @@ namespace {
 // A row is given as a function `read(begin, count, buffer)` of its pieces.
 class RowNorm {
  public:
-  explicit RowNorm(const Norm& norm)
+  explicit RowNorm(const NormProblem& norm)
       : eps_(norm.eps),
         centers_(norm.centers),
         from_(norm.input.address()),
@@ -115,8 +115,8 @@ class RowNorm {
   bool centers_;
   Address from_;
   Address to_;
-  Grid weight_;
-  Grid bias_;
+  Accessor weight_;
+  Accessor bias_;
   RunReader reader_;
   RunReader weight_reader_;
   RunReader bias_reader_;
@@ -127,7 +127,7 @@ class RowNorm {
 
 class SumThenNorm {
  public:
-  explicit SumThenNorm(const ResidualNorm& call)
+  explicit SumThenNorm(const ResidualNormProblem& call)
       : norm_(call.norm),
         rounds_(call.rounds),
         addresses_{call.input.address(), call.residual.address(),
@@ -187,22 +187,22 @@ class SumThenNorm {
 
 }  // namespace
 
-void Prepare(const Norm& norm, Kernel& kernel) {
+void Prepare(const NormProblem& norm, Kernel& kernel) {
   const RowNorm rows(norm);
   AddForEach(kernel, rows.rows(), rows.row_cost(), rows);
 }
 
-void Prepare(const ResidualNorm& call, Kernel& kernel) {
+void Prepare(const ResidualNormProblem& call, Kernel& kernel) {
   SumThenNorm(call).AddTo(kernel);
 }
 
-void PrepareFormulaThenNorm(const Formula& formula, const Norm& norm,
-                            Kernel& kernel) {
-  const FormulaCode* code = kernel.Keep(std::make_shared<FormulaCode>(formula));
+void PrepareElementwiseThenNorm(const FusedElementwise& elementwise,
+                                const NormProblem& norm, Kernel& kernel) {
+  const Bytecode* code = kernel.Keep(std::make_shared<Bytecode>(elementwise));
   const RowNorm rows(norm);
   AddLoop(kernel, rows.rows(), rows.row_cost() + code->cost * rows.width(),
           [code, rows](Frame frame, std::size_t begin, std::size_t end) {
-            FormulaMachine machine(*code, frame, rows.width());
+            Interpreter machine(*code, frame, rows.width());
             for (std::size_t row = begin; row < end; ++row) {
               machine.Run(row * rows.width(), (row + 1) * rows.width());
               rows(frame, row);

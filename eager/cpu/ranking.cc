@@ -59,7 +59,7 @@ void PrepareRanking(const Ranking& ranking, Kernel& kernel) {
       std::max(DivideUp(kChunkCost, row_cost),
                DivideUp(ranking.rows(), kChunksPerThread * rt::num_threads()));
   const std::size_t chunks = DivideUp(ranking.rows(), share);
-  const Grid lists(Operand(
+  const Accessor lists(Operand(
       kernel.Scratch(Shape{chunks, CapacityFor(ranking) * sizeof(Candidate)},
                      DataType::kUInt8, Device())));
   VisitExactType(ranking.dtype(), [&]<typename Score>(Score) {
@@ -90,8 +90,9 @@ void Prepare(const TopkArgs& args, Kernel& kernel) {
 void Prepare(const TopkSoftmaxArgs& args, Kernel& kernel) {
   const Tensor scores =
       kernel.Scratch(args.gating_output->shape(), DataType::kFloat32, Device());
-  Prepare(RowSoftmax(SoftmaxArgs{args.gating_output, -1, {}, Operand(scores)}),
-          kernel);
+  Prepare(
+      SoftmaxProblem(SoftmaxArgs{args.gating_output, -1, {}, Operand(scores)}),
+      kernel);
   PrepareRanking(Ranking(args, Operand(scores)), kernel);
 }
 

@@ -17,7 +17,7 @@ namespace {
 template <typename Fold>
 class Reducer {
  public:
-  Reducer(const Reduction& call, const Operand& terms,
+  Reducer(const ReductionProblem& call, const Operand& terms,
           const ReductionLoops& loops)
       : fold_(call, loops),
         from_(terms.address()),
@@ -210,7 +210,7 @@ Tensor PrepareTerms(const Operand& input, const Operand& out, Kernel& kernel) {
 
 }  // namespace
 
-void Prepare(const Reduction& call, Kernel& kernel) {
+void Prepare(const ReductionProblem& call, Kernel& kernel) {
   if (call.out->numel() == 0) return;
   const Tensor terms =
       call.adds() ? PrepareTerms(call.input, call.out, kernel) : *call.input;

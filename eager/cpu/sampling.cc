@@ -54,7 +54,7 @@ struct Sampler {
     return std::min(kBlock, size - block * kBlock);
   }
   std::uint64_t Rank(Token token) const {
-    return RankOf(logits[token], token, kMostTokenBits);
+    return RankOf(logits[token], token, kMaxTokenBits);
   }
 
   // Fills `maxima`.
@@ -205,7 +205,7 @@ struct Sampler {
 
 void PrepareNanCheck(const Operand& source, const SampleRows& rows,
                      Kernel& kernel) {
-  kernel.Add([rows, logits = Grid(source), reader = RunReader(source),
+  kernel.Add([rows, logits = Accessor(source), reader = RunReader(source),
               max_of = FindRowRoutines().max](Frame frame) {
     float buffer[kRunLength];
     for (std::size_t row = 0; row < rows.count(); ++row) {
@@ -214,7 +214,7 @@ void PrepareNanCheck(const Operand& source, const SampleRows& rows,
         const float* values =
             reader.Read(logits.At(frame, from), begin, count, buffer);
         if (std::isnan(max_of(values, count)))
-          Refuse("logits holds NaN in row ", from);
+          ThrowInvalid("logits holds NaN in row ", from);
       });
     }
   });
@@ -230,18 +230,18 @@ void PrepareDraws(const Operand& source, const SampleRows& rows,
   const std::size_t chunks =
       std::min<std::size_t>(count, kChunksPerThread * rt::num_threads());
   const auto reserve = [&](std::size_t length, DataType dtype) {
-    return Grid(
+    return Accessor(
         Operand(kernel.Scratch(Shape{chunks, 2, length}, dtype, Device())));
   };
   kernel.AddChunks(
       chunks,
-      [=, logits = Grid(source), max_of = FindRowRoutines().max,
+      [=, logits = Accessor(source), max_of = FindRowRoutines().max,
        weigh = FindWeighRoutine(),
        numbers = reserve(rows.tokens(), DataType::kFloat32),
        lists = reserve(rows.tokens(), DataType::kUInt32),
        blocks = reserve(DivideUp(rows.tokens(), kBlock), DataType::kFloat32)](
           Frame frame, std::size_t chunk) {
-        const auto floats = [&](const Grid& pair, int which) {
+        const auto floats = [&](const Accessor& pair, int which) {
           return reinterpret_cast<float*>(pair.At(frame, chunk, which));
         };
         for (std::size_t row = chunk; row < count; row += chunks) {

@@ -10,7 +10,7 @@ namespace infini::ops::cpu {
 namespace {
 
 // Even the dearest functor is done with these before a helper could start.
-constexpr std::size_t kMostElements = 8192;
+constexpr std::size_t kMaxElements = 8192;
 
 // Null unless the argument is an ordinary row-major array in host memory.
 const Tensor* AsArray(const Argument& argument) {
@@ -40,7 +40,7 @@ bool Suits(const Tensor* input, const Tensor& out) {
 [[gnu::flatten]] bool TryShortcut(Functor functor, const Argument& a,
                                   const Argument& b, const Argument& out) {
   const Tensor* result = AsArray(out);
-  if (result == nullptr || result->numel() > kMostElements ||
+  if (result == nullptr || result->numel() > kMaxElements ||
       result->ndim() > kMaxRank ||
       (result->storage() != nullptr && !result->storage()->writable())) {
     return false;

@@ -20,7 +20,7 @@ constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
 // What both walks need. `strides` are those that they read and write along.
 struct Walk {
-  Walk(const RowSoftmax& softmax, LoopNest<2>::Offsets strides)
+  Walk(const SoftmaxProblem& softmax, LoopNest<2>::Offsets strides)
       : from(softmax.input.address()),
         to(softmax.out.address()),
         reader(softmax.input->dtype(), strides[0]),
@@ -45,7 +45,7 @@ struct Walk {
 
 class AlongRows : Walk {
  public:
-  AlongRows(const RowSoftmax& softmax, const RowLoops<2>& loops)
+  AlongRows(const SoftmaxProblem& softmax, const RowLoops<2>& loops)
       : Walk(softmax, loops.row.strides), loops_(loops), mask_(softmax.mask) {}
 
   void operator()(Frame frame, std::size_t index) const {
@@ -103,7 +103,7 @@ class AlongRows : Walk {
 
 class AcrossBands : Walk {
  public:
-  AcrossBands(const RowSoftmax& softmax, const LoopNest<2>::Axis& row,
+  AcrossBands(const SoftmaxProblem& softmax, const LoopNest<2>::Axis& row,
               const Bands& bands)
       : Walk(softmax, bands.strides()), row_(row), bands_(bands) {}
 
@@ -164,7 +164,7 @@ class AcrossBands : Walk {
     double sums[Bands::kWidest] = {};
     ForEachPiece(row_.extent, [&](std::size_t begin, std::size_t count) {
       alignas(kAlignment) Line buffer;
-      alignas(kAlignment) Line partials[kMostFloatsInAVector];
+      alignas(kAlignment) Line partials[kMaxFloatsInAVector];
       for (std::size_t i = 0; i < lanes_; ++i)
         std::fill_n(partials[i], band.width, 0);
       for (std::size_t i = 0; i < count; ++i) {
@@ -192,7 +192,7 @@ class AcrossBands : Walk {
 
 }  // namespace
 
-void Prepare(const RowSoftmax& softmax, Kernel& kernel) {
+void Prepare(const SoftmaxProblem& softmax, Kernel& kernel) {
   if (softmax.out->numel() == 0) return;
   const RowLoops<2> loops({&*softmax.input, &*softmax.out}, softmax.dim);
   const std::size_t row_cost = kCost * loops.row.extent;

@@ -85,7 +85,7 @@ class ForeignStep {
 
   static void WaitForInputs(const Handle& handle) {
     if (rt::Gpu::Find()->NoteUse({}, handle.stream())) {
-      RefuseUnsupported(
+      ThrowUnsupported(
           "it runs on the host, so it cannot be part of the native graph that "
           "is being captured on this stream");
     }

@@ -18,9 +18,9 @@ constexpr std::size_t kTorchIndex = 8;
 
 // A built-in operator on a foreign kernel. It has none of the traits that would
 // let a pass put one of our kernels in its place.
-class Twin {
+class Override {
  public:
-  Twin(const Operator& op, const ForeignKernel* kernel)
+  Override(const Operator& op, const ForeignKernel* kernel)
       : kernel_(kernel),
         parameters_(op.parameters.begin(), op.parameters.end()),
         op_{.name = op.name,
@@ -43,7 +43,7 @@ class Twin {
     const Operator& ours = *Operators()[call.op().index];
     ours.check(Call(ours, call.arguments()), results);
     if (call.device() != Device())
-      RefuseUnsupported("the PyTorch plug-in serves only the CPU");
+      ThrowUnsupported("the PyTorch plug-in serves only the CPU");
     call.op().foreign->Check(call, results);
   }
 
@@ -63,8 +63,8 @@ class TorchPlugin {
   // Why it is not loaded, or else empty.
   const std::string& absence() const { return absence_; }
 
-  const Operator* TwinOf(const Operator& op) const {
-    return op.index < twins_.size() ? twins_[op.index].op() : nullptr;
+  const Operator* OverrideOf(const Operator& op) const {
+    return op.index < overrides_.size() ? overrides_[op.index].op() : nullptr;
   }
 
  private:
@@ -79,11 +79,11 @@ class TorchPlugin {
     const auto new_kernel =
         reinterpret_cast<decltype(&infiniOpsNewTorchKernel)>(entry);
     for (const Operator* op : Operators())
-      twins_.emplace_back(*op, new_kernel(*op));
+      overrides_.emplace_back(*op, new_kernel(*op));
   }
 
   std::string absence_;
-  std::deque<Twin> twins_;
+  std::deque<Override> overrides_;
 };
 
 bool IsCustom(const Operator& op) { return op.index >= Operators().size(); }
@@ -94,7 +94,7 @@ std::vector<std::size_t> ActiveImplementationIndices(const Operator& op,
                                                      Device::Type type) {
   if (DeviceCount(type) == 0 || !HasKernel(op, type)) return {};
   if (type == Device::Type::kCpu && !IsCustom(op) &&
-      TorchPlugin::Instance().TwinOf(op) != nullptr)
+      TorchPlugin::Instance().OverrideOf(op) != nullptr)
     return {0, kTorchIndex};
   return {0};
 }
@@ -104,22 +104,22 @@ const Operator& ImplementationOf(const Operator& op, std::size_t index,
   // NOLINTNEXTLINE(bugprone-return-const-ref-*): operators last for good.
   if (index == 0) return op;
   const std::string lacks = ToText("there is no implementation ", index);
-  if (IsCustom(op)) RefuseUnsupported(lacks, "; a custom operator has only 0");
+  if (IsCustom(op)) ThrowUnsupported(lacks, "; a custom operator has only 0");
   if (index != kTorchIndex) {
-    RefuseUnsupported(lacks, "; 0 is the library's own, and ", kTorchIndex,
-                      " the PyTorch plug-in's");
+    ThrowUnsupported(lacks, "; 0 is the library's own, and ", kTorchIndex,
+                     " the PyTorch plug-in's");
   }
   if (type != Device::Type::kCpu)
-    RefuseUnsupported(lacks, ": the PyTorch plug-in serves only the CPU");
+    ThrowUnsupported(lacks, ": the PyTorch plug-in serves only the CPU");
   const TorchPlugin& plugin = TorchPlugin::Instance();
   if (!plugin.absence().empty()) {
-    RefuseUnsupported(lacks, ": build the PyTorch plug-in with WITH_TORCH=ON (",
-                      plugin.absence(), ")");
+    ThrowUnsupported(lacks, ": build the PyTorch plug-in with WITH_TORCH=ON (",
+                     plugin.absence(), ")");
   }
-  const Operator* twin = plugin.TwinOf(op);
-  if (twin == nullptr)
-    RefuseUnsupported(lacks, ": ATen has no operator with its parameters");
-  return *twin;
+  const Operator* replacement = plugin.OverrideOf(op);
+  if (replacement == nullptr)
+    ThrowUnsupported(lacks, ": ATen has no operator with its parameters");
+  return *replacement;
 }
 
 }  // namespace infini::ops

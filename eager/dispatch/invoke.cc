@@ -20,7 +20,7 @@ void Check(const Call& call, Results results) {
   ValidateTensors(call);
   RequireDevice(call.device());
   if (!HasKernel(call.op(), call.device()))
-    RefuseUnsupported("there is no kernel for it on ", call.device());
+    ThrowUnsupported("there is no kernel for it on ", call.device());
   call.op().check(call, results);
 }
 
@@ -35,7 +35,7 @@ void Run(const Handle& handle, const Call& call) {
   pointers.extend(call.slot_count());
   for (const Use& use : call.uses()) {
     if (use.tensor->opaque())
-      RefusePlaceholder(use.parameter->name, *use.tensor);
+      RequireNoPlaceholder(use.parameter->name, *use.tensor);
     pointers[use.slot] = PointerOf(*use.tensor);
   }
   const Device device = call.device();
@@ -94,7 +94,7 @@ void Dispatch(const Handle& handle, const Config& config, const Call& call) {
                                          const Operator& op,
                                          Span<Argument> arguments) {
   InvalidateOnThrow(handle, [&] {
-    OnBehalfOf(op.name, [&] {
+    WithErrorContext(op.name, [&] {
       const Call call(op, arguments);
       Check(call, Results());
       Dispatch(handle, config, call);
@@ -119,7 +119,7 @@ std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle) {
   const auto any = rt::FindRecorder(handle.stream());
   auto ours = std::dynamic_pointer_cast<CallRecorder>(any);
   if (any && !ours)
-    Refuse("this capture began before the operator library was loaded");
+    ThrowInvalid("this capture began before the operator library was loaded");
   return ours;
 }
 
@@ -132,7 +132,8 @@ void Invoke(const Handle& handle, const Config& config, const Operator& op,
 std::vector<ResultLayout> InferResults(const Operator& op,
                                        Span<Argument> arguments) {
   std::vector<ResultLayout> layouts;
-  OnBehalfOf(op.name, [&] { Check(Call(op, arguments), Results(&layouts)); });
+  WithErrorContext(op.name,
+                   [&] { Check(Call(op, arguments), Results(&layouts)); });
   return layouts;
 }
 
@@ -146,7 +147,7 @@ std::vector<OwnedTensor> InvokeAllocating(const Handle& handle,
     SmallVector<Argument, 24> complete(arguments);
     std::vector<OwnedTensor> results;
     results.reserve(layouts.size());
-    OnBehalfOf(op.name, [&] {
+    WithErrorContext(op.name, [&] {
       for (const ResultLayout& layout : layouts) {
         const Tensor& result = results.emplace_back(
             Empty(handle, layout.shape, layout.dtype, device));

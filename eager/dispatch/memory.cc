@@ -19,11 +19,10 @@ Tensor RowMajorLayout(const Tensor::Shape& shape, DataType dtype,
   RequireDevice(device);
   Tensor layout(nullptr, shape, dtype, device);
   if (shape.size() > kMaxRank) {
-    RefuseUnsupported("rank ", shape.size(), " is past the limit of ",
-                      kMaxRank);
+    ThrowUnsupported("rank ", shape.size(), " is past the limit of ", kMaxRank);
   }
   if (layout.footprint().overflows)
-    Refuse("the size of shape ", shape, " overflows");
+    ThrowInvalid("the size of shape ", shape, " overflows");
   return layout;
 }
 
@@ -46,7 +45,7 @@ void ReportFaults(const Wait& wait) {
   } catch (const std::out_of_range& fault) {
     throw Error(Error::Code::kOutOfRange, fault.what());
   } catch (const std::domain_error& fault) {
-    Refuse(fault.what());
+    ThrowInvalid(fault.what());
   }
 }
 
@@ -122,7 +121,7 @@ OwnedTensor Snapshot(const Handle& handle, const Tensor& source,
 void Synchronize(const Handle& handle) {
   InvalidateOnThrow(handle, [&] {
     if (FindCallRecorder(handle))
-      Refuse(
+      ThrowInvalid(
           "a capturing stream cannot be synchronised: nothing runs until a "
           "replay");
   });
@@ -131,10 +130,10 @@ void Synchronize(const Handle& handle) {
 }
 
 void RequireReadable(const Handle& handle, const Tensor& tensor) {
-  RefusePlaceholder("the tensor", tensor);
+  RequireNoPlaceholder("the tensor", tensor);
   const auto recorder = FindCallRecorder(handle);
   if (recorder != nullptr && recorder->HasWritten(tensor)) {
-    Refuse(
+    ThrowInvalid(
         "the open capture writes this tensor, but nothing runs until a replay; "
         "read it after that");
   }

@@ -27,13 +27,13 @@ PreparedCall::PreparedCall(const Operator& op, Span<Argument> arguments)
       kernel_(Call(op, arguments).slot_count()) {
   const Uses uses = Call(op, arguments).uses();
   // Each stand-in has a storage of its own, so that none overlaps another.
-  std::vector<OwnedTensor> stand_ins;
-  stand_ins.reserve(uses.size());
+  std::vector<OwnedTensor> placeholders;
+  placeholders.reserve(uses.size());
   std::vector<Argument> apart = arguments_;
   for (const Use& use : uses) {
     const Tensor& layout = *use.tensor;
     if (Overflows(layout))
-      Refuse("the size of ", use.parameter->name, " overflows");
+      ThrowInvalid("the size of ", use.parameter->name, " overflows");
     const auto parameter =
         static_cast<std::size_t>(use.parameter - op.parameters.data());
     tensors_.push_back(
@@ -41,7 +41,7 @@ PreparedCall::PreparedCall(const Operator& op, Span<Argument> arguments)
          use.parameter->in_place && IsSameLayout(layout, *uses.back().tensor)});
     const auto storage = std::make_shared<Storage>(
         Storage::Kind::kPlaceholder, nullptr, layout.footprint().bytes());
-    apart[parameter] = &stand_ins.emplace_back(PlaceIn(*storage, layout));
+    apart[parameter] = &placeholders.emplace_back(PlaceIn(*storage, layout));
     arguments_[parameter] = {};
   }
   InferResults(op, apart);  // For its checks.

@@ -16,8 +16,8 @@
 namespace infini::ops {
 namespace {
 
-constexpr std::size_t kLongestName = 128;
-constexpr std::size_t kMostParameters = 8 * sizeof(Form);
+constexpr std::size_t kMaxNameLength = 128;
+constexpr std::size_t kMaxParameters = 8 * sizeof(Form);
 
 // Names go into messages, pictures and files, where these can mean nothing.
 void RequirePlainName(const char* whose, std::string_view name) {
@@ -26,10 +26,10 @@ void RequirePlainName(const char* whose, std::string_view name) {
            (c >= '0' && c <= '9') ||
            std::string_view("_.:-").find(c) != std::string_view::npos;
   };
-  if (name.empty() || name.size() > kLongestName ||
+  if (name.empty() || name.size() > kMaxNameLength ||
       !std::ranges::all_of(name, is_plain)) {
-    Refuse("the name of ", whose, " must be 1 to ", kLongestName,
-           " ASCII letters, digits or any of _.:-");
+    ThrowInvalid("the name of ", whose, " must be 1 to ", kMaxNameLength,
+                 " ASCII letters, digits or any of _.:-");
   }
 }
 
@@ -42,44 +42,44 @@ void Validate(const CustomParameter& parameter, bool pure) {
   const std::string& name = parameter.name;
   RequirePlainName("a parameter", name);
   if (name == "stream" || name == "implementation_index")
-    Refuse("every operator takes ", name, " already");
+    ThrowInvalid("every operator takes ", name, " already");
   if (parameter.kind <= ArgumentKind::kAbsent ||
       parameter.kind > ArgumentKind::kDataType)
-    Refuse(name, " has no valid kind");
+    ThrowInvalid(name, " has no valid kind");
   if (parameter.role != Role::kRead &&
       (!Writes(parameter.role) || parameter.kind != ArgumentKind::kTensor))
-    Refuse(name, " must be read, or be a single tensor that is written");
+    ThrowInvalid(name, " must be read, or be a single tensor that is written");
   if (parameter.role == Role::kResult && parameter.optional)
-    Refuse(name, " is a result, so it cannot be optional");
+    ThrowInvalid(name, " is a result, so it cannot be optional");
   if (parameter.by_rows && (!HoldsTensors(parameter) || !Reads(parameter.role)))
-    Refuse(name, " is no tensor that is read, so it cannot go by rows");
+    ThrowInvalid(name, " is no tensor that is read, so it cannot go by rows");
   if (parameter.by_rows && !pure) {
-    Refuse(name, " can only go by rows in a pure operator, ",
-           "since batches are padded and may run again");
+    ThrowInvalid(name, " can only go by rows in a pure operator, ",
+                 "since batches are padded and may run again");
   }
 }
 
 void Validate(const CustomOperator& definition) {
   const std::vector<CustomParameter>& parameters = definition.parameters;
-  if (parameters.size() > kMostParameters) {
-    RefuseUnsupported("it has ", parameters.size(),
-                      " parameters; the limit is ", kMostParameters);
+  if (parameters.size() > kMaxParameters) {
+    ThrowUnsupported("it has ", parameters.size(), " parameters; the limit is ",
+                     kMaxParameters);
   }
   std::set<std::string_view> names;
   for (const CustomParameter& parameter : parameters) {
     Validate(parameter, definition.pure);
     if (!names.insert(parameter.name).second)
-      Refuse("two parameters are named ", parameter.name);
+      ThrowInvalid("two parameters are named ", parameter.name);
   }
   if (std::ranges::none_of(parameters, HoldsTensors))
-    Refuse("it needs a tensor, which says where it runs");
+    ThrowInvalid("it needs a tensor, which says where it runs");
   if (std::ranges::count(parameters, ArgumentKind::kTensors,
                          &CustomParameter::kind) > 1)
-    RefuseUnsupported("only one parameter can be a list of tensors");
-  if (!definition.function) Refuse("it has no function");
+    ThrowUnsupported("only one parameter can be a list of tensors");
+  if (!definition.function) ThrowInvalid("it has no function");
   if (!definition.shape_rule &&
       std::ranges::count(parameters, Role::kResult, &CustomParameter::role) > 0)
-    Refuse("it has a result, but no shape rule");
+    ThrowInvalid("it has a result, but no shape rule");
 }
 
 Parameter ToParameter(const CustomParameter& custom) {
@@ -124,8 +124,8 @@ class CustomKernel final : public ForeignKernel {
     const std::vector<ShapeAndDtype> stated =
         definition_.shape_rule(call.arguments());
     if (stated.size() != results_.size()) {
-      Refuse("its shape rule states ", stated.size(), " results, but it has ",
-             results_.size());
+      ThrowInvalid("its shape rule states ", stated.size(),
+                   " results, but it has ", results_.size());
     }
     for (std::size_t i = 0; i < stated.size(); ++i)
       results.Require(call.operand(results_[i]), stated[i].shape,
@@ -163,10 +163,10 @@ class Registry {
     if (const auto taken = by_name_.find(definition.name);
         taken != by_name_.end()) {
       if (taken->second->foreign == nullptr)
-        Refuse("a built-in operator has that name");
+        ThrowInvalid("a built-in operator has that name");
       if (!definition.replaces) {
-        Refuse("a custom operator has that name already; ",
-               "choose another, or ask to replace it");
+        ThrowInvalid("a custom operator has that name already; ",
+                     "choose another, or ask to replace it");
       }
     }
     const std::size_t index = Operators().size() + kernels_.size();
@@ -195,7 +195,7 @@ const Operator* FindOperator(std::string_view name) {
 const Operator& RegisterOperator(CustomOperator definition) {
   RequirePlainName("an operator", definition.name);
   const std::string context = "cannot register " + definition.name;
-  return OnBehalfOf(context.c_str(), [&]() -> const Operator& {
+  return WithErrorContext(context.c_str(), [&]() -> const Operator& {
     Validate(definition);
     return Registry::Instance().Add(definition);
   });

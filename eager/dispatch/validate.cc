@@ -12,17 +12,17 @@ void ValidateWrite(const Use& use, const Uses& uses) {
   const Tensor& tensor = *use.tensor;
   const char* name = use.parameter->name;
   if (tensor.storage() != nullptr && !tensor.storage()->writable()) {
-    Refuse(name, " would be written, but is ",
-           tensor.storage()->constant() ? "a constant" : "read-only");
+    ThrowInvalid(name, " would be written, but is ",
+                 tensor.storage()->constant() ? "a constant" : "read-only");
   }
   if (!tensor.footprint().dense && MayOverlapItself(tensor)) {
-    Refuse(name, " would be written, but its elements overlap: shape ",
-           tensor.shape(), ", strides ", tensor.strides());
+    ThrowInvalid(name, " would be written, but its elements overlap: shape ",
+                 tensor.shape(), ", strides ", tensor.strides());
   }
   for (const Use* earlier = uses.begin(); earlier != &use; ++earlier) {
     if (earlier->writes() && MayOverlap(*earlier->tensor, tensor)) {
-      Refuse(earlier->parameter->name, " and ", name,
-             " would both be written, but overlap");
+      ThrowInvalid(earlier->parameter->name, " and ", name,
+                   " would both be written, but overlap");
     }
   }
 }
@@ -39,26 +39,26 @@ bool Overflows(const Tensor& layout) {
 
 void ValidateTensor(const char* name, const Tensor& tensor) {
   if (tensor.ndim() > kMaxRank) {
-    RefuseUnsupported(name, " has rank ", tensor.ndim(), "; the limit is ",
-                      kMaxRank);
+    ThrowUnsupported(name, " has rank ", tensor.ndim(), "; the limit is ",
+                     kMaxRank);
   }
   if (Overflows(tensor)) {
-    Refuse(name, " has a size that overflows: shape ", tensor.shape(),
-           ", strides ", tensor.strides());
+    ThrowInvalid(name, " has a size that overflows: shape ", tensor.shape(),
+                 ", strides ", tensor.strides());
   }
   if (tensor.numel() == 0) return;
   if (tensor.opaque()) {
     const ByteRange range = RangeOf(tensor);
     if (range.begin > range.end || range.end > tensor.storage()->bytes()) {
-      Refuse(name, " reaches outside the ", tensor.storage()->bytes(),
-             " bytes that it is a view of");
+      ThrowInvalid(name, " reaches outside the ", tensor.storage()->bytes(),
+                   " bytes that it is a view of");
     }
   } else if (tensor.data() == nullptr) {
-    Refuse(name, " has null data");
+    ThrowInvalid(name, " has null data");
   }
   if ((tensor.address() & (tensor.element_size() - 1)) != 0) {
-    Refuse(name, " is not aligned to its element size, ", tensor.element_size(),
-           " bytes");
+    ThrowInvalid(name, " is not aligned to its element size, ",
+                 tensor.element_size(), " bytes");
   }
 }
 
@@ -68,10 +68,11 @@ void ValidateTensors(const Call& call) {
     ValidateTensor(use.parameter->name, *use.tensor);
     if (use.tensor->device() != uses[0].tensor->device() &&
         !call.op().crosses_devices) {
-      Refuse(use.parameter->name, " is on ", use.tensor->device(), ", but ",
-             use.parameter == uses[0].parameter ? "its first"
-                                                : uses[0].parameter->name,
-             " is on ", uses[0].tensor->device());
+      ThrowInvalid(use.parameter->name, " is on ", use.tensor->device(),
+                   ", but ",
+                   use.parameter == uses[0].parameter ? "its first"
+                                                      : uses[0].parameter->name,
+                   " is on ", uses[0].tensor->device());
     }
     if (use.writes()) ValidateWrite(use, uses);
   }
@@ -83,12 +84,13 @@ void ValidateWrites(const Call& call) {
   }
 }
 
-void RefusePlaceholder(const char* name, const Tensor& tensor) {
+void RequireNoPlaceholder(const char* name, const Tensor& tensor) {
   if (tensor.storage() != nullptr &&
       tensor.storage()->kind() == Storage::Kind::kPlaceholder) {
-    Refuse(name,
-           " is a temporary of a capture, and has no contents outside its "
-           "graph; keep it with graph.output");
+    ThrowInvalid(
+        name,
+        " is a temporary of a capture, and has no contents outside its "
+        "graph; keep it with graph.output");
   }
 }
 

@@ -28,7 +28,7 @@ void ValidateTensors(const Call& call);
 void ValidateWrites(const Call& call);
 
 // Refuses a tensor that has no memory outside its graph.
-void RefusePlaceholder(const char* name, const Tensor& tensor);
+void RequireNoPlaceholder(const char* name, const Tensor& tensor);
 
 }  // namespace infini::ops
 

@@ -7,14 +7,14 @@ namespace {
 
 void PrepareExchange(const Exchange& exchange, Address from, Address to,
                      Kernel& kernel) {
-  kernel.Add([=, messenger = FindMessenger()](Frame frame) {
-    messenger->Run(exchange, frame[from], frame[to]);
+  kernel.Add([=, communicator = FindCommunicator()](Frame frame) {
+    communicator->Run(exchange, frame[from], frame[to]);
   });
 }
 
 }  // namespace
 
-void Prepare(const Collective& collective, Kernel& kernel) {
+void Prepare(const CollectiveProblem& collective, Kernel& kernel) {
   collective.Prepare({&Prepare, &PrepareExchange}, kernel);
 }
 

@@ -9,7 +9,7 @@
 namespace infini::ops {
 
 // Failures throw std::runtime_error.
-class Messenger {
+class Communicator {
  public:
   virtual World world() const = 0;
   // On host memory. Unless it gathers, `from` may be `to`.
@@ -19,13 +19,13 @@ class Messenger {
   virtual void NoteExchange() = 0;
 
  protected:
-  ~Messenger() = default;
+  ~Communicator() = default;
 };
 
 }  // namespace infini::ops
 
 // Called once. The messenger lasts as long as the process.
-extern "C" [[gnu::visibility("default")]] infini::ops::Messenger*
+extern "C" [[gnu::visibility("default")]] infini::ops::Communicator*
 infiniOpsJoinMpi();
 
 #endif  // EAGER_DISTRIBUTED_COMMUNICATOR_H_

@@ -22,12 +22,12 @@ int LaunchedCount() {
   return count != nullptr ? std::stoi(count) : 0;
 }
 
-Messenger* Join() {
+Communicator* Join() {
   // The loader's search includes this library's own folder.
   void* library = dlopen("libinfiniops_mpi.so", RTLD_NOW);
   void* entry = library ? dlsym(library, "infiniOpsJoinMpi") : nullptr;
   if (entry == nullptr) {
-    RefuseUnsupported(
+    ThrowUnsupported(
         "this process is one of several, but this build has no MPI; its option "
         "is WITH_MPI (",
         dlerror(), ")");
@@ -37,28 +37,29 @@ Messenger* Join() {
 
 }  // namespace
 
-Messenger* FindMessenger() {
+Communicator* FindCommunicator() {
   static const int kLaunched = LaunchedCount();
   if (kLaunched == 1) return nullptr;
-  static Messenger* const messenger = Join();
-  const int size = messenger->world().size;
+  static Communicator* const communicator = Join();
+  const int size = communicator->world().size;
   // Under another MPI's launcher, each process would think itself alone.
   if (kLaunched != 0 && size != kLaunched) {
-    Refuse("the launcher started ", kLaunched, " processes, but MPI sees ",
-           size, "; use the mpirun of the MPI that this build has");
+    ThrowInvalid("the launcher started ", kLaunched,
+                 " processes, but MPI sees ", size,
+                 "; use the mpirun of the MPI that this build has");
   }
-  return size > 1 ? messenger : nullptr;
+  return size > 1 ? communicator : nullptr;
 }
 
 World GetWorld() {
-  const Messenger* messenger = FindMessenger();
-  return messenger != nullptr ? messenger->world() : World();
+  const Communicator* communicator = FindCommunicator();
+  return communicator != nullptr ? communicator->world() : World();
 }
 
 bool HoldsOnAnyRank(bool holds) {
   std::int32_t any = holds;
-  if (Messenger* messenger = FindMessenger())
-    messenger->Run({Exchange::Kind::kMax, DataType::kInt32, 1}, &any, &any);
+  if (Communicator* communicator = FindCommunicator())
+    communicator->Run({Exchange::Kind::kMax, DataType::kInt32, 1}, &any, &any);
   return any != 0;
 }
 

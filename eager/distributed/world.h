@@ -6,7 +6,7 @@
 namespace infini::ops {
 
 // Null if this process is alone. Joins the others as GetWorld does.
-Messenger* FindMessenger();
+Communicator* FindCommunicator();
 
 // A collective call: whether `holds` is true on any rank.
 bool HoldsOnAnyRank(bool holds);

@@ -17,8 +17,8 @@ struct CacheWriteKernel {
     Half(const Operand& rows, const Operand& cache)
         : from(rows), to(cache), width(rows->size(2)) {}
 
-    Grid from;
-    Grid to;
+    Accessor from;
+    Accessor to;
     std::size_t width;
   };
 
@@ -60,7 +60,7 @@ struct CacheWriteKernel {
     }
   }
 
-  Grid slots;
+  Accessor slots;
   IndexLimit limit;
   std::size_t tokens;
   std::size_t heads;

@@ -13,7 +13,7 @@
 namespace infini::ops::gpu {
 namespace {
 
-constexpr std::size_t kFewestFilters = 8;
+constexpr std::size_t kMinFilters = 8;
 // Of a slab's patches and sums together. Bounds the workspace.
 constexpr std::size_t kSlabElements = std::size_t{1} << 25;
 // The matrix library wants rows of whole 16-byte units.
@@ -66,10 +66,10 @@ struct Operands {
   }
 
   Convolution shape;
-  Grid input;
-  Grid weight;
-  Grid bias;
-  Grid out;
+  Accessor input;
+  Accessor weight;
+  Accessor bias;
+  Accessor out;
 };
 
 // A thread for each element of a matrix calls `body(frame, row, column)`.
@@ -117,8 +117,8 @@ struct CopyFilters {
   INFINI_DEVICE void operator()(Frame frame, std::size_t filter,
                                 std::size_t k) const {
     const Convolution& shape = operands.shape;
-    float value = k == shape.depth() ? operands.Bias(frame, filter) : 0;
-    if (k < shape.depth()) {
+    float value = k == shape.k_size() ? operands.Bias(frame, filter) : 0;
+    if (k < shape.k_size()) {
       value = operands.Weight(frame, filter, k / shape.taps(),
                               k % shape.taps() / shape.across.taps,
                               k % shape.across.taps);
@@ -129,7 +129,7 @@ struct CopyFilters {
   }
 
   Operands operands;
-  Grid filters;
+  Accessor filters;
 };
 
 // A slab that reaches past the last column repeats it.
@@ -147,12 +147,12 @@ struct CopyPatches {
         frame,
         shape.PositionOf(std::min(first_column + column, shape.columns() - 1)),
         channel, [&](std::size_t, std::size_t, float pixel) { append(pixel); });
-    while (k >= shape.depth() && k < padded_depth) append(1);
+    while (k >= shape.k_size() && k < padded_k) append(1);
   }
 
   Operands operands;
-  Grid patches;
-  std::size_t padded_depth;
+  Accessor patches;
+  std::size_t padded_k;
   std::size_t first_column;
 };
 
@@ -167,7 +167,7 @@ struct StoreSums {
   }
 
   Operands operands;
-  Grid sums;
+  Accessor sums;
   std::size_t first_column;
 };
 
@@ -179,35 +179,35 @@ DataType CommonDtype(const Conv2dArgs& args) {
   return all_alike ? dtype : DataType::kFloat32;
 }
 
-void PrepareProducts(const Conv2dArgs& args, const Operands& operands,
-                     Kernel& kernel) {
+void PrepareMatmuls(const Conv2dArgs& args, const Operands& operands,
+                    Kernel& kernel) {
   const Convolution& shape = operands.shape;
-  const std::size_t depth =
-      AlignUp(shape.depth() + (args.bias ? 1 : 0), kRowUnit);
+  const std::size_t k_size =
+      AlignUp(shape.k_size() + (args.bias ? 1 : 0), kRowUnit);
   const std::size_t widest =
-      DivideUp(kSlabElements, shape.groups * (depth + shape.filters));
+      DivideUp(kSlabElements, shape.groups * (k_size + shape.filters));
   const std::size_t width = AlignUp(
       DivideUp(shape.columns(), DivideUp(shape.columns(), widest)), kRowUnit);
   const auto reserve = [&](std::size_t rows, std::size_t columns) {
     return kernel.Scratch(Shape{shape.groups, rows, columns}, CommonDtype(args),
                           args.out->device());
   };
-  const Tensor filters = reserve(shape.filters, depth);
-  const Tensor patches = reserve(depth, width);
+  const Tensor filters = reserve(shape.filters, k_size);
+  const Tensor patches = reserve(k_size, width);
   const Tensor sums = reserve(shape.filters, width);
 
-  AddMatrixLaunch(kernel, operands.all_filters(), depth,
-                  CopyFilters{operands, Grid(Operand(filters))});
+  AddMatrixLaunch(kernel, operands.all_filters(), k_size,
+                  CopyFilters{operands, Accessor(Operand(filters))});
   for (std::size_t first = 0; first < shape.columns(); first += width) {
     AddMatrixLaunch(
         kernel, shape.groups * shape.channels, width,
-        CopyPatches{operands, Grid(Operand(patches)), depth, first});
-    Prepare(
-        Product(MatmulArgs{Operand(filters), Operand(patches), Operand(sums)}),
-        kernel);
+        CopyPatches{operands, Accessor(Operand(patches)), k_size, first});
+    Prepare(MatmulProblem(
+                MatmulArgs{Operand(filters), Operand(patches), Operand(sums)}),
+            kernel);
     AddMatrixLaunch(kernel, operands.all_filters(),
                     std::min(width, shape.columns() - first),
-                    StoreSums{operands, Grid(Operand(sums)), first});
+                    StoreSums{operands, Accessor(Operand(sums)), first});
   }
 }
 
@@ -216,8 +216,8 @@ void PrepareProducts(const Conv2dArgs& args, const Operands& operands,
 void Prepare(const Conv2dArgs& args, Kernel& kernel) {
   if (args.out->numel() == 0) return;
   const Operands operands(args);
-  if (operands.shape.filters >= kFewestFilters && operands.shape.channels > 0)
-    return PrepareProducts(args, operands, kernel);
+  if (operands.shape.filters >= kMinFilters && operands.shape.channels > 0)
+    return PrepareMatmuls(args, operands, kernel);
   AddMatrixLaunch(kernel, operands.all_filters(), operands.shape.columns(),
                   SumDirectly{operands});
 }

@@ -65,7 +65,7 @@ struct EmbeddingKernel {
   Address indices;
   DataType index_dtype;
   IndexLimit limit;
-  Grid table;
+  Accessor table;
   Address out;
   DataType out_dtype;
   std::ptrdiff_t out_stride;
@@ -85,7 +85,7 @@ void Prepare(const EmbeddingArgs& args, Kernel& kernel) {
       args.input.address(),
       indices.dtype(),
       {"embedding: input", args.weight->size(0)},
-      Grid(args.weight),
+      Accessor(args.weight),
       args.out.address(),
       args.out->dtype(),
       ByteStride(*args.out, -1),

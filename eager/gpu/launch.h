@@ -18,7 +18,7 @@
 namespace infini::ops::gpu {
 
 // The workspace, and the parameters of the largest operator.
-inline constexpr std::size_t kMostSlots = 24;
+inline constexpr std::size_t kMaxSlots = 24;
 // For kernels whose threads do not cooperate.
 inline constexpr unsigned kBlockSize = 256;
 
@@ -26,7 +26,7 @@ inline constexpr unsigned kBlockSize = 256;
 template <typename Body, std::size_t kSlots>
 struct Bound {
   // A body with smaller blocks may say so, and then gets more registers.
-  static constexpr unsigned kMostThreads = [] {
+  static constexpr unsigned kMaxThreads = [] {
     if constexpr (requires { Body::kThreads; }) return Body::kThreads;
     return 512U;
   }();
@@ -39,14 +39,14 @@ struct Bound {
 };
 
 struct Geometry {
-  static constexpr std::size_t kMostBlocks =
+  static constexpr std::size_t kMaxBlocks =
       std::numeric_limits<std::int32_t>::max();
 
   Geometry(std::size_t block_count, unsigned block_size)
       : blocks(static_cast<unsigned>(block_count)), threads(block_size) {
-    if (block_count > kMostBlocks) {
-      RefuseUnsupported("the call needs ", block_count,
-                        " thread blocks; the limit is 2^31 - 1");
+    if (block_count > kMaxBlocks) {
+      ThrowUnsupported("the call needs ", block_count,
+                       " thread blocks; the limit is 2^31 - 1");
     }
   }
 
@@ -66,7 +66,7 @@ struct Geometry {
 };
 
 // Only the first `slot_count` of `pointers` are read.
-template <std::size_t kSlots = kMostSlots, typename Body>
+template <std::size_t kSlots = kMaxSlots, typename Body>
 void Enqueue(const Body& body, Geometry geometry, Frame frame,
              std::size_t slot_count) {
   static_assert(sizeof(Bound<Body, kSlots>) <= 4096,

@@ -56,7 +56,7 @@ struct ArangeKernel {
                    begin, pack);
   }
 
-  Grid out;
+  Accessor out;
   std::size_t length;
   C start;
   C step;
@@ -100,14 +100,14 @@ void Prepare(const ArangeArgs& args, Kernel& kernel) {
   if (rt::IsFloat(args.out->dtype())) {
     return AddLaunch(
         kernel, geometry,
-        ArangeKernel<double>{Grid(args.out), length, args.start.ToDouble(),
+        ArangeKernel<double>{Accessor(args.out), length, args.start.ToDouble(),
                              args.step.ToDouble()});
   }
   const auto bits = [](const Scalar& value) {
     return Element::Of(value, DataType::kUInt64).As<std::uint64_t>();
   };
   AddLaunch(kernel, geometry,
-            ArangeKernel<std::uint64_t>{Grid(args.out), length,
+            ArangeKernel<std::uint64_t>{Accessor(args.out), length,
                                         bits(args.start), bits(args.step)});
 }
 

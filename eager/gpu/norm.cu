@@ -12,7 +12,7 @@ namespace {
 // What a norm does to any row.
 class Normalizer {
  public:
-  explicit Normalizer(const Norm& norm)
+  explicit Normalizer(const NormProblem& norm)
       : weight_(norm.weight),
         bias_(norm.bias),
         eps_(norm.eps),
@@ -21,7 +21,7 @@ class Normalizer {
   template <typename Row, typename Result>
   INFINI_DEVICE void operator()(Frame frame, const Row& row,
                                 const Result& result) const {
-    const auto along_row = [&](const Grid& vector) {
+    const auto along_row = [&](const Accessor& vector) {
       return Run{vector ? vector.At(frame) : nullptr, vector.stride(0),
                  row.length, vector.dtype()};
     };
@@ -30,8 +30,8 @@ class Normalizer {
   }
 
  private:
-  Grid weight_;
-  Grid bias_;
+  Accessor weight_;
+  Accessor bias_;
   double eps_;
   bool centers_;
 };
@@ -87,12 +87,12 @@ struct ResidualNormKernel {
 
 }  // namespace
 
-void Prepare(const Norm& norm, Kernel& kernel) {
+void Prepare(const NormProblem& norm, Kernel& kernel) {
   const RowRuns<2> rows(-1, norm.input, norm.out);
   AddLaunch(kernel, rows.geometry(), NormKernel{rows, Normalizer(norm)});
 }
 
-void Prepare(const ResidualNorm& call, Kernel& kernel) {
+void Prepare(const ResidualNormProblem& call, Kernel& kernel) {
   const RowRuns<4> rows(-1, call.input, call.residual, call.norm.input,
                         call.norm.out);
   AddLaunch(kernel, rows.geometry(),

@@ -72,7 +72,7 @@ void Prepare(const TopkSoftmaxArgs& args, Kernel& kernel) {
   const Operand& gating = args.gating_output;
   const Tensor scores =
       kernel.Scratch(gating->shape(), DataType::kFloat32, gating->device());
-  Prepare(RowSoftmax(SoftmaxArgs{gating, -1, {}, Operand(scores)}), kernel);
+  Prepare(SoftmaxProblem(SoftmaxArgs{gating, -1, {}, Operand(scores)}), kernel);
   PrepareRanking(Ranking(args, Operand(scores)), kernel);
 }
 

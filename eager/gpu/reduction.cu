@@ -67,18 +67,19 @@ struct Picking {
     if (a.position < 0 || b.position < 0) return a.position < 0 ? b : a;
     const State earlier = a.position < b.position ? a : b;
     const State later = a.position < b.position ? b : a;
-    return Beats(later.value, earlier.value, kind != Reduction::kMin) ? later
-                                                                      : earlier;
+    return Beats(later.value, earlier.value, kind != ReductionProblem::kMin)
+               ? later
+               : earlier;
   }
   INFINI_DEVICE void Store(State best, const Run& out) const {
-    if (kind == Reduction::kArgmax) {
+    if (kind == ReductionProblem::kArgmax) {
       out.As(best.position).At(0) = best.position;
     } else {
       out.Store(0, Pack<C>{best.value});
     }
   }
 
-  Reduction::Kind kind;
+  ReductionProblem::Kind kind;
 };
 
 template <typename C, typename Fold>
@@ -164,7 +165,7 @@ Tensor PrepareTerms(const Operand& input, const Operand& out, Kernel& kernel) {
 
 }  // namespace
 
-void Prepare(const Reduction& call, Kernel& kernel) {
+void Prepare(const ReductionProblem& call, Kernel& kernel) {
   const Tensor terms =
       call.adds() ? PrepareTerms(call.input, call.out, kernel) : *call.input;
   const ReductionLoops loops(call, terms);
@@ -180,7 +181,7 @@ void Prepare(const Reduction& call, Kernel& kernel) {
                     terms.dtype(), call.out->dtype(), loops});
     };
     if (!call.adds()) return launch(Picking<C>{call.kind});
-    const bool averages = call.kind == Reduction::kMean;
+    const bool averages = call.kind == ReductionProblem::kMean;
     launch(Adding<C>{{}, averages ? static_cast<double>(loops.terms()) : 1});
   });
 }

@@ -44,7 +44,7 @@ struct RotaryKernel {
 
   RotaryKernel For(const Operand& rotated) const {
     RotaryKernel aimed = *this;
-    aimed.data = Grid(rotated);
+    aimed.data = Accessor(rotated);
     aimed.tokens = rotated->size(1);
     aimed.heads = rotated->size(2);
     aimed.items = rotated->size(0) * aimed.tokens * aimed.heads * pairs;
@@ -55,17 +55,17 @@ struct RotaryKernel {
     AddLaunch(kernel, Geometry::ForItems(items), *this);
   }
 
-  Grid cos;
-  Grid sin;
+  Accessor cos;
+  Accessor sin;
   IndexLimit limit;
   std::size_t pairs;
   bool interleaved;
-  Grid positions;
+  Accessor positions;
   std::int64_t first_position = 0;  // Without `positions`.
   bool advances = false;            // Whether a token's number is added.
   std::size_t offset = 0;
   float sign = 1;
-  Grid data;
+  Accessor data;
   std::size_t tokens = 0;
   std::size_t heads = 0;
   std::size_t items = 0;

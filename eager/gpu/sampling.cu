@@ -18,7 +18,7 @@ constexpr unsigned kDigitBits = 4;
 constexpr unsigned kDigits = 1U << kDigitBits;
 // Of the best token. The weights of the largest vocabulary add up to 2^63.
 constexpr auto kFullWeight =
-    static_cast<float>(std::uint64_t{1} << (63 - kMostTokenBits));
+    static_cast<float>(std::uint64_t{1} << (63 - kMaxTokenBits));
 
 struct Histogram {
   INFINI_DEVICE Histogram operator+(Histogram other) const {
@@ -158,7 +158,7 @@ struct SampleKernel {
     rows.Finish(frame, BlockIndex(), token);
   }
 
-  Grid logits;
+  Accessor logits;
   SampleRows rows;
   IndexLimit sources;
   unsigned token_bits;
@@ -171,14 +171,15 @@ void PrepareDraws(const Operand& logits, const SampleRows& rows,
   const IndexLimit sources("top_k_top_p_sampling_from_logits: indices",
                            logits->size(0));
   AddLaunch(kernel, RowGeometry(rows.count(), rows.tokens()),
-            SampleKernel{Grid(logits), rows, sources, token_bits});
+            SampleKernel{Accessor(logits), rows, sources, token_bits});
 }
 
 // Someone else's graph would keep the seed that one call picked.
 void PrepareCaptureCheck(Kernel& kernel) {
   kernel.Add([](Frame frame) {
     if (rt::Gpu::Find()->NoteUse({}, frame.queue->stream))
-      Refuse("seed must be given in a capture, or every replay draws the same");
+      ThrowInvalid(
+          "seed must be given in a capture, or every replay draws the same");
   });
 }
 

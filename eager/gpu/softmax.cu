@@ -50,7 +50,7 @@ struct SoftmaxKernel {
 
 }  // namespace
 
-void Prepare(const RowSoftmax& softmax, Kernel& kernel) {
+void Prepare(const SoftmaxProblem& softmax, Kernel& kernel) {
   const RowRuns<2> rows(softmax.dim, softmax.input, softmax.out);
   AddLaunch(kernel, rows.geometry(),
             SoftmaxKernel{rows, softmax.mask, softmax.takes_log});

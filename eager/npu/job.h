@@ -11,13 +11,13 @@
 namespace infini::ops::npu {
 
 struct Array {
-  static constexpr std::size_t kMostAxes = 8;
+  static constexpr std::size_t kMaxAxes = 8;
 
   Address address;
   DataType dtype{};
   int rank = 0;  // At least 1, unless it is absent. No axis is empty.
-  std::int64_t shape[kMostAxes]{};
-  std::int64_t strides[kMostAxes]{};  // In elements, and never negative.
+  std::int64_t shape[kMaxAxes]{};
+  std::int64_t strides[kMaxAxes]{};  // In elements, and never negative.
 };
 
 // But for a copy, all its arrays are row-major, and have one float dtype.

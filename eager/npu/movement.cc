@@ -23,8 +23,8 @@ Array BitsOf(const Operand& operand, ShapeView shape) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     array.strides[axis] = BroadcastStride(*operand, shape.size(), axis);
     if (array.strides[axis] < 0)
-      RefuseUnsupported(operand.name(), " has a negative stride, which ",
-                        operand->device(), " cannot follow");
+      ThrowUnsupported(operand.name(), " has a negative stride, which ",
+                       operand->device(), " cannot follow");
   }
   return array;
 }
@@ -40,10 +40,10 @@ void AddMemset(Address to, std::byte value, std::size_t bytes, Kernel& kernel) {
 }  // namespace
 
 Array ArrayOf(const Operand& operand, ShapeView shape) {
-  if (shape.size() > Array::kMostAxes) {
-    RefuseUnsupported(operand.name(), " has rank ", shape.size(),
-                      "; the limit on ", operand->device(), " is ",
-                      Array::kMostAxes);
+  if (shape.size() > Array::kMaxAxes) {
+    ThrowUnsupported(operand.name(), " has rank ", shape.size(),
+                     "; the limit on ", operand->device(), " is ",
+                     Array::kMaxAxes);
   }
   Array array{operand.address(),
               operand->dtype(),

@@ -17,7 +17,7 @@ namespace infini::ops {
 namespace npu {
 namespace {
 
-constexpr std::size_t kMostMatmulAxes = 6;
+constexpr std::size_t kMaxMatmulAxes = 6;
 
 Shape Padded(ShapeView shape, std::size_t rank) {
   Shape padded;
@@ -37,9 +37,8 @@ class JobBuilder {
   // `may_be_out` says that the library can write the result over this input.
   Array Input(const Operand& input, ShapeView shape, bool may_be_out = false) {
     if (input->dtype() != out_->dtype()) {
-      RefuseUnsupported(input.name(), " has dtype ", input->dtype(),
-                        ", but on ", input->device(), " all must have ",
-                        out_->dtype());
+      ThrowUnsupported(input.name(), " has dtype ", input->dtype(), ", but on ",
+                       input->device(), " all must have ", out_->dtype());
     }
     if (input->footprint().dense) {
       overlaps_ |= !may_be_out && MayOverlap(*input, *out_);
@@ -57,8 +56,8 @@ class JobBuilder {
     const double number = input.number->ToDouble();
     if (input.RoundedTo(out_->dtype()).number->ToDouble() != number &&
         !std::isnan(number)) {
-      RefuseUnsupported("other is ", number, ", but on ", out_->device(),
-                        " a number must be exact in ", out_->dtype());
+      ThrowUnsupported("other is ", number, ", but on ", out_->device(),
+                       " a number must be exact in ", out_->dtype());
     }
     const Operand one = Scratch(Shape(), out_->dtype());
     PrepareFill(*input.number, one, kernel_);
@@ -101,19 +100,19 @@ void PrepareArithmetic(const Call& call, Kernel& kernel) {
 }
 
 void PrepareMatmul(const Call& call, Kernel& kernel) {
-  const Product product(ReadMatmul(call));
-  JobBuilder builder(product.out, kernel);
-  const std::size_t rank = product.out->ndim();
-  if (rank > kMostMatmulAxes) {
-    RefuseUnsupported("out has rank ", rank, "; the limit on ", call.device(),
-                      " is ", kMostMatmulAxes);
+  const MatmulProblem matmul(ReadMatmul(call));
+  JobBuilder builder(matmul.out, kernel);
+  const std::size_t rank = matmul.out->ndim();
+  if (rank > kMaxMatmulAxes) {
+    ThrowUnsupported("out has rank ", rank, "; the limit on ", call.device(),
+                     " is ", kMaxMatmulAxes);
   }
-  if (product.out->numel() == 0 || product.a->numel() == 0)
-    return PrepareFill(0, product.out, kernel);
+  if (matmul.out->numel() == 0 || matmul.a->numel() == 0)
+    return PrepareFill(0, matmul.out, kernel);
   Job job{Job::Kind::kMatmul};
-  job.a = builder.Input(product.a, Padded(product.a->shape(), rank));
-  job.b = builder.Input(product.b, Padded(product.b->shape(), rank));
-  builder.Finish(job, product.out->shape());
+  job.a = builder.Input(matmul.a, Padded(matmul.a->shape(), rank));
+  job.b = builder.Input(matmul.b, Padded(matmul.b->shape(), rank));
+  builder.Finish(job, matmul.out->shape());
 }
 
 void PrepareRmsNorm(const Call& call, Kernel& kernel) {
@@ -157,8 +156,8 @@ void Prepare(const FillArgs& args, Kernel& kernel) {
   if (args.value_number)
     return npu::PrepareFill(*args.value_number, args.out, kernel);
   if (args.value->dtype() != args.out->dtype()) {
-    RefuseUnsupported("value has dtype ", args.value->dtype(), ", but on ",
-                      args.out->device(), " must have ", args.out->dtype());
+    ThrowUnsupported("value has dtype ", args.value->dtype(), ", but on ",
+                     args.out->device(), " must have ", args.out->dtype());
   }
   npu::PrepareCopy(args.value.As(args.value->Restride({}, {})), args.out,
                    kernel);

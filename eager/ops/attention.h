@@ -37,7 +37,7 @@ struct QuerySpan {
   // `starts` are present.
   static INFINI_HOST_DEVICE QuerySpan Of(Frame frame, std::size_t sequence,
                                          std::size_t queries,
-                                         const Grid& starts) {
+                                         const Accessor& starts) {
     if (!starts) return {sequence, queries};
     const std::int64_t start = starts.IndexAt(frame, sequence);
     return {
@@ -63,10 +63,10 @@ class CacheMap {
 
   explicit CacheMap(const FlashAttnWithKvcacheArgs& args)
       : CacheMap(args.k_cache->size(0), args.k_cache->size(1)) {
-    lengths_ = Grid(args.cache_seqlens);
-    sequences_ = Grid(args.cache_batch_idx);
-    left_pads_ = Grid(args.cache_leftpad);
-    table_ = Grid(args.block_table);
+    lengths_ = Accessor(args.cache_seqlens);
+    sequences_ = Accessor(args.cache_batch_idx);
+    left_pads_ = Accessor(args.cache_leftpad);
+    table_ = Accessor(args.block_table);
     if (args.block_table)
       capacity_ *= static_cast<std::int64_t>(args.block_table->size(1));
     if (args.k) added_ = static_cast<std::int64_t>(args.k->size(1));
@@ -75,15 +75,15 @@ class CacheMap {
 
   explicit CacheMap(const FlashAttnVarlenFuncArgs& args)
       : CacheMap(args.k->size(0), args.k->size(args.block_table ? 1 : 0)) {
-    sequences_ = starts_ = Grid(args.cu_seqlens_k);
-    table_ = Grid(args.block_table);
+    sequences_ = starts_ = Accessor(args.cu_seqlens_k);
+    table_ = Accessor(args.block_table);
     if (args.block_table)
       capacity_ *= static_cast<std::int64_t>(args.block_table->size(1));
   }
 
   // Keys or values of a packed call, as [page, row, key head, channel].
-  Grid PagesOf(const Operand& keys) const {
-    return table_ ? Grid(keys) : Grid(keys).WithStartAlong(0);
+  Accessor PagesOf(const Operand& keys) const {
+    return table_ ? Accessor(keys) : Accessor(keys).WithStartAlong(0);
   }
 
   bool has_table() const { return static_cast<bool>(table_); }
@@ -92,7 +92,7 @@ class CacheMap {
   // OldEnd must be below this, for the new keys to fit.
   std::int64_t length_limit() const { return capacity_ - added_ + 1; }
   // Of all the sequences of a packed call. Sequences may share pages.
-  std::int64_t most_packed_keys() const {
+  std::int64_t max_packed_keys() const {
     return table_ ? INT64_MAX - 1 : capacity_;
   }
   INFINI_HOST_DEVICE std::int64_t page_size() const { return page_size_; }
@@ -121,11 +121,11 @@ class CacheMap {
   }
 
  private:
-  Grid lengths_;
-  Grid starts_;
-  Grid sequences_;
-  Grid left_pads_;
-  Grid table_;
+  Accessor lengths_;
+  Accessor starts_;
+  Accessor sequences_;
+  Accessor left_pads_;
+  Accessor table_;
   std::int64_t pages_;
   std::int64_t page_size_;
   std::int64_t capacity_;

@@ -20,7 +20,7 @@ Kind ReductionNamed(std::string_view name) {
   if (name == "prod") return Kind::kProduct;
   if (name == "min") return Kind::kMin;
   if (name == "max") return Kind::kMax;
-  Refuse("reduction is '", name, "', but must be sum, prod, min or max");
+  ThrowInvalid("reduction is '", name, "', but must be sum, prod, min or max");
 }
 
 // `out` of an all_gather, as [ranks, ...the input's shape].
@@ -39,10 +39,10 @@ Tensor ByRank(const Tensor& out, const Tensor& input, std::int64_t dim,
 
 }  // namespace
 
-Collective::Collective(const AllReduceArgs& args)
+CollectiveProblem::CollectiveProblem(const AllReduceArgs& args)
     : kind(ReductionNamed(args.reduction)), input(args.input), out(args.out) {}
 
-void Collective::Prepare(const Engine& engine, Kernel& kernel) const {
+void CollectiveProblem::Prepare(const Engine& engine, Kernel& kernel) const {
   if (input->numel() == 0) return;
   const auto cast = [&](const Operand& from, const Operand& to) {
     engine.cast({from, std::nullopt, to}, kernel);
@@ -52,10 +52,10 @@ void Collective::Prepare(const Engine& engine, Kernel& kernel) const {
 
   // MPI counts in 32 bits. This is no check, since checks see sizes that never
   // run.
-  constexpr std::size_t kMostBytes = std::numeric_limits<std::int32_t>::max();
-  if (input->numel() > kMostBytes / input->element_size()) {
-    RefuseUnsupported("input has shape ", input->shape(),
-                      "; the limit is 2^31 - 1 bytes from each rank");
+  constexpr std::size_t kMaxBytes = std::numeric_limits<std::int32_t>::max();
+  if (input->numel() > kMaxBytes / input->element_size()) {
+    ThrowUnsupported("input has shape ", input->shape(),
+                     "; the limit is 2^31 - 1 bytes from each rank");
   }
 
   Exchange exchange{kind, DataType::kUInt8,

@@ -11,7 +11,7 @@ namespace infini::ops {
 
 // all_reduce, all_gather and broadcast, as the one operation that kernels
 // implement.
-struct Collective {
+struct CollectiveProblem {
   // What a family of devices supplies.
   struct Engine {
     void (*cast)(const CastArgs& args, Kernel& kernel);
@@ -20,13 +20,13 @@ struct Collective {
   };
 
   // Refuses an unknown reduction.
-  explicit Collective(const AllReduceArgs& args);
-  explicit Collective(const AllGatherArgs& args)
+  explicit CollectiveProblem(const AllReduceArgs& args);
+  explicit CollectiveProblem(const AllGatherArgs& args)
       : kind(Exchange::Kind::kGather),
         input(args.input),
         out(args.out),
         dim(args.dim) {}
-  explicit Collective(const BroadcastArgs& args)
+  explicit CollectiveProblem(const BroadcastArgs& args)
       : kind(Exchange::Kind::kBroadcast),
         input(args.input),
         out(args.out),
@@ -44,10 +44,10 @@ struct Collective {
 };
 
 namespace cpu {
-void Prepare(const Collective& collective, Kernel& kernel);
+void Prepare(const CollectiveProblem& collective, Kernel& kernel);
 }
 namespace gpu {
-void Prepare(const Collective& collective, Kernel& kernel);
+void Prepare(const CollectiveProblem& collective, Kernel& kernel);
 }
 
 }  // namespace infini::ops

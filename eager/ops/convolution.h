@@ -39,7 +39,7 @@ struct Convolution {
   INFINI_HOST_DEVICE std::size_t taps() const {
     return down.taps * across.taps;
   }
-  INFINI_HOST_DEVICE std::size_t depth() const { return channels * taps(); }
+  INFINI_HOST_DEVICE std::size_t k_size() const { return channels * taps(); }
   INFINI_HOST_DEVICE std::size_t columns() const {
     return images * down.positions * across.positions;
   }

@@ -17,14 +17,14 @@ namespace infini::ops {
 
 // A formula, whose first variables may come from matrix products.
 struct Computation {
-  static constexpr std::size_t kMostProducts = 2;
+  static constexpr std::size_t kMaxProducts = 2;
 
   // Product i gives variable i, counted along its `out` in row-major order. If
   // that variable is local, `out` has no memory. Each is a single matrix once
-  // ProductLoops has joined its rows, and all have one shape. Nothing here
+  // MatmulLoops has joined its rows, and all have one shape. Nothing here
   // writes what they read.
-  std::vector<const Product*> products;
-  Formula formula;  // In a batch, it may have no statements.
+  std::vector<const MatmulProblem*> matmuls;
+  FusedElementwise elementwise;  // In a batch, it may have no statements.
 };
 
 // Those that a device lacks are null, and their calls stay apart.
@@ -32,7 +32,8 @@ struct FusedKernels {
   void (*compute)(const Computation& computation, Kernel& kernel);
   // `formula` writes the norm's input, to memory, counted in row-major order.
   // The norm's result may be exactly one of the formula's variables.
-  void (*normalize)(const Formula& formula, const Norm& norm, Kernel& kernel);
+  void (*normalize)(const FusedElementwise& elementwise,
+                    const NormProblem& norm, Kernel& kernel);
   // `write.key` is all of `rotary.key`, seen as [tokens, heads, head_size]. The
   // two calls share no other memory that either writes.
   void (*rotate_and_cache)(const RotaryEmbeddingArgs& rotary,

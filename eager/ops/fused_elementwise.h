@@ -20,8 +20,8 @@ using Walk = LoopNest<1>;
 
 // For each index below `size`, the statements run in order. Indices are
 // independent: a variable that is written shares no element with another.
-struct Formula {
-  static constexpr std::size_t kMostStatements = 32;
+struct FusedElementwise {
+  static constexpr std::size_t kMaxStatements = 32;
 
   struct Variable {
     enum class Kind {

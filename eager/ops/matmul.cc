@@ -16,9 +16,9 @@ Tensor TransposeIf(std::optional<bool> condition, const Tensor& tensor) {
 }  // namespace
 
 // Vectors get the axes that NumPy's rules imply.
-Product::Product(const Operand& a_source, const Tensor& a_view,
-                 const Operand& b_source, const Tensor& b_view,
-                 const Operand& out_source)
+MatmulProblem::MatmulProblem(const Operand& a_source, const Tensor& a_view,
+                             const Operand& b_source, const Tensor& b_view,
+                             const Operand& out_source)
     : a_view_(UnsqueezeIf(a_view.ndim() == 1, a_view, 0)),
       b_view_(UnsqueezeIf(b_view.ndim() == 1, b_view, 1)),
       out_view_(UnsqueezeIf(a_view.ndim() == 1,
@@ -28,29 +28,29 @@ Product::Product(const Operand& a_source, const Tensor& a_view,
       b(b_source.As(b_view_)),
       out(out_source.As(out_view_)) {}
 
-Product::Product(const LinearArgs& args)
-    : Product(args.input, *args.input, args.weight, args.weight->T(),
-              args.out) {
+MatmulProblem::MatmulProblem(const LinearArgs& args)
+    : MatmulProblem(args.input, *args.input, args.weight, args.weight->T(),
+                    args.out) {
   bias = args.bias;
 }
 
-Product::Product(const MatmulArgs& args)
-    : Product(args.input, *args.input, args.other, *args.other, args.out) {}
+MatmulProblem::MatmulProblem(const MatmulArgs& args)
+    : MatmulProblem(args.input, *args.input, args.other, *args.other,
+                    args.out) {}
 
-Product::Product(const GemmArgs& args)
-    : Product(args.a, TransposeIf(args.trans_a, *args.a), args.b,
-              TransposeIf(args.trans_b, *args.b), args.y) {
+MatmulProblem::MatmulProblem(const GemmArgs& args)
+    : MatmulProblem(args.a, TransposeIf(args.trans_a, *args.a), args.b,
+                    TransposeIf(args.trans_b, *args.b), args.y) {
   alpha = static_cast<float>(args.alpha.value_or(1));
 }
 
-Product Product::Of(const Call& call) {
-  if (&call.op() == &kLinear) return Product(ReadLinear(call));
-  if (&call.op() == &kMatmul) return Product(ReadMatmul(call));
-  return Product(ReadGemm(call));
+MatmulProblem MatmulProblem::Of(const Call& call) {
+  if (&call.op() == &kLinear) return MatmulProblem(ReadLinear(call));
+  if (&call.op() == &kMatmul) return MatmulProblem(ReadMatmul(call));
+  return MatmulProblem(ReadGemm(call));
 }
 
-ProductLoops::ProductLoops(const Tensor& a, const Tensor& b,
-                           const Tensor& out) {
+MatmulLoops::MatmulLoops(const Tensor& a, const Tensor& b, const Tensor& out) {
   // With its depth cut to one, b stays put along the rows.
   Shape shape(b.shape());
   shape[shape.size() - 2] = 1;

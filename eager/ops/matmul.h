@@ -8,20 +8,20 @@ namespace infini::ops {
 
 // linear, matmul and gemm, as the one product that kernels implement:
 // out[..., M, N] = alpha * a[..., M, K] @ b[..., K, N] + bias[N]
-class Product {
+class MatmulProblem {
  public:
-  explicit Product(const LinearArgs& args);
-  explicit Product(const MatmulArgs& args);
-  explicit Product(const GemmArgs& args);
-  // For any operator of Family::kProduct.
-  static Product Of(const Call& call);
-  Product(const Product&) = delete;
-  Product& operator=(const Product&) = delete;
+  explicit MatmulProblem(const LinearArgs& args);
+  explicit MatmulProblem(const MatmulArgs& args);
+  explicit MatmulProblem(const GemmArgs& args);
+  // For any operator of Family::kMatmul.
+  static MatmulProblem Of(const Call& call);
+  MatmulProblem(const MatmulProblem&) = delete;
+  MatmulProblem& operator=(const MatmulProblem&) = delete;
 
  private:
-  Product(const Operand& a_source, const Tensor& a_view,
-          const Operand& b_source, const Tensor& b_view,
-          const Operand& out_source);
+  MatmulProblem(const Operand& a_source, const Tensor& a_view,
+                const Operand& b_source, const Tensor& b_view,
+                const Operand& out_source);
 
   Tensor a_view_;
   Tensor b_view_;
@@ -37,18 +37,18 @@ class Product {
 
 // How a product that is not empty walks a, b and out, in that order. Batch axes
 // that share one b join the rows, where the strides allow.
-struct ProductLoops {
-  ProductLoops(const Tensor& a, const Tensor& b, const Tensor& out);
+struct MatmulLoops {
+  MatmulLoops(const Tensor& a, const Tensor& b, const Tensor& out);
 
   LoopNest<3>::Axis rows = {1, {}};
   LoopNest<3> batch;
 };
 
 namespace cpu {
-void Prepare(Product&& product, Kernel& kernel);
+void Prepare(MatmulProblem&& matmul, Kernel& kernel);
 }
 namespace gpu {
-void Prepare(Product&& product, Kernel& kernel);
+void Prepare(MatmulProblem&& matmul, Kernel& kernel);
 }
 
 }  // namespace infini::ops

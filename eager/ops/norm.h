@@ -6,10 +6,10 @@
 namespace infini::ops {
 
 // rms_norm and layer_norm, as the one operation that kernels implement.
-struct Norm {
-  explicit Norm(const RmsNormArgs& args)
+struct NormProblem {
+  explicit NormProblem(const RmsNormArgs& args)
       : input(args.input), weight(args.weight), out(args.out), eps(args.eps) {}
-  explicit Norm(const LayerNormArgs& args)
+  explicit NormProblem(const LayerNormArgs& args)
       : input(args.input),
         weight(args.weight),
         bias(args.bias),
@@ -18,9 +18,9 @@ struct Norm {
         centers(true) {}
 
   // For any operator of Family::kNorm.
-  static Norm Of(const Call& call) {
-    return &call.op() == &kRmsNorm ? Norm(ReadRmsNorm(call))
-                                   : Norm(ReadLayerNorm(call));
+  static NormProblem Of(const Call& call) {
+    return &call.op() == &kRmsNorm ? NormProblem(ReadRmsNorm(call))
+                                   : NormProblem(ReadLayerNorm(call));
   }
 
   Operand input;
@@ -33,14 +33,14 @@ struct Norm {
 
 // add_rms_norm and fused_add_rms_norm, as the one operation that kernels
 // implement. They are not of Family::kNorm, whose calls write one tensor.
-struct ResidualNorm {
-  explicit ResidualNorm(const AddRmsNormArgs& args)
+struct ResidualNormProblem {
+  explicit ResidualNormProblem(const AddRmsNormArgs& args)
       : input(args.input),
         residual(args.residual),
         norm(RmsNormArgs{args.residual_out, args.weight,
                          args.eps.value_or(1e-6), args.out}),
         rounds(args.input->dtype() == DataType::kFloat32) {}
-  explicit ResidualNorm(const FusedAddRmsNormArgs& args)
+  explicit ResidualNormProblem(const FusedAddRmsNormArgs& args)
       : input(args.input),
         residual(args.residual),
         norm(RmsNormArgs{args.residual, args.weight, args.epsilon,
@@ -48,20 +48,20 @@ struct ResidualNorm {
 
   Operand input;
   Operand residual;
-  Norm norm;  // Its input is where the sum is stored.
+  NormProblem norm;  // Its input is where the sum is stored.
   // Whether the norm is of the sum as it is stored, or as it is in float32.
   bool rounds = true;
 };
 
-void Check(const Norm& norm, Results& results);
+void Check(const NormProblem& norm, Results& results);
 
 namespace cpu {
-void Prepare(const Norm& norm, Kernel& kernel);
-void Prepare(const ResidualNorm& call, Kernel& kernel);
+void Prepare(const NormProblem& norm, Kernel& kernel);
+void Prepare(const ResidualNormProblem& call, Kernel& kernel);
 }  // namespace cpu
 namespace gpu {
-void Prepare(const Norm& norm, Kernel& kernel);
-void Prepare(const ResidualNorm& call, Kernel& kernel);
+void Prepare(const NormProblem& norm, Kernel& kernel);
+void Prepare(const ResidualNormProblem& call, Kernel& kernel);
 }  // namespace gpu
 
 }  // namespace infini::ops

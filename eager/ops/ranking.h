@@ -44,9 +44,9 @@ class Ranking {
   Ranking(const TopkSoftmaxArgs& args, const Operand& scores)
       : Ranking(scores, args.topk_weights, args.topk_indices, -1,
                 args.topk_weights->size(-1)) {
-    bias_ = Grid(args.bias);
-    is_padding_ = Grid(args.is_padding);
-    token_expert_indices_ = Grid(args.token_expert_indices);
+    bias_ = Accessor(args.bias);
+    is_padding_ = Accessor(args.is_padding);
+    token_expert_indices_ = Accessor(args.token_expert_indices);
     renormalizes_ = args.renormalize;
   }
 
@@ -133,9 +133,9 @@ class Ranking {
   std::size_t k_;
   RowLoops<3> loops_;
   std::uint64_t key_flip_ = 0;
-  Grid bias_;
-  Grid is_padding_;
-  Grid token_expert_indices_;
+  Accessor bias_;
+  Accessor is_padding_;
+  Accessor token_expert_indices_;
   bool renormalizes_ = false;
 };
 

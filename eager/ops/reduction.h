@@ -14,19 +14,24 @@
 namespace infini::ops {
 
 // Any of the five operators, so that each family needs one kernel.
-struct Reduction {
+struct ReductionProblem {
   enum Kind { kSum, kMean, kMax, kMin, kArgmax };
   using Axes = std::optional<Span<std::int64_t>>;
 
-  explicit Reduction(const SumArgs& args) : Reduction(kSum, args, args.dim) {}
-  explicit Reduction(const MeanArgs& args) : Reduction(kMean, args, args.dim) {}
-  explicit Reduction(const AmaxArgs& args) : Reduction(kMax, args, args.dim) {}
-  explicit Reduction(const AminArgs& args) : Reduction(kMin, args, args.dim) {}
-  explicit Reduction(const ArgmaxArgs& args)
-      : Reduction(kArgmax, args, args.dim ? Axes({&*args.dim, 1}) : Axes()) {}
+  explicit ReductionProblem(const SumArgs& args)
+      : ReductionProblem(kSum, args, args.dim) {}
+  explicit ReductionProblem(const MeanArgs& args)
+      : ReductionProblem(kMean, args, args.dim) {}
+  explicit ReductionProblem(const AmaxArgs& args)
+      : ReductionProblem(kMax, args, args.dim) {}
+  explicit ReductionProblem(const AminArgs& args)
+      : ReductionProblem(kMin, args, args.dim) {}
+  explicit ReductionProblem(const ArgmaxArgs& args)
+      : ReductionProblem(kArgmax, args,
+                         args.dim ? Axes({&*args.dim, 1}) : Axes()) {}
 
   template <typename Args>
-  Reduction(Kind kind, const Args& args, const Axes& dim)
+  ReductionProblem(Kind kind, const Args& args, const Axes& dim)
       : kind(kind),
         input(args.input),
         out(args.out),
@@ -63,7 +68,7 @@ inline bool MustConvertTerms(const Operand& input, const Operand& out) {
 // So neither strides nor zeros at the end of any reduced axis change a sum.
 struct ReductionLoops {
   // `terms` is the input, or a converted copy of it.
-  ReductionLoops(const Reduction& call, const Tensor& terms) {
+  ReductionLoops(const ReductionProblem& call, const Tensor& terms) {
     std::ptrdiff_t out_axis = 0;
     for (std::size_t axis = 0; axis < terms.ndim(); ++axis) {
       const auto loop = LoopNest<1>::AxisOf(terms.shape(), axis, {&terms});
@@ -91,13 +96,13 @@ struct ReductionLoops {
 };
 
 // Of amax, amin and argmax.
-void Check(const Reduction& call, Results& results);
+void Check(const ReductionProblem& call, Results& results);
 
 namespace cpu {
-void Prepare(const Reduction& call, Kernel& kernel);
+void Prepare(const ReductionProblem& call, Kernel& kernel);
 }
 namespace gpu {
-void Prepare(const Reduction& call, Kernel& kernel);
+void Prepare(const ReductionProblem& call, Kernel& kernel);
 }
 
 }  // namespace infini::ops

@@ -14,7 +14,7 @@
 namespace infini::ops {
 
 // Kernels count on a token's number fitting this many bits.
-inline constexpr unsigned kMostTokenBits = 24;
+inline constexpr unsigned kMaxTokenBits = 24;
 
 // The first word of the counter-based generator Philox4x64-10.
 INFINI_HOST_DEVICE inline std::uint64_t Philox(std::uint64_t seed,
@@ -129,7 +129,7 @@ class SampleRows {
 
  private:
   template <typename T>
-  INFINI_HOST_DEVICE static T& Entry(const Grid& vector, Frame frame,
+  INFINI_HOST_DEVICE static T& Entry(const Accessor& vector, Frame frame,
                                      std::size_t row) {
     return *reinterpret_cast<T*>(vector.At(frame, row));
   }
@@ -154,12 +154,12 @@ class SampleRows {
     return *reinterpret_cast<std::uint64_t*>(state_.At(frame, row, word));
   }
 
-  Grid temperature_;
-  Grid top_k_;
-  Grid top_p_;
-  Grid indices_;
-  Grid state_;
-  Grid out_;
+  Accessor temperature_;
+  Accessor top_k_;
+  Accessor top_p_;
+  Accessor indices_;
+  Accessor state_;
+  Accessor out_;
   std::size_t count_;
   std::size_t tokens_;
   // These two stand in for an absent state.

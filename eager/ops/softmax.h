@@ -21,12 +21,12 @@ struct CausalMask {
 
 // softmax, log_softmax and causal_softmax, as the one operation that kernels
 // implement.
-struct RowSoftmax {
-  explicit RowSoftmax(const SoftmaxArgs& args)
+struct SoftmaxProblem {
+  explicit SoftmaxProblem(const SoftmaxArgs& args)
       : input(args.input), out(args.out), dim(args.dim) {}
-  explicit RowSoftmax(const LogSoftmaxArgs& args)
+  explicit SoftmaxProblem(const LogSoftmaxArgs& args)
       : input(args.input), out(args.out), dim(args.dim), takes_log(true) {}
-  explicit RowSoftmax(const CausalSoftmaxArgs& args)
+  explicit SoftmaxProblem(const CausalSoftmaxArgs& args)
       : input(args.input), out(args.out), mask{args.input->size(-2)} {}
 
   Operand input;
@@ -37,10 +37,10 @@ struct RowSoftmax {
 };
 
 namespace cpu {
-void Prepare(const RowSoftmax& softmax, Kernel& kernel);
+void Prepare(const SoftmaxProblem& softmax, Kernel& kernel);
 }
 namespace gpu {
-void Prepare(const RowSoftmax& softmax, Kernel& kernel);
+void Prepare(const SoftmaxProblem& softmax, Kernel& kernel);
 }
 
 }  // namespace infini::ops

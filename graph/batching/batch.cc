@@ -141,7 +141,7 @@ OwnedTensor Batch::ListLengths(std::size_t extent, const Port& port) const {
     for (const Request* request : requests_) {
       const std::size_t length = request->sizes[extent];
       if (!std::in_range<Integer>(length))
-        Refuse("the length ", length, " does not fit input ", port.name);
+        ThrowInvalid("the length ", length, " does not fit input ", port.name);
       next = std::fill_n(next, request->rows, static_cast<Integer>(length));
     }
   };

@@ -12,7 +12,7 @@ namespace infini::ops {
 
 Duration FromMilliseconds(const char* argument, double milliseconds) {
   if (!(milliseconds >= 0))
-    Refuse(argument, " is ", milliseconds, ", but must be 0 or more");
+    ThrowInvalid(argument, " is ", milliseconds, ", but must be 0 or more");
   const std::chrono::duration<double, std::milli> time(milliseconds);
   return time < kForever / 2 ? std::chrono::round<Duration>(time) : kForever;
 }
@@ -35,17 +35,17 @@ Ticket Batcher::Submit(const Handle& handle, const Endpoint& endpoint,
                        Span<Tensor> inputs, RequestOptions options) {
   service_->RequireThisProcess();
   if (FindCallRecorder(handle))
-    Refuse("a request to a batcher cannot be recorded by a capture");
+    ThrowInvalid("a request to a batcher cannot be recorded by a capture");
   if (options.timeout < Duration::zero())
-    Refuse("timeout must not be negative");
+    ThrowInvalid("timeout must not be negative");
 
   const batching::Signature& signature = *endpoint.signature_;
   auto request = std::make_shared<batching::Request>();
   request->sizes = signature.Measure(inputs);
   request->rows = request->sizes[batching::kBatch];
   if (request->rows > service_->options().max_batch) {
-    Refuse("the request has ", request->rows, " rows, but max_batch is ",
-           service_->options().max_batch);
+    ThrowInvalid("the request has ", request->rows, " rows, but max_batch is ",
+                 service_->options().max_batch);
   }
   request->fit = signature.FitOf(request->sizes);
   request->group = signature.GroupOf(*request->fit);

@@ -99,7 +99,7 @@ bool Ticket::Wait(Duration limit) const {
   if (has_ended() || limit <= Duration::zero()) return has_ended();
   request_->service->RequireThisProcess();
   if (request_->service->IsOwnThread())
-    Refuse("a callback cannot wait for a request to its own batcher");
+    ThrowInvalid("a callback cannot wait for a request to its own batcher");
   std::unique_lock lock(request_->mutex);
   return request_->ended.wait_until(
       lock, batching::After(batching::Clock::now(), limit), has_ended);
@@ -124,7 +124,7 @@ std::vector<OwnedTensor> Ticket::Outputs() const {
 OwnedTensor Ticket::Output(std::string_view name) const {
   const std::vector<Port>& ports = request_->signature->runner().outputs();
   const auto port = std::ranges::find(ports, name, &Port::name);
-  if (port == ports.end()) Refuse("the graph has no output named ", name);
+  if (port == ports.end()) ThrowInvalid("the graph has no output named ", name);
   Wait();
   RequireSuccess(*request_);
   return OutputOf(*request_, port - ports.begin());

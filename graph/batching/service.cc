@@ -52,10 +52,10 @@ std::shared_ptr<Service> Service::Start(const BatcherOptions& options) {
 
 Service::Service(const BatcherOptions& options)
     : options_(options), fork_count_(rt::ForkCount()), policy_(options) {
-  if (options.max_batch == 0) Refuse("max_batch must be at least 1");
-  if (options.max_queue == 0) Refuse("max_queue must be at least 1");
+  if (options.max_batch == 0) ThrowInvalid("max_batch must be at least 1");
+  if (options.max_queue == 0) ThrowInvalid("max_queue must be at least 1");
   if (options.max_delay < Duration::zero())
-    Refuse("max_delay must not be negative");
+    ThrowInvalid("max_delay must not be negative");
 }
 
 Service::~Service() {
@@ -78,7 +78,7 @@ void Service::Submit(const std::shared_ptr<Request>& request,
   request->arrival = Clock::now();
   request->deadline = After(request->arrival, timeout);
   Lock lock = LockPatiently(mutex_);
-  if (stopped_) Refuse("the batcher is closed");
+  if (stopped_) ThrowInvalid("the batcher is closed");
   if (policy_.full()) {
     ++statistics_.refused;
     lock.unlock();
@@ -129,7 +129,7 @@ bool Service::IsInherited() const { return fork_count_ != rt::ForkCount(); }
 
 void Service::RequireThisProcess() const {
   if (IsInherited())
-    Refuse(
+    ThrowInvalid(
         "this batcher belongs to the parent process; make one after forking");
 }
 

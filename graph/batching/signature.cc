@@ -27,9 +27,9 @@ std::size_t CountAxes(const Port& port, const std::string& extent) {
   return std::ranges::count(port.axes, extent, &Port::Axis::extent);
 }
 
-[[noreturn]] void RefuseShape(const Port& port, const Tensor& tensor) {
-  Refuse("input ", port.name, " has shape ", tensor.shape(), ", but must have ",
-         ShapeText(port));
+[[noreturn]] void ThrowBadShape(const Port& port, const Tensor& tensor) {
+  ThrowInvalid("input ", port.name, " has shape ", tensor.shape(),
+               ", but must have ", ShapeText(port));
 }
 
 }  // namespace
@@ -39,12 +39,12 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
       extents_{runner.batch_extent()},
       can_rerun_(graph::CanRunTwice(runner.execs_->recording())) {
   if (runner.batch_extent().empty())
-    Refuse("a batcher needs one named extent on axis 0 of every input");
+    ThrowInvalid("a batcher needs one named extent on axis 0 of every input");
   if (!runner.obstacle_to_batching().empty())
-    Refuse("requests cannot be batched: ", runner.obstacle_to_batching());
+    ThrowInvalid("requests cannot be batched: ", runner.obstacle_to_batching());
   for (const std::string_view name : runner.graph().operators()) {
     if (FindOperator(name)->family == Family::kCollective)
-      Refuse(
+      ThrowInvalid(
           "requests cannot be batched: each rank would form its own batches "
           "for ",
           name);
@@ -69,12 +69,12 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
 void Signature::AddInput(const Port& port) {
   const std::string& batch = runner_.batch_extent();
   if (CountAxes(port, batch) != 1 || port.axes[0].extent != batch) {
-    Refuse("input ", port.name, " has shape ", ShapeText(port),
-           ", but a batcher needs ", batch, " on axis 0 and no other");
+    ThrowInvalid("input ", port.name, " has shape ", ShapeText(port),
+                 ", but a batcher needs ", batch, " on axis 0 and no other");
   }
   if (port.written) {
-    Refuse("the graph writes its input ", port.name,
-           ", but a batcher gives it only a copy");
+    ThrowInvalid("the graph writes its input ", port.name,
+                 ", but a batcher gives it only a copy");
   }
   AxisExtents axes;
   for (const Port::Axis& axis : port.axes) {
@@ -90,16 +90,16 @@ void Signature::AddLengths(const std::string& input,
   const std::vector<Port>& ports = runner_.inputs();
   const auto port = std::ranges::find(ports, input, &Port::name);
   if (port == ports.end())
-    Refuse("lengths names ", input, ", which is no input of the graph");
+    ThrowInvalid("lengths names ", input, ", which is no input of the graph");
   if (port->axes.size() != 1 ||
       (port->dtype != DataType::kInt32 && port->dtype != DataType::kInt64)) {
-    Refuse("input ", input, " is ", port->dtype, ShapeText(*port),
-           ", but lengths must be a vector of int32 or int64");
+    ThrowInvalid("input ", input, " is ", port->dtype, ShapeText(*port),
+                 ", but lengths must be a vector of int32 or int64");
   }
   const std::optional<std::size_t> number = Find(extent);
   if (!number || *number == kBatch) {
-    Refuse("lengths names the extent ", extent,
-           ", which no input has past axis 0");
+    ThrowInvalid("lengths names the extent ", extent,
+                 ", which no input has past axis 0");
   }
   Source& source = sources_[port - ports.begin()];
   source.index = *number;
@@ -110,9 +110,9 @@ void Signature::AddOutput(const Port& port) {
   const bool is_derived = CountAxes(port, "?") > 0;
   const std::size_t batch_axes = CountAxes(port, runner_.batch_extent());
   if (batch_axes > 1 || (is_derived && batch_axes == 0)) {
-    Refuse("output ", port.name, " has shape ", ShapeText(port),
-           ", but a batcher needs one axis of size ", runner_.batch_extent(),
-           " to split it along");
+    ThrowInvalid("output ", port.name, " has shape ", ShapeText(port),
+                 ", but a batcher needs one axis of size ",
+                 runner_.batch_extent(), " to split it along");
   }
   AxisExtents& axes = output_axes_.emplace_back();
   for (const Port::Axis& axis : port.axes) axes.push_back(Find(axis.extent));
@@ -126,8 +126,8 @@ std::optional<std::size_t> Signature::Find(const std::string& extent) const {
 
 ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
   if (inputs.size() != request_ports_.size()) {
-    Refuse("a request has ", request_ports_.size(), " inputs, but ",
-           inputs.size(), " were given");
+    ThrowInvalid("a request has ", request_ports_.size(), " inputs, but ",
+                 inputs.size(), " were given");
   }
   ExtentSizes sizes(extents_.size(), kUnknown);
   for (const Source& source : sources_) {
@@ -136,20 +136,21 @@ ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
     const Tensor& tensor = inputs[source.index];
     ValidateTensor(port.name.c_str(), tensor);
     if (tensor.dtype() != port.dtype) {
-      Refuse("input ", port.name, " is ", tensor.dtype(), ", but must be ",
-             port.dtype);
+      ThrowInvalid("input ", port.name, " is ", tensor.dtype(),
+                   ", but must be ", port.dtype);
     }
-    if (tensor.ndim() != port.axes.size()) RefuseShape(port, tensor);
+    if (tensor.ndim() != port.axes.size()) ThrowBadShape(port, tensor);
     for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
       const std::size_t size = tensor.shape()[axis];
       const std::optional<std::size_t>& extent = source.axes[axis];
       if (!extent) {
-        if (size != port.axes[axis].size) RefuseShape(port, tensor);
+        if (size != port.axes[axis].size) ThrowBadShape(port, tensor);
       } else if (sizes[*extent] == kUnknown) {
         sizes[*extent] = size;
       } else if (sizes[*extent] != size) {
-        Refuse("input ", port.name, " has shape ", tensor.shape(), ", but ",
-               extents_[*extent], " is ", sizes[*extent], " in this request");
+        ThrowInvalid("input ", port.name, " has shape ", tensor.shape(),
+                     ", but ", extents_[*extent], " is ", sizes[*extent],
+                     " in this request");
       }
     }
   }

@@ -16,9 +16,9 @@ namespace infini::ops::graph {
 namespace {
 
 // Primes, so that no two are equal or divide evenly by chance.
-constexpr std::size_t kExamples[kMostExtents][2] = {
-    {11, 13}, {17, 19}, {23, 29}, {31, 37},
-    {41, 43}, {47, 53}, {59, 61}, {67, 71}};
+constexpr std::size_t kExamples[kMaxExtents][2] = {{11, 13}, {17, 19}, {23, 29},
+                                                   {31, 37}, {41, 43}, {47, 53},
+                                                   {59, 61}, {67, 71}};
 
 std::atomic<std::uint64_t> last_owner = 0;
 
@@ -26,27 +26,29 @@ std::atomic<std::uint64_t> last_owner = 0;
 
 Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples) {
   const auto lock = LockOpen();
-  Shaping& shaping = recording_.shaping;
-  if (const NamedExtent* known = shaping.FindExtent(name)) {
+  ShapeEnv& shape_env = recording_.shape_env;
+  if (const NamedExtent* known = shape_env.FindExtent(name)) {
     if (!examples.empty())
-      Refuse("the examples of '", name, "' must be given before its first use");
+      ThrowInvalid("the examples of '", name,
+                   "' must be given before its first use");
     return ExtentNamed(name, known->example);
   }
   if (examples.empty())
-    examples = kExamples[shaping.extents.size() % kMostExtents];
+    examples = kExamples[shape_env.extents.size() % kMaxExtents];
   // An extent of 1 would broadcast against anything.
   if (examples.size() != 2 || examples[0] == examples[1] ||
       std::ranges::min(examples) < 2 ||
       std::ranges::max(examples) > std::numeric_limits<std::int32_t>::max()) {
-    Refuse("the examples of '", name, "' are ", examples,
-           ", but must be two different sizes from 2 to 2^31 - 1");
+    ThrowInvalid("the examples of '", name, "' are ", examples,
+                 ", but must be two different sizes from 2 to 2^31 - 1");
   }
   const NamedExtent& extent =
-      shaping.AddExtent({std::string(name), examples[0], examples[1]});
+      shape_env.AddExtent({std::string(name), examples[0], examples[1]});
   if (!rehearsal_) {
-    shaping.owner = ++last_owner;
+    shape_env.owner = ++last_owner;
     rehearsal_.emplace(recording_, Sizes());
-    for (const Node& node : recording_.program.nodes) rehearsal_->Resize(node);
+    for (const Node& node : recording_.program.nodes)
+      rehearsal_->Specialize(node);
   }
   rehearsal_->Define(extent.name, examples[1]);
   return ExtentNamed(name, extent.example);
@@ -57,14 +59,14 @@ OwnedTensor Recorder::NewShaped(Buffer::Kind kind, Span<Extent> shape,
   RequireDevice(device);
   const Shape examples = CheckedShape(ExamplesOf(shape));
   if (!rehearsal_ && !std::ranges::all_of(shape, &Extent::is_fixed))
-    Refuse("the shape has an extent of another graph's");
+    ThrowInvalid("the shape has an extent of another graph's");
   OwnedTensor tensor =
       NewPlaceholder(kind, Tensor(nullptr, examples, dtype, device));
   ValidateTensor("the tensor", tensor);
   const View view = ViewOf("the tensor", tensor);
-  recording_.shaping.allocations.push_back(
+  recording_.shape_env.allocations.push_back(
       {view, {shape.begin(), shape.end()}});
-  Rehearse([&](Resizer& resizer) { resizer.Resize(view); });
+  Rehearse([&](Specializer& specializer) { specializer.Specialize(view); });
   return tensor;
 }
 
@@ -78,43 +80,44 @@ OwnedTensor Recorder::AddInput(std::string_view name, Span<Extent> shape,
                                DataType dtype, Device device,
                                const std::optional<Scalar>& filler) {
   const auto lock = LockOpen();
-  recording_.shaping.RequireNewName(name);
+  recording_.shape_env.RequireNewName(name);
   if (filler) RequireFits("the filler", *filler, dtype);
   for (const Extent& extent : shape) {
     if (!extent.is_fixed() &&
         extent.expression()->kind != Expression::Kind::kName)
-      Refuse("an input's axis is a size or a name, not ", extent.ToString());
+      ThrowInvalid("an input's axis is a size or a name, not ",
+                   extent.ToString());
   }
   OwnedTensor input = NewShaped(Buffer::Kind::kParameter, shape, dtype, device);
   const View& view =
       recording_.program.parameters.emplace_back(ViewOf("the input", input));
-  recording_.shaping.inputs.push_back({std::string(name), view, filler});
+  recording_.shape_env.inputs.push_back({std::string(name), view, filler});
   return input;
 }
 
 void Recorder::AddOutput(const Tensor& tensor, std::string_view name) {
   ValidateTensor("the output", tensor);
   const auto lock = LockOpen();
-  recording_.shaping.RequireNewName(name);
-  recording_.shaping.outputs.push_back(
+  recording_.shape_env.RequireNewName(name);
+  recording_.shape_env.outputs.push_back(
       {std::string(name), ViewOf("the output", tensor)});
 }
 
 void Recorder::AddState(const Tensor& tensor, std::string_view name) {
   ValidateState(tensor);
   const auto lock = LockOpen();
-  recording_.shaping.RequireNewName(name);
-  recording_.shaping.states.push_back(
+  recording_.shape_env.RequireNewName(name);
+  recording_.shape_env.states.push_back(
       {std::string(name), ViewOf("the state", tensor)});
 }
 
 // What the two examples suggest is only a guess, which each size must confirm.
 Extent Recorder::ExtentOf(const View& view, std::size_t axis,
                           std::size_t other_size) {
-  Shaping& shaping = recording_.shaping;
+  ShapeEnv& shape_env = recording_.shape_env;
   const std::size_t size = view.layout.shape()[axis];
   const auto named =
-      std::ranges::find_if(shaping.extents, [&](const NamedExtent& extent) {
+      std::ranges::find_if(shape_env.extents, [&](const NamedExtent& extent) {
         return extent.example == size && extent.other_example == other_size;
       });
   // x[:, :512] is all of x at the examples, and x[:, 512:] is empty.
@@ -124,20 +127,23 @@ Extent Recorder::ExtentOf(const View& view, std::size_t axis,
   const bool may_mislead =
       !is_input && (clamped_.contains({size, other_size}) ||
                     (size == 0 && !clamped_.empty()));
-  if (!may_mislead && (size == other_size || named != shaping.extents.end())) {
+  if (!may_mislead &&
+      (size == other_size || named != shape_env.extents.end())) {
     Extent guess = size == other_size ? Extent(static_cast<std::int64_t>(size))
                                       : ExtentNamed(named->name, size);
-    shaping.assumptions.push_back({view, axis, guess});
+    shape_env.assumptions.push_back({view, axis, guess});
     return guess;
   }
-  return shaping.Measure(view, axis);
+  return shape_env.Measure(view, axis);
 }
 
-void Recorder::NoteIfClamped(const Derivation& slice, Resizer& resizer) {
+void Recorder::NoteIfClamped(const Derivation& slice,
+                             Specializer& specializer) {
   const std::size_t axis =
       ResolveAxis(slice.arguments[0].example(), slice.source.layout.ndim());
   const std::size_t size = slice.source.layout.shape()[axis];
-  const std::size_t other = resizer.Resize(slice.source).layout.shape()[axis];
+  const std::size_t other =
+      specializer.Specialize(slice.source).layout.shape()[axis];
   const auto end = static_cast<std::int64_t>(std::max(size, other));
   for (const Extent& bound : {slice.arguments[1], slice.arguments[2]}) {
     const std::int64_t at = bound.example();
@@ -152,9 +158,9 @@ std::vector<Extent> Recorder::ShapeOf(const Tensor& tensor) {
   const Dims sizes(tensor.shape());
   std::vector<Extent> shape(sizes.begin(), sizes.end());
   if (!tensor.opaque() || tensor.storage()->constant()) return shape;
-  Rehearse([&](Resizer& resizer) {
+  Rehearse([&](Specializer& specializer) {
     const View view = ViewOf("the tensor", tensor);
-    const View other = resizer.Resize(view);
+    const View other = specializer.Specialize(view);
     for (std::size_t axis = 0; axis < shape.size(); ++axis)
       shape[axis] = ExtentOf(view, axis, other.layout.shape()[axis]);
   });
@@ -171,7 +177,7 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
     return OwnedTensor(result);
 
   const auto lock = LockOpen();
-  if (!is_fixed && !rehearsal_) Refuse("the extent is another graph's");
+  if (!is_fixed && !rehearsal_) ThrowInvalid("the extent is another graph's");
   const View source = ViewOf("the tensor", tensor);
   // A view of the caller's memory stays usable outside, unless its size varies.
   const Storage* root = result.storage();
@@ -183,7 +189,7 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
                 reinterpret_cast<void*>(range.begin), range.size())
           : std::make_shared<Derived>(Storage::Kind::kPlaceholder, nullptr,
                                       SIZE_MAX);
-  std::vector<Derivation>& derivations = recording_.shaping.derivations;
+  std::vector<Derivation>& derivations = recording_.shape_env.derivations;
   derived->recorder = weak_from_this();
   derived->derivation = derivations.size();
   derived->buffer = source.buffer;
@@ -195,18 +201,19 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
                          kind,
                          {arguments.begin(), arguments.end()},
                          ViewOf("the view", view)});
-  Rehearse([&](Resizer& resizer) {
-    resizer.Resize(derivations.back().result);
-    if (kind == ViewKind::kSlice) NoteIfClamped(derivations.back(), resizer);
+  Rehearse([&](Specializer& specializer) {
+    specializer.Specialize(derivations.back().result);
+    if (kind == ViewKind::kSlice)
+      NoteIfClamped(derivations.back(), specializer);
   });
   return view;
 }
 
 void Recorder::NoteViewOrCopy(const Tensor& source, const Tensor& result) {
   const auto lock = LockOpen();
-  recording_.shaping.choices.push_back({ViewOf("the tensor", source),
-                                        ViewOf("the result", result),
-                                        recording_.program.nodes.size()});
+  recording_.shape_env.choices.push_back({ViewOf("the tensor", source),
+                                          ViewOf("the result", result),
+                                          recording_.program.nodes.size()});
 }
 
 }  // namespace infini::ops::graph

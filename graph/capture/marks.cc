@@ -21,12 +21,12 @@ using graph::View;
 View WholeViewOf(const Recording& recording, const Tensor& tensor) {
   ValidateTensor("the tensor", tensor);
   if (tensor.numel() == 0 || !tensor.footprint().dense)
-    Refuse("the tensor must be row-major, and not empty");
+    ThrowInvalid("the tensor must be row-major, and not empty");
   const graph::BufferId id = recording.BuffersOf(tensor)[0];
   const ByteRange range =
       recording.bindings[id].RangeFor(recording.program.buffers[id]);
   if (range != RangeOf(tensor)) {
-    Refuse(
+    ThrowInvalid(
         "the graph uses only a part of the tensor, or other memory that "
         "overlaps it");
   }
@@ -35,11 +35,11 @@ View WholeViewOf(const Recording& recording, const Tensor& tensor) {
 
 NamedView NewPort(const Recording& recording, const Tensor& tensor,
                   std::string_view name) {
-  const graph::Shaping& shaping = recording.shaping;
-  shaping.RequireNewName(name);
+  const graph::ShapeEnv& shape_env = recording.shape_env;
+  shape_env.RequireNewName(name);
   NamedView port{std::string(name), WholeViewOf(recording, tensor)};
-  if (const NamedView* other = shaping.FindPort(port.view.buffer))
-    Refuse("the tensor is '", other->name, "' already");
+  if (const NamedView* other = shape_env.FindPort(port.view.buffer))
+    ThrowInvalid("the tensor is '", other->name, "' already");
   return port;
 }
 
@@ -47,7 +47,7 @@ NamedView NewPort(const Recording& recording, const Tensor& tensor,
 
 void Graph::MarkInput(const Tensor& tensor, std::string_view name) {
   const NamedView port = NewPort(*recording_, tensor, name);
-  Edit().shaping.inputs.push_back(port);
+  Edit().shape_env.inputs.push_back(port);
 }
 
 void Graph::MarkOutput(const Tensor& tensor, std::string_view name) {
@@ -55,23 +55,24 @@ void Graph::MarkOutput(const Tensor& tensor, std::string_view name) {
   const graph::Program& program = recording_->program;
   if (!program.buffers[port.view.buffer].written ||
       !graph::IsWrittenBeforeRead(program, port.view.buffer)) {
-    Refuse(
+    ThrowInvalid(
         "the tensor cannot be an output: the graph does not write it before "
         "reading it; mark it as an input or a state");
   }
   port.replaces_memory = true;
-  Edit().shaping.outputs.push_back(port);
+  Edit().shape_env.outputs.push_back(port);
 }
 
 void Graph::MarkState(const Tensor& tensor, std::string_view name) {
   const NamedView port = NewPort(*recording_, tensor, name);
-  Edit().shaping.states.push_back(port);
+  Edit().shape_env.states.push_back(port);
 }
 
 void Graph::SetFiller(std::string_view input, const Scalar& filler) {
-  std::vector<NamedView>& inputs = Edit().shaping.inputs;
+  std::vector<NamedView>& inputs = Edit().shape_env.inputs;
   const auto found = std::ranges::find(inputs, input, &NamedView::name);
-  if (found == inputs.end()) Refuse("the graph has no input '", input, "'");
+  if (found == inputs.end())
+    ThrowInvalid("the graph has no input '", input, "'");
   RequireFits("the filler", filler, found->view.layout.dtype());
   found->filler = filler;
 }
@@ -81,26 +82,26 @@ void Graph::NameAxis(const Tensor& tensor, std::int64_t axis,
   const View view = WholeViewOf(*recording_, tensor);
   const std::size_t index = ResolveAxis(axis, tensor.ndim());
   const std::size_t size = tensor.shape()[index];
-  graph::Shaping& shaping = Edit().shaping;
+  graph::ShapeEnv& shape_env = Edit().shape_env;
   auto allocation = std::ranges::find(
-      shaping.allocations, view.buffer,
+      shape_env.allocations, view.buffer,
       [](const graph::Allocation& each) { return each.view.buffer; });
-  if (allocation != shaping.allocations.end() &&
+  if (allocation != shape_env.allocations.end() &&
       allocation->view.layout.shape() != tensor.shape()) {
-    Refuse("another axis of this memory was named in shape ",
-           allocation->view.layout.shape());
+    ThrowInvalid("another axis of this memory was named in shape ",
+                 allocation->view.layout.shape());
   }
-  const graph::NamedExtent* known = shaping.FindExtent(extent);
+  const graph::NamedExtent* known = shape_env.FindExtent(extent);
   if (known == nullptr) {
-    shaping.AddExtent({std::string(extent), size});
+    shape_env.AddExtent({std::string(extent), size});
   } else if (known->example != size) {
-    Refuse("the axis has size ", size, ", but '", extent, "' was captured at ",
-           known->example);
+    ThrowInvalid("the axis has size ", size, ", but '", extent,
+                 "' was captured at ", known->example);
   }
-  if (allocation == shaping.allocations.end()) {
+  if (allocation == shape_env.allocations.end()) {
     const Dims sizes(tensor.shape());
-    shaping.allocations.push_back({view, {sizes.begin(), sizes.end()}});
-    allocation = shaping.allocations.end() - 1;
+    shape_env.allocations.push_back({view, {sizes.begin(), sizes.end()}});
+    allocation = shape_env.allocations.end() - 1;
   }
   allocation->shape[index] = graph::ExtentNamed(extent, size);
 }

@@ -31,9 +31,10 @@ void RequireSeed(const Call& call) {
     const Parameter& parameter = call.op().parameters[i];
     if (parameter.seeds &&
         std::holds_alternative<std::monostate>(call.arguments()[i])) {
-      Refuse(parameter.name,
-             " must be given in a capture, since every replay draws the same; "
-             "for new draws use sample");
+      ThrowInvalid(
+          parameter.name,
+          " must be given in a capture, since every replay draws the same; "
+          "for new draws use sample");
     }
   }
 }
@@ -42,7 +43,7 @@ void RequireSeed(const Call& call) {
 
 std::unique_lock<std::mutex> Recorder::LockOpen() const {
   std::unique_lock lock(mutex_);
-  if (ended_) Refuse("the capture has ended");
+  if (ended_) ThrowInvalid("the capture has ended");
   return lock;
 }
 
@@ -60,7 +61,7 @@ BufferId Recorder::NewBuffer(const Buffer& buffer, Binding binding) {
 View Recorder::ViewOf(const char* name, const Tensor& tensor) {
   if (const Derived* derived = DerivedOf(tensor)) {
     if (derived->recorder.lock().get() != this) {
-      RefusePlaceholder(name, tensor);
+      RequireNoPlaceholder(name, tensor);
       return ViewOf(name, Underlying(tensor));
     }
     View view(derived->buffer, tensor.address() - derived->buffer_address,
@@ -72,7 +73,7 @@ View Recorder::ViewOf(const char* name, const Tensor& tensor) {
   BufferId id = 0;
   if (const Placeholder* placeholder = PlaceholderOf(tensor)) {
     if (placeholder->recorder.lock().get() != this)
-      RefusePlaceholder(name, tensor);
+      RequireNoPlaceholder(name, tensor);
     id = placeholder->buffer;
   } else if (storage != nullptr && storage->constant()) {
     if (!constants_.contains(storage)) {
@@ -104,12 +105,12 @@ void Recorder::Record(const Call& call) {
   RequireSeed(call);
   const auto lock = LockOpen();
   Program& program = recording_.program;
-  if (program.nodes.size() == kMostCalls)
-    RefuseUnsupported("the graph is full: the limit is ", kMostCalls, " calls");
+  if (program.nodes.size() == kMaxCalls)
+    ThrowUnsupported("the graph is full: the limit is ", kMaxCalls, " calls");
   if (program.nodes.empty()) program.device = call.device();
   if (call.device() != program.device) {
-    Refuse("this call runs on ", call.device(), ", but earlier ones on ",
-           program.device, "; a graph runs on one device");
+    ThrowInvalid("this call runs on ", call.device(), ", but earlier ones on ",
+                 program.device, "; a graph runs on one device");
   }
   Node node{.op = &call.op(), .call = program.nodes.size()};
   node.attributes.reserve(call.arguments().size());
@@ -124,15 +125,15 @@ void Recorder::Record(const Call& call) {
     const Derived* derived = DerivedOf(*use.tensor);
     if (use.writes() && derived != nullptr && derived->root &&
         !derived->root->writable())
-      Refuse(use.parameter->name,
-             " would be written, but is a constant or read-only");
+      ThrowInvalid(use.parameter->name,
+                   " would be written, but is a constant or read-only");
     if (use.role == Role::kRead && buffer.kind == Buffer::Kind::kTemporary &&
         !buffer.written && use.tensor->numel() > 0) {
-      Refuse(use.parameter->name,
-             " is a temporary that nothing has written yet");
+      ThrowInvalid(use.parameter->name,
+                   " is a temporary that nothing has written yet");
     }
   }
-  Rehearse([&](Resizer& resizer) { resizer.Resize(node); });
+  Rehearse([&](Specializer& specializer) { specializer.Specialize(node); });
   for (const Access& access : node.accesses) {
     recording_.program.buffers[access.view.buffer].written |=
         Writes(access.role);
@@ -198,7 +199,7 @@ OwnedTensor Recorder::Keep(const Tensor& given) {
     const BufferId id = ViewOf("the output", tensor).buffer;
     Buffer& buffer = recording_.program.buffers[id];
     if (buffer.kind != Buffer::Kind::kTemporary)
-      Refuse("a parameter or a result cannot be kept");
+      ThrowInvalid("a parameter or a result cannot be kept");
     auto memory = AllocateStorage(buffer.bytes, buffer.device);
     recording_.bindings[id] = {RangeOf(*memory).begin, {memory}};
     buffer.kind = Buffer::Kind::kBorrowed;
@@ -241,16 +242,17 @@ std::shared_ptr<Recording> Recorder::End() {
   const bool valid = valid_;
   lock.unlock();
   if (!valid)
-    Refuse("there is no graph, because a call failed during its capture: ",
-           failure);
+    ThrowInvalid(
+        "there is no graph, because a call failed during its capture: ",
+        failure);
 
   const std::vector<Placement> placements =
       GroupByOverlap(raw.program.buffers, raw.bindings);
   auto merged = std::make_shared<Recording>(
       Recording{Coalesce(std::move(raw.program), placements),
                 {},
-                std::move(raw.shaping)});
-  merged->shaping.ForEachView([&](View& view) {
+                std::move(raw.shape_env)});
+  merged->shape_env.ForEachView([&](View& view) {
     view.MoveTo(placements[view.buffer].group, placements[view.buffer].offset);
   });
   merged->bindings.resize(merged->program.buffers.size());

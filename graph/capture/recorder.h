@@ -20,7 +20,7 @@
 namespace infini::ops::graph {
 
 // A loop that was left inside a capture meets this before it fills the memory.
-inline constexpr std::size_t kMostCalls = std::size_t{1} << 18;
+inline constexpr std::size_t kMaxCalls = std::size_t{1} << 18;
 
 // The one recorder: it turns the calls on a capturing stream into a Recording.
 // infini::ops::Capture describes the methods that it shares with it.
@@ -65,7 +65,7 @@ class Recorder final : public CallRecorder,
   OwnedTensor NewShaped(Buffer::Kind kind, Span<Extent> shape, DataType dtype,
                         Device device);
   Extent ExtentOf(const View& view, std::size_t axis, std::size_t other_size);
-  void NoteIfClamped(const Derivation& slice, Resizer& resizer);
+  void NoteIfClamped(const Derivation& slice, Specializer& specializer);
 
   // Does `work` at the other examples of the named extents, if there are any.
   template <typename Work>
@@ -83,7 +83,7 @@ class Recorder final : public CallRecorder,
 
   mutable std::mutex mutex_;
   Recording recording_;
-  std::optional<Resizer> rehearsal_;
+  std::optional<Specializer> rehearsal_;
   // An axis's sizes at the two examples, if a slice's bound lay past its end.
   std::set<std::pair<std::size_t, std::size_t>> clamped_;
   // By address and size. Those that overlap are merged at the end.

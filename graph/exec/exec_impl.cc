@@ -19,14 +19,15 @@ namespace {
 
 void RequireBindable(const char* name, const Tensor& tensor,
                      const Buffer& buffer) {
-  RefusePlaceholder(name, tensor);
+  RequireNoPlaceholder(name, tensor);
   const Storage* storage = tensor.storage();
   if (storage == nullptr) return;
   // Kernels treat a constant differently, so the bits would not be eager's.
   if (storage->constant())
-    Refuse(name, " is a constant, but the recording is for a plain tensor");
+    ThrowInvalid(name,
+                 " is a constant, but the recording is for a plain tensor");
   if (buffer.written && !storage->writable())
-    Refuse(name, " is read-only, but the graph writes it");
+    ThrowInvalid(name, " is read-only, but the graph writes it");
 }
 
 // For each buffer of `compiled`, its storage if it is a constant.
@@ -47,8 +48,9 @@ void RequireTemporariesOnDevice(const Program& program) {
       const Buffer& buffer = program.buffers[access.view.buffer];
       if (buffer.kind == Buffer::Kind::kTemporary &&
           buffer.device != program.device) {
-        Refuse("a graph on ", program.device, " cannot have a temporary on ",
-               buffer.device, "; keep it with graph.output");
+        ThrowInvalid("a graph on ", program.device,
+                     " cannot have a temporary on ", buffer.device,
+                     "; keep it with graph.output");
       }
     }
   }
@@ -64,16 +66,16 @@ void RequireSameLayout(const char* name, const Tensor& given,
                                 : IsSameLayout(given, recorded);
   if (!same_strides || given.dtype() != recorded.dtype() ||
       given.device() != recorded.device()) {
-    Refuse(name, " is ", given.dtype(), " ", given.shape(), " with strides ",
-           given.strides(), " on ", given.device(),
-           ", but the recording is for ", recorded.dtype(), " ",
-           recorded.shape(), " with strides ", recorded.strides(), " on ",
-           recorded.device());
+    ThrowInvalid(name, " is ", given.dtype(), " ", given.shape(),
+                 " with strides ", given.strides(), " on ", given.device(),
+                 ", but the recording is for ", recorded.dtype(), " ",
+                 recorded.shape(), " with strides ", recorded.strides(), " on ",
+                 recorded.device());
   }
 }
 
-Executable::Executable(std::shared_ptr<const Recording> recording,
-                       GraphOptions options, std::shared_ptr<Arena> arena)
+ExecImpl::ExecImpl(std::shared_ptr<const Recording> recording,
+                   GraphOptions options, std::shared_ptr<Arena> arena)
     : recording_(std::move(recording)),
       options_(std::move(options)),
       arena_(std::move(arena)),
@@ -97,15 +99,15 @@ Executable::Executable(std::shared_ptr<const Recording> recording,
     plan_->native()->Build(nullptr);
 }
 
-Executable::~Executable() { mutex_.Wait(); }
+ExecImpl::~ExecImpl() { mutex_.Wait(); }
 
-std::size_t Executable::arena_bytes() const {
+std::size_t ExecImpl::arena_bytes() const {
   const std::lock_guard lock(mutex_);
   return plan_->arena_bytes();
 }
 
-std::size_t Executable::ArenaBytesOf(const Recording& recording,
-                                     const GraphOptions& options) {
+std::size_t ExecImpl::ArenaBytesOf(const Recording& recording,
+                                   const GraphOptions& options) {
   const DeviceScope scope(recording.program.device);
   Remarks none(false);
   const Program compiled = Optimize(recording.program, options, none);
@@ -115,7 +117,7 @@ std::size_t Executable::ArenaBytesOf(const Recording& recording,
       .arena_bytes();
 }
 
-void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
+void ExecImpl::Rebind(const Tensor& recorded, const Tensor& replacement) {
   ValidateTensor("the recorded tensor", recorded);
   ValidateTensor("the replacement", replacement);
   const SmallVector<BufferId> ids = recording_->BuffersOf(recorded);
@@ -134,13 +136,13 @@ void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
     const ByteRange needed = update.RangeFor(buffer);
     if (!RangeOf(replacement).Contains(needed) &&
         (storage == nullptr || !RangeOf(*storage).Contains(needed))) {
-      Refuse(
+      ThrowInvalid(
           "the tensor overlaps other recorded ones, which would move with it "
           "to outside the replacement; rebind a tensor that spans them all");
     }
     if (shift % buffer.alignment != 0)
-      Refuse("the replacement is not aligned to ", buffer.alignment,
-             " bytes, as a recorded view of it needs");
+      ThrowInvalid("the replacement is not aligned to ", buffer.alignment,
+                   " bytes, as a recorded view of it needs");
   }
 
   // The old owners end up in `updates`, and so are released after the lock.
@@ -152,8 +154,8 @@ void Executable::Rebind(const Tensor& recorded, const Tensor& replacement) {
   noted_stream_.reset();
 }
 
-std::vector<OwnedTensor> Executable::Call(const Handle& handle,
-                                          Span<Tensor> arguments) {
+std::vector<OwnedTensor> ExecImpl::Call(const Handle& handle,
+                                        Span<Tensor> arguments) {
   CheckArguments(arguments);
   const auto recorder = FindCallRecorder(handle);
   const std::lock_guard lock(mutex_);
@@ -161,10 +163,10 @@ std::vector<OwnedTensor> Executable::Call(const Handle& handle,
                   : Run(handle, arguments);
 }
 
-void Executable::CheckArguments(Span<Tensor> arguments) const {
+void ExecImpl::CheckArguments(Span<Tensor> arguments) const {
   if (arguments.size() != program().parameters.size()) {
-    Refuse("the graph takes ", program().parameters.size(), " arguments, not ",
-           arguments.size());
+    ThrowInvalid("the graph takes ", program().parameters.size(),
+                 " arguments, not ", arguments.size());
   }
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     ValidateTensor("an argument", arguments[i]);
@@ -173,8 +175,8 @@ void Executable::CheckArguments(Span<Tensor> arguments) const {
   }
 }
 
-std::vector<OwnedTensor> Executable::BindCall(const Handle& handle,
-                                              Span<Tensor> arguments) {
+std::vector<OwnedTensor> ExecImpl::BindCall(const Handle& handle,
+                                            Span<Tensor> arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const BufferId id = program().parameters[i].buffer;
     RequireBindable("an argument", arguments[i], program().buffers[id]);
@@ -215,8 +217,8 @@ std::vector<OwnedTensor> Executable::BindCall(const Handle& handle,
   return results;
 }
 
-std::vector<OwnedTensor> Executable::Run(const Handle& handle,
-                                         Span<Tensor> arguments) {
+std::vector<OwnedTensor> ExecImpl::Run(const Handle& handle,
+                                       Span<Tensor> arguments) {
   const DeviceScope scope(program().device);
   std::vector<OwnedTensor> results = BindCall(handle, arguments);
   NativeReplay* native = plan_->native();
@@ -236,8 +238,8 @@ std::vector<OwnedTensor> Executable::Run(const Handle& handle,
   return results;
 }
 
-void Executable::ListStoragesOfCall(Span<Tensor> arguments,
-                                    const std::vector<OwnedTensor>& results) {
+void ExecImpl::ListStoragesOfCall(Span<Tensor> arguments,
+                                  const std::vector<OwnedTensor>& results) {
   storages_.clear();
   for (const Tensor& argument : arguments)
     storages_.push_back(argument.storage());
@@ -245,7 +247,7 @@ void Executable::ListStoragesOfCall(Span<Tensor> arguments,
   std::erase(storages_, nullptr);
 }
 
-void Executable::AddOwnStorages() {
+void ExecImpl::AddOwnStorages() {
   storages_.push_back(&BindArena());
   for (const auto& folded : plan_->folded()) {
     if (folded) storages_.push_back(folded.get());
@@ -255,7 +257,7 @@ void Executable::AddOwnStorages() {
   }
 }
 
-std::optional<StorageScope> Executable::ShowStorages(
+std::optional<StorageScope> ExecImpl::ShowStorages(
     Span<Tensor> arguments, const std::vector<OwnedTensor>& results) {
   if (!has_foreign_code_) return std::nullopt;
   ListStoragesOfCall(arguments, results);
@@ -263,8 +265,8 @@ std::optional<StorageScope> Executable::ShowStorages(
   return std::optional<StorageScope>(std::in_place, storages_);
 }
 
-bool Executable::NoteGpuUse(void* stream, Span<Tensor> arguments,
-                            const std::vector<OwnedTensor>& results) {
+bool ExecImpl::NoteGpuUse(void* stream, Span<Tensor> arguments,
+                          const std::vector<OwnedTensor>& results) {
   rt::Gpu& gpu = *rt::Gpu::Find();
   ListStoragesOfCall(arguments, results);
   const bool foreign_capture = gpu.NoteUse(storages_, stream);
@@ -280,11 +282,11 @@ bool Executable::NoteGpuUse(void* stream, Span<Tensor> arguments,
   return false;
 }
 
-GraphProfile Executable::Profile(const Handle& handle, Span<Tensor> arguments,
-                                 std::size_t runs) {
-  constexpr std::size_t kMostRuns = 10000;
-  if (runs < 1 || runs > kMostRuns)
-    Refuse("runs is ", runs, ", but must be from 1 to ", kMostRuns);
+GraphProfile ExecImpl::Profile(const Handle& handle, Span<Tensor> arguments,
+                               std::size_t runs) {
+  constexpr std::size_t kMaxRuns = 10000;
+  if (runs < 1 || runs > kMaxRuns)
+    ThrowInvalid("runs is ", runs, ", but must be from 1 to ", kMaxRuns);
   CheckArguments(arguments);
   const std::lock_guard lock(mutex_);
   const DeviceScope scope(program().device);
@@ -292,13 +294,14 @@ GraphProfile Executable::Profile(const Handle& handle, Span<Tensor> arguments,
   if (FindCallRecorder(handle) ||
       (plan_->native() != nullptr &&
        NoteGpuUse(handle.stream(), arguments, results)))
-    Refuse("a graph cannot be profiled during a capture, when nothing runs");
+    ThrowInvalid(
+        "a graph cannot be profiled during a capture, when nothing runs");
   const auto shown = ShowStorages(arguments, results);
   Remarks none(false);
   return Measure(Compile(placements_, none), *plan_, handle, runs);
 }
 
-std::string Executable::Explain() {
+std::string ExecImpl::Explain() {
   const std::lock_guard lock(mutex_);
   const DeviceScope scope(program().device);
   UpdatePlan();
@@ -307,7 +310,7 @@ std::string Executable::Explain() {
   return graph::Explain(program().nodes.size(), compiled, *plan_, remarks);
 }
 
-std::string Executable::Draw() {
+std::string ExecImpl::Draw() {
   const std::lock_guard lock(mutex_);
   const DeviceScope scope(program().device);
   UpdatePlan();
@@ -316,7 +319,7 @@ std::string Executable::Draw() {
 }
 
 // The tensor that a view of a borrowed or constant buffer now stands for.
-Tensor Executable::LocateBound(const View& view) const {
+Tensor ExecImpl::LocateBound(const View& view) const {
   const Binding& binding = bindings_[view.buffer];
   const Tensor bare = view.At(binding.address);
   const Storage* found = nullptr;
@@ -331,26 +334,26 @@ Tensor Executable::LocateBound(const View& view) const {
   return view.At(binding.address, found);
 }
 
-std::vector<OwnedTensor> Executable::RecordInto(CallRecorder& recorder,
-                                                const Handle& handle,
-                                                Span<Tensor> arguments) const {
+std::vector<OwnedTensor> ExecImpl::RecordInto(CallRecorder& recorder,
+                                              const Handle& handle,
+                                              Span<Tensor> arguments) const {
   // For each buffer that has no binding here, a tensor that begins where it
   // does.
-  std::unordered_map<BufferId, OwnedTensor> stand_ins;
+  std::unordered_map<BufferId, OwnedTensor> placeholders;
   for (std::size_t i = 0; i < arguments.size(); ++i)
-    stand_ins.emplace(program().parameters[i].buffer, arguments[i]);
+    placeholders.emplace(program().parameters[i].buffer, arguments[i]);
   const Locate locate = [&](const View& view) {
     const Buffer& buffer = program().buffers[view.buffer];
     if (buffer.kind == Buffer::Kind::kBorrowed ||
         buffer.kind == Buffer::Kind::kConstant)
       return LocateBound(view);
-    if (!stand_ins.contains(view.buffer)) {
-      stand_ins.emplace(view.buffer, recorder.NewTemporary(Tensor(
-                                         nullptr, {buffer.bytes},
-                                         DataType::kUInt8, buffer.device)));
+    if (!placeholders.contains(view.buffer)) {
+      placeholders.emplace(view.buffer, recorder.NewTemporary(Tensor(
+                                            nullptr, {buffer.bytes},
+                                            DataType::kUInt8, buffer.device)));
     }
-    const Tensor& stand_in = stand_ins.at(view.buffer);
-    return view.At(RangeOf(stand_in).begin, stand_in.storage());
+    const Tensor& placeholder = placeholders.at(view.buffer);
+    return view.At(RangeOf(placeholder).begin, placeholder.storage());
   };
   for (const Node& node : program().nodes)
     Invoke(handle, Config(), *node.op, NodeArguments(node, locate).get());
@@ -360,7 +363,7 @@ std::vector<OwnedTensor> Executable::RecordInto(CallRecorder& recorder,
   return results;
 }
 
-void Executable::Move(BufferId buffer, std::uintptr_t address) {
+void ExecImpl::Move(BufferId buffer, std::uintptr_t address) {
   if (std::exchange(bindings_[buffer].address, address) == address ||
       is_moved_[buffer])
     return;
@@ -368,7 +371,7 @@ void Executable::Move(BufferId buffer, std::uintptr_t address) {
   moved_.push_back(buffer);
 }
 
-bool Executable::OverlapMayHaveChanged() const {
+bool ExecImpl::OverlapMayHaveChanged() const {
   if (!planned_apart_) return true;
   const std::vector<Buffer>& buffers = program().buffers;
   for (BufferId moved : moved_) {
@@ -384,7 +387,7 @@ bool Executable::OverlapMayHaveChanged() const {
 }
 
 // Done at launch, not in Rebind: swapping two buffers overlaps them in between.
-void Executable::UpdatePlan() {
+void ExecImpl::UpdatePlan() {
   if (OverlapMayHaveChanged()) {
     std::vector<Placement> placements =
         GroupByOverlap(program().buffers, bindings_);
@@ -397,12 +400,12 @@ void Executable::UpdatePlan() {
   moved_.clear();
 }
 
-Program Executable::Compile(const std::vector<Placement>& placements,
-                            Remarks& remarks) const {
+Program ExecImpl::Compile(const std::vector<Placement>& placements,
+                          Remarks& remarks) const {
   return Optimize(Coalesce(program(), placements), options_, remarks);
 }
 
-void Executable::Replan(std::vector<Placement> placements) {
+void ExecImpl::Replan(std::vector<Placement> placements) {
   Remarks none(false);
   const Program compiled = Compile(placements, none);
   const auto constants = ConstantsOf(*recording_, placements, compiled);
@@ -421,7 +424,7 @@ void Executable::Replan(std::vector<Placement> placements) {
   }
 }
 
-void Executable::StartAfresh() {
+void ExecImpl::StartAfresh() {
   std::construct_at(&arena_, std::make_shared<Arena>());
   std::construct_at(&plan_);
   std::construct_at(&placements_);
@@ -432,7 +435,7 @@ void Executable::StartAfresh() {
   Replan(GroupByOverlap(program().buffers, bindings_));
 }
 
-const Storage& Executable::BindArena() {
+const Storage& ExecImpl::BindArena() {
   const Storage& storage =
       arena_->Reserve(plan_->arena_bytes(), program().device);
   if (std::exchange(arena_generation_, arena_->generation()) !=
@@ -443,7 +446,7 @@ const Storage& Executable::BindArena() {
   return storage;
 }
 
-void Executable::BindInPlan(BufferId buffer) {
+void ExecImpl::BindInPlan(BufferId buffer) {
   plan_->Bind(placements_[buffer].group,
               bindings_[buffer].address - placements_[buffer].offset);
 }

@@ -26,12 +26,12 @@ void RequireSameLayout(const char* name, const Tensor& given,
 
 // What stands behind a GraphExec: a recording, where its buffers now lie, and a
 // plan that is right for how they overlap there.
-class Executable {
+class ExecImpl {
  public:
   // Execs that share an `arena` must take turns.
-  Executable(std::shared_ptr<const Recording> recording, GraphOptions options,
-             std::shared_ptr<Arena> arena = std::make_shared<Arena>());
-  ~Executable();
+  ExecImpl(std::shared_ptr<const Recording> recording, GraphOptions options,
+           std::shared_ptr<Arena> arena = std::make_shared<Arena>());
+  ~ExecImpl();
 
   // What `arena_bytes` would be. Allocates no tensor.
   static std::size_t ArenaBytesOf(const Recording& recording,
@@ -83,7 +83,7 @@ class Executable {
   const GraphOptions options_;
   std::shared_ptr<Arena> arena_;
 
-  mutable TurnMutex mutex_{[this] { StartAfresh(); }};
+  mutable LaunchMutex mutex_{[this] { StartAfresh(); }};
   std::vector<Binding> bindings_;
   std::vector<BufferId> moved_;  // Since the plan was last brought up to date.
   std::vector<bool> is_moved_;

@@ -23,14 +23,14 @@ std::vector<std::string> ExtentsOf(const Interface& interface) {
 }
 
 // Null, with the reason in `verdict`, if `real` cannot be padded to `size`.
-std::unique_ptr<Resized> TryToPad(const Recording& recording,
-                                  const Growth& growth, Resized& real,
-                                  std::size_t size, Verdict& verdict) {
+std::unique_ptr<Specialized> TryToPad(const Recording& recording,
+                                      const Growth& growth, Specialized& real,
+                                      std::size_t size, Verdict& verdict) {
   Sizes sizes = real.sizes;
   sizes[growth.extent] = size;
-  std::unique_ptr<Resized> padded;
+  std::unique_ptr<Specialized> padded;
   try {
-    padded = std::make_unique<Resized>(recording, sizes);
+    padded = std::make_unique<Specialized>(recording, sizes);
   } catch (const Error& error) {
     verdict.obstacle = error.what();
     return nullptr;
@@ -91,11 +91,12 @@ Sizes Fitter::ToSizes(const Key& key) const {
 }
 
 Fit Fitter::MakeFit(const Sizes& sizes) const {
-  auto resized = std::make_unique<Resized>(recording_, sizes);
-  RequireSameAliasing(recording_, resized->resizer, resized->program);
+  auto specialized = std::make_unique<Specialized>(recording_, sizes);
+  RequireSameAliasing(recording_, specialized->specializer,
+                      specialized->program);
   Fit fit;
   fit.sizes = sizes;
-  for (const View& result : resized->program.results)
+  for (const View& result : specialized->program.results)
     fit.output_shapes.emplace_back(result.layout.shape());
 
   // One extent after the other, and the batch last, as a batcher does it.
@@ -110,22 +111,22 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
     if (options_.lengths.contains(extent))
       growth.lengths = options_.lengths.at(extent);
     Verdict verdict;
-    auto padded = TryToPad(recording_, growth, *resized, bucket, verdict);
+    auto padded = TryToPad(recording_, growth, *specialized, bucket, verdict);
     if (padded == nullptr) {
       fit.obstacles[extent] = verdict.obstacle;
     } else if (verdict.limits.empty() || !options_.for_batcher) {
-      resized = std::move(padded);
+      specialized = std::move(padded);
       std::ranges::copy(verdict.limits, std::back_inserter(fit.limits));
     }
   }
-  fit.padded = resized->sizes;
+  fit.padded = specialized->sizes;
   return fit;
 }
 
 bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
   const std::string& batch = interface_.batch_extent;
   if (sizes.at(batch) == rows) return true;
-  Resized alone(recording_, sizes);
+  Specialized alone(recording_, sizes);
   if (sizes.at(batch) == 0) {
     return std::ranges::all_of(alone.program.results, [](const View& result) {
       return result.layout.numel() == 0;

@@ -42,28 +42,29 @@ void Graph::MarkTemporary(const Tensor& tensor) {
           access.view.At(recording_->bindings[access.view.buffer].address);
       if (has_gaps ? !IsSameView(used, tensor)
                    : !RangeOf(tensor).Contains(RangeOf(used))) {
-        Refuse("the tensor cannot be a temporary: ", node.op->name,
-               " uses other memory within or around it");
+        ThrowInvalid("the tensor cannot be a temporary: ", node.op->name,
+                     " uses other memory within or around it");
       }
     }
   }
   for (graph::BufferId id : ids) {
     if (!graph::IsWrittenBeforeRead(recording_->program, id)) {
-      Refuse(
+      ThrowInvalid(
           "the tensor cannot be a temporary: the graph may read it before "
           "writing it");
     }
     if (recording_->bindings[id].address %
             recording_->program.buffers[id].alignment !=
         0) {
-      Refuse(
+      ThrowInvalid(
           "the tensor cannot be a temporary: it begins in the middle of a "
           "wider element");
     }
   }
   for (graph::BufferId id : ids) {
-    if (const graph::NamedView* port = recording_->shaping.FindPort(id))
-      Refuse("the tensor cannot be a temporary: it is '", port->name, "'");
+    if (const graph::NamedView* port = recording_->shape_env.FindPort(id))
+      ThrowInvalid("the tensor cannot be a temporary: it is '", port->name,
+                   "'");
   }
   graph::Recording& recording = Edit();
   for (graph::BufferId id : ids) {
@@ -82,7 +83,7 @@ Capture::Capture(void* stream)
     : recorder_(std::make_shared<graph::Recorder>()) {
   handle_.set_stream(stream != nullptr ? stream : recorder_->private_stream());
   if (!rt::AttachRecorder(handle_.stream(), recorder_))
-    Refuse("the stream is already capturing");
+    ThrowInvalid("the stream is already capturing");
 }
 
 Capture::~Capture() { rt::DetachRecorder(*recorder_); }
@@ -143,39 +144,36 @@ Graph Capture::End() {
 }
 
 GraphExec::GraphExec(const Graph& graph, const GraphOptions& options)
-    : executable_(
-          std::make_unique<graph::Executable>(graph.recording_, options)) {}
+    : impl_(std::make_unique<graph::ExecImpl>(graph.recording_, options)) {}
 
 GraphExec::GraphExec(GraphExec&& other) noexcept = default;
 GraphExec& GraphExec::operator=(GraphExec&& other) noexcept = default;
 GraphExec::~GraphExec() = default;
 
 void GraphExec::Rebind(const Tensor& recorded, const Tensor& replacement) {
-  OnBehalfOf("rebind", [&] { executable_->Rebind(recorded, replacement); });
+  WithErrorContext("rebind", [&] { impl_->Rebind(recorded, replacement); });
 }
 
 void GraphExec::Launch(const Handle& handle) { Call(handle, {}); }
 
 std::vector<OwnedTensor> GraphExec::Call(const Handle& handle,
                                          Span<Tensor> arguments) {
-  return InvalidateOnThrow(
-      handle, [&] { return executable_->Call(handle, arguments); });
+  return InvalidateOnThrow(handle,
+                           [&] { return impl_->Call(handle, arguments); });
 }
 
-std::string GraphExec::Explain() const { return executable_->Explain(); }
+std::string GraphExec::Explain() const { return impl_->Explain(); }
 
-std::string GraphExec::ToDot() const { return executable_->Draw(); }
+std::string GraphExec::ToDot() const { return impl_->Draw(); }
 
 GraphProfile GraphExec::Profile(const Handle& handle, Span<Tensor> arguments,
                                 std::size_t runs) {
   return InvalidateOnThrow(
-      handle, [&] { return executable_->Profile(handle, arguments, runs); });
+      handle, [&] { return impl_->Profile(handle, arguments, runs); });
 }
 
-Device GraphExec::device() const { return executable_->program().device; }
+Device GraphExec::device() const { return impl_->program().device; }
 
-std::size_t GraphExec::arena_bytes() const {
-  return executable_->arena_bytes();
-}
+std::size_t GraphExec::arena_bytes() const { return impl_->arena_bytes(); }
 
 }  // namespace infini::ops

@@ -13,7 +13,7 @@
 namespace infini::ops::graph {
 namespace {
 
-constexpr std::size_t kLargestSize =
+constexpr std::size_t kMaxTensorSize =
     std::numeric_limits<std::int64_t>::max() / 2;
 
 std::vector<Port> PortsOf(const Recording& recording,
@@ -39,7 +39,8 @@ bool HasExtent(const Port& port, std::string_view extent) {
 
 // The recording at some other size of `extent`. A graph from C has no second
 // example, and may not take every size.
-Resized ResizeSomehow(const Recording& recording, const NamedExtent& extent) {
+Specialized SpecializeAtAnySize(const Recording& recording,
+                                const NamedExtent& extent) {
   const std::size_t example = extent.example;
   std::exception_ptr first_error;
   for (std::size_t other : {extent.other_example.value_or(example + 1),
@@ -54,12 +55,12 @@ Resized ResizeSomehow(const Recording& recording, const NamedExtent& extent) {
 }
 
 // Names the axes that follow `extent` at its examples.
-void LabelAxes(std::vector<Port>& ports, const std::vector<View>& resized,
+void LabelAxes(std::vector<Port>& ports, const std::vector<View>& specialized,
                const NamedExtent& extent, std::size_t size) {
   for (std::size_t i = 0; i < ports.size(); ++i) {
     for (std::size_t j = 0; j < ports[i].axes.size(); ++j) {
       Port::Axis& axis = ports[i].axes[j];
-      const std::size_t now = resized[i].layout.shape()[j];
+      const std::size_t now = specialized[i].layout.shape()[j];
       if (now == axis.size) continue;
       const bool is_it =
           axis.extent.empty() && axis.size == extent.example && now == size;
@@ -83,9 +84,9 @@ std::string FindBatchExtent(const std::vector<Port>& inputs,
 // What the examples show. Each real size is checked again, by a Fitter.
 std::string FindObstacleToBatching(const Recording& recording,
                                    const std::string& batch) {
-  const NamedExtent& extent = *recording.shaping.FindExtent(batch);
-  Resized example(recording, {{batch, extent.example}});
-  Resized other = ResizeSomehow(recording, extent);
+  const NamedExtent& extent = *recording.shape_env.FindExtent(batch);
+  Specialized example(recording, {{batch, extent.example}});
+  Specialized other = SpecializeAtAnySize(recording, extent);
   const bool grows = extent.example < other.sizes.at(batch);
   return CheckPadding(recording, {batch, true}, grows ? example : other,
                       grows ? other : example)
@@ -94,19 +95,19 @@ std::string FindObstacleToBatching(const Recording& recording,
 
 // Memory of the caller's cannot change its size.
 void RequireOnlyOursToVary(const Recording& recording) {
-  const Shaping& shaping = recording.shaping;
-  for (const Allocation& allocation : shaping.allocations) {
+  const ShapeEnv& shape_env = recording.shape_env;
+  for (const Allocation& allocation : shape_env.allocations) {
     const auto is_it = [&](const NamedView& port) {
       return port.view.buffer == allocation.view.buffer;
     };
     if (recording.program.buffers[allocation.view.buffer].kind ==
             Buffer::Kind::kBorrowed &&
-        std::ranges::none_of(shaping.inputs, is_it) &&
-        std::ranges::none_of(shaping.outputs, [&](const NamedView& output) {
+        std::ranges::none_of(shape_env.inputs, is_it) &&
+        std::ranges::none_of(shape_env.outputs, [&](const NamedView& output) {
           return is_it(output) && output.replaces_memory;
         })) {
-      Refuse("a tensor of shape ", allocation.view.layout.shape(),
-             " has a named axis, but is no input, output or temporary");
+      ThrowInvalid("a tensor of shape ", allocation.view.layout.shape(),
+                   " has a named axis, but is no input, output or temporary");
     }
   }
 }
@@ -114,22 +115,22 @@ void RequireOnlyOursToVary(const Recording& recording) {
 }  // namespace
 
 Interface::Interface(const Recording& recording, const RunnerOptions& options)
-    : inputs(PortsOf(recording, recording.shaping.inputs)),
-      outputs(PortsOf(recording, recording.shaping.outputs)),
-      states(PortsOf(recording, recording.shaping.states)),
+    : inputs(PortsOf(recording, recording.shape_env.inputs)),
+      outputs(PortsOf(recording, recording.shape_env.outputs)),
+      states(PortsOf(recording, recording.shape_env.states)),
       buckets(options.buckets) {
   RequireOnlyOursToVary(recording);
-  for (const NamedExtent& extent : recording.shaping.extents) {
+  for (const NamedExtent& extent : recording.shape_env.extents) {
     captured[extent.name] = extent.example;
     if (extent.buckets) buckets.try_emplace(extent.name, *extent.buckets);
-    const Resized other = ResizeSomehow(recording, extent);
+    const Specialized other = SpecializeAtAnySize(recording, extent);
     const std::size_t size = other.sizes.at(extent.name);
     LabelAxes(inputs, other.program.parameters, extent, size);
     LabelAxes(outputs, other.program.results, extent, size);
     if (std::ranges::none_of(inputs, [&](const Port& port) {
           return HasExtent(port, extent.name);
         }))
-      Refuse("no input has the extent '", extent.name, "'");
+      ThrowInvalid("no input has the extent '", extent.name, "'");
   }
 
   batch_extent = FindBatchExtent(inputs, captured);
@@ -140,17 +141,20 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
 
   for (auto& [extent, sizes] : buckets) {
     const std::string refusal = ToText("'", extent, "' cannot be padded: ");
-    if (!captured.contains(extent)) Refuse(refusal, "there is no such extent");
+    if (!captured.contains(extent))
+      ThrowInvalid(refusal, "there is no such extent");
     std::ranges::sort(sizes);
-    if (!sizes.empty() && (sizes[0] == 0 || sizes.back() > kLargestSize))
-      Refuse(refusal, "a bucket is empty or too large");
+    if (!sizes.empty() && (sizes[0] == 0 || sizes.back() > kMaxTensorSize))
+      ThrowInvalid(refusal, "a bucket is empty or too large");
     if (extent == batch_extent) {
-      if (!obstacle_to_batching.empty()) Refuse(refusal, obstacle_to_batching);
+      if (!obstacle_to_batching.empty())
+        ThrowInvalid(refusal, obstacle_to_batching);
       continue;
     }
     for (const Port& input : inputs) {
       if (HasExtent(input, extent) && !input.filler)
-        Refuse(refusal, "the input '", input.name, "' declares no filler");
+        ThrowInvalid(refusal, "the input '", input.name,
+                     "' declares no filler");
     }
   }
 }
@@ -158,7 +162,8 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
 std::size_t Interface::BucketOf(std::string_view extent,
                                 std::size_t size) const {
   const auto listed = buckets.find(extent);
-  if (listed == buckets.end() || size == 0 || size > kLargestSize) return size;
+  if (listed == buckets.end() || size == 0 || size > kMaxTensorSize)
+    return size;
   const auto bucket = std::ranges::lower_bound(listed->second, size);
   if (bucket != listed->second.end()) return *bucket;
   // Filler is less than a third, and there are two buckets to each doubling.
@@ -168,7 +173,8 @@ std::size_t Interface::BucketOf(std::string_view extent,
 
 Sizes Interface::SizesOf(Span<Tensor> tensors) const {
   if (tensors.size() != inputs.size())
-    Refuse("the graph takes ", inputs.size(), " inputs, not ", tensors.size());
+    ThrowInvalid("the graph takes ", inputs.size(), " inputs, not ",
+                 tensors.size());
   Sizes sizes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = inputs[i];
@@ -183,8 +189,8 @@ Sizes Interface::SizesOf(Span<Tensor> tensors) const {
       if (axis.extent.empty()) {
         fits = size == axis.size;
       } else if (sizes.try_emplace(axis.extent, size).first->second != size) {
-        Refuse(port.name, " has shape ", tensor.shape(), ", but ", axis.extent,
-               " is already ", sizes[axis.extent]);
+        ThrowInvalid(port.name, " has shape ", tensor.shape(), ", but ",
+                     axis.extent, " is already ", sizes[axis.extent]);
       }
     }
     if (fits) continue;
@@ -192,9 +198,9 @@ Sizes Interface::SizesOf(Span<Tensor> tensors) const {
     shape.reserve(port.axes.size());
     for (const Port::Axis& axis : port.axes)
       shape.push_back(axis.extent.empty() ? ToText(axis.size) : axis.extent);
-    Refuse(port.name, " is ", tensor.dtype(), " ", tensor.shape(), " on ",
-           tensor.device(), ", but must be ", port.dtype, " ",
-           Span<std::string>(shape), " on ", port.device);
+    ThrowInvalid(port.name, " is ", tensor.dtype(), " ", tensor.shape(), " on ",
+                 tensor.device(), ", but must be ", port.dtype, " ",
+                 Span<std::string>(shape), " on ", port.device);
   }
   return sizes;
 }
@@ -202,13 +208,14 @@ Sizes Interface::SizesOf(Span<Tensor> tensors) const {
 Sizes Interface::Complete(const Sizes& sizes, bool partial) const {
   for (const auto& [extent, size] : sizes) {
     if (!captured.contains(extent))
-      Refuse("the graph has no extent '", extent, "'");
-    if (size > kLargestSize) Refuse("the size of '", extent, "' is too large");
+      ThrowInvalid("the graph has no extent '", extent, "'");
+    if (size > kMaxTensorSize)
+      ThrowInvalid("the size of '", extent, "' is too large");
   }
   Sizes all = sizes;
   for (const auto& [extent, size] : captured) {
     if (all.try_emplace(extent, size).second && !partial)
-      Refuse("the size of '", extent, "' is missing");
+      ThrowInvalid("the size of '", extent, "' is missing");
   }
   return all;
 }

@@ -13,16 +13,16 @@ namespace infini::ops::graph {
 // The lock by which a graph's launches take turns. A custom operator runs under
 // it, and would wait for ever if it came back to that graph: so that is
 // refused.
-class TurnMutex {
+class LaunchMutex {
  public:
   // `repair` runs in a child that was forked during another thread's turn. What
   // that turn may have been changing must be replaced, not even destroyed.
-  explicit TurnMutex(std::function<void()> repair)
+  explicit LaunchMutex(std::function<void()> repair)
       : repair_(std::move(repair)) {}
 
   void lock() {
     if (mutex_.IsHeldByThisThread())
-      Refuse("a custom operator cannot use the graph that is calling it");
+      ThrowInvalid("a custom operator cannot use the graph that is calling it");
     std::unique_lock lock(mutex_);
     if (mutex_.interrupted()) {
       repair_();

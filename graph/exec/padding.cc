@@ -19,7 +19,8 @@ PaddedInputs::PaddedInputs(const Interface& interface, const Fit& fit,
     const Port& port = interface.inputs[i];
     const Storage* storage = given[i].storage();
     if (port.written && storage != nullptr && !storage->writable())
-      Refuse(port.name, " is a constant or read-only, but the graph writes it");
+      ThrowInvalid(port.name,
+                   " is a constant or read-only, but the graph writes it");
     Tensor::Shape shape;
     for (const Port::Axis& axis : port.axes)
       shape.push_back(axis.extent.empty() ? axis.size
@@ -45,7 +46,7 @@ void PaddedInputs::CheckIndices(const IndexLimit& limit) const {
   };
   const OwnedTensor table = empty({limit.limit, 1});
   if (FindCallRecorder(handle_)) functional::Fill(handle_, {}, table, 0, table);
-  OnBehalfOf(interface_.inputs[limit.input].name.c_str(), [&] {
+  WithErrorContext(interface_.inputs[limit.input].name.c_str(), [&] {
     functional::Embedding(handle_, {}, indices, table, empty(shape));
   });
 }
@@ -65,9 +66,10 @@ void PaddedInputs::RequireNoOverlap(std::size_t input,
                overlaps(given_[i]);
   }
   if (clashes) {
-    Refuse(port.name,
-           " must be padded or made row-major, but overlaps memory that the "
-           "graph writes");
+    ThrowInvalid(
+        port.name,
+        " must be padded or made row-major, but overlaps memory that the "
+        "graph writes");
   }
 }
 

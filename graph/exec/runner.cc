@@ -1,4 +1,4 @@
-// The public class: a thin front for an ExecSet.
+// The public class: a thin front for an RunnerImpl.
 #include "infini/runner.h"
 
 #include <algorithm>
@@ -12,10 +12,10 @@
 
 namespace infini::ops {
 
-using graph::Executable;
+using graph::ExecImpl;
 
 Runner::Runner(const Graph& graph, const RunnerOptions& options)
-    : execs_(std::make_shared<graph::ExecSet>(graph.recording_, options)) {}
+    : execs_(std::make_shared<graph::RunnerImpl>(graph.recording_, options)) {}
 
 const std::vector<Port>& Runner::inputs() const {
   return execs_->interface().inputs;
@@ -51,13 +51,13 @@ std::size_t Runner::BucketOf(std::string_view extent, std::size_t size) const {
 
 void Runner::Prepare(const Sizes& sizes) const {
   execs_->WithExec(execs_->interface().Complete(sizes, false),
-                   [](Executable&) {});
+                   [](ExecImpl&) {});
 }
 
 std::size_t Runner::ArenaBytesFor(const Sizes& sizes) const {
   const auto fit = execs_->FitOf(execs_->interface().Complete(sizes, false));
-  graph::Resizer resizer(execs_->recording(), fit->padded);
-  return Executable::ArenaBytesOf(resizer.ResizeAll(), execs_->options());
+  graph::Specializer specializer(execs_->recording(), fit->padded);
+  return ExecImpl::ArenaBytesOf(specializer.SpecializeAll(), execs_->options());
 }
 
 std::vector<Tensor::Shape> Runner::OutputShapesFor(const Sizes& sizes) const {
@@ -80,12 +80,12 @@ std::string Runner::Explain(const Sizes& sizes) const {
     }
     text += ".\n";
   }
-  return text + execs_->WithExec(all, std::mem_fn(&Executable::Explain));
+  return text + execs_->WithExec(all, std::mem_fn(&ExecImpl::Explain));
 }
 
 std::string Runner::ToDot(const Sizes& sizes) const {
   return execs_->WithExec(execs_->interface().Complete(sizes, true),
-                          std::mem_fn(&Executable::Draw));
+                          std::mem_fn(&ExecImpl::Draw));
 }
 
 GraphProfile Runner::Profile(const Handle& handle, Span<Tensor> inputs,
@@ -112,12 +112,12 @@ bool Runner::is_pure() const {
   if (std::ranges::any_of(recording.program.nodes, graph::HasEffects))
     return false;
   // At some sizes, eager calls would write the source in place of its copy.
-  for (const graph::ViewOrCopy& choice : recording.shaping.choices) {
+  for (const graph::ViewOrCopy& choice : recording.shape_env.choices) {
     if (choice.is_copy() && buffers[choice.source.buffer].is_callers())
       return false;
   }
   std::vector<bool> is_new(buffers.size());
-  for (const graph::NamedView& output : recording.shaping.outputs) {
+  for (const graph::NamedView& output : recording.shape_env.outputs) {
     if (!output.replaces_memory &&
         buffers[output.view.buffer].kind != graph::Buffer::Kind::kTemporary)
       return false;
@@ -134,7 +134,7 @@ RunnerCounts Runner::counts() const { return execs_->counts(); }
 
 Graph Runner::graph() const {
   auto recording = std::make_shared<graph::Recording>(execs_->recording());
-  for (graph::NamedExtent& extent : recording->shaping.extents) {
+  for (graph::NamedExtent& extent : recording->shape_env.extents) {
     if (!IsPadded(extent.name)) continue;
     const std::vector<std::size_t>& sizes =
         execs_->interface().buckets.at(extent.name);
@@ -142,7 +142,7 @@ Graph Runner::graph() const {
     const bool is_listed = !sizes.empty() || extent.name != batch_extent();
     extent.buckets = is_listed ? std::optional(sizes) : std::nullopt;
   }
-  for (const graph::NamedView& state : recording->shaping.states) {
+  for (const graph::NamedView& state : recording->shape_env.states) {
     const OwnedTensor bound = State(state.name);
     graph::Binding& binding = recording->bindings[state.view.buffer];
     const std::uintptr_t address = bound.address() - state.view.offset();

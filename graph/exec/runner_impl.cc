@@ -21,27 +21,28 @@ bool ViewsCallersMemory(const Recording& recording, const NamedView& output) {
 
 }  // namespace
 
-ExecSet::ExecSet(std::shared_ptr<const Recording> recording,
-                 const RunnerOptions& options)
+RunnerImpl::RunnerImpl(std::shared_ptr<const Recording> recording,
+                       const RunnerOptions& options)
     : recording_(std::move(recording)),
       interface_(*recording_, options),
       options_(options.graph),
       max_execs_(options.max_execs) {
-  if (max_execs_ == 0) Refuse("max_execs is 0, but must be at least 1");
+  if (max_execs_ == 0) ThrowInvalid("max_execs is 0, but must be at least 1");
   for (std::size_t i = 0; i < interface_.states.size(); ++i)
     states_.emplace_back(RecordedState(i));
   written_ = FindWrittenMemory(states_);
 }
 
-Executable& ExecSet::ExecFor(const Sizes& buckets) {
+ExecImpl& RunnerImpl::ExecFor(const Sizes& buckets) {
   if (const auto found = by_sizes_.find(buckets); found != by_sizes_.end()) {
     ++counts_.hits;
     execs_.splice(execs_.begin(), execs_, found->second);
     return *found->second->second;
   }
   ++counts_.misses;
-  auto exec = std::make_unique<Executable>(
-      std::make_shared<Recording>(Resizer(*recording_, buckets).ResizeAll()),
+  auto exec = std::make_unique<ExecImpl>(
+      std::make_shared<Recording>(
+          Specializer(*recording_, buckets).SpecializeAll()),
       options_, arena_);
   for (std::size_t i = 0; i < states_.size(); ++i)
     exec->Rebind(RecordedState(i), *states_[i]);
@@ -55,7 +56,7 @@ Executable& ExecSet::ExecFor(const Sizes& buckets) {
   return *execs_.front().second;
 }
 
-void ExecSet::StartAfresh() {
+void RunnerImpl::StartAfresh() {
   std::construct_at(&arena_, std::make_shared<Arena>());
   std::construct_at(&execs_);
   std::construct_at(&by_sizes_);
@@ -63,28 +64,28 @@ void ExecSet::StartAfresh() {
 
 // A GPU's last run may still be under way. The allocator knows when its arena
 // is free, so a run on another stream takes a new one.
-void ExecSet::SwitchTo(const Handle& handle) {
+void RunnerImpl::SwitchTo(const Handle& handle) {
   if (!IsGpu(recording_->program.device) || FindCallRecorder(handle)) return;
   if (stream_ && stream_ != handle.stream()) arena_->Release();
   stream_ = handle.stream();
 }
 
-std::shared_ptr<const Fit> ExecSet::FitOf(Span<Tensor> inputs) {
+std::shared_ptr<const Fit> RunnerImpl::FitOf(Span<Tensor> inputs) {
   std::shared_ptr<const Fit> fit = FitOf(interface_.SizesOf(inputs));
-  if (recording_->shaping.choices.empty()) return fit;
+  if (recording_->shape_env.choices.empty()) return fit;
   // The exec takes a row-major copy, of which a view is a view where eager
   // calls might have had to copy.
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!interface_.inputs[i].written || inputs[i].footprint().dense) continue;
-    Resized real(*recording_, fit->sizes);
-    RequireSameAliasing(*recording_, real.resizer, real.program, inputs);
+    Specialized real(*recording_, fit->sizes);
+    RequireSameAliasing(*recording_, real.specializer, real.program, inputs);
     break;
   }
   return fit;
 }
 
-std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
-                                      Span<Tensor> inputs) {
+std::vector<OwnedTensor> RunnerImpl::Run(const Handle& handle,
+                                         Span<Tensor> inputs) {
   const std::shared_ptr<const Fit> fit = FitOf(inputs);
   const std::lock_guard lock(mutex_);
   const PaddedInputs padded(interface_, *fit, handle, inputs, written_);
@@ -100,7 +101,7 @@ std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
   outputs.reserve(results.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Tensor trimmed = Trim(results[i], fit->output_shapes[i]);
-    if (!ViewsCallersMemory(*recording_, recording_->shaping.outputs[i])) {
+    if (!ViewsCallersMemory(*recording_, recording_->shape_env.outputs[i])) {
       outputs.emplace_back(trimmed);
       continue;
     }
@@ -112,8 +113,8 @@ std::vector<OwnedTensor> ExecSet::Run(const Handle& handle,
   return outputs;
 }
 
-GraphProfile ExecSet::Profile(const Handle& handle, Span<Tensor> inputs,
-                              std::size_t runs) {
+GraphProfile RunnerImpl::Profile(const Handle& handle, Span<Tensor> inputs,
+                                 std::size_t runs) {
   const std::shared_ptr<const Fit> fit = FitOf(inputs);
   const std::lock_guard lock(mutex_);
   const PaddedInputs padded(interface_, *fit, handle, inputs, written_);
@@ -124,26 +125,26 @@ GraphProfile ExecSet::Profile(const Handle& handle, Span<Tensor> inputs,
   return profile;
 }
 
-std::size_t ExecSet::IndexOfState(std::string_view name) const {
+std::size_t RunnerImpl::IndexOfState(std::string_view name) const {
   const auto found = std::ranges::find(interface_.states, name, &Port::name);
   if (found == interface_.states.end())
-    Refuse("the graph has no state '", name, "'");
+    ThrowInvalid("the graph has no state '", name, "'");
   return found - interface_.states.begin();
 }
 
-Tensor ExecSet::RecordedState(std::size_t index) const {
-  const View& view = recording_->shaping.states[index].view;
+Tensor RunnerImpl::RecordedState(std::size_t index) const {
+  const View& view = recording_->shape_env.states[index].view;
   const Binding& binding = recording_->bindings[view.buffer];
   return view.At(binding.address,
                  binding.owners.empty() ? nullptr : binding.owners[0].get());
 }
 
-OwnedTensor ExecSet::State(std::string_view name) const {
+OwnedTensor RunnerImpl::State(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   return *states_[IndexOfState(name)];
 }
 
-void ExecSet::BindState(std::string_view name, const Tensor& tensor) {
+void RunnerImpl::BindState(std::string_view name, const Tensor& tensor) {
   const std::size_t index = IndexOfState(name);
   const Tensor recorded = RecordedState(index);
   ValidateState(tensor);
@@ -164,19 +165,19 @@ void ExecSet::BindState(std::string_view name, const Tensor& tensor) {
   written_.swap(written);
 }
 
-void ExecSet::ResetStates(const Handle& handle) {
+void RunnerImpl::ResetStates(const Handle& handle) {
   const std::lock_guard lock(mutex_);
   for (const std::optional<OwnedTensor>& state : states_)
     functional::Fill(handle, {}, *state, Scalar(0), *state);
 }
 
-std::vector<Tensor> ExecSet::FindWrittenMemory(const States& states) const {
-  const Shaping& shaping = recording_->shaping;
+std::vector<Tensor> RunnerImpl::FindWrittenMemory(const States& states) const {
+  const ShapeEnv& shape_env = recording_->shape_env;
   std::vector<bool> is_port(recording_->bindings.size());
-  for (const auto* ports : {&shaping.inputs, &shaping.states}) {
+  for (const auto* ports : {&shape_env.inputs, &shape_env.states}) {
     for (const NamedView& port : *ports) is_port[port.view.buffer] = true;
   }
-  for (const NamedView& output : shaping.outputs) {
+  for (const NamedView& output : shape_env.outputs) {
     if (output.replaces_memory) is_port[output.view.buffer] = true;
   }
   std::vector<Tensor> written;
@@ -195,7 +196,7 @@ std::vector<Tensor> ExecSet::FindWrittenMemory(const States& states) const {
   return written;
 }
 
-RunnerCounts ExecSet::counts() const {
+RunnerCounts RunnerImpl::counts() const {
   const std::lock_guard lock(mutex_);
   RunnerCounts counts = counts_;
   counts.execs = execs_.size();

@@ -19,10 +19,10 @@
 namespace infini::ops::graph {
 
 // What stands behind a Runner: the execs of one recording, by their sizes.
-class ExecSet {
+class RunnerImpl {
  public:
-  ExecSet(std::shared_ptr<const Recording> recording,
-          const RunnerOptions& options);
+  RunnerImpl(std::shared_ptr<const Recording> recording,
+             const RunnerOptions& options);
 
   const Recording& recording() const { return *recording_; }
   const Interface& interface() const { return interface_; }
@@ -50,12 +50,12 @@ class ExecSet {
   RunnerCounts counts() const;
 
  private:
-  using Execs = std::list<std::pair<Sizes, std::unique_ptr<Executable>>>;
+  using Execs = std::list<std::pair<Sizes, std::unique_ptr<ExecImpl>>>;
   // Tensors cannot be assigned.
   using States = std::vector<std::optional<OwnedTensor>>;
 
   std::shared_ptr<const Fit> FitOf(Span<Tensor> inputs);
-  Executable& ExecFor(const Sizes& buckets);
+  ExecImpl& ExecFor(const Sizes& buckets);
   void StartAfresh();
   void SwitchTo(const Handle& handle);
   std::size_t IndexOfState(std::string_view name) const;
@@ -68,7 +68,7 @@ class ExecSet {
   const std::size_t max_execs_;
   Fitter fitter_{*recording_, interface_};
 
-  mutable TurnMutex mutex_{[this] { StartAfresh(); }};
+  mutable LaunchMutex mutex_{[this] { StartAfresh(); }};
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
   std::optional<void*> stream_;  // The last to use the arena.
   Execs execs_;                  // The most recently used first.

@@ -50,7 +50,7 @@ Contents Decode(std::string_view json, Device device);
 // Runs `work`, and names the graph in what it refuses.
 template <typename Work>
 decltype(auto) ForGraph(std::string_view name, const Work& work) {
-  return OnBehalfOf(ToText("graph ", Quote(name)).c_str(), work);
+  return WithErrorContext(ToText("graph ", Quote(name)).c_str(), work);
 }
 
 // The words of the format. They never change.
@@ -83,7 +83,7 @@ std::string_view WordFor(const Words<Meaning, kCount>& words, Meaning meaning) {
   for (const auto& [known, word] : words) {
     if (known == meaning) return word;
   }
-  RefuseUnsupported("the graph uses something that the format has no word for");
+  ThrowUnsupported("the graph uses something that the format has no word for");
 }
 
 }  // namespace infini::ops::graph

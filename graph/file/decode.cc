@@ -15,7 +15,7 @@
 namespace infini::ops::graph {
 namespace {
 
-constexpr std::size_t kMostGraphs = 256;
+constexpr std::size_t kMaxGraphs = 256;
 
 // Reads each item of a list, and says which one it refuses.
 template <typename Reader>
@@ -70,15 +70,15 @@ const Operator& ReadOperator(const Field& call) {
   const std::string& name = call["operator"].Text();
   const Operator* op = FindOperator(name);
   if (op == nullptr) {
-    RefuseUnsupported("there is no operator ", Quote(name),
-                      "; if it is a custom one, register it first");
+    ThrowUnsupported("there is no operator ", Quote(name),
+                     "; if it is a custom one, register it first");
   }
   for (const Field& argument : call["arguments"].Members()) {
     if (std::ranges::none_of(op->parameters, [&](const Parameter& parameter) {
           return parameter.name == argument.key();
         })) {
-      RefuseUnsupported(op->name, " has no parameter ", Quote(argument.key()),
-                        " in this version");
+      ThrowUnsupported(op->name, " has no parameter ", Quote(argument.key()),
+                       " in this version");
     }
   }
   return *op;
@@ -90,7 +90,7 @@ class GraphDecoder {
                const ValueReader::Places& places)
       : graph_(graph),
         program_(graph.recording.program),
-        shaping_(graph.recording.shaping),
+        shape_env_(graph.recording.shape_env),
         tensors_(tensors),
         values_(graph, tensors, places) {}
 
@@ -99,12 +99,12 @@ class GraphDecoder {
                     "choices", "outputs", "states", "processes"});
     if (const auto processes = json.Find("processes"))
       RequireWorldOf(processes->Integer());
-    ReadEach("extent", json["extents"].List(kMostExtents),
+    ReadEach("extent", json["extents"].List(kMaxExtents),
              [&](const Field& extent) { AddExtent(extent); });
     ReadEach("value", json["values"].List(),
              [&](const Field& value) { values_.Add(value); });
     PlaceBuffersApart();
-    ReadEach("call", json["calls"].List(kMostCalls),
+    ReadEach("call", json["calls"].List(kMaxCalls),
              [&](const Field& call) { AddCall(call); });
     ReadEach("assumption", json["assumptions"].List(),
              [&](const Field& assumption) { AddAssumption(assumption); });
@@ -112,10 +112,10 @@ class GraphDecoder {
       ReadEach("choice", choices->List(),
                [&](const Field& choice) { AddChoice(choice); });
     }
-    ReadEach(
-        "output", json["outputs"].List(kMostPorts),
-        [&](const Field& port) { shaping_.outputs.push_back(ReadPort(port)); });
-    ReadEach("state", json["states"].List(kMostPorts),
+    ReadEach("output", json["outputs"].List(kMaxPorts), [&](const Field& port) {
+      shape_env_.outputs.push_back(ReadPort(port));
+    });
+    ReadEach("state", json["states"].List(kMaxPorts),
              [&](const Field& port) { AddState(port); });
     const Interface only_checked(graph_.recording, {});
   }
@@ -124,8 +124,8 @@ class GraphDecoder {
   // With fewer, a sum over the ranks would silently lack some of its terms.
   static void RequireWorldOf(std::int64_t processes) {
     if (processes != GetWorld().size) {
-      Refuse("it was recorded for ", processes, " processes, but this job has ",
-             GetWorld().size);
+      ThrowInvalid("it was recorded for ", processes,
+                   " processes, but this job has ", GetWorld().size);
     }
   }
 
@@ -134,7 +134,7 @@ class GraphDecoder {
     const auto read_sizes = [](const std::vector<Field>& list) {
       std::vector<std::size_t> sizes;
       for (const Field& size : list) {
-        if (sizes.emplace_back(size.Count(kMostSize)) == 0)
+        if (sizes.emplace_back(size.Count(kMaxSize)) == 0)
           size.Expect("a size of at least 1");
       }
       return sizes;
@@ -143,12 +143,12 @@ class GraphDecoder {
         read_sizes(json["examples"].List(2));
     if (examples.empty()) json["examples"].Expect("one or two sizes");
     NamedExtent extent{ReadName(json["name"]), examples[0]};
-    if (shaping_.FindExtent(extent.name) != nullptr)
+    if (shape_env_.FindExtent(extent.name) != nullptr)
       json["name"].Expect("a new name");
     if (examples.size() == 2) extent.other_example = examples[1];
     if (const std::optional<Field> buckets = json.Find("buckets"))
       extent.buckets = read_sizes(buckets->List());
-    shaping_.AddExtent(std::move(extent));
+    shape_env_.AddExtent(std::move(extent));
   }
 
   // The checks look at addresses, but only to see what overlaps.
@@ -161,7 +161,7 @@ class GraphDecoder {
   void AddCall(const Field& json) {
     json.AllowOnly({"operator", "arguments"});
     const Operator& op = ReadOperator(json);
-    OnBehalfOf(op.name, [&] {
+    WithErrorContext(op.name, [&] {
       Node node = ReadNode(op, json["arguments"]);
       const NodeArguments arguments(node, [&](const View& view) {
         return view.At(addresses_[view.buffer]);
@@ -217,11 +217,11 @@ class GraphDecoder {
   void CheckAccess(const char* name, const Access& access) const {
     const std::optional<StoredTensor::Kind> stored = StoredKindOf(access.view);
     if (Writes(access.role) && stored && stored != StoredTensor::Kind::kState)
-      Refuse(name, " would be written, but is stored and is no state");
+      ThrowInvalid(name, " would be written, but is stored and is no state");
     const Buffer& buffer = program_.buffers[access.view.buffer];
     if (access.role == Role::kRead && buffer.kind == Buffer::Kind::kTemporary &&
         !buffer.written && access.view.layout.numel() > 0)
-      Refuse(name, " is a temporary that nothing has written yet");
+      ThrowInvalid(name, " is a temporary that nothing has written yet");
   }
 
   void AddAssumption(const Field& json) {
@@ -229,21 +229,21 @@ class GraphDecoder {
     const View& view = values_.ViewOf(json["value"]);
     const std::size_t axis = json["axis"].Count(kMaxRank);
     if (axis >= view.layout.ndim()) json["axis"].Expect("an axis of the value");
-    shaping_.assumptions.push_back(
+    shape_env_.assumptions.push_back(
         {view, axis, values_.ReadSize(json["size"])});
   }
 
   void AddChoice(const Field& json) {
     json.AllowOnly({"source", "result", "call"});
-    shaping_.choices.push_back({values_.ViewOf(json["source"]),
-                                values_.ViewOf(json["result"]),
-                                json["call"].Count(program_.nodes.size())});
+    shape_env_.choices.push_back({values_.ViewOf(json["source"]),
+                                  values_.ViewOf(json["result"]),
+                                  json["call"].Count(program_.nodes.size())});
   }
 
   NamedView ReadPort(const Field& json) const {
     json.AllowOnly({"name", "value"});
     NamedView port{ReadName(json["name"]), values_.ViewOf(json["value"])};
-    shaping_.RequireNewName(port.name);
+    shape_env_.RequireNewName(port.name);
     return port;
   }
 
@@ -253,15 +253,16 @@ class GraphDecoder {
     if (StoredKindOf(view) != StoredTensor::Kind::kState ||
         !view.layout.footprint().dense ||
         view.range().size() != program_.buffers[view.buffer].bytes)
-      Refuse(Quote(state.name), " is not the whole of a stored state");
+      ThrowInvalid(Quote(state.name), " is not the whole of a stored state");
     if (!state_buffers_.insert(view.buffer).second)
-      Refuse(Quote(state.name), " has the memory of another of its states");
-    shaping_.states.push_back(std::move(state));
+      ThrowInvalid(Quote(state.name),
+                   " has the memory of another of its states");
+    shape_env_.states.push_back(std::move(state));
   }
 
   StoredGraph& graph_;
   Program& program_;
-  Shaping& shaping_;
+  ShapeEnv& shape_env_;
   Span<StoredTensor> tensors_;
   ValueReader values_;
   std::vector<std::uintptr_t> addresses_;
@@ -286,17 +287,17 @@ Contents Decode(std::string_view json, Device device) {
                                 ReadLayout(tensor, device)});
   });
 
-  for (const Field& graph : root["graphs"].List(kMostGraphs)) {
+  for (const Field& graph : root["graphs"].List(kMaxGraphs)) {
     const std::string& name = ReadName(graph["name"]);
     if (std::ranges::count(contents.graphs, name, &StoredGraph::name) > 0)
-      Refuse("two graphs are named ", Quote(name));
+      ThrowInvalid("two graphs are named ", Quote(name));
     StoredGraph& stored =
         contents.graphs.emplace_back(StoredGraph{name, {{device}}});
     ForGraph(name, [&] {
       GraphDecoder(stored, contents.tensors, places).Read(graph);
     });
   }
-  if (contents.graphs.empty()) Refuse("there is no graph");
+  if (contents.graphs.empty()) ThrowInvalid("there is no graph");
   return contents;
 }
 

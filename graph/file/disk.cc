@@ -33,12 +33,13 @@ int Check(int result, const std::string& path) {
 // Renaming onto a device would replace it, and reading a pipe could hang. Gives
 // the permissions, or nothing if there is no such file.
 std::optional<mode_t> RequireRegular(const std::string& path) {
-  if (path.find('\0') != std::string::npos) Refuse("the path holds a NUL");
+  if (path.find('\0') != std::string::npos)
+    ThrowInvalid("the path holds a NUL");
   if (path.empty()) Fail(ENOENT, path);
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
   if (S_ISDIR(status.st_mode)) Fail(EISDIR, path);
-  if (!S_ISREG(status.st_mode)) Refuse("it is not a regular file");
+  if (!S_ISREG(status.st_mode)) ThrowInvalid("it is not a regular file");
   return status.st_mode & ACCESSPERMS;
 }
 
@@ -49,7 +50,7 @@ void MoveAll(const Move& move, int descriptor, const std::string& path,
   for (std::size_t done = 0; done < bytes;) {
     const ssize_t count = move(descriptor, data + done, bytes - done,
                                static_cast<off_t>(offset + done));
-    if (count == 0) Refuse("the file was truncated while it was open");
+    if (count == 0) ThrowInvalid("the file was truncated while it was open");
     if (count < 0 && errno != EINTR) Fail(errno, path);
     if (count > 0) done += count;
   }

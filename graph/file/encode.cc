@@ -45,26 +45,28 @@ bool IsIdentical(const Tensor& a, const Tensor& b) {
 class GraphEncoder {
  public:
   GraphEncoder(const StoredGraph& graph, Span<StoredTensor> tensors)
-      : graph_(graph), shaping_(graph.recording.shaping), tensors_(tensors) {
-    for (const Allocation& allocation : shaping_.allocations)
+      : graph_(graph),
+        shape_env_(graph.recording.shape_env),
+        tensors_(tensors) {
+    for (const Allocation& allocation : shape_env_.allocations)
       allocations_[allocation.view.buffer] = &allocation;
   }
 
   JsonText Run() {
     JsonObject graph = {{"name", graph_.name}};
-    graph["extents"] = DescribeEach(shaping_.extents);
-    for (const NamedView& input : shaping_.inputs) AddInput(input);
+    graph["extents"] = DescribeEach(shape_env_.extents);
+    for (const NamedView& input : shape_env_.inputs) AddInput(input);
     // Even a view that no call uses can show that rows are not independent.
-    for (const Derivation& derivation : shaping_.derivations)
+    for (const Derivation& derivation : shape_env_.derivations)
       AddDerived(derivation);
     graph["calls"] = DescribeEach(graph_.recording.program.nodes);
     if (std::ranges::any_of(graph_.recording.program.nodes, IsCollective))
       graph["processes"] = GetWorld().size;
-    graph["assumptions"] = DescribeEach(shaping_.assumptions);
-    if (!shaping_.choices.empty())
-      graph["choices"] = DescribeEach(shaping_.choices);
-    graph["outputs"] = DescribeEach(shaping_.outputs);
-    graph["states"] = DescribeEach(shaping_.states);
+    graph["assumptions"] = DescribeEach(shape_env_.assumptions);
+    if (!shape_env_.choices.empty())
+      graph["choices"] = DescribeEach(shape_env_.choices);
+    graph["outputs"] = DescribeEach(shape_env_.outputs);
+    graph["states"] = DescribeEach(shape_env_.states);
     graph["values"] = values_;
     return graph;
   }
@@ -85,7 +87,8 @@ class GraphEncoder {
     const auto stated = allocations_.find(input.view.buffer);
     if (stated != allocations_.end() &&
         stated->second->view.layout.shape() != layout.shape())
-      Refuse("an axis of ", Quote(input.name), " was named in another shape");
+      ThrowInvalid("an axis of ", Quote(input.name),
+                   " was named in another shape");
     JsonObject value = {{"is", "input"},
                         {"name", input.name},
                         {"dtype", NameOf(layout.dtype())},
@@ -184,7 +187,7 @@ class GraphEncoder {
     if (expression.kind != Expression::Kind::kAxis) {
       return JsonList{word, Describe(expression.a), Describe(expression.b)};
     }
-    return JsonList{word, ValueOf(shaping_.measured.at(expression.index)),
+    return JsonList{word, ValueOf(shape_env_.measured.at(expression.index)),
                     expression.axis};
   }
 
@@ -207,9 +210,9 @@ class GraphEncoder {
 
   JsonText Describe(const Node& node) {
     if (node.op->implementation_index != 0) {
-      RefuseUnsupported(node.op->name, " (call ", node.call,
-                        ") uses implementation ", node.op->implementation_index,
-                        ", but a file can name only the library's own");
+      ThrowUnsupported(node.op->name, " (call ", node.call,
+                       ") uses implementation ", node.op->implementation_index,
+                       ", but a file can name only the library's own");
     }
     JsonObject arguments;
     for (std::size_t i = 0; i < node.attributes.size(); ++i) {
@@ -238,7 +241,7 @@ class GraphEncoder {
   }
 
   const StoredGraph& graph_;
-  const Shaping& shaping_;
+  const ShapeEnv& shape_env_;
   Span<StoredTensor> tensors_;
   std::unordered_map<BufferId, const Allocation*> allocations_;
 

@@ -29,7 +29,7 @@ void ForEachView(Recording& recording, const Visitor& visit) {
   for (Node& node : recording.program.nodes) {
     for (Access& access : node.accesses) visit(access.view);
   }
-  recording.shaping.ForEachView(visit);
+  recording.shape_env.ForEachView(visit);
 }
 
 std::vector<BufferId> BuffersOf(const StoredGraph& graph, Buffer::Kind kind) {
@@ -43,24 +43,24 @@ std::vector<BufferId> BuffersOf(const StoredGraph& graph, Buffer::Kind kind) {
 
 // Inputs and outputs that were captured on real memory do not need it.
 Recording WithoutPortMemory(Recording recording) {
-  const Shaping& shaping = recording.shaping;
-  if (shaping.inputs.empty() && shaping.outputs.empty() &&
-      shaping.states.empty()) {
-    Refuse(
+  const ShapeEnv& shape_env = recording.shape_env;
+  if (shape_env.inputs.empty() && shape_env.outputs.empty() &&
+      shape_env.states.empty()) {
+    ThrowInvalid(
         "it has no named input, output or state, so nothing could use it once "
         "loaded");
   }
   const Interface only_checked(recording, {});
   for (const View& parameter : recording.program.parameters) {
-    if (std::ranges::none_of(shaping.inputs, [&](const NamedView& input) {
+    if (std::ranges::none_of(shape_env.inputs, [&](const NamedView& input) {
           return input.view.buffer == parameter.buffer;
         }))
-      Refuse("it has a parameter without a name");
+      ThrowInvalid("it has a parameter without a name");
   }
   std::vector<Buffer>& buffers = recording.program.buffers;
-  for (const NamedView& input : shaping.inputs)
+  for (const NamedView& input : shape_env.inputs)
     buffers[input.view.buffer].kind = Buffer::Kind::kParameter;
-  for (const NamedView& output : shaping.outputs) {
+  for (const NamedView& output : shape_env.outputs) {
     if (output.replaces_memory)
       buffers[output.view.buffer].kind = Buffer::Kind::kTemporary;
   }
@@ -77,7 +77,7 @@ class Gatherer {
     for (const StoredGraph& graph : graphs_)
       ForGraph(graph.name, [&] { FindStates(graph); });
     for (StoredGraph& graph : graphs_) {
-      ForGraph(graph.name, [&] { RefuseUnnamedWrites(graph); });
+      ForGraph(graph.name, [&] { RequireNamedWrites(graph); });
       ForEachView(graph.recording, [&](const View& view) {
         if (Region* region = RegionOf(graph, view))
           ConsiderLayout(*region, view.layout);
@@ -153,13 +153,14 @@ class Gatherer {
   }
 
   void FindStates(const StoredGraph& graph) {
-    for (const NamedView& state : graph.recording.shaping.states) {
+    for (const NamedView& state : graph.recording.shape_env.states) {
       Region* region = RegionOf(graph, state.view);
       const Tensor& layout = state.view.layout;
       if (region == nullptr || !layout.footprint().dense ||
           layout.footprint().bytes() != region->bytes) {
-        Refuse("the state ", Quote(state.name),
-               " must be row-major, and no part of a larger tensor in use");
+        ThrowInvalid(
+            "the state ", Quote(state.name),
+            " must be row-major, and no part of a larger tensor in use");
       }
       region->kind = Kind::kState;
       ConsiderLayout(*region, layout);
@@ -167,7 +168,7 @@ class Gatherer {
   }
 
   // Nobody could read such a tensor once it is loaded, nor reset it.
-  void RefuseUnnamedWrites(const StoredGraph& graph) {
+  void RequireNamedWrites(const StoredGraph& graph) {
     for (const Node& node : graph.recording.program.nodes) {
       for (const Access& access : node.accesses) {
         Region* region = RegionOf(graph, access.view);
@@ -179,10 +180,11 @@ class Gatherer {
           continue;
         }
         const Tensor& layout = access.view.layout;
-        Refuse(node.op->name, " (call ", node.call, ") writes a ",
-               layout.dtype(), " ", layout.shape(),
-               " of the caller's, which a file cannot refer to; make it a "
-               "state, an input, an output or a temporary");
+        ThrowInvalid(
+            node.op->name, " (call ", node.call, ") writes a ", layout.dtype(),
+            " ", layout.shape(),
+            " of the caller's, which a file cannot refer to; make it a "
+            "state, an input, an output or a temporary");
       }
     }
   }

@@ -158,26 +158,27 @@ class Loader {
  private:
   const std::string& MetadataAt(const char* key) const {
     const std::optional<Field> field = header_.FindMetadata(key);
-    if (!field) Refuse("the file is damaged: its metadata lacks '", key, "'");
+    if (!field)
+      ThrowInvalid("the file is damaged: its metadata lacks '", key, "'");
     return field->Text();
   }
 
   void RequireKnownVersion() const {
     if (!header_.FindMetadata(kVersionKey))
-      Refuse("it is a safetensors file, but holds no saved graph");
+      ThrowInvalid("it is a safetensors file, but holds no saved graph");
     if (const std::string& version = MetadataAt(kVersionKey);
         version != kVersion) {
-      RefuseUnsupported("the file has version ", Quote(version),
-                        " of the format, and this library reads version ",
-                        kVersion, "; a newer library may read it");
+      ThrowUnsupported("the file has version ", Quote(version),
+                       " of the format, and this library reads version ",
+                       kVersion, "; a newer library may read it");
     }
   }
 
   void RequireChecksum(const char* subject, const Checksum& found,
                        const char* key) const {
     if (found.text() != MetadataAt(key)) {
-      Refuse("the file is damaged: its ", subject,
-             " do not match their checksum");
+      ThrowInvalid("the file is damaged: its ", subject,
+                   " do not match their checksum");
     }
   }
 
@@ -189,11 +190,11 @@ class Loader {
       if (offsets.emplace_back(header_.Locate(name, layout))) {
         --count;
       } else if (kind != Kind::kState) {
-        Refuse("the file is damaged: it lacks the tensor ", Quote(name));
+        ThrowInvalid("the file is damaged: it lacks the tensor ", Quote(name));
       }
     }
     if (count != 0)
-      Refuse(
+      ThrowInvalid(
           "the file is damaged: it has a tensor that its graphs do not list");
     return offsets;
   }
@@ -210,8 +211,8 @@ class Loader {
         file.constant_bytes + file.plain_bytes + file.state_bytes;
     const std::size_t installed = sysconf(_SC_PHYS_PAGES) * getpagesize();
     if (!IsGpu(device_) && needed > installed) {
-      Refuse("its tensors need ", needed, " bytes, but this machine has ",
-             installed);
+      ThrowInvalid("its tensors need ", needed, " bytes, but this machine has ",
+                   installed);
     }
     return file;
   }
@@ -285,8 +286,8 @@ std::string NamesOf(Span<NamedGraph> graphs) {
 
 void SaveGraphs(const Handle& handle, Span<NamedGraph> graphs,
                 const std::string& path, const SaveOptions& options) {
-  OnBehalfOf(ToText("cannot save ", path).c_str(),
-             [&] { graph::Save(handle, graphs, path, options); });
+  WithErrorContext(ToText("cannot save ", path).c_str(),
+                   [&] { graph::Save(handle, graphs, path, options); });
 }
 
 void SaveGraph(const Handle& handle, const Graph& graph,
@@ -298,22 +299,22 @@ void SaveGraph(const Handle& handle, const Graph& graph,
 const Graph& GraphFile::Find(std::string_view name) const {
   const auto found = std::ranges::find(graphs, name, &NamedGraph::name);
   if (found == graphs.end()) {
-    Refuse("the file has no graph ", graph::Quote(name), ", but ",
-           graph::NamesOf(graphs));
+    ThrowInvalid("the file has no graph ", graph::Quote(name), ", but ",
+                 graph::NamesOf(graphs));
   }
   return found->graph;
 }
 
 const Graph& GraphFile::Only() const {
   if (graphs.size() != 1) {
-    Refuse("the file has the graphs ", graph::NamesOf(graphs),
-           "; load them all, and take each by its name");
+    ThrowInvalid("the file has the graphs ", graph::NamesOf(graphs),
+                 "; load them all, and take each by its name");
   }
   return graphs[0].graph;
 }
 
 GraphFile LoadGraphs(const std::string& path, Device device) {
-  return OnBehalfOf(ToText("cannot load ", path).c_str(), [&] {
+  return WithErrorContext(ToText("cannot load ", path).c_str(), [&] {
     RequireDevice(device);
     return graph::Loader(path, device).Load();
   });

@@ -22,7 +22,7 @@ bool IsTooDeep(std::string_view text) {
     } else if (in_string) {
       i += next == '\\' ? 1 : 0;
     } else if (next == '[' || next == '{') {
-      if (++depth > Document::kMostDepth) return true;
+      if (++depth > Document::kMaxDepth) return true;
     } else if ((next == ']' || next == '}') && depth > 0) {
       --depth;
     }
@@ -94,7 +94,8 @@ const std::string& Field::Text() const {
 std::vector<Field> Field::List(std::size_t most) const {
   if (!json_->is_array()) Expect("a list");
   if (json_->size() > most) {
-    Refuse(Quote(key_), " has ", json_->size(), " items; the limit is ", most);
+    ThrowInvalid(Quote(key_), " has ", json_->size(), " items; the limit is ",
+                 most);
   }
   std::vector<Field> items;
   items.reserve(json_->size());
@@ -119,45 +120,47 @@ std::optional<Field> Field::Find(std::string_view key) const {
 
 Field Field::operator[](std::string_view key) const {
   const std::optional<Field> member = Find(key);
-  if (!member) Refuse(Quote(key), " is missing");
+  if (!member) ThrowInvalid(Quote(key), " is missing");
   return *member;
 }
 
 void Field::AllowOnly(std::initializer_list<std::string_view> keys) const {
   for (const Field& member : Members()) {
     if (std::ranges::count(keys, member.key()) == 0)
-      Refuse(Quote(member.key()), " is not a key that this version knows");
+      ThrowInvalid(Quote(member.key()),
+                   " is not a key that this version knows");
   }
 }
 
 void Field::Expect(std::string_view what) const {
   const bool is_short = json_->is_primitive() && !json_->is_string();
-  Refuse(Quote(key_), " holds ",
-         is_short             ? json_->dump()
-         : json_->is_string() ? Quote(Text())
-                              : ToText("an ", json_->type_name()),
-         " where it needs ", what);
+  ThrowInvalid(Quote(key_), " holds ",
+               is_short             ? json_->dump()
+               : json_->is_string() ? Quote(Text())
+                                    : ToText("an ", json_->type_name()),
+               " where it needs ", what);
 }
 
 Document::Document(std::string_view text, const char* name) : name_(name) {
   if (IsTooDeep(text))
-    Refuse("the JSON of the ", name, " nests deeper than ", kMostDepth);
+    ThrowInvalid("the JSON of the ", name, " nests deeper than ", kMaxDepth);
   const std::shared_ptr<Json> json(new Json, [](Json* done) {
     Empty(*done);
     delete done;
   });
   json_ = json;
   if (!ParseInto(*json, text))
-    Refuse("the file is damaged: the JSON of the ", name, " is not valid");
+    ThrowInvalid("the file is damaged: the JSON of the ", name,
+                 " is not valid");
 }
 
 std::string Quote(std::string_view text) {
-  constexpr std::size_t kLongest = 80;
+  constexpr std::size_t kMaxLength = 80;
   const std::string escaped =
-      Json(text.substr(0, kLongest))
+      Json(text.substr(0, kMaxLength))
           .dump(-1, ' ', false, Json::error_handler_t::ignore);
   return ToText("'", escaped.substr(1, escaped.size() - 2),
-                text.size() > kLongest ? "...'" : "'");
+                text.size() > kMaxLength ? "...'" : "'");
 }
 
 }  // namespace infini::ops::graph

@@ -52,7 +52,7 @@ class Field {
 
 class Document {
  public:
-  static constexpr std::size_t kMostDepth = 256;
+  static constexpr std::size_t kMaxDepth = 256;
 
   // `name` stands for the whole in messages.
   Document(std::string_view text, const char* name);

@@ -26,18 +26,19 @@ constexpr rt::DataTypeMap<std::string_view> kDataTypeNames = {
 std::string ReadHeader(const InputFile& file) {
   std::array<char, kLengthBytes + 1> start{};
   if (file.size() < start.size())
-    Refuse("the file is empty or truncated: it has ", file.size(), " bytes");
+    ThrowInvalid("the file is empty or truncated: it has ", file.size(),
+                 " bytes");
   file.Read(0, start.data(), start.size());
-  if (start.back() != '{') Refuse("it is not a safetensors file");
+  if (start.back() != '{') ThrowInvalid("it is not a safetensors file");
   std::uint64_t length = 0;
   std::memcpy(&length, start.data(), kLengthBytes);
-  if (length > kMostHeaderBytes) {
-    Refuse("the header claims ", length, " bytes; the limit is ",
-           kMostHeaderBytes);
+  if (length > kMaxHeaderBytes) {
+    ThrowInvalid("the header claims ", length, " bytes; the limit is ",
+                 kMaxHeaderBytes);
   }
   if (kLengthBytes + length > file.size()) {
-    Refuse("the file is truncated: it has ", file.size(),
-           " bytes, but its header alone needs ", kLengthBytes + length);
+    ThrowInvalid("the file is truncated: it has ", file.size(),
+                 " bytes, but its header alone needs ", kLengthBytes + length);
   }
   std::string text(length, '\0');
   file.Read(kLengthBytes, text.data(), length);
@@ -79,9 +80,9 @@ std::string SafetensorsLayout::Header(const Metadata& metadata) const {
   }
   std::string text = JsonText(header).text();
   const std::uint64_t length = AlignUp(text.size(), kLengthBytes);
-  if (length > kMostHeaderBytes) {
-    RefuseUnsupported("the header would have ", length, " bytes; the limit is ",
-                      kMostHeaderBytes);
+  if (length > kMaxHeaderBytes) {
+    ThrowUnsupported("the header would have ", length, " bytes; the limit is ",
+                     kMaxHeaderBytes);
   }
   text.resize(length, ' ');
   return text.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
@@ -111,12 +112,12 @@ std::size_t SafetensorsHeader::CountTensors() const {
   std::size_t end = 0;
   for (const Range& range : ranges) {
     if (std::exchange(end, range.second) != range.first)
-      Refuse("the file is damaged: its tensors overlap or leave gaps");
+      ThrowInvalid("the file is damaged: its tensors overlap or leave gaps");
   }
   if (end != data_bytes_) {
-    Refuse("the file is ", end > data_bytes_ ? "truncated" : "too long",
-           ": it has ", data_begin_ + data_bytes_,
-           " bytes, but its header describes ", data_begin_ + end);
+    ThrowInvalid("the file is ", end > data_bytes_ ? "truncated" : "too long",
+                 ": it has ", data_begin_ + data_bytes_,
+                 " bytes, but its header describes ", data_begin_ + end);
   }
   return ranges.size();
 }
@@ -132,8 +133,9 @@ std::optional<std::size_t> SafetensorsHeader::Locate(
   if ((*entry)["dtype"].Text() != kDataTypeNames.at(layout.dtype()) ||
       shape != layout.shape() || end - begin != layout.footprint().bytes() ||
       end > data_bytes_) {
-    Refuse("the file is damaged: its tensor ", Quote(name), " is not the ",
-           layout.dtype(), " ", layout.shape(), " that the graphs need");
+    ThrowInvalid("the file is damaged: its tensor ", Quote(name),
+                 " is not the ", layout.dtype(), " ", layout.shape(),
+                 " that the graphs need");
   }
   return data_begin_ + begin;
 }

@@ -15,7 +15,7 @@
 
 namespace infini::ops::graph {
 
-inline constexpr std::size_t kMostHeaderBytes = std::size_t{32} << 20;
+inline constexpr std::size_t kMaxHeaderBytes = std::size_t{32} << 20;
 
 using Metadata = std::map<std::string, std::string>;
 

@@ -12,20 +12,20 @@
 namespace infini::ops::graph {
 namespace {
 
-constexpr std::size_t kLongestName = 1024;
+constexpr std::size_t kMaxNameLength = 1024;
 // In steps of arithmetic. Reading a size off a value costs more stack.
-constexpr std::size_t kMostDepth = 2048;
+constexpr std::size_t kMaxDepth = 2048;
 constexpr std::size_t kDepthOfMeasuring = 8;
 
 void RequireWithinLimits(const Tensor& layout) {
-  const auto is_too_large = [](std::size_t size) { return size > kMostSize; };
+  const auto is_too_large = [](std::size_t size) { return size > kMaxSize; };
   if (layout.ndim() > kMaxRank)
-    Refuse("the rank is ", layout.ndim(), "; the limit is ", kMaxRank);
+    ThrowInvalid("the rank is ", layout.ndim(), "; the limit is ", kMaxRank);
   if (Overflows(layout) ||
       is_too_large(layout.numel() * layout.element_size()) ||
       std::ranges::any_of(layout.shape(), is_too_large)) {
-    Refuse("a ", layout.dtype(), " ", layout.shape(),
-           " is too large; the limit is 2^40 bytes");
+    ThrowInvalid("a ", layout.dtype(), " ", layout.shape(),
+                 " is too large; the limit is 2^40 bytes");
   }
 }
 
@@ -40,10 +40,10 @@ std::optional<std::size_t> ArgumentCountOf(ViewKind kind) {
 
 const std::string& ReadName(const Field& field) {
   const std::string& name = field.Text();
-  if (name.empty() || name.size() > kLongestName ||
+  if (name.empty() || name.size() > kMaxNameLength ||
       name.find('\0') != std::string::npos)
     field.Expect(
-        ToText("a name of 1 to ", kLongestName, " bytes, without NUL"));
+        ToText("a name of 1 to ", kMaxNameLength, " bytes, without NUL"));
   return name;
 }
 
@@ -66,7 +66,7 @@ Scalar ReadScalar(const Field& field) {
 Tensor ReadLayout(const Field& object, Device device) {
   Tensor::Shape shape;
   for (const Field& size : object["shape"].List(kMaxRank))
-    shape.push_back(size.Count(kMostSize));
+    shape.push_back(size.Count(kMaxSize));
   Tensor layout(nullptr, shape, ReadDataType(object["dtype"]), device);
   RequireWithinLimits(layout);
   return layout;
@@ -79,9 +79,10 @@ void ValueReader::Add(const Field& value) {
   RequireWithinLimits(layout);
   Buffer& buffer = graph_.recording.program.buffers[view.buffer];
   if (!view.LiesWithin(buffer.bytes))
-    Refuse("it reaches outside the ", buffer.bytes, " bytes that it views");
+    ThrowInvalid("it reaches outside the ", buffer.bytes,
+                 " bytes that it views");
   if (layout.numel() > 0 && view.offset() % layout.element_size() != 0)
-    Refuse("it is not aligned to its element size");
+    ThrowInvalid("it is not aligned to its element size");
   buffer.alignment = std::max(buffer.alignment, layout.element_size());
   values_.push_back({view, depth_});
 }
@@ -98,7 +99,7 @@ Extent ValueReader::ReadSize(const Field& size, std::size_t depth) {
   depth_ = std::max(depth_, depth);
   if (size.type() == Field::Type::kNumber) return size.Integer();
   if (size.type() == Field::Type::kText) {
-    const NamedExtent* named = shaping_.FindExtent(size.Text());
+    const NamedExtent* named = shape_env_.FindExtent(size.Text());
     if (named == nullptr) size.Expect("the name of an extent");
     return ExtentNamed(named->name, named->example);
   }
@@ -120,9 +121,9 @@ Extent ValueReader::Measure(const Field& index, const Field& axis,
   const std::size_t number = axis.Count(kMaxRank);
   if (number >= value.view.layout.ndim()) axis.Expect("an axis of the value");
   depth_ = std::max(depth_, depth + kDepthOfMeasuring + value.depth);
-  if (depth_ > kMostDepth)
-    Refuse("its sizes depend on too long a chain of other sizes");
-  return shaping_.Measure(value.view, number);
+  if (depth_ > kMaxDepth)
+    ThrowInvalid("its sizes depend on too long a chain of other sizes");
+  return shape_env_.Measure(value.view, number);
 }
 
 std::vector<Extent> ValueReader::ReadSizes(const Field& sizes) {
@@ -158,26 +159,26 @@ View ValueReader::ReadShaped(Buffer::Kind kind, const Field& value) {
   View view =
       NewBuffer(kind, Tensor(nullptr, sizes, ReadDataType(value["dtype"]),
                              graph_.recording.program.device));
-  shaping_.allocations.push_back({view, std::move(shape)});
+  shape_env_.allocations.push_back({view, std::move(shape)});
   return view;
 }
 
 View ValueReader::ReadInput(const Field& value) {
   value.AllowOnly({"is", "name", "dtype", "shape", "filler"});
-  if (shaping_.inputs.size() == kMostPorts)
-    Refuse("there are too many inputs; the limit is ", kMostPorts);
+  if (shape_env_.inputs.size() == kMaxPorts)
+    ThrowInvalid("there are too many inputs; the limit is ", kMaxPorts);
   for (const Field& size : value["shape"].List()) {
     if (size.type() == Field::Type::kList) size.Expect("a size or a name");
   }
   NamedView input{ReadName(value["name"]),
                   ReadShaped(Buffer::Kind::kParameter, value)};
-  shaping_.RequireNewName(input.name);
+  shape_env_.RequireNewName(input.name);
   if (const std::optional<Field> filler = value.Find("filler")) {
     input.filler = ReadScalar(*filler);
     RequireFits("the filler", *input.filler, input.view.layout.dtype());
   }
   graph_.recording.program.parameters.push_back(input.view);
-  return shaping_.inputs.emplace_back(std::move(input)).view;
+  return shape_env_.inputs.emplace_back(std::move(input)).view;
 }
 
 View ValueReader::ReadStored(const Field& value) {
@@ -205,13 +206,13 @@ View ValueReader::ReadStrided(const Field& value) {
   Tensor::Strides strides;
   for (const Field& stride : value["strides"].List(kMaxRank)) {
     strides.push_back(stride.Integer());
-    constexpr auto kMostStride = static_cast<std::int64_t>(kMostSize);
-    if (strides.back() > kMostStride || strides.back() < -kMostStride)
+    constexpr auto kMaxStride = static_cast<std::int64_t>(kMaxSize);
+    if (strides.back() > kMaxStride || strides.back() < -kMaxStride)
       stride.Expect("a stride within 2^40");
   }
   if (strides.size() != layout.ndim())
     value["strides"].Expect("a stride for each axis");
-  View view(base.view.buffer, value["offset"].Count(kMostSize),
+  View view(base.view.buffer, value["offset"].Count(kMaxSize),
             layout.Restride(layout.shape(), strides));
   view.derivation = base.view.derivation;
   depth_ = base.depth;
@@ -230,8 +231,8 @@ View ValueReader::ReadDerived(const Field& value) {
   const Tensor layout =
       ApplyView(source.view.layout, kind, ExamplesOf(arguments));
   View view(source.view.buffer, layout.address(), layout);
-  view.derivation = shaping_.derivations.size();
-  shaping_.derivations.push_back(
+  view.derivation = shape_env_.derivations.size();
+  shape_env_.derivations.push_back(
       {source.view, kind, std::move(arguments), view});
   return view;
 }

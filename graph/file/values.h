@@ -14,9 +14,9 @@ namespace infini::ops::graph {
 
 // Of a tensor's bytes and of each axis, at the examples. Sums of them then
 // cannot overflow.
-inline constexpr std::size_t kMostSize = std::size_t{1} << 40;
+inline constexpr std::size_t kMaxSize = std::size_t{1} << 40;
 // Of a graph's inputs, outputs and states, each.
-inline constexpr std::size_t kMostPorts = 4096;
+inline constexpr std::size_t kMaxPorts = 4096;
 
 const std::string& ReadName(const Field& field);
 DataType ReadDataType(const Field& field);
@@ -42,7 +42,7 @@ class ValueReader {
   ValueReader(StoredGraph& graph, Span<StoredTensor> tensors,
               const Places& places)
       : graph_(graph),
-        shaping_(graph.recording.shaping),
+        shape_env_(graph.recording.shape_env),
         tensors_(tensors),
         places_(places) {}
 
@@ -55,7 +55,7 @@ class ValueReader {
  private:
   struct Value {
     View view;
-    std::size_t depth;  // How far a Resizer recurses to find its shape.
+    std::size_t depth;  // How far a Specializer recurses to find its shape.
   };
 
   const Value& At(const Field& index) const;
@@ -72,7 +72,7 @@ class ValueReader {
   View ReadDerived(const Field& value);
 
   StoredGraph& graph_;
-  Shaping& shaping_;
+  ShapeEnv& shape_env_;
   Span<StoredTensor> tensors_;
   const Places& places_;
   std::vector<Value> values_;

@@ -29,7 +29,7 @@ std::string JsonText::Escape(std::string_view string) {
   try {
     return json.dump();
   } catch (const nlohmann::json::type_error&) {
-    Refuse("a name or a string argument is not UTF-8");
+    ThrowInvalid("a name or a string argument is not UTF-8");
   }
 }
 

@@ -13,7 +13,7 @@ using Kind = graph::Expression::Kind;
 
 Extent Combine(Kind kind, const char* sign, const Extent& a, const Extent& b) {
   // Bounds the depth of the evaluation too.
-  constexpr std::size_t kLongestText = 1000;
+  constexpr std::size_t kMaxTextLength = 1000;
   const std::int64_t example = graph::Calculate(kind, a.example(), b.example());
   if (a.is_fixed() && b.is_fixed()) return example;
   const auto operand = [](const Extent& extent) {
@@ -23,8 +23,8 @@ Extent Combine(Kind kind, const char* sign, const Extent& a, const Extent& b) {
                        : extent.ToString();
   };
   std::string text = ToText(operand(a), sign, operand(b));
-  if (text.size() > kLongestText)
-    RefuseUnsupported("the arithmetic on named extents is too long");
+  if (text.size() > kMaxTextLength)
+    ThrowUnsupported("the arithmetic on named extents is too long");
   return {example, std::make_shared<graph::Expression>(graph::Expression{
                        .kind = kind, .text = std::move(text), .a = a, .b = b})};
 }
@@ -34,13 +34,13 @@ Extent Combine(Kind kind, const char* sign, const Extent& a, const Extent& b) {
 std::int64_t graph::Calculate(Kind kind, std::int64_t a, std::int64_t b) {
   std::int64_t result = 0;
   if (kind == Kind::kDivide) {
-    if (b == 0) Refuse("an extent is divided by zero");
+    if (b == 0) ThrowInvalid("an extent is divided by zero");
     return functor::DivFloor::Of(a, b);
   }
   if (kind == Kind::kAdd        ? __builtin_add_overflow(a, b, &result)
       : kind == Kind::kSubtract ? __builtin_sub_overflow(a, b, &result)
                                 : __builtin_mul_overflow(a, b, &result))
-    Refuse("an extent overflows");
+    ThrowInvalid("an extent overflows");
   return result;
 }
 

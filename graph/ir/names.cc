@@ -68,12 +68,12 @@ std::string NameResults(const Program& program, Nodes nodes) {
 }
 
 std::string NameNumbers(std::vector<std::size_t> numbers) {
-  constexpr std::size_t kMostRanges = 4;
+  constexpr std::size_t kMaxRanges = 4;
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
   std::string text;
   for (std::size_t i = 0, ranges = 0; i < numbers.size(); ++i, ++ranges) {
-    if (ranges == kMostRanges)
+    if (ranges == kMaxRanges)
       return text + ToText(" and ", numbers.size() - i, " more");
     const std::size_t first = numbers[i];
     while (i + 1 < numbers.size() && numbers[i + 1] == numbers[i] + 1) ++i;

@@ -53,7 +53,7 @@ Attribute ToAttribute(const Argument& argument) {
 SmallVector<BufferId> Recording::BuffersOf(const Tensor& tensor) const {
   if (tensor.opaque() ||
       (tensor.storage() != nullptr && tensor.storage()->constant())) {
-    Refuse(
+    ThrowInvalid(
         "the tensor is a constant or a temporary, not a buffer of the "
         "caller's");
   }
@@ -67,7 +67,7 @@ SmallVector<BufferId> Recording::BuffersOf(const Tensor& tensor) const {
     }
   }
   if (found.empty() && tensor.numel() > 0) {
-    Refuse(
+    ThrowInvalid(
         "the graph did not record this tensor; name the one that was used "
         "during the capture");
   }

@@ -123,7 +123,7 @@ struct Binding {
 struct Recording {
   Program program;
   std::vector<Binding> bindings;  // One for each buffer.
-  Shaping shaping;
+  ShapeEnv shape_env;
 
   // The borrowed buffers that lie in the range of `tensor`. Refuses if none do.
   SmallVector<BufferId> BuffersOf(const Tensor& tensor) const;

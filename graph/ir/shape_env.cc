@@ -8,21 +8,21 @@
 
 namespace infini::ops::graph {
 
-const NamedExtent* Shaping::FindExtent(std::string_view name) const {
+const NamedExtent* ShapeEnv::FindExtent(std::string_view name) const {
   const auto found = std::ranges::find(extents, name, &NamedExtent::name);
   return found != extents.end() ? &*found : nullptr;
 }
 
-const NamedExtent& Shaping::AddExtent(NamedExtent extent) {
+const NamedExtent& ShapeEnv::AddExtent(NamedExtent extent) {
   if (extent.name.empty() || extent.name == "?")
-    Refuse("'", extent.name, "' is no name for an extent");
-  if (extents.size() == kMostExtents)
-    RefuseUnsupported("a graph can have at most ", kMostExtents,
-                      " named extents");
+    ThrowInvalid("'", extent.name, "' is no name for an extent");
+  if (extents.size() == kMaxExtents)
+    ThrowUnsupported("a graph can have at most ", kMaxExtents,
+                     " named extents");
   return extents.emplace_back(std::move(extent));
 }
 
-Extent Shaping::Measure(const View& view, std::size_t axis) {
+Extent ShapeEnv::Measure(const View& view, std::size_t axis) {
   measured.push_back(view);
   return {static_cast<std::int64_t>(view.layout.shape()[axis]),
           std::make_shared<Expression>(
@@ -33,7 +33,7 @@ Extent Shaping::Measure(const View& view, std::size_t axis) {
                          .axis = axis})};
 }
 
-const NamedView* Shaping::FindPort(BufferId buffer) const {
+const NamedView* ShapeEnv::FindPort(BufferId buffer) const {
   for (const auto* ports : {&inputs, &outputs, &states}) {
     for (const NamedView& port : *ports) {
       if (port.view.buffer == buffer) return &port;
@@ -42,19 +42,19 @@ const NamedView* Shaping::FindPort(BufferId buffer) const {
   return nullptr;
 }
 
-void Shaping::RequireNewName(std::string_view name) const {
-  if (name.empty()) Refuse("the name is empty");
+void ShapeEnv::RequireNewName(std::string_view name) const {
+  if (name.empty()) ThrowInvalid("the name is empty");
   for (const auto* ports : {&inputs, &outputs, &states}) {
     if (std::ranges::count(*ports, name, &NamedView::name) > 0)
-      Refuse("the graph has a tensor named '", name, "' already");
+      ThrowInvalid("the graph has a tensor named '", name, "' already");
   }
 }
 
 void ValidateState(const Tensor& tensor) {
   ValidateTensor("the state", tensor);
-  RefusePlaceholder("the state", tensor);
+  RequireNoPlaceholder("the state", tensor);
   if (tensor.storage() != nullptr && !tensor.storage()->writable())
-    Refuse("the state is a constant or read-only");
+    ThrowInvalid("the state is a constant or read-only");
 }
 
 }  // namespace infini::ops::graph

@@ -16,14 +16,14 @@
 
 namespace infini::ops::graph {
 
-inline constexpr std::size_t kMostExtents = 8;
+inline constexpr std::size_t kMaxExtents = 8;
 
 struct Expression {
   enum class Kind { kName, kAxis, kAdd, kSubtract, kMultiply, kDivide };
 
   Kind kind;
   std::string text;  // For kName, the name.
-  // kAxis is an axis of Shaping::measured[index], in the capture `owner`.
+  // kAxis is an axis of ShapeEnv::measured[index], in the capture `owner`.
   std::uint64_t owner = 0;
   std::size_t index = 0;
   std::size_t axis = 0;
@@ -81,7 +81,7 @@ struct NamedView {
   bool replaces_memory = false;  // Of an output that was captured as borrowed.
 };
 
-struct Shaping {
+struct ShapeEnv {
   // Calls `visit` on each view that it holds.
   template <typename Visitor>
   void ForEachView(const Visitor& visit) {

@@ -51,7 +51,7 @@ bool CanRunTwice(const Recording& recording) {
   std::vector<bool> lasts(program.buffers.size());
   for (BufferId id = 0; id < lasts.size(); ++id)
     lasts[id] = program.buffers[id].kind == Buffer::Kind::kBorrowed;
-  for (const NamedView& output : recording.shaping.outputs) {
+  for (const NamedView& output : recording.shape_env.outputs) {
     if (output.replaces_memory) lasts[output.view.buffer] = false;
   }
   std::vector<bool> was_read(lasts.size());

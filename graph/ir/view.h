@@ -33,7 +33,7 @@ struct View {
 
   BufferId buffer;
   Tensor layout;                         // Its `data()` is the offset.
-  std::size_t derivation = kNotDerived;  // Its place in Shaping::derivations.
+  std::size_t derivation = kNotDerived;  // Its place in ShapeEnv::derivations.
 };
 
 inline bool IsSameTensor(const Tensor& a, const Tensor& b) {

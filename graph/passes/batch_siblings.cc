@@ -13,10 +13,10 @@
 namespace infini::ops::graph {
 namespace {
 
-constexpr std::size_t kMostKernels = 32;
+constexpr std::size_t kMaxKernels = 32;
 // A step's temporaries are all alive at once. Kernels with more than this have
 // enough work of their own.
-constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
 // A kernel that moves up makes its temporaries live longer, so only one with a
 // few may move far.
 constexpr std::size_t kFewBytes = 4096;
@@ -25,8 +25,9 @@ constexpr std::size_t kShortReach = 4;
 
 // All formulas are one sort, and all products another.
 std::pair<Family, const Operator*> SortOf(Nodes kernel) {
-  if (IsProduct(kernel[0])) return {Family::kProduct, nullptr};
-  return {Family::kOther, IsFormula(kernel) ? nullptr : kernel.back().op};
+  if (IsMatmul(kernel[0])) return {Family::kMatmul, nullptr};
+  return {Family::kOther,
+          IsElementwiseKernel(kernel) ? nullptr : kernel.back().op};
 }
 
 std::size_t TemporaryBytesWrittenBy(const Program& program, Nodes kernel) {
@@ -64,7 +65,7 @@ Program BatchSiblings(Program program, Remarks& remarks) {
     std::set<std::size_t>& open = by_sort[SortOf(kernels[i])];
     const auto first = open.lower_bound(earliest);
     auto place = std::find_if(first, open.end(), [&](std::size_t step) {
-      return steps[step].bytes + bytes <= kMostBytes;
+      return steps[step].bytes + bytes <= kMaxBytes;
     });
     if (place == open.end()) {
       if (first != open.end()) {
@@ -76,7 +77,7 @@ Program BatchSiblings(Program program, Remarks& remarks) {
     }
     Step& step = steps[places.emplace_back(*place)];
     step.bytes += bytes;
-    if (++step.kernels == kMostKernels) open.erase(place);
+    if (++step.kernels == kMaxKernels) open.erase(place);
   }
   Regroup(program, kernels, places, Tie::kSameStep);
   return program;

@@ -6,20 +6,20 @@
 
 namespace infini::ops::graph {
 
-using Kind = Formula::Variable::Kind;
+using Kind = FusedElementwise::Variable::Kind;
 
-std::size_t FormulaBuilder::VariableOf(const Operand& operand,
-                                       const Tensor& out) {
+std::size_t ElementwiseBuilder::VariableOf(const Operand& operand,
+                                           const Tensor& out) {
   const std::pair origin(operand->storage(), operand->address());
   const Walk walk = Walk::Over(out.shape(), {&*operand});
   for (std::size_t i = 0; i < origins_.size(); ++i) {
-    const Formula::Variable& known = formula_.variables[i];
+    const FusedElementwise::Variable& known = elementwise_.variables[i];
     if (origins_[i] == origin && known.kind != Kind::kNumber &&
         known.dtype == operand->dtype() && known.walk == walk)
       return i;
   }
-  formula_.size = out.numel();
-  formula_.variables.push_back(
+  elementwise_.size = out.numel();
+  elementwise_.variables.push_back(
       {.kind = is_local_[operand.slot()] ? Kind::kLocal : Kind::kMemory,
        .dtype = operand->dtype(),
        .address = operand.address(),
@@ -28,18 +28,18 @@ std::size_t FormulaBuilder::VariableOf(const Operand& operand,
   return origins_.size() - 1;
 }
 
-std::size_t FormulaBuilder::NumberOf(const Scalar& value, DataType dtype) {
-  formula_.variables.push_back({.kind = Kind::kNumber,
-                                .dtype = dtype,
-                                .number = Element::Of(value, dtype)});
+std::size_t ElementwiseBuilder::NumberOf(const Scalar& value, DataType dtype) {
+  elementwise_.variables.push_back({.kind = Kind::kNumber,
+                                    .dtype = dtype,
+                                    .number = Element::Of(value, dtype)});
   origins_.emplace_back();
   return origins_.size() - 1;
 }
 
-void FormulaBuilder::Add(const Call& call) {
+void ElementwiseBuilder::Add(const Call& call) {
   if (call.op().visit_map == nullptr) return AddMove(call);
   call.op().visit_map(call, [this](const Map& map) {
-    Formula::Statement statement{map.functor, map.compute};
+    FusedElementwise::Statement statement{map.functor, map.compute};
     for (std::size_t i = 0; i < kMapInputs; ++i) {
       const auto& [tensor, number] = map.inputs[i];
       statement.inputs[i] = tensor   ? VariableOf(tensor, *map.out)
@@ -47,12 +47,12 @@ void FormulaBuilder::Add(const Call& call) {
                                      : statement.inputs[0];
     }
     statement.out = VariableOf(map.out, *map.out);
-    formula_.statements.push_back(statement);
+    elementwise_.statements.push_back(statement);
   });
 }
 
 // Its source is the tensor that it reads, or else its number.
-void FormulaBuilder::AddMove(const Call& call) {
+void ElementwiseBuilder::AddMove(const Call& call) {
   const auto operand_of = [&](Role role) {
     const Use* use = std::ranges::find(call.uses(), role, &Use::role);
     if (use == call.uses().end()) return Operand();
@@ -68,10 +68,10 @@ void FormulaBuilder::AddMove(const Call& call) {
   const std::size_t source =
       from ? VariableOf(from, *out)
            : NumberOf(std::get<Scalar>(*number), out->dtype());
-  formula_.statements.push_back({std::nullopt,
-                                 out->dtype(),
-                                 VariableOf(out, *out),
-                                 {source, source, source}});
+  elementwise_.statements.push_back({std::nullopt,
+                                     out->dtype(),
+                                     VariableOf(out, *out),
+                                     {source, source, source}});
 }
 
 }  // namespace infini::ops::graph

@@ -11,10 +11,10 @@
 namespace infini::ops::graph {
 
 // Writes calls down as the statements of a formula.
-class FormulaBuilder {
+class ElementwiseBuilder {
  public:
   // `is_local` says for each slot whether its tensor was fused away.
-  explicit FormulaBuilder(const std::vector<bool>& is_local)
+  explicit ElementwiseBuilder(const std::vector<bool>& is_local)
       : is_local_(is_local) {}
 
   // The variable for `operand`, broadcast to `out`.
@@ -23,14 +23,14 @@ class FormulaBuilder {
   // The call is elementwise, or built on a functor.
   void Add(const Call& call);
 
-  Formula Finish() && { return std::move(formula_); }
+  FusedElementwise Finish() && { return std::move(elementwise_); }
 
  private:
   void AddMove(const Call& call);
   std::size_t NumberOf(const Scalar& value, DataType dtype);
 
   const std::vector<bool>& is_local_;
-  Formula formula_;
+  FusedElementwise elementwise_;
   // Where each variable begins.
   std::vector<std::pair<const Storage*, std::uintptr_t>> origins_;
 };

@@ -16,7 +16,7 @@ namespace {
 
 // Past this many readers of one result, the search for them would not be
 // linear.
-constexpr std::size_t kMostSiblings = 8;
+constexpr std::size_t kMaxSiblings = 8;
 
 bool Feeds(Nodes kernel, const Group& group) {
   for (const Node& writer : kernel) {
@@ -90,7 +90,7 @@ class Fuser {
     for (std::size_t earlier : before_[member]) {
       if (!is_free(earlier)) continue;
       candidates.insert(earlier);
-      if (!rule_.spreads || after_[earlier].size() > kMostSiblings) continue;
+      if (!rule_.spreads || after_[earlier].size() > kMaxSiblings) continue;
       for (std::size_t sibling : after_[earlier]) {
         if (is_free(sibling)) candidates.insert(sibling);
       }
@@ -142,7 +142,7 @@ void MarkFusedAway(Program& program) {
       });
     };
     for (const Node& node : kernel) {
-      if (!IsMap(node) && !IsProduct(node)) continue;
+      if (!IsMap(node) && !IsMatmul(node)) continue;
       const BufferId id = ResultOf(node).buffer;
       if (program.buffers[id].kind == Buffer::Kind::kTemporary &&
           usage[id].first >= first && usage[id].last < first + kernel.size() &&
@@ -198,6 +198,8 @@ const char* ObstacleToSharingLoop(const Program& program, Nodes kernel,
   return nullptr;
 }
 
-bool IsFormula(Nodes kernel) { return std::ranges::all_of(kernel, IsMap); }
+bool IsElementwiseKernel(Nodes kernel) {
+  return std::ranges::all_of(kernel, IsMap);
+}
 
 }  // namespace infini::ops::graph

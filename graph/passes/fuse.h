@@ -33,7 +33,7 @@ Program Fuse(Program program, const FusionRule& rule, bool has_kernel,
 const char* ObstacleToSharingLoop(const Program& program, Nodes kernel,
                                   const Group& group);
 
-bool IsFormula(Nodes kernel);
+bool IsElementwiseKernel(Nodes kernel);
 
 }  // namespace infini::ops::graph
 

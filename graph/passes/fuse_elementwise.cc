@@ -9,7 +9,7 @@ namespace infini::ops::graph {
 namespace {
 
 const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
-  if (kernel.size() + group.size() > Formula::kMostStatements)
+  if (kernel.size() + group.size() > FusedElementwise::kMaxStatements)
     return "the formula is full";
   return ObstacleToSharingLoop(program, kernel, group);
 }
@@ -20,8 +20,8 @@ Program FuseElementwise(Program program, Remarks& remarks) {
   const bool has_kernel = FusedKernelsOf(program.device).compute != nullptr;
   return Fuse(std::move(program),
               {.kind = Fusion::kElementwise,
-               .leads = &IsFormula,
-               .follows = &IsFormula,
+               .leads = &IsElementwiseKernel,
+               .follows = &IsElementwiseKernel,
                .obstacle = &Obstacle,
                .spreads = true},
               has_kernel, remarks);

@@ -14,8 +14,8 @@ namespace {
 // The formula runs once for each row, which many short ones do not repay.
 constexpr MatrixShape kTooNarrow = {.rows = 64, .columns = 8};
 
-bool IsLoneProduct(Nodes kernel) {
-  return kernel.size() == 1 && IsProduct(kernel[0]);
+bool IsLoneMatmul(Nodes kernel) {
+  return kernel.size() == 1 && IsMatmul(kernel[0]);
 }
 
 const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
@@ -25,9 +25,9 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
   if (shape.rows > kTooNarrow.rows && shape.columns < kTooNarrow.columns)
     return "the product's rows are too short to gain";
   const View& result = ResultOf(kernel[0]);
-  for (std::size_t i = 0; IsProduct(*group[i]); ++i) {
+  for (std::size_t i = 0; IsMatmul(*group[i]); ++i) {
     const View& other = ResultOf(*group[i]);
-    if (i + 1 == Computation::kMostProducts)
+    if (i + 1 == Computation::kMaxProducts)
       return "the kernel has two products already";
     if (MatrixShapeOf(*group[i]) != shape)
       return "the kernel has a product of another shape";
@@ -40,12 +40,12 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
 
 }  // namespace
 
-Program FuseProducts(Program program, Remarks& remarks) {
+Program FuseMatmuls(Program program, Remarks& remarks) {
   const bool has_kernel = FusedKernelsOf(program.device).compute != nullptr;
   return Fuse(std::move(program),
               {.kind = Fusion::kMatmulEpilogue,
-               .leads = &IsFormula,
-               .follows = &IsLoneProduct,
+               .leads = &IsElementwiseKernel,
+               .follows = &IsLoneMatmul,
                .obstacle = &Obstacle},
               has_kernel, remarks);
 }

@@ -26,7 +26,7 @@ Program FuseNorms(Program program, Remarks& remarks) {
   return Fuse(std::move(program),
               {.kind = Fusion::kNormPrologue,
                .leads = &IsLoneNorm,
-               .follows = &IsFormula,
+               .follows = &IsElementwiseKernel,
                .obstacle = &Obstacle},
               has_kernel, remarks);
 }

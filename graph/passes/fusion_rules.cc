@@ -27,7 +27,7 @@ bool IsStoredRowByRow(const Tensor& tensor) {
 }  // namespace
 
 bool KeepsPace(const Node& node, const Access& access) {
-  return (IsMap(node) || IsProduct(node) || IsNorm(node)) &&
+  return (IsMap(node) || IsMatmul(node) || IsNorm(node)) &&
          (access.role == Role::kResult || AllowsInPlace(node, access));
 }
 
@@ -71,7 +71,7 @@ const char* ObstacleToFusing(const Program& program, const Node& node) {
     return "a copy crosses devices";
   if (!IsStoredRowByRow(result)) return "a result is not stored row by row";
   if (Clash(node, node)) return "a result overlaps its own input";
-  if (IsProduct(node) && MatrixShapeOf(node).rows == 0)
+  if (IsMatmul(node) && MatrixShapeOf(node).rows == 0)
     return "the product is a batch of matrices";
   return nullptr;
 }
@@ -79,14 +79,15 @@ const char* ObstacleToFusing(const Program& program, const Node& node) {
 MatrixShape MatrixShapeOf(const Node& node) {
   const NodeArguments arguments(node,
                                 [](const View& view) { return view.layout; });
-  const Product product = Product::Of(Call(*node.op, arguments.get()));
-  const ProductLoops loops(*product.a, *product.b, *product.out);
+  const MatmulProblem matmul =
+      MatmulProblem::Of(Call(*node.op, arguments.get()));
+  const MatmulLoops loops(*matmul.a, *matmul.b, *matmul.out);
   // A copy of a broadcast `a`, which kernels may make, has other strides.
   const bool is_single =
       loops.batch.size() == 1 &&
-      product.a->numel() == loops.rows.extent * product.a->size(-1);
+      matmul.a->numel() == loops.rows.extent * matmul.a->size(-1);
   if (!is_single) return {};
-  return {loops.rows.extent, product.out->size(-1)};
+  return {loops.rows.extent, matmul.out->size(-1)};
 }
 
 }  // namespace infini::ops::graph

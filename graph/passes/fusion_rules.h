@@ -13,8 +13,8 @@ namespace infini::ops::graph {
 inline bool IsMap(const Node& node) {
   return node.op->elementwise || node.op->visit_map != nullptr;
 }
-inline bool IsProduct(const Node& node) {
-  return node.op->family == Family::kProduct;
+inline bool IsMatmul(const Node& node) {
+  return node.op->family == Family::kMatmul;
 }
 inline bool IsNorm(const Node& node) {
   return node.op->family == Family::kNorm;
@@ -41,7 +41,7 @@ struct MatrixShape {
 
   bool operator==(const MatrixShape&) const = default;
 };
-MatrixShape MatrixShapeOf(const Node& product);
+MatrixShape MatrixShapeOf(const Node& matmul);
 
 }  // namespace infini::ops::graph
 

@@ -21,7 +21,7 @@ constexpr Pass kPasses[] = {
     {"drop_copies", &DropCopies},
     {"merge_duplicates", &MergeDuplicates},
     {"fuse_elementwise", &FuseElementwise},
-    {"fuse_products", &FuseProducts},
+    {"fuse_products", &FuseMatmuls},
     {"fuse_norms", &FuseNorms},
     {"fuse_cache_writes", &FuseCacheWrites},
     {"reuse_in_place", &ReuseInPlace},
@@ -60,8 +60,8 @@ std::vector<std::string_view> GraphPasses() {
 void GraphOptions::Disable(std::string_view pass) {
   const std::vector<std::string_view> names = GraphPasses();
   if (std::ranges::count(names, pass) == 0) {
-    Refuse("there is no pass '", pass, "'; the passes are ",
-           Span<std::string_view>(names));
+    ThrowInvalid("there is no pass '", pass, "'; the passes are ",
+                 Span<std::string_view>(names));
   }
   disabled.emplace_back(pass);
 }

@@ -18,7 +18,7 @@ Program DropCopies(Program program, Remarks& remarks);
 Program MergeDuplicates(Program program, Remarks& remarks);
 
 Program FuseElementwise(Program program, Remarks& remarks);
-Program FuseProducts(Program program, Remarks& remarks);
+Program FuseMatmuls(Program program, Remarks& remarks);
 Program FuseNorms(Program program, Remarks& remarks);
 Program FuseCacheWrites(Program program, Remarks& remarks);
 Program ReuseInPlace(Program program, Remarks& remarks);

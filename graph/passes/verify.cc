@@ -65,7 +65,7 @@ void CheckSharedLoop(const Program& program, Nodes kernel) {
   for (const Node& node : kernel) {
     const bool is_in_place =
         IsMap(node) || (IsNorm(node) && &node == &kernel.back()) ||
-        (IsProduct(node) && (&node == kernel.data() || IsProduct((&node)[-1])));
+        (IsMatmul(node) && (&node == kernel.data() || IsMatmul((&node)[-1])));
     Expect(is_in_place && ObstacleToFusing(program, node) == nullptr, node,
            "cannot be fused");
     for (const Node& other : kernel) {

@@ -39,27 +39,28 @@ class Members {
     const Call call(*node.op, arguments_.emplace_back(node, locate_).get(),
                     next_slot_);
     next_slot_ = call.slot_count();
-    OnBehalfOf(node.op->name, [&] { ValidateWrites(call); });
+    WithErrorContext(node.op->name, [&] { ValidateWrites(call); });
     return calls_.emplace_back(call, StagedCall::kPacked, kernel_).get();
   }
 
   // `nodes` are products, and then maps.
   Computation AddComputation(Nodes nodes) {
     Computation computation;
-    FormulaBuilder builder(is_local_);
+    ElementwiseBuilder builder(is_local_);
     for (const Node& node : nodes) {
       const Call& call = Add(node);
-      if (!IsProduct(node)) {
+      if (!IsMatmul(node)) {
         builder.Add(call);
         continue;
       }
       // A Product cannot be moved, as make_unique would.
-      std::unique_ptr<Product> made(new Product(Product::Of(call)));
-      const Product& product = *products_.emplace_back(std::move(made));
-      computation.products.push_back(&product);
-      builder.VariableOf(product.out, *product.out);
+      std::unique_ptr<MatmulProblem> made(
+          new MatmulProblem(MatmulProblem::Of(call)));
+      const MatmulProblem& matmul = *matmuls_.emplace_back(std::move(made));
+      computation.matmuls.push_back(&matmul);
+      builder.VariableOf(matmul.out, *matmul.out);
     }
-    computation.formula = std::move(builder).Finish();
+    computation.elementwise = std::move(builder).Finish();
     return computation;
   }
 
@@ -71,13 +72,13 @@ class Members {
   std::vector<bool> is_local_;
   std::deque<NodeArguments> arguments_;
   std::deque<StagedCall> calls_;
-  std::vector<std::unique_ptr<Product>> products_;
+  std::vector<std::unique_ptr<MatmulProblem>> matmuls_;
 };
 
 void LowerLone(const Node& node, const Locate& locate, Kernel& kernel) {
   const NodeArguments arguments(node, locate);
   const Call call(*node.op, arguments.get());
-  OnBehalfOf(node.op->name, [&] {
+  WithErrorContext(node.op->name, [&] {
     // Rebinding may have brought two results together.
     ValidateWrites(call);
     Prepare(call, kernel);
@@ -107,9 +108,10 @@ Kernel Lower(const Program& program, Nodes nodes, const Locate& locate) {
       fused.compute(members.AddComputation(nodes), kernel);
       break;
     case Fusion::kNormPrologue: {
-      const Formula prologue =
-          members.AddComputation(nodes.first(nodes.size() - 1)).formula;
-      fused.normalize(prologue, Norm::Of(members.Add(nodes.back())), kernel);
+      const FusedElementwise prologue =
+          members.AddComputation(nodes.first(nodes.size() - 1)).elementwise;
+      fused.normalize(prologue, NormProblem::Of(members.Add(nodes.back())),
+                      kernel);
       break;
     }
     case Fusion::kRotaryCacheWrite: {
@@ -128,7 +130,7 @@ std::optional<Kernel> LowerBatch(const Program& program, Nodes step,
                                  const Locate& locate) {
   const auto batch = FusedKernelsOf(program.device).batch;
   const auto is_computed = [&](const Node& node) {
-    return (IsMap(node) || IsProduct(node)) &&
+    return (IsMap(node) || IsMatmul(node)) &&
            ObstacleToFusing(program, node) == nullptr;
   };
   if (batch == nullptr || !std::ranges::all_of(step, is_computed))

@@ -130,14 +130,14 @@ MemoryPlan PlaceInOrderOfSize(const std::vector<Lifetime>& lifetimes,
 }  // namespace
 
 MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes) {
-  constexpr std::size_t kMostBlocksForQuadratic = 4096;
+  constexpr std::size_t kMaxBlocksForQuadratic = 4096;
   MemoryPlan by_time = PlaceInOrderOfTime(lifetimes);
   std::vector<std::size_t> blocks;
   for (std::size_t block = 0; block < lifetimes.size(); ++block) {
     if (lifetimes[block].bytes > 0) blocks.push_back(block);
   }
   if (by_time.arena_bytes == by_time.live_bytes ||
-      blocks.size() > kMostBlocksForQuadratic)
+      blocks.size() > kMaxBlocksForQuadratic)
     return by_time;
   MemoryPlan by_size = PlaceInOrderOfSize(lifetimes, std::move(blocks));
   by_size.live_bytes = by_time.live_bytes;

@@ -17,7 +17,7 @@ namespace {
 
 // Preparing looks at addresses only to see how tensors overlap. So any will do
 // that keep the buffers apart, and the arena can be planned afterwards.
-std::vector<std::uintptr_t> StandInAddresses(
+std::vector<std::uintptr_t> PlaceholderAddresses(
     const Program& program, const std::vector<const Storage*>& constants) {
   std::vector<std::uintptr_t> addresses;
   std::uintptr_t next = kAlignment;
@@ -72,7 +72,7 @@ void Plan::BindArena(const Storage& arena) {
 std::vector<Nodes> Plan::PrepareKernels(
     const Program& program, const std::vector<const Storage*>& constants) {
   const std::vector<std::uintptr_t> addresses =
-      StandInAddresses(program, constants);
+      PlaceholderAddresses(program, constants);
   const Locate locate = [&](const View& view) {
     return view.At(addresses[view.buffer], constants[view.buffer]);
   };
@@ -209,7 +209,7 @@ Span<Task> Plan::TasksOf(std::size_t kernel) const {
 
 void Plan::Issue(std::size_t kernel, const Queue& queue) const {
   for (const Task& task : TasksOf(kernel)) {
-    OnBehalfOf(task.name, [&] {
+    WithErrorContext(task.name, [&] {
       task.run(task.state, {task.pointers, &queue}, 0);
     });
   }

@@ -15,7 +15,8 @@ constexpr std::size_t kWorthSharing = 2 * kChunkCost;
 
 }  // namespace
 
-Schedule::Wave::Wave(std::vector<Task> tasks) : tasks_(std::move(tasks)) {
+Schedule::ParallelRegion::ParallelRegion(std::vector<Task> tasks)
+    : tasks_(std::move(tasks)) {
   // The largest chunks first, so that small ones even out the end.
   std::ranges::stable_sort(tasks_, std::greater(), [](const Task& task) {
     return task.cost / task.chunks;
@@ -34,9 +35,9 @@ Schedule::Wave::Wave(std::vector<Task> tasks) : tasks_(std::move(tasks)) {
   }
 }
 
-void Schedule::Wave::Run(const void* wave, Frame /*frame*/,
-                         std::size_t /*chunk*/) {
-  const auto* self = static_cast<const Wave*>(wave);
+void Schedule::ParallelRegion::Run(const void* region, Frame /*frame*/,
+                                   std::size_t /*chunk*/) {
+  const auto* self = static_cast<const ParallelRegion*>(region);
   rt::ForEachChunk(self->chunks_, [self](std::size_t chunk) {
     const Share& share = *std::prev(std::ranges::upper_bound(
         self->shares_, chunk, {}, &Share::first_chunk));
@@ -77,8 +78,9 @@ void Schedule::AddIndependent(std::vector<Task> tasks) {
     return;
   }
   const char* name = tasks[0].name;
-  entries_.push_back(
-      {&Wave::Run, &waves_.emplace_back(std::move(tasks)), nullptr, 0, name});
+  entries_.push_back({&ParallelRegion::Run,
+                      &regions_.emplace_back(std::move(tasks)), nullptr, 0,
+                      name});
 }
 
 void Schedule::AddInline(const Task& task) {
@@ -101,7 +103,7 @@ bool Schedule::is_shared(std::size_t step) const {
   return std::any_of(
       entries_.data() + step_begins_[step],
       entries_.data() + step_begins_[step + 1],
-      [](const Entry& entry) { return entry.run == &Wave::Run; });
+      [](const Entry& entry) { return entry.run == &ParallelRegion::Run; });
 }
 
 }  // namespace infini::ops::graph

@@ -41,10 +41,10 @@ class Schedule {
     const char* name;
   };
 
-  class Wave {
+  class ParallelRegion {
    public:
-    explicit Wave(std::vector<Task> tasks);
-    static void Run(const void* wave, Frame frame, std::size_t chunk);
+    explicit ParallelRegion(std::vector<Task> tasks);
+    static void Run(const void* region, Frame frame, std::size_t chunk);
 
    private:
     // One task of many chunks, or several tasks that make one chunk together.
@@ -63,7 +63,7 @@ class Schedule {
 
   std::vector<Entry> entries_;
   std::vector<std::size_t> step_begins_ = {0};
-  std::deque<Wave> waves_;
+  std::deque<ParallelRegion> regions_;
 };
 
 }  // namespace infini::ops::graph

@@ -174,7 +174,7 @@ bool Conv2d(const Site& site) {
 // Each side is a parameter, and the axis from its end that is summed over.
 using Side = std::pair<std::string_view, std::size_t>;
 
-bool Product(const Site& site, const Side& left, const Side& right) {
+bool Contraction(const Site& site, const Side& left, const Side& right) {
   if (site.IsOf("bias")) return site.Pass(site.pad().Loosened());
   const auto summed = [&](const Side& side) {
     const PaddedView& view = *site.Find(side.first);
@@ -192,11 +192,11 @@ bool Product(const Site& site, const Side& left, const Side& right) {
 }
 
 bool Linear(const Site& site) {
-  return Product(site, {"input", 1}, {"weight", 1});
+  return Contraction(site, {"input", 1}, {"weight", 1});
 }
 
 bool Matmul(const Site& site) {
-  return Product(site, {"input", 1}, {"other", 2});
+  return Contraction(site, {"input", 1}, {"other", 2});
 }
 
 bool MasksPaddedKeys(const Site& site, const PaddedAxis& keys) {
@@ -327,14 +327,14 @@ PadValue PadOfRow(const Site& site) {
 
 void FindFlow(const Site& site, bool by_rows) {
   if (!Mixes(site.node, site.access, site.index)) {
-    if (PairsByPlace(site)) Refuse(kByPlace);
+    if (PairsByPlace(site)) ThrowInvalid(kByPlace);
     site.Pass(PadOfRow(site));
   } else if (by_rows) {
-    Refuse(site.axis().runs == kRepeats ? "depends on the number of rows"
-                                        : "mixes the rows");
+    ThrowInvalid(site.axis().runs == kRepeats ? "depends on the number of rows"
+                                              : "mixes the rows");
   } else if (!IsHarmless(site)) {
-    Refuse("would give weight to the padding of its ",
-           ParameterOf(site.node, site.access).name);
+    ThrowInvalid("would give weight to the padding of its ",
+                 ParameterOf(site.node, site.access).name);
   }
 }
 
@@ -345,13 +345,14 @@ void RequireSkippedPadding(const Node& node,
   const auto slots = std::ranges::find_if(
       node.accesses,
       [&](const Access& access) { return ParameterOf(node, access).skips; });
-  if (slots == node.accesses.end()) Refuse("mixes the rows");
+  if (slots == node.accesses.end()) ThrowInvalid("mixes the rows");
   const PaddedView& view = views[slots - node.accesses.begin()];
-  if (!view.axes[0].LinesUpWith(flow.axis)) Refuse(kMisaligned);
+  if (!view.axes[0].LinesUpWith(flow.axis)) ThrowInvalid(kMisaligned);
   const PadValue pad = view.PadAlong(0);
   if (!pad.is_number() || pad.number.ToDouble() >= 0) {
-    Refuse("would store filler rows: its ", ParameterOf(node, *slots).name,
-           " must be an input whose filler is -1");
+    ThrowInvalid("would store filler rows: its ",
+                 ParameterOf(node, *slots).name,
+                 " must be an input whose filler is -1");
   }
 }
 
@@ -363,11 +364,11 @@ PaddedAxis Merge(PaddedAxis axis, const std::vector<Flow>& flows,
     if (is_kept ? flow.place != place
                 : flow.place || !flow.axis.HasSizesOf(axis))
       continue;
-    if (!is_kept && !axis.LinesUpWith(flow.axis)) Refuse(kMisaligned);
+    if (!is_kept && !axis.LinesUpWith(flow.axis)) ThrowInvalid(kMisaligned);
     axis.runs = std::max(axis.runs, flow.axis.runs);
     pad = Either(pad.value_or(flow.axis.pad), flow.axis.pad);
   }
-  if (!pad) Refuse(kByPlace);
+  if (!pad) ThrowInvalid(kByPlace);
   axis.pad = *pad;
   return axis;
 }
@@ -418,7 +419,7 @@ void FollowElementwise(const Node& node, std::vector<PaddedView>& views) {
     if (!axis.is_padded()) continue;
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (!Reads(node.accesses[i].role)) continue;
-      if (!axis.LinesUpWith(inputs[i].axes[place])) Refuse(kMisaligned);
+      if (!axis.LinesUpWith(inputs[i].axes[place])) ThrowInvalid(kMisaligned);
       axis.runs = std::max(axis.runs, inputs[i].axes[place].runs);
       operands[i] = inputs[i].PadAlong(place);
     }

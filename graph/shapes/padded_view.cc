@@ -15,9 +15,9 @@ constexpr const char* kReorders = "reads the rows in another order";
 constexpr const char* kTakesSomeRows =
     "takes some rows of the batch apart from the rest";
 
-[[noreturn]] void RefuseMovingBound(bool by_rows) {
-  Refuse("reads a slice or an index that depends on the ",
-         by_rows ? "size of the batch" : "padded size");
+[[noreturn]] void ThrowMovingBound(bool by_rows) {
+  ThrowInvalid("reads a slice or an index that depends on the ",
+               by_rows ? "size of the batch" : "padded size");
 }
 
 // For each padded axis: its place, and how many elements the axes before it
@@ -62,7 +62,8 @@ PaddedView Reshape(PaddedView source, PaddedView view, bool by_rows) {
            axis.runs * to[i].outer.padded == runs.padded &&
            axis.real % axis.runs == 0 && axis.padded % axis.runs == 0;
   }
-  if (!fits) Refuse(by_rows ? kReorders : "reads padding that a reshape moved");
+  if (!fits)
+    ThrowInvalid(by_rows ? kReorders : "reads padding that a reshape moved");
   return view;
 }
 
@@ -99,9 +100,10 @@ PaddedView Slice(const PaddedView& source, const Both<Dims>& arguments,
     axis.pad = old.pad;
     return view;
   }
-  if (old.is_padded() && by_rows) Refuse(step < 0 ? kReorders : kTakesSomeRows);
+  if (old.is_padded() && by_rows)
+    ThrowInvalid(step < 0 ? kReorders : kTakesSomeRows);
   if (!stays || old.runs > 1 || (by_rows && axis.is_padded()))
-    RefuseMovingBound(by_rows);
+    ThrowMovingBound(by_rows);
   if (!axis.is_padded()) return view;
 
   axis.runs = 1;
@@ -126,10 +128,10 @@ PaddedView Select(PaddedView view, const Both<Dims>& arguments, bool by_rows) {
   view.input.reset();
   view.axes.erase(view.axes.begin() + static_cast<std::ptrdiff_t>(dropped));
   if (axis.is_padded() && axis.runs == kRepeats) return view;
-  if (axis.is_padded() && by_rows) Refuse(kTakesSomeRows);
+  if (axis.is_padded() && by_rows) ThrowInvalid(kTakesSomeRows);
   if (axis.runs > 1 || ResolveAxis(arguments.real[1], axis.real) !=
                            ResolveAxis(arguments.padded[1], axis.padded))
-    RefuseMovingBound(by_rows);
+    ThrowMovingBound(by_rows);
   return view;
 }
 
@@ -140,7 +142,7 @@ PaddedView::PaddedView(const Both<Tensor>& layouts) {
   for (std::size_t i = 0; i < layouts.real.ndim(); ++i) {
     axes.push_back({layouts.real.shape()[i], layouts.padded.shape()[i]});
     if (axes[i].padded < axes[i].real)
-      Refuse("has an axis that shrinks as the size grows");
+      ThrowInvalid("has an axis that shrinks as the size grows");
   }
 }
 
@@ -164,7 +166,8 @@ PaddedView Broadcast(const PaddedView& source, PaddedView view) {
     if (from->HasSizesOf(*to)) {
       *to = *from;
     } else if (from->runs != kRepeats) {
-      Refuse("broadcasts an axis of size 1 that the padding makes longer");
+      ThrowInvalid(
+          "broadcasts an axis of size 1 that the padding makes longer");
     }
   }
   return view;
@@ -181,7 +184,7 @@ PaddedView Derive(const PaddedView& source, ViewKind kind,
   const bool has_bounds = kind == ViewKind::kSlice || kind == ViewKind::kSelect;
   if (has_bounds ? arguments.real[0] != arguments.padded[0]
                  : names_axes && arguments.real != arguments.padded)
-    RefuseMovingBound(by_rows);
+    ThrowMovingBound(by_rows);
   if (result.real.numel() == 0) {
     // Nothing is real, and so nothing can be out of place.
     view.value = {};

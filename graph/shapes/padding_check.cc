@@ -18,7 +18,7 @@ namespace {
 class PaddingTracker {
  public:
   PaddingTracker(const Recording& recording, const Growth& growth,
-                 Resized& real, Resized& padded)
+                 Specialized& real, Specialized& padded)
       : recording_(recording),
         growth_(growth),
         real_(real),
@@ -26,7 +26,7 @@ class PaddingTracker {
         size_{real.sizes.at(growth.extent), padded.sizes.at(growth.extent)} {}
 
   void AddInput(std::size_t index) {
-    const NamedView& input = recording_.shaping.inputs[index];
+    const NamedView& input = recording_.shape_env.inputs[index];
     const DataType dtype = input.view.layout.dtype();
     PaddedView view = Fresh(input.view);
     for (PaddedAxis& axis : view.axes) {
@@ -53,7 +53,7 @@ class PaddingTracker {
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
       if (growth_.adds_filler)
-        RequireValidFiller(node, node.accesses[i], views[i]);
+        RequireValidPadValue(node, node.accesses[i], views[i]);
     }
     FollowNode(real_.program.nodes[index], views, growth_.by_rows, limits_);
     for (std::size_t i = 0; i < views.size(); ++i) {
@@ -69,8 +69,9 @@ class PaddingTracker {
     for (const PaddedAxis& axis : view.axes) {
       if (!axis.is_padded()) continue;
       if (growth_.by_rows && axis.real != size_.real)
-        Refuse("has no axis that is just the batch");
-      if (axis.runs > 1) Refuse("would have padding between its elements");
+        ThrowInvalid("has no axis that is just the batch");
+      if (axis.runs > 1)
+        ThrowInvalid("would have padding between its elements");
     }
   }
 
@@ -86,8 +87,8 @@ class PaddingTracker {
   };
 
   Both<Tensor> LayoutsOf(const View& view) {
-    return {real_.resizer.Resize(view).layout,
-            padded_.resizer.Resize(view).layout};
+    return {real_.specializer.Specialize(view).layout,
+            padded_.specializer.Specialize(view).layout};
   }
 
   PaddedView Fresh(const View& view) { return PaddedView(LayoutsOf(view)); }
@@ -95,7 +96,7 @@ class PaddingTracker {
   // Null unless `view` is made again from its source at each size.
   const Derivation* DerivationOf(const View& view) const {
     if (view.derivation == View::kNotDerived) return nullptr;
-    const Derivation& step = recording_.shaping.derivations[view.derivation];
+    const Derivation& step = recording_.shape_env.derivations[view.derivation];
     return IsSameTensor(view.layout, step.result.layout) ? &step : nullptr;
   }
 
@@ -162,8 +163,8 @@ class PaddingTracker {
                   const Contents& contents) {
     const Both<Tensor> layouts = LayoutsOf(step.result);
     PaddedView view = Derive(source, step.kind,
-                             {real_.resizer.EvaluateAll(step.arguments),
-                              padded_.resizer.EvaluateAll(step.arguments)},
+                             {real_.specializer.EvaluateAll(step.arguments),
+                              padded_.specializer.EvaluateAll(step.arguments)},
                              layouts, growth_.by_rows);
     CheckRows(view);
     if (step.kind != ViewKind::kSlice) return view;
@@ -217,11 +218,12 @@ class PaddingTracker {
     state.value = {PadValue::Kind::kReal};
     Replace(whole, state);
     const PaddedView target = Read(to);
-    if (target.covers_real) Refuse("would write padding over real elements");
+    if (target.covers_real)
+      ThrowInvalid("would write padding over real elements");
     for (std::size_t i = 0; i < target.axes.size(); ++i) {
       if (!target.axes[i].is_padded()) continue;
       if (!target.axes[i].LinesUpWith(written.axes[i]))
-        Refuse("lines rows up with other rows");
+        ThrowInvalid("lines rows up with other rows");
       for (PaddedAxis& axis : state.axes)
         axis.pad = Either(axis.pad, written.PadAlong(i));
     }
@@ -229,8 +231,8 @@ class PaddingTracker {
   }
 
   // A negative index or a divisor of zero would fail a call on good data.
-  static void RequireValidFiller(const Node& node, const Access& access,
-                                 const PaddedView& view) {
+  static void RequireValidPadValue(const Node& node, const Access& access,
+                                   const PaddedView& view) {
     const Parameter& parameter = ParameterOf(node, access);
     if (!parameter.checked || parameter.skips ||
         !rt::IsInteger(access.view.layout.dtype()))
@@ -239,8 +241,8 @@ class PaddingTracker {
       if (!axis.is_padded() || !axis.pad.is_number()) continue;
       if (node.op->elementwise ? axis.pad.Is(0)
                                : axis.pad.number.ToDouble() < 0) {
-        Refuse("could fail on the padding of its ", parameter.name,
-               ", which is ", axis.pad.number);
+        ThrowInvalid("could fail on the padding of its ", parameter.name,
+                     ", which is ", axis.pad.number);
       }
     }
   }
@@ -254,21 +256,23 @@ class PaddingTracker {
   // Every row must have an equal share of one axis.
   void CheckRows(const PaddedView& view) const {
     if (!growth_.by_rows) return;
-    if (view.CountPaddedAxes() > 1) Refuse("pairs each row with every other");
+    if (view.CountPaddedAxes() > 1)
+      ThrowInvalid("pairs each row with every other");
     for (const PaddedAxis& axis : view.axes) {
       if (!axis.is_padded()) continue;
       const std::size_t share = axis.real / size_.real;
       if (share * size_.real != axis.real ||
           share * size_.padded != axis.padded ||
           (axis.runs > 1 && share % axis.runs != 0))
-        Refuse("has an axis that grows with the batch, but not row by row");
+        ThrowInvalid(
+            "has an axis that grows with the batch, but not row by row");
     }
   }
 
   const Recording& recording_;
   const Growth& growth_;
-  Resized& real_;
-  Resized& padded_;
+  Specialized& real_;
+  Specialized& padded_;
   const Both<std::size_t> size_;
   std::unordered_map<BufferId, Contents> contents_;
   std::vector<IndexLimit> limits_;
@@ -282,7 +286,7 @@ std::vector<bool> FindUnusedCalls(const Recording& recording) {
   is_used.reserve(program.buffers.size());
   for (const Buffer& buffer : program.buffers)
     is_used.push_back(buffer.kind != Buffer::Kind::kTemporary);
-  for (const NamedView& output : recording.shaping.outputs)
+  for (const NamedView& output : recording.shape_env.outputs)
     is_used[output.view.buffer] = true;
   std::vector<bool> unused(program.nodes.size());
   for (std::size_t i = unused.size(); i-- > 0;) {
@@ -301,15 +305,15 @@ std::vector<bool> FindUnusedCalls(const Recording& recording) {
 }  // namespace
 
 Verdict CheckPadding(const Recording& recording, const Growth& growth,
-                     Resized& real, Resized& padded) {
-  const Shaping& shaping = recording.shaping;
+                     Specialized& real, Specialized& padded) {
+  const ShapeEnv& shape_env = recording.shape_env;
   PaddingTracker tracker(recording, growth, real, padded);
   const std::vector<bool> unused = FindUnusedCalls(recording);
   const Node* node = nullptr;
   const NamedView* port = nullptr;
   try {
-    for (std::size_t i = 0; i < shaping.inputs.size(); ++i) {
-      port = &shaping.inputs[i];
+    for (std::size_t i = 0; i < shape_env.inputs.size(); ++i) {
+      port = &shape_env.inputs[i];
       tracker.AddInput(i);
     }
     for (std::size_t i = 0; i < recording.program.nodes.size(); ++i) {
@@ -318,7 +322,7 @@ Verdict CheckPadding(const Recording& recording, const Growth& growth,
     }
     node = nullptr;
     // What is written to an input is copied back as an output is.
-    for (const auto* ports : {&shaping.outputs, &shaping.inputs}) {
+    for (const auto* ports : {&shape_env.outputs, &shape_env.inputs}) {
       for (const NamedView& each : *ports) {
         port = &each;
         tracker.CheckOutput(each.view);

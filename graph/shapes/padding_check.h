@@ -12,14 +12,14 @@
 namespace infini::ops::graph {
 
 // A recording at some sizes. Refuses sizes that it cannot take.
-struct Resized {
-  Resized(const Recording& recording, const Sizes& sizes)
+struct Specialized {
+  Specialized(const Recording& recording, const Sizes& sizes)
       : sizes(sizes),
-        resizer(recording, sizes),
-        program(resizer.ResizeAll().program) {}
+        specializer(recording, sizes),
+        program(specializer.SpecializeAll().program) {}
 
   Sizes sizes;
-  Resizer resizer;
+  Specializer specializer;
   Program program;
 };
 
@@ -42,7 +42,7 @@ struct Verdict {
 
 // Compares a recording at two sizes of one extent.
 Verdict CheckPadding(const Recording& recording, const Growth& growth,
-                     Resized& real, Resized& padded);
+                     Specialized& real, Specialized& padded);
 
 }  // namespace infini::ops::graph
 

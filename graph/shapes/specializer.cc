@@ -13,7 +13,7 @@ namespace {
 Tensor RowMajor(const Tensor& like, Tensor::ShapeView shape) {
   Tensor layout(nullptr, shape, like.dtype(), like.device());
   if (layout.footprint().overflows)
-    Refuse("the size of shape ", shape, " overflows");
+    ThrowInvalid("the size of shape ", shape, " overflows");
   return layout;
 }
 
@@ -29,8 +29,9 @@ void RequireWritesApart(const Node& node) {
     for (const Access* b = node.accesses.data(); b != &a; ++b) {
       if (Writes(b->role) && b->view.buffer == a.view.buffer &&
           MayOverlap(b->view.layout, a.view.layout)) {
-        Refuse(ParameterOf(node, *b).name, " and ", ParameterOf(node, a).name,
-               " would both be written, but overlap");
+        ThrowInvalid(ParameterOf(node, *b).name, " and ",
+                     ParameterOf(node, a).name,
+                     " would both be written, but overlap");
       }
     }
   }
@@ -40,8 +41,8 @@ void RequireWritesApart(const Node& node) {
 void RequireViewsWithinBuffers(const Program& program) {
   const auto require = [&](const View& view) {
     if (!view.LiesWithin(program.buffers[view.buffer].bytes)) {
-      Refuse("a view of shape ", view.layout.shape(),
-             " would reach outside its tensor at these sizes");
+      ThrowInvalid("a view of shape ", view.layout.shape(),
+                   " would reach outside its tensor at these sizes");
     }
   };
   for (const Node& node : program.nodes) {
@@ -55,13 +56,13 @@ void MarkBuffersThatFollowExtents(const Recording& recording,
   const auto varies = [](const std::vector<Extent>& extents) {
     return !std::ranges::all_of(extents, &Extent::is_fixed);
   };
-  for (const Allocation& allocation : recording.shaping.allocations)
+  for (const Allocation& allocation : recording.shape_env.allocations)
     buffers[allocation.view.buffer].follows_extent = varies(allocation.shape);
   std::vector<bool> derived;
   const auto is_cut_to_size = [&](const View& view) {
     return view.derivation != View::kNotDerived && derived[view.derivation];
   };
-  for (const Derivation& step : recording.shaping.derivations)
+  for (const Derivation& step : recording.shape_env.derivations)
     derived.push_back(varies(step.arguments) || is_cut_to_size(step.source));
   for (const Node& node : recording.program.nodes) {
     const bool follows =
@@ -78,22 +79,22 @@ void MarkBuffersThatFollowExtents(const Recording& recording,
 
 }  // namespace
 
-Resizer::Resizer(const Recording& recording, Sizes sizes)
+Specializer::Specializer(const Recording& recording, Sizes sizes)
     : recording_(recording),
-      shaping_(recording.shaping),
+      shape_env_(recording.shape_env),
       sizes_(std::move(sizes)) {
-  for (const NamedExtent& extent : shaping_.extents)
+  for (const NamedExtent& extent : shape_env_.extents)
     sizes_.try_emplace(extent.name, extent.example);
 }
 
-std::string Resizer::DescribeSizes() const {
+std::string Specializer::DescribeSizes() const {
   std::string text = "with";
   for (const auto& [name, size] : sizes_)
     text += ToText(text == "with" ? " " : ", ", name, " = ", size);
   return text;
 }
 
-std::int64_t Resizer::Evaluate(const Extent& extent) {
+std::int64_t Specializer::Evaluate(const Extent& extent) {
   if (extent.is_fixed()) return extent.example();
   const Expression& expression = *extent.expression();
   if (expression.kind > Expression::Kind::kAxis) {
@@ -104,30 +105,31 @@ std::int64_t Resizer::Evaluate(const Extent& extent) {
   if (expression.kind == Expression::Kind::kName && named != sizes_.end())
     return static_cast<std::int64_t>(named->second);
   if (expression.kind == Expression::Kind::kName ||
-      expression.owner != shaping_.owner)
-    Refuse("the extent ", expression.text, " is another graph's");
-  return static_cast<std::int64_t>(Resize(shaping_.measured[expression.index])
-                                       .layout.shape()[expression.axis]);
+      expression.owner != shape_env_.owner)
+    ThrowInvalid("the extent ", expression.text, " is another graph's");
+  return static_cast<std::int64_t>(
+      Specialize(shape_env_.measured[expression.index])
+          .layout.shape()[expression.axis]);
 }
 
-Dims Resizer::EvaluateAll(const std::vector<Extent>& extents) {
+Dims Specializer::EvaluateAll(const std::vector<Extent>& extents) {
   Dims values;
   for (const Extent& extent : extents) values.push_back(Evaluate(extent));
   return values;
 }
 
-const Resizer::Whole* Resizer::WholeOf(BufferId buffer) {
-  for (std::size_t i = allocations_.size(); i < shaping_.allocations.size();
+const Specializer::Whole* Specializer::WholeOf(BufferId buffer) {
+  for (std::size_t i = allocations_.size(); i < shape_env_.allocations.size();
        ++i)
-    allocations_[shaping_.allocations[i].view.buffer] = i;
+    allocations_[shape_env_.allocations[i].view.buffer] = i;
   if (!wholes_.contains(buffer)) {
     std::optional<Whole> whole;
     if (const auto found = allocations_.find(buffer);
         found != allocations_.end()) {
-      const Allocation& allocation = shaping_.allocations[found->second];
+      const Allocation& allocation = shape_env_.allocations[found->second];
       const Dims shape = EvaluateAll(allocation.shape);
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] < 0) RefuseNegative(allocation.shape[axis]);
+        if (shape[axis] < 0) ThrowNegative(allocation.shape[axis]);
       }
       whole.emplace(
           Whole{allocation.view.layout,
@@ -139,33 +141,34 @@ const Resizer::Whole* Resizer::WholeOf(BufferId buffer) {
   return whole ? &*whole : nullptr;
 }
 
-void Resizer::RefuseNegative(const Extent& size) {
+void Specializer::ThrowNegative(const Extent& size) {
   const Expression* difference = size.is_fixed() ? nullptr : size.expression();
   if (difference != nullptr &&
       difference->kind == Expression::Kind::kSubtract) {
-    Refuse("this graph needs ", difference->a.ToString(),
-           " >= ", difference->b.ToString());
+    ThrowInvalid("this graph needs ", difference->a.ToString(),
+                 " >= ", difference->b.ToString());
   }
-  Refuse("this graph needs ", size.ToString(), " >= 0");
+  ThrowInvalid("this graph needs ", size.ToString(), " >= 0");
 }
 
-View Resizer::Derive(std::size_t derivation) {
+View Specializer::Derive(std::size_t derivation) {
   // From the root down, since a chain of views can be long.
   std::vector<std::size_t> chain;
   for (std::size_t next = derivation;
        next != View::kNotDerived && !derived_.contains(next);
-       next = shaping_.derivations[next].source.derivation)
+       next = shape_env_.derivations[next].source.derivation)
     chain.push_back(next);
   for (; !chain.empty(); chain.pop_back()) {
-    const Derivation& step = shaping_.derivations[chain.back()];
+    const Derivation& step = shape_env_.derivations[chain.back()];
     const Dims arguments = EvaluateAll(step.arguments);
     const Tensor view =
-        ApplyView(Resize(step.source).layout, step.kind, arguments);
+        ApplyView(Specialize(step.source).layout, step.kind, arguments);
     // Bounds that were left out stand for the ends in one direction.
     if (step.kind == ViewKind::kSlice &&
         (arguments[3] < 0) != (step.arguments[3].example() < 0)) {
-      Refuse("the step of a slice, ", step.arguments[3].ToString(), ", is ",
-             arguments[3], ", but had the other sign at the examples");
+      ThrowInvalid("the step of a slice, ", step.arguments[3].ToString(),
+                   ", is ", arguments[3],
+                   ", but had the other sign at the examples");
     }
     derived_.emplace(chain.back(),
                      View(step.source.buffer, view.address(), view));
@@ -173,34 +176,35 @@ View Resizer::Derive(std::size_t derivation) {
   return derived_.at(derivation);
 }
 
-View Resizer::Resize(const View& view) {
+View Specializer::Specialize(const View& view) {
   const Whole* whole = WholeOf(view.buffer);
   bool is_unchanged =
-      whole == nullptr || IsSameTensor(whole->recorded, whole->resized);
+      whole == nullptr || IsSameTensor(whole->recorded, whole->specialized);
   if (view.derivation != View::kNotDerived) {
     const Tensor& recorded =
-        shaping_.derivations[view.derivation].result.layout;
+        shape_env_.derivations[view.derivation].result.layout;
     View derived = Derive(view.derivation);
     if (IsSameTensor(view.layout, recorded)) return derived;
     is_unchanged &= IsSameTensor(derived.layout, recorded);
   } else if (whole != nullptr && IsSameTensor(view.layout, whole->recorded)) {
-    return {view.buffer, 0, whole->resized};
+    return {view.buffer, 0, whole->specialized};
   }
   if (!is_unchanged) {
-    Refuse("a tensor of shape ", view.layout.shape(),
-           " views one whose size varies, but that view was not recorded; take "
-           "it with the capturing handle");
+    ThrowInvalid(
+        "a tensor of shape ", view.layout.shape(),
+        " views one whose size varies, but that view was not recorded; take "
+        "it with the capturing handle");
   }
   return {view.buffer, view.offset(), view.layout};
 }
 
 // Whether this is the first use of a buffer of ours, and writes all of it.
-bool Resizer::CanInfer(const Access& access) {
+bool Specializer::CanInfer(const Access& access) {
   const BufferId id = access.view.buffer;
   const Buffer& buffer = recording_.program.buffers[id];
   const bool is_ours =
       buffer.kind == Buffer::Kind::kTemporary ||
-      std::ranges::any_of(shaping_.outputs, [id](const NamedView& output) {
+      std::ranges::any_of(shape_env_.outputs, [id](const NamedView& output) {
         return output.replaces_memory && output.view.buffer == id;
       });
   return access.role == Role::kResult && is_ours && !wholes_.contains(id) &&
@@ -209,32 +213,33 @@ bool Resizer::CanInfer(const Access& access) {
          access.view.range().size() == buffer.bytes && WholeOf(id) == nullptr;
 }
 
-Node Resizer::ResizeViews(const Node& recorded) {
+Node Specializer::SpecializeViews(const Node& recorded) {
   Node node{recorded.op, recorded.attributes, {}, recorded.call};
   node.accesses.reserve(recorded.accesses.size());
   for (const Access& access : recorded.accesses)
-    node.accesses.push_back({Resize(access.view), access.slot, access.role});
+    node.accesses.push_back(
+        {Specialize(access.view), access.slot, access.role});
   return node;
 }
 
-Node Resizer::Resize(const Node& recorded) {
-  return OnBehalfOf(recorded.op->name, [&] {
+Node Specializer::Specialize(const Node& recorded) {
+  return WithErrorContext(recorded.op->name, [&] {
     std::vector<const Access*> open;
     for (const Access& access : recorded.accesses) {
       if (CanInfer(access)) open.push_back(&access);
       WholeOf(access.view.buffer);
     }
     if (!open.empty()) InferResults(recorded, open);
-    Node node = ResizeViews(recorded);
+    Node node = SpecializeViews(recorded);
     Check(node, Results());
     RequireWritesApart(node);
     return node;
   });
 }
 
-void Resizer::InferResults(const Node& recorded,
-                           const std::vector<const Access*>& open) {
-  const Node node = ResizeViews(recorded);
+void Specializer::InferResults(const Node& recorded,
+                               const std::vector<const Access*>& open) {
+  const Node node = SpecializeViews(recorded);
   const auto settle = [&](const Access& result, Tensor::ShapeView shape) {
     const Tensor& old = result.view.layout;
     wholes_[result.view.buffer].emplace(Whole{old, RowMajor(old, shape)});
@@ -253,22 +258,22 @@ void Resizer::InferResults(const Node& recorded,
   }
 }
 
-void Resizer::CheckAssumption(const Assumption& assumption) {
-  const View view = Resize(assumption.view);
+void Specializer::CheckAssumption(const Assumption& assumption) {
+  const View view = Specialize(assumption.view);
   if (std::cmp_not_equal(view.layout.shape()[assumption.axis],
                          Evaluate(assumption.size))) {
-    Refuse("a tensor has shape ", view.layout.shape(), ", but its axis ",
-           assumption.axis, " was read as ", assumption.size.ToString(),
-           " during the capture");
+    ThrowInvalid("a tensor has shape ", view.layout.shape(), ", but its axis ",
+                 assumption.axis, " was read as ", assumption.size.ToString(),
+                 " during the capture");
   }
 }
 
 // A call that is given a wrong size fails in terms that its author never used.
-Node Resizer::ResizeOrBlameAssumption(const Node& recorded) {
+Node Specializer::SpecializeOrBlameAssumption(const Node& recorded) {
   try {
-    return Resize(recorded);
+    return Specialize(recorded);
   } catch (const Error&) {
-    for (const Assumption& assumption : shaping_.assumptions) {
+    for (const Assumption& assumption : shape_env_.assumptions) {
       const BufferId id = assumption.view.buffer;
       // The size of a later call's result, or of this one's, is not known yet.
       const bool is_known =
@@ -284,30 +289,30 @@ Node Resizer::ResizeOrBlameAssumption(const Node& recorded) {
   }
 }
 
-Recording Resizer::ResizeAll() {
+Recording Specializer::SpecializeAll() {
   // Not in nested braces: if a later member throws, GCC 12 destroys those
   // twice.
-  Recording resized;
-  Program& program = resized.program;
+  Recording specialized;
+  Program& program = specialized.program;
   program.device = recording_.program.device;
   program.buffers = recording_.program.buffers;
-  resized.bindings = recording_.bindings;
+  specialized.bindings = recording_.bindings;
   const auto make_ours = [&](BufferId id, Buffer::Kind kind) {
     program.buffers[id].kind = kind;
-    resized.bindings[id] = {};
+    specialized.bindings[id] = {};
   };
-  OnBehalfOf(DescribeSizes().c_str(), [&] {
+  WithErrorContext(DescribeSizes().c_str(), [&] {
     program.nodes.reserve(recording_.program.nodes.size());
     for (const Node& node : recording_.program.nodes)
-      program.nodes.push_back(ResizeOrBlameAssumption(node));
-    for (const Assumption& assumption : shaping_.assumptions)
+      program.nodes.push_back(SpecializeOrBlameAssumption(node));
+    for (const Assumption& assumption : shape_env_.assumptions)
       CheckAssumption(assumption);
-    for (const NamedView& input : shaping_.inputs) {
-      program.parameters.push_back(Resize(input.view));
+    for (const NamedView& input : shape_env_.inputs) {
+      program.parameters.push_back(Specialize(input.view));
       make_ours(input.view.buffer, Buffer::Kind::kParameter);
     }
-    for (const NamedView& output : shaping_.outputs) {
-      program.results.push_back(Resize(output.view));
+    for (const NamedView& output : shape_env_.outputs) {
+      program.results.push_back(Specialize(output.view));
       const BufferId id = output.view.buffer;
       if (output.replaces_memory ||
           program.buffers[id].kind == Buffer::Kind::kTemporary)
@@ -315,11 +320,12 @@ Recording Resizer::ResizeAll() {
     }
   });
   for (const auto& [id, whole] : wholes_) {
-    if (whole) program.buffers[id].bytes = whole->resized.footprint().bytes();
+    if (whole)
+      program.buffers[id].bytes = whole->specialized.footprint().bytes();
   }
   RequireViewsWithinBuffers(program);
   MarkBuffersThatFollowExtents(recording_, program.buffers);
-  return resized;
+  return specialized;
 }
 
 }  // namespace infini::ops::graph

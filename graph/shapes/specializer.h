@@ -16,10 +16,10 @@ namespace infini::ops::graph {
 // Goes through a recording at other sizes of its named extents. It takes each
 // view again, infers the shapes of results and repeats each call's check. The
 // recording may grow meanwhile.
-class Resizer {
+class Specializer {
  public:
   // An extent that `sizes` lacks keeps its captured size.
-  Resizer(const Recording& recording, Sizes sizes);
+  Specializer(const Recording& recording, Sizes sizes);
 
   void Define(const std::string& extent, std::size_t size) {
     sizes_[extent] = size;
@@ -29,32 +29,32 @@ class Resizer {
 
   std::int64_t Evaluate(const Extent& extent);
   Dims EvaluateAll(const std::vector<Extent>& extents);
-  View Resize(const View& view);
+  View Specialize(const View& view);
   // Nodes come in order.
-  Node Resize(const Node& node);
+  Node Specialize(const Node& node);
 
   // The whole recording, as a function from its inputs to its outputs.
-  Recording ResizeAll();
+  Recording SpecializeAll();
 
  private:
   // The row-major tensor that fills a buffer, as captured and now.
   struct Whole {
     Tensor recorded;
-    Tensor resized;
+    Tensor specialized;
   };
 
   const Whole* WholeOf(BufferId buffer);
-  [[noreturn]] void RefuseNegative(const Extent& size);
+  [[noreturn]] void ThrowNegative(const Extent& size);
   View Derive(std::size_t derivation);
   bool CanInfer(const Access& access);
-  Node ResizeViews(const Node& recorded);
+  Node SpecializeViews(const Node& recorded);
   void InferResults(const Node& recorded,
                     const std::vector<const Access*>& open);
   void CheckAssumption(const Assumption& assumption);
-  Node ResizeOrBlameAssumption(const Node& recorded);
+  Node SpecializeOrBlameAssumption(const Node& recorded);
 
   const Recording& recording_;
-  const Shaping& shaping_;
+  const ShapeEnv& shape_env_;
   Sizes sizes_;
   // Null for a buffer that keeps its size. Absent for one not yet met.
   std::unordered_map<BufferId, std::optional<Whole>> wholes_;

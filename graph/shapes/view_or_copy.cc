@@ -25,10 +25,11 @@ struct Touch {
 
 class AliasingCheck {
  public:
-  AliasingCheck(const Shaping& shaping, Resizer& resizer, Span<Tensor> inputs)
-      : shaping_(shaping), resizer_(resizer), inputs_(inputs) {
+  AliasingCheck(const ShapeEnv& shape_env, Specializer& specializer,
+                Span<Tensor> inputs)
+      : shape_env_(shape_env), specializer_(specializer), inputs_(inputs) {
     // In order, since each choice changes the strides that later ones see.
-    for (const ViewOrCopy& choice : shaping.choices) {
+    for (const ViewOrCopy& choice : shape_env.choices) {
       if (EagerCopies(choice) == choice.is_copy()) continue;
       if (choice.is_copy()) {
         copies_[choice.result.buffer] = &choice;
@@ -62,18 +63,18 @@ class AliasingCheck {
     const View* root = &view;
     while (root->derivation != View::kNotDerived) {
       chain.push_back(root->derivation);
-      root = &shaping_.derivations[root->derivation].source;
+      root = &shape_env_.derivations[root->derivation].source;
     }
-    std::optional<Tensor> layout = resizer_.Resize(*root).layout;
+    std::optional<Tensor> layout = specializer_.Specialize(*root).layout;
     if (roots_.contains(root->buffer)) layout.emplace(roots_.at(root->buffer));
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (shaping_.inputs[i].view.buffer == root->buffer &&
+      if (shape_env_.inputs[i].view.buffer == root->buffer &&
           inputs_[i].shape() == layout->shape())
         layout.emplace(inputs_[i]);
     }
     for (; !chain.empty(); chain.pop_back()) {
-      const Derivation& step = shaping_.derivations[chain.back()];
-      const Dims arguments = resizer_.EvaluateAll(step.arguments);
+      const Derivation& step = shape_env_.derivations[chain.back()];
+      const Dims arguments = specializer_.EvaluateAll(step.arguments);
       const bool copies =
           views_.contains(chain.back()) ||
           (step.kind == ViewKind::kReshape && !TryReshape(*layout, arguments));
@@ -88,10 +89,10 @@ class AliasingCheck {
     const Tensor source = EagerLayout(choice.source);
     const std::size_t step = choice.result.derivation;
     if (step == View::kNotDerived ||
-        shaping_.derivations[step].kind != ViewKind::kReshape)
+        shape_env_.derivations[step].kind != ViewKind::kReshape)
       return !source.footprint().dense;
-    return !TryReshape(source,
-                       Dims(resizer_.Resize(choice.result).layout.shape()));
+    return !TryReshape(
+        source, Dims(specializer_.Specialize(choice.result).layout.shape()));
   }
 
   Touch Trace(const View& view, std::size_t call) {
@@ -102,7 +103,7 @@ class AliasingCheck {
     for (std::size_t before = SIZE_MAX;;) {
       for (std::size_t step = origin->derivation;
            step != View::kNotDerived && split == nullptr;
-           step = shaping_.derivations[step].source.derivation) {
+           step = shape_env_.derivations[step].source.derivation) {
         if (views_.contains(step)) split = views_.at(step);
       }
       if (flipped == nullptr) flipped = split;
@@ -112,8 +113,8 @@ class AliasingCheck {
       before = copy->second->call;
       origin.emplace(copy->second->source);
     }
-    return {call, resizer_.Resize(view), resizer_.Resize(*origin), split,
-            flipped};
+    return {call, specializer_.Specialize(view),
+            specializer_.Specialize(*origin), split, flipped};
   }
 
   void RequireSameEffect(const Touch& write, const Touch& read) const {
@@ -126,14 +127,15 @@ class AliasingCheck {
     if (is_shared ? !MayOverlap(write.recorded.layout, read.recorded.layout)
                   : !MayOverlap(write.origin.layout, read.origin.layout))
       return;
-    Refuse(resizer_.DescribeSizes(), ": a reshape() or contiguous() gave a ",
-           is_shared ? "view" : "copy", " at the examples but gives a ",
-           is_shared ? "copy" : "view", " here, and call ", write.call,
-           " writes that memory; use clone() to copy at every size");
+    ThrowInvalid(specializer_.DescribeSizes(),
+                 ": a reshape() or contiguous() gave a ",
+                 is_shared ? "view" : "copy", " at the examples but gives a ",
+                 is_shared ? "copy" : "view", " here, and call ", write.call,
+                 " writes that memory; use clone() to copy at every size");
   }
 
-  const Shaping& shaping_;
-  Resizer& resizer_;
+  const ShapeEnv& shape_env_;
+  Specializer& specializer_;
   Span<Tensor> inputs_;
   // The choices that eager calls make otherwise.
   std::map<BufferId, const ViewOrCopy*> copies_;
@@ -145,7 +147,7 @@ class AliasingCheck {
 }  // namespace
 
 void DropHarmlessChoices(Recording& recording) {
-  std::vector<ViewOrCopy>& choices = recording.shaping.choices;
+  std::vector<ViewOrCopy>& choices = recording.shape_env.choices;
   if (choices.empty()) return;
   std::vector<std::size_t> written_until(recording.program.buffers.size());
   for (const Node& node : recording.program.nodes) {
@@ -161,14 +163,14 @@ void DropHarmlessChoices(Recording& recording) {
     choices.clear();
 }
 
-void RequireSameAliasing(const Recording& recording, Resizer& resizer,
-                         const Program& resized, Span<Tensor> inputs) {
-  const Shaping& shaping = recording.shaping;
-  AliasingCheck check(shaping, resizer, inputs);
+void RequireSameAliasing(const Recording& recording, Specializer& specializer,
+                         const Program& specialized, Span<Tensor> inputs) {
+  const ShapeEnv& shape_env = recording.shape_env;
+  AliasingCheck check(shape_env, specializer, inputs);
   if (!check.has_flips()) return;
-  auto next = shaping.choices.begin();
+  auto next = shape_env.choices.begin();
   const auto add_eager_copies = [&](std::size_t call) {
-    for (; next != shaping.choices.end() && next->call <= call; ++next) {
+    for (; next != shape_env.choices.end() && next->call <= call; ++next) {
       if (check.OnlyEagerCopies(*next))
         check.Add(next->source, Role::kRead, call);
     }
@@ -180,12 +182,13 @@ void RequireSameAliasing(const Recording& recording, Resizer& resizer,
   }
   // Afterwards the caller reads the outputs, and its own memory. It is no harm
   // if a copy has spared that a write.
-  const std::size_t end = resized.nodes.size();
+  const std::size_t end = specialized.nodes.size();
   add_eager_copies(end);
-  for (const NamedView& output : shaping.outputs)
+  for (const NamedView& output : shape_env.outputs)
     check.Add(output.view, Role::kRead, end);
-  for (const ViewOrCopy& choice : shaping.choices) {
-    if (!choice.is_copy() && resized.buffers[choice.source.buffer].is_callers())
+  for (const ViewOrCopy& choice : shape_env.choices) {
+    if (!choice.is_copy() &&
+        specialized.buffers[choice.source.buffer].is_callers())
       check.Add(choice.source, Role::kRead, end);
   }
 }

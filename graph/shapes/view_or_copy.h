@@ -15,8 +15,8 @@ void DropHarmlessChoices(Recording& recording);
 // Refuses sizes at which eager calls would choose otherwise, if a write would
 // show the difference. `resized` is what `resizer` made of the recording.
 // Without `inputs`, they are taken to be row-major.
-void RequireSameAliasing(const Recording& recording, Resizer& resizer,
-                         const Program& resized, Span<Tensor> inputs = {});
+void RequireSameAliasing(const Recording& recording, Specializer& specializer,
+                         const Program& specialized, Span<Tensor> inputs = {});
 
 }  // namespace infini::ops::graph
 

@@ -18,15 +18,15 @@ bool IsPlaceholder(const Tensor& tensor) {
 }
 
 // Code that catches the error goes on along a path that eager calls never take.
-[[noreturn]] void RefuseToFreeze(const std::string& reason) {
+[[noreturn]] void ThrowNotFixed(const std::string& reason) {
   if (CaptureWithExtents()) InvalidateCapture(reason);
   throw py::type_error(reason);
 }
 
-[[noreturn]] void RefuseAsNumber(const Extent& extent) {
-  RefuseToFreeze(extent.ToString() +
-                 " changes from run to run, so it is no number; shapes, "
-                 "slices and + - * // accept it");
+[[noreturn]] void ThrowNotANumber(const Extent& extent) {
+  ThrowNotFixed(extent.ToString() +
+                " changes from run to run, so it is no number; shapes, "
+                "slices and + - * // accept it");
 }
 
 template <typename Operation>
@@ -34,7 +34,7 @@ void BindArithmetic(py::class_<Extent>& type, const std::string& name) {
   for (const bool reflected : {false, true}) {
     type.def(((reflected ? "__r" : "__") + name + "__").c_str(),
              [reflected](const Extent& self, py::handle other) {
-               if (!IsInteger(other) && !IsExtent(other)) RefuseAsNumber(self);
+               if (!IsInteger(other) && !IsExtent(other)) ThrowNotANumber(self);
                return reflected ? Operation()(ToExtent(other), self)
                                 : Operation()(self, ToExtent(other));
              });
@@ -72,14 +72,14 @@ Extents ShapeOf(const Tensor& tensor) {
 void RequireFixedShape(const Tensor& tensor, const char* what) {
   if (CaptureWithExtents() &&
       !std::ranges::all_of(ShapeOf(tensor), &Extent::is_fixed)) {
-    RefuseToFreeze(std::string(what) +
-                   " changes from run to run; use the tensor's shape");
+    ThrowNotFixed(std::string(what) +
+                  " changes from run to run; use the tensor's shape");
   }
 }
 
 void RequireFixedStrides(const Tensor& tensor) {
   if (IsPlaceholder(tensor) && CaptureWithExtents())
-    RefuseToFreeze("strides may change from run to run");
+    ThrowNotFixed("strides may change from run to run");
 }
 
 OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
@@ -88,7 +88,7 @@ OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
   const auto capture = CaptureWithExtents();
   if (capture && (IsPlaceholder(tensor) || varying != arguments.end()))
     return capture->TakeView(tensor, kind, arguments);
-  if (varying != arguments.end()) RefuseAsNumber(*varying);
+  if (varying != arguments.end()) ThrowNotANumber(*varying);
   return OwnedTensor(ApplyView(tensor, kind, ExamplesOf(arguments)));
 }
 
@@ -110,13 +110,14 @@ void BindExtent(py::module_& module) {
       return other.cast<std::string>() == self.ToString();
     if (IsExtent(other) && other.cast<Extent>().ToString() == self.ToString())
       return true;
-    if (IsExtent(other) || IsNumber(other)) RefuseAsNumber(self);
+    if (IsExtent(other) || IsNumber(other)) ThrowNotANumber(self);
     return false;
   });
   for (const char* method : {"__index__", "__int__", "__float__", "__bool__",
                              "__lt__", "__le__", "__gt__", "__ge__"}) {
-    type.def(method,
-             [](const Extent& self, const py::args&) { RefuseAsNumber(self); });
+    type.def(method, [](const Extent& self, const py::args&) {
+      ThrowNotANumber(self);
+    });
   }
 }
 

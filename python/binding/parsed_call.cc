@@ -116,12 +116,12 @@ ParsedCall::ParsedCall(const Operator& op, Span<PyObject*> positional,
     const Parameter& parameter = op.parameters[i];
     if ((form >> i & 1) != 0) {
       if ((by_keyword_ >> i & 1) != 0)
-        Refuse(std::string(parameter.name) + " is given twice");
+        ThrowInvalid(std::string(parameter.name) + " is given twice");
       arguments_[i] = Convert(parameter, positional[next], kinds[next]);
       ++next;
     } else if ((by_keyword_ >> i & 1) == 0) {
       if (!parameter.default_value)
-        Refuse(std::string(parameter.name) + " is missing");
+        ThrowInvalid(std::string(parameter.name) + " is missing");
       arguments_[i] = *parameter.default_value;
     }
   }
@@ -174,9 +174,9 @@ void ParsedCall::ChooseByChecks(Form form, Form other) {
   }
   const char* first = op_.parameters[differs->second].name;
   const char* second = op_.parameters[differs->first].name;
-  Refuse("argument " + std::to_string(differs->second + 1) + " could be " +
-         first + " or " + second + "; pass it as " + first + "= or " + second +
-         "=");
+  ThrowInvalid("argument " + std::to_string(differs->second + 1) +
+               " could be " + first + " or " + second + "; pass it as " +
+               first + "= or " + second + "=");
 }
 
 void ParsedCall::TakeKeywords(PyObject* const* values, PyObject* names) {
@@ -196,7 +196,7 @@ void ParsedCall::TakeKeywords(PyObject* const* values, PyObject* names) {
       std::size_t i = 0;
       while (i < op_.parameters.size() && op_.parameters[i].name != name) ++i;
       if (i == op_.parameters.size())
-        Refuse("there is no parameter " + std::string(name));
+        ThrowInvalid("there is no parameter " + std::string(name));
       arguments_[i] = Convert(op_.parameters[i], value, KindsOf(value));
       by_keyword_ |= Form{1} << i;
     }
@@ -219,7 +219,7 @@ Form ParsedCall::ChooseForm(Span<PyObject*> positional,
                             Span<unsigned> kinds) const {
   const std::size_t count = positional.size();
   if (count > op_.parameters.size())
-    Refuse("too many arguments: " + std::to_string(count));
+    ThrowInvalid("too many arguments: " + std::to_string(count));
   for (Form form : op_.forms) {
     if (Prefix(form, count) == (form & ~by_keyword_) &&
         Fits(form & ~by_keyword_, kinds))
@@ -245,8 +245,9 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
                              unsigned kinds) {
   const unsigned matches = parameter.accepts & kinds;
   if (matches == 0)
-    Refuse(parameter.name + (" must be " + DescribeKinds(parameter.accepts)) +
-           ", not " + TypeName(value));
+    ThrowInvalid(parameter.name +
+                 (" must be " + DescribeKinds(parameter.accepts)) + ", not " +
+                 TypeName(value));
   try {
     switch (static_cast<Kind>(std::countr_zero(matches))) {
       case Kind::kAbsent:
@@ -276,7 +277,7 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
   } catch (const Error& error) {
     throw error.Within(parameter.name).Within(op_.name);
   } catch (const py::type_error& error) {
-    Refuse(parameter.name + std::string(": ") + error.what());
+    ThrowInvalid(parameter.name + std::string(": ") + error.what());
   }
   return {};
 }
@@ -294,7 +295,7 @@ const Tensor* ParsedCall::Import(py::handle value) {
   return &imports_.emplace_front(ToTensor(value, stream_));
 }
 
-void ParsedCall::Refuse(const std::string& cause) const {
+void ParsedCall::ThrowInvalid(const std::string& cause) const {
   throw py::type_error(op_.name + (": " + cause) + "\n  " +
                        DescribeSignature(op_));
 }

@@ -47,7 +47,7 @@ class ParsedCall {
   Argument Convert(const Parameter& parameter, py::handle value,
                    unsigned kinds);
   const Tensor* Import(py::handle value);
-  [[noreturn]] void Refuse(const std::string& cause) const;
+  [[noreturn]] void ThrowInvalid(const std::string& cause) const;
 
   const Operator& op_;
   Form by_keyword_ = 0;

@@ -23,7 +23,7 @@ inline void Pause() {
 
 // One thread's share of a job. Others take from its far end, so from call to
 // call a thread works on the same data, which is then in its own cache.
-class alignas(64) Lane {
+class alignas(64) WorkRange {
  public:
   void Fill(std::uint32_t begin, std::uint32_t end) {
     unclaimed_.store({begin, end}, std::memory_order_release);
@@ -50,7 +50,7 @@ class alignas(64) Lane {
   std::atomic<Range> unclaimed_;
 };
 
-class alignas(64) Board {
+class alignas(64) Job {
  public:
   bool TryTake() { return !taken_.exchange(true, std::memory_order_acquire); }
   void Release() { taken_.store(false, std::memory_order_release); }
@@ -59,11 +59,11 @@ class alignas(64) Board {
             const void* context) {
     run_ = run;
     context_ = context;
-    const std::size_t lanes = std::min(threads, lanes_.size());
-    lane_count_.store(lanes, std::memory_order_relaxed);
+    const std::size_t ranges = std::min(threads, ranges_.size());
+    range_count_.store(ranges, std::memory_order_relaxed);
     unfinished_.store(count, std::memory_order_relaxed);
-    for (std::size_t i = lanes; i-- > 0;)
-      lanes_[i].Fill(count * i / lanes, count * (i + 1) / lanes);
+    for (std::size_t i = ranges; i-- > 0;)
+      ranges_[i].Fill(count * i / ranges, count * (i + 1) / ranges);
   }
 
   // Runs chunks until none is left to claim, those of its own lane first. The
@@ -71,12 +71,12 @@ class alignas(64) Board {
   bool Work(std::size_t thread) {
     if (unfinished_.load(std::memory_order_relaxed) == 0) return false;
     // It may be another job's. Then this thread only helps less than it could.
-    const std::size_t lanes = lane_count_.load(std::memory_order_relaxed);
+    const std::size_t ranges = range_count_.load(std::memory_order_relaxed);
     std::uint32_t done = 0;
-    for (std::size_t i = 0; i < lanes; ++i) {
-      Lane& lane = lanes_[(thread + i) % lanes];
+    for (std::size_t i = 0; i < ranges; ++i) {
+      WorkRange& range = ranges_[(thread + i) % ranges];
       // The job cannot end, nor its fields change, while we hold a chunk.
-      for (; const auto chunk = lane.Claim(i == 0); ++done)
+      for (; const auto chunk = range.Claim(i == 0); ++done)
         run_(context_, *chunk);
     }
     if (done > 0 && unfinished_.fetch_sub(done) == done && caller_asleep_)
@@ -101,10 +101,10 @@ class alignas(64) Board {
   std::atomic<bool> taken_ = false;
   std::atomic<bool> caller_asleep_ = false;
   std::atomic<std::uint32_t> unfinished_ = 0;
-  std::atomic<std::size_t> lane_count_ = 0;
+  std::atomic<std::size_t> range_count_ = 0;
   ChunkFunction run_ = nullptr;
   const void* context_ = nullptr;
-  std::array<Lane, 64> lanes_;  // More threads than these share them.
+  std::array<WorkRange, 64> ranges_;  // More threads than these share them.
 };
 
 }  // namespace infini::rt

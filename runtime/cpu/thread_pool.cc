@@ -29,12 +29,12 @@ namespace infini::rt {
 namespace {
 
 // Bridges the serial steps of a graph, and Python between two replays.
-constexpr auto kHelperPatience = std::chrono::microseconds(200);
+constexpr auto kWorkerIdleTime = std::chrono::microseconds(200);
 constexpr int kSpinsBeforeYield = 256;
 
 // Callers past this many at once work alone.
-std::array<Board, 8> boards;
-std::atomic<int> awake_helpers = 0;
+std::array<Job, 8> jobs;
+std::atomic<int> awake_workers = 0;
 std::atomic<int> chosen_threads = 0;
 
 // oneTBB can hang in a forked child, so a child never enters it.
@@ -45,18 +45,18 @@ int DefaultThreads() {
   return static_cast<int>(std::min(cores, std::ceil(CpuQuota())));
 }
 
-void Help() {
+void RunWorker() {
   using Clock = std::chrono::steady_clock;
   const int thread = tbb::this_task_arena::current_thread_index();
-  auto deadline = Clock::now() + kHelperPatience;
-  while (awake_helpers < chosen_threads) {
+  auto deadline = Clock::now() + kWorkerIdleTime;
+  while (awake_workers < chosen_threads) {
     bool worked = false;
     for (int spin = 0; spin < kSpinsBeforeYield; ++spin) {
-      for (Board& board : boards) worked |= board.Work(thread);
+      for (Job& job : jobs) worked |= job.Work(thread);
       Pause();
     }
     if (worked) {
-      deadline = Clock::now() + kHelperPatience;
+      deadline = Clock::now() + kWorkerIdleTime;
     } else if (Clock::now() > deadline) {
       break;
     } else {
@@ -64,14 +64,14 @@ void Help() {
       std::this_thread::yield();
     }
   }
-  --awake_helpers;
+  --awake_workers;
 }
 
-class Pool {
+class ThreadPool {
  public:
   // Never destroyed: helpers may outlive main.
-  static Pool& Instance() {
-    static auto* const pool = new Pool;
+  static ThreadPool& Instance() {
+    static auto* const pool = new ThreadPool;
     return *pool;
   }
 
@@ -79,12 +79,12 @@ class Pool {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return;
     if (wanted >= capacity_) Enlarge(num_threads());
-    while (awake_helpers < wanted) {
-      ++awake_helpers;
+    while (awake_workers < wanted) {
+      ++awake_workers;
       try {
-        arena_->enqueue([] { Help(); });
+        arena_->enqueue([] { RunWorker(); });
       } catch (...) {
-        --awake_helpers;
+        --awake_workers;
         throw;
       }
     }
@@ -107,12 +107,12 @@ class Pool {
 
 // Returns how many threads may share the chunks. A replay must not stop halfway
 // for want of helpers, since the caller can finish alone.
-std::size_t WakeHelpersFor(std::size_t chunks) {
+std::size_t WakeWorkersFor(std::size_t chunks) {
   if (chunks > std::numeric_limits<std::uint32_t>::max()) return 1;
   try {
     const auto threads = std::min<std::size_t>(chunks, num_threads());
-    const int helpers = static_cast<int>(threads) - 1;
-    if (awake_helpers < helpers) Pool::Instance().Wake(helpers);
+    const int workers = static_cast<int>(threads) - 1;
+    if (awake_workers < workers) ThreadPool::Instance().Wake(workers);
     return threads;
   } catch (const std::exception&) {
     return 1;
@@ -139,13 +139,13 @@ int num_threads() {
 }
 
 void RunChunks(std::size_t count, ChunkFunction run, const void* context) {
-  if (const std::size_t threads = WakeHelpersFor(count); threads > 1) {
-    for (Board& board : boards) {
-      if (!board.TryTake()) continue;
-      board.Post(count, threads, run, context);
-      board.Work(0);
-      board.Wait();
-      board.Release();
+  if (const std::size_t threads = WakeWorkersFor(count); threads > 1) {
+    for (Job& job : jobs) {
+      if (!job.TryTake()) continue;
+      job.Post(count, threads, run, context);
+      job.Work(0);
+      job.Wait();
+      job.Release();
       return;
     }
   }

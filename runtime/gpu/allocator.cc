@@ -14,8 +14,8 @@ namespace infini::rt::gpu {
 namespace {
 
 // Past either of these, a miss first gives all idle memory back.
-constexpr std::size_t kMostIdleBytes = std::size_t{4} << 30;
-constexpr std::size_t kMostIdleBlocks = 4096;
+constexpr std::size_t kMaxIdleBytes = std::size_t{4} << 30;
+constexpr std::size_t kMaxIdleBlocks = 4096;
 
 // Eight sizes to each doubling waste an eighth at most.
 std::size_t RoundedSize(std::size_t bytes) {
@@ -57,7 +57,7 @@ class Cache {
     }
     ++counts_.misses;
     const bool is_full =
-        counts_.idle_bytes > kMostIdleBytes || idle_.size() > kMostIdleBlocks;
+        counts_.idle_bytes > kMaxIdleBytes || idle_.size() > kMaxIdleBlocks;
     lock.unlock();
 
     const OutsideCapture scope;

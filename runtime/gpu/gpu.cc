@@ -20,7 +20,7 @@ namespace {
 
 // Large enough to reach the link's speed.
 constexpr std::size_t kStagingBytes = std::size_t{4} << 20;
-constexpr int kMostDevices = 64;
+constexpr int kMaxDevices = 64;
 
 struct Census {
   int count = 0;
@@ -37,7 +37,7 @@ class VendorGpu final : public Gpu {
  public:
   Device::Type type() const override { return kDeviceType; }
   int device_count() const override {
-    return std::min(TakeCensus().count, kMostDevices);
+    return std::min(TakeCensus().count, kMaxDevices);
   }
   std::string absence() const override {
     return INFINI_VENDOR(GetErrorString)(TakeCensus().error);
@@ -87,7 +87,7 @@ class VendorGpu final : public Gpu {
 
   void Wait(runtime::Stream stream) override {
     if (stream == nullptr) {
-      for (int index = 0; index < kMostDevices; ++index) {
+      for (int index = 0; index < kMaxDevices; ++index) {
         if ((devices_in_use_ >> index & 1) == 0) continue;
         const ScopedDevice scope(Device(kDeviceType, index));
         Require(INFINI_VENDOR(StreamSynchronize)(nullptr));

@@ -28,8 +28,8 @@ void Retire(Shared object) {
   const std::lock_guard lock(retired.mutex);
   retired.objects.push_back(std::move(object));
   // For a program that instantiates and never launches.
-  constexpr std::size_t kMost = 256;
-  if (retired.objects.size() > kMost) retired.objects.clear();
+  constexpr std::size_t kMax = 256;
+  if (retired.objects.size() > kMax) retired.objects.clear();
 }
 
 void DestroyRetired() {

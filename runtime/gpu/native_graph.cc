@@ -104,7 +104,7 @@ class VendorGraph final : public NativeGraph {
 
   void Launch(runtime::Stream stream) override {
     // Launches that did not take turns would share the arena.
-    if (std::exchange(is_replacement_, false) || !kExecTakesTurns)
+    if (std::exchange(is_replacement_, false) || !kExecSerializesLaunches)
       Require(INFINI_VENDOR(StreamWaitEvent)(Native(stream), last_launch_.get(),
                                              0));
     Require(INFINI_VENDOR(GraphLaunch)(exec_.get(), Native(stream)));

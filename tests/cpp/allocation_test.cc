@@ -135,7 +135,7 @@ TEST_F(AllocationTest, ASteadyReplayOnSeveralThreadsAllocatesNothing) {
   Floats x(kRows * 64);
   const CExec exec = RecordStep(x, kRows);
   // Starting a thread allocates.
-  ASSERT_EQ(GatherHelpers(), 2);
+  ASSERT_EQ(GatherWorkers(), 2);
   const std::function<void()> replay = [&] {
     for (int step = 0; step < 200; ++step) {
       infiniOpsLaunchGraph(handle_, exec);

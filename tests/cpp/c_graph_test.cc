@@ -424,7 +424,7 @@ TEST_F(CStreamTest, TheRuntimesCaptureRecordsOperatorsOnAForkedStream) {
   EXPECT_EQ(runtime::StreamDestroy(side), 0);
 }
 
-TEST_F(CStreamTest, AFailedOperatorSpoilsTheRuntimesCapture) {
+TEST_F(CStreamTest, AFailedOperatorInvalidatesTheRuntimesCapture) {
   runtime::Graph graph = nullptr;
   ASSERT_EQ(runtime::StreamBeginCapture(stream_, {}), 0);
   EXPECT_REFUSED(infiniOpsAdd(handle_, nullptr, a_, nullptr, out_), "other");

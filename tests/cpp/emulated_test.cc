@@ -135,21 +135,21 @@ TEST_F(Emulated, RebindingInstantiatesAgainOnlyIfTheUpdateIsRefused) {
 }
 
 TEST_F(Emulated, OnlyIdleKernelsAreEvictedAndNeverDuringACapture) {
-  constexpr std::size_t kMostIdle = rt::gpu::Module::kMostIdle;
+  constexpr std::size_t kMaxIdle = rt::gpu::Module::kMaxIdle;
   rt::GpuCompiler& compiler = *rt::GpuCompiler::Find();
   const auto compile = [&](std::size_t name) {
     return compiler.Compile("extern \"C\" void Entry() {}  // " +
                             std::to_string(name));
   };
   const auto held = compile(0);
-  for (std::size_t name = 1; name <= kMostIdle; ++name) compile(name);
+  for (std::size_t name = 1; name <= kMaxIdle; ++name) compile(name);
 
   const rt::CacheCounts before = compiler.counts();
   const auto graph = rt::Gpu::Find()->NewGraph();
   emuProbe() = {};
   graph->Build({{}}, [&](std::size_t, void*) {
     compile(1);
-    compile(kMostIdle + 1);  // Evicts 2, which has been idle longest.
+    compile(kMaxIdle + 1);  // Evicts 2, which has been idle longest.
     compile(1);
     EXPECT_EQ(compile(0), held);
     compile(2);

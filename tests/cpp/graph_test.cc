@@ -374,7 +374,7 @@ TEST(GraphThreadsTest, ACaptureHindersNoOtherThread) {
   EXPECT_EQ(own, Floats(4, 2));
 }
 
-TEST(GraphThreadsTest, LaunchesOfOneExecTakeTurns) {
+TEST(GraphThreadsTest, LaunchesOfOneExecAreSerialised) {
   const ScopedThreadCount threads(2);
   Floats x(kLarge);
   GraphExec exec = Incrementer(x, 3);

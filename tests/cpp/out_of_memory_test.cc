@@ -172,7 +172,7 @@ TEST_P(OutOfMemoryTest, WhileBatching) {
   });
 }
 
-TEST_P(OutOfMemoryTest, ACallerThatCannotWakeHelpersWorksAlone) {
+TEST_P(OutOfMemoryTest, ACallerThatCannotWakeWorkersWorksAlone) {
   const ScopedThreadCount threads(100);  // The pool has to grow for these.
   std::atomic<int> done = 0;
   failure_countdown = 1;

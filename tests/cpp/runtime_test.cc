@@ -303,7 +303,7 @@ bool RunsEachChunkOnce(std::size_t count) {
   return runs == std::vector<int>(count, 1);
 }
 
-TEST(ThreadGangTest, RefusesACountOutsideItsRange) {
+TEST(ThreadPoolTest, RefusesACountOutsideItsRange) {
   const ScopedThreadCount threads(3);
   for (int count : {-1, 0, 1025}) {
     EXPECT_THROW(set_num_threads(count), std::invalid_argument);
@@ -311,7 +311,7 @@ TEST(ThreadGangTest, RefusesACountOutsideItsRange) {
   EXPECT_EQ(num_threads(), 3);
 }
 
-TEST(ThreadGangTest, RunsEachChunkOnceAtAnyThreadCount) {
+TEST(ThreadPoolTest, RunsEachChunkOnceAtAnyThreadCount) {
   for (int count : {1, 2, 7, 3}) {
     const ScopedThreadCount threads(count);
     for (std::size_t chunks : {0, 1, 2, 5, 10000}) {
@@ -320,15 +320,15 @@ TEST(ThreadGangTest, RunsEachChunkOnceAtAnyThreadCount) {
   }
 }
 
-TEST(ThreadGangTest, BringsAsManyHelpersAsAskedEvenPastTheCores) {
+TEST(ThreadPoolTest, BringsAsManyWorkersAsAskedEvenPastTheCores) {
   for (int count :
        {2, static_cast<int>(std::thread::hardware_concurrency()) + 2}) {
     const ScopedThreadCount threads(count);
-    EXPECT_EQ(test::GatherHelpers(), count - 1);
+    EXPECT_EQ(test::GatherWorkers(), count - 1);
   }
 }
 
-TEST(ThreadGangTest, OneThreadMeansTheCaller) {
+TEST(ThreadPoolTest, OneThreadMeansTheCaller) {
   const ScopedThreadCount threads(1);
   std::vector<std::thread::id> workers(1000);
   ForEachChunk(1000, [&](std::size_t chunk) {
@@ -337,7 +337,7 @@ TEST(ThreadGangTest, OneThreadMeansTheCaller) {
   EXPECT_EQ(workers, std::vector(1000, std::this_thread::get_id()));
 }
 
-TEST(ThreadGangTest, ServesManyCallersAtOnce) {
+TEST(ThreadPoolTest, ServesManyCallersAtOnce) {
   const ScopedThreadCount threads(4);
   test::OnThreads(12, [](int caller) {
     for (int call = 0; call < 200; ++call) {
@@ -346,7 +346,7 @@ TEST(ThreadGangTest, ServesManyCallersAtOnce) {
   });
 }
 
-TEST(ThreadGangTest, AChunkMayRunChunks) {
+TEST(ThreadPoolTest, AChunkMayRunChunks) {
   const ScopedThreadCount threads(4);
   std::atomic<int> finished = 0;
   ForEachChunk(12, [&](std::size_t /*outer*/) {
@@ -357,7 +357,7 @@ TEST(ThreadGangTest, AChunkMayRunChunks) {
   EXPECT_EQ(finished, 144);
 }
 
-TEST(ThreadGangTest, WorksInsideTheCallersOwnPool) {
+TEST(ThreadPoolTest, WorksInsideTheCallersOwnPool) {
   const ScopedThreadCount threads(3);
   std::atomic<int> finished = 0;
   tbb::parallel_for(
@@ -365,14 +365,14 @@ TEST(ThreadGangTest, WorksInsideTheCallersOwnPool) {
   EXPECT_EQ(finished, 64);
 }
 
-TEST(ThreadGangTest, AForkedChildWorksAlone) {
+TEST(ThreadPoolTest, AForkedChildWorksAlone) {
   const ScopedThreadCount threads(3);
-  ASSERT_EQ(test::GatherHelpers(), 2);
+  ASSERT_EQ(test::GatherWorkers(), 2);
   EXPECT_TRUE(test::HoldsInAForkedChild([] {
     set_num_threads(4);
     return RunsEachChunkOnce(1000) && num_threads() == 1;
   }));
-  EXPECT_EQ(test::GatherHelpers(), 2);
+  EXPECT_EQ(test::GatherWorkers(), 2);
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ inline void OnThreads(int count, const std::function<void(int)>& work) {
 
 // Has the whole gang meet, and returns how many helpers came. A helper that is
 // just leaving misses a call, so the chunks wait only a while, and it retries.
-inline int GatherHelpers() {
+inline int GatherWorkers() {
   const int wanted = rt::num_threads() - 1;
   const auto caller = std::this_thread::get_id();
   int most = 0;

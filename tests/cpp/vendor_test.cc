@@ -167,7 +167,7 @@ TEST_F(Vendor, CallsCapturesReplaysAndRebinds) {
   ExpectStepOf(second, out);
 }
 
-TEST_F(Vendor, ReplaysOnTwoStreamsTakeTurns) {
+TEST_F(Vendor, ReplaysOnTwoStreamsAreSerialised) {
   const OwnedTensor x = Upload({1}, {1});
   Capture capture;
   functional::Add(capture.handle(), {}, x, x, x);

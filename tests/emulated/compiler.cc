@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kMostArgumentBytes = 32764;
+constexpr std::size_t kMaxArgumentBytes = 32764;
 
 fs::path ThisLibrary() {
   Dl_info info{};
@@ -90,13 +90,13 @@ Module::Module(const std::string& source) {
 Module::~Module() {
   emulated::Locked([] {
     ++emuProbe().unloads;
-    return emulated::SpoilOwnCapture();
+    return emulated::InvalidateOwnCapture();
   });
 }
 
 emuError_t Module::Launch(Span<std::uint64_t> words, unsigned blocks,
                           unsigned threads, emuStream_t stream) const {
-  if (words.size() * sizeof(words[0]) > kMostArgumentBytes)
+  if (words.size() * sizeof(words[0]) > kMaxArgumentBytes)
     return emuErrorInvalidValue;
   return ops::gpu::emulated::Launch(
       [entry = entry_, library = std::weak_ptr(library_),

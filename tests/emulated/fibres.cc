@@ -17,7 +17,7 @@ namespace {
 
 namespace context = boost::context;
 
-constexpr unsigned kLargestBlock = 512;
+constexpr unsigned kMaxBlock = 512;
 
 enum class State { kReady, kAtShuffle, kAtBarrier, kFinished };
 
@@ -30,7 +30,7 @@ struct Thread {
   unsigned shuffles = 0;
 };
 
-Thread* threads = new Thread[kLargestBlock];
+Thread* threads = new Thread[kMaxBlock];
 ThreadOrder fixed_order = ThreadOrder::kInTurn;
 
 unsigned WarpWidthFromEnvironment() {
@@ -127,7 +127,7 @@ void SetThreadOrder(ThreadOrder order) { fixed_order = order; }
 emuError_t Launch(std::function<void()> body, unsigned blocks,
                   unsigned block_size, emuStream_t stream) {
   return ::emulated::Locked([&] {
-    if (blocks == 0 || block_size == 0 || block_size > kLargestBlock ||
+    if (blocks == 0 || block_size == 0 || block_size > kMaxBlock ||
         block_size % kWarpWidth != 0)
       return emuErrorInvalidConfiguration;
     emuStream_t resolved = ::emulated::Resolve(stream);

@@ -165,7 +165,7 @@ emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream) {
 
 emuError_t emuGraphExecDestroy(emuGraphExec_t exec) {
   return Locked([&] {
-    if (const emuError_t error = emulated::SpoilOwnCapture()) return error;
+    if (const emuError_t error = emulated::InvalidateOwnCapture()) return error;
     delete exec;
     return emuSuccess;
   });

@@ -15,7 +15,7 @@ namespace infini::rt::gpu {
 class Module {
  public:
   // Few, so that the tests evict.
-  static constexpr std::size_t kMostIdle = 8;
+  static constexpr std::size_t kMaxIdle = 8;
 
   static int Architecture() { return 0; }
   // Unless INFINI_EMULATED_NO_COMPILER is set.

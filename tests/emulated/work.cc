@@ -6,7 +6,7 @@ namespace emulated {
 namespace {
 
 // A real queue is bounded too, and blocks the host when it is full.
-constexpr std::size_t kLongestQueue = 1024;
+constexpr std::size_t kMaxQueueLength = 1024;
 
 EmuStream* NullStreams() {
   static auto* const streams =
@@ -57,7 +57,7 @@ emuError_t CheckUnsafeCall() {
   return error;
 }
 
-emuError_t SpoilOwnCapture() {
+emuError_t InvalidateOwnCapture() {
   for (emuStream_t stream : Streams()) {
     if (stream->capture &&
         stream->capture->thread == std::this_thread::get_id())
@@ -91,7 +91,7 @@ emuError_t Enqueue(emuStream_t stream, WorkKind kind, std::function<void()> run,
     work->after.push_back(other->last);
   }
   stream->last = work;
-  if (++stream->queued % kLongestQueue == 0) Complete(work);
+  if (++stream->queued % kMaxQueueLength == 0) Complete(work);
   return emuSuccess;
 }
 

@@ -93,7 +93,7 @@ emuError_t Invalidate(emuStream_t stream, emuError_t error);
 // For calls such as allocation, which a capture's mode may forbid.
 emuError_t CheckUnsafeCall();
 // For calls that CUDA is reported to refuse in every mode.
-emuError_t SpoilOwnCapture();
+emuError_t InvalidateOwnCapture();
 
 // Adds work to the stream, or a node to its capture.
 emuError_t Enqueue(emuStream_t stream, WorkKind kind, std::function<void()> run,

@@ -17,7 +17,7 @@ namespace {
 using test::kCpu;
 
 // Larger inputs would only be slow.
-constexpr std::size_t kMostBytes = std::size_t{1} << 16;
+constexpr std::size_t kMaxBytes = std::size_t{1} << 16;
 
 // Zeros of the port's shape, with `size` for each named extent.
 test::CTensor ZerosFor(InfiniOpsPort port, std::int64_t size) {
@@ -36,7 +36,7 @@ test::CTensor ZerosFor(InfiniOpsPort port, std::int64_t size) {
   if (Succeeds(infiniOpsCreateTemporary(nullptr, rank, shape.data(), dtype,
                                         kCpu, 0, tensor.Receive()))) {
     infiniOpsGetTensorByteSize(tensor, &bytes);
-    if (bytes > kMostBytes) return {};
+    if (bytes > kMaxBytes) return {};
     Succeeds(infiniOpsFillScalar(nullptr, nullptr, tensor, 0, tensor));
   }
   return tensor;

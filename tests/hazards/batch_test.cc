@@ -59,7 +59,7 @@ class BatchHazard : public OnEachDevice {
   CBatcher batcher_;
 };
 
-TEST_P(BatchHazard, FillerReachesNoResultAndNoCacheSlot) {
+TEST_P(BatchHazard, PaddingReachesNoResultAndNoCacheSlot) {
   const CTensor slots = New({8}, kInt64);
   const CTensor keys = New({1, 16, 1, kWidth});
   const CTensor values = New({1, 16, 1, kWidth});

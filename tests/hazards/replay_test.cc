@@ -207,7 +207,7 @@ TEST_P(ReplayHazard, AnOldExecMayGoDuringACapture) {
   EXPECT_EQ(Read(y_), doubled_);
 }
 
-TEST_P(ReplayHazard, LaunchesFromOtherThreadsTakeTurns) {
+TEST_P(ReplayHazard, LaunchesFromOtherThreadsAreSerialised) {
   Write(y_, Floats(4, 1));
   const CExec exec = RecordSymmetrising(y_, 2);
   OnThreads(4, [&](int /*thread*/) {

@@ -12,7 +12,7 @@ constexpr unsigned kThreads = 256;
 
 template <typename Half>
 struct SumOfIndices {
-  static constexpr unsigned kMostThreads = kThreads;
+  static constexpr unsigned kMaxThreads = kThreads;
 
   INFINI_DEVICE void operator()() const {
     Half own;

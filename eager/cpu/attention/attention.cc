@@ -12,22 +12,22 @@ namespace infini::ops::cpu {
 namespace {
 
 using tiles::Attention;
-using tiles::kMostTileRows;
+using tiles::kMaxTileRows;
 using tiles::kTileFloats;
 using tiles::Range;
 using tiles::Tile;
 
 // With so few rows, memory sets the pace.
-constexpr std::size_t kMostStreamedRows = 8;
+constexpr std::size_t kMaxStreamedRows = 8;
 // Of all tiles together. Each takes some workspace when streamed.
-constexpr std::size_t kMostStreamedBlocks = std::size_t{1} << 15;
+constexpr std::size_t kMaxStreamedBlocks = std::size_t{1} << 15;
 constexpr std::size_t kChunksPerThread = 4;
 
 // Takes `tile`, and those of the next heads in its `bundle`, from start to
 // finish. Together they have no more rows than a tile may.
 void AttendWhole(const Attention& attention, Frame frame, Tile& tile,
                  std::size_t bundle) {
-  Mass masses[2][kMostTileRows];
+  Mass masses[2][kMaxTileRows];
   alignas(kAlignment) float blends[2][kTileFloats];
   const Partials latest = attention.PartialsAt(masses[1], blends[1]);
   const std::size_t first_head = tile.key_head;
@@ -75,27 +75,27 @@ Task* ListTasks(const Attention& attention, Frame frame, std::size_t threads,
                 Task* tasks) {
   const AttentionProblem& problem = attention.problem();
   const std::size_t tile_rows = attention.tile_rows();
-  const std::size_t few_rows = std::min(kMostStreamedRows, tile_rows);
+  const std::size_t is_gemv = std::min(kMaxStreamedRows, tile_rows);
   std::size_t live_sequences = 0;
   for (std::size_t sequence = 0; sequence < problem.sequences; ++sequence) {
     const std::size_t rows = attention.RowsOf(frame, sequence);
     live_sequences += rows > 0;
-    for (std::size_t head = 0; rows > few_rows && head < problem.key_heads;
+    for (std::size_t head = 0; rows > is_gemv && head < problem.key_heads;
          ++head) {
       for (std::size_t tile = DivideUp(rows, tile_rows); tile-- > 0;)
         *tasks++ = {sequence, head, tile * tile_rows, 1};
     }
   }
   // Bundles read faster, but must leave enough tasks to share out.
-  const std::size_t most_bundled =
+  const std::size_t max_bundled =
       threads == 1 ? problem.key_heads
                    : std::max<std::size_t>(
                          1, live_sequences * problem.key_heads / (2 * threads));
   for (std::size_t sequence = 0; sequence < problem.sequences; ++sequence) {
     const std::size_t rows = attention.RowsOf(frame, sequence);
-    if (rows == 0 || rows > few_rows) continue;
+    if (rows == 0 || rows > is_gemv) continue;
     const std::size_t bundle =
-        attention.BundleSize(std::min(most_bundled, tile_rows / rows));
+        attention.BundleSize(std::min(max_bundled, tile_rows / rows));
     for (std::size_t head = 0; head < problem.key_heads; head += bundle)
       *tasks++ = {sequence, head, 0, bundle};
   }
@@ -106,18 +106,18 @@ Task* ListTasks(const Attention& attention, Frame frame, std::size_t threads,
 // the second has room for as many as any lengths can give.
 void PreparePackedTiles(const Attention& attention, Kernel& kernel) {
   const AttentionProblem& problem = attention.problem();
-  const std::size_t most_tasks =
+  const std::size_t max_tasks =
       problem.queries * problem.heads / attention.tile_rows() +
       std::min(problem.sequences, problem.queries) * problem.key_heads;
-  const Address list = Operand(kernel.Scratch(Shape{most_tasks, sizeof(Task)},
+  const Address list = Operand(kernel.Scratch(Shape{max_tasks, sizeof(Task)},
                                               DataType::kUInt8, Device()))
                            .address();
   kernel.Add([=, threads = rt::num_threads()](Frame frame) {
     auto* tasks = reinterpret_cast<Task*>(frame[list]);
-    std::fill(ListTasks(attention, frame, threads, tasks), tasks + most_tasks,
+    std::fill(ListTasks(attention, frame, threads, tasks), tasks + max_tasks,
               Task{});
   });
-  AddForEach(kernel, most_tasks, attention.TileCost(),
+  AddForEach(kernel, max_tasks, attention.TileCost(),
              [=](Frame frame, std::size_t index) {
                const Task task =
                    reinterpret_cast<const Task*>(frame[list])[index];
@@ -134,12 +134,12 @@ void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
   const std::size_t tiles = attention.tiles();
   const auto reserve = [&](std::size_t floats) {
     const Tensor scratch = kernel.Scratch(
-        Shape{tiles, attention.most_blocks(), attention.tile_rows(), floats},
+        Shape{tiles, attention.max_blocks(), attention.tile_rows(), floats},
         DataType::kFloat32, Device());
-    return Grid(Operand(scratch));
+    return Accessor(Operand(scratch));
   };
-  const Grid masses = reserve(sizeof(Mass) / sizeof(float));
-  const Grid blends = reserve(attention.blend_stride());
+  const Accessor masses = reserve(sizeof(Mass) / sizeof(float));
+  const Accessor blends = reserve(attention.blend_stride());
   const auto kept = [=](Frame frame, std::size_t tile, std::size_t block) {
     return attention.PartialsAt(
         reinterpret_cast<Mass*>(masses.At(frame, tile, block)),
@@ -149,7 +149,7 @@ void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
   const std::size_t bundle = attention.BundleSize();
   const std::size_t bundles = tiles / bundle;
   const std::size_t shares =
-      std::min(attention.most_blocks(),
+      std::min(attention.max_blocks(),
                DivideUp(rt::num_threads() * kChunksPerThread, bundles));
   AddForEach(kernel, bundles * shares, bundle * attention.TileCost() / shares,
              [=](Frame frame, std::size_t item) {
@@ -184,9 +184,9 @@ void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
 void PrepareAttention(const AttentionProblem& problem, Kernel& kernel) {
   const Attention attention(problem);
   if (problem.query_starts) return PreparePackedTiles(attention, kernel);
-  const std::size_t blocks = attention.most_blocks();
-  if (attention.tile_rows() <= kMostStreamedRows && blocks > 0 &&
-      blocks <= kMostStreamedBlocks / attention.tiles()) {
+  const std::size_t blocks = attention.max_blocks();
+  if (attention.tile_rows() <= kMaxStreamedRows && blocks > 0 &&
+      blocks <= kMaxStreamedBlocks / attention.tiles()) {
     return PrepareStreamedTiles(attention, kernel);
   }
   PrepareWholeTiles(attention, kernel);

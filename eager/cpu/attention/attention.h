@@ -29,10 +29,10 @@ struct AttentionProblem {
   std::size_t key_width;
   std::size_t value_width;
 
-  Grid query;   // [sequence, query, head, channel]
-  Grid keys;    // [page, row, key head, channel], with contiguous channels
-  Grid values;  // The same.
-  Grid out;     // As `query`.
+  Accessor query;   // [sequence, query, head, channel]
+  Accessor keys;    // [page, row, key head, channel], with contiguous channels
+  Accessor values;  // The same.
+  Accessor out;     // As `query`.
   CacheMap map;
   Window window;
   // Whether the last query stands at the last key, or the first at the first.
@@ -40,12 +40,12 @@ struct AttentionProblem {
 
   std::optional<double> scale;
   float softcap = 0;
-  Grid slopes;    // [sequence, head], or absent
-  Grid mask;      // [sequence, head, query, key], or absent
-  Grid log_sums;  // [sequence, head, query], or absent
+  Accessor slopes;    // [sequence, head], or absent
+  Accessor mask;      // [sequence, head, query, key], or absent
+  Accessor log_sums;  // [sequence, head, query], or absent
   // Present for packed sequences. Then `query`, `out` and `log_sums` take a
   // sequence's first row in place of its number.
-  Grid query_starts;
+  Accessor query_starts;
 };
 
 // There must be a query and a head.

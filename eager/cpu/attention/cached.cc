@@ -60,8 +60,8 @@ Tensor PrepareRotated(const Args& args, const CacheMap& map,
   const std::size_t head_count = copy.size(2);
   AddForEach(
       kernel, copy.size(0) * tokens, head_count * copy.size(3),
-      [=, data = Grid(Operand(copy)), cos = Grid(args.rotary_cos),
-       sin = Grid(args.rotary_sin), cos_reader = RunReader(args.rotary_cos),
+      [=, data = Accessor(Operand(copy)), cos = Accessor(args.rotary_cos),
+       sin = Accessor(args.rotary_sin), cos_reader = RunReader(args.rotary_cos),
        sin_reader = RunReader(args.rotary_sin)](Frame frame,
                                                 std::size_t index) {
         const std::size_t sequence = index / tokens;
@@ -89,7 +89,7 @@ void PrepareAppend(const CacheMap& map, const Operand& rows,
   const std::size_t width = rows->size(3);
   // Split by head, so that sequences that share a slot write it in order.
   AddForEach(kernel, rows->size(2), batch * tokens * width,
-             [=, from = Grid(rows), to = Grid(cache),
+             [=, from = Accessor(rows), to = Accessor(cache),
               convert = FindConvertRoutine(cache->dtype(), rows->dtype())](
                  Frame frame, std::size_t head) {
                for (std::size_t sequence = 0; sequence < batch; ++sequence) {
@@ -138,17 +138,17 @@ void Prepare(const Args& args, Kernel& kernel) {
                     .key_heads = keys->size(2),
                     .key_width = keys->size(3),
                     .value_width = values->size(3),
-                    .query = Grid(query),
-                    .keys = Grid(keys),
-                    .values = Grid(values),
-                    .out = Grid(args.out),
+                    .query = Accessor(query),
+                    .keys = Accessor(keys),
+                    .values = Accessor(values),
+                    .out = Accessor(args.out),
                     .map = map,
                     .window = Window(args),
                     .aligns_ends = true,
                     .scale = args.softmax_scale,
                     .softcap = static_cast<float>(args.softcap),
-                    .slopes = Grid(args.alibi_slopes, 2),
-                    .log_sums = Grid(args.softmax_lse)},
+                    .slopes = Accessor(args.alibi_slopes, 2),
+                    .log_sums = Accessor(args.softmax_lse)},
                    kernel);
 }
 

@@ -14,8 +14,8 @@ std::size_t HeadsOf(const Operand& operand) {
 }
 
 // [batch, position, head, channel]
-Grid ByPosition(const Operand& operand) {
-  return Grid(operand, 4).Transposed(1, 2);
+Accessor ByPosition(const Operand& operand) {
+  return Accessor(operand, 4).Transposed(1, 2);
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void Prepare(const ScaledDotProductAttentionArgs& args, Kernel& kernel) {
                     .window = Window(args.is_causal),
                     .aligns_ends = false,
                     .scale = args.scale,
-                    .mask = Grid(args.attn_mask, 4)},
+                    .mask = Accessor(args.attn_mask, 4)},
                    kernel);
 }
 

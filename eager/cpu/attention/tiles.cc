@@ -7,7 +7,7 @@ namespace infini::ops::cpu::tiles {
 namespace {
 
 // Of one position's keys in a bundle. A block of them stays in the L2 cache.
-constexpr std::size_t kMostBundleBytes = 1024;
+constexpr std::size_t kMaxBundleBytes = 1024;
 constexpr std::size_t kCacheLine = 64;
 
 }  // namespace
@@ -30,7 +30,7 @@ Attention::Attention(const AttentionProblem& problem)
   const std::size_t widest =
       std::max({problem.key_width, blend_stride_, kVectorMultiple});
   const std::size_t rows = problem.queries * group_;
-  tile_rows_ = std::min({rows, kMostTileRows, kTileFloats / widest});
+  tile_rows_ = std::min({rows, kMaxTileRows, kTileFloats / widest});
   tiles_per_head_ = DivideUp(rows, tile_rows_);
 }
 
@@ -117,7 +117,7 @@ std::size_t Attention::BundleSize(std::size_t most) const {
     return 1;
   }
   std::size_t size = std::clamp<std::size_t>(
-      kMostBundleBytes / std::max(key_bytes_, kCacheLine), 1,
+      kMaxBundleBytes / std::max(key_bytes_, kCacheLine), 1,
       std::min(most, problem_.key_heads));
   while (problem_.key_heads % size != 0) --size;
   return size;
@@ -141,7 +141,7 @@ void Attention::Fetch(Frame frame, const Tile& tile, std::size_t bundle,
 void Attention::Contribute(Frame frame, const Tile& tile,
                            std::size_t block_index, const Partials& to) const {
   alignas(kAlignment) float buffer[kTileFloats];
-  const float* queries[kMostTileRows];
+  const float* queries[kMaxTileRows];
   for (std::size_t r = 0; r < tile.row_count; ++r) {
     const Row& row = tile.rows[r];
     queries[r] = query_reader_.Read(
@@ -150,7 +150,7 @@ void Attention::Contribute(Frame frame, const Tile& tile,
   }
   const Block block = Locate(frame, tile, block_index);
   const std::size_t count = block.padded.size();
-  alignas(kAlignment) float scores[kMostTileRows * kKeyBlock];
+  alignas(kAlignment) float scores[kMaxTileRows * kKeyBlock];
   routines_->score(scores, queries, tile.row_count, scale_,
                    {block.keys, count, key_bytes_});
   for (std::size_t r = 0; problem_.softcap > 0 && r < tile.row_count; ++r)

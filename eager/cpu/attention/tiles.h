@@ -17,9 +17,9 @@
 
 namespace infini::ops::cpu::tiles {
 
-inline constexpr std::size_t kMostTileRows = 48;
+inline constexpr std::size_t kMaxTileRows = 48;
 // Of each buffer on the stack. Wider heads get fewer rows.
-inline constexpr std::size_t kTileFloats = kMostTileRows * 128;
+inline constexpr std::size_t kTileFloats = kMaxTileRows * 128;
 static_assert(kTileFloats >= kMaxHeadSize);
 
 // Positions from `first` up to, but without, `end`.
@@ -61,7 +61,7 @@ struct Tile {
   std::size_t key_head;
   Range keys;  // All that some row sees.
   std::size_t row_count;
-  Row rows[kMostTileRows];
+  Row rows[kMaxTileRows];
 };
 
 // The keys of one block that a tile sees.
@@ -82,7 +82,7 @@ class Attention {
   }
   std::size_t tile_rows() const { return tile_rows_; }
   std::size_t blend_stride() const { return blend_stride_; }
-  std::size_t most_blocks() const {
+  std::size_t max_blocks() const {
     return DivideUp(problem_.map.capacity(), kKeyBlock);
   }
   // In kChunkCost's unit. Reading a key costs as much as using it for 4 rows.

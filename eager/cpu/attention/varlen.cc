@@ -18,8 +18,8 @@ namespace {
 using Args = FlashAttnVarlenFuncArgs;
 
 // They must begin with 0, never fall, and not pass `most`.
-void CheckStarts(const char* name, const Grid& starts, std::size_t sequences,
-                 std::size_t most, Frame frame) {
+void CheckStarts(const char* name, const Accessor& starts,
+                 std::size_t sequences, std::size_t most, Frame frame) {
   for (std::size_t i = sequences; i > 0; --i) {
     RequireIndex(name, starts.IndexAt(frame, i), most + 1);
     most = starts.IndexAt(frame, i);
@@ -31,10 +31,11 @@ void CheckStarts(const char* name, const Grid& starts, std::size_t sequences,
 // junk.
 void PrepareLengthCheck(const Args& args, const CacheMap& map, Kernel& kernel) {
   kernel.Add([map, sequences = args.cu_seqlens_q->size(0) - 1,
-              queries = args.q->size(0), query_starts = Grid(args.cu_seqlens_q),
-              key_starts = Grid(args.cu_seqlens_k)](Frame frame) {
+              queries = args.q->size(0),
+              query_starts = Accessor(args.cu_seqlens_q),
+              key_starts = Accessor(args.cu_seqlens_k)](Frame frame) {
     CheckStarts("cu_seqlens_q", query_starts, sequences, queries, frame);
-    CheckStarts("cu_seqlens_k", key_starts, sequences, map.most_packed_keys(),
+    CheckStarts("cu_seqlens_k", key_starts, sequences, map.max_packed_keys(),
                 frame);
     for (std::size_t sequence = 0; map.has_table() && sequence < sequences;
          ++sequence) {
@@ -50,13 +51,13 @@ void PrepareLengthCheck(const Args& args, const CacheMap& map, Kernel& kernel) {
   });
 }
 
-void PrepareFiller(const Args& args, Kernel& kernel) {
+void PreparePadding(const Args& args, Kernel& kernel) {
   const std::size_t heads = args.out->size(1);
   const std::size_t width = args.out->size(2);
   AddLoop(kernel, args.out->size(0), heads * width / 8,
           [=, sequences = args.cu_seqlens_q->size(0) - 1,
-           starts = Grid(args.cu_seqlens_q), out = Grid(args.out),
-           log_sums = Grid(args.softmax_lse),
+           starts = Accessor(args.cu_seqlens_q), out = Accessor(args.out),
+           log_sums = Accessor(args.softmax_lse),
            copy = FindConvertRoutine(args.out->dtype(), args.out->dtype())](
               Frame frame, std::size_t begin, std::size_t end) {
             const Element zero;
@@ -79,7 +80,7 @@ void Prepare(const Args& args, Kernel& kernel) {
   const CacheMap map(args);
   PrepareLengthCheck(args, map, kernel);
   if (args.q->size(0) * args.q->size(1) == 0) return;
-  PrepareFiller(args, kernel);
+  PreparePadding(args, kernel);
   std::optional<Tensor> copies[2];
   const Operand keys = WithContiguousHeads(args.k, copies[0], kernel);
   const Operand values = WithContiguousHeads(args.v, copies[1], kernel);
@@ -89,18 +90,18 @@ void Prepare(const Args& args, Kernel& kernel) {
                     .key_heads = keys->size(-2),
                     .key_width = keys->size(-1),
                     .value_width = values->size(-1),
-                    .query = Grid(args.q).WithStartAlong(0),
+                    .query = Accessor(args.q).WithStartAlong(0),
                     .keys = map.PagesOf(keys),
                     .values = map.PagesOf(values),
-                    .out = Grid(args.out).WithStartAlong(0),
+                    .out = Accessor(args.out).WithStartAlong(0),
                     .map = map,
                     .window = Window(args),
                     .aligns_ends = true,
                     .scale = args.softmax_scale,
                     .softcap = static_cast<float>(args.softcap),
-                    .slopes = Grid(args.alibi_slopes, 2),
-                    .log_sums = Grid(args.softmax_lse).WithStartAlong(1),
-                    .query_starts = Grid(args.cu_seqlens_q)},
+                    .slopes = Accessor(args.alibi_slopes, 2),
+                    .log_sums = Accessor(args.softmax_lse).WithStartAlong(1),
+                    .query_starts = Accessor(args.cu_seqlens_q)},
                    kernel);
 }
 

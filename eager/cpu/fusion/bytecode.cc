@@ -11,30 +11,30 @@
 namespace infini::ops::cpu {
 namespace {
 
-using Kind = Formula::Variable::Kind;
-using Place = FormulaCode::Place;
+using Kind = FusedElementwise::Variable::Kind;
+using Place = Bytecode::Place;
 
 // Long enough to repay a call, and short enough for the L1 cache.
-constexpr std::size_t kLongestRun = 512;
+constexpr std::size_t kMaxRunLength = 512;
 
 std::ptrdiff_t SizeOf(DataType dtype) {
   return static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(dtype));
 }
 
-auto VariablesOf(const Formula::Statement& statement) {
+auto VariablesOf(const FusedElementwise::Statement& statement) {
   const auto [a, b, c] = statement.inputs;
   return std::array{statement.out, a, b, c};
 }
 
 class Assembler {
  public:
-  Assembler(const Formula& formula, FormulaCode& code)
-      : formula_(formula),
+  Assembler(const FusedElementwise& elementwise, Bytecode& code)
+      : elementwise_(elementwise),
         code_(code),
-        runs_(formula.variables.size()),
-        last_uses_(formula.variables.size()) {
-    for (std::size_t i = 0; i < formula.statements.size(); ++i) {
-      const Formula::Statement& statement = formula.statements[i];
+        runs_(elementwise.variables.size()),
+        last_uses_(elementwise.variables.size()) {
+    for (std::size_t i = 0; i < elementwise.statements.size(); ++i) {
+      const FusedElementwise::Statement& statement = elementwise.statements[i];
       for (std::size_t variable : VariablesOf(statement))
         last_uses_[variable] = i;
     }
@@ -43,8 +43,8 @@ class Assembler {
   void Assemble() {
     code_.place_count = code_.given;
     for (std::size_t i = 0; i < code_.given; ++i) TakeGiven(i);
-    for (std::size_t i = 0; i < formula_.statements.size(); ++i) {
-      const Formula::Statement& statement = formula_.statements[i];
+    for (std::size_t i = 0; i < elementwise_.statements.size(); ++i) {
+      const FusedElementwise::Statement& statement = elementwise_.statements[i];
       Emit(statement);
       for (std::size_t variable : VariablesOf(statement)) {
         if (last_uses_[variable] == i) Retire(variable);
@@ -52,9 +52,9 @@ class Assembler {
     }
     const std::size_t registers =
         std::max<std::size_t>(code_.registers.size(), 1);
-    code_.register_size = std::min(
-        FormulaCode::kRegisterBytes / registers / kAlignment * kAlignment,
-        kLongestRun * widest_);
+    code_.register_size =
+        std::min(Bytecode::kRegisterBytes / registers / kAlignment * kAlignment,
+                 kMaxRunLength * widest_);
     code_.run_length = code_.register_size / widest_;
   }
 
@@ -71,7 +71,7 @@ class Assembler {
 
   void TakeGiven(std::size_t i) {
     const Run given{static_cast<Place>(i), DataType::kFloat32, sizeof(float)};
-    const Formula::Variable& variable = formula_.variables[i];
+    const FusedElementwise::Variable& variable = elementwise_.variables[i];
     if (variable.kind == Kind::kLocal && variable.dtype == given.dtype) {
       runs_[i] = given;
     } else {
@@ -79,7 +79,7 @@ class Assembler {
     }
   }
 
-  void Emit(const Formula::Statement& statement) {
+  void Emit(const FusedElementwise::Statement& statement) {
     const auto [a, b, c] = statement.inputs;
     const Run inputs[] = {RunOf(a), RunOf(b), RunOf(c)};
     const Run out = RunOf(statement.out);
@@ -98,7 +98,7 @@ class Assembler {
     const Place second = b == a ? first : as_array(inputs[1], true).place;
     const Place third = c == a ? first : as_array(inputs[2], true).place;
     const Run result = as_array(out, false);
-    const Formula::Variable& last = formula_.variables[c];
+    const FusedElementwise::Variable& last = elementwise_.variables[c];
     code_.instructions.push_back(
         {.map = FindMapRoutine(*statement.functor, compute),
          .out = result.place,
@@ -124,11 +124,12 @@ class Assembler {
   }
 
   Run RunOf(std::size_t index) {
-    if (!runs_[index]) runs_[index] = PlaceVariable(formula_.variables[index]);
+    if (!runs_[index])
+      runs_[index] = PlaceVariable(elementwise_.variables[index]);
     return *runs_[index];
   }
 
-  Run PlaceVariable(const Formula::Variable& variable) {
+  Run PlaceVariable(const FusedElementwise::Variable& variable) {
     const DataType dtype = variable.dtype;
     if (variable.kind == Kind::kLocal) return TakeRegister(dtype);
     if (variable.kind == Kind::kNumber) {
@@ -139,8 +140,8 @@ class Assembler {
     }
     const Walk::Axis inner = variable.walk.inner();
     const Run run{NewPlace(), dtype,
-                  formula_.size == 1 ? SizeOf(dtype) : inner.strides[0]};
-    if (inner.extent == formula_.size) {
+                  elementwise_.size == 1 ? SizeOf(dtype) : inner.strides[0]};
+    if (inner.extent == elementwise_.size) {
       code_.lines.push_back({run.place, variable.address, run.stride});
     } else {
       code_.mazes.push_back({run.place, variable.address, variable.walk});
@@ -149,7 +150,8 @@ class Assembler {
   }
 
   void Retire(std::size_t index) {
-    if (formula_.variables[index].kind != Kind::kLocal || !runs_[index]) return;
+    if (elementwise_.variables[index].kind != Kind::kLocal || !runs_[index])
+      return;
     if (runs_[index]->place >= code_.given)
       free_.push_back(runs_[index]->place);
     runs_[index].reset();
@@ -173,8 +175,8 @@ class Assembler {
 
   Place NewPlace() { return static_cast<Place>(code_.place_count++); }
 
-  const Formula& formula_;
-  FormulaCode& code_;
+  const FusedElementwise& elementwise_;
+  Bytecode& code_;
   std::vector<std::optional<Run>> runs_;  // By variable.
   std::vector<std::size_t> last_uses_;
   std::vector<Place> free_;
@@ -183,14 +185,14 @@ class Assembler {
 
 }  // namespace
 
-FormulaCode::FormulaCode(const Formula& formula, std::size_t given,
-                         bool may_stream)
+Bytecode::Bytecode(const FusedElementwise& elementwise, std::size_t given,
+                   bool may_stream)
     : given(given) {
-  Assembler(formula, *this).Assemble();
-  links = ToChain(*this, formula.size, may_stream);
+  Assembler(elementwise, *this).Assemble();
+  links = ToChain(*this, elementwise.size, may_stream);
 }
 
-bool FormulaCode::streams() const {
+bool Bytecode::streams() const {
   return std::ranges::count(links, Link::Kind::kStream, &Link::kind) > 0;
 }
 

@@ -14,7 +14,7 @@
 
 namespace infini::ops::cpu {
 
-struct FormulaCode {
+struct Bytecode {
   // Where an instruction finds a run: see `place_count`.
   using Place = std::uint8_t;
   // What all registers share: half of the smallest L1 cache.
@@ -57,8 +57,8 @@ struct FormulaCode {
 
   // The first `given` variables take float32 values from whoever runs this.
   // If it `may_stream`, a large result is stored past the cache.
-  explicit FormulaCode(const Formula& formula, std::size_t given = 0,
-                       bool may_stream = false);
+  explicit Bytecode(const FusedElementwise& elementwise, std::size_t given = 0,
+                    bool may_stream = false);
 
   // If so, each thread that runs it ends with FinishStreaming.
   bool streams() const;

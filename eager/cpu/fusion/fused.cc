@@ -12,53 +12,53 @@
 namespace infini::ops::cpu {
 namespace {
 
-void PrepareFormula(const Formula& formula, Kernel& kernel) {
+void PrepareElementwise(const FusedElementwise& elementwise, Kernel& kernel) {
   // A large formula waits for memory, which is fastest in long unbroken reads.
-  constexpr std::size_t kLongestShare = std::size_t{1} << 18;
+  constexpr std::size_t kMaxShareLength = std::size_t{1} << 18;
   constexpr std::size_t kEnoughChunks = 32;
-  const FormulaCode* code = kernel.Keep(
-      std::make_shared<FormulaCode>(formula, 0, /*may_stream=*/true));
-  const std::size_t size = formula.size;
+  const Bytecode* code = kernel.Keep(
+      std::make_shared<Bytecode>(elementwise, 0, /*may_stream=*/true));
+  const std::size_t size = elementwise.size;
   const std::size_t share =
       AlignUp(std::max(DivideUp(kChunkCost, code->cost),
-                       std::min(size / kEnoughChunks, kLongestShare)));
+                       std::min(size / kEnoughChunks, kMaxShareLength)));
   kernel.AddChunks(
       DivideUp(size, share),
       [code, size, share, streams = code->streams()](Frame frame,
                                                      std::size_t chunk) {
         const std::size_t begin = chunk * share;
         const std::size_t end = std::min(size, begin + share);
-        FormulaMachine(*code, frame, end - begin).Run(begin, end);
+        Interpreter(*code, frame, end - begin).Run(begin, end);
         if (streams) FinishStreaming();
       },
       std::min(size, share) * code->cost);
 }
 
-class ProductsThenFormula {
+class MatmulsThenEpilogue {
  public:
-  ProductsThenFormula(const Computation& computation, Kernel& kernel)
-      : code_(computation.formula, computation.products.size()),
-        columns_(computation.products[0]->out->size(-1)) {
-    for (const Product* product : computation.products)
-      products_.emplace_back(*product, kernel);
+  MatmulsThenEpilogue(const Computation& computation, Kernel& kernel)
+      : code_(computation.elementwise, computation.matmuls.size()),
+        columns_(computation.matmuls[0]->out->size(-1)) {
+    for (const MatmulProblem* matmul : computation.matmuls)
+      matmuls_.emplace_back(*matmul, kernel);
   }
 
-  std::size_t tiles() const { return products_[0].tiles(); }
+  std::size_t tiles() const { return matmuls_[0].tiles(); }
 
   std::size_t tile_cost() const {
-    const TiledProduct::Tile tile = products_[0].TileAt(0);
+    const TiledMatmul::Tile tile = matmuls_[0].TileAt(0);
     std::size_t cost = tile.rows * tile.columns * code_.cost;
-    for (const TiledProduct& product : products_) cost += product.tile_cost();
+    for (const TiledMatmul& matmul : matmuls_) cost += matmul.tile_cost();
     return cost;
   }
 
   void Run(Frame frame, std::size_t index) const {
-    alignas(kAlignment) float sums[Computation::kMostProducts]
-                                  [TiledProduct::kTileSize];
-    const TiledProduct::Tile tile = products_[0].TileAt(index);
-    for (std::size_t i = 0; i < products_.size(); ++i)
-      products_[i].Compute(frame, tile, sums[i]);
-    FormulaMachine machine(code_, frame, tile.columns);
+    alignas(kAlignment) float sums[Computation::kMaxProducts]
+                                  [TiledMatmul::kTileSize];
+    const TiledMatmul::Tile tile = matmuls_[0].TileAt(index);
+    for (std::size_t i = 0; i < matmuls_.size(); ++i)
+      matmuls_[i].Compute(frame, tile, sums[i]);
+    Interpreter machine(code_, frame, tile.columns);
     for (std::size_t row = 0; row < tile.rows; ++row) {
       float* const rows[] = {sums[0] + row * kTileColumns,
                              sums[1] + row * kTileColumns};
@@ -68,16 +68,16 @@ class ProductsThenFormula {
   }
 
  private:
-  std::vector<TiledProduct> products_;
-  FormulaCode code_;
+  std::vector<TiledMatmul> matmuls_;
+  Bytecode code_;
   std::size_t columns_;
 };
 
 void PrepareComputation(const Computation& computation, Kernel& kernel) {
-  if (computation.products.empty())
-    return PrepareFormula(computation.formula, kernel);
-  const ProductsThenFormula* work =
-      kernel.Keep(std::make_shared<ProductsThenFormula>(computation, kernel));
+  if (computation.matmuls.empty())
+    return PrepareElementwise(computation.elementwise, kernel);
+  const MatmulsThenEpilogue* work =
+      kernel.Keep(std::make_shared<MatmulsThenEpilogue>(computation, kernel));
   AddForEach(kernel, work->tiles(), work->tile_cost(),
              [work](Frame frame, std::size_t tile) { work->Run(frame, tile); });
 }
@@ -86,7 +86,7 @@ void PrepareComputation(const Computation& computation, Kernel& kernel) {
 
 FusedKernels FindFusedKernels() {
   return {.compute = &PrepareComputation,
-          .normalize = &PrepareFormulaThenNorm,
+          .normalize = &PrepareElementwiseThenNorm,
           .rotate_and_cache = &PrepareRotaryThenCacheWrite,
           .batch = nullptr};
 }

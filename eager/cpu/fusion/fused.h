@@ -6,8 +6,8 @@
 
 namespace infini::ops::cpu {
 
-void PrepareFormulaThenNorm(const Formula& formula, const Norm& norm,
-                            Kernel& kernel);
+void PrepareElementwiseThenNorm(const FusedElementwise& elementwise,
+                                const NormProblem& norm, Kernel& kernel);
 void PrepareRotaryThenCacheWrite(const RotaryEmbeddingArgs& rotary,
                                  const ReshapeAndCacheFlashArgs& write,
                                  Kernel& kernel);

@@ -4,28 +4,27 @@
 
 namespace infini::ops::cpu {
 
-FormulaMachine::FormulaMachine(const FormulaCode& code, Frame frame,
-                               std::size_t most_indices)
+Interpreter::Interpreter(const Bytecode& code, Frame frame,
+                         std::size_t max_indices)
     : code_(code), frame_(frame) {
   for (std::size_t i = 0; i < code.registers.size(); ++i)
     places_[code.registers[i]] = registers_ + i * code.register_size;
-  for (const FormulaCode::Number& number : code.numbers) {
+  for (const Bytecode::Number& number : code.numbers) {
     number.copy(places_[number.place], number.size, number.value.bytes, 0,
-                std::min(most_indices, code.run_length));
+                std::min(max_indices, code.run_length));
   }
 }
 
-void FormulaMachine::Run(std::size_t begin, std::size_t end,
-                         float* const* given) {
+void Interpreter::Run(std::size_t begin, std::size_t end, float* const* given) {
   for (std::size_t index = begin; index < end;) {
     std::size_t count = std::min(end - index, code_.run_length);
     for (std::size_t i = 0; i < code_.given; ++i)
       places_[i] = reinterpret_cast<std::byte*>(given[i] + (index - begin));
-    for (const FormulaCode::Line& line : code_.lines) {
+    for (const Bytecode::Line& line : code_.lines) {
       places_[line.place] = frame_[line.address] +
                             static_cast<std::ptrdiff_t>(index) * line.stride;
     }
-    for (const FormulaCode::Maze& maze : code_.mazes) {
+    for (const Bytecode::Maze& maze : code_.mazes) {
       const std::size_t extent = maze.walk.inner().extent;
       count = std::min(count, extent - index % extent);
       places_[maze.place] =
@@ -36,7 +35,7 @@ void FormulaMachine::Run(std::size_t begin, std::size_t end,
       index += done;
       if (done > 0) continue;
     }
-    for (const FormulaCode::Instruction& next : code_.instructions) {
+    for (const Bytecode::Instruction& next : code_.instructions) {
       if (next.map != nullptr) {
         next.map(places_[next.out], places_[next.a], places_[next.b],
                  places_[next.c], count);

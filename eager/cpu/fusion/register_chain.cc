@@ -5,8 +5,8 @@
 namespace infini::ops::cpu {
 namespace {
 
-using Instruction = FormulaCode::Instruction;
-using Place = FormulaCode::Place;
+using Instruction = Bytecode::Instruction;
+using Place = Bytecode::Place;
 
 // A result this large will have left the cache before anything reads it.
 constexpr std::size_t kStreamedBytes = std::size_t{16} << 20;
@@ -27,13 +27,13 @@ bool IsReadLater(const Instruction* made, const Instruction* end) {
 
 }  // namespace
 
-std::vector<Link> ToChain(const FormulaCode& code, std::size_t size,
+std::vector<Link> ToChain(const Bytecode& code, std::size_t size,
                           bool may_stream) {
   const Span<Instruction> all = code.instructions;
   if (!std::ranges::all_of(all, &Instruction::is_link)) return {};
   may_stream &= size * sizeof(float) >= kStreamedBytes;
   std::vector<Link> links;
-  for (const FormulaCode::Line& line : code.lines) {
+  for (const Bytecode::Line& line : code.lines) {
     if (may_stream && std::ranges::any_of(all, [&](const Instruction& reader) {
           return Reads(reader, line.place);
         }))

@@ -10,7 +10,7 @@ namespace infini::ops::cpu {
 
 // The same work as links, or none unless every instruction can be one. `size`
 // is the formula's.
-std::vector<Link> ToChain(const FormulaCode& code, std::size_t size,
+std::vector<Link> ToChain(const Bytecode& code, std::size_t size,
                           bool may_stream);
 
 }  // namespace infini::ops::cpu

@@ -14,7 +14,7 @@ namespace infini::ops::cpu {
 namespace {
 
 // Below this, rounding up to pages would waste more than huge pages gain.
-constexpr std::size_t kSmallestMapped = std::size_t{64} << 10;
+constexpr std::size_t kMinMapped = std::size_t{64} << 10;
 // Address space only: pages are committed as they are written.
 constexpr std::size_t kRegionBytes = std::size_t{128} << 20;
 
@@ -43,7 +43,7 @@ void* TakePages(std::size_t bytes) {
 }  // namespace
 
 std::shared_ptr<void> AllocateOnHugePages(std::size_t bytes) {
-  if (bytes < kSmallestMapped) {
+  if (bytes < kMinMapped) {
     const auto storage = AllocateStorage(bytes, Device());
     return {storage, storage->base()};
   }

@@ -6,9 +6,9 @@
 
 namespace infini::ops::cpu {
 
-void Prepare(Product&& product, Kernel& kernel) {
-  if (product.out->numel() == 0) return;
-  const TiledProduct tiled(product, kernel);
+void Prepare(MatmulProblem&& matmul, Kernel& kernel) {
+  if (matmul.out->numel() == 0) return;
+  const TiledMatmul tiled(matmul, kernel);
   AddForEach(kernel, tiled.tiles(), tiled.tile_cost(), tiled);
 }
 

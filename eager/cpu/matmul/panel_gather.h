@@ -14,14 +14,14 @@ class PanelGather {
 
   // Fills panel[depth, kPanelWidth] from the block that starts at `corner`,
   // with zeros beyond `columns`. A packed matrix's corner starts a panel.
-  void operator()(float* panel, const std::byte* corner, std::size_t depth,
+  void operator()(float* panel, const std::byte* corner, std::size_t k_size,
                   std::size_t columns) const;
 
  private:
   MatrixAxis rows_;
   MatrixAxis columns_;
   std::ptrdiff_t element_size_;
-  const ProductRoutines* routines_;
+  const MatmulRoutines* routines_;
   ConvertRoutine widen_;
 };
 

@@ -12,27 +12,27 @@ namespace infini::ops::cpu {
 namespace {
 
 // Up to here, a plain matrix is read where it lies; beyond, a copy pays.
-constexpr std::size_t kFewRows = 24;
+constexpr std::size_t kMaxGemvRows = 24;
 // Up to here, dot products beat transposing a row-major weight.
 constexpr std::size_t kDotRows = 6;
 // So many rows of a plain matrix stay in the cache between passes.
-constexpr std::size_t kStridedDepth = 128;
+constexpr std::size_t kStridedK = 128;
 // The copy fills the L1 cache, and is deep enough to repay reloading the sums.
 constexpr std::size_t kGatherPanels = 2;
-constexpr std::size_t kGatherDepth = 256;
+constexpr std::size_t kGatherK = 256;
 // In floats. Bounds the workspace: a larger matrix is gathered tile by tile.
-constexpr std::size_t kLargestCopy = std::size_t{1} << 22;
+constexpr std::size_t kMaxCopy = std::size_t{1} << 22;
 constexpr std::size_t kHalfTile = kTileColumns / 2;
 constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
 // The part of `whole` from depth `k` on. Only the last one finishes the sums.
-PanelProduct SliceDepth(const PanelProduct& whole, std::size_t k,
-                        std::size_t depth) {
-  PanelProduct part = whole;
+PanelMatmul SliceK(const PanelMatmul& whole, std::size_t k,
+                   std::size_t k_size) {
+  PanelMatmul part = whole;
   part.a += k;
-  part.depth = std::min(depth, whole.depth - k);
+  part.k_size = std::min(k_size, whole.k_size - k);
   part.resume = k > 0;
-  if (k + depth < whole.depth) {
+  if (k + k_size < whole.k_size) {
     part.scale = 1;
     part.bias = nullptr;
   }
@@ -49,19 +49,19 @@ bool IsFloatRows(const Tensor& a) {
 
 }  // namespace
 
-TiledProduct::TiledProduct(const Product& product, Kernel& kernel)
-    : TiledProduct(product,
-                   IsFloatRows(*product.a)
-                       ? product.a
-                       : Operand(PrepareScratchCopy(
-                             product.a, DataType::kFloat32, kernel)),
-                   kernel) {}
+TiledMatmul::TiledMatmul(const MatmulProblem& matmul, Kernel& kernel)
+    : TiledMatmul(matmul,
+                  IsFloatRows(*matmul.a)
+                      ? matmul.a
+                      : Operand(PrepareScratchCopy(matmul.a, DataType::kFloat32,
+                                                   kernel)),
+                  kernel) {}
 
-TiledProduct::TiledProduct(const Product& product, const Operand& a,
-                           Kernel& kernel)
-    : loops_(*a, *product.b, *product.out),
-      depth_(a->size(-1)),
-      columns_(product.out->size(-1)),
+TiledMatmul::TiledMatmul(const MatmulProblem& matmul, const Operand& a,
+                         Kernel& kernel)
+    : loops_(*a, *matmul.b, *matmul.out),
+      k_size_(a->size(-1)),
+      columns_(matmul.out->size(-1)),
       // The last of several is halved, so that threads finish closer together.
       wide_tiles_(
           std::max<std::size_t>(DivideUp(columns_, kTileColumns) - 1, 1)),
@@ -69,48 +69,47 @@ TiledProduct::TiledProduct(const Product& product, const Operand& a,
           std::max(DivideUp(columns_, kHalfTile) - wide_tiles_, wide_tiles_)),
       row_tiles_(DivideUp(loops_.rows.extent, kTileRows)),
       a_(a.address()),
-      b_(PrepareSource(product.b, kernel)),
+      b_(PrepareSource(matmul.b, kernel)),
       b_size_(static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(b_.dtype))),
-      b_depth_stride_(b_.matrix.rows.stride / b_size_),
+      b_k_stride_(b_.matrix.rows.stride / b_size_),
       b_panel_stride_(b_.matrix.columns.group_stride / b_size_),
       // Threads take tiles in turn. A wrong guess only wastes a prefetch.
       next_tile_offset_(
           b_.matrix.columns.OffsetOf(rt::num_threads() * kTileColumns)),
       // Dot products sum in another order, which a constant must never show.
-      uses_dots_(!MayBeConstant(*product.b) && loops_.rows.extent <= kDotRows &&
-                 b_depth_stride_ == 1),
+      uses_dots_(!MayBeConstant(*matmul.b) && loops_.rows.extent <= kDotRows &&
+                 b_k_stride_ == 1),
       gather_(b_.matrix, b_.dtype),
-      stored_(&FindProductRoutines(b_.dtype)),
-      widened_(&FindProductRoutines(DataType::kFloat32)),
-      alpha_(product.alpha),
-      bias_(product.bias ? std::optional(product.bias.address())
-                         : std::nullopt),
-      bias_reader_(product.bias),
+      stored_(&FindMatmulRoutines(b_.dtype)),
+      widened_(&FindMatmulRoutines(DataType::kFloat32)),
+      alpha_(matmul.alpha),
+      bias_(matmul.bias ? std::optional(matmul.bias.address()) : std::nullopt),
+      bias_reader_(matmul.bias),
       affine_(FindRowRoutines().affine),
-      out_(product.out.address()),
-      writer_(product.out) {}
+      out_(matmul.out.address()),
+      writer_(matmul.out) {}
 
 // One copy into panels spares each row of tiles gathering its own.
-TiledProduct::Source TiledProduct::PrepareSource(const Operand& b,
-                                                 Kernel& kernel) const {
+TiledMatmul::Source TiledMatmul::PrepareSource(const Operand& b,
+                                               Kernel& kernel) const {
   const Matrix matrix(b);
   if (IsPacked(*b) &&
       matrix.columns.stride == static_cast<std::ptrdiff_t>(b->element_size()))
     return {matrix, b->dtype(), true};
-  if (row_tiles_ > 2 && matrices() == 1 && depth_ > 0 &&
-      depth_ * AlignUp(columns_, kPanelWidth) <= kLargestCopy) {
+  if (row_tiles_ > 2 && matrices() == 1 && k_size_ > 0 &&
+      k_size_ * AlignUp(columns_, kPanelWidth) <= kMaxCopy) {
     return {PreparePanelCopy(b, kernel), DataType::kFloat32, true};
   }
   return {matrix, b->dtype(), false};
 }
 
 // Loading a weight costs about as much as multiplying it with four rows.
-std::size_t TiledProduct::tile_cost() const {
-  return (depth_ + 1) * std::min(columns_, kTileColumns) *
+std::size_t TiledMatmul::tile_cost() const {
+  return (k_size_ + 1) * std::min(columns_, kTileColumns) *
          DivideUp(std::min(loops_.rows.extent, kTileRows), 4);
 }
 
-TiledProduct::Tile TiledProduct::TileAt(std::size_t index) const {
+TiledMatmul::Tile TiledMatmul::TileAt(std::size_t index) const {
   Tile tile{};
   // Most products are one row of tiles, and need no division.
   if (index >= column_tiles_) {
@@ -126,22 +125,22 @@ TiledProduct::Tile TiledProduct::TileAt(std::size_t index) const {
   return tile;
 }
 
-void TiledProduct::Compute(Frame frame, const Tile& tile, float* sums) const {
+void TiledMatmul::Compute(Frame frame, const Tile& tile, float* sums) const {
   ComputeInto(frame, tile, sums, kTileColumns);
 }
 
-void TiledProduct::Store(Frame frame, const Tile& tile,
-                         const float* sums) const {
+void TiledMatmul::Store(Frame frame, const Tile& tile,
+                        const float* sums) const {
   std::byte* out = OutRow(frame, tile);
   for (std::size_t row = 0; row < tile.rows;
        ++row, out += loops_.rows.strides[2])
     writer_.Write(out, tile.column, tile.columns, sums + row * kTileColumns);
 }
 
-void TiledProduct::operator()(Frame frame, std::size_t index) const {
+void TiledMatmul::operator()(Frame frame, std::size_t index) const {
   const Tile tile = TileAt(index);
   // Sums that are revisited stay in the cache better when they lie together.
-  const bool in_one_go = b_.in_panels || depth_ <= kStridedDepth;
+  const bool in_one_go = b_.in_panels || k_size_ <= kStridedK;
   if (in_one_go && writer_.direct() && tile.columns % kPanelWidth == 0) {
     return ComputeInto(
         frame, tile,
@@ -153,13 +152,13 @@ void TiledProduct::operator()(Frame frame, std::size_t index) const {
   Store(frame, tile, sums);
 }
 
-std::byte* TiledProduct::OutRow(Frame frame, const Tile& tile) const {
+std::byte* TiledMatmul::OutRow(Frame frame, const Tile& tile) const {
   return frame[out_] + loops_.batch.OffsetsOf(tile.matrix)[2] +
          static_cast<std::ptrdiff_t>(tile.row) * loops_.rows.strides[2];
 }
 
-void TiledProduct::ComputeInto(Frame frame, const Tile& tile, float* sums,
-                               std::ptrdiff_t stride) const {
+void TiledMatmul::ComputeInto(Frame frame, const Tile& tile, float* sums,
+                              std::ptrdiff_t stride) const {
   const std::size_t panels = DivideUp(tile.columns, kPanelWidth);
   float padded_bias[kTileColumns];
   const float* bias = nullptr;
@@ -173,7 +172,7 @@ void TiledProduct::ComputeInto(Frame frame, const Tile& tile, float* sums,
     }
   }
 
-  if (depth_ == 0) {  // The operands may have no address.
+  if (k_size_ == 0) {  // The operands may have no address.
     for (std::size_t row = 0; row < tile.rows; ++row, sums += stride) {
       std::fill_n(sums, tile.columns, 0.0F);
       affine_(sums, sums, tile.columns, 0, alpha_, nullptr, bias);
@@ -183,17 +182,17 @@ void TiledProduct::ComputeInto(Frame frame, const Tile& tile, float* sums,
 
   const auto offsets = loops_.batch.OffsetsOf(tile.matrix);
   const std::byte* b = frame[b_.matrix.At(0, tile.column)] + offsets[1];
-  const PanelProduct whole{
+  const PanelMatmul whole{
       .a = reinterpret_cast<const float*>(
           frame[a_] + offsets[0] +
           static_cast<std::ptrdiff_t>(tile.row) * loops_.rows.strides[0]),
       .a_row_stride = loops_.rows.strides[0] / kFloatSize,
       .b = b,
-      .b_depth_stride = b_depth_stride_,
+      .b_k_stride = b_k_stride_,
       .b_panel_stride = b_panel_stride_,
       .rows = tile.rows,
       .panels = panels,
-      .depth = depth_,
+      .k_size = k_size_,
       .sums = sums,
       .sums_row_stride = stride,
       .resume = false,
@@ -204,7 +203,7 @@ void TiledProduct::ComputeInto(Frame frame, const Tile& tile, float* sums,
     stored_->multiply_panels(whole);
   } else if (uses_dots_) {
     SumByDots(whole, tile.columns);
-  } else if (tile.rows <= kFewRows && b_.matrix.columns.stride == b_size_ &&
+  } else if (tile.rows <= kMaxGemvRows && b_.matrix.columns.stride == b_size_ &&
              tile.columns % kPanelWidth == 0) {
     SumInPlace(whole);
   } else {
@@ -212,8 +211,8 @@ void TiledProduct::ComputeInto(Frame frame, const Tile& tile, float* sums,
   }
 }
 
-void TiledProduct::SumByDots(const PanelProduct& tile,
-                             std::size_t columns) const {
+void TiledMatmul::SumByDots(const PanelMatmul& tile,
+                            std::size_t columns) const {
   const auto* b = static_cast<const std::byte*>(tile.b);
   const void* weights[kTileColumns];
   for (std::size_t i = 0; i < columns; ++i)
@@ -221,42 +220,42 @@ void TiledProduct::SumByDots(const PanelProduct& tile,
   const float* a = tile.a;
   float* sums = tile.sums;
   for (std::size_t row = 0; row < tile.rows; ++row) {
-    stored_->dot_rows(sums, a, weights, columns, depth_);
+    stored_->dot_rows(sums, a, weights, columns, k_size_);
     affine_(sums, sums, columns, 0, tile.scale, nullptr, tile.bias);
     a += tile.a_row_stride;
     sums += tile.sums_row_stride;
   }
 }
 
-void TiledProduct::SumInPlace(const PanelProduct& tile) const {
+void TiledMatmul::SumInPlace(const PanelMatmul& tile) const {
   const auto* b = static_cast<const std::byte*>(tile.b);
-  const std::size_t depth = tile.rows == 1 ? depth_ : kStridedDepth;
-  for (std::size_t k = 0; k < depth_; k += depth) {
-    PanelProduct part = SliceDepth(tile, k, depth);
+  const std::size_t k_size = tile.rows == 1 ? k_size_ : kStridedK;
+  for (std::size_t k = 0; k < k_size_; k += k_size) {
+    PanelMatmul part = SliceK(tile, k, k_size);
     part.b = b + b_.matrix.rows.OffsetOf(k);
-    part.next_b = b + b_.matrix.rows.OffsetOf(k + part.depth);
+    part.next_b = b + b_.matrix.rows.OffsetOf(k + part.k_size);
     stored_->multiply_panels(part);
   }
 }
 
-void TiledProduct::SumGathered(const PanelProduct& tile,
-                               std::size_t columns) const {
-  alignas(kAlignment) float gathered[kGatherPanels][kGatherDepth * kPanelWidth];
-  for (std::size_t k = 0; k < depth_; k += kGatherDepth) {
+void TiledMatmul::SumGathered(const PanelMatmul& tile,
+                              std::size_t columns) const {
+  alignas(kAlignment) float gathered[kGatherPanels][kGatherK * kPanelWidth];
+  for (std::size_t k = 0; k < k_size_; k += kGatherK) {
     const std::byte* b =
         static_cast<const std::byte*>(tile.b) + b_.matrix.rows.OffsetOf(k);
     for (std::size_t first = 0; first < tile.panels; first += kGatherPanels) {
-      PanelProduct part = SliceDepth(tile, k, kGatherDepth);
+      PanelMatmul part = SliceK(tile, k, kGatherK);
       part.b = part.next_b = gathered;
-      part.b_depth_stride = kPanelWidth;
-      part.b_panel_stride = kGatherDepth * kPanelWidth;
+      part.b_k_stride = kPanelWidth;
+      part.b_panel_stride = kGatherK * kPanelWidth;
       part.panels = std::min(kGatherPanels, tile.panels - first);
       part.sums += first * kPanelWidth;
       if (part.bias != nullptr) part.bias += first * kPanelWidth;
       for (std::size_t panel = 0; panel < part.panels; ++panel) {
         const std::size_t column = (first + panel) * kPanelWidth;
         gather_(gathered[panel], b + b_.matrix.columns.OffsetOf(column),
-                part.depth, std::min(kPanelWidth, columns - column));
+                part.k_size, std::min(kPanelWidth, columns - column));
       }
       widened_->multiply_panels(part);
     }

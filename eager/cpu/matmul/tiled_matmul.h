@@ -14,7 +14,7 @@ namespace infini::ops::cpu {
 
 // The tiles of one matrix depend only on its rows and columns, so that a fused
 // step can compute the same tile of several products.
-class TiledProduct {
+class TiledMatmul {
  public:
   // A tile's sums fit the L2 cache, and its rows repay gathering the weights.
   static constexpr std::size_t kTileRows = 144;
@@ -30,7 +30,7 @@ class TiledProduct {
   };
 
   // May append steps that lay the operands out. `out` is not empty.
-  TiledProduct(const Product& product, Kernel& kernel);
+  TiledMatmul(const MatmulProblem& matmul, Kernel& kernel);
 
   // How many are left once the batch axes that can have joined the rows.
   std::size_t matrices() const { return loops_.batch.size(); }
@@ -55,7 +55,7 @@ class TiledProduct {
     bool in_panels;  // Which lie across the columns, as a weight's do.
   };
 
-  TiledProduct(const Product& product, const Operand& a, Kernel& kernel);
+  TiledMatmul(const MatmulProblem& matmul, const Operand& a, Kernel& kernel);
 
   Source PrepareSource(const Operand& b, Kernel& kernel) const;
   std::byte* OutRow(Frame frame, const Tile& tile) const;
@@ -63,12 +63,12 @@ class TiledProduct {
   void ComputeInto(Frame frame, const Tile& tile, float* sums,
                    std::ptrdiff_t stride) const;
   // The ways to sum a tile of a matrix that does not lie in panels.
-  void SumByDots(const PanelProduct& tile, std::size_t columns) const;
-  void SumInPlace(const PanelProduct& tile) const;
-  void SumGathered(const PanelProduct& tile, std::size_t columns) const;
+  void SumByDots(const PanelMatmul& tile, std::size_t columns) const;
+  void SumInPlace(const PanelMatmul& tile) const;
+  void SumGathered(const PanelMatmul& tile, std::size_t columns) const;
 
-  ProductLoops loops_;
-  std::size_t depth_;
+  MatmulLoops loops_;
+  std::size_t k_size_;
   std::size_t columns_;
   std::size_t wide_tiles_;  // In a row of tiles. The others are half as wide.
   std::size_t column_tiles_;
@@ -77,13 +77,13 @@ class TiledProduct {
   Address a_;
   Source b_;
   std::ptrdiff_t b_size_;            // Of an element.
-  std::ptrdiff_t b_depth_stride_;    // In elements.
+  std::ptrdiff_t b_k_stride_;        // In elements.
   std::ptrdiff_t b_panel_stride_;    // In elements.
   std::ptrdiff_t next_tile_offset_;  // In bytes of b.
   bool uses_dots_;
   PanelGather gather_;
-  const ProductRoutines* stored_;
-  const ProductRoutines* widened_;
+  const MatmulRoutines* stored_;
+  const MatmulRoutines* widened_;
 
   float alpha_;
   std::optional<Address> bias_;

@@ -25,29 +25,29 @@ namespace {
 // twelve vectors of sums in registers.
 constexpr std::size_t kStripVectors = kLanes == 16 ? 2 : 4;
 constexpr std::size_t kStrip = kStripVectors * kLanes;
-constexpr std::size_t kMostRows = 12 / kStripVectors;
+constexpr std::size_t kMaxRows = 12 / kStripVectors;
 
 template <std::size_t kValue>
 using Constant = std::integral_constant<std::size_t, kValue>;
 
-// Calls `visit` with `count`, from 1 to kMost, as a Constant.
-template <std::size_t kMost, typename Visitor>
+// Calls `visit` with `count`, from 1 to kMax, as a Constant.
+template <std::size_t kMax, typename Visitor>
 HWY_INLINE void WithConstant(std::size_t count, const Visitor& visit) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return WithConstant<kMost - 1>(count, visit);
+  if constexpr (kMax > 1) {
+    if (count < kMax) return WithConstant<kMax - 1>(count, visit);
   }
-  visit(Constant<kMost>());
+  visit(Constant<kMax>());
 }
 
 // sums[r][v] = the sum over i of left[r][i] * right(i)[v]
 template <std::size_t kRows, std::size_t kVectors, typename Right>
 HWY_INLINE void Multiply(Floats (&sums)[kRows][kVectors],
                          const float* const* left, const Right& right,
-                         std::size_t depth) {
+                         std::size_t k_size) {
   INFINI_UNROLL for (auto& row : sums) {
     INFINI_UNROLL for (Floats& sum : row) sum = Splat(0);
   }
-  _Pragma("GCC unroll 2") for (std::size_t i = 0; i < depth; ++i) {
+  _Pragma("GCC unroll 2") for (std::size_t i = 0; i < k_size; ++i) {
     Floats factors[kRows];
     INFINI_UNROLL for (std::size_t r = 0; r < kRows; ++r) {
       factors[r] = Splat(left[r][i]);
@@ -160,8 +160,8 @@ void Score(float* scores, const float* const* queries, std::size_t rows,
     for (std::size_t k = 0; k < count; k += kLanes) {
       Transpose<T>(strip + k, keys.at + first + k, width);
     }
-    for (std::size_t row = 0; row < rows; row += kMostRows) {
-      WithConstant<kMostRows>(rows - row, [&](auto some_rows) {
+    for (std::size_t row = 0; row < rows; row += kMaxRows) {
+      WithConstant<kMaxRows>(rows - row, [&](auto some_rows) {
         WithConstant<kStripVectors>(count / kLanes, [&](auto vectors) {
           ScoreStrip<some_rows, vectors>(scores + row * kKeyBlock + first,
                                          queries + row, strip, width, scale);
@@ -279,12 +279,12 @@ void Blend(const Partials& to, const float* weights, std::size_t rows,
     const std::size_t columns = std::min(kStrip, width - first);
     const StoredStrip<T> stored{values.at, first};
     // A copy pays only if it is read several times, or has to be padded.
-    const bool packs = rows > 2 * kMostRows || columns < kStrip;
+    const bool packs = rows > 2 * kMaxRows || columns < kStrip;
     if (packs) PackValues(strip, stored, values.count, columns);
-    for (std::size_t row = 0; row < rows; row += kMostRows) {
+    for (std::size_t row = 0; row < rows; row += kMaxRows) {
       float* sums = to.blends + row * to.stride + first;
       const float* left = weights + row * kKeyBlock;
-      WithConstant<kMostRows>(rows - row, [&](auto some_rows) {
+      WithConstant<kMaxRows>(rows - row, [&](auto some_rows) {
         if (!packs) {
           return BlendStrip<some_rows, kStripVectors>(sums, to.stride, left,
                                                       stored, values.count);

@@ -56,7 +56,7 @@ void set_instruction_set(std::string_view name) {
       return;
     }
   }
-  RefuseUnsupported("this machine has no instruction set '", name, "'");
+  ThrowUnsupported("this machine has no instruction set '", name, "'");
 }
 
 }  // namespace infini::ops

@@ -21,14 +21,14 @@ constexpr std::ptrdiff_t kSizeOf = sizeof(W);
 constexpr std::ptrdiff_t kWidth = kPanelWidth;
 constexpr std::ptrdiff_t kPanelVectors = kPanelWidth / kLanes;
 // Six rows of sums, one row of weights and a broadcast fill the registers.
-constexpr std::ptrdiff_t kMostRows = 6;
-constexpr std::ptrdiff_t kMostSums = kLanes == 16 || HWY_ARCH_ARM ? 24 : 12;
+constexpr std::ptrdiff_t kMaxRows = 6;
+constexpr std::ptrdiff_t kMaxSums = kLanes == 16 || HWY_ARCH_ARM ? 24 : 12;
 // How many steps of depth a single row prefetches ahead of itself.
-constexpr std::ptrdiff_t kPrefetchDepth = 8;
+constexpr std::ptrdiff_t kPrefetchK = 8;
 
 // How many panels have room in the registers beside each other.
 constexpr std::ptrdiff_t PanelsAtOnce(std::ptrdiff_t rows) {
-  const std::ptrdiff_t fit = kMostSums / (rows * kPanelVectors);
+  const std::ptrdiff_t fit = kMaxSums / (rows * kPanelVectors);
   return fit >= 4 ? 4 : fit >= 2 ? 2 : 1;
 }
 
@@ -73,15 +73,15 @@ struct Lookahead {
 
 // Keeps kRows by kPanels of sums in registers for the whole depth.
 template <typename W, std::ptrdiff_t kRows, std::ptrdiff_t kPanels>
-void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
+void MultiplyBlock(const PanelMatmul& matmul, std::ptrdiff_t row,
                    std::ptrdiff_t panel, Lookahead ahead) {
-  const std::ptrdiff_t a_stride = product.a_row_stride;
-  const std::ptrdiff_t panel_stride = product.b_panel_stride;
-  const std::ptrdiff_t depth_stride = product.b_depth_stride;
-  const std::ptrdiff_t out_stride = product.sums_row_stride;
-  const float* a = product.a + row * a_stride;
-  const W* b = static_cast<const W*>(product.b) + panel * panel_stride;
-  float* out = product.sums + row * out_stride + panel * kWidth;
+  const std::ptrdiff_t a_stride = matmul.a_row_stride;
+  const std::ptrdiff_t panel_stride = matmul.b_panel_stride;
+  const std::ptrdiff_t k_stride = matmul.b_k_stride;
+  const std::ptrdiff_t out_stride = matmul.sums_row_stride;
+  const float* a = matmul.a + row * a_stride;
+  const W* b = static_cast<const W*>(matmul.b) + panel * panel_stride;
+  float* out = matmul.sums + row * out_stride + panel * kWidth;
 
   // The braces calm GCC, but do not zero NEON's vectors.
   Floats sums[kRows][kPanels][kPanelVectors] = {};
@@ -90,7 +90,7 @@ void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
       INFINI_UNROLL for (Floats& sum : panel_sums) sum = Splat(0);
     }
   }
-  if (product.resume) {
+  if (matmul.resume) {
     INFINI_UNROLL for (std::ptrdiff_t r = 0; r < kRows; ++r) {
       INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
         PanelRow<float>::Read(out + r * out_stride + p * kWidth, sums[r][p]);
@@ -99,7 +99,7 @@ void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
     }
   }
 
-  const float* const end = a + product.depth;
+  const float* const end = a + matmul.k_size;
   do {
     INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
       __builtin_prefetch(ahead.from + p * panel_stride * kSizeOf<W>);
@@ -112,12 +112,12 @@ void MultiplyBlock(const PanelProduct& product, std::ptrdiff_t row,
         }
       }
     }
-    b += depth_stride;
+    b += k_stride;
     ahead.from += ahead.step;
   } while (++a != end);
 
-  const Floats scale = Splat(product.scale);
-  const float* const bias = product.bias;
+  const Floats scale = Splat(matmul.scale);
+  const float* const bias = matmul.bias;
   INFINI_UNROLL for (std::ptrdiff_t r = 0; r < kRows; ++r) {
     INFINI_UNROLL for (std::ptrdiff_t p = 0; p < kPanels; ++p) {
       PanelRow<W>::Reorder(sums[r][p]);
@@ -142,7 +142,7 @@ constexpr BlockRoutine kBlocksOfHeight[] = {
 
 template <typename W>
 BlockRoutine BlockOf(std::ptrdiff_t rows, std::ptrdiff_t panels) {
-  static constexpr const BlockRoutine* kBlocks[kMostRows] = {
+  static constexpr const BlockRoutine* kBlocks[kMaxRows] = {
       kBlocksOfHeight<W, 1>, kBlocksOfHeight<W, 2>, kBlocksOfHeight<W, 3>,
       kBlocksOfHeight<W, 4>, kBlocksOfHeight<W, 5>, kBlocksOfHeight<W, 6>};
   return kBlocks[rows - 1][panels / 2];
@@ -150,25 +150,24 @@ BlockRoutine BlockOf(std::ptrdiff_t rows, std::ptrdiff_t panels) {
 
 // Rows pass over each group of panels in turn.
 template <typename W>
-HWY_NOINLINE void MultiplyInPasses(const PanelProduct& product) {
-  const auto* b = static_cast<const std::byte*>(product.b);
-  const auto* next_b = static_cast<const std::byte*>(product.next_b);
-  const auto rows = static_cast<std::ptrdiff_t>(product.rows);
-  const auto panels = static_cast<std::ptrdiff_t>(product.panels);
-  const std::ptrdiff_t depth_bytes = product.b_depth_stride * kSizeOf<W>;
-  const std::ptrdiff_t panel_bytes = product.b_panel_stride * kSizeOf<W>;
+HWY_NOINLINE void MultiplyInPasses(const PanelMatmul& matmul) {
+  const auto* b = static_cast<const std::byte*>(matmul.b);
+  const auto* next_b = static_cast<const std::byte*>(matmul.next_b);
+  const auto rows = static_cast<std::ptrdiff_t>(matmul.rows);
+  const auto panels = static_cast<std::ptrdiff_t>(matmul.panels);
+  const std::ptrdiff_t k_bytes = matmul.b_k_stride * kSizeOf<W>;
+  const std::ptrdiff_t panel_bytes = matmul.b_panel_stride * kSizeOf<W>;
 
   // Of even height: a short pass would wait on the latency of its few sums.
-  const std::ptrdiff_t passes = (rows + kMostRows - 1) / kMostRows;
+  const std::ptrdiff_t passes = (rows + kMaxRows - 1) / kMaxRows;
   const std::ptrdiff_t height = (rows + passes - 1) / passes;
   const std::ptrdiff_t tall_passes = rows - passes * (height - 1);
   // Each prefetches its share of the next panels, so that memory is busy
   // throughout and not only during the first.
-  const bool dense = product.b_depth_stride == kWidth;
-  const std::ptrdiff_t step =
-      dense ? (depth_bytes + passes - 1) / passes : depth_bytes;
+  const bool dense = matmul.b_k_stride == kWidth;
+  const std::ptrdiff_t step = dense ? (k_bytes + passes - 1) / passes : k_bytes;
   const std::ptrdiff_t share =
-      dense ? step * static_cast<std::ptrdiff_t>(product.depth) : 0;
+      dense ? step * static_cast<std::ptrdiff_t>(matmul.k_size) : 0;
 
   std::ptrdiff_t count = PanelsAtOnce(height);
   for (std::ptrdiff_t panel = 0; panel < panels; panel += count) {
@@ -177,32 +176,32 @@ HWY_NOINLINE void MultiplyInPasses(const PanelProduct& product) {
         panel + count < panels ? b + (panel + count) * panel_bytes : next_b;
     for (std::ptrdiff_t pass = 0, row = 0; pass < passes; ++pass) {
       const std::ptrdiff_t taken = pass < tall_passes ? height : height - 1;
-      BlockOf<W>(taken, count)(product, row, panel,
-                               {next + pass * share, step});
+      BlockOf<W>(taken, count)(matmul, row, panel, {next + pass * share, step});
       row += taken;
     }
   }
 }
 
 template <typename W>
-void MultiplyPanels(const PanelProduct& product) {
-  if (product.rows > 1 || product.panels % 2 != 0)
-    return MultiplyInPasses<W>(product);
+void MultiplyPanels(const PanelMatmul& matmul) {
+  if (matmul.rows > 1 || matmul.panels % 2 != 0)
+    return MultiplyInPasses<W>(matmul);
   // One row is bound by memory, which serves several streams faster than one.
-  const std::ptrdiff_t step = product.b_depth_stride * kSizeOf<W>;
+  const std::ptrdiff_t step = matmul.b_k_stride * kSizeOf<W>;
   const Lookahead ahead = {
-      static_cast<const std::byte*>(product.b) + kPrefetchDepth * step, step};
-  const auto panels = static_cast<std::ptrdiff_t>(product.panels);
+      static_cast<const std::byte*>(matmul.b) + kPrefetchK * step, step};
+  const auto panels = static_cast<std::ptrdiff_t>(matmul.panels);
   const std::ptrdiff_t count = std::min(panels, PanelsAtOnce(1));
   for (std::ptrdiff_t panel = 0; panel < panels; panel += count)
-    BlockOf<W>(1, count)(product, 0, panel, ahead);
+    BlockOf<W>(1, count)(matmul, 0, panel, ahead);
 }
 
 template <typename W>
 void CopyPanel(float* panel, const void* from, std::ptrdiff_t stride,
-               std::size_t depth) {
+               std::size_t k_size) {
   const W* row = static_cast<const W*>(from);
-  for (std::size_t k = 0; k < depth; ++k, row += stride, panel += kPanelWidth) {
+  for (std::size_t k = 0; k < k_size;
+       ++k, row += stride, panel += kPanelWidth) {
     INFINI_UNROLL for (std::size_t i = 0; i < kPanelWidth; i += kLanes) {
       Store(Load(row + i), panel + i);
     }
@@ -244,17 +243,17 @@ HWY_INLINE void TransposeFourRows(float* to, const W* from,
 
 template <typename W>
 void TransposePanel(float* panel, const void* from, std::ptrdiff_t stride,
-                    std::size_t depth) {
+                    std::size_t k_size) {
   // Four rows at a time: sixteen could all fall into one set of the cache.
   const W* rows = static_cast<const W*>(from);
   for (std::size_t i = 0; i < kPanelWidth; i += 4, rows += 4 * stride) {
     std::size_t k = 0;
 #if HWY_TARGET != HWY_SCALAR
-    for (; k + kLanes <= depth; k += kLanes) {
+    for (; k + kLanes <= k_size; k += kLanes) {
       TransposeFourRows(panel + k * kPanelWidth + i, rows + k, stride);
     }
 #endif
-    for (; k < depth; ++k) {
+    for (; k < k_size; ++k) {
       for (std::ptrdiff_t r = 0; r < 4; ++r) {
         panel[k * kPanelWidth + i + r] =
             ConvertNumber<float>((rows + r * stride)[k]);
@@ -296,10 +295,10 @@ void DotRows(float* out, const float* a, const void* const* rows,
 }
 
 template <typename W>
-constexpr ProductRoutines kRoutinesOf = {&MultiplyPanels<W>, &TransposePanel<W>,
-                                         &CopyPanel<W>, &DotRows<W>};
+constexpr MatmulRoutines kRoutinesOf = {&MultiplyPanels<W>, &TransposePanel<W>,
+                                        &CopyPanel<W>, &DotRows<W>};
 
-const ProductRoutines& Find(DataType dtype) {
+const MatmulRoutines& Find(DataType dtype) {
   if (dtype == DataType::kFloat16) return kRoutinesOf<Float16>;
   if (dtype == DataType::kBFloat16) return kRoutinesOf<BFloat16>;
   return kRoutinesOf<float>;
@@ -312,7 +311,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::cpu {
 
-const ProductRoutines& FindProductRoutines(DataType dtype) {
+const MatmulRoutines& FindMatmulRoutines(DataType dtype) {
   return INFINI_SIMD_DISPATCH(Find)(dtype);
 }
 

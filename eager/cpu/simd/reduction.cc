@@ -170,7 +170,7 @@ ExtremeRoutines<Term> FindExtremes(bool largest) {
 }
 
 std::size_t CountLanes() {
-  static_assert(kLanes <= kMostFloatsInAVector);
+  static_assert(kLanes <= kMaxFloatsInAVector);
   return kLanes;
 }
 

@@ -42,7 +42,7 @@ ExtremeRoutines<Term> FindExtremeRoutines(bool largest);
 // RowRoutines::exp keeps this many partial sums, which end as RowRoutines::sum
 // of them would.
 std::size_t FloatsInAVector();
-inline constexpr std::size_t kMostFloatsInAVector = 16;
+inline constexpr std::size_t kMaxFloatsInAVector = 16;
 
 }  // namespace infini::ops::cpu
 

@@ -40,15 +40,15 @@ inline constexpr std::size_t kTileColumns = kTilePanels * kPanelWidth;
 
 // sums = (sums + a @ b) * scale + bias, where b is whole panels. Strides count
 // elements.
-struct PanelProduct {
+struct PanelMatmul {
   const float* a;
   std::ptrdiff_t a_row_stride;
   const void* b;
-  std::ptrdiff_t b_depth_stride;
+  std::ptrdiff_t b_k_stride;
   std::ptrdiff_t b_panel_stride;
   std::size_t rows;
   std::size_t panels;  // At most kTilePanels.
-  std::size_t depth;   // At least 1.
+  std::size_t k_size;  // At least 1.
   float* sums;
   std::ptrdiff_t sums_row_stride;
   bool resume;  // Whether to add to `sums`, or start from zero.
@@ -59,21 +59,21 @@ struct PanelProduct {
 };
 
 // For a right-hand operand of one dtype.
-struct ProductRoutines {
+struct MatmulRoutines {
   // Each sum is one chain of multiply-adds in order of depth, so its bits
   // depend neither on the rows beside it nor on how the depth is split.
-  void (*multiply_panels)(const PanelProduct& product);
+  void (*multiply_panels)(const PanelMatmul& matmul);
   // panel[k, i] = from[i * stride + k], for i < kPanelWidth and k < depth.
   void (*transpose_panel)(float* panel, const void* from, std::ptrdiff_t stride,
-                          std::size_t depth);
+                          std::size_t k_size);
   // panel[k, i] = from[k * stride + i]
   void (*copy_panel)(float* panel, const void* from, std::ptrdiff_t stride,
-                     std::size_t depth);
+                     std::size_t k_size);
   // out[i] = a . rows[i]
   void (*dot_rows)(float* out, const float* a, const void* const* rows,
                    std::size_t count, std::size_t width);
 };
-const ProductRoutines& FindProductRoutines(DataType dtype);
+const MatmulRoutines& FindMatmulRoutines(DataType dtype);
 
 }  // namespace infini::ops::cpu
 

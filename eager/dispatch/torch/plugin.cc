@@ -159,8 +159,8 @@ class Overload {
       const at::Tensor result = ToTorch(ours);
       const at::Tensor& made = stack[i].toTensor();
       if (made.sizes() != result.sizes()) {
-        RefuseUnsupported("PyTorch's result has shape ", made.sizes(),
-                          ", but ours ", ours.shape());
+        ThrowUnsupported("PyTorch's result has shape ", made.sizes(),
+                         ", but ours ", ours.shape());
       }
       if (!has_out()) result.copy_(made);
     }
@@ -267,8 +267,8 @@ class TorchKernel final : public ForeignKernel {
     } catch (const c10::IndexError& error) {
       Throw(Error::Code::kOutOfRange, error.what_without_backtrace());
     } catch (const c10::Error& error) {
-      RefuseUnsupported("PyTorch refuses the call: ",
-                        error.what_without_backtrace());
+      ThrowUnsupported("PyTorch refuses the call: ",
+                       error.what_without_backtrace());
     }
   }
 
@@ -277,7 +277,7 @@ class TorchKernel final : public ForeignKernel {
     for (const Overload& overload : overloads_) {
       if (overload.Fits(arguments)) return overload;
     }
-    RefuseUnsupported("ATen has no overload that takes these arguments");
+    ThrowUnsupported("ATen has no overload that takes these arguments");
   }
 
   std::vector<Overload> overloads_;

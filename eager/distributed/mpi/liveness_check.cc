@@ -9,7 +9,7 @@
 
 namespace infini::ops::mpi {
 
-RollCall::RollCall(MPI_Comm all) : all_(all) {
+LivenessCheck::LivenessCheck(MPI_Comm all) : all_(all) {
   Require(MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
                               &neighbours_));
   Require(MPI_Comm_rank(neighbours_, &local_rank_));
@@ -32,7 +32,7 @@ RollCall::RollCall(MPI_Comm all) : all_(all) {
   Require(MPI_Barrier(neighbours_));
 }
 
-RollCall::~RollCall() {
+LivenessCheck::~LivenessCheck() {
   Entry& own = *entries_[local_rank_];
   own.has_left = true;
   for (bool all_have_left = false; !all_have_left;) {
@@ -50,7 +50,7 @@ RollCall::~RollCall() {
 }
 
 // The process is ending, so there is no caller left to tell.
-void RollCall::Abandon() const {
+void LivenessCheck::Abandon() const {
   int rank = 0;
   MPI_Comm_rank(all_, &rank);
   std::fprintf(stderr,

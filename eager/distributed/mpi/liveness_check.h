@@ -11,13 +11,13 @@ namespace infini::ops::mpi {
 
 // A rank that ends normally while others wait for it in an exchange would hang
 // the job. So the ranks of a machine count their exchanges in shared memory.
-class RollCall {
+class LivenessCheck {
  public:
-  explicit RollCall(MPI_Comm all);
-  RollCall(const RollCall&) = delete;
-  RollCall& operator=(const RollCall&) = delete;
+  explicit LivenessCheck(MPI_Comm all);
+  LivenessCheck(const LivenessCheck&) = delete;
+  LivenessCheck& operator=(const LivenessCheck&) = delete;
   // Waits until the others leave too. Aborts the job if one goes on instead.
-  ~RollCall();
+  ~LivenessCheck();
 
   int local_rank() const { return local_rank_; }
 

@@ -69,20 +69,20 @@ void Initialize() {
   FinalizeAtExit();
 }
 
-class MpiMessenger final : public Messenger {
+class MpiCommunicator final : public Communicator {
  public:
-  MpiMessenger() {
+  MpiCommunicator() {
     Initialize();
     // A copy, so that the program's own messages cannot meet ours.
     Require(MPI_Comm_dup(MPI_COMM_WORLD, &all_));
     Require(MPI_Comm_set_errhandler(all_, MPI_ERRORS_RETURN));
     Require(MPI_Comm_rank(all_, &world_.rank));
     Require(MPI_Comm_size(all_, &world_.size));
-    world_.local_rank = roll_call_.emplace(all_).local_rank();
+    world_.local_rank = liveness_.emplace(all_).local_rank();
 
     // MPI_Finalize begins by deleting the attributes of this communicator.
     const auto on_finalize = [](MPI_Comm, int, void* self, void*) {
-      static_cast<MpiMessenger*>(self)->roll_call_.reset();
+      static_cast<MpiCommunicator*>(self)->liveness_.reset();
       return MPI_SUCCESS;
     };
     int key = 0;
@@ -108,8 +108,8 @@ class MpiMessenger final : public Messenger {
   }
 
   void NoteExchange() override {
-    if (!roll_call_) throw std::runtime_error("MPI has been finalized");
-    roll_call_->NoteExchange();
+    if (!liveness_) throw std::runtime_error("MPI has been finalized");
+    liveness_->NoteExchange();
   }
 
  private:
@@ -129,13 +129,13 @@ class MpiMessenger final : public Messenger {
 
   MPI_Comm all_ = MPI_COMM_NULL;
   World world_;
-  std::optional<RollCall> roll_call_;
+  std::optional<LivenessCheck> liveness_;
   std::atomic<bool> is_busy_ = false;
 };
 
 }  // namespace
 }  // namespace infini::ops::mpi
 
-infini::ops::Messenger* infiniOpsJoinMpi() {
-  return new infini::ops::mpi::MpiMessenger;
+infini::ops::Communicator* infiniOpsJoinMpi() {
+  return new infini::ops::mpi::MpiCommunicator;
 }

@@ -25,8 +25,8 @@ template <typename Function>
 Function* Find(const char* name) {
   void* function = FindInNccl(name);
   if (function == nullptr)
-    RefuseUnsupported("between GPUs it needs " INFINI_NCCL_LIBRARY
-                      ", which was not found");
+    ThrowUnsupported("between GPUs it needs " INFINI_NCCL_LIBRARY
+                     ", which was not found");
   return reinterpret_cast<Function*>(function);
 }
 
@@ -67,13 +67,13 @@ ncclRedOp_t ReductionOf(Kind kind) {
 }
 
 // Joins the current GPU of each rank.
-class Communicator {
+class NcclCommunicator {
  public:
-  explicit Communicator(Messenger& messenger) : messenger_(messenger) {
-    const World world = messenger.world();
+  explicit NcclCommunicator(Communicator& host) : host_(host) {
+    const World world = host.world();
     ncclUniqueId id{};
     if (world.rank == 0) Require(INFINI_NCCL(GetUniqueId)(&id));
-    messenger.Run({Kind::kBroadcast, DataType::kUInt8, sizeof(id)}, &id, &id);
+    host.Run({Kind::kBroadcast, DataType::kUInt8, sizeof(id)}, &id, &id);
     const rt::gpu::OutsideCapture scope;
     Require(INFINI_NCCL(CommInitRank)(&handle_, world.size, id, world.rank));
     WarmUp();
@@ -83,7 +83,7 @@ class Communicator {
 
   void Enqueue(const Exchange& exchange, const void* from, void* to,
                rt::gpu::VendorStream stream) const {
-    messenger_.NoteExchange();
+    host_.NoteExchange();
     const ncclDataType_t type = TypeOf(exchange.dtype);
     if (exchange.reduces()) {
       Require(all_reduce_(from, to, exchange.count, type,
@@ -109,7 +109,7 @@ class Communicator {
     rt::gpu::Require(INFINI_VENDOR(StreamSynchronize)(stream.get()));
   }
 
-  Messenger& messenger_;
+  Communicator& host_;
   decltype(&ncclAllReduce) all_reduce_ = INFINI_NCCL(AllReduce);
   decltype(&ncclAllGather) all_gather_ = INFINI_NCCL(AllGather);
   decltype(&ncclBroadcast) broadcast_ = INFINI_NCCL(Broadcast);
@@ -120,9 +120,10 @@ class Communicator {
 void PrepareExchange(const Exchange& exchange, Address from, Address to,
                      Kernel& kernel) {
   // Never destroyed: that waits for graphs, which may outlive main.
-  static const auto* const communicator = new Communicator(*FindMessenger());
+  static const auto* const communicator =
+      new NcclCommunicator(*FindCommunicator());
   if (communicator->device() != rt::gpu::CurrentDevice()) {
-    RefuseUnsupported(
+    ThrowUnsupported(
         "a rank has one GPU for its collective calls, and this one's is "
         "number ",
         communicator->device());
@@ -135,7 +136,7 @@ void PrepareExchange(const Exchange& exchange, Address from, Address to,
 
 }  // namespace
 
-void Prepare(const Collective& collective, Kernel& kernel) {
+void Prepare(const CollectiveProblem& collective, Kernel& kernel) {
   collective.Prepare({&Prepare, &PrepareExchange}, kernel);
 }
 

@@ -4,9 +4,9 @@
 
 namespace infini::ops::gpu {
 
-void Prepare(const Collective& collective, Kernel& kernel) {
+void Prepare(const CollectiveProblem& collective, Kernel& kernel) {
   const auto refuse = [](const Exchange&, Address, Address, Kernel&) {
-    RefuseUnsupported(
+    ThrowUnsupported(
         "between GPUs it needs NVIDIA's NCCL, which this build lacks; its "
         "option is WITH_NCCL");
   };

@@ -35,8 +35,8 @@ struct AppendKernel {
   }
 
   CheckedCache cache;
-  Grid from;
-  Grid to;
+  Accessor from;
+  Accessor to;
   std::size_t tokens;
   std::size_t heads;
   std::size_t width;
@@ -48,7 +48,7 @@ void PrepareAppend(const CacheMap& map, const Operand& rows,
   const std::size_t items =
       rows->size(0) * rows->size(1) * rows->size(2) * PacksIn(rows->size(3));
   AddLaunch(kernel, Geometry::ForItems(items),
-            AppendKernel{CheckedCache(map), Grid(rows), Grid(cache),
+            AppendKernel{CheckedCache(map), Accessor(rows), Accessor(cache),
                          rows->size(1), rows->size(2), rows->size(3), items});
 }
 
@@ -56,13 +56,13 @@ void PrepareAppend(const CacheMap& map, const Operand& rows,
 Tensor PrepareRotated(const FlashAttnWithKvcacheArgs& args,
                       const Operand& heads, bool advances, Kernel& kernel) {
   Tensor copy = PrepareScratchCopy(heads, DataType::kFloat32, kernel);
-  RotaryKernel{Grid(args.rotary_cos),
-               Grid(args.rotary_sin),
+  RotaryKernel{Accessor(args.rotary_cos),
+               Accessor(args.rotary_sin),
                {"flash_attn_with_kvcache: the last position for rotary_cos",
                 args.rotary_cos->size(0)},
                args.rotary_cos->size(1),
                args.rotary_interleaved,
-               Grid(args.cache_seqlens),
+               Accessor(args.cache_seqlens),
                args.cache_seqlens_number.value_or(0),
                advances}
       .For(Operand(copy))
@@ -94,7 +94,7 @@ void Prepare(const ScaledDotProductAttentionArgs& args, Kernel& kernel) {
                : 1;
   };
   const auto by_position = [](const Operand& operand) {
-    return Grid(operand, 4).Transposed(1, 2);
+    return Accessor(operand, 4).Transposed(1, 2);
   };
   const std::size_t sequences = extent(args.query, -4);
   const std::size_t heads = extent(args.query, -3);
@@ -112,7 +112,7 @@ void Prepare(const ScaledDotProductAttentionArgs& args, Kernel& kernel) {
                       args.query->size(-1),
                       args.value->size(-1),
                       ScaleOf(args.scale, args.query)};
-  attention.mask = Grid(args.attn_mask, 4);
+  attention.mask = Accessor(args.attn_mask, 4);
   PrepareAttention(attention, args.out->device(), kernel);
 }
 
@@ -135,10 +135,10 @@ void Prepare(const FlashAttnWithKvcacheArgs& args, Kernel& kernel) {
 
   const std::size_t heads = query->size(2);
   if (query->size(0) * query->size(1) * heads == 0) return;
-  Attention attention{Grid(query),
-                      Grid(args.k_cache),
-                      Grid(args.v_cache),
-                      Grid(args.out),
+  Attention attention{Accessor(query),
+                      Accessor(args.k_cache),
+                      Accessor(args.v_cache),
+                      Accessor(args.out),
                       CheckedCache(map),
                       window,
                       true,
@@ -150,8 +150,8 @@ void Prepare(const FlashAttnWithKvcacheArgs& args, Kernel& kernel) {
                       args.v_cache->size(3),
                       ScaleOf(args.softmax_scale, query),
                       static_cast<float>(args.softcap),
-                      Grid(args.alibi_slopes, 2)};
-  attention.log_sums = Grid(args.softmax_lse);
+                      Accessor(args.alibi_slopes, 2)};
+  attention.log_sums = Accessor(args.softmax_lse);
   PrepareAttention(attention, args.out->device(), kernel);
 }
 

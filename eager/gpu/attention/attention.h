@@ -122,8 +122,8 @@ struct Attention {
   }
 
   INFINI_DEVICE Run ChannelsOf(Frame frame, const Query& query) const {
-    return {query_grid.At(frame, query.place, query.index, query.head),
-            query_grid.stride(3), key_width, query_grid.dtype()};
+    return {query_accessor.At(frame, query.place, query.index, query.head),
+            query_accessor.stride(3), key_width, query_accessor.dtype()};
   }
 
   INFINI_DEVICE KeyAndValue Locate(Frame frame, const Query& query,
@@ -178,10 +178,10 @@ struct Attention {
   }
 
   // [sequence or page, position, head, channel]
-  Grid query_grid;
-  Grid keys;
-  Grid values;
-  Grid out;
+  Accessor query_accessor;
+  Accessor keys;
+  Accessor values;
+  Accessor out;
   CheckedCache cache;
   Window window;
   bool aligns_to_end;
@@ -193,12 +193,12 @@ struct Attention {
   std::size_t value_width;
   float scale;
   float softcap = 0;
-  Grid slopes;    // [sequence, head]
-  Grid mask;      // [sequence, head, query, key]
-  Grid log_sums;  // [sequence, head, query]
+  Accessor slopes;    // [sequence, head]
+  Accessor mask;      // [sequence, head, query, key]
+  Accessor log_sums;  // [sequence, head, query]
   // Present for packed sequences, and already checked. Then `query_grid`, `out`
   // and `log_sums` take a sequence's first row in place of its number.
-  Grid query_starts;
+  Accessor query_starts;
 };
 
 // A sequence with more queries than this is worth tiling.
@@ -208,7 +208,7 @@ float ScaleOf(std::optional<double> scale, const Operand& query);
 
 // For few queries: a block for each query and stretch of its keys. It leaves
 // out packed sequences of more than `most_queries`.
-void PrepareSplitAttention(const Attention& attention, std::size_t most_queries,
+void PrepareSplitAttention(const Attention& attention, std::size_t max_queries,
                            Device device, Kernel& kernel);
 
 // For many: a block for each tile of queries. It leaves out filler, and packed

@@ -16,7 +16,7 @@ namespace {
 constexpr unsigned kThreads = 128;
 // Enough to fill a large GPU a few times over.
 constexpr std::size_t kEnoughBlocks = 1024;
-constexpr std::size_t kMostSplits = 64;
+constexpr std::size_t kMaxSplits = 64;
 
 // What one split knows of one pack of a result.
 struct Partial {
@@ -45,7 +45,7 @@ struct Splits {
   INFINI_DEVICE bool LeavesOut(Frame frame,
                                const Attention::Query& query) const {
     return query.sequence < attention.sequences &&
-           attention.QueriesOf(frame, query.sequence).count > most_queries;
+           attention.QueriesOf(frame, query.sequence).count > max_queries;
   }
 
   INFINI_DEVICE Partial& PartialOf(Frame frame, std::size_t row, unsigned split,
@@ -56,7 +56,7 @@ struct Splits {
   }
 
   Attention attention;
-  std::size_t most_queries;
+  std::size_t max_queries;
   unsigned count;
   Address partials;
 };
@@ -171,16 +171,16 @@ struct MergeKernel {
 
 }  // namespace
 
-void PrepareSplitAttention(const Attention& attention, std::size_t most_queries,
+void PrepareSplitAttention(const Attention& attention, std::size_t max_queries,
                            Device device, Kernel& kernel) {
   const std::size_t rows = (attention.query_starts ? 1 : attention.sequences) *
                            attention.queries * attention.heads;
   const std::size_t useful =
       DivideUp(attention.cache.map.capacity(), std::size_t{2} * kThreads);
   Splits splits{attention,
-                most_queries,
+                max_queries,
                 static_cast<unsigned>(std::clamp<std::size_t>(
-                    std::min(useful, kEnoughBlocks / rows), 1, kMostSplits)),
+                    std::min(useful, kEnoughBlocks / rows), 1, kMaxSplits)),
                 {}};
   if (splits.count > 1) {
     splits.partials =

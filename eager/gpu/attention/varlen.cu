@@ -32,8 +32,8 @@ struct LengthCheckKernel {
           is_sound ? given.IndexAt(frame, i) : 0;
     }
 
-    Grid given;
-    Grid checked;
+    Accessor given;
+    Accessor checked;
     IndexLimit limit;
   };
 
@@ -85,24 +85,24 @@ void Prepare(const FlashAttnVarlenFuncArgs& given, Kernel& kernel) {
   const std::size_t heads = args.q->size(1);
   AddLaunch(
       kernel, {1, Geometry::WholeWarps(shape[0], kBlockSize)},
-      LengthCheckKernel{{Grid(given.cu_seqlens_q),
-                         Grid(args.cu_seqlens_q),
-                         {"flash_attn_varlen_func: cu_seqlens_q", queries + 1}},
-                        {Grid(given.cu_seqlens_k),
-                         Grid(args.cu_seqlens_k),
-                         {"flash_attn_varlen_func: cu_seqlens_k",
-                          map.most_packed_keys() + 1}},
-                        {"flash_attn_varlen_func: cu_seqlens_k as a length",
-                         map.length_limit()},
-                        sequences});
+      LengthCheckKernel{
+          {Accessor(given.cu_seqlens_q),
+           Accessor(args.cu_seqlens_q),
+           {"flash_attn_varlen_func: cu_seqlens_q", queries + 1}},
+          {Accessor(given.cu_seqlens_k),
+           Accessor(args.cu_seqlens_k),
+           {"flash_attn_varlen_func: cu_seqlens_k", map.max_packed_keys() + 1}},
+          {"flash_attn_varlen_func: cu_seqlens_k as a length",
+           map.length_limit()},
+          sequences});
   if (queries * heads == 0) return;
 
   CheckedCache cache(map);
   cache.pages.what = "flash_attn_varlen_func: block_table";
-  Attention attention{Grid(args.q).WithStartAlong(0),
+  Attention attention{Accessor(args.q).WithStartAlong(0),
                       map.PagesOf(args.k),
                       map.PagesOf(args.v),
-                      Grid(args.out).WithStartAlong(0),
+                      Accessor(args.out).WithStartAlong(0),
                       cache,
                       Window(args),
                       true,
@@ -114,9 +114,9 @@ void Prepare(const FlashAttnVarlenFuncArgs& given, Kernel& kernel) {
                       args.v->size(-1),
                       ScaleOf(args.softmax_scale, args.q),
                       static_cast<float>(args.softcap),
-                      Grid(args.alibi_slopes, 2)};
-  attention.log_sums = Grid(args.softmax_lse).WithStartAlong(1);
-  attention.query_starts = Grid(args.cu_seqlens_q);
+                      Accessor(args.alibi_slopes, 2)};
+  attention.log_sums = Accessor(args.softmax_lse).WithStartAlong(1);
+  attention.query_starts = Accessor(args.cu_seqlens_q);
   const bool tiles =
       queries > kFewQueries && TryPrepareTiledAttention(attention, kernel);
   PrepareSplitAttention(attention, tiles ? kFewQueries : queries, device,

@@ -6,7 +6,7 @@
 namespace infini::ops::gpu {
 namespace {
 
-using Kind = Formula::Variable::Kind;
+using Kind = FusedElementwise::Variable::Kind;
 
 const char* NameOf(Functor functor) {
 #define INFINI_NAME(name) "functor::" #name,
@@ -27,15 +27,16 @@ std::string Cast(const std::string& pack, DataType to) {
 }
 
 // Keeps each variable's latest value in a Pack of the type that stores it.
-class FormulaWriter {
+class ElementwiseWriter {
  public:
-  FormulaWriter(const Formula& formula, std::size_t length, Part& part)
-      : variables_(formula.variables),
+  ElementwiseWriter(const FusedElementwise& elementwise, std::size_t length,
+                    Part& part)
+      : variables_(elementwise.variables),
         length_(length),
         part_(part),
         names_(variables_.size()) {}
 
-  void Write(const Formula::Statement& statement) {
+  void Write(const FusedElementwise::Statement& statement) {
     if (!statement.functor)
       return Assign(statement.out,
                     ValueAs(statement.compute, statement.inputs[0]));
@@ -50,7 +51,7 @@ class FormulaWriter {
   }
 
   void Assign(std::size_t index, const std::string& pack) {
-    const Formula::Variable& variable = variables_[index];
+    const FusedElementwise::Variable& variable = variables_[index];
     Define(index, Cast(pack, variable.dtype));
     if (variable.kind == Kind::kMemory)
       part_.Write(RunOf(variable), ".Store(place.begin, ", names_[index], ");");
@@ -67,7 +68,7 @@ class FormulaWriter {
   }
 
   std::string ValueOf(std::size_t index) {
-    const Formula::Variable& variable = variables_[index];
+    const FusedElementwise::Variable& variable = variables_[index];
     if (!names_[index].empty()) return names_[index];
     Define(index,
            variable.kind == Kind::kNumber
@@ -83,7 +84,7 @@ class FormulaWriter {
     part_.Write("const auto ", names_[index], " = ", pack, ";");
   }
 
-  std::string RunOf(const Formula::Variable& variable) {
+  std::string RunOf(const FusedElementwise::Variable& variable) {
     Walk starts = variable.walk;
     const auto [extent, strides] = starts.PopInner();
     starts.Append({extent / length_,
@@ -92,7 +93,7 @@ class FormulaWriter {
                        "place.run", "place.length");
   }
 
-  const std::vector<Formula::Variable>& variables_;
+  const std::vector<FusedElementwise::Variable>& variables_;
   std::size_t length_;
   Part& part_;
   std::vector<std::string> names_;  // Empty until a variable has a value.
@@ -101,20 +102,20 @@ class FormulaWriter {
 
 }  // namespace
 
-std::size_t RunLength(const Formula& formula, std::size_t length) {
-  for (const Formula::Variable& variable : formula.variables) {
+std::size_t RunLength(const FusedElementwise& elementwise, std::size_t length) {
+  for (const FusedElementwise::Variable& variable : elementwise.variables) {
     if (variable.kind == Kind::kMemory)
       length = std::gcd(length, variable.walk.inner().extent);
   }
   return length;
 }
 
-void WriteFormula(const Formula& formula, std::size_t length,
-                  Span<std::string> given, Part& part) {
-  FormulaWriter writer(formula, length, part);
+void WriteElementwise(const FusedElementwise& elementwise, std::size_t length,
+                      Span<std::string> given, Part& part) {
+  ElementwiseWriter writer(elementwise, length, part);
   for (std::size_t i = 0; i < given.size(); ++i)
     writer.Assign(i, "Repeat(" + given[i] + ")");
-  for (const Formula::Statement& statement : formula.statements)
+  for (const FusedElementwise::Statement& statement : elementwise.statements)
     writer.Write(statement);
 }
 

@@ -11,12 +11,12 @@ namespace infini::ops::gpu {
 
 // The longest runs, among the divisors of `length`, along which every variable
 // is evenly spaced. `length` divides the formula's size.
-std::size_t RunLength(const Formula& formula, std::size_t length);
+std::size_t RunLength(const FusedElementwise& elementwise, std::size_t length);
 
 // Writes the statements for the pack at `place`, a Place in runs of `length`.
 // The first variables take their values from `given`, expressions of float.
-void WriteFormula(const Formula& formula, std::size_t length,
-                  Span<std::string> given, Part& part);
+void WriteElementwise(const FusedElementwise& elementwise, std::size_t length,
+                      Span<std::string> given, Part& part);
 
 }  // namespace infini::ops::gpu
 

@@ -15,7 +15,7 @@ namespace infini::ops::gpu {
 namespace {
 
 // So that a batch stays quick to compile, and its argument within 4 KiB.
-constexpr std::size_t kMostBatchWords = 512;
+constexpr std::size_t kMaxBatchWords = 512;
 
 Walk Evenly(std::size_t count, std::ptrdiff_t stride) {
   Walk walk;
@@ -35,60 +35,60 @@ std::string VectorOf(const Operand& vector, Part& part) {
                 : "TypedRun<float>{}";
 }
 
-bool HasOnlyFewRows(const Computation& computation) {
+bool AreAllGemv(const Computation& computation) {
   return std::all_of(
-      computation.products.begin(), computation.products.end(),
-      [](const Product* product) { return HasFewRows(*product); });
+      computation.matmuls.begin(), computation.matmuls.end(),
+      [](const MatmulProblem* matmul) { return IsGemv(*matmul); });
 }
 
-std::size_t PackCount(const Formula& formula) {
-  const std::size_t length = RunLength(formula, formula.size);
-  return formula.size / length * PacksIn(length);
+std::size_t PackCount(const FusedElementwise& elementwise) {
+  const std::size_t length = RunLength(elementwise, elementwise.size);
+  return elementwise.size / length * PacksIn(length);
 }
 
 // A thread for each pack.
-Part ElementwisePart(const Formula& formula, unsigned threads) {
-  const std::size_t length = RunLength(formula, formula.size);
+Part ElementwisePart(const FusedElementwise& elementwise, unsigned threads) {
+  const std::size_t length = RunLength(elementwise, elementwise.size);
   Part part;
-  part.blocks = Geometry(DivideUp(PackCount(formula), threads), threads).blocks;
+  part.blocks =
+      Geometry(DivideUp(PackCount(elementwise), threads), threads).blocks;
   part.Write(
       "const Place place = PlaceOfItem(std::size_t{block} * BlockSize() + "
       "ThreadIndex(), ",
       part.Size(length), ");");
-  part.Write("if (place.run >= ", part.Size(formula.size / length),
+  part.Write("if (place.run >= ", part.Size(elementwise.size / length),
              ") return;");
-  WriteFormula(formula, length, {}, part);
+  WriteElementwise(elementwise, length, {}, part);
   return part;
 }
 
 // Defines `name` as this lane's element of the product.
-void WriteProduct(const Product& product, const std::string& name, Part& part) {
-  const auto rows = ProductLoops(*product.a, *product.b, *product.out).rows;
-  const Runs a{product.a->dtype(), product.a.address(),
-               ByteStride(*product.a, -1),
+void WriteMatmul(const MatmulProblem& matmul, const std::string& name,
+                 Part& part) {
+  const auto rows = MatmulLoops(*matmul.a, *matmul.b, *matmul.out).rows;
+  const Runs a{matmul.a->dtype(), matmul.a.address(), ByteStride(*matmul.a, -1),
                Evenly(rows.extent, rows.strides[0])};
-  const Runs b{product.b->dtype(), product.b.address(),
-               ByteStride(*product.b, -2),
-               Evenly(product.out->size(-1), ByteStride(*product.b, -1))};
-  const std::string depth = part.Size(product.a->size(-1));
+  const Runs b{matmul.b->dtype(), matmul.b.address(), ByteStride(*matmul.b, -2),
+               Evenly(matmul.out->size(-1), ByteStride(*matmul.b, -1))};
+  const std::string k_size = part.Size(matmul.a->size(-1));
   part.Write("const float ", name, " = warp.Multiply(");
-  part.Write("[&](std::size_t row) { return ", part.RunAt(a, "row", depth),
+  part.Write("[&](std::size_t row) { return ", part.RunAt(a, "row", k_size),
              "; },");
-  part.Write(part.RunAt(b, "warp.column", depth), ",");
-  part.Write(part.Number(Element::Of(product.alpha, DataType::kFloat32),
+  part.Write(part.RunAt(b, "warp.column", k_size), ",");
+  part.Write(part.Number(Element::Of(matmul.alpha, DataType::kFloat32),
                          DataType::kFloat32),
              ",");
-  part.Write(VectorOf(product.bias, part), ");");
+  part.Write(VectorOf(matmul.bias, part), ");");
 }
 
 // A warp computes a column of each product, and then a lane for each row runs
 // the formula.
-Part FewRowsPart(const Computation& computation, unsigned threads) {
-  const std::size_t columns = computation.products[0]->out->size(-1);
-  const std::size_t rows = computation.formula.size / columns;
+Part GemvPart(const Computation& computation, unsigned threads) {
+  const std::size_t columns = computation.matmuls[0]->out->size(-1);
+  const std::size_t rows = computation.elementwise.size / columns;
   Part part;
   part.blocks = Geometry(DivideUp(rows, RowsPerWarp(rows)) *
-                             DivideUp(columns, kFewRowsWarps),
+                             DivideUp(columns, kGemvWarps),
                          threads)
                     .blocks;
   part.Write("const std::size_t rows = ", part.Size(rows), ";");
@@ -96,56 +96,57 @@ Part FewRowsPart(const Computation& computation, unsigned threads) {
              "> warp(block, rows, ", part.Size(columns), ");");
   part.Write("if (!warp.exists()) return;");
   std::vector<std::string> results;
-  for (const Product* product : computation.products) {
+  for (const MatmulProblem* matmul : computation.matmuls) {
     results.push_back("product" + std::to_string(results.size()));
-    WriteProduct(*product, results.back(), part);
+    WriteMatmul(*matmul, results.back(), part);
   }
   part.Write("if (!warp.lane_has_element()) return;");
   part.Write("const Place place = warp.place();");
-  WriteFormula(computation.formula, 1, results, part);
+  WriteElementwise(computation.elementwise, 1, results, part);
   return part;
 }
 
 unsigned ThreadsFor(Span<Computation> computations) {
   std::size_t packs = 0;
   for (const Computation& computation : computations) {
-    if (!computation.products.empty()) return kFewRowsWarps * kWarpWidth;
-    packs = std::max(packs, PackCount(computation.formula));
+    if (!computation.matmuls.empty()) return kGemvWarps * kWarpWidth;
+    packs = std::max(packs, PackCount(computation.elementwise));
   }
   return Geometry::WholeWarps(packs, kBlockSize);
 }
 
 // Its products, if any, have few rows.
 Part PartOf(const Computation& computation, unsigned threads) {
-  return computation.products.empty()
-             ? ElementwisePart(computation.formula, threads)
-             : FewRowsPart(computation, threads);
+  return computation.matmuls.empty()
+             ? ElementwisePart(computation.elementwise, threads)
+             : GemvPart(computation, threads);
 }
 
 // Gives each product its own launch. Returns the formula, which reads them.
-Formula PrepareProductsApart(const Computation& computation, Kernel& kernel) {
-  Formula formula = computation.formula;
-  for (std::size_t i = 0; i < computation.products.size(); ++i) {
-    const Product& product = *computation.products[i];
-    Formula::Variable& result = formula.variables[i];
-    if (result.kind == Formula::Variable::Kind::kMemory) {
-      PrepareProduct(product, product.out, kernel);
+FusedElementwise PrepareMatmulsApart(const Computation& computation,
+                                     Kernel& kernel) {
+  FusedElementwise elementwise = computation.elementwise;
+  for (std::size_t i = 0; i < computation.matmuls.size(); ++i) {
+    const MatmulProblem& matmul = *computation.matmuls[i];
+    FusedElementwise::Variable& result = elementwise.variables[i];
+    if (result.kind == FusedElementwise::Variable::Kind::kMemory) {
+      PrepareMatmul(matmul, matmul.out, kernel);
       continue;
     }
     const Tensor scratch =
-        kernel.Scratch(product.out->shape(), result.dtype, product.a->device());
-    PrepareProduct(product, Operand(scratch), kernel);
-    result.kind = Formula::Variable::Kind::kMemory;
+        kernel.Scratch(matmul.out->shape(), result.dtype, matmul.a->device());
+    PrepareMatmul(matmul, Operand(scratch), kernel);
+    result.kind = FusedElementwise::Variable::Kind::kMemory;
     result.address = Operand(scratch).address();
     result.walk = Walk::Over(scratch.shape(), {&scratch});
   }
-  return formula;
+  return elementwise;
 }
 
 void Compute(const Computation& computation, Kernel& kernel) {
-  if (!HasOnlyFewRows(computation))
-    return Compute({{}, PrepareProductsApart(computation, kernel)}, kernel);
-  if (computation.products.empty() && computation.formula.statements.empty())
+  if (!AreAllGemv(computation))
+    return Compute({{}, PrepareMatmulsApart(computation, kernel)}, kernel);
+  if (computation.matmuls.empty() && computation.elementwise.statements.empty())
     return;
   const unsigned threads = ThreadsFor({&computation, 1});
   const Part part = PartOf(computation, threads);
@@ -154,7 +155,7 @@ void Compute(const Computation& computation, Kernel& kernel) {
 
 bool Batch(Span<Computation> computations, Kernel& kernel) {
   if (computations.empty() ||
-      !std::all_of(computations.begin(), computations.end(), HasOnlyFewRows))
+      !std::all_of(computations.begin(), computations.end(), AreAllGemv))
     return false;
   const unsigned threads = ThreadsFor(computations);
   std::vector<Part> parts;
@@ -165,16 +166,17 @@ bool Batch(Span<Computation> computations, Kernel& kernel) {
     words += 1 + parts.back().word_count();
     blocks += parts.back().blocks;
   }
-  if (words > kMostBatchWords || blocks > Geometry::kMostBlocks) return false;
+  if (words > kMaxBatchWords || blocks > Geometry::kMaxBlocks) return false;
   AddGeneratedLaunch(parts, threads, kernel);
   return true;
 }
 
 // A block for each row runs the formula there, and reads its own writes back.
-void Normalize(const Formula& formula, const Norm& norm, Kernel& kernel) {
+void Normalize(const FusedElementwise& elementwise, const NormProblem& norm,
+               Kernel& kernel) {
   const std::size_t width = norm.input->size(-1);
-  const std::size_t length = RunLength(formula, width);
-  const Geometry geometry = RowGeometry(formula.size / width, width);
+  const std::size_t length = RunLength(elementwise, width);
+  const Geometry geometry = RowGeometry(elementwise.size / width, width);
   Part part;
   part.blocks = geometry.blocks;
   part.Write("const std::size_t runs = ", part.Size(width / length), ";");
@@ -184,7 +186,7 @@ void Normalize(const Formula& formula, const Norm& norm, Kernel& kernel) {
       "item += BlockSize()) {");
   part.Write("Place place = PlaceOfItem(item, length);");
   part.Write("place.run += block * runs;");
-  WriteFormula(formula, length, {}, part);
+  WriteElementwise(elementwise, length, {}, part);
   part.Write("}");
   part.Write("Barrier();");
   part.Write("NormalizeRow(",

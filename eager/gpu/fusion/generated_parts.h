@@ -103,11 +103,11 @@ struct WarpsColumn {
                             std::size_t columns)
       : columns(columns) {
     const auto across =
-        static_cast<unsigned>((columns + kFewRowsWarps - 1) / kFewRowsWarps);
+        static_cast<unsigned>((columns + kGemvWarps - 1) / kGemvWarps);
     first_row = std::size_t{block / across} * kRows;
     row_count = rows - first_row < kRows ? rows - first_row : kRows;
-    column = std::size_t{block % across} * kFewRowsWarps +
-             ThreadIndex() / kWarpWidth;
+    column =
+        std::size_t{block % across} * kGemvWarps + ThreadIndex() / kWarpWidth;
   }
 
   // The element of the product that this lane finishes, if it has one.

@@ -14,11 +14,11 @@ using std::to_string;
 
 // What CUDA allows a kernel's arguments. The longest formula, with the highest
 // rank throughout, takes about 3,500.
-constexpr std::size_t kMostWords = 32764 / sizeof(std::uint64_t);
+constexpr std::size_t kMaxWords = 32764 / sizeof(std::uint64_t);
 
 struct Launch {
   void operator()(Frame frame) const {
-    std::uint64_t filled[kMostWords];
+    std::uint64_t filled[kMaxWords];
     std::copy(words.begin(), words.end(), filled);
     for (const auto& [word, address] : pointers)
       filled[word] = reinterpret_cast<std::uintptr_t>(frame[address]);
@@ -89,9 +89,9 @@ void AddGeneratedLaunch(Span<Part> parts, unsigned threads, Kernel& kernel) {
     launch->words.insert(launch->words.end(), part.words_.begin(),
                          part.words_.end());
   }
-  if (launch->words.size() > kMostWords)
-    RefuseUnsupported("a fused kernel needs ", launch->words.size(),
-                      " words of arguments; the limit is ", kMostWords);
+  if (launch->words.size() > kMaxWords)
+    ThrowUnsupported("a fused kernel needs ", launch->words.size(),
+                     " words of arguments; the limit is ", kMaxWords);
 
   Part source;
   source.Write(kPrelude, "namespace infini::ops::gpu {");

@@ -18,7 +18,7 @@ namespace {
 // What the fastest algorithms need of their operands and their workspace.
 constexpr std::uint32_t kOperandAlignment = 16;
 constexpr std::size_t kWorkspaceAlignment = 256;
-constexpr std::uint64_t kMostWorkspace = std::uint64_t{32} << 20;
+constexpr std::uint64_t kMaxWorkspace = std::uint64_t{32} << 20;
 
 template <typename Status>
 void Require(Status status) {
@@ -50,34 +50,34 @@ void Set(Setter setter, Object* object, Attribute attribute,
 
 // Built on the stack at each use, so that a launch allocates and shares
 // nothing.
-class BlasProduct::Descriptors {
+class BlasMatmul::Descriptors {
  public:
-  Descriptors(const BlasProduct& product, const void* bias) {
+  Descriptors(const BlasMatmul& matmul, const void* bias) {
     Require(INFINI_BLAS(MatmulDescInit)(&operation, kBlasFloat32Sums,
                                         kBlasFloat32));
     const auto set = [&](auto attribute, const auto& value) {
       Set(INFINI_BLAS(MatmulDescSetAttribute), &operation, attribute, value);
     };
     set(INFINI_BLAS_ENUM(MATMUL_DESC_TRANSA),
-        product.matrices_[0].transposed ? kBlasTransposed : kBlasPlain);
+        matmul.matrices_[0].transposed ? kBlasTransposed : kBlasPlain);
     set(INFINI_BLAS_ENUM(MATMUL_DESC_TRANSB),
-        product.matrices_[1].transposed ? kBlasTransposed : kBlasPlain);
-    if (product.bias_) {
+        matmul.matrices_[1].transposed ? kBlasTransposed : kBlasPlain);
+    if (matmul.bias_) {
       set(INFINI_BLAS_ENUM(MATMUL_DESC_EPILOGUE),
           INFINI_BLAS_ENUM(EPILOGUE_BIAS));
       set(INFINI_BLAS_ENUM(MATMUL_DESC_BIAS_POINTER), bias);
     }
-    const auto type = product.dtype_ == DataType::kFloat16    ? kBlasFloat16
-                      : product.dtype_ == DataType::kBFloat16 ? kBlasBFloat16
-                                                              : kBlasFloat32;
+    const auto type = matmul.dtype_ == DataType::kFloat16    ? kBlasFloat16
+                      : matmul.dtype_ == DataType::kBFloat16 ? kBlasBFloat16
+                                                             : kBlasFloat32;
     for (std::size_t i = 0; i < 3; ++i) {
-      const Matrix& matrix = product.matrices_[i];
+      const Matrix& matrix = matmul.matrices_[i];
       Require(INFINI_BLAS(MatrixLayoutInit)(&layouts[i], type, matrix.rows,
                                             matrix.columns,
                                             matrix.column_stride));
-      if (product.batch_ == 1) continue;
+      if (matmul.batch_ == 1) continue;
       Set(INFINI_BLAS(MatrixLayoutSetAttribute), &layouts[i],
-          INFINI_BLAS_ENUM(MATRIX_LAYOUT_BATCH_COUNT), product.batch_);
+          INFINI_BLAS_ENUM(MATRIX_LAYOUT_BATCH_COUNT), matmul.batch_);
       Set(INFINI_BLAS(MatrixLayoutSetAttribute), &layouts[i],
           INFINI_BLAS_ENUM(MATRIX_LAYOUT_STRIDED_BATCH_OFFSET),
           matrix.batch_stride);
@@ -88,10 +88,10 @@ class BlasProduct::Descriptors {
   INFINI_BLAS(MatrixLayoutOpaque_t) layouts[3]{};
 };
 
-bool BlasProduct::IsAvailable() { return HasBlas(); }
+bool BlasMatmul::IsAvailable() { return HasBlas(); }
 
 // Takes the operand as it is meant, row-major or not. Strides count bytes.
-std::optional<BlasProduct::Matrix> BlasProduct::Describe(
+std::optional<BlasMatmul::Matrix> BlasMatmul::Describe(
     const Operand& operand, std::size_t rows, std::ptrdiff_t row_stride,
     std::size_t columns, std::ptrdiff_t column_stride,
     std::ptrdiff_t batch_stride) {
@@ -113,38 +113,38 @@ std::optional<BlasProduct::Matrix> BlasProduct::Describe(
                 batch_stride / size};
 }
 
-std::optional<BlasProduct> BlasProduct::Prepare(const Product& product,
-                                                const ProductLoops& loops,
-                                                Kernel& kernel) {
-  const DataType dtype = product.out->dtype();
-  const std::size_t depth = product.a->size(-1);
-  const std::size_t columns = product.out->size(-1);
+std::optional<BlasMatmul> BlasMatmul::Prepare(const MatmulProblem& matmul,
+                                              const MatmulLoops& loops,
+                                              Kernel& kernel) {
+  const DataType dtype = matmul.out->dtype();
+  const std::size_t k_size = matmul.a->size(-1);
+  const std::size_t columns = matmul.out->size(-1);
   const LoopNest<3>::Axis batch = loops.batch.inner();
-  constexpr std::size_t kMostBatches = 65535;
-  if (product.b->dtype() != dtype || depth == 0 ||
-      batch.extent != loops.batch.size() || batch.extent > kMostBatches ||
-      (product.bias &&
-       (product.bias->dtype() != dtype || !product.bias->footprint().dense))) {
+  constexpr std::size_t kMaxBatches = 65535;
+  if (matmul.b->dtype() != dtype || k_size == 0 ||
+      batch.extent != loops.batch.size() || batch.extent > kMaxBatches ||
+      (matmul.bias &&
+       (matmul.bias->dtype() != dtype || !matmul.bias->footprint().dense))) {
     return std::nullopt;
   }
-  const auto a = Describe(product.a, loops.rows.extent, loops.rows.strides[0],
-                          depth, ByteStride(*product.a, -1), batch.strides[0]);
-  const auto b = Describe(product.b, depth, ByteStride(*product.b, -2), columns,
-                          ByteStride(*product.b, -1), batch.strides[1]);
+  const auto a = Describe(matmul.a, loops.rows.extent, loops.rows.strides[0],
+                          k_size, ByteStride(*matmul.a, -1), batch.strides[0]);
+  const auto b = Describe(matmul.b, k_size, ByteStride(*matmul.b, -2), columns,
+                          ByteStride(*matmul.b, -1), batch.strides[1]);
   const auto out =
-      Describe(product.out, loops.rows.extent, loops.rows.strides[2], columns,
-               ByteStride(*product.out, -1), batch.strides[2]);
+      Describe(matmul.out, loops.rows.extent, loops.rows.strides[2], columns,
+               ByteStride(*matmul.out, -1), batch.strides[2]);
   if (!a || !b || !out || out->transposed) return std::nullopt;
 
-  BlasProduct blas;
+  BlasMatmul blas;
   blas.handle_ = CurrentHandle();
   blas.dtype_ = dtype;
   blas.batch_ = static_cast<std::int32_t>(batch.extent);
-  blas.alpha_ = product.alpha;
+  blas.alpha_ = matmul.alpha;
   blas.matrices_[0] = *b;
   blas.matrices_[1] = *a;
   blas.matrices_[2] = *out;
-  if (product.bias) blas.bias_ = product.bias.address();
+  if (matmul.bias) blas.bias_ = matmul.bias.address();
 
   INFINI_BLAS(MatmulPreferenceOpaque_t) preference{};
   Require(INFINI_BLAS(MatmulPreferenceInit)(&preference));
@@ -152,7 +152,7 @@ std::optional<BlasProduct> BlasProduct::Prepare(const Product& product,
     Set(INFINI_BLAS(MatmulPreferenceSetAttribute), &preference, attribute,
         value);
   };
-  prefer(INFINI_BLAS_ENUM(MATMUL_PREF_MAX_WORKSPACE_BYTES), kMostWorkspace);
+  prefer(INFINI_BLAS_ENUM(MATMUL_PREF_MAX_WORKSPACE_BYTES), kMaxWorkspace);
   // Partial sums stay float32, and are added in a fixed order.
   prefer(INFINI_BLAS_ENUM(MATMUL_PREF_REDUCTION_SCHEME_MASK),
          std::uint32_t{INFINI_BLAS_ENUM(REDUCTION_SCHEME_COMPUTE_TYPE)});
@@ -179,13 +179,13 @@ std::optional<BlasProduct> BlasProduct::Prepare(const Product& product,
   if (best.workspaceSize > 0) {
     blas.workspace_ =
         Operand(kernel.Scratch(Shape{best.workspaceSize + kWorkspaceAlignment},
-                               DataType::kUInt8, product.out->device()))
+                               DataType::kUInt8, matmul.out->device()))
             .address();
   }
   return blas;
 }
 
-bool BlasProduct::TryEnqueue(Frame frame) const {
+bool BlasMatmul::TryEnqueue(Frame frame) const {
   std::byte* const pointers[] = {
       frame[matrices_[0].address], frame[matrices_[1].address],
       frame[matrices_[2].address], bias_ ? frame[*bias_] : nullptr};

@@ -10,14 +10,14 @@
 namespace infini::ops::gpu {
 
 // A product on the vendor's matrix library, with algorithm and workspace fixed.
-class BlasProduct {
+class BlasMatmul {
  public:
   static bool IsAvailable();
 
   // Nothing if the dtypes differ, or the library has no way for the layout.
-  static std::optional<BlasProduct> Prepare(const Product& product,
-                                            const ProductLoops& loops,
-                                            Kernel& kernel);
+  static std::optional<BlasMatmul> Prepare(const MatmulProblem& matmul,
+                                           const MatmulLoops& loops,
+                                           Kernel& kernel);
 
   // Does nothing, and returns false, if a pointer is less aligned than the
   // algorithm assumes, or the library goes back on its choice.

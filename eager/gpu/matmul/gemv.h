@@ -11,7 +11,7 @@
 namespace infini::ops::gpu {
 
 // Small blocks, so that even a narrow matrix reaches every multiprocessor.
-inline constexpr unsigned kFewRowsWarps = 4;
+inline constexpr unsigned kGemvWarps = 4;
 
 // Reads one column of weights once, for up to kRows of the `rows` that
 // `row_at` gives as Runs or TypedRuns. Lane r gets the sum for row r.

@@ -16,9 +16,9 @@
 namespace infini::ops::gpu {
 namespace {
 
-constexpr std::size_t kFewRows = 8;
+constexpr std::size_t kMaxGemvRows = 8;
 
-using ProductSlots = OwnSlots<4>;
+using MatmulSlots = OwnSlots<4>;
 
 // What both kernels know of a product.
 struct Operands {
@@ -37,22 +37,22 @@ struct Operands {
 
   enum Which { kA, kB, kOut };
 
-  Operands(const Product& product, const ProductLoops& loops,
-           ProductSlots& slots)
-      : addresses{slots.Take(product.a).address(),
-                  slots.Take(product.b).address(),
-                  slots.Take(product.out).address()},
-        matrices{{nullptr, loops.rows.strides[kA], ByteStride(*product.a, -1),
-                  product.a->dtype()},
-                 {nullptr, ByteStride(*product.b, -2),
-                  ByteStride(*product.b, -1), product.b->dtype()},
+  Operands(const MatmulProblem& matmul, const MatmulLoops& loops,
+           MatmulSlots& slots)
+      : addresses{slots.Take(matmul.a).address(),
+                  slots.Take(matmul.b).address(),
+                  slots.Take(matmul.out).address()},
+        matrices{{nullptr, loops.rows.strides[kA], ByteStride(*matmul.a, -1),
+                  matmul.a->dtype()},
+                 {nullptr, ByteStride(*matmul.b, -2), ByteStride(*matmul.b, -1),
+                  matmul.b->dtype()},
                  {nullptr, loops.rows.strides[kOut],
-                  ByteStride(*product.out, -1), product.out->dtype()}},
-        bias(slots.Take(product.bias)),
-        alpha(product.alpha),
+                  ByteStride(*matmul.out, -1), matmul.out->dtype()}},
+        bias(slots.Take(matmul.bias)),
+        alpha(matmul.alpha),
         rows(loops.rows.extent),
-        columns(product.out->size(-1)),
-        depth(product.a->size(-1)),
+        columns(matmul.out->size(-1)),
+        k_size(matmul.a->size(-1)),
         batch(loops.batch) {}
 
   // Blocks take tiles of the result: across the columns first.
@@ -94,32 +94,31 @@ struct Operands {
 
   Address addresses[3];
   Matrix matrices[3];
-  Grid bias;
+  Accessor bias;
   float alpha;
   std::size_t rows;
   std::size_t columns;
-  std::size_t depth;
+  std::size_t k_size;
   LoopNest<3> batch;
 };
 
 // A warp for each column of b and kRows of a.
 template <unsigned kRows>
-struct FewRowsKernel {
+struct GemvKernel {
   Geometry geometry() const {
-    return {operands.TileCount(kRows, kFewRowsWarps),
-            kFewRowsWarps * kWarpWidth};
+    return {operands.TileCount(kRows, kGemvWarps), kGemvWarps * kWarpWidth};
   }
 
   INFINI_DEVICE void operator()(Frame frame) const {
-    const auto tile = operands.BlocksTile(kRows, kFewRowsWarps);
+    const auto tile = operands.BlocksTile(kRows, kGemvWarps);
     const unsigned lane = ThreadIndex() % kWarpWidth;
     const std::size_t column = tile.column + ThreadIndex() / kWarpWidth;
     if (column >= operands.columns) return;
     const auto a = operands.MatrixOf(frame, tile, Operands::kA);
     const auto b = operands.MatrixOf(frame, tile, Operands::kB);
-    const Run weights{b.At(0, column), b.row_stride, operands.depth, b.dtype};
+    const Run weights{b.At(0, column), b.row_stride, operands.k_size, b.dtype};
     const auto row_at = [&](unsigned r) {
-      return Run{a.At(tile.row + r, 0), a.column_stride, operands.depth,
+      return Run{a.At(tile.row + r, 0), a.column_stride, operands.k_size,
                  a.dtype};
     };
 
@@ -140,12 +139,12 @@ struct FewRowsKernel {
 // thread keeps a square of sums.
 struct TiledKernel {
   static constexpr unsigned kTile = 64;
-  static constexpr unsigned kSlabDepth = 16;
+  static constexpr unsigned kSlabK = 16;
   static constexpr unsigned kSquare = 4;
   static constexpr unsigned kSide = kTile / kSquare;
 
   // The extra element spreads a column over the memory's banks.
-  using Slab = float[kSlabDepth][kTile + 1];
+  using Slab = float[kSlabK][kTile + 1];
   struct Slabs {
     Slab a;
     Slab b;
@@ -160,13 +159,13 @@ struct TiledKernel {
                               std::size_t first, std::size_t extent,
                               std::size_t k) const {
     // Neighbouring threads read along whichever axis is denser.
-    const bool along_depth =
+    const bool along_k =
         std::abs(matrix.column_stride) <= std::abs(matrix.row_stride);
-    for (unsigned item = ThreadIndex(); item < kTile * kSlabDepth;
+    for (unsigned item = ThreadIndex(); item < kTile * kSlabK;
          item += kSide * kSide) {
-      const unsigned step = along_depth ? item % kSlabDepth : item / kTile;
-      const unsigned line = along_depth ? item / kSlabDepth : item % kTile;
-      const bool inside = first + line < extent && k + step < operands.depth;
+      const unsigned step = along_k ? item % kSlabK : item / kTile;
+      const unsigned line = along_k ? item / kSlabK : item % kTile;
+      const bool inside = first + line < extent && k + step < operands.k_size;
       slab[step][line] =
           inside ? LoadElement(matrix.At(first + line, k + step), matrix.dtype)
                  : 0;
@@ -184,11 +183,11 @@ struct TiledKernel {
     Slabs& slabs = Shared<Slabs>();
 
     float sums[kSquare][kSquare] = {};
-    for (std::size_t k = 0; k < operands.depth; k += kSlabDepth) {
+    for (std::size_t k = 0; k < operands.k_size; k += kSlabK) {
       LoadSlab(slabs.a, a, tile.row, operands.rows, k);
       LoadSlab(slabs.b, b_transposed, tile.column, operands.columns, k);
       Barrier();
-      INFINI_DEVICE_UNROLL for (unsigned step = 0; step < kSlabDepth; ++step) {
+      INFINI_DEVICE_UNROLL for (unsigned step = 0; step < kSlabK; ++step) {
         INFINI_DEVICE_UNROLL for (unsigned i = 0; i < kSquare * kSquare; ++i) {
           float& sum = sums[i / kSquare][i % kSquare];
           sum = std::fma(slabs.a[step][down + i / kSquare * kSide],
@@ -209,71 +208,71 @@ struct TiledKernel {
 };
 
 template <typename Body>
-void AddProduct(const Body& body, const ProductSlots& slots, Kernel& kernel) {
+void AddMatmul(const Body& body, const MatmulSlots& slots, Kernel& kernel) {
   AddLaunch(kernel, body.geometry(), body, slots);
 }
 
 // The library wants one dtype. For float32 rows on 16-bit weights, widening
 // those in the workspace costs one more pass over them.
-void WidenWeights(Product& product, std::optional<Tensor> (&copies)[2],
+void WidenWeights(MatmulProblem& matmul, std::optional<Tensor> (&copies)[2],
                   Kernel& kernel) {
-  constexpr std::size_t kMostElements = std::size_t{64} << 20;
-  if (product.a->dtype() != DataType::kFloat32 ||
-      product.b->numel() > kMostElements)
+  constexpr std::size_t kMaxElements = std::size_t{64} << 20;
+  if (matmul.a->dtype() != DataType::kFloat32 ||
+      matmul.b->numel() > kMaxElements)
     return;
-  if (product.b->dtype() != DataType::kFloat32) {
+  if (matmul.b->dtype() != DataType::kFloat32) {
     // A weight is [N, K], so it is copied in that order.
-    const Tensor stored = Transpose(*product.b, -1, -2);
-    product.b = Operand(copies[0].emplace(Transpose(
-        PrepareScratchCopy(product.b.As(stored), DataType::kFloat32, kernel),
-        -1, -2)));
+    const Tensor stored = Transpose(*matmul.b, -1, -2);
+    matmul.b = Operand(copies[0].emplace(Transpose(
+        PrepareScratchCopy(matmul.b.As(stored), DataType::kFloat32, kernel), -1,
+        -2)));
   }
-  if (product.bias && product.bias->dtype() != DataType::kFloat32) {
-    product.bias = Operand(copies[1].emplace(
-        PrepareScratchCopy(product.bias, DataType::kFloat32, kernel)));
+  if (matmul.bias && matmul.bias->dtype() != DataType::kFloat32) {
+    matmul.bias = Operand(copies[1].emplace(
+        PrepareScratchCopy(matmul.bias, DataType::kFloat32, kernel)));
   }
 }
 
 }  // namespace
 
-void Prepare(Product&& product, Kernel& kernel) {
-  if (product.out->numel() == 0) return;
-  const ProductLoops given(*product.a, *product.b, *product.out);
-  ProductSlots slots;
-  if (HasFewRows(product)) {
-    const Operands operands(product, given, slots);
+void Prepare(MatmulProblem&& matmul, Kernel& kernel) {
+  if (matmul.out->numel() == 0) return;
+  const MatmulLoops given(*matmul.a, *matmul.b, *matmul.out);
+  MatmulSlots slots;
+  if (IsGemv(matmul)) {
+    const Operands operands(matmul, given, slots);
     return RowsPerWarp(operands.rows) == 1
-               ? AddProduct(FewRowsKernel<1>{operands}, slots, kernel)
-               : AddProduct(FewRowsKernel<RowsPerWarp(kFewRows)>{operands},
-                            slots, kernel);
+               ? AddMatmul(GemvKernel<1>{operands}, slots, kernel)
+               : AddMatmul(GemvKernel<RowsPerWarp(kMaxGemvRows)>{operands},
+                           slots, kernel);
   }
-  if (!BlasProduct::IsAvailable())
-    return AddProduct(TiledKernel{Operands(product, given, slots)}, slots,
-                      kernel);
+  if (!BlasMatmul::IsAvailable())
+    return AddMatmul(TiledKernel{Operands(matmul, given, slots)}, slots,
+                     kernel);
   std::optional<Tensor> copies[2];
-  if (given.rows.extent > kFewRows) WidenWeights(product, copies, kernel);
-  const ProductLoops loops(*product.a, *product.b, *product.out);
-  const TiledKernel tiled{Operands(product, loops, slots)};
-  const std::optional<BlasProduct> blas =
-      BlasProduct::Prepare(product, loops, kernel);
-  if (!blas) return AddProduct(tiled, slots, kernel);
+  if (given.rows.extent > kMaxGemvRows) WidenWeights(matmul, copies, kernel);
+  const MatmulLoops loops(*matmul.a, *matmul.b, *matmul.out);
+  const TiledKernel tiled{Operands(matmul, loops, slots)};
+  const std::optional<BlasMatmul> blas =
+      BlasMatmul::Prepare(matmul, loops, kernel);
+  if (!blas) return AddMatmul(tiled, slots, kernel);
   kernel.Add(
       [blas = *blas, tiled, geometry = tiled.geometry(), slots](Frame frame) {
         if (!blas.TryEnqueue(frame)) slots.Enqueue(tiled, geometry, frame);
       });
 }
 
-bool HasFewRows(const Product& product) {
-  return product.b->stride(-2) == 1 &&
-         ProductLoops(*product.a, *product.b, *product.out).rows.extent <=
-             kFewRows;
+bool IsGemv(const MatmulProblem& matmul) {
+  return matmul.b->stride(-2) == 1 &&
+         MatmulLoops(*matmul.a, *matmul.b, *matmul.out).rows.extent <=
+             kMaxGemvRows;
 }
 
-void PrepareProduct(const Product& product, const Operand& out,
-                    Kernel& kernel) {
-  Product redirected(MatmulArgs{product.a, product.b, out});
-  redirected.bias = product.bias;
-  redirected.alpha = product.alpha;
+void PrepareMatmul(const MatmulProblem& matmul, const Operand& out,
+                   Kernel& kernel) {
+  MatmulProblem redirected(MatmulArgs{matmul.a, matmul.b, out});
+  redirected.bias = matmul.bias;
+  redirected.alpha = matmul.alpha;
   Prepare(std::move(redirected), kernel);
 }
 

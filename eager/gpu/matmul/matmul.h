@@ -8,12 +8,13 @@
 namespace infini::ops::gpu {
 
 // Whether a product goes to MultiplyRows.
-bool HasFewRows(const Product& product);
+bool IsGemv(const MatmulProblem& matmul);
 // The kRows that it then takes.
 constexpr unsigned RowsPerWarp(std::size_t rows) { return rows == 1 ? 1 : 4; }
 
 // Writes `out` in place of the product's own. Any slots will do.
-void PrepareProduct(const Product& product, const Operand& out, Kernel& kernel);
+void PrepareMatmul(const MatmulProblem& matmul, const Operand& out,
+                   Kernel& kernel);
 
 }  // namespace infini::ops::gpu
 

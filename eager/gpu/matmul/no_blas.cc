@@ -3,14 +3,14 @@
 
 namespace infini::ops::gpu {
 
-bool BlasProduct::IsAvailable() { return false; }
+bool BlasMatmul::IsAvailable() { return false; }
 
-std::optional<BlasProduct> BlasProduct::Prepare(const Product& /*product*/,
-                                                const ProductLoops& /*loops*/,
-                                                Kernel& /*kernel*/) {
+std::optional<BlasMatmul> BlasMatmul::Prepare(const MatmulProblem& /*matmul*/,
+                                              const MatmulLoops& /*loops*/,
+                                              Kernel& /*kernel*/) {
   return std::nullopt;
 }
 
-bool BlasProduct::TryEnqueue(Frame /*frame*/) const { return false; }
+bool BlasMatmul::TryEnqueue(Frame /*frame*/) const { return false; }
 
 }  // namespace infini::ops::gpu

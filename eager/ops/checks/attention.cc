@@ -14,15 +14,16 @@ constexpr auto kMasks =
 
 void RequireNoDropout(double probability) {
   if (probability != 0)
-    RefuseUnsupported("dropout_p is ", probability,
-                      ", but dropout is not supported");
+    ThrowUnsupported("dropout_p is ", probability,
+                     ", but dropout is not supported");
 }
 
 void RequireHeadGroups(const Operand& query, std::size_t heads,
                        const Operand& key, std::size_t key_heads) {
   if (key_heads == 0 ? heads != 0 : heads % key_heads != 0) {
-    Refuse(query.name(), " has ", heads, " heads, which is no multiple of ",
-           key.name(), "'s ", key_heads);
+    ThrowInvalid(query.name(), " has ", heads,
+                 " heads, which is no multiple of ", key.name(), "'s ",
+                 key_heads);
   }
 }
 
@@ -35,7 +36,7 @@ std::size_t CheckedCapacity(const Operand& table, std::size_t batch,
   std::size_t capacity = 0;
   if (__builtin_mul_overflow(page_size, table->size(1), &capacity) ||
       capacity > INT64_MAX / 2) {
-    Refuse("block_table spans a number of keys that overflows");
+    ThrowInvalid("block_table spans a number of keys that overflows");
   }
   return capacity;
 }
@@ -47,8 +48,8 @@ void CheckHeads(const Operand& query, const Operand& keys,
   RequireHeadSize(query.name(), query->size(-1));
   RequireHeadSize(values.name(), values->size(-1));
   if (keys->size(-1) != query->size(-1)) {
-    Refuse(keys.name(), " has heads of size ", keys->size(-1), ", but ",
-           query.name(), " of size ", query->size(-1));
+    ThrowInvalid(keys.name(), " has heads of size ", keys->size(-1), ", but ",
+                 query.name(), " of size ", query->size(-1));
   }
   RequireHeadGroups(query, query->size(-2), keys, keys->size(-2));
 }
@@ -63,13 +64,13 @@ void CheckScoring(const FlashArgs& args, std::size_t batch, std::size_t heads) {
   }
   if (args.window_size.size() != 2 || args.window_size[0] < -1 ||
       args.window_size[1] < -1) {
-    Refuse("window_size is ", args.window_size,
-           ", but must be two counts, or -1 for no bound");
+    ThrowInvalid("window_size is ", args.window_size,
+                 ", but must be two counts, or -1 for no bound");
   }
   if (!(args.softcap >= 0 &&
         args.softcap <= std::numeric_limits<float>::max())) {
-    Refuse("softcap is ", args.softcap,
-           ", but must be a positive, finite float32, or 0 for no cap");
+    ThrowInvalid("softcap is ", args.softcap,
+                 ", but must be a positive, finite float32, or 0 for no cap");
   }
 }
 
@@ -83,27 +84,27 @@ void CheckCacheSelection(const FlashAttnWithKvcacheArgs& args) {
   std::size_t capacity = args.k_cache->size(1);
   if (args.block_table) {
     if (args.cache_batch_idx)
-      Refuse("cache_batch_idx cannot be combined with block_table");
+      ThrowInvalid("cache_batch_idx cannot be combined with block_table");
     capacity = CheckedCapacity(args.block_table, batch, capacity);
   } else if (!args.cache_batch_idx && args.k_cache->size(0) < batch) {
-    Refuse("k_cache has ", args.k_cache->size(0), " sequences, but q has ",
-           batch);
+    ThrowInvalid("k_cache has ", args.k_cache->size(0),
+                 " sequences, but q has ", batch);
   }
   const std::size_t added = args.k ? args.k->size(1) : 0;
   if (args.k && !args.cache_seqlens && !args.cache_seqlens_number) {
-    Refuse("k and v need cache_seqlens, to say where they go");
+    ThrowInvalid("k and v need cache_seqlens, to say where they go");
   }
   const std::int64_t length = args.cache_seqlens_number.value_or(0);
   if (length < 0 || static_cast<std::size_t>(length) + added > capacity) {
-    Refuse("cache_seqlens ", length, " and ", added,
-           " new keys do not fit a cache of ", capacity);
+    ThrowInvalid("cache_seqlens ", length, " and ", added,
+                 " new keys do not fit a cache of ", capacity);
   }
 }
 
 void CheckNewKeys(const FlashAttnWithKvcacheArgs& args) {
-  if (!args.k != !args.v) Refuse("k and v must be given together");
+  if (!args.k != !args.v) ThrowInvalid("k and v must be given together");
   if (!args.rotary_cos != !args.rotary_sin)
-    Refuse("rotary_cos and rotary_sin must be given together");
+    ThrowInvalid("rotary_cos and rotary_sin must be given together");
   if (args.k) {
     RequireRank(args.k, 4);
     RequireShape(args.k, Shape{args.q->size(0), args.k->size(1),
@@ -112,12 +113,13 @@ void CheckNewKeys(const FlashAttnWithKvcacheArgs& args) {
                                args.v_cache->size(2), args.v_cache->size(3)});
   }
   if (args.rotary_cos) {
-    if (!args.k) Refuse("rotary_cos applies to new keys, but k is absent");
+    if (!args.k)
+      ThrowInvalid("rotary_cos applies to new keys, but k is absent");
     RequireRank(args.rotary_cos, 2);
     RequireShape(args.rotary_sin, args.rotary_cos->shape());
     if (args.rotary_cos->size(1) > args.q->size(3) / 2) {
-      Refuse("rotary_cos has ", args.rotary_cos->size(1),
-             " angles, too many for heads of size ", args.q->size(3));
+      ThrowInvalid("rotary_cos has ", args.rotary_cos->size(1),
+                   " angles, too many for heads of size ", args.q->size(3));
     }
   }
 }
@@ -137,14 +139,14 @@ void Check(const ScaledDotProductAttentionArgs& args, Results& results) {
   if (args.key->size(-1) != args.query->size(-1) ||
       (rank == 4 && args.key->size(0) != args.query->size(0) &&
        args.key->size(0) != 1)) {
-    Refuse("key has shape ", args.key->shape(),
-           ", which does not suit query's ", args.query->shape());
+    ThrowInvalid("key has shape ", args.key->shape(),
+                 ", which does not suit query's ", args.query->shape());
   }
   if (rank > 2 && args.key->size(-3) != args.query->size(-3) &&
       args.key->size(-3) != 1) {
     if (!args.enable_gqa) {
-      Refuse("key has ", args.key->size(-3), " heads and query ",
-             args.query->size(-3), ", which needs enable_gqa");
+      ThrowInvalid("key has ", args.key->size(-3), " heads and query ",
+                   args.query->size(-3), ", which needs enable_gqa");
     }
     RequireHeadGroups(args.query, args.query->size(-3), args.key,
                       args.key->size(-3));
@@ -153,8 +155,8 @@ void Check(const ScaledDotProductAttentionArgs& args, Results& results) {
   shape.back() = args.key->size(-2);
   RequireDtype(args.attn_mask, kMasks);
   if (args.attn_mask && !BroadcastsTo(args.attn_mask->shape(), shape)) {
-    Refuse("attn_mask has shape ", args.attn_mask->shape(),
-           ", which does not broadcast to ", shape);
+    ThrowInvalid("attn_mask has shape ", args.attn_mask->shape(),
+                 ", which does not broadcast to ", shape);
   }
   shape.back() = args.value->size(-1);
   results.Require(args.out, shape, args.query->dtype());
@@ -181,7 +183,7 @@ void Check(const FlashAttnWithKvcacheArgs& args, Results& results) {
     results.Require(args.softmax_lse, Shape{batch, heads, queries},
                     DataType::kFloat32);
   } else if (args.softmax_lse) {
-    Refuse("softmax_lse is given, but return_softmax_lse is false");
+    ThrowInvalid("softmax_lse is given, but return_softmax_lse is false");
   }
 }
 
@@ -196,7 +198,7 @@ void Check(const FlashAttnVarlenFuncArgs& args, Results& results) {
   RequireDtype(args.cu_seqlens_k, kIndices);
   RequireRank(args.cu_seqlens_q, 1);
   if (args.cu_seqlens_q->size(0) == 0)
-    Refuse("cu_seqlens_q is empty, but must begin with 0");
+    ThrowInvalid("cu_seqlens_q is empty, but must begin with 0");
   RequireShape(args.cu_seqlens_k, args.cu_seqlens_q->shape());
   const std::size_t batch = args.cu_seqlens_q->size(0) - 1;
   const std::size_t queries = args.q->size(0);
@@ -215,7 +217,7 @@ void Check(const FlashAttnVarlenFuncArgs& args, Results& results) {
   }
   for (const Operand& result : {args.softmax_lse, args.s_dmask}) {
     if (result)
-      Refuse(result.name(), " is given, but return_attn_probs is false");
+      ThrowInvalid(result.name(), " is given, but return_attn_probs is false");
   }
 }
 

@@ -13,8 +13,8 @@ void CheckCacheWrite(const Operand& rows, const Operand& cache,
   RequireShape(cache, Shape{cache->size(0), cache->size(1), rows->size(1),
                             rows->size(2)});
   if (rows->size(0) < slots->size(0)) {
-    Refuse(rows.name(), " has ", rows->size(0),
-           " tokens, but slot_mapping has ", slots->size(0));
+    ThrowInvalid(rows.name(), " has ", rows->size(0),
+                 " tokens, but slot_mapping has ", slots->size(0));
   }
 }
 
@@ -22,8 +22,8 @@ void CheckCacheWrite(const Operand& rows, const Operand& cache,
 
 void Check(const ReshapeAndCacheFlashArgs& args, Results& /*results*/) {
   if (args.kv_cache_dtype != "auto") {
-    RefuseUnsupported("kv_cache_dtype is '", args.kv_cache_dtype,
-                      "', but only 'auto' is supported");
+    ThrowUnsupported("kv_cache_dtype is '", args.kv_cache_dtype,
+                     "', but only 'auto' is supported");
   }
   RequireDtype(args.slot_mapping, kIndices);
   RequireRank(args.slot_mapping, 1);

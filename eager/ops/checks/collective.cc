@@ -7,7 +7,7 @@ void Check(const AllReduceArgs& args, Results& results) {
   constexpr DataTypeSet kReducible = {kFloats.bits | kIndices.bits,
                                       "a float, int32 or int64"};
   RequireDtype(args.input, kReducible);
-  const Collective only_checked(args);
+  const CollectiveProblem only_checked(args);
   results.Require(args.out, args.input->shape(), args.input->dtype());
 }
 
@@ -22,7 +22,7 @@ void Check(const AllGatherArgs& args, Results& results) {
 void Check(const BroadcastArgs& args, Results& results) {
   const int ranks = GetWorld().size;
   if (args.root < 0 || args.root >= ranks)
-    Refuse("root is ", args.root, ", but the ranks are 0 to ", ranks - 1);
+    ThrowInvalid("root is ", args.root, ", but the ranks are 0 to ", ranks - 1);
   results.Require(args.out, args.input->shape(), args.input->dtype());
 }
 

@@ -11,17 +11,17 @@ void RequireRank(const Operand& operand, std::size_t lowest,
   if (!operand || (operand->ndim() >= lowest && operand->ndim() <= highest))
     return;
   if (lowest == highest) {
-    Refuse(operand.name(), " has shape ", operand->shape(),
-           ", but must have rank ", lowest);
+    ThrowInvalid(operand.name(), " has shape ", operand->shape(),
+                 ", but must have rank ", lowest);
   }
-  Refuse(operand.name(), " has shape ", operand->shape(),
-         ", but must have rank ", lowest, " to ", highest);
+  ThrowInvalid(operand.name(), " has shape ", operand->shape(),
+               ", but must have rank ", lowest, " to ", highest);
 }
 
 void RequireShape(const Operand& operand, ShapeView shape) {
   if (operand && operand->shape() != shape) {
-    Refuse(operand.name(), " has shape ", operand->shape(), ", but must have ",
-           shape);
+    ThrowInvalid(operand.name(), " has shape ", operand->shape(),
+                 ", but must have ", shape);
   }
 }
 
@@ -36,7 +36,8 @@ void RequireFits(const char* name, const Scalar& value, DataType dtype) {
     }
     return true;
   });
-  if (!fits) Refuse(name, " is ", value, ", which ", dtype, " cannot hold");
+  if (!fits)
+    ThrowInvalid(name, " is ", value, ", which ", dtype, " cannot hold");
 }
 
 Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
@@ -48,17 +49,17 @@ Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
     if (tail[axis] == 1) tail[axis] = shorter[axis];
   }
   if (!BroadcastsTo(shorter, shape)) {
-    Refuse(b_operand.name(), " has shape ", b_operand->shape(),
-           ", which does not broadcast with ", a_operand.name(), "'s ",
-           a_operand->shape());
+    ThrowInvalid(b_operand.name(), " has shape ", b_operand->shape(),
+                 ", which does not broadcast with ", a_operand.name(), "'s ",
+                 a_operand->shape());
   }
   return shape;
 }
 
 void RequireHeadSize(const char* name, std::size_t size) {
   if (size > kMaxHeadSize) {
-    RefuseUnsupported(name, " has heads of ", size, " channels; the limit is ",
-                      kMaxHeadSize);
+    ThrowUnsupported(name, " has heads of ", size, " channels; the limit is ",
+                     kMaxHeadSize);
   }
 }
 

@@ -45,24 +45,23 @@ inline constexpr auto kIndices =
 // An absent operand passes each of these.
 inline void RequireDtype(const Operand& operand, const DataTypeSet& allowed) {
   if (operand && !allowed.Has(operand->dtype())) {
-    RefuseUnsupported(operand.name(), " has dtype ", operand->dtype(),
-                      ", but must be ", allowed.description);
+    ThrowUnsupported(operand.name(), " has dtype ", operand->dtype(),
+                     ", but must be ", allowed.description);
   }
 }
 
 // Returns the value of an argument `dtype`, if that is allowed.
 inline DataType ResultDtype(const DataTypeSet& allowed, DataType dtype) {
   if (!allowed.Has(dtype)) {
-    RefuseUnsupported("dtype is ", dtype, ", but must be ",
-                      allowed.description);
+    ThrowUnsupported("dtype is ", dtype, ", but must be ", allowed.description);
   }
   return dtype;
 }
 
 inline void RequireSameDtype(const Operand& operand, const Operand& model) {
   if (operand && operand->dtype() != model->dtype()) {
-    Refuse(operand.name(), " has dtype ", operand->dtype(), ", but ",
-           model.name(), " has ", model->dtype());
+    ThrowInvalid(operand.name(), " has dtype ", operand->dtype(), ", but ",
+                 model.name(), " has ", model->dtype());
   }
 }
 

@@ -21,8 +21,8 @@ std::size_t ValueAlong(std::ptrdiff_t axis, const char* name,
   };
   if (values.empty() || values.size() > 2 ||
       !std::all_of(values.begin(), values.end(), fits)) {
-    Refuse(name, " is ", values, ", but must be one or two numbers from ",
-           least, " to ", kLargest);
+    ThrowInvalid(name, " is ", values, ", but must be one or two numbers from ",
+                 least, " to ", kLargest);
   }
   return static_cast<std::size_t>(axis == -1 ? values.back() : values[0]);
 }
@@ -33,11 +33,11 @@ std::size_t PaddingAlong(std::ptrdiff_t axis, const Conv2dArgs& args,
   if (args.padding) return 2 * ValueAlong(axis, "padding", *args.padding, 0);
   if (args.padding_string == "valid") return 0;
   if (args.padding_string != "same") {
-    Refuse("padding is '", *args.padding_string,
-           "', but must be 'valid', 'same' or numbers");
+    ThrowInvalid("padding is '", *args.padding_string,
+                 "', but must be 'valid', 'same' or numbers");
   }
   if (ValueAlong(axis, "stride", args.stride, 1) != 1)
-    Refuse("stride is ", args.stride, ", but padding 'same' needs 1");
+    ThrowInvalid("stride is ", args.stride, ", but padding 'same' needs 1");
   return reach - 1;
 }
 
@@ -45,17 +45,17 @@ Window WindowAlong(std::ptrdiff_t axis, const Conv2dArgs& args) {
   const std::size_t pixels = args.input->size(axis);
   const std::size_t taps = args.weight->size(axis);
   if (taps == 0 || taps > kLargest) {
-    Refuse("weight has shape ", args.weight->shape(),
-           ", but a kernel's extents must be from 1 to ", kLargest);
+    ThrowInvalid("weight has shape ", args.weight->shape(),
+                 ", but a kernel's extents must be from 1 to ", kLargest);
   }
   const std::size_t stride = ValueAlong(axis, "stride", args.stride, 1);
   const std::size_t dilation = ValueAlong(axis, "dilation", args.dilation, 1);
   const std::size_t reach = (taps - 1) * dilation + 1;
   const std::size_t padding = PaddingAlong(axis, args, reach);
   if (reach > pixels + padding) {
-    Refuse("weight spans ", reach, " pixels, but input has shape ",
-           args.input->shape(), ", and only ", pixels + padding,
-           " with its padding");
+    ThrowInvalid("weight spans ", reach, " pixels, but input has shape ",
+                 args.input->shape(), ", and only ", pixels + padding,
+                 " with its padding");
   }
   return {.pixels = pixels,
           .taps = taps,
@@ -67,14 +67,15 @@ Window WindowAlong(std::ptrdiff_t axis, const Conv2dArgs& args) {
 
 std::size_t GroupsOf(const Conv2dArgs& args) {
   if (args.groups <= 0 || args.weight->size(0) % args.groups != 0) {
-    Refuse("groups is ", args.groups, ", but must be positive and divide the ",
-           args.weight->size(0), " filters of weight");
+    ThrowInvalid("groups is ", args.groups,
+                 ", but must be positive and divide the ", args.weight->size(0),
+                 " filters of weight");
   }
   const auto groups = static_cast<std::size_t>(args.groups);
   const std::size_t channels = args.input->size(-3);
   if (channels % groups != 0 || channels / groups != args.weight->size(1)) {
-    Refuse("input has ", channels, " channels, but weight has shape ",
-           args.weight->shape(), " and groups is ", groups);
+    ThrowInvalid("input has ", channels, " channels, but weight has shape ",
+                 args.weight->shape(), " and groups is ", groups);
   }
   return groups;
 }

@@ -38,7 +38,7 @@ void RequirePartner(const MapInput& partner, const Operand& input,
   RequireFits(name, *partner.number, dtype);
   if (dtype == DataType::kBool && Exact(*partner.number) != 0 &&
       Exact(*partner.number) != 1)
-    Refuse(name, " is ", *partner.number, ", which bool cannot hold");
+    ThrowInvalid(name, " is ", *partner.number, ", which bool cannot hold");
 }
 
 // Truth may also be written as uint8, or as 1 and 0 in the inputs' dtype.
@@ -67,7 +67,7 @@ void CheckPlainMap(const PlainMap& args, Functor functor,
   if (gives != Gives::kLogic) RequirePartner(args.other, args.input, common);
   if (IsIntegerDivision(functor, common) && args.other.number &&
       args.other.number->ToDouble() == 0)
-    Refuse("other is 0: integer division by zero");
+    ThrowInvalid("other is 0: integer division by zero");
   const bool is_truth = gives == Gives::kTruth || gives == Gives::kLogic;
   results.Require(args.out, BroadcastAll({args.input, args.other.tensor}),
                   is_truth ? TruthType(args.out, common) : common);
@@ -84,13 +84,14 @@ void Check(const SubArgs& args, Results& results) {
 void Check(const DivArgs& args, Results& results) {
   if (args.rounding_mode && args.rounding_mode != "trunc" &&
       args.rounding_mode != "floor") {
-    Refuse("rounding_mode is '", *args.rounding_mode,
-           "', but must be 'trunc', 'floor' or absent");
+    ThrowInvalid("rounding_mode is '", *args.rounding_mode,
+                 "', but must be 'trunc', 'floor' or absent");
   }
   if (!args.rounding_mode && rt::IsInteger(args.input->dtype()) && args.out &&
       rt::IsInteger(args.out->dtype())) {
-    Refuse("out has dtype ", args.out->dtype(),
-           ", but integers divide to float32 unless rounding_mode is given");
+    ThrowInvalid(
+        "out has dtype ", args.out->dtype(),
+        ", but integers divide to float32 unless rounding_mode is given");
   }
   CheckPlainMap({args.input, {args.other, args.other_number}, args.out},
                 Functor::kDivTrunc, kNumbers,
@@ -100,7 +101,8 @@ void Check(const DivArgs& args, Results& results) {
 void Check(const PowArgs& args, Results& results) {
   const auto& number = args.exponent_number;
   if (number && rt::IsInteger(args.input->dtype()) && number->ToDouble() < 0)
-    Refuse("exponent is ", *number, ", but integers have no negative powers");
+    ThrowInvalid("exponent is ", *number,
+                 ", but integers have no negative powers");
   CheckPlainMap({args.input, {args.exponent, number}, args.out}, Functor::kPow,
                 kNumbers, Gives::kSame, results);
 }
@@ -109,8 +111,8 @@ void Check(const RoundArgs& args, Results& results) {
   // The power of ten must be finite.
   const int most = args.input->dtype() == DataType::kFloat64 ? 308 : 38;
   if (args.decimals < -most || args.decimals > most)
-    Refuse("decimals is ", args.decimals, ", but must lie between ", -most,
-           " and ", most);
+    ThrowInvalid("decimals is ", args.decimals, ", but must lie between ",
+                 -most, " and ", most);
   CheckPlainMap({args.input, {}, args.out}, Functor::kRound,
                 args.decimals == 0 ? kNumbers : kFloats, Gives::kSame, results);
 }
@@ -118,7 +120,7 @@ void Check(const RoundArgs& args, Results& results) {
 void Check(const ClampArgs& args, Results& results) {
   const MapInput low{args.min, args.min_number};
   const MapInput high{args.max, args.max_number};
-  if (!low && !high) Refuse("min and max are both absent");
+  if (!low && !high) ThrowInvalid("min and max are both absent");
   RequireDtype(args.input, kNumbers);
   const DataType dtype = args.input->dtype();
   RequirePartner(low, args.input, dtype);
@@ -148,8 +150,8 @@ void Check(const MaskedFillArgs& args, Results& results) {
 
 void Check(const GeluArgs& args, Results& results) {
   if (args.approximate != "none" && args.approximate != "tanh") {
-    Refuse("approximate is '", args.approximate,
-           "', but must be 'none' or 'tanh'");
+    ThrowInvalid("approximate is '", args.approximate,
+                 "', but must be 'none' or 'tanh'");
   }
   CheckPlainMap({args.input, {}, args.out}, Functor::kGelu, kFloats,
                 Gives::kSame, results);
@@ -160,7 +162,8 @@ void Check(const SiluAndMulArgs& args, Results& results) {
   RequireRank(args.input, 1, kMaxRank);
   Shape shape(args.input->shape());
   if (shape.back() % 2 != 0)
-    Refuse("input has shape ", shape, ", but its last extent must be even");
+    ThrowInvalid("input has shape ", shape,
+                 ", but its last extent must be even");
   shape.back() /= 2;
   results.Require(args.out, shape, args.input->dtype());
 }

@@ -11,14 +11,14 @@ void Check(const EmbeddingArgs& args, Results& results) {
   const auto rows = static_cast<std::int64_t>(args.weight->size(0));
   if (args.padding_idx &&
       (*args.padding_idx < -rows || *args.padding_idx >= rows)) {
-    Refuse("padding_idx is ", *args.padding_idx, ", but weight has ", rows,
-           " rows");
+    ThrowInvalid("padding_idx is ", *args.padding_idx, ", but weight has ",
+                 rows, " rows");
   }
   if (args.max_norm) {
     RequireDtype(args.weight, kFloats);
     RequireSameDtype(args.out, args.weight);
     if (!(args.norm_type > 0))
-      Refuse("norm_type is ", args.norm_type, ", but must be positive");
+      ThrowInvalid("norm_type is ", args.norm_type, ", but must be positive");
   }
   Shape shape(args.input->shape());
   shape.push_back(args.weight->size(1));

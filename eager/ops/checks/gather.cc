@@ -15,9 +15,9 @@ void Check(const GatherArgs& args, Results& results) {
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (axis != gathered &&
         args.index->shape()[axis] > args.input->shape()[axis]) {
-      Refuse("index has shape ", args.index->shape(),
-             ", which is longer than input's ", args.input->shape(),
-             " along axis ", axis);
+      ThrowInvalid("index has shape ", args.index->shape(),
+                   ", which is longer than input's ", args.input->shape(),
+                   " along axis ", axis);
     }
   }
   results.Require(args.out, args.index->shape(), args.input->dtype());

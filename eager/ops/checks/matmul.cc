@@ -12,17 +12,17 @@ ShapeView BatchShape(const Tensor& tensor) {
                               std::min<std::size_t>(tensor.ndim(), 2));
 }
 
-void CheckProduct(const Operand& a, const Operand& b, const Operand& out,
-                  Results& results) {
+void CheckMatmul(const Operand& a, const Operand& b, const Operand& out,
+                 Results& results) {
   for (const Operand& operand : {a, b}) {
     RequireDtype(operand, kNarrowFloats);
     RequireRank(operand, 1, kMaxRank);
   }
-  const std::size_t depth = b->size(b->ndim() == 1 ? -1 : -2);
-  if (a->size(-1) != depth) {
-    Refuse(a.name(), " has shape ", a->shape(), " and ", b.name(), " ",
-           b->shape(), ": inner extents ", a->size(-1), " and ", depth,
-           " differ");
+  const std::size_t k_size = b->size(b->ndim() == 1 ? -1 : -2);
+  if (a->size(-1) != k_size) {
+    ThrowInvalid(a.name(), " has shape ", a->shape(), " and ", b.name(), " ",
+                 b->shape(), ": inner extents ", a->size(-1), " and ", k_size,
+                 " differ");
   }
   Shape shape = BroadcastShapes(BatchShape(*a), BatchShape(*b), a, b);
   if (a->ndim() > 1) shape.push_back(a->size(-2));
@@ -38,8 +38,8 @@ void Check(const LinearArgs& args, Results& results) {
   RequireRank(args.input, 1, kMaxRank);
   RequireRank(args.weight, 2);
   if (args.input->size(-1) != args.weight->size(1)) {
-    Refuse("input has shape ", args.input->shape(), " and weight ",
-           args.weight->shape(), ": their last extents differ");
+    ThrowInvalid("input has shape ", args.input->shape(), " and weight ",
+                 args.weight->shape(), ": their last extents differ");
   }
   RequireShape(args.bias, args.weight->shape().first(1));
   Shape shape(args.input->shape());
@@ -48,18 +48,18 @@ void Check(const LinearArgs& args, Results& results) {
 }
 
 void Check(const MatmulArgs& args, Results& results) {
-  CheckProduct(args.input, args.other, args.out, results);
+  CheckMatmul(args.input, args.other, args.out, results);
 }
 
 void Check(const GemmArgs& args, Results& results) {
-  if (args.c) RefuseUnsupported("c is not supported; add it to the result");
+  if (args.c) ThrowUnsupported("c is not supported; add it to the result");
   RequireRank(args.a, 2, 3);
   RequireRank(args.b, 2, 3);
   const Tensor a =
       args.trans_a.value_or(false) ? Transpose(*args.a, -1, -2) : *args.a;
   const Tensor b =
       args.trans_b.value_or(false) ? Transpose(*args.b, -1, -2) : *args.b;
-  CheckProduct(args.a.As(a), args.b.As(b), args.y, results);
+  CheckMatmul(args.a.As(a), args.b.As(b), args.y, results);
 }
 
 }  // namespace infini::ops

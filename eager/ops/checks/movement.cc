@@ -9,7 +9,7 @@
 namespace infini::ops {
 
 void Check(const CastArgs& args, Results& results) {
-  if (!args.dtype && !args.out) Refuse("needs a dtype or an out");
+  if (!args.dtype && !args.out) ThrowInvalid("needs a dtype or an out");
   results.Require(args.out, args.input->shape(),
                   args.dtype ? *args.dtype : args.out->dtype());
 }
@@ -17,22 +17,22 @@ void Check(const CastArgs& args, Results& results) {
 void Check(const CopyArgs& args, Results& results) {
   const ShapeView shape = (args.out ? args.out : args.src)->shape();
   if (!BroadcastsTo(args.src->shape(), shape)) {
-    Refuse("src has shape ", args.src->shape(),
-           ", which does not broadcast to out's ", shape);
+    ThrowInvalid("src has shape ", args.src->shape(),
+                 ", which does not broadcast to out's ", shape);
   }
   if (args.out && args.out->device() != args.src->device()) {
     RequireDevice(args.src->device());
     RequireDevice(args.out->device());
     if (IsGpu(args.src->device()) && IsGpu(args.out->device())) {
       // One stream could not order the work of both.
-      RefuseUnsupported("src is on ", args.src->device(), " and out on ",
-                        args.out->device(), "; copy by way of the host");
+      ThrowUnsupported("src is on ", args.src->device(), " and out on ",
+                       args.out->device(), "; copy by way of the host");
     }
     if (args.src->shape() != shape || !args.src->footprint().dense ||
         !args.out->footprint().dense) {
-      Refuse("src is on ", args.src->device(), " and out on ",
-             args.out->device(),
-             ", so both must be row-major and of one shape");
+      ThrowInvalid("src is on ", args.src->device(), " and out on ",
+                   args.out->device(),
+                   ", so both must be row-major and of one shape");
     }
   }
   results.Require(args.out, shape, args.src->dtype());
@@ -42,8 +42,8 @@ void Check(const FillArgs& args, Results& results) {
   if (args.value_number) {
     RequireFits("value", *args.value_number, args.input->dtype());
   } else if (args.value->numel() != 1) {
-    Refuse("value has shape ", args.value->shape(),
-           ", but must have one element");
+    ThrowInvalid("value has shape ", args.value->shape(),
+                 ", but must have one element");
   }
   results.Require(args.out, args.input->shape(), args.input->dtype());
 }
@@ -60,8 +60,8 @@ void Check(const ArangeArgs& args, Results& results) {
                : (args.end.ToDouble() - args.start.ToDouble()) /
                      args.step.ToDouble());
   if (!(std::abs(steps) < 0x1p62)) {
-    Refuse("start ", args.start, ", end ", args.end, " and step ", args.step,
-           " give no finite range");
+    ThrowInvalid("start ", args.start, ", end ", args.end, " and step ",
+                 args.step, " give no finite range");
   }
   const auto count = static_cast<std::size_t>(steps > 0 ? steps : 0);
   if (rt::IsInteger(dtype) && count > 0) {
@@ -77,7 +77,7 @@ void Check(const ArangeArgs& args, Results& results) {
 }
 
 void Check(const CatArgs& args, Results& results) {
-  if (args.tensors.size() == 0) Refuse("tensors is empty");
+  if (args.tensors.size() == 0) ThrowInvalid("tensors is empty");
   // As in PyTorch, a tensor of shape [0] joins with any other.
   const auto is_blank = [](const Tensor& tensor) {
     return tensor.ndim() == 1 && tensor.numel() == 0;
@@ -91,17 +91,18 @@ void Check(const CatArgs& args, Results& results) {
   for (std::size_t i = 0; i < args.tensors.size(); ++i) {
     const Tensor& tensor = *args.tensors[i];
     if (tensor.dtype() != model->dtype()) {
-      Refuse("tensors[", i, "] has dtype ", tensor.dtype(),
-             ", but another has ", model->dtype());
+      ThrowInvalid("tensors[", i, "] has dtype ", tensor.dtype(),
+                   ", but another has ", model->dtype());
     }
     if (is_blank(tensor)) continue;
     if (tensor.ndim() == shape.size()) shape[axis] = tensor.shape()[axis];
     if (tensor.shape() != shape) {
-      Refuse("tensors[", i, "] has shape ", tensor.shape(),
-             ", which does not join ", model->shape(), " along dim ", args.dim);
+      ThrowInvalid("tensors[", i, "] has shape ", tensor.shape(),
+                   ", which does not join ", model->shape(), " along dim ",
+                   args.dim);
     }
     if (__builtin_add_overflow(joined, shape[axis], &joined))
-      Refuse("the joined size overflows");
+      ThrowInvalid("the joined size overflows");
   }
   shape[axis] = joined;
   results.Require(args.out, shape, model->dtype());

@@ -6,7 +6,7 @@ namespace infini::ops {
 namespace {
 
 // `input` has the shape of the rows.
-void CheckNormOf(const Operand& input, const Norm& norm,
+void CheckNormOf(const Operand& input, const NormProblem& norm,
                  const char* eps_name = "eps") {
   RequireRank(input, 1, kMaxRank);
   RequireDtype(input, kNarrowFloats);
@@ -15,10 +15,10 @@ void CheckNormOf(const Operand& input, const Norm& norm,
     RequireShape(operand, {&input->shape().back(), 1});
   }
   if (!(norm.eps >= 0))
-    Refuse(eps_name, " is ", norm.eps, ", but must not be negative");
+    ThrowInvalid(eps_name, " is ", norm.eps, ", but must not be negative");
 }
 
-void CheckResidualNorm(const ResidualNorm& call, const char* eps_name) {
+void CheckResidualNorm(const ResidualNormProblem& call, const char* eps_name) {
   CheckNormOf(call.input, call.norm, eps_name);
   RequireSameDtype(call.residual, call.input);
   RequireShape(call.residual, call.input->shape());
@@ -26,19 +26,19 @@ void CheckResidualNorm(const ResidualNorm& call, const char* eps_name) {
 
 }  // namespace
 
-void Check(const Norm& norm, Results& results) {
+void Check(const NormProblem& norm, Results& results) {
   CheckNormOf(norm.input, norm);
   results.Require(norm.out, norm.input->shape(), norm.input->dtype());
 }
 
 void Check(const AddRmsNormArgs& args, Results& results) {
-  CheckResidualNorm(ResidualNorm(args), "eps");
+  CheckResidualNorm(ResidualNormProblem(args), "eps");
   for (const Operand& result : {args.out, args.residual_out})
     results.Require(result, args.input->shape(), args.input->dtype());
 }
 
 void Check(const FusedAddRmsNormArgs& args, Results& /*results*/) {
-  CheckResidualNorm(ResidualNorm(args), "epsilon");
+  CheckResidualNorm(ResidualNormProblem(args), "epsilon");
 }
 
 }  // namespace infini::ops

@@ -14,10 +14,11 @@ void Check(const TopkArgs& args, Results& results) {
   Shape shape(args.input->shape());
   const std::size_t axis = ResolveDim(args.dim, shape.size());
   if (shape.empty()) {
-    if (args.k != 1) Refuse("k is ", args.k, ", but must be 1 for rank 0");
+    if (args.k != 1)
+      ThrowInvalid("k is ", args.k, ", but must be 1 for rank 0");
   } else if (args.k < 0 || std::cmp_greater(args.k, shape[axis])) {
-    Refuse("k is ", args.k, ", but must be from 0 to ", shape[axis],
-           ", the input's extent along dim");
+    ThrowInvalid("k is ", args.k, ", but must be from 0 to ", shape[axis],
+                 ", the input's extent along dim");
   } else {
     shape[axis] = static_cast<std::size_t>(args.k);
   }
@@ -38,18 +39,18 @@ void Check(const TopkSoftmaxArgs& args, Results& results) {
   RequireShape(args.is_padding, Shape{tokens});
 
   if (!args.topk_weights)
-    Refuse("topk_weights is missing, and only its shape can tell k");
+    ThrowInvalid("topk_weights is missing, and only its shape can tell k");
   RequireRank(args.topk_weights, 2);
   const std::size_t k = args.topk_weights->size(1);
   if (k > experts) {
-    Refuse("topk_weights has shape ", args.topk_weights->shape(),
-           ", but there are only ", experts, " experts");
+    ThrowInvalid("topk_weights has shape ", args.topk_weights->shape(),
+                 ", but there are only ", experts, " experts");
   }
   constexpr std::size_t kLimit = std::numeric_limits<std::int32_t>::max();
   if (experts > kLimit || tokens * k > kLimit) {
-    RefuseUnsupported("gating_output has shape ", args.gating_output->shape(),
-                      " and k is ", k,
-                      "; the limit for E and for T * k is 2^31 - 1");
+    ThrowUnsupported("gating_output has shape ", args.gating_output->shape(),
+                     " and k is ", k,
+                     "; the limit for E and for T * k is 2^31 - 1");
   }
   RequireDtype(args.topk_indices,
                DataTypeSet::Of("int32, uint32 or int64", DataType::kInt32,

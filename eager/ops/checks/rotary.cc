@@ -16,9 +16,9 @@ void CheckRotated(const Operand& heads, const RotaryEmbeddingArgs& args) {
   if (heads->shape().first(token_rank) != args.positions->shape() ||
       (flat ? heads->size(-1) % head_size != 0
             : heads->size(-1) != head_size)) {
-    Refuse(heads.name(), " has shape ", heads->shape(),
-           ", but must be positions' ", args.positions->shape(),
-           " followed by heads of size ", head_size);
+    ThrowInvalid(heads.name(), " has shape ", heads->shape(),
+                 ", but must be positions' ", args.positions->shape(),
+                 " followed by heads of size ", head_size);
   }
 }
 
@@ -30,16 +30,18 @@ void Check(const RotaryEmbeddingArgs& args, Results& /*results*/) {
   RequireDtype(args.cos_sin_cache, kNarrowFloats);
   RequireRank(args.cos_sin_cache, 2);
   if (args.head_size <= 0)
-    Refuse("head_size is ", args.head_size, ", but must be positive");
+    ThrowInvalid("head_size is ", args.head_size, ", but must be positive");
   RequireHeadSize("query", args.head_size);
   const std::size_t channels = args.cos_sin_cache->size(1);
   if (channels % 2 != 0)
-    Refuse("cos_sin_cache has rows of ", channels, ", but that must be even");
+    ThrowInvalid("cos_sin_cache has rows of ", channels,
+                 ", but that must be even");
   if (args.rope_dim_offset < 0 ||
       channels + args.rope_dim_offset >
           static_cast<std::size_t>(args.head_size)) {
-    Refuse(channels, " channels from rope_dim_offset ", args.rope_dim_offset,
-           " do not fit head_size ", args.head_size);
+    ThrowInvalid(channels, " channels from rope_dim_offset ",
+                 args.rope_dim_offset, " do not fit head_size ",
+                 args.head_size);
   }
   CheckRotated(args.query, args);
   CheckRotated(args.key, args);

@@ -11,15 +11,15 @@ namespace infini::ops {
 namespace {
 
 void CheckLogits(const Operand& logits) {
-  constexpr std::size_t kMostTokens = std::size_t{1} << kMostTokenBits;
+  constexpr std::size_t kMaxTokens = std::size_t{1} << kMaxTokenBits;
   RequireDtype(logits, kNarrowFloats);
   RequireRank(logits, 2);
   if (logits->size(1) == 0)
-    Refuse("logits has shape ", logits->shape(),
-           ", and an empty row has no token");
-  if (logits->size(1) > kMostTokens) {
-    RefuseUnsupported("logits has rows of ", logits->size(1),
-                      " tokens; the limit is ", kMostTokens);
+    ThrowInvalid("logits has shape ", logits->shape(),
+                 ", and an empty row has no token");
+  if (logits->size(1) > kMaxTokens) {
+    ThrowUnsupported("logits has rows of ", logits->size(1),
+                     " tokens; the limit is ", kMaxTokens);
   }
 }
 
@@ -56,11 +56,11 @@ void Check(const TopKTopPSamplingFromLogitsArgs& args, Results& results) {
   RequireShape(args.top_p, draws);
   if (args.filter_apply_order != "top_k_first" &&
       args.filter_apply_order != "joint") {
-    Refuse("filter_apply_order is '", args.filter_apply_order,
-           "', but must be 'top_k_first' or 'joint'");
+    ThrowInvalid("filter_apply_order is '", args.filter_apply_order,
+                 "', but must be 'top_k_first' or 'joint'");
   }
   if (args.offset.value_or(0) < 0)
-    Refuse("offset is ", *args.offset, ", but must not be negative");
+    ThrowInvalid("offset is ", *args.offset, ", but must not be negative");
   results.Require(args.out, draws, DataType::kInt32);
 }
 

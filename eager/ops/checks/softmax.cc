@@ -27,8 +27,8 @@ void Check(const LogSoftmaxArgs& args, Results& results) {
 void Check(const CausalSoftmaxArgs& args, Results& results) {
   RequireRank(args.input, 2, kMaxRank);
   if (args.input->size(-2) > args.input->size(-1)) {
-    Refuse("input has shape ", args.input->shape(),
-           ", but must not have more rows than columns");
+    ThrowInvalid("input has shape ", args.input->shape(),
+                 ", but must not have more rows than columns");
   }
   RequireDtype(args.input, kNarrowFloats);
   results.Require(args.out, args.input->shape(), args.input->dtype());

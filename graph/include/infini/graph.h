@@ -25,7 +25,7 @@
 namespace infini::ops {
 namespace graph {
 
-class Executable;
+class ExecImpl;
 class Recorder;
 struct Recording;
 
@@ -186,7 +186,7 @@ class INFINI_OPS_API GraphExec {
   Device device() const;
 
  private:
-  std::unique_ptr<graph::Executable> executable_;
+  std::unique_ptr<graph::ExecImpl> impl_;
 };
 
 }  // namespace infini::ops

@@ -23,7 +23,7 @@
 namespace infini::ops {
 namespace graph {
 
-class ExecSet;
+class RunnerImpl;
 
 }  // namespace graph
 namespace batching {
@@ -135,7 +135,7 @@ class INFINI_OPS_API Runner {
  private:
   friend class batching::Signature;
 
-  std::shared_ptr<graph::ExecSet> execs_;
+  std::shared_ptr<graph::RunnerImpl> execs_;
 };
 
 }  // namespace infini::ops

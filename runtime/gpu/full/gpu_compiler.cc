@@ -84,7 +84,7 @@ class CachingCompiler final : public GpuCompiler {
       if (entry->second.kernel.use_count() == 1)
         idle.emplace(entry->second.last_use, entry);
     }
-    for (; idle.size() >= Module::kMostIdle; idle.erase(idle.begin())) {
+    for (; idle.size() >= Module::kMaxIdle; idle.erase(idle.begin())) {
       ++counts_.evictions;
       Retire(entries_.extract(idle.begin()->second).mapped().kernel);
     }

@@ -12,7 +12,7 @@ namespace infini::rt::gpu {
 
 // The most branches of a graph that run at once.
 inline constexpr std::size_t kLanes = 8;
-inline constexpr bool kExecTakesTurns = true;
+inline constexpr bool kExecSerializesLaunches = true;
 inline constexpr auto kCaptureMode =
     INFINI_VENDOR(StreamCaptureModeThreadLocal);
 

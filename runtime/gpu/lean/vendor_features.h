@@ -14,7 +14,7 @@
 namespace infini::rt::gpu {
 
 inline constexpr std::size_t kLanes = 1;
-inline constexpr bool kExecTakesTurns = false;
+inline constexpr bool kExecSerializesLaunches = false;
 // It forbids nothing, so no thread has to change its mode.
 inline constexpr auto kCaptureMode = INFINI_VENDOR(StreamCaptureModeRelaxed);
 

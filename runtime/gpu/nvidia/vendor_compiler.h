@@ -20,7 +20,7 @@ namespace infini::rt::gpu {
 // of the one that was current.
 class Module {
  public:
-  static constexpr std::size_t kMostIdle = 256;
+  static constexpr std::size_t kMaxIdle = 256;
 
   static int Architecture() {
     int major = 0;

@@ -83,7 +83,7 @@ struct Map;
 using MapVisitor = std::function<void(const Map& map)>;
 
 // Operators of one family share their kernels, and graphs treat them alike.
-enum class Family { kOther, kProduct, kNorm, kCollective };
+enum class Family { kOther, kMatmul, kNorm, kCollective };
 
 struct Operator {
   const char* name;
