@@ -11,7 +11,7 @@
 namespace infini::ops::graph {
 namespace {
 
-// A value for each byte of a buffer, kept as stretches of equal ones. Most
+// A value for each byte of a buffer, kept as intervals of equal ones. Most
 // buffers are only ever touched in one range, and need no tree.
 template <typename Value>
 class ByteMap {

@@ -24,7 +24,10 @@ Extent Combine(Kind kind, const char* sign, const Extent& a, const Extent& b) {
   };
   std::string text = ToText(operand(a), sign, operand(b));
   if (text.size() > kMaxTextLength)
-    ThrowUnsupported("the arithmetic on named extents is too long");
+    ThrowUnsupported(
+        "the arithmetic on named extents is too long: its text has ",
+        text.size(), " characters, and the limit is ", kMaxTextLength,
+        "; simplify it");
   return {example, std::make_shared<graph::Expression>(graph::Expression{
                        .kind = kind, .text = std::move(text), .a = a, .b = b})};
 }
@@ -34,13 +37,17 @@ Extent Combine(Kind kind, const char* sign, const Extent& a, const Extent& b) {
 std::int64_t graph::Calculate(Kind kind, std::int64_t a, std::int64_t b) {
   std::int64_t result = 0;
   if (kind == Kind::kDivide) {
-    if (b == 0) ThrowInvalid("an extent is divided by zero");
+    if (b == 0) ThrowInvalid("an extent is divided by zero: ", a, " // 0");
     return functor::DivFloor::Of(a, b);
   }
   if (kind == Kind::kAdd        ? __builtin_add_overflow(a, b, &result)
       : kind == Kind::kSubtract ? __builtin_sub_overflow(a, b, &result)
                                 : __builtin_mul_overflow(a, b, &result))
-    ThrowInvalid("an extent overflows");
+    ThrowInvalid("an extent overflows int64: ", a,
+                 kind == Kind::kAdd        ? " + "
+                 : kind == Kind::kSubtract ? " - "
+                                           : " * ",
+                 b);
   return result;
 }
 

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "eager/core/throw.h"
 #include "graph/ir/program.h"
 
 namespace infini::ops::graph {
@@ -23,6 +25,15 @@ std::string NameResults(const Program& program, Nodes nodes);
 // "2-5, 9", for numbers in any order.
 std::string NameNumbers(std::vector<std::size_t> numbers);
 std::string NameCalls(Nodes nodes);
+
+// "[x, y]", for anything that has a `name`.
+template <typename Named>
+std::string ListNames(const std::vector<Named>& items) {
+  std::vector<std::string_view> names;
+  names.reserve(items.size());
+  for (const Named& item : items) names.emplace_back(item.name);
+  return ToText(Span<std::string_view>(names));
+}
 
 }  // namespace infini::ops::graph
 

@@ -55,7 +55,7 @@ SmallVector<BufferId> Recording::BuffersOf(const Tensor& tensor) const {
       (tensor.storage() != nullptr && tensor.storage()->constant())) {
     ThrowInvalid(
         "the tensor is a constant or a temporary, not a buffer of the "
-        "caller's");
+        "caller's; pass a plain tensor that the capture used");
   }
   SmallVector<BufferId> found;
   for (BufferId id = 0; id < bindings.size(); ++id) {

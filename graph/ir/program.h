@@ -71,7 +71,7 @@ enum class Tie {
 enum class Fusion {
   kNone,
   kElementwise,       // Elementwise calls.
-  kMatmulEpilogue,    // One or two matmuls, then elementwise calls.
+  kMatmulEpilogue,    // One or two matmuls, then an elementwise epilogue.
   kNormPrologue,      // Elementwise calls, then a norm.
   kRotaryCacheWrite,  // A rotary embedding, then the cache write of its keys.
 };
@@ -125,7 +125,7 @@ struct Recording {
   std::vector<Binding> bindings;  // One for each buffer.
   ShapeEnv shape_env;
 
-  // The borrowed buffers that lie in the range of `tensor`. Refuses if none do.
+  // The borrowed buffers that lie in the range of `tensor`. Throws if none do.
   SmallVector<BufferId> BuffersOf(const Tensor& tensor) const;
 };
 

@@ -5,6 +5,7 @@
 
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
+#include "graph/ir/names.h"
 
 namespace infini::ops::graph {
 
@@ -15,10 +16,12 @@ const NamedExtent* ShapeEnv::FindExtent(std::string_view name) const {
 
 const NamedExtent& ShapeEnv::AddExtent(NamedExtent extent) {
   if (extent.name.empty() || extent.name == "?")
-    ThrowInvalid("'", extent.name, "' is no name for an extent");
+    ThrowInvalid("'", extent.name,
+                 "' is not a valid name for an extent; use any but '' and '?'");
   if (extents.size() == kMaxExtents)
     ThrowUnsupported("a graph can have at most ", kMaxExtents,
-                     " named extents");
+                     " named extents, and this has ", ListNames(extents),
+                     " already; give '", extent.name, "' a fixed size");
   return extents.emplace_back(std::move(extent));
 }
 
@@ -46,7 +49,8 @@ void ShapeEnv::RequireNewName(std::string_view name) const {
   if (name.empty()) ThrowInvalid("the name is empty");
   for (const auto* ports : {&inputs, &outputs, &states}) {
     if (std::ranges::count(*ports, name, &NamedView::name) > 0)
-      ThrowInvalid("the graph has a tensor named '", name, "' already");
+      ThrowInvalid("the graph has a tensor named '", name,
+                   "' already; choose another name");
   }
 }
 
@@ -54,7 +58,8 @@ void ValidateState(const Tensor& tensor) {
   ValidateTensor("the state", tensor);
   RequireNoPlaceholder("the state", tensor);
   if (tensor.storage() != nullptr && !tensor.storage()->writable())
-    ThrowInvalid("the state is a constant or read-only");
+    ThrowInvalid(
+        "the state is a constant or read-only; pass a writable tensor");
 }
 
 }  // namespace infini::ops::graph

@@ -1,4 +1,5 @@
-// What a recording knows beyond the sizes that it was captured at.
+// The shape environment: what a recording knows of its symbolic sizes, beyond
+// the sizes that it was captured at.
 #ifndef GRAPH_IR_SHAPE_ENV_H_
 #define GRAPH_IR_SHAPE_ENV_H_
 
@@ -31,7 +32,7 @@ struct Expression {
   Extent b;
 };
 
-// Refuses an overflow, and a division by zero.
+// Throws on overflow, and on division by zero.
 std::int64_t Calculate(Expression::Kind kind, std::int64_t a, std::int64_t b);
 
 Extent ExtentNamed(std::string_view name, std::size_t example);
@@ -107,7 +108,7 @@ struct ShapeEnv {
   Extent Measure(const View& view, std::size_t axis);
   // The input, output or state in `buffer`, or null.
   const NamedView* FindPort(BufferId buffer) const;
-  // Refuses an empty name, or one that any port has.
+  // Throws for an empty name, or one that any port has.
   void RequireNewName(std::string_view name) const;
 
   std::uint64_t owner = 0;
@@ -122,7 +123,7 @@ struct ShapeEnv {
   std::vector<NamedView> states;
 };
 
-// Refuses a tensor that could not keep a state between runs.
+// Throws for a tensor that could not keep a state between runs.
 void ValidateState(const Tensor& tensor);
 
 }  // namespace infini::ops::graph

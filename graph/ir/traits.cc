@@ -57,7 +57,7 @@ bool CanRunTwice(const Recording& recording) {
   std::vector<bool> was_read(lasts.size());
   for (const Node& node : program.nodes) {
     if (HasEffects(node)) return false;
-    // A write to the slots that a request names stores the same again.
+    // A write to the slots that a request names is idempotent.
     const bool names_slots =
         std::ranges::any_of(node.op->parameters, &Parameter::skips);
     for (const Access& access : node.accesses) {

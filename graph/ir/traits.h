@@ -63,7 +63,7 @@ inline bool IsMove(const Node& node) {
   return node.op->elementwise && node.op->visit_map == nullptr;
 }
 
-// The source of a node that copies one unbroken range of bytes to another on
+// The source of a node that copies one contiguous range of bytes to another on
 // the same device, and else null.
 const View* SourceOfPlainCopy(const Program& program, const Node& node);
 

@@ -10,7 +10,7 @@ namespace infini::ops::graph {
 
 using BufferId = std::size_t;
 
-// A tensor, told by the buffer that it lies in.
+// A tensor, as a layout at an offset in a buffer.
 struct View {
   static constexpr std::size_t kNotDerived = SIZE_MAX;
 
