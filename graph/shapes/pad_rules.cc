@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -19,9 +20,8 @@ namespace {
 
 constexpr std::size_t kRepeats = PaddedAxis::kRepeats;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr const char* kMisaligned = "lines rows up with other rows";
-constexpr const char* kByPlace =
-    "gives each row something of its own by its place in the batch";
+
+constexpr const char* kByIndex = "depends on a row's index along ";
 
 // A padded axis of an input, on its way to the results.
 struct Flow {
@@ -48,6 +48,10 @@ struct Site {
   DataType dtype() const { return access.view.layout.dtype(); }
   // 1 for the last axis.
   std::size_t from_end() const { return view().axes.size() - index; }
+  std::string NameAxis() const {
+    return ToText("axis ", index, " of its ", ParameterOf(node, access).name);
+  }
+
   bool IsOf(std::string_view name) const {
     return ParameterOf(node, access).name == name;
   }
@@ -286,8 +290,8 @@ bool IsHarmless(const Site& site) {
 }
 
 // Some operators take a fixed tensor that is longer than a padded one, and pair
-// the two by place.
-bool PairsByPlace(const Site& site) {
+// the two by index.
+bool PairsByIndex(const Site& site) {
   const std::string_view name = site.node.op->name;
   if (name == "gather") {
     const PaddedView& other =
@@ -327,14 +331,17 @@ PadValue PadOfRow(const Site& site) {
 
 void FindFlow(const Site& site, bool by_rows) {
   if (!Mixes(site.node, site.access, site.index)) {
-    if (PairsByPlace(site)) ThrowInvalid(kByPlace);
+    if (PairsByIndex(site)) ThrowInvalid(kByIndex, site.NameAxis());
     site.Pass(PadOfRow(site));
   } else if (by_rows) {
-    ThrowInvalid(site.axis().runs == kRepeats ? "depends on the number of rows"
-                                              : "mixes the rows");
+    ThrowInvalid(
+        site.axis().runs == kRepeats
+            ? "depends on the batch size through "
+            : "is not batch-independent: it combines the batch's rows along ",
+        site.NameAxis());
   } else if (!IsHarmless(site)) {
-    ThrowInvalid("would give weight to the padding of its ",
-                 ParameterOf(site.node, site.access).name);
+    ThrowInvalid("would let the padding along ", site.NameAxis(),
+                 " change its result");
   }
 }
 
@@ -345,14 +352,15 @@ void RequireSkippedPadding(const Node& node,
   const auto slots = std::ranges::find_if(
       node.accesses,
       [&](const Access& access) { return ParameterOf(node, access).skips; });
-  if (slots == node.accesses.end()) ThrowInvalid("mixes the rows");
+  if (slots == node.accesses.end())
+    ThrowInvalid("is not batch-independent: the rows of a padded axis of size ",
+                 flow.axis.real, " all write to the same result");
   const PaddedView& view = views[slots - node.accesses.begin()];
-  if (!view.axes[0].LinesUpWith(flow.axis)) ThrowInvalid(kMisaligned);
+  view.axes[0].RequireLinesUpWith(flow.axis);
   const PadValue pad = view.PadAlong(0);
   if (!pad.is_number() || pad.number.ToDouble() >= 0) {
-    ThrowInvalid("would store filler rows: its ",
-                 ParameterOf(node, *slots).name,
-                 " must be an input whose filler is -1");
+    ThrowInvalid("would store padding: its ", ParameterOf(node, *slots).name,
+                 " must be an input whose pad value is -1");
   }
 }
 
@@ -364,11 +372,11 @@ PaddedAxis Merge(PaddedAxis axis, const std::vector<Flow>& flows,
     if (is_kept ? flow.place != place
                 : flow.place || !flow.axis.HasSizesOf(axis))
       continue;
-    if (!is_kept && !axis.LinesUpWith(flow.axis)) ThrowInvalid(kMisaligned);
+    if (!is_kept) axis.RequireLinesUpWith(flow.axis);
     axis.runs = std::max(axis.runs, flow.axis.runs);
     pad = Either(pad.value_or(flow.axis.pad), flow.axis.pad);
   }
-  if (!pad) ThrowInvalid(kByPlace);
+  if (!pad) ThrowInvalid(kByIndex, "axis ", place, " of its result");
   axis.pad = *pad;
   return axis;
 }
@@ -419,7 +427,7 @@ void FollowElementwise(const Node& node, std::vector<PaddedView>& views) {
     if (!axis.is_padded()) continue;
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (!Reads(node.accesses[i].role)) continue;
-      if (!axis.LinesUpWith(inputs[i].axes[place])) ThrowInvalid(kMisaligned);
+      axis.RequireLinesUpWith(inputs[i].axes[place]);
       axis.runs = std::max(axis.runs, inputs[i].axes[place].runs);
       operands[i] = inputs[i].PadAlong(place);
     }

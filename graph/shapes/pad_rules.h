@@ -20,8 +20,8 @@ struct IndexLimit {
 };
 
 // `views` has one for each access of `node`. This fills in those that it
-// writes, or refuses if padding could reach a real element. With `by_rows`, a
-// row may depend neither on its place nor on any other row.
+// writes, or throws if padding could reach a real element. With `by_rows`, a
+// row may depend neither on its index nor on any other row.
 void FollowNode(const Node& node, std::vector<PaddedView>& views, bool by_rows,
                 std::vector<IndexLimit>& limits);
 

@@ -11,16 +11,21 @@ namespace infini::ops::graph {
 namespace {
 
 constexpr std::size_t kRepeats = PaddedAxis::kRepeats;
-constexpr const char* kReorders = "reads the rows in another order";
-constexpr const char* kTakesSomeRows =
-    "takes some rows of the batch apart from the rest";
+constexpr const char* kReorders = "reads the batch's rows in another order";
+constexpr const char* kTakesSomeRows = "reads only some of the batch's rows";
 
 [[noreturn]] void ThrowMovingBound(bool by_rows) {
   ThrowInvalid("reads a slice or an index that depends on the ",
                by_rows ? "size of the batch" : "padded size");
 }
 
-// For each padded axis: its place, and how many elements the axes before it
+Tensor::Shape RealShapeOf(const PaddedView& view) {
+  Tensor::Shape shape;
+  for (const PaddedAxis& axis : view.axes) shape.push_back(axis.real);
+  return shape;
+}
+
+// For each padded axis: its index, and how many elements the axes before it
 // make.
 struct Stop {
   std::size_t axis;
@@ -62,8 +67,11 @@ PaddedView Reshape(PaddedView source, PaddedView view, bool by_rows) {
            axis.runs * to[i].outer.padded == runs.padded &&
            axis.real % axis.runs == 0 && axis.padded % axis.runs == 0;
   }
-  if (!fits)
-    ThrowInvalid(by_rows ? kReorders : "reads padding that a reshape moved");
+  if (!fits) {
+    ThrowInvalid(by_rows ? kReorders : "reads padding that has moved",
+                 ", after a reshape from ", RealShapeOf(source), " to ",
+                 RealShapeOf(view));
+  }
   return view;
 }
 
@@ -101,7 +109,8 @@ PaddedView Slice(const PaddedView& source, const Both<Dims>& arguments,
     return view;
   }
   if (old.is_padded() && by_rows)
-    ThrowInvalid(step < 0 ? kReorders : kTakesSomeRows);
+    ThrowInvalid(step < 0 ? kReorders : kTakesSomeRows,
+                 ", through a slice of axis ", sliced);
   if (!stays || old.runs > 1 || (by_rows && axis.is_padded()))
     ThrowMovingBound(by_rows);
   if (!axis.is_padded()) return view;
@@ -128,7 +137,8 @@ PaddedView Select(PaddedView view, const Both<Dims>& arguments, bool by_rows) {
   view.input.reset();
   view.axes.erase(view.axes.begin() + static_cast<std::ptrdiff_t>(dropped));
   if (axis.is_padded() && axis.runs == kRepeats) return view;
-  if (axis.is_padded() && by_rows) ThrowInvalid(kTakesSomeRows);
+  if (axis.is_padded() && by_rows)
+    ThrowInvalid(kTakesSomeRows, ", through an index into axis ", dropped);
   if (axis.runs > 1 || ResolveAxis(arguments.real[1], axis.real) !=
                            ResolveAxis(arguments.padded[1], axis.padded))
     ThrowMovingBound(by_rows);
@@ -137,12 +147,23 @@ PaddedView Select(PaddedView view, const Both<Dims>& arguments, bool by_rows) {
 
 }  // namespace
 
+void PaddedAxis::RequireLinesUpWith(const PaddedAxis& other) const {
+  if (LinesUpWith(other)) return;
+  ThrowInvalid(
+      "pairs two axes whose rows do not line up once padded: sizes ", real,
+      " and ", other.real, " grow to ", padded, " and ", other.padded,
+      HasSizesOf(other) ? ", but were flattened in different orders" : "");
+}
+
 PaddedView::PaddedView(const Both<Tensor>& layouts) {
   axes.reserve(layouts.real.ndim());
   for (std::size_t i = 0; i < layouts.real.ndim(); ++i) {
     axes.push_back({layouts.real.shape()[i], layouts.padded.shape()[i]});
-    if (axes[i].padded < axes[i].real)
-      ThrowInvalid("has an axis that shrinks as the size grows");
+    if (axes[i].padded < axes[i].real) {
+      ThrowInvalid("has a tensor whose axis ", i, " shrinks from ",
+                   axes[i].real, " to ", axes[i].padded,
+                   " as the extent grows");
+    }
   }
 }
 
@@ -166,8 +187,8 @@ PaddedView Broadcast(const PaddedView& source, PaddedView view) {
     if (from->HasSizesOf(*to)) {
       *to = *from;
     } else if (from->runs != kRepeats) {
-      ThrowInvalid(
-          "broadcasts an axis of size 1 that the padding makes longer");
+      ThrowInvalid("broadcasts an axis of size ", from->real,
+                   " that the padding would grow to ", from->padded);
     }
   }
   return view;

@@ -1,5 +1,5 @@
 // Where the real elements of a tensor lie when one extent is padded, and how
-// views move them. Whatever cannot be told is refused, with the reason.
+// views move them. Whatever cannot be tracked throws, with the reason.
 #ifndef GRAPH_SHAPES_PADDED_VIEW_H_
 #define GRAPH_SHAPES_PADDED_VIEW_H_
 
@@ -31,6 +31,8 @@ struct PaddedAxis {
     return HasSizesOf(other) &&
            (runs == other.runs || runs == kRepeats || other.runs == kRepeats);
   }
+
+  void RequireLinesUpWith(const PaddedAxis& other) const;
 
   std::size_t real;
   std::size_t padded;

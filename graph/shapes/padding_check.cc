@@ -32,7 +32,7 @@ class PaddingTracker {
     for (PaddedAxis& axis : view.axes) {
       if (!axis.is_padded()) continue;
       axis.runs = 1;
-      // Without a filler, the last row is repeated.
+      // Without a pad value, the last row is repeated.
       axis.pad = input.filler ? PadValue::Of(*input.filler, dtype)
                               : PadValue{PadValue::Kind::kFinite};
     }
@@ -52,7 +52,7 @@ class PaddingTracker {
     }
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
-      if (growth_.adds_filler)
+      if (growth_.adds_padding)
         RequireValidPadValue(node, node.accesses[i], views[i]);
     }
     FollowNode(real_.program.nodes[index], views, growth_.by_rows, limits_);
@@ -66,12 +66,16 @@ class PaddingTracker {
   void CheckOutput(const View& output) {
     const PaddedView view = Read(output);
     CheckRows(view);
-    for (const PaddedAxis& axis : view.axes) {
+    for (std::size_t i = 0; i < view.axes.size(); ++i) {
+      const PaddedAxis& axis = view.axes[i];
       if (!axis.is_padded()) continue;
-      if (growth_.by_rows && axis.real != size_.real)
-        ThrowInvalid("has no axis that is just the batch");
+      if (growth_.by_rows && axis.real != size_.real) {
+        ThrowInvalid("has size ", axis.real, " on axis ", i, " when ",
+                     growth_.extent, " = ", size_.real,
+                     ", but that axis must be exactly the batch");
+      }
       if (axis.runs > 1)
-        ThrowInvalid("would have padding between its elements");
+        ThrowInvalid("would have padding between its elements along axis ", i);
     }
   }
 
@@ -222,8 +226,7 @@ class PaddingTracker {
       ThrowInvalid("would write padding over real elements");
     for (std::size_t i = 0; i < target.axes.size(); ++i) {
       if (!target.axes[i].is_padded()) continue;
-      if (!target.axes[i].LinesUpWith(written.axes[i]))
-        ThrowInvalid("lines rows up with other rows");
+      target.axes[i].RequireLinesUpWith(written.axes[i]);
       for (PaddedAxis& axis : state.axes)
         axis.pad = Either(axis.pad, written.PadAlong(i));
     }
@@ -257,7 +260,8 @@ class PaddingTracker {
   void CheckRows(const PaddedView& view) const {
     if (!growth_.by_rows) return;
     if (view.CountPaddedAxes() > 1)
-      ThrowInvalid("pairs each row with every other");
+      ThrowInvalid("pairs each row with every other: the batch is on ",
+                   view.CountPaddedAxes(), " axes of one tensor");
     for (const PaddedAxis& axis : view.axes) {
       if (!axis.is_padded()) continue;
       const std::size_t share = axis.real / size_.real;
@@ -265,7 +269,10 @@ class PaddingTracker {
           share * size_.padded != axis.padded ||
           (axis.runs > 1 && share % axis.runs != 0))
         ThrowInvalid(
-            "has an axis that grows with the batch, but not row by row");
+            "has an axis that does not split evenly among the batch's rows: "
+            "its size goes from ",
+            axis.real, " to ", axis.padded, " as ", growth_.extent,
+            " goes from ", size_.real, " to ", size_.padded);
     }
   }
 
@@ -278,8 +285,8 @@ class PaddingTracker {
   std::vector<IndexLimit> limits_;
 };
 
-// Which calls only make temporaries that nothing reads. An export states its
-// least size by one.
+// Which calls only make temporaries that nothing reads. An exported graph uses
+// such a call to state a minimum size.
 std::vector<bool> FindUnusedCalls(const Recording& recording) {
   const Program& program = recording.program;
   std::vector<bool> is_used;

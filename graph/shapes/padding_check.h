@@ -11,7 +11,7 @@
 
 namespace infini::ops::graph {
 
-// A recording at some sizes. Refuses sizes that it cannot take.
+// A recording at some sizes. Throws for sizes that it cannot take.
 struct Specialized {
   Specialized(const Recording& recording, const Sizes& sizes)
       : sizes(sizes),
@@ -28,7 +28,7 @@ struct Growth {
   // Whether the extent is the batch. What is added may then be other requests'
   // rows, before the real ones as well as after them.
   bool by_rows = false;
-  bool adds_filler = false;  // Rather than rows that are real to someone else.
+  bool adds_padding = false;  // Rather than other requests' rows.
   // The inputs of which every element is known to be the extent's real size.
   std::vector<std::size_t> lengths;
 };

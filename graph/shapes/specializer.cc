@@ -106,7 +106,8 @@ std::int64_t Specializer::Evaluate(const Extent& extent) {
     return static_cast<std::int64_t>(named->second);
   if (expression.kind == Expression::Kind::kName ||
       expression.owner != shape_env_.owner)
-    ThrowInvalid("the extent ", expression.text, " is another graph's");
+    ThrowInvalid("the extent ", expression.text,
+                 " belongs to another graph; name the extent in this one");
   return static_cast<std::int64_t>(
       Specialize(shape_env_.measured[expression.index])
           .layout.shape()[expression.axis]);
@@ -168,7 +169,8 @@ View Specializer::Derive(std::size_t derivation) {
         (arguments[3] < 0) != (step.arguments[3].example() < 0)) {
       ThrowInvalid("the step of a slice, ", step.arguments[3].ToString(),
                    ", is ", arguments[3],
-                   ", but had the other sign at the examples");
+                   ", but had the other sign at the examples; a step must keep "
+                   "its sign at every size");
     }
     derived_.emplace(chain.back(),
                      View(step.source.buffer, view.address(), view));
@@ -264,7 +266,8 @@ void Specializer::CheckAssumption(const Assumption& assumption) {
                          Evaluate(assumption.size))) {
     ThrowInvalid("a tensor has shape ", view.layout.shape(), ", but its axis ",
                  assumption.axis, " was read as ", assumption.size.ToString(),
-                 " during the capture");
+                 " during the capture; run at sizes where that holds, or "
+                 "capture again with these as the examples");
   }
 }
 

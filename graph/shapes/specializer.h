@@ -13,7 +13,7 @@
 
 namespace infini::ops::graph {
 
-// Goes through a recording at other sizes of its named extents. It takes each
+// Specialises a recording to other sizes of its named extents. It takes each
 // view again, infers the shapes of results and repeats each call's check. The
 // recording may grow meanwhile.
 class Specializer {

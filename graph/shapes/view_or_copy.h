@@ -12,9 +12,9 @@ namespace infini::ops::graph {
 // later.
 void DropHarmlessChoices(Recording& recording);
 
-// Refuses sizes at which eager calls would choose otherwise, if a write would
-// show the difference. `resized` is what `resizer` made of the recording.
-// Without `inputs`, they are taken to be row-major.
+// Throws for sizes at which eager calls would choose otherwise, if a write
+// would show the difference. `specialized` is what `specializer` made of the
+// recording. Without `inputs`, they are taken to be row-major.
 void RequireSameAliasing(const Recording& recording, Specializer& specializer,
                          const Program& specialized, Span<Tensor> inputs = {});
 
