@@ -22,6 +22,13 @@ constexpr std::size_t kExamples[kMaxExtents][2] = {{11, 13}, {17, 19}, {23, 29},
 
 std::atomic<std::uint64_t> last_owner = 0;
 
+// At least one of `extents` is symbolic.
+[[noreturn]] void ThrowForeignExtent(Span<Extent> extents) {
+  const auto symbolic = std::ranges::find(extents, false, &Extent::is_fixed);
+  ThrowInvalid("the extent ", symbolic->ToString(),
+               " belongs to another graph; name the extent in this one");
+}
+
 }  // namespace
 
 Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples) {
@@ -59,7 +66,7 @@ OwnedTensor Recorder::NewShaped(Buffer::Kind kind, Span<Extent> shape,
   RequireDevice(device);
   const Shape examples = CheckedShape(ExamplesOf(shape));
   if (!rehearsal_ && !std::ranges::all_of(shape, &Extent::is_fixed))
-    ThrowInvalid("the shape has an extent of another graph's");
+    ThrowForeignExtent(shape);
   OwnedTensor tensor =
       NewPlaceholder(kind, Tensor(nullptr, examples, dtype, device));
   ValidateTensor("the tensor", tensor);
@@ -85,8 +92,9 @@ OwnedTensor Recorder::AddInput(std::string_view name, Span<Extent> shape,
   for (const Extent& extent : shape) {
     if (!extent.is_fixed() &&
         extent.expression()->kind != Expression::Kind::kName)
-      ThrowInvalid("an input's axis is a size or a name, not ",
-                   extent.ToString());
+      ThrowInvalid("input '", name, "' has an axis of size ", extent.ToString(),
+                   ", but each must be a fixed size or one named extent; give "
+                   "that axis a name of its own");
   }
   OwnedTensor input = NewShaped(Buffer::Kind::kParameter, shape, dtype, device);
   const View& view =
@@ -177,7 +185,7 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
     return OwnedTensor(result);
 
   const auto lock = LockOpen();
-  if (!is_fixed && !rehearsal_) ThrowInvalid("the extent is another graph's");
+  if (!is_fixed && !rehearsal_) ThrowForeignExtent(arguments);
   const View source = ViewOf("the tensor", tensor);
   // A view of the caller's memory stays usable outside, unless its size varies.
   const Storage* root = result.storage();

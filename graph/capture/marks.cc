@@ -7,6 +7,7 @@
 #include "eager/dispatch/validate.h"
 #include "eager/ops/checks/common.h"
 #include "graph/ir/dependencies.h"
+#include "graph/ir/names.h"
 #include "graph/ir/program.h"
 #include "infini/graph.h"
 
@@ -21,14 +22,18 @@ using graph::View;
 View WholeViewOf(const Recording& recording, const Tensor& tensor) {
   ValidateTensor("the tensor", tensor);
   if (tensor.numel() == 0 || !tensor.footprint().dense)
-    ThrowInvalid("the tensor must be row-major, and not empty");
+    ThrowInvalid("the tensor must be row-major and not empty, but has shape ",
+                 tensor.shape(), " and strides ", tensor.strides());
   const graph::BufferId id = recording.BuffersOf(tensor)[0];
   const ByteRange range =
       recording.bindings[id].RangeFor(recording.program.buffers[id]);
   if (range != RangeOf(tensor)) {
     ThrowInvalid(
         "the graph uses only a part of the tensor, or other memory that "
-        "overlaps it");
+        "overlaps it: the tensor has ",
+        RangeOf(tensor).size(), " bytes, and the recorded buffer ",
+        range.size(),
+        "; pass a tensor that covers exactly what the graph uses");
   }
   return {id, 0, tensor};
 }
@@ -39,7 +44,8 @@ NamedView NewPort(const Recording& recording, const Tensor& tensor,
   shape_env.RequireNewName(name);
   NamedView port{std::string(name), WholeViewOf(recording, tensor)};
   if (const NamedView* other = shape_env.FindPort(port.view.buffer))
-    ThrowInvalid("the tensor is '", other->name, "' already");
+    ThrowInvalid("cannot name the tensor '", name, "': it is already named '",
+                 other->name, "'");
   return port;
 }
 
@@ -72,7 +78,8 @@ void Graph::SetFiller(std::string_view input, const Scalar& filler) {
   std::vector<NamedView>& inputs = Edit().shape_env.inputs;
   const auto found = std::ranges::find(inputs, input, &NamedView::name);
   if (found == inputs.end())
-    ThrowInvalid("the graph has no input '", input, "'");
+    ThrowInvalid("the graph has no input '", input, "'; the inputs are ",
+                 graph::ListNames(inputs));
   RequireFits("the filler", filler, found->view.layout.dtype());
   found->filler = filler;
 }
@@ -88,15 +95,18 @@ void Graph::NameAxis(const Tensor& tensor, std::int64_t axis,
       [](const graph::Allocation& each) { return each.view.buffer; });
   if (allocation != shape_env.allocations.end() &&
       allocation->view.layout.shape() != tensor.shape()) {
-    ThrowInvalid("another axis of this memory was named in shape ",
-                 allocation->view.layout.shape());
+    ThrowInvalid("the tensor has shape ", tensor.shape(),
+                 ", but another axis of its memory was named in shape ",
+                 allocation->view.layout.shape(),
+                 "; name all axes through one shape");
   }
   const graph::NamedExtent* known = shape_env.FindExtent(extent);
   if (known == nullptr) {
     shape_env.AddExtent({std::string(extent), size});
   } else if (known->example != size) {
     ThrowInvalid("the axis has size ", size, ", but '", extent,
-                 "' was captured at ", known->example);
+                 "' was captured at ", known->example,
+                 "; give this axis another name");
   }
   if (allocation == shape_env.allocations.end()) {
     const Dims sizes(tensor.shape());

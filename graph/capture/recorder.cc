@@ -106,7 +106,8 @@ void Recorder::Record(const Call& call) {
   const auto lock = LockOpen();
   Program& program = recording_.program;
   if (program.nodes.size() == kMaxCalls)
-    ThrowUnsupported("the graph is full: the limit is ", kMaxCalls, " calls");
+    ThrowUnsupported("the graph is full: the limit is ", kMaxCalls,
+                     " calls; capture a loop's body once, and replay it");
   if (program.nodes.empty()) program.device = call.device();
   if (call.device() != program.device) {
     ThrowInvalid("this call runs on ", call.device(), ", but earlier ones on ",
@@ -199,7 +200,9 @@ OwnedTensor Recorder::Keep(const Tensor& given) {
     const BufferId id = ViewOf("the output", tensor).buffer;
     Buffer& buffer = recording_.program.buffers[id];
     if (buffer.kind != Buffer::Kind::kTemporary)
-      ThrowInvalid("a parameter or a result cannot be kept");
+      ThrowInvalid(
+          "a parameter or a result cannot be kept as an output; keep a copy of "
+          "it");
     auto memory = AllocateStorage(buffer.bytes, buffer.device);
     recording_.bindings[id] = {RangeOf(*memory).begin, {memory}};
     buffer.kind = Buffer::Kind::kBorrowed;

@@ -19,7 +19,7 @@
 
 namespace infini::ops::graph {
 
-// A loop that was left inside a capture meets this before it fills the memory.
+// Stops a runaway loop inside a capture before it exhausts memory.
 inline constexpr std::size_t kMaxCalls = std::size_t{1} << 18;
 
 // The one recorder: it turns the calls on a capturing stream into a Recording.
@@ -54,11 +54,11 @@ class Recorder final : public CallRecorder,
                        Span<Extent> arguments);
   void NoteViewOrCopy(const Tensor& source, const Tensor& result);
 
-  // Refuses if the capture was invalidated. Nothing can be recorded after it.
+  // Throws if the capture was invalidated. Nothing can be recorded after it.
   std::shared_ptr<Recording> End();
 
  private:
-  // Locks the recording, and refuses if it has ended.
+  // Locks the recording, and throws if it has ended.
   std::unique_lock<std::mutex> LockOpen() const;
 
   OwnedTensor NewPlaceholder(Buffer::Kind kind, const Tensor& like);

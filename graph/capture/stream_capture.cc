@@ -1,4 +1,4 @@
-// Puts this layer behind the runtime's StreamBeginCapture and its kin.
+// Puts this layer behind the runtime's StreamBeginCapture and related calls.
 #include "graph/capture/stream_capture.h"
 
 #include <utility>
