@@ -1,5 +1,5 @@
-// Makes one step of independent kernels of one sort, such as the products for
-// Q, K and V. Threads then meet once, and a GPU may need only one launch.
+// Makes one step of independent kernels of one sort, such as the matmuls for Q,
+// K and V. Threads then need one barrier, and a GPU may need only one launch.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -14,7 +14,7 @@ namespace infini::ops::graph {
 namespace {
 
 constexpr std::size_t kMaxKernels = 32;
-// A step's temporaries are all alive at once. Kernels with more than this have
+// A step's temporaries are all live at once. Kernels with more than this have
 // enough work of their own.
 constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
 // A kernel that moves up makes its temporaries live longer, so only one with a
@@ -23,7 +23,7 @@ constexpr std::size_t kFewBytes = 4096;
 constexpr std::size_t kLongReach = 64;
 constexpr std::size_t kShortReach = 4;
 
-// All formulas are one sort, and all products another.
+// All elementwise kernels are one sort, and all matmuls another.
 std::pair<Family, const Operator*> SortOf(Nodes kernel) {
   if (IsMatmul(kernel[0])) return {Family::kMatmul, nullptr};
   return {Family::kOther,

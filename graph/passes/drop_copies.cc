@@ -1,5 +1,5 @@
-// Drops a plain copy into a temporary, whose readers can read the source, and a
-// plain copy out of one, whose writers can write the target.
+// Copy elimination: drops a plain copy into a temporary, whose readers can read
+// the source, and a plain copy out of one, whose writers can write the target.
 #include <algorithm>
 
 #include "graph/ir/traits.h"
@@ -99,7 +99,7 @@ void WriteToTargets(Program& program, Remarks& remarks) {
     for (const Access& access : node.accesses)
       idle_since[access.view.buffer] = i + 1;
     if (MayFail(node)) safe_since = i + 1;
-    // Foreign code may fail after it has begun to write.
+    // A custom operator or a plug-in may fail after it has begun to write.
     if (IsForeign(node)) safe_since = i + 2;
   }
   // Backwards, so that a home has itself moved before anything moves into it.

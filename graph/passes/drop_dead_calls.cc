@@ -1,4 +1,5 @@
-// Drops the calls that write only what nobody reads, unless they may fail.
+// Dead code elimination: drops the calls whose results are never read, unless
+// they may fail.
 #include <algorithm>
 
 #include "graph/ir/traits.h"

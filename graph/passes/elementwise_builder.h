@@ -10,7 +10,7 @@
 
 namespace infini::ops::graph {
 
-// Writes calls down as the statements of a formula.
+// Turns calls into the statements of a fused elementwise kernel.
 class ElementwiseBuilder {
  public:
   // `is_local` says for each slot whether its tensor was fused away.

@@ -1,5 +1,6 @@
-// Moves the calls that depend only on constants to the program's set-up. Their
-// results stay plain tensors, since kernels sum a constant in another order.
+// Constant folding: moves the calls that depend only on constants to the
+// program's set-up. Their results stay plain tensors, since kernels sum a
+// constant in another order.
 #include <algorithm>
 
 #include "graph/ir/traits.h"

@@ -104,8 +104,8 @@ class Fuser {
     if (!feeds && !rule_.spreads) return false;
     const auto decline = [&](const auto&... reason) {
       if (feeds) {
-        remarks_.Add(kernel.back(), "kept ", kernel.back().op->name,
-                     " apart from ", group.back()->op->name, ": ", reason...);
+        remarks_.Add(kernel.back(), "did not fuse ", kernel.back().op->name,
+                     " with ", group.back()->op->name, ": ", reason...);
       }
       return false;
     };
@@ -126,7 +126,8 @@ class Fuser {
   std::vector<std::size_t> places_;
 };
 
-// A temporary needs no memory if only one formula, or its products, know it.
+// A temporary needs no memory if only one fused kernel's elementwise calls and
+// matmuls use it.
 void MarkFusedAway(Program& program) {
   const std::vector<Usage> usage = UsageOf(program);
   for (Nodes kernel : KernelsOf(program.nodes)) {
@@ -193,7 +194,7 @@ const char* ObstacleToSharingLoop(const Program& program, Nodes kernel,
   for (const Node& node : kernel) {
     if (std::ranges::any_of(
             group, [&](const Node* member) { return Clash(node, *member); }))
-      return "one writes memory that the other goes through in another order";
+      return "one writes memory that the other accesses in another order";
   }
   return nullptr;
 }

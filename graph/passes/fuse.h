@@ -29,7 +29,8 @@ struct FusionRule {
 Program Fuse(Program program, const FusionRule& rule, bool has_kernel,
              Remarks& remarks);
 
-// The part of `obstacle` that holds for all maps, products and norms.
+// The part of `obstacle` that holds for all elementwise calls, matmuls and
+// norms.
 const char* ObstacleToSharingLoop(const Program& program, Nodes kernel,
                                   const Group& group);
 

@@ -1,4 +1,4 @@
-// Joins a rotary embedding with the write of its keys to the cache.
+// Fuses a rotary embedding with the write of its keys to the cache.
 #include <algorithm>
 #include <utility>
 
@@ -55,7 +55,8 @@ bool ShareMore(const Node& rotary, const View& rotated_key, const Node& write,
 }
 
 const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
-  if (group.size() > 1) return "the write has a rotation already";
+  if (group.size() > 1)
+    return "the cache write is already fused with a rotary embedding";
   const Node& first = kernel[0];
   const Node& second = *group[0];
   const Locate in_buffer = [](const View& view) { return view.layout; };

@@ -1,4 +1,4 @@
-// Joins elementwise calls into formulas.
+// Fuses elementwise calls into one kernel.
 #include <utility>
 
 #include "eager/ops/fused.h"
@@ -10,7 +10,7 @@ namespace {
 
 const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
   if (kernel.size() + group.size() > FusedElementwise::kMaxStatements)
-    return "the formula is full";
+    return "the fused elementwise kernel is full";
   return ObstacleToSharingLoop(program, kernel, group);
 }
 

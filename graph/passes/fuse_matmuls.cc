@@ -1,5 +1,5 @@
-// Folds a formula into the matrix products that feed it: a bias, an activation
-// or a residual for one product, and a gate for two.
+// Makes an elementwise kernel the epilogue of the matmuls that feed it: a bias,
+// an activation or a residual for one matmul, and a gate for two.
 #include <utility>
 
 #include "eager/ops/fused.h"
@@ -11,7 +11,7 @@
 namespace infini::ops::graph {
 namespace {
 
-// The formula runs once for each row, which many short ones do not repay.
+// The epilogue runs once for each row, which many short ones do not repay.
 constexpr MatrixShape kTooNarrow = {.rows = 64, .columns = 8};
 
 bool IsLoneMatmul(Nodes kernel) {
@@ -23,17 +23,17 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
     return obstacle;
   const MatrixShape shape = MatrixShapeOf(kernel[0]);
   if (shape.rows > kTooNarrow.rows && shape.columns < kTooNarrow.columns)
-    return "the product's rows are too short to gain";
+    return "the matmul's rows are too short to gain from an epilogue";
   const View& result = ResultOf(kernel[0]);
   for (std::size_t i = 0; IsMatmul(*group[i]); ++i) {
     const View& other = ResultOf(*group[i]);
     if (i + 1 == Computation::kMaxProducts)
-      return "the kernel has two products already";
+      return "the kernel has two matmuls already";
     if (MatrixShapeOf(*group[i]) != shape)
-      return "the kernel has a product of another shape";
+      return "the kernel has a matmul of another shape";
     if (other.buffer == result.buffer &&
         MayOverlap(other.layout, result.layout))
-      return "another product overwrites its result";
+      return "another matmul overwrites its result";
   }
   return nullptr;
 }

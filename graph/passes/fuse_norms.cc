@@ -1,5 +1,5 @@
-// Runs a formula, such as the sum with a residual, row by row with the norm of
-// its result.
+// Runs an elementwise prologue, such as the sum with a residual, row by row
+// with the norm of its result.
 #include <utility>
 
 #include "eager/ops/fused.h"
@@ -15,7 +15,7 @@ bool IsLoneNorm(Nodes kernel) {
 }
 
 const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
-  if (group.size() > 1) return "the norm has a formula already";
+  if (group.size() > 1) return "the norm has an elementwise prologue already";
   return ObstacleToSharingLoop(program, kernel, group);
 }
 

@@ -69,10 +69,11 @@ const char* ObstacleToFusing(const Program& program, const Node& node) {
         return access.view.layout.device() != program.device;
       }))
     return "a copy crosses devices";
-  if (!IsStoredRowByRow(result)) return "a result is not stored row by row";
+  if (!IsStoredRowByRow(result))
+    return "a result's axes are not in row-major order";
   if (Clash(node, node)) return "a result overlaps its own input";
   if (IsMatmul(node) && MatrixShapeOf(node).rows == 0)
-    return "the product is a batch of matrices";
+    return "the matmul is batched";
   return nullptr;
 }
 

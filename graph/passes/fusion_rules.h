@@ -9,7 +9,7 @@
 
 namespace infini::ops::graph {
 
-// Whether it can be a statement of a formula.
+// Whether it can be a statement of a fused elementwise kernel.
 inline bool IsMap(const Node& node) {
   return node.op->elementwise || node.op->visit_map != nullptr;
 }
@@ -24,17 +24,17 @@ inline bool IsNorm(const Node& node) {
 // `access` (for a norm: one row). Otherwise it may touch any at any time.
 bool KeepsPace(const Node& node, const Access& access);
 
-// Whether two accesses keep pace, and have one element at each index.
+// Whether KeepsPace holds for both, and each index gives them the same element.
 bool MoveTogether(const Node& a, const Access& of_a, const Node& b,
                   const Access& of_b);
 
-// Whether taking turns would show one of the two a half-done write.
+// Whether interleaving them would show one of the two a half-done write.
 bool Clash(const Node& a, const Node& b);
 
-// What keeps a map, a product or a norm out of any fused kernel.
+// What keeps an elementwise call, a matmul or a norm out of any fused kernel.
 const char* ObstacleToFusing(const Program& program, const Node& node);
 
-// The rows and columns of a product, which are 0 unless it is a single matrix.
+// The rows and columns of a matmul, which are 0 unless it is a single matrix.
 struct MatrixShape {
   std::size_t rows = 0;
   std::size_t columns = 0;

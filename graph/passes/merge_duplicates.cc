@@ -1,4 +1,5 @@
-// Drops a call that repeats an earlier one on the same, unchanged inputs.
+// Common subexpression elimination (CSE): drops a call that repeats an earlier
+// one on the same, unchanged inputs.
 #include <algorithm>
 #include <bit>
 #include <cmath>

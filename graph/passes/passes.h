@@ -1,6 +1,6 @@
 // The passes, in the order in which they run. Each gives a program that leaves
-// the same bits in the caller's memory, also when a call fails. Buffers keep
-// their numbers, though a pass may add some.
+// the caller's memory bitwise equal, also when a call fails. Buffers keep their
+// numbers, though a pass may add some.
 #ifndef GRAPH_PASSES_PASSES_H_
 #define GRAPH_PASSES_PASSES_H_
 

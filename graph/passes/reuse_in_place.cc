@@ -1,5 +1,5 @@
-// Lets a new temporary take over the buffer of an input that dies as it is
-// made.
+// Lets a new temporary take over the buffer of an input whose live range ends
+// there.
 #include <algorithm>
 #include <numeric>
 #include <optional>
@@ -21,8 +21,8 @@ bool IsLike(const Program& program, const Node& node, const Access& access,
 }
 
 // `maker` is the node of `kernel` that makes `result`.
-bool CanGiveWay(const Program& program, Nodes kernel, const Node& maker,
-                const View& result, BufferId input) {
+bool CanOverwrite(const Program& program, Nodes kernel, const Node& maker,
+                  const View& result, BufferId input) {
   for (const Node& node : kernel) {
     for (const Access& access : node.accesses) {
       if (access.view.buffer != input || access.role == Role::kLayout) continue;
@@ -61,7 +61,7 @@ Program ReuseInPlace(Program program, Remarks& remarks) {
         for (const Access& access : node.accesses) {
           const BufferId input = access.view.buffer;
           if (access.role == Role::kRead && usage[input].last < end &&
-              CanGiveWay(program, kernel, maker, result, input))
+              CanOverwrite(program, kernel, maker, result, input))
             return input;
         }
       }

@@ -1,5 +1,5 @@
-// A temporary that is overwritten whole begins a new life, as a new buffer.
-// Later passes then find most temporaries written only once.
+// A temporary that is overwritten whole begins a new live range, as a new
+// buffer. Later passes then find most temporaries written only once.
 #include <algorithm>
 #include <numeric>
 
@@ -10,7 +10,7 @@ namespace infini::ops::graph {
 namespace {
 
 // Any other kernel works on a copy of an input that its result overlaps, and
-// its bits may follow that copy's layout.
+// its rounding may depend on that copy's layout.
 bool MayPartWithInputs(const Node& node, BufferId result) {
   return node.op->elementwise ||
          std::ranges::count(node.accesses, result, [](const Access& access) {
@@ -25,7 +25,7 @@ Program SplitTemporaries(Program program, Remarks& /*remarks*/) {
   std::iota(latest.begin(), latest.end(), 0);
   std::vector<bool> is_written(latest.size());
   for (Node& node : program.nodes) {
-    // Decided first, since the inputs are still of the old life.
+    // Decided first, since the inputs are still in the old live range.
     const auto begins_life =
         std::ranges::find_if(node.accesses, [&](const Access& access) {
           return access.role == Role::kResult &&

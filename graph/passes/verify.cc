@@ -34,13 +34,14 @@ void CheckAccess(const Program& program, const Node& node, const Access& access,
          "reaches outside a buffer");
   const bool is_fixed =
       buffer.kind == Kind::kConstant || buffer.kind == Kind::kFolded;
-  Expect(is_fixed || !in_setup, node, "is set-up, but uses what may change");
+  Expect(is_fixed || !in_setup, node,
+         "is folded, but uses a buffer that is not constant");
   if (Writes(access.role)) {
     Expect(
         in_setup ? buffer.kind == Kind::kFolded : !is_fixed && buffer.written,
-        node, "writes what must not change");
+        node, "writes a buffer that is constant or not marked as written");
   } else if (!buffer.is_callers() && buffer.kind != Kind::kConstant) {
-    Expect(was_written, node, "reads what nothing has written");
+    Expect(was_written, node, "reads a buffer that nothing has written");
   }
 }
 
@@ -71,7 +72,7 @@ void CheckSharedLoop(const Program& program, Nodes kernel) {
     for (const Node& other : kernel) {
       Expect(ResultOf(node).layout.numel() == ResultOf(other).layout.numel() &&
                  !Clash(node, other),
-             node, "clashes with a call of its kernel");
+             node, "conflicts with another call of its fused kernel");
     }
   }
 }
@@ -125,13 +126,13 @@ void CheckNothingLost(const Program& before, const Program& after) {
           WritesCallersMemory(before, node) ||
           (MayFail(node) && !OnlyDefinesValues(before, usage, node));
       Expect(!has_effect || SourceOfPlainCopy(before, node) != nullptr, node,
-             "has an effect, but is gone");
+             "has an effect, but was dropped");
       continue;
     }
     for (std::size_t earlier : order[i]) {
       const auto other = places.find(before.nodes[earlier].call);
       Expect(other == places.end() || other->second < place->second, node,
-             "has passed a call that it must follow");
+             "was moved before a call that it depends on");
     }
   }
 }

@@ -5,8 +5,8 @@
 
 namespace infini::ops::graph {
 
-// Throws std::logic_error, in the name of `pass`, if `after` is malformed or
-// has lost an effect or an order that `before` had.
+// Throws std::logic_error, which names `pass`, if `after` is malformed or has
+// lost an effect or an order that `before` had.
 void Verify(const char* pass, const Program& before, const Program& after);
 
 }  // namespace infini::ops::graph
