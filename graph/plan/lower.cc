@@ -43,7 +43,7 @@ class Members {
     return calls_.emplace_back(call, StagedCall::kPacked, kernel_).get();
   }
 
-  // `nodes` are products, and then maps.
+  // `nodes` are matmuls, and then elementwise calls.
   Computation AddComputation(Nodes nodes) {
     Computation computation;
     ElementwiseBuilder builder(is_local_);
@@ -53,7 +53,7 @@ class Members {
         builder.Add(call);
         continue;
       }
-      // A Product cannot be moved, as make_unique would.
+      // A MatmulProblem cannot be moved, as make_unique would.
       std::unique_ptr<MatmulProblem> made(
           new MatmulProblem(MatmulProblem::Of(call)));
       const MatmulProblem& matmul = *matmuls_.emplace_back(std::move(made));

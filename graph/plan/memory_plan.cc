@@ -70,7 +70,7 @@ class Gaps {
   std::size_t peak_ = 0;
 };
 
-// Each block takes the tightest free gap as its life begins.
+// Each block takes the tightest free gap when it becomes live.
 MemoryPlan PlaceInOrderOfTime(const std::vector<Lifetime>& lifetimes) {
   // Moment, whether the block is released, block.
   std::vector<std::tuple<std::size_t, bool, std::size_t>> events;
@@ -98,8 +98,8 @@ MemoryPlan PlaceInOrderOfTime(const std::vector<Lifetime>& lifetimes) {
   return plan;
 }
 
-// The largest blocks go first, each to the lowest place that those alive with
-// it leave. That is quadratic, and usually tighter.
+// The largest blocks go first, each to the lowest place that the blocks live
+// with it leave. That is quadratic, and usually tighter.
 MemoryPlan PlaceInOrderOfSize(const std::vector<Lifetime>& lifetimes,
                               std::vector<std::size_t> blocks) {
   std::ranges::stable_sort(blocks, std::greater(), [&](std::size_t block) {

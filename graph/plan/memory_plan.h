@@ -6,7 +6,7 @@
 
 namespace infini::ops::graph {
 
-// Memory that is in use from one moment to another, both included.
+// Liveness: memory that is in use from one moment to another, both included.
 struct Lifetime {
   std::size_t bytes;
   std::size_t first;
@@ -19,7 +19,7 @@ struct MemoryPlan {
   std::size_t live_bytes = 0;  // The most at one moment: no arena is smaller.
 };
 
-// Places blocks in one arena, apart wherever their lifetimes meet.
+// Places blocks in one arena, disjoint wherever their lifetimes overlap.
 MemoryPlan PlanMemory(const std::vector<Lifetime>& lifetimes);
 
 }  // namespace infini::ops::graph

@@ -58,8 +58,8 @@ void NativeReplay::Build(void* stream) {
 void NativeReplay::Launch(void* stream) {
   Build(stream);
   LaunchSegments(stream);
-  // The vendor has launches of one graph take turns, but not those of several,
-  // and the next may come on another stream.
+  // The driver serialises launches of one graph, but not those of several, and
+  // the next may come on another stream.
   if (has_host_nodes_) Wait(stream);
 }
 

@@ -69,7 +69,7 @@ std::string KeyOf(const Node& node,
 std::shared_ptr<Recipe> Recipe::Of(const Node& node,
                                    std::vector<Source> sources) {
   const std::string key = KeyOf(node, sources);
-  // Made before the lock, so that its sources are let go after it.
+  // Made before the lock, so that its sources are released after it.
   auto made = std::make_shared<Recipe>(std::move(sources));
   Recipes& recipes = Recipes::Instance();
   const std::lock_guard lock(recipes.mutex);

@@ -20,8 +20,8 @@ struct Task {
 };
 
 // How a CPU runs a plan. Work that is too small to share stays on the launching
-// thread, and no other waits for it. The rest forms waves, whose chunks all
-// threads claim.
+// thread, and no other waits for it. The rest forms parallel regions, whose
+// chunks all threads claim.
 class Schedule {
  public:
   // Appends a step of independent kernels, each a sequence of tasks.
