@@ -43,7 +43,7 @@ std::string ExplainSteps(const Program& program, const Plan& plan) {
   return FormatTable(rows, 1);
 }
 
-// A model's layers repeat each remark, so equal ones are told once.
+// A model's layers repeat each remark, so equal ones are listed once.
 std::string ExplainRemarks(const Remarks& remarks) {
   std::string text;
   for (std::string_view pass : GraphPasses()) {

@@ -25,11 +25,15 @@ JsonText::JsonText(const JsonObject& members) : text_("{") {
 }
 
 std::string JsonText::Escape(std::string_view string) {
+  constexpr std::size_t kMaxQuoted = 80;
   const nlohmann::json json = string;
   try {
     return json.dump();
   } catch (const nlohmann::json::type_error&) {
-    ThrowInvalid("a name or a string argument is not UTF-8");
+    ThrowInvalid(
+        "a name or a string argument is not UTF-8: ",
+        nlohmann::json(string.substr(0, kMaxQuoted))
+            .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   }
 }
 

@@ -26,7 +26,7 @@ class JsonText {
   JsonText(Integer number) : text_(std::to_string(number)) {}
   JsonText(bool truth) : text_(truth ? "true" : "false") {}
   JsonText(double number);
-  // Refuses what is not UTF-8.
+  // Throws unless it is UTF-8.
   template <std::convertible_to<std::string_view> String>
   JsonText(const String& string) : text_(Escape(string)) {}
   JsonText(const JsonList& items);
