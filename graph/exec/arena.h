@@ -8,10 +8,11 @@
 
 namespace infini::ops::graph {
 
-// The memory of temporaries, for one exec or for several that take turns.
+// The memory of temporaries, for one exec or for several whose launches are
+// serialised.
 class Arena {
  public:
-  // The storage may be another than before: see `generation`.
+  // May reallocate the storage: see `generation`.
   const Storage& Reserve(std::size_t bytes, Device device) {
     if (storage_ == nullptr || storage_->bytes() < bytes) {
       Release();

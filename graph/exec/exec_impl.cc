@@ -22,12 +22,15 @@ void RequireBindable(const char* name, const Tensor& tensor,
   RequireNoPlaceholder(name, tensor);
   const Storage* storage = tensor.storage();
   if (storage == nullptr) return;
-  // Kernels treat a constant differently, so the bits would not be eager's.
+  // Kernels treat a constant differently, so the result would not be bitwise
+  // equal to eager.
   if (storage->constant())
     ThrowInvalid(name,
-                 " is a constant, but the recording is for a plain tensor");
+                 " is a constant, but the recording is for a plain tensor; "
+                 "pass a clone of it, or record with the constant");
   if (buffer.written && !storage->writable())
-    ThrowInvalid(name, " is read-only, but the graph writes it");
+    ThrowInvalid(
+        name, " is read-only, but the graph writes it; pass a writable tensor");
 }
 
 // For each buffer of `compiled`, its storage if it is a constant.

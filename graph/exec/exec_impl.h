@@ -24,11 +24,11 @@ namespace infini::ops::graph {
 void RequireSameLayout(const char* name, const Tensor& given,
                        const Tensor& recorded);
 
-// What stands behind a GraphExec: a recording, where its buffers now lie, and a
-// plan that is right for how they overlap there.
+// The implementation of GraphExec: a recording, where its buffers now lie, and
+// a plan that is right for how they overlap there.
 class ExecImpl {
  public:
-  // Execs that share an `arena` must take turns.
+  // Launches of execs that share an `arena` must be serialised.
   ExecImpl(std::shared_ptr<const Recording> recording, GraphOptions options,
            std::shared_ptr<Arena> arena = std::make_shared<Arena>());
   ~ExecImpl();
@@ -59,7 +59,8 @@ class ExecImpl {
   void ListStoragesOfCall(Span<Tensor> arguments,
                           const std::vector<OwnedTensor>& results);
   void AddOwnStorages();
-  // Tells foreign code about all of those, if the graph has any.
+  // Tells custom operators and plug-ins about all of those, if the graph has
+  // any.
   std::optional<StorageScope> ShowStorages(
       Span<Tensor> arguments, const std::vector<OwnedTensor>& results);
   // Returns whether someone else is capturing the stream natively.

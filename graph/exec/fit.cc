@@ -12,8 +12,8 @@
 namespace infini::ops::graph {
 namespace {
 
-// Past this many, all are forgotten, and checked again when they next come.
-constexpr std::size_t kMaxRemembered = 4096;
+// A cache of this many entries is cleared, and its sizes are checked again.
+constexpr std::size_t kMaxCached = 4096;
 
 std::vector<std::string> ExtentsOf(const Interface& interface) {
   std::vector<std::string> extents;
@@ -59,7 +59,7 @@ Value Fitter::Remember(ByKey<Value>& known, const Key& key, const Make& make) {
   }
   Value value = make();  // Other sizes need not wait for it.
   const std::lock_guard lock(mutex_);
-  if (known.size() == kMaxRemembered) known.clear();
+  if (known.size() == kMaxCached) known.clear();
   known.emplace(key, value);
   return value;
 }

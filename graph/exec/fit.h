@@ -42,7 +42,7 @@ class Fitter {
          Options options);
   Fitter(const Recording& recording, const Interface& interface);
 
-  // Refuses sizes that the graph cannot take unpadded.
+  // Throws for sizes that the graph cannot take unpadded.
   std::shared_ptr<const Fit> Find(const Key& sizes);
   std::shared_ptr<const Fit> Find(const Sizes& sizes);
 

@@ -1,4 +1,4 @@
-// The public classes: thin fronts for the recorder and the executable.
+// The public classes: thin wrappers of Recorder and ExecImpl.
 #include "infini/graph.h"
 
 #include <algorithm>
@@ -43,7 +43,9 @@ void Graph::MarkTemporary(const Tensor& tensor) {
       if (has_gaps ? !IsSameView(used, tensor)
                    : !RangeOf(tensor).Contains(RangeOf(used))) {
         ThrowInvalid("the tensor cannot be a temporary: ", node.op->name,
-                     " uses other memory within or around it");
+                     " (call ", node.call,
+                     ") uses other memory within or around it; mark a tensor "
+                     "that covers all of that memory");
       }
     }
   }
@@ -51,20 +53,21 @@ void Graph::MarkTemporary(const Tensor& tensor) {
     if (!graph::IsWrittenBeforeRead(recording_->program, id)) {
       ThrowInvalid(
           "the tensor cannot be a temporary: the graph may read it before "
-          "writing it");
+          "writing it; write all of it first");
     }
     if (recording_->bindings[id].address %
             recording_->program.buffers[id].alignment !=
         0) {
       ThrowInvalid(
           "the tensor cannot be a temporary: it begins in the middle of a "
-          "wider element");
+          "wider element; align it to ",
+          recording_->program.buffers[id].alignment, " bytes");
     }
   }
   for (graph::BufferId id : ids) {
     if (const graph::NamedView* port = recording_->shape_env.FindPort(id))
       ThrowInvalid("the tensor cannot be a temporary: it is '", port->name,
-                   "'");
+                   "', an input, output or state of the graph");
   }
   graph::Recording& recording = Edit();
   for (graph::BufferId id : ids) {
@@ -83,7 +86,9 @@ Capture::Capture(void* stream)
     : recorder_(std::make_shared<graph::Recorder>()) {
   handle_.set_stream(stream != nullptr ? stream : recorder_->private_stream());
   if (!rt::AttachRecorder(handle_.stream(), recorder_))
-    ThrowInvalid("the stream is already capturing");
+    ThrowInvalid(
+        "the stream is already capturing; end that capture, or use another "
+        "stream");
 }
 
 Capture::~Capture() { rt::DetachRecorder(*recorder_); }

@@ -8,6 +8,7 @@
 
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
+#include "graph/ir/names.h"
 #include "graph/shapes/padding_check.h"
 
 namespace infini::ops::graph {
@@ -31,6 +32,12 @@ std::vector<Port> PortsOf(const Recording& recording,
     for (std::size_t size : layout.shape()) port.axes.push_back({"", size});
   }
   return ports;
+}
+
+std::string ListExtents(const Sizes& sizes) {
+  std::vector<std::string_view> names;
+  for (const auto& [extent, size] : sizes) names.emplace_back(extent);
+  return ToText(Span<std::string_view>(names));
 }
 
 bool HasExtent(const Port& port, std::string_view extent) {
@@ -107,7 +114,8 @@ void RequireOnlyOursToVary(const Recording& recording) {
           return is_it(output) && output.replaces_memory;
         })) {
       ThrowInvalid("a tensor of shape ", allocation.view.layout.shape(),
-                   " has a named axis, but is no input, output or temporary");
+                   " has a named axis, but is not an input, output or "
+                   "temporary; mark it as one, so that its size can vary");
     }
   }
 }
@@ -130,31 +138,37 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
     if (std::ranges::none_of(inputs, [&](const Port& port) {
           return HasExtent(port, extent.name);
         }))
-      ThrowInvalid("no input has the extent '", extent.name, "'");
+      ThrowInvalid("no input has the extent '", extent.name,
+                   "', so a run could not tell its size; use it in the shape "
+                   "of an input");
   }
 
   batch_extent = FindBatchExtent(inputs, captured);
-  obstacle_to_batching = batch_extent.empty()
-                             ? "its inputs do not begin with one named extent"
-                             : FindObstacleToBatching(recording, batch_extent);
+  obstacle_to_batching =
+      batch_extent.empty() ? "its inputs do not share a named extent on axis 0"
+                           : FindObstacleToBatching(recording, batch_extent);
   if (obstacle_to_batching.empty()) buckets.try_emplace(batch_extent);
 
   for (auto& [extent, sizes] : buckets) {
-    const std::string refusal = ToText("'", extent, "' cannot be padded: ");
+    const std::string context = ToText("cannot pad '", extent, "': ");
     if (!captured.contains(extent))
-      ThrowInvalid(refusal, "there is no such extent");
+      ThrowInvalid(context, "there is no such extent; the extents are ",
+                   ListNames(recording.shape_env.extents));
     std::ranges::sort(sizes);
     if (!sizes.empty() && (sizes[0] == 0 || sizes.back() > kMaxTensorSize))
-      ThrowInvalid(refusal, "a bucket is empty or too large");
+      ThrowInvalid(context, "the buckets are ", Span<std::size_t>(sizes),
+                   ", but each must be from 1 to ", kMaxTensorSize);
     if (extent == batch_extent) {
       if (!obstacle_to_batching.empty())
-        ThrowInvalid(refusal, obstacle_to_batching);
+        ThrowInvalid(context, obstacle_to_batching,
+                     "; give it no buckets, and each size runs unpadded");
       continue;
     }
     for (const Port& input : inputs) {
       if (HasExtent(input, extent) && !input.filler)
-        ThrowInvalid(refusal, "the input '", input.name,
-                     "' declares no filler");
+        ThrowInvalid(context, "the input '", input.name,
+                     "' has no pad value; declare one (pad= in Python, its "
+                     "filler in C and C++)");
     }
   }
 }
@@ -166,7 +180,7 @@ std::size_t Interface::BucketOf(std::string_view extent,
     return size;
   const auto bucket = std::ranges::lower_bound(listed->second, size);
   if (bucket != listed->second.end()) return *bucket;
-  // Filler is less than a third, and there are two buckets to each doubling.
+  // Padding is less than a third, and there are two buckets to each doubling.
   const std::size_t power = std::bit_ceil(size);
   return size <= power / 4 * 3 ? power / 4 * 3 : power;
 }
@@ -190,7 +204,8 @@ Sizes Interface::SizesOf(Span<Tensor> tensors) const {
         fits = size == axis.size;
       } else if (sizes.try_emplace(axis.extent, size).first->second != size) {
         ThrowInvalid(port.name, " has shape ", tensor.shape(), ", but ",
-                     axis.extent, " is already ", sizes[axis.extent]);
+                     axis.extent, " is already ", sizes[axis.extent],
+                     " on an earlier axis or input");
       }
     }
     if (fits) continue;
@@ -208,14 +223,18 @@ Sizes Interface::SizesOf(Span<Tensor> tensors) const {
 Sizes Interface::Complete(const Sizes& sizes, bool partial) const {
   for (const auto& [extent, size] : sizes) {
     if (!captured.contains(extent))
-      ThrowInvalid("the graph has no extent '", extent, "'");
+      ThrowInvalid("the graph has no extent '", extent, "'; the extents are ",
+                   ListExtents(captured));
     if (size > kMaxTensorSize)
-      ThrowInvalid("the size of '", extent, "' is too large");
+      ThrowInvalid("the size of '", extent, "' is too large: ", size,
+                   ", where the limit is ", kMaxTensorSize);
   }
   Sizes all = sizes;
   for (const auto& [extent, size] : captured) {
     if (all.try_emplace(extent, size).second && !partial)
-      ThrowInvalid("the size of '", extent, "' is missing");
+      ThrowInvalid("the size of '", extent,
+                   "' is missing; give one for each of ",
+                   ListExtents(captured));
   }
   return all;
 }

@@ -14,14 +14,14 @@ namespace infini::ops::graph {
 
 // What a runner takes and gives, and to which sizes it pads. It never changes.
 struct Interface {
-  // Refuses buckets that the graph cannot be padded to.
+  // Throws for buckets that the graph cannot be padded to.
   Interface(const Recording& recording, const RunnerOptions& options);
 
   std::size_t BucketOf(std::string_view extent, std::size_t size) const;
 
-  // Refuses tensors that do not fit the inputs, or one another.
+  // Throws if the tensors do not match the inputs, or one another.
   Sizes SizesOf(Span<Tensor> tensors) const;
-  // Refuses an unknown extent, and unless `partial` a missing one.
+  // Throws for an unknown extent, and unless `partial` for a missing one.
   Sizes Complete(const Sizes& sizes, bool partial) const;
 
   std::vector<Port> inputs;

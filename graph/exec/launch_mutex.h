@@ -10,19 +10,21 @@
 
 namespace infini::ops::graph {
 
-// The lock by which a graph's launches take turns. A custom operator runs under
-// it, and would wait for ever if it came back to that graph: so that is
-// refused.
+// Serialises a graph's launches. A custom operator runs under it, and would
+// deadlock if it re-entered that graph, so that throws.
 class LaunchMutex {
  public:
-  // `repair` runs in a child that was forked during another thread's turn. What
-  // that turn may have been changing must be replaced, not even destroyed.
+  // `repair` runs in a child that was forked while another thread held the
+  // lock. What that thread may have been changing must be replaced, not even
+  // destroyed.
   explicit LaunchMutex(std::function<void()> repair)
       : repair_(std::move(repair)) {}
 
   void lock() {
     if (mutex_.IsHeldByThisThread())
-      ThrowInvalid("a custom operator cannot use the graph that is calling it");
+      ThrowInvalid(
+          "a custom operator cannot use the graph that is calling it, which "
+          "would deadlock; give it a graph of its own");
     std::unique_lock lock(mutex_);
     if (mutex_.interrupted()) {
       repair_();

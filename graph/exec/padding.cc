@@ -20,7 +20,8 @@ PaddedInputs::PaddedInputs(const Interface& interface, const Fit& fit,
     const Storage* storage = given[i].storage();
     if (port.written && storage != nullptr && !storage->writable())
       ThrowInvalid(port.name,
-                   " is a constant or read-only, but the graph writes it");
+                   " is a constant or read-only, but the graph writes it; pass "
+                   "a writable tensor");
     Tensor::Shape shape;
     for (const Port::Axis& axis : port.axes)
       shape.push_back(axis.extent.empty() ? axis.size
@@ -66,10 +67,9 @@ void PaddedInputs::RequireNoOverlap(std::size_t input,
                overlaps(given_[i]);
   }
   if (clashes) {
-    ThrowInvalid(
-        port.name,
-        " must be padded or made row-major, but overlaps memory that the "
-        "graph writes");
+    ThrowInvalid(port.name,
+                 " must be padded or made row-major, but overlaps memory that "
+                 "the graph writes; pass a copy of it");
   }
 }
 

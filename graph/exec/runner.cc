@@ -1,4 +1,4 @@
-// The public class: a thin front for an RunnerImpl.
+// The public class: a thin wrapper of RunnerImpl.
 #include "infini/runner.h"
 
 #include <algorithm>

@@ -5,6 +5,7 @@
 #include "eager/core/backend.h"
 #include "eager/core/throw.h"
 #include "graph/exec/padding.h"
+#include "graph/ir/names.h"
 #include "graph/shapes/padding_check.h"
 #include "graph/shapes/specializer.h"
 #include "graph/shapes/view_or_copy.h"
@@ -13,7 +14,7 @@
 namespace infini::ops::graph {
 namespace {
 
-// Such as a state, which the next run would change under the caller's hands.
+// Such as a state, which the next run would change while the caller holds it.
 bool ViewsCallersMemory(const Recording& recording, const NamedView& output) {
   return !output.replaces_memory &&
          recording.program.buffers[output.view.buffer].is_callers();
@@ -128,7 +129,8 @@ GraphProfile RunnerImpl::Profile(const Handle& handle, Span<Tensor> inputs,
 std::size_t RunnerImpl::IndexOfState(std::string_view name) const {
   const auto found = std::ranges::find(interface_.states, name, &Port::name);
   if (found == interface_.states.end())
-    ThrowInvalid("the graph has no state '", name, "'");
+    ThrowInvalid("the graph has no state '", name, "'; the states are ",
+                 ListNames(interface_.states));
   return found - interface_.states.begin();
 }
 

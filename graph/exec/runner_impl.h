@@ -18,7 +18,7 @@
 
 namespace infini::ops::graph {
 
-// What stands behind a Runner: the execs of one recording, by their sizes.
+// The implementation of Runner: the execs of one recording, by their sizes.
 class RunnerImpl {
  public:
   RunnerImpl(std::shared_ptr<const Recording> recording,
