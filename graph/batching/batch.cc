@@ -14,7 +14,7 @@ namespace {
 void DiscardFaults(const Handle& handle) {
   try {
     Synchronize(handle);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error is told.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error wins.
   }
 }
 
@@ -141,7 +141,8 @@ OwnedTensor Batch::ListLengths(std::size_t extent, const Port& port) const {
     for (const Request* request : requests_) {
       const std::size_t length = request->sizes[extent];
       if (!std::in_range<Integer>(length))
-        ThrowInvalid("the length ", length, " does not fit input ", port.name);
+        ThrowInvalid("the length ", length, " does not fit input ", port.name,
+                     ", which is ", port.dtype, "; declare it as int64");
       next = std::fill_n(next, request->rows, static_cast<Integer>(length));
     }
   };

@@ -35,9 +35,12 @@ Ticket Batcher::Submit(const Handle& handle, const Endpoint& endpoint,
                        Span<Tensor> inputs, RequestOptions options) {
   service_->RequireThisProcess();
   if (FindCallRecorder(handle))
-    ThrowInvalid("a request to a batcher cannot be recorded by a capture");
+    ThrowInvalid(
+        "a request to a batcher cannot be recorded by a capture; submit it "
+        "outside the capture");
   if (options.timeout < Duration::zero())
-    ThrowInvalid("timeout must not be negative");
+    ThrowInvalid("timeout must not be negative, but is ",
+                 options.timeout.count(), " ns");
 
   const batching::Signature& signature = *endpoint.signature_;
   auto request = std::make_shared<batching::Request>();
@@ -45,7 +48,8 @@ Ticket Batcher::Submit(const Handle& handle, const Endpoint& endpoint,
   request->rows = request->sizes[batching::kBatch];
   if (request->rows > service_->options().max_batch) {
     ThrowInvalid("the request has ", request->rows, " rows, but max_batch is ",
-                 service_->options().max_batch);
+                 service_->options().max_batch,
+                 "; split the request, or raise max_batch");
   }
   request->fit = signature.FitOf(request->sizes);
   request->group = signature.GroupOf(*request->fit);

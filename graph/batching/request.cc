@@ -6,6 +6,7 @@
 #include "eager/core/backend.h"
 #include "eager/core/throw.h"
 #include "graph/batching/service.h"
+#include "graph/ir/names.h"
 #include "infini/functional_ops.h"
 
 namespace infini::ops {
@@ -65,7 +66,7 @@ void End(std::shared_ptr<Queued> queued, Ticket::State state) noexcept {
   request->ended.notify_all();
   try {
     if (on_end) on_end(Ticket(std::move(request)));
-  } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody to tell.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): no caller to report to.
   }
 }
 
@@ -99,7 +100,9 @@ bool Ticket::Wait(Duration limit) const {
   if (has_ended() || limit <= Duration::zero()) return has_ended();
   request_->service->RequireThisProcess();
   if (request_->service->IsOwnThread())
-    ThrowInvalid("a callback cannot wait for a request to its own batcher");
+    ThrowInvalid(
+        "a callback cannot wait for a request to its own batcher, which would "
+        "deadlock; give that request a callback instead");
   std::unique_lock lock(request_->mutex);
   return request_->ended.wait_until(
       lock, batching::After(batching::Clock::now(), limit), has_ended);
@@ -124,7 +127,9 @@ std::vector<OwnedTensor> Ticket::Outputs() const {
 OwnedTensor Ticket::Output(std::string_view name) const {
   const std::vector<Port>& ports = request_->signature->runner().outputs();
   const auto port = std::ranges::find(ports, name, &Port::name);
-  if (port == ports.end()) ThrowInvalid("the graph has no output named ", name);
+  if (port == ports.end())
+    ThrowInvalid("the graph has no output named ", name, "; they are ",
+                 graph::ListNames(ports));
   Wait();
   RequireSuccess(*request_);
   return OutputOf(*request_, port - ports.begin());

@@ -36,8 +36,7 @@ class StagedInput {
   std::unique_ptr<OwnedTensor> tensor_;  // In place of the bytes.
 };
 
-// Whoever takes a request out of the queue owns its end, and so is alone in
-// writing to it.
+// The thread that dequeues a request completes it, and so is its only writer.
 struct Request : Queued {
   // Its own part, of that `shape`, of an input or an output of its batch.
   Tensor PartOf(const Tensor& joined, const AxisExtents& axes,
@@ -60,7 +59,7 @@ struct Request : Queued {
   std::condition_variable ended;
 };
 
-// Wakes those who wait and calls back, so no lock may be held.
+// Wakes the waiters and runs the callback, so no lock may be held.
 void End(std::shared_ptr<Queued> queued, Ticket::State state) noexcept;
 
 }  // namespace infini::ops::batching

@@ -20,11 +20,11 @@ Request& AsRequest(const std::shared_ptr<Queued>& queued) {
 }
 
 // The lock is held for less time than it takes to sleep and be woken.
-std::unique_lock<std::mutex> LockPatiently(std::mutex& mutex) {
-  constexpr std::chrono::microseconds kPatience(20);
+std::unique_lock<std::mutex> SpinThenLock(std::mutex& mutex) {
+  constexpr std::chrono::microseconds kSpinTime(20);
   std::unique_lock lock(mutex, std::try_to_lock);
   if (lock) return lock;
-  const Time limit = Clock::now() + kPatience;
+  const Time limit = Clock::now() + kSpinTime;
   while (!lock && Clock::now() < limit) static_cast<void>(lock.try_lock());
   if (!lock) lock.lock();
   return lock;
@@ -52,10 +52,13 @@ std::shared_ptr<Service> Service::Start(const BatcherOptions& options) {
 
 Service::Service(const BatcherOptions& options)
     : options_(options), fork_count_(rt::ForkCount()), policy_(options) {
-  if (options.max_batch == 0) ThrowInvalid("max_batch must be at least 1");
-  if (options.max_queue == 0) ThrowInvalid("max_queue must be at least 1");
+  if (options.max_batch == 0)
+    ThrowInvalid("max_batch must be at least 1, not 0");
+  if (options.max_queue == 0)
+    ThrowInvalid("max_queue must be at least 1, not 0");
   if (options.max_delay < Duration::zero())
-    ThrowInvalid("max_delay must not be negative");
+    ThrowInvalid("max_delay must not be negative, but is ",
+                 options.max_delay.count(), " ns");
 }
 
 Service::~Service() {
@@ -77,7 +80,7 @@ void Service::Submit(const std::shared_ptr<Request>& request,
                      Duration timeout) {
   request->arrival = Clock::now();
   request->deadline = After(request->arrival, timeout);
-  Lock lock = LockPatiently(mutex_);
+  Lock lock = SpinThenLock(mutex_);
   if (stopped_) ThrowInvalid("the batcher is closed");
   if (policy_.full()) {
     ++statistics_.refused;
@@ -172,7 +175,7 @@ void Service::Work(Lock& lock) {
   lock.unlock();
   RunOrHalve(batch, false);
   batch.clear();  // What the requests own is not freed under the lock.
-  lock = LockPatiently(mutex_);
+  lock = SpinThenLock(mutex_);
 }
 
 void Service::WatchDeadlines(Lock& lock) {
@@ -211,14 +214,14 @@ void Service::RunOrHalve(Requests requests, bool is_rerun) {
     error = std::current_exception();
   }
   if ((error || !has_run) && requests.size() > 1) {
-    // Nothing says whose data was at fault, so search for it.
+    // The error does not say which request caused it, so bisect.
     is_rerun |= has_run;
     RunOrHalve(requests.first(requests.size() / 2), is_rerun);
     RunOrHalve(requests.subspan(requests.size() / 2), is_rerun);
     return;
   }
   {
-    const Lock lock = LockPatiently(mutex_);
+    const Lock lock = SpinThenLock(mutex_);
     (error ? statistics_.failed : statistics_.succeeded) += requests.size();
   }
   for (const auto& request : requests) {
@@ -242,7 +245,7 @@ void Service::Run(const Batch& batch, bool is_rerun) {
   }
   const RunnerCounts after = batch.runner().counts();
 
-  const Lock lock = LockPatiently(mutex_);
+  const Lock lock = SpinThenLock(mutex_);
   if (is_rerun) {
     ++statistics_.reruns;
   } else {

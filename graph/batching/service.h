@@ -51,11 +51,11 @@ class Service : public std::enable_shared_from_this<Service> {
   };
 
   std::thread Launch(void (Service::*step)(Lock& lock));
-  // One turn of each thread's loop.
+  // One iteration of each thread's loop.
   void Work(Lock& lock);
   void WatchDeadlines(Lock& lock);
 
-  // Says whether there were any, in which case the lock was let go meanwhile.
+  // Says whether there were any, in which case the lock was released meanwhile.
   bool EndExpired(Lock& lock, Time now);
   // With no memory even to take requests, fails one with the current exception,
   // so that the queue still drains.

@@ -7,6 +7,7 @@
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
 #include "graph/exec/runner_impl.h"
+#include "graph/ir/names.h"
 #include "graph/ir/traits.h"
 #include "infini/ops/operator.h"
 
@@ -39,15 +40,19 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
       extents_{runner.batch_extent()},
       can_rerun_(graph::CanRunTwice(runner.execs_->recording())) {
   if (runner.batch_extent().empty())
-    ThrowInvalid("a batcher needs one named extent on axis 0 of every input");
+    ThrowInvalid(
+        "a batcher needs one named extent on axis 0 of every input; name that "
+        "axis 'batch' in each of ",
+        graph::ListNames(runner.inputs()));
   if (!runner.obstacle_to_batching().empty())
-    ThrowInvalid("requests cannot be batched: ", runner.obstacle_to_batching());
+    ThrowInvalid("requests cannot be batched: ", runner.obstacle_to_batching(),
+                 "; run the graph without a batcher");
   for (const std::string_view name : runner.graph().operators()) {
     if (FindOperator(name)->family == Family::kCollective)
       ThrowInvalid(
           "requests cannot be batched: each rank would form its own batches "
           "for ",
-          name);
+          name, "; run the graph without a batcher");
   }
 
   for (const Port& port : runner.inputs()) {
@@ -73,8 +78,9 @@ void Signature::AddInput(const Port& port) {
                  ", but a batcher needs ", batch, " on axis 0 and no other");
   }
   if (port.written) {
-    ThrowInvalid("the graph writes its input ", port.name,
-                 ", but a batcher gives it only a copy");
+    ThrowInvalid(
+        "the graph writes its input ", port.name,
+        ", but a batcher gives it only a copy; return the result as an output");
   }
   AxisExtents axes;
   for (const Port::Axis& axis : port.axes) {
@@ -90,7 +96,9 @@ void Signature::AddLengths(const std::string& input,
   const std::vector<Port>& ports = runner_.inputs();
   const auto port = std::ranges::find(ports, input, &Port::name);
   if (port == ports.end())
-    ThrowInvalid("lengths names ", input, ", which is no input of the graph");
+    ThrowInvalid("lengths names ", input,
+                 ", which is not an input of the graph; the inputs are ",
+                 graph::ListNames(ports));
   if (port->axes.size() != 1 ||
       (port->dtype != DataType::kInt32 && port->dtype != DataType::kInt64)) {
     ThrowInvalid("input ", input, " is ", port->dtype, ShapeText(*port),
@@ -99,7 +107,8 @@ void Signature::AddLengths(const std::string& input,
   const std::optional<std::size_t> number = Find(extent);
   if (!number || *number == kBatch) {
     ThrowInvalid("lengths names the extent ", extent,
-                 ", which no input has past axis 0");
+                 ", which no input has past axis 0; the extents are ",
+                 Span<std::string>(extents_));
   }
   Source& source = sources_[port - ports.begin()];
   source.index = *number;

@@ -38,16 +38,16 @@ class Signature {
   const std::vector<Source>& sources() const { return sources_; }
   const std::vector<AxisExtents>& output_axes() const { return output_axes_; }
 
-  // Refuses tensors that do not fit the ports, or one another.
+  // Throws if the tensors do not match the ports, or one another.
   ExtentSizes Measure(Span<Tensor> inputs) const;
-  // Refuses sizes that the graph cannot take. It leaves the batch unpadded.
+  // Throws for sizes that the graph cannot take. It leaves the batch unpadded.
   std::shared_ptr<const graph::Fit> FitOf(const ExtentSizes& sizes) const {
     return fitter_->Find(sizes);
   }
   bool CanJoin(const ExtentSizes& sizes, std::size_t rows) const {
     return fitter_->CanJoin(sizes, rows);
   }
-  // Whether a second run of the same request would leave no other trace.
+  // Whether running a request is idempotent.
   bool can_rerun() const { return can_rerun_; }
   std::size_t BucketOf(std::size_t extent, std::size_t size) const;
   // In the batch's place it names this signature. The rest are as padded.

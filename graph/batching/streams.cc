@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "eager/core/backend.h"
+#include "eager/core/throw.h"
 #include "infini/rt/runtime.h"
 
 namespace infini::ops::batching {
@@ -17,7 +18,9 @@ class OwnedStream {
     const rt::runtime::Error error = rt::runtime::StreamCreate(&stream_);
     if (error == rt::runtime::kErrorMemoryAllocation) throw std::bad_alloc();
     if (error != rt::runtime::kSuccess)
-      throw std::runtime_error("the batcher could not create a stream");
+      throw std::runtime_error(
+          ToText("the batcher could not create a stream on ", device,
+                 ": runtime error ", static_cast<int>(error)));
   }
   OwnedStream(const OwnedStream&) = delete;
   OwnedStream& operator=(const OwnedStream&) = delete;

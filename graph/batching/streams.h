@@ -6,7 +6,7 @@
 namespace infini::ops::batching {
 
 // On a GPU, a stream that lasts as long as the calling thread and that no other
-// uses, so that a batch meets nobody else's faults.
+// uses, so that a batch sees only its own faults.
 Handle PrivateHandle(Device device);
 
 }  // namespace infini::ops::batching
