@@ -44,16 +44,16 @@ struct Contents {
 Contents Gather(Span<NamedGraph> graphs);
 
 std::string Encode(const Contents& contents);
-// Refuses whatever a recorder would have. Allocates no tensor.
+// Rejects whatever a recorder would have. Allocates no tensor.
 Contents Decode(std::string_view json, Device device);
 
-// Runs `work`, and names the graph in what it refuses.
+// Runs `work`, with the graph's name as the error context.
 template <typename Work>
 decltype(auto) ForGraph(std::string_view name, const Work& work) {
   return WithErrorContext(ToText("graph ", Quote(name)).c_str(), work);
 }
 
-// The words of the format. They never change.
+// The keywords of the format. They never change.
 template <typename Meaning, std::size_t kCount>
 using Words = std::array<std::pair<Meaning, std::string_view>, kCount>;
 
@@ -83,7 +83,10 @@ std::string_view WordFor(const Words<Meaning, kCount>& words, Meaning meaning) {
   for (const auto& [known, word] : words) {
     if (known == meaning) return word;
   }
-  ThrowUnsupported("the graph uses something that the format has no word for");
+  ThrowUnsupported("the file format has no encoding for kind ",
+                   static_cast<int>(meaning), "; it has only ",
+                   Quote(words.front().second), " to ",
+                   Quote(words.back().second));
 }
 
 }  // namespace infini::ops::graph

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::size_t kMaxGraphs = 256;
 
-// Reads each item of a list, and says which one it refuses.
+// Reads each item of a list, with its index as the error context.
 template <typename Reader>
 void ReadEach(const char* noun, const std::vector<Field>& items,
               const Reader& read) {
@@ -125,7 +125,8 @@ class GraphDecoder {
   static void RequireWorldOf(std::int64_t processes) {
     if (processes != GetWorld().size) {
       ThrowInvalid("it was recorded for ", processes,
-                   " processes, but this job has ", GetWorld().size);
+                   " processes, but this job has ", GetWorld().size,
+                   "; load it in a job of ", processes);
     }
   }
 
@@ -217,7 +218,9 @@ class GraphDecoder {
   void CheckAccess(const char* name, const Access& access) const {
     const std::optional<StoredTensor::Kind> stored = StoredKindOf(access.view);
     if (Writes(access.role) && stored && stored != StoredTensor::Kind::kState)
-      ThrowInvalid(name, " would be written, but is stored and is no state");
+      ThrowInvalid(
+          name,
+          " would be written, but is a stored tensor that is not a state");
     const Buffer& buffer = program_.buffers[access.view.buffer];
     if (access.role == Role::kRead && buffer.kind == Buffer::Kind::kTemporary &&
         !buffer.written && access.view.layout.numel() > 0)
@@ -256,7 +259,7 @@ class GraphDecoder {
       ThrowInvalid(Quote(state.name), " is not the whole of a stored state");
     if (!state_buffers_.insert(view.buffer).second)
       ThrowInvalid(Quote(state.name),
-                   " has the memory of another of its states");
+                   " shares its memory with another state of the graph");
     shape_env_.states.push_back(std::move(state));
   }
 
@@ -297,7 +300,8 @@ Contents Decode(std::string_view json, Device device) {
       GraphDecoder(stored, contents.tensors, places).Read(graph);
     });
   }
-  if (contents.graphs.empty()) ThrowInvalid("there is no graph");
+  if (contents.graphs.empty())
+    ThrowInvalid("there is no graph; a file needs at least one");
   return contents;
 }
 

@@ -82,7 +82,7 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
       Check(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                  permissions.value_or(DEFFILEMODE)),
             path_);
-  // Past the umask. Some file systems have no permissions, and refuse.
+  // Past the umask. Some file systems have no permissions, and fail.
   if (permissions) fchmod(descriptor_, *permissions);
 }
 

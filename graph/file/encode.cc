@@ -56,7 +56,8 @@ class GraphEncoder {
     JsonObject graph = {{"name", graph_.name}};
     graph["extents"] = DescribeEach(shape_env_.extents);
     for (const NamedView& input : shape_env_.inputs) AddInput(input);
-    // Even a view that no call uses can show that rows are not independent.
+    // Even a view that no call uses can show that the graph is not
+    // batch-independent.
     for (const Derivation& derivation : shape_env_.derivations)
       AddDerived(derivation);
     graph["calls"] = DescribeEach(graph_.recording.program.nodes);
@@ -88,7 +89,9 @@ class GraphEncoder {
     if (stated != allocations_.end() &&
         stated->second->view.layout.shape() != layout.shape())
       ThrowInvalid("an axis of ", Quote(input.name),
-                   " was named in another shape");
+                   " was named in another shape, ",
+                   stated->second->view.layout.shape(),
+                   "; name it in the input's own shape, ", layout.shape());
     JsonObject value = {{"is", "input"},
                         {"name", input.name},
                         {"dtype", NameOf(layout.dtype())},
@@ -212,7 +215,8 @@ class GraphEncoder {
     if (node.op->implementation_index != 0) {
       ThrowUnsupported(node.op->name, " (call ", node.call,
                        ") uses implementation ", node.op->implementation_index,
-                       ", but a file can name only the library's own");
+                       ", but plug-ins have no file encoding; record it with "
+                       "implementation 0");
     }
     JsonObject arguments;
     for (std::size_t i = 0; i < node.attributes.size(); ++i) {

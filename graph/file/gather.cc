@@ -48,14 +48,16 @@ Recording WithoutPortMemory(Recording recording) {
       shape_env.states.empty()) {
     ThrowInvalid(
         "it has no named input, output or state, so nothing could use it once "
-        "loaded");
+        "loaded; name at least one");
   }
   const Interface only_checked(recording, {});
   for (const View& parameter : recording.program.parameters) {
     if (std::ranges::none_of(shape_env.inputs, [&](const NamedView& input) {
           return input.view.buffer == parameter.buffer;
         }))
-      ThrowInvalid("it has a parameter without a name");
+      ThrowInvalid("its ", parameter.layout.dtype(), " ",
+                   parameter.layout.shape(),
+                   " parameter has no name; declare it as a named input");
   }
   std::vector<Buffer>& buffers = recording.program.buffers;
   for (const NamedView& input : shape_env.inputs)
@@ -158,9 +160,10 @@ class Gatherer {
       const Tensor& layout = state.view.layout;
       if (region == nullptr || !layout.footprint().dense ||
           layout.footprint().bytes() != region->bytes) {
-        ThrowInvalid(
-            "the state ", Quote(state.name),
-            " must be row-major, and no part of a larger tensor in use");
+        ThrowInvalid("the state ", Quote(state.name), " has shape ",
+                     layout.shape(), " and strides ", layout.strides(),
+                     ", but must be row-major, and not part of a larger tensor "
+                     "in use; give it memory of its own");
       }
       region->kind = Kind::kState;
       ConsiderLayout(*region, layout);
@@ -208,7 +211,8 @@ class Gatherer {
     const Tensor view = region.layout.value_or(
         Tensor(nullptr, {region.bytes}, DataType::kUInt8));
     Tensor whole(nullptr, view.shape(), view.dtype(), region.device);
-    // What was not packed must not be when it is loaded: its bits could change.
+    // What was not packed must not be when it is loaded: results could differ
+    // bitwise.
     const bool would_pack =
         region.kind == Kind::kConstant && PackerFor(whole) != nullptr;
     if (view.footprint().dense && view.footprint().bytes() == region.bytes &&

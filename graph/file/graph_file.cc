@@ -1,4 +1,4 @@
-// The public functions, and the tensors' way to and from the file.
+// The public functions, and reading and writing the tensors.
 #include "infini/graph_file.h"
 
 #include <unistd.h>
@@ -194,8 +194,8 @@ class Loader {
       }
     }
     if (count != 0)
-      ThrowInvalid(
-          "the file is damaged: it has a tensor that its graphs do not list");
+      ThrowInvalid("the file is damaged: its graphs do not list ", count,
+                   " of its tensors");
     return offsets;
   }
 
@@ -206,7 +206,8 @@ class Loader {
        : kind == Kind::kPlain  ? file.plain_bytes
                               : file.state_bytes) += layout.footprint().bytes();
     }
-    // The system would promise the memory, and kill the process that fills it.
+    // The system would overcommit the memory, and kill the process that fills
+    // it.
     const std::size_t needed =
         file.constant_bytes + file.plain_bytes + file.state_bytes;
     const std::size_t installed = sysconf(_SC_PHYS_PAGES) * getpagesize();
@@ -299,7 +300,7 @@ void SaveGraph(const Handle& handle, const Graph& graph,
 const Graph& GraphFile::Find(std::string_view name) const {
   const auto found = std::ranges::find(graphs, name, &NamedGraph::name);
   if (found == graphs.end()) {
-    ThrowInvalid("the file has no graph ", graph::Quote(name), ", but ",
+    ThrowInvalid("the file has no graph ", graph::Quote(name), "; it has ",
                  graph::NamesOf(graphs));
   }
   return found->graph;

@@ -1,4 +1,4 @@
-// Reading JSON that nobody vouches for. Whatever does not fit is refused.
+// Reading untrusted JSON. Whatever does not match throws.
 #ifndef GRAPH_FILE_JSON_H_
 #define GRAPH_FILE_JSON_H_
 

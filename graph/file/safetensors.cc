@@ -111,8 +111,13 @@ std::size_t SafetensorsHeader::CountTensors() const {
   std::ranges::sort(ranges);
   std::size_t end = 0;
   for (const Range& range : ranges) {
-    if (std::exchange(end, range.second) != range.first)
-      ThrowInvalid("the file is damaged: its tensors overlap or leave gaps");
+    if (range.first != end) {
+      ThrowInvalid(
+          "the file is damaged: its tensors overlap or leave gaps: one begins "
+          "at offset ",
+          range.first, " instead of ", end);
+    }
+    end = range.second;
   }
   if (end != data_bytes_) {
     ThrowInvalid("the file is ", end > data_bytes_ ? "truncated" : "too long",

@@ -43,9 +43,9 @@ class SafetensorsHeader {
   explicit SafetensorsHeader(const InputFile& file);
 
   std::optional<Field> FindMetadata(std::string_view key) const;
-  // Refuses unless the tensors fill the rest of the file. Gives their number.
+  // Throws unless the tensors fill the rest of the file. Gives their number.
   std::size_t CountTensors() const;
-  // From the start of the file. Refuses a tensor that is not like `layout`.
+  // From the start of the file. Throws if it does not match `layout`.
   std::optional<std::size_t> Locate(const std::string& name,
                                     const Tensor& layout) const;
 

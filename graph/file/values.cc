@@ -82,7 +82,9 @@ void ValueReader::Add(const Field& value) {
     ThrowInvalid("it reaches outside the ", buffer.bytes,
                  " bytes that it views");
   if (layout.numel() > 0 && view.offset() % layout.element_size() != 0)
-    ThrowInvalid("it is not aligned to its element size");
+    ThrowInvalid("it is not aligned to its element size: its offset is ",
+                 view.offset(), ", and an element has ", layout.element_size(),
+                 " bytes");
   buffer.alignment = std::max(buffer.alignment, layout.element_size());
   values_.push_back({view, depth_});
 }
@@ -122,7 +124,9 @@ Extent ValueReader::Measure(const Field& index, const Field& axis,
   if (number >= value.view.layout.ndim()) axis.Expect("an axis of the value");
   depth_ = std::max(depth_, depth + kDepthOfMeasuring + value.depth);
   if (depth_ > kMaxDepth)
-    ThrowInvalid("its sizes depend on too long a chain of other sizes");
+    ThrowInvalid(
+        "its sizes depend on too long a chain of other sizes: the depth is ",
+        depth_, ", and the limit ", kMaxDepth);
   return shape_env_.Measure(value.view, number);
 }
 

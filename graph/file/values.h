@@ -29,11 +29,12 @@ Meaning ReadWord(const Words<Meaning, kCount>& words, const Field& field) {
   for (const auto& [meaning, word] : words) {
     if (word == field.Text()) return meaning;
   }
-  field.Expect("a word that this version knows");
+  field.Expect("a keyword that this version knows");
 }
 
-// Adds buffers and their shaping to a graph. A value refers only to earlier
-// ones, so there can be no cycle, and each is checked to lie in its buffer.
+// Adds buffers to a graph, and their shapes to its shape environment. A value
+// refers only to earlier ones, so there can be no cycle, and each is checked to
+// lie in its buffer.
 class ValueReader {
  public:
   // Places in `tensors`, by name.
