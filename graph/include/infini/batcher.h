@@ -32,11 +32,11 @@ class Signature;
 using Duration = std::chrono::nanoseconds;
 inline constexpr Duration kForever = Duration::max();
 
-// Refuses NaN and negative numbers, in the name of `argument`.
+// Throws for NaN and negative numbers, and names `argument` in the error.
 INFINI_OPS_API Duration FromMilliseconds(const char* argument,
                                          double milliseconds);
 
-// Why a sound request was not run.
+// Why a valid request was not run.
 class INFINI_OPS_API RequestError : public std::runtime_error {
  public:
   enum class Reason { kQueueFull, kTimedOut, kCancelled };
@@ -50,16 +50,16 @@ class INFINI_OPS_API RequestError : public std::runtime_error {
   Reason reason_;
 };
 
-// A runner that was found fit for batching. Only requests to one endpoint, or
-// to copies of it, are joined.
+// A runner that has been checked for batching. Only requests to one endpoint,
+// or to copies of it, are joined.
 class INFINI_OPS_API Endpoint {
  public:
   // Inputs that the batcher fills, each with the extent whose true size it gets
   // for every row. Such an input is a vector of int32 or int64.
   using Lengths = std::map<std::string, std::string, std::less<>>;
 
-  // Refuses a runner that mixes rows, or has an input without the batch on axis
-  // 0, or one that it writes.
+  // Throws if the runner is not batch-independent, has an input without the
+  // batch on axis 0, or writes an input.
   explicit Endpoint(const Runner& runner, const Lengths& lengths = {});
 
   const Runner& runner() const;
@@ -152,7 +152,7 @@ struct BatcherStatistics {
   std::size_t cache_misses = 0;
   std::size_t cache_evictions = 0;
 
-  // The share of filler in what was run.
+  // The share of padding in what was run.
   double padding_waste() const {
     const auto all = static_cast<double>(elements + filler_elements);
     return all == 0 ? 0 : static_cast<double>(filler_elements) / all;
@@ -174,7 +174,7 @@ class INFINI_OPS_API Batcher {
   Ticket Submit(const Handle& handle, const Endpoint& endpoint,
                 Span<Tensor> inputs, RequestOptions options = {});
 
-  // Refuses new requests, and has those that wait run without further delay.
+  // Rejects new requests, and has those that wait run without further delay.
   void Stop();
   // Stops, and waits until all requests have ended and their callbacks have
   // returned. In a callback on one of the batcher's threads, it only stops.

@@ -45,11 +45,11 @@ class INFINI_OPS_API Graph {
   std::vector<std::vector<std::size_t>> dependencies() const;
 
   // Moves a recorded tensor into the arena of execs made from now on: they
-  // never touch the caller's buffer. Refused if the graph may read what that
+  // never touch the caller's buffer. Throws if the graph may read what that
   // held before, or reaches it through a larger tensor.
   void MarkTemporary(const Tensor& tensor);
 
-  // These name what a Runner takes and gives; a GraphExec pays them no heed. An
+  // These name what a Runner takes and gives; a GraphExec ignores them. An
   // input or an output is row-major, and all other uses of its memory are views
   // from Capture::TakeView. An output is written before it is read.
   void MarkInput(const Tensor& tensor, std::string_view name);
@@ -115,7 +115,7 @@ class INFINI_OPS_API Capture {
                        Span<Extent> arguments);
   // For a caller that copies `source` only if its strides demand it. `result`
   // is the reshaped or row-major tensor: a copy, or a view taken for this. A
-  // size at which the other choice would give other results is then refused.
+  // size at which the other choice would give other results is then rejected.
   void NoteViewOrCopy(const Tensor& source, const Tensor& result);
 
   // Makes End fail, for a caller that could not issue one of its calls.
@@ -135,9 +135,9 @@ INFINI_OPS_API OwnedTensor FindKept(const Tensor& tensor);
 // The names of the optimising passes, in the order in which they run.
 INFINI_OPS_API std::vector<std::string_view> GraphPasses();
 
-// On a CPU, the results have the same bits with any options.
+// On a CPU, the results are bitwise equal with any options.
 struct INFINI_OPS_API GraphOptions {
-  // Switches one pass off. Refuses a name that GraphPasses lacks.
+  // Switches one pass off. Throws for a name that GraphPasses lacks.
   void Disable(std::string_view pass);
   bool runs(std::string_view pass) const;
 
@@ -148,7 +148,7 @@ struct INFINI_OPS_API GraphOptions {
 };
 
 // A graph made ready to launch. It owns its scratch memory and outlives its
-// Graph. Thread-safe: launches take turns, and destruction waits for them.
+// Graph. Thread-safe: launches are serialised, and destruction waits for them.
 class INFINI_OPS_API GraphExec {
  public:
   explicit GraphExec(const Graph& graph, const GraphOptions& options = {});

@@ -45,7 +45,8 @@ struct SaveOptions {
 // once, and is shared again when they are loaded.
 //
 // A graph needs a named input, output or state. Other memory of the caller's is
-// saved as it is now if the graphs only read it, and refused if one writes it.
+// saved as it is now if the graphs only read it, and is an error if one writes
+// it.
 INFINI_OPS_API void SaveGraphs(const Handle& handle, Span<NamedGraph> graphs,
                                const std::string& path,
                                const SaveOptions& options = {});
@@ -56,7 +57,7 @@ INFINI_OPS_API void SaveGraph(const Handle& handle, const Graph& graph,
 
 // What a file held. Each graph keeps its own tensors alive.
 struct INFINI_OPS_API GraphFile {
-  // Both refuse with the names that there are.
+  // The errors of both list the graphs' names.
   const Graph& Find(std::string_view name) const;
   const Graph& Only() const;
 

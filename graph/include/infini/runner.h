@@ -36,7 +36,8 @@ class Signature;
 struct Port {
   struct Axis {
     // Empty if the size is fixed. On an output it is "?" if the size varies,
-    // but is not that of one named extent; and it tells only of the examples.
+    // but is not that of one named extent; this is known only from the
+    // examples.
     std::string extent;
     std::size_t size;  // As captured.
   };
@@ -45,8 +46,8 @@ struct Port {
   DataType dtype;
   Device device;
   std::vector<Axis> axes;
-  // Of an input: what padding holds. Without one, only the batch axis can be
-  // padded, and it repeats the last row.
+  // Of an input: its pad value. Without one, only the batch axis can be padded,
+  // and it repeats the last row.
   std::optional<Scalar> filler;
   bool written = false;  // Of an input: the graph updates it in place.
 };
@@ -77,10 +78,11 @@ struct RunnerCounts {
 };
 
 // A bounded set of execs that share their constants and one arena. Copies of a
-// Runner are the same runner. Thread-safe: runs take turns.
+// Runner are the same runner. Thread-safe: runs are serialised.
 class INFINI_OPS_API Runner {
  public:
-  // Refuses buckets for the batch extent if the graph mixes its rows.
+  // Throws if the batch extent has buckets but the graph is not
+  // batch-independent.
   explicit Runner(const Graph& graph, const RunnerOptions& options = {});
 
   const std::vector<Port>& inputs() const;
@@ -96,8 +98,8 @@ class INFINI_OPS_API Runner {
   // Empty if there is neither.
   const std::string& batch_extent() const;
   // Why rows of the batch cannot be padded or joined, with the name of the
-  // operator that mixes them. Empty if they can. If not, each size of the batch
-  // gets an exec of its own.
+  // operator that is not batch-independent. Empty if they can. If not, each
+  // size of the batch gets an exec of its own.
   const std::string& obstacle_to_batching() const;
   bool IsPadded(std::string_view extent) const;
   // The size that `size` is padded to, wherever padding changes no result.
