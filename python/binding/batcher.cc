@@ -112,7 +112,7 @@ class PyBatcher {
   }
 
   Mailbox::Letters TakeEnded() {
-    // A forked child never lets go of this copy, and so never destroys a
+    // A forked child never releases this copy, and so never destroys a
     // condition that a thread of its parent was waiting on.
     const std::shared_ptr<Mailbox> mailbox = mailbox_;
     Mailbox::Letters letters = mailbox->Take();

@@ -72,7 +72,9 @@ std::shared_ptr<PyCapture> OpenCapture() {
 }
 
 std::shared_ptr<PyCapture> Begin(py::object observer) {
-  if (OpenCapture()) throw py::value_error("this thread is already capturing");
+  if (OpenCapture())
+    throw py::value_error(
+        "this thread is already capturing; end that capture first");
   auto capture = std::make_shared<PyCapture>();
   capture->observer = std::move(observer);
   capture->task = CurrentTask();
@@ -145,7 +147,8 @@ Handle CurrentHandle(Device device, py::handle stream) {
     handle.set_stream(PyLong_AsVoidPtr(stream.ptr()));
     if (PyErr_Occurred() != nullptr) {
       PyErr_Clear();
-      throw py::type_error("stream must be an integer address or None");
+      throw py::type_error("stream must be an integer address or None, not " +
+                           TypeName(stream));
     }
   } else {
     handle.set_stream(CurrentStream(device));

@@ -100,7 +100,7 @@ struct PythonOperator {
       }));
     }
     const py::object stated = call(shape_rule, values);
-    // A refusal must be an Error, for those who only try a size.
+    // A rejection must be an Error, which callers that probe a size catch.
     if (py::isinstance<py::str>(stated))
       throw Error(Error::Code::kInvalidArgument, stated.cast<std::string>());
     std::vector<ShapeAndDtype> results;
@@ -131,7 +131,8 @@ struct PythonOperator {
   }
 };
 
-// A name, a kind, a role, whether it is optional and whether it goes by rows.
+// A name, a kind, a role, whether it is optional and whether it is
+// batch-independent.
 using ParameterTuple = std::tuple<std::string, int, int, bool, bool>;
 
 py::object Register(const std::string& name,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "python/binding/capture.h"
 #include "python/binding/types.h"
@@ -23,10 +24,10 @@ bool IsPlaceholder(const Tensor& tensor) {
   throw py::type_error(reason);
 }
 
-[[noreturn]] void ThrowNotANumber(const Extent& extent) {
-  ThrowNotFixed(extent.ToString() +
-                " changes from run to run, so it is no number; shapes, "
-                "slices and + - * // accept it");
+[[noreturn]] void ThrowNotANumber(const char* use, const Extent& extent) {
+  ThrowNotFixed(
+      std::string(use) + " needs a fixed size, but '" + extent.ToString() +
+      "' is symbolic; pass it as it is to shapes, slices and + - * //");
 }
 
 template <typename Operation>
@@ -34,7 +35,8 @@ void BindArithmetic(py::class_<Extent>& type, const std::string& name) {
   for (const bool reflected : {false, true}) {
     type.def(((reflected ? "__r" : "__") + name + "__").c_str(),
              [reflected](const Extent& self, py::handle other) {
-               if (!IsInteger(other) && !IsExtent(other)) ThrowNotANumber(self);
+               if (!IsInteger(other) && !IsExtent(other))
+                 ThrowNotANumber("arithmetic with a non-integer", self);
                return reflected ? Operation()(ToExtent(other), self)
                                 : Operation()(self, ToExtent(other));
              });
@@ -73,13 +75,16 @@ void RequireFixedShape(const Tensor& tensor, const char* what) {
   if (CaptureWithExtents() &&
       !std::ranges::all_of(ShapeOf(tensor), &Extent::is_fixed)) {
     ThrowNotFixed(std::string(what) +
-                  " changes from run to run; use the tensor's shape");
+                  " needs a fixed shape, but this tensor's is symbolic; use "
+                  "the tensor's shape");
   }
 }
 
 void RequireFixedStrides(const Tensor& tensor) {
   if (IsPlaceholder(tensor) && CaptureWithExtents())
-    ThrowNotFixed("strides may change from run to run");
+    ThrowNotFixed(
+        "strides need a fixed shape, but this capture has symbolic sizes; call "
+        "contiguous() to get a row-major tensor");
 }
 
 OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
@@ -88,7 +93,8 @@ OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
   const auto capture = CaptureWithExtents();
   if (capture && (IsPlaceholder(tensor) || varying != arguments.end()))
     return capture->TakeView(tensor, kind, arguments);
-  if (varying != arguments.end()) ThrowNotANumber(*varying);
+  if (varying != arguments.end())
+    ThrowNotANumber("a view outside the capture", *varying);
   return OwnedTensor(ApplyView(tensor, kind, ExamplesOf(arguments)));
 }
 
@@ -110,13 +116,22 @@ void BindExtent(py::module_& module) {
       return other.cast<std::string>() == self.ToString();
     if (IsExtent(other) && other.cast<Extent>().ToString() == self.ToString())
       return true;
-    if (IsExtent(other) || IsNumber(other)) ThrowNotANumber(self);
+    if (IsExtent(other) || IsNumber(other))
+      ThrowNotANumber("a comparison", self);
     return false;
   });
-  for (const char* method : {"__index__", "__int__", "__float__", "__bool__",
-                             "__lt__", "__le__", "__gt__", "__ge__"}) {
-    type.def(method, [](const Extent& self, const py::args&) {
-      ThrowNotANumber(self);
+  constexpr std::pair<const char*, const char*> kUses[] = {
+      {"__index__", "an integer argument"},
+      {"__int__", "int()"},
+      {"__float__", "float()"},
+      {"__bool__", "a truth test"},
+      {"__lt__", "a comparison"},
+      {"__le__", "a comparison"},
+      {"__gt__", "a comparison"},
+      {"__ge__", "a comparison"}};
+  for (const auto& [method, use] : kUses) {
+    type.def(method, [use = use](const Extent& self, const py::args&) {
+      ThrowNotANumber(use, self);
     });
   }
 }

@@ -19,7 +19,7 @@ Extents ToExtents(py::handle object);
 py::object FromExtent(const Extent& extent);
 
 Extents ShapeOf(const Tensor& tensor);
-// Refuses to give Python, as `what`, a number that follows a named extent.
+// Throws if `what`, a number that Python asks for, depends on a named extent.
 void RequireFixedShape(const Tensor& tensor, const char* what);
 void RequireFixedStrides(const Tensor& tensor);
 

@@ -42,7 +42,7 @@ void BindErrors(py::module_& module) {
                                          py::handle(PyExc_NotImplementedError));
   not_supported_error = PyErr_NewExceptionWithDoc(
       "infini.ops.NotSupportedError",
-      "A sound request that is not implemented, or not in this build.",
+      "A valid request that is not implemented, or not in this build.",
       bases.ptr(), nullptr);
   module.attr("NotSupportedError") = py::handle(not_supported_error);
   module.def("printable", [](const py::str& text) {

@@ -16,7 +16,8 @@
 namespace infini::ops::python {
 namespace {
 
-// Below this many elements a call is over sooner than the GIL changes hands.
+// Below this many elements a call is over sooner than the GIL can be handed
+// over.
 constexpr std::size_t kUnlockedElements = std::size_t{1} << 14;
 
 py::object CallFromPython(const Operator& op, Span<PyObject*> positional,

@@ -18,7 +18,7 @@ namespace infini::ops::python {
 // The arguments of a Python call, matched to an operator's parameters.
 //
 // Positional arguments fill its parameters from the left, or make up a whole
-// form of it. A call that is valid both ways is refused. A last tensor that
+// form of it. A call that is valid both ways is rejected. A last tensor that
 // fits nowhere else is the result.
 class ParsedCall {
  public:

@@ -189,7 +189,7 @@ void BindTensor(py::module_& module) {
            [](const PyTensor& self) {
              if (self->ndim() == 0)
                throw py::type_error("a tensor of rank 0 has no length");
-             // A named extent then refuses to be a number.
+             // ToInt throws for a named extent.
              return ToInt(FromExtent(ShapeOf(self.get())[0]));
            })
       .def("to", &To, py::arg("dtype") = py::none(),

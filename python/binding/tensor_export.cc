@@ -70,7 +70,7 @@ py::array Export(const PyTensor& self) {
 py::object Item(const PyTensor& self) {
   if (self->numel() != 1) {
     throw py::value_error(
-        "only a tensor of one element is a number; this has " +
+        "only a tensor of one element converts to a number; this has " +
         std::to_string(self->numel()));
   }
   return ToNumbers(self).attr("item")();
@@ -151,8 +151,8 @@ void BindTensorExport(py::class_<PyTensor>& tensor) {
             if (self->ndim() == 0)
               throw py::type_error("a tensor of rank 0 cannot be iterated");
             const py::object rows = Wrap(self.get());
-            py::len(rows);  // Refuses a named extent, or the loop would end at
-                            // its example.
+            py::len(rows);  // Throws for a named extent, or the loop would end
+                            // at its example.
             return py::reinterpret_steal<py::object>(PySeqIter_New(rows.ptr()));
           })
       .def("__bool__",

@@ -148,7 +148,8 @@ Device ToDevice(py::handle object) {
     const char* end = text.data() + text.size();
     const auto parsed = std::from_chars(text.data() + colon + 1, end, index);
     if (parsed.ec != std::errc() || parsed.ptr != end)
-      throw py::value_error("device '" + text + "' has no valid index");
+      throw py::value_error("device '" + text +
+                            "' has no valid index; write it as in 'cuda:0'");
   }
   return {ToDeviceType(text.substr(0, colon)), index};
 }
