@@ -139,7 +139,7 @@ TEST_F(AllocationTest, ASteadyReplayOnSeveralThreadsAllocatesNothing) {
   const std::function<void()> replay = [&] {
     for (int step = 0; step < 200; ++step) {
       infiniOpsLaunchGraph(handle_, exec);
-      // Lets the helpers fall asleep, so that waking them counts too.
+      // Lets the workers fall asleep, so that waking them counts too.
       if (step % 2 == 0) usleep(1000);
     }
   };

@@ -151,7 +151,7 @@ TEST_F(CAbiTest, LastErrorIsPerThread) {
   EXPECT_NE(LastError(), "");
 }
 
-// `function` works with these arguments, and refuses NULL for each pointer.
+// `function` works with these arguments, and rejects NULL for each pointer.
 template <typename... Pointers>
 void ExpectNeedsEach(InfiniOpsStatus (*function)(Pointers...),
                      std::type_identity_t<Pointers>... valid) {
@@ -356,7 +356,7 @@ TEST_F(CAbiTest, StridesDecideTheBytesNeeded) {
   EXPECT_EQ(out_, (Floats{11, 33, 55, 12, 34, 56}));
 }
 
-// Each step mends the fault that the step before reported, so the order shows.
+// Each step fixes the fault that the step before reported, so the order shows.
 TEST_F(CAbiTest, AddChecksEachArgumentInTurn) {
   const char* const names[] = {"input ", "other ", "out "};
   Floats* const data[] = {&a_, &b_, &out_};

@@ -58,7 +58,7 @@ class CBatcherTest : public testing::Test {
     raw_ = batcher_;
   }
 
-  // Passes for its ticket.
+  // Converts to its ticket.
   struct Submission {
     InfiniOpsStatus status;
     std::string message;

@@ -17,7 +17,7 @@ inline std::size_t SizeOf(InfiniOpsDataType dtype) {
   return rt::kDataTypeToSize.at(static_cast<rt::DataType>(dtype - 1));
 }
 
-// Owns a C object, and passes for it.
+// Owns a C object, and converts to it.
 template <typename Object, InfiniOpsStatus (*kDestroy)(Object)>
 class Owner {
  public:

@@ -229,7 +229,7 @@ TEST_F(CRunnerTest, AStateLastsAndCanBeBoundAndReset) {
     return y;
   };
   EXPECT_EQ(run(), (Floats{11, 12, 13, 14}));
-  // A refused run must not advance it.
+  // A rejected run must not advance it.
   EXPECT_REFUSED(Run(Describe(x, {1, 4}), Describe(y, {2, 2})), "[1, 4]");
   EXPECT_EQ(run(), (Floats{21, 22, 23, 24}));
   ASSERT_OK(infiniOpsResetRunnerStates(handle_, runner_));

@@ -80,7 +80,7 @@ TEST_F(Emulated, CatchesTheHostReadingDeviceMemory) {
                "");
 }
 
-// Three independent products of x, then their sum.
+// Three independent multiples of x, then their sum.
 GraphExec RecordBranches(const Tensor& x, const Tensor& out,
                          const GraphOptions& options = {}) {
   Capture capture;

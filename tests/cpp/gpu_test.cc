@@ -243,7 +243,7 @@ TEST_F(OnGpu, AForeignCaptureTakesCallsAndReplaysAndKeepsTheirMemory) {
   });
   EXPECT_EQ(Download(x, on_stream_), (Values{1, 2, 3}));
 
-  // These would land on the workspace or the arena, had those been let go.
+  // These would land on the workspace or the arena, had those been freed.
   const OwnedTensor canaries[] = {
       Floats({9, 9, 9}), Snapshot(on_stream_, Floats({9, 9, 9}), kGpu)};
   foreign.Launch();

@@ -1,4 +1,4 @@
-// The runtime's calls and its thread gang, without the operator library.
+// The runtime's calls and its thread pool, without the operator library.
 #include <gtest/gtest.h>
 #include <oneapi/tbb/parallel_for.h>
 

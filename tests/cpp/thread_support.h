@@ -31,8 +31,9 @@ inline void OnThreads(int count, const std::function<void(int)>& work) {
   for (int index = 0; index < count; ++index) threads.emplace_back(work, index);
 }
 
-// Has the whole gang meet, and returns how many helpers came. A helper that is
-// just leaving misses a call, so the chunks wait only a while, and it retries.
+// Has the whole thread pool meet at a barrier, and returns how many workers
+// came. A worker that is just leaving misses a job, so the chunks wait only a
+// while, and it retries.
 inline int GatherWorkers() {
   const int wanted = rt::num_threads() - 1;
   const auto caller = std::this_thread::get_id();

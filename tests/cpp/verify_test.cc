@@ -68,22 +68,22 @@ TEST_F(VerifyTest, FindsAFusedKernelOfNoKind) {
 
 TEST_F(VerifyTest, FindsALostWrite) {
   nodes().pop_back();
-  ExpectFault("call 2 (tanh) has an effect, but is gone");
+  ExpectFault("call 2 (tanh) has an effect, but was dropped");
 }
 
 TEST_F(VerifyTest, FindsAReadThatPassedItsWrite) {
   std::swap(nodes()[0], nodes()[1]);
-  ExpectFault("call 1 (add) reads what nothing has written");
+  ExpectFault("call 1 (add) reads a buffer that nothing has written");
 }
 
 TEST_F(VerifyTest, FindsAWriteThatPassedARead) {
   std::swap(nodes()[1], nodes()[2]);
-  ExpectFault("call 2 (tanh) has passed a call that it must follow");
+  ExpectFault("call 2 (tanh) was moved before a call that it depends on");
 }
 
 TEST_F(VerifyTest, FindsAFusionAcrossAReversedView) {
   FuseWithPrevious(1);
-  ExpectFault("call 0 (relu) clashes with a call of its kernel");
+  ExpectFault("call 0 (relu) conflicts with another call of its fused kernel");
 }
 
 TEST_F(VerifyTest, FindsADependencyWithinABatch) {

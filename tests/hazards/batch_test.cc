@@ -1,4 +1,4 @@
-// Filler is not inert, caches grow, or a request depends on its company.
+// Padding changes a result, caches grow, or a request depends on its batch.
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -104,8 +104,9 @@ TEST_P(BatchHazard, WorkAcrossRowsIsNeverPadded) {
   Run({Full({5, kWidth}, 1)}, out);
   for (const float share : Read(out)) EXPECT_FLOAT_EQ(share, 0.2F);
   ASSERT_OK(infiniOpsSetGraphOptionsBuckets(options_, "batch", nullptr, 0));
-  EXPECT_REFUSED(infiniOpsCreateRunner(graph, options_, runner_.Receive()),
-                 "mixes the rows");
+  EXPECT_REFUSED(
+      infiniOpsCreateRunner(graph, options_, runner_.Receive()),
+      "is not batch-independent: it combines the batch's rows along axis 0");
 }
 
 TEST_P(BatchHazard, TenThousandShapesKeepABoundedSetInOneArena) {
@@ -156,7 +157,7 @@ TEST_P(BatchHazard, ARowDependsOnNoNeighbourAndNoThreadCount) {
   project();
   const Floats expected = take_first_row();
   Write(View(x, kWide, {}), Floats(7 * kWide, NAN));
-  // A GPU promises the same bits only within one bucket.
+  // A GPU's results are bitwise equal only within one bucket.
   for (const std::int64_t rows :
        device == kCpu ? Ints{1, 5, 7, 8} : Ints{7, 8}) {
     const ScopedThreadCount threads(static_cast<int>(rows));
