@@ -20,7 +20,6 @@ namespace {
 
 constexpr std::size_t kRepeats = PaddedAxis::kRepeats;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 constexpr const char* kByIndex = "depends on a row's index along ";
 
 // A padded axis of an input, on its way to the results.
