@@ -15,7 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from infini import models
-from infini.models._extra import require
+from infini.models.loading._extra import require
 
 _TEXTS_AT_ONCE = 256
 _SECONDS_BEFORE_BAR = 1.0

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from infini import __version__, _core, ops
-from infini._back_ends import BACK_ENDS
+from infini.cli._back_ends import BACK_ENDS
 
 # Not this file's folder: an editable install keeps the two apart.
 _PREFIX = Path(_core.__file__).parent

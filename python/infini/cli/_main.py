@@ -1,28 +1,25 @@
-"""The `infiniops` command."""
+"""Parses the arguments, runs a sub-command, and turns errors into an exit status."""
 
 import argparse
 import io
-import itertools
 import os
-import re
 import signal
 import sys
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from infini import __version__, models, ops
-from infini._demo import run_demo
-from infini._embed_file import open_output, read_texts, write_vectors
-from infini._info import FACTS, print_info
-from infini._inspect_file import describe_file
-from infini.models._printable import printable
+from infini.cli._demo import run_demo
+from infini.cli._embed import open_output, read_texts, write_vectors
+from infini.cli._generate import run_generate
+from infini.cli._info import FACTS, print_info
+from infini.cli._inspect import describe_file
+from infini.models.loading._printable import printable
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
 _INTERRUPTED = 128 + signal.SIGINT
 _PIPE_CLOSED = 128 + 13
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # All but tab, LF and CR.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,38 +41,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"infiniops: error: {message}", file=sys.stderr)
         return 1
     return status
-
-
-def _require_one_request(arguments: argparse.Namespace) -> None:
-    """Tasks that a launcher started on work of their own must not be taken for one model."""
-    request = ascii((arguments.model, arguments.prompt, arguments.max_new_tokens))
-    if len(set(ops.all_gather(ops.tensor([zlib.crc32(request.encode())])).tolist())) > 1:
-        raise ValueError("the ranks share one model, so they need the same MODEL, PROMPT and -n")
-
-
-def _generate(arguments: argparse.Namespace) -> int:
-    _require_one_request(arguments)
-    model = models.load(
-        arguments.model, device=arguments.device, revision=arguments.revision, parallel=True
-    )
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # The model may write what the locale cannot.
-    pieces = model.stream(
-        arguments.prompt,
-        arguments.max_new_tokens,
-        temperature=arguments.temperature,
-        top_k=arguments.top_k,
-        top_p=arguments.top_p,
-        seed=arguments.seed,
-    )
-    # What a model writes must not steer the terminal. mpirun makes even a file look like one.
-    if sys.stdout.isatty() and ops.get_world_size() == 1:
-        pieces = (_CONTROL.sub(lambda match: printable(match[0]), piece) for piece in pieces)
-    # Every rank takes each step, and all get the same text.
-    for piece in itertools.chain(pieces, "\n"):
-        if ops.get_rank() == 0:
-            print(piece, end="", flush=True)
-    return 0
 
 
 def _embed(arguments: argparse.Namespace) -> int:
@@ -189,7 +154,7 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
         help="draw from the fewest tokens that hold this share of the probability",
     )
     sampling.add_argument("--seed", type=int, help="makes the draws repeatable")
-    generate.set_defaults(run=_generate)
+    generate.set_defaults(run=run_generate)
 
 
 def _add_embed(embed: argparse.ArgumentParser) -> None:

@@ -1,4 +1,8 @@
-"""Language models that generate and embed by replaying one recorded step."""
+"""Language models that generate and embed by replaying one recorded step.
+
+Imports go one way: `loading` reads files, `architectures` builds networks from them, and the
+modules here schedule requests on a network.
+"""
 
 from infini.models._load import load
 from infini.models._model import Model

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from infini import ops
-from infini.models._cache import PAGE_SIZE, OneSequence, pages_for
 from infini.models._decoder import Decoder
 from infini.models._penalty import penalize, seen_tokens
 from infini.models._sampling import SAMPLING_ARGUMENTS
 from infini.models._sequence import Sequence, sampling_arguments
+from infini.models.architectures._kv_cache import PAGE_SIZE, OneSequence, pages_for
 
 
 class LoneStep:

@@ -1,8 +1,8 @@
 """A network together with a cache."""
 
 from infini import ops
-from infini.models._cache import PAGE_SIZE, Batch, LayerCache
-from infini.models._network import Network
+from infini.models.architectures._kv_cache import PAGE_SIZE, Batch, LayerCache
+from infini.models.architectures._network import Network
 
 
 class Decoder:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from infini import ops
-from infini.models._bert import Bert
-from infini.models._cache import split_heads
-from infini.models._pooling_config import PoolingConfig
-from infini.models._turns import Request, Turns
-from infini.models._weights import Array
+from infini.models._request_queue import Request, Turns
+from infini.models.architectures._bert import Bert
+from infini.models.architectures._kv_cache import split_heads
+from infini.models.loading._pooling_config import PoolingConfig
+from infini.models.loading._weights import Array
 
 # Enough rows for the matrix products' full speed. A longer text has a step to itself.
 _STEP_TOKENS = 576

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from infini.models._config import Config
-from infini.models._files import ModelFiles
 from infini.models._sampling import Sampling, checked_sampling
+from infini.models.loading._config import Config
+from infini.models.loading._files import ModelFiles
 
 # What changes transformers' `generate(do_sample=False)`, with the values that change nothing.
 # `do_sample` and the maximum lengths are not among them: the caller's arguments decide those.

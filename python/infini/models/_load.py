@@ -7,22 +7,22 @@ from functools import partial
 from typing import Any
 
 from infini import ops
-from infini.models._bert import UNUSED_TENSORS, Bert
-from infini.models._bert_config import read_bert_config
-from infini.models._checkpoint import Checkpoint
-from infini.models._config import Config
 from infini.models._embedder import Embedder
-from infini.models._files import ModelFiles
 from infini.models._generation_config import read_generation_config
-from infini.models._gpt2 import Gpt2
-from infini.models._gpt2_config import read_gpt2_config
-from infini.models._llama import Llama
-from infini.models._llama_config import read_llama_config
 from infini.models._model import Model
-from infini.models._pooling_config import read_pooling_config
 from infini.models._scheduler import Limits, Scheduler
-from infini.models._split import Split
-from infini.models._tokenizer_config import load_tokenizer
+from infini.models.architectures._bert import UNUSED_TENSORS, Bert
+from infini.models.architectures._bert_config import read_bert_config
+from infini.models.architectures._gpt2 import Gpt2
+from infini.models.architectures._gpt2_config import read_gpt2_config
+from infini.models.architectures._llama import Llama
+from infini.models.architectures._llama_config import read_llama_config
+from infini.models.architectures._tensor_parallel import Split
+from infini.models.loading._checkpoint import Checkpoint
+from infini.models.loading._config import Config
+from infini.models.loading._files import ModelFiles
+from infini.models.loading._pooling_config import read_pooling_config
+from infini.models.loading._tokenizer_config import load_tokenizer
 
 
 @dataclass(frozen=True)

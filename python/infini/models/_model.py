@@ -17,7 +17,7 @@ from infini.models._sampling import Sampling
 from infini.models._scheduler import Scheduler
 from infini.models._sequence import Sequence
 from infini.models._session import Session
-from infini.models._tokenizer import Tokenizer
+from infini.models.loading._tokenizer import Tokenizer
 
 # Of one `embed` call. Other threads' texts then wait behind no more than these.
 _TEXTS_AT_ONCE = 256

@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from infini import ops
-from infini.models._cache import PAGE_SIZE, PackedSequences, pages_for
 from infini.models._decoder import Decoder
 from infini.models._penalty import penalize, seen_tokens
 from infini.models._sampling import SAMPLING_ARGUMENTS
 from infini.models._sequence import Sequence, sampling_arguments
-from infini.models._weights import Array
+from infini.models.architectures._kv_cache import PAGE_SIZE, PackedSequences, pages_for
+from infini.models.loading._weights import Array
 
 # How many of its uncached tokens each sequence feeds in.
 Shares: TypeAlias = Mapping[Sequence, int]

@@ -6,7 +6,7 @@ import numpy as np
 
 from infini import ops
 from infini.models._sequence import Sequence
-from infini.models._weights import Array
+from infini.models.loading._weights import Array
 
 
 def seen_tokens(sequences: Collection[Sequence], vocab_size: int) -> Array:

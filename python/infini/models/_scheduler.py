@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_float_dtype
-from infini.models._cache import PAGE_SIZE, pages_for
+from infini.models._decode_step import LoneStep
 from infini.models._decoder import Decoder
-from infini.models._lone_step import LoneStep
-from infini.models._network import Network
 from infini.models._packed_step import PackedStep, Shares
+from infini.models._request_queue import Turns
 from infini.models._sequence import Sequence
-from infini.models._turns import Turns
+from infini.models.architectures._kv_cache import PAGE_SIZE, pages_for
+from infini.models.architectures._network import Network
 
 # Enough rows for the matrix products' full speed. More would only delay those that decode.
 _STEP_TOKENS = 128

@@ -8,13 +8,13 @@ import numpy as np
 
 from infini import ops
 from infini.models._arguments import checked_float_dtype
-from infini.models._config import Config
-from infini.models._llama import Llama
-from infini.models._llama_config import read_llama_config
 from infini.models._model import Model
 from infini.models._scheduler import Limits, Scheduler
-from infini.models._split import Split
-from infini.models._weights import Array, Weights
+from infini.models.architectures._llama import Llama
+from infini.models.architectures._llama_config import read_llama_config
+from infini.models.architectures._tensor_parallel import Split
+from infini.models.loading._config import Config
+from infini.models.loading._weights import Array, Weights
 
 
 class _SeededWeights(Weights):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from infini.models._request_queue import Request
 from infini.models._sampling import Sampling
-from infini.models._turns import Request
-from infini.models._weights import Array
+from infini.models.loading._weights import Array
 
 
 @dataclass(eq=False)

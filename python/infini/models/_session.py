@@ -7,12 +7,12 @@ import numpy.typing as npt
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
-from infini.models._cache import pages_for
+from infini.models._decode_step import LoneStep
 from infini.models._decoder import Decoder
-from infini.models._lone_step import LoneStep
-from infini.models._network import Network
 from infini.models._packed_step import PackedStep
 from infini.models._sequence import Sequence
+from infini.models.architectures._kv_cache import pages_for
+from infini.models.architectures._network import Network
 
 
 class Session:

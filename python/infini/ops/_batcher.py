@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 from infini import _core
 from infini._core import Tensor
 from infini.ops._cache import Cache
+from infini.ops._cache_entry import Recording
 from infini.ops._call import Call, run_plainly
 from infini.ops._capture import Graph
 from infini.ops._compile import Compiled
 from infini.ops._futures import Courier, Rebuild, Request
-from infini.ops._recording import Recording
 from infini.ops._types import TensorLike
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from infini import _core
 from infini._core import Tensor
+from infini.ops._cache_entry import CHANGES_ARGUMENT, Recording
 from infini.ops._call import Call, run_plainly
 from infini.ops._known import Unrecordable
-from infini.ops._reach import reachable_state
-from infini.ops._recording import CHANGES_ARGUMENT, Recording
+from infini.ops._reachability import reachable_state
 
 # After this many misses in a row, only ever fewer calls try to record.
 PATIENCE = 8

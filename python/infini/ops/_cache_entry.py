@@ -15,7 +15,7 @@ from infini.ops import _foreign, _known, _tree
 from infini.ops._call import Call
 from infini.ops._guards import Guards, are_same, items_of
 from infini.ops._known import Unrecordable
-from infini.ops._reach import reachable_state
+from infini.ops._reachability import reachable_state
 from infini.ops._reads import Reads
 from infini.ops._state import State
 from infini.ops._writes import Writes

@@ -8,11 +8,11 @@ from typing import Any, Generic, TypeVar, overload
 
 from infini import _core
 from infini.ops._cache import Cache, CacheInfo
+from infini.ops._cache_entry import Recording
 from infini.ops._call import Call, run_plainly
 from infini.ops._options import PassNames, graph_options
 from infini.ops._profile import Profile
-from infini.ops._reach import Wrapper
-from infini.ops._recording import Recording
+from infini.ops._reachability import Wrapper
 
 __all__ = ["CacheInfo", "Compiled", "compile"]
 

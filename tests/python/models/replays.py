@@ -3,7 +3,7 @@
 import threading
 
 from infini import ops
-from infini.models._turns import _Claim
+from infini.models._request_queue import _Claim
 
 
 class Replays:

@@ -8,7 +8,7 @@ from tiny_tokenizers import llama, save_encoder, unigram, word_piece
 from tokenizers import normalizers, pre_tokenizers
 
 from infini import models
-from infini.models._long_text import Shortener
+from infini.models.loading._long_text import Shortener
 
 AS_SAVED = {"tokenizer_class": "PreTrainedTokenizerFast"}
 LLAMA = {"tokenizer_class": "LlamaTokenizer"}

@@ -1,10 +1,10 @@
 """BERT, on texts that lie one after the other with no padding between them."""
 
 from infini import ops
-from infini.models._bert_config import BertConfig
-from infini.models._cache import split_heads
-from infini.models._network import LayerNorm, Linear, look_up
-from infini.models._weights import Weights
+from infini.models.architectures._bert_config import BertConfig
+from infini.models.architectures._kv_cache import split_heads
+from infini.models.architectures._network import LayerNorm, Linear, look_up
+from infini.models.loading._weights import Weights
 
 # What pre-training adds to the encoder, and a table of 0, 1, 2 and so on.
 UNUSED_TENSORS = ("pooler.", "cls.", "embeddings.position_ids")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from infini import ops
-from infini.models._cache import Batch, LayerCache
-from infini.models._gpt2_config import Gpt2Config
-from infini.models._network import LayerNorm, Linear, Vocabulary, look_up
-from infini.models._split import Split
-from infini.models._weights import Weights
+from infini.models.architectures._gpt2_config import Gpt2Config
+from infini.models.architectures._kv_cache import Batch, LayerCache
+from infini.models.architectures._network import LayerNorm, Linear, Vocabulary, look_up
+from infini.models.architectures._tensor_parallel import Split
+from infini.models.loading._weights import Weights
 
 
 class _Layer:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from infini.models._config import Config
-from infini.models._network import GELU_APPROXIMATIONS, Dimensions
+from infini.models.architectures._network import GELU_APPROXIMATIONS, Dimensions
+from infini.models.loading._config import Config
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from infini import ops
-from infini.models._cache import Batch, LayerCache
-from infini.models._llama_config import LlamaConfig
-from infini.models._network import Dimensions, Linear, Vocabulary, look_up
-from infini.models._rope import cos_sin_table
-from infini.models._split import Split
-from infini.models._weights import Weights
+from infini.models.architectures._kv_cache import Batch, LayerCache
+from infini.models.architectures._llama_config import LlamaConfig
+from infini.models.architectures._network import Dimensions, Linear, Vocabulary, look_up
+from infini.models.architectures._rope import cos_sin_table
+from infini.models.architectures._tensor_parallel import Split
+from infini.models.loading._weights import Weights
 
 
 class _Layer:

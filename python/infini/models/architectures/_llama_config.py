@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from infini.models._config import Config
-from infini.models._network import Dimensions
-from infini.models._rope import read_frequencies
-from infini.models._weights import Array
+from infini.models.architectures._network import Dimensions
+from infini.models.architectures._rope import read_frequencies
+from infini.models.loading._config import Config
+from infini.models.loading._weights import Array
 
 # What transformers assumes where a config is silent.
 _DEFAULT_CONTEXT_LENGTH = {"llama": 2048, "mistral": 131072, "qwen2": 32768}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from infini import ops
-from infini.models._cache import Batch, LayerCache
-from infini.models._split import Split
-from infini.models._weights import Weights
+from infini.models.architectures._kv_cache import Batch, LayerCache
+from infini.models.architectures._tensor_parallel import Split
+from infini.models.loading._weights import Weights
 
 # For `ops.gelu`, by the activation's name in a config.
 GELU_APPROXIMATIONS = {

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from infini.models._config import Config
-from infini.models._weights import Array
+from infini.models.loading._config import Config
+from infini.models.loading._weights import Array
 
 _COMMON_KEYS = (
     "rope_type",

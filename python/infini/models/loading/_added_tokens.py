@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from infini.models._config import Config
-from infini.models._extra import require
+from infini.models.loading._config import Config
+from infini.models.loading._extra import require
 
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 

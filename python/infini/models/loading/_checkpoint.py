@@ -9,11 +9,11 @@ import ml_dtypes  # noqa: F401 (safetensors finds bfloat16 in NumPy only after t
 import numpy as np
 
 from infini import ops
-from infini.models._config import Config
-from infini.models._extra import require
-from infini.models._files import ModelFiles
-from infini.models._printable import printable
-from infini.models._weights import Array, Weights
+from infini.models.loading._config import Config
+from infini.models.loading._extra import require
+from infini.models.loading._files import ModelFiles
+from infini.models.loading._printable import printable
+from infini.models.loading._weights import Array, Weights
 
 _DTYPES = ("F32", "F16", "BF16")
 _BASE_MODEL_PREFIXES = ("model.", "transformer.", "bert.")

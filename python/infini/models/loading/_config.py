@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from infini import ops
-from infini.models._printable import printable
+from infini.models.loading._printable import printable
 
 Choice = TypeVar("Choice")
 

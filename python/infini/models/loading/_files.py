@@ -5,9 +5,9 @@ import os
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
-from infini.models._config import Config
-from infini.models._extra import require
-from infini.models._printable import printable
+from infini.models.loading._config import Config
+from infini.models.loading._extra import require
+from infini.models.loading._printable import printable
 
 
 class _OutOfReachError(FileNotFoundError):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from infini import ops
-from infini.models._config import Config
-from infini.models._files import ModelFiles
-from infini.models._printable import printable
+from infini.models.loading._config import Config
+from infini.models.loading._files import ModelFiles
+from infini.models.loading._printable import printable
 
 _MODES = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
 _PIPELINES = (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"])

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from infini.models._added_tokens import add_default_tokens, add_tokens, read_token
-from infini.models._config import Config
-from infini.models._extra import require
-from infini.models._files import ModelFiles
-from infini.models._printable import printable
-from infini.models._tokenizer import Tokenizer
+from infini.models.loading._added_tokens import add_default_tokens, add_tokens, read_token
+from infini.models.loading._config import Config
+from infini.models.loading._extra import require
+from infini.models.loading._files import ModelFiles
+from infini.models.loading._printable import printable
+from infini.models.loading._tokenizer import Tokenizer
 
 _CLEAN_UP_KEY = "clean_up_tokenization_spaces"
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"  # As SentencePiece writes it.

@@ -1,0 +1,1 @@
+"""The networks and their configs. They import `loading`, and nothing that schedules steps."""

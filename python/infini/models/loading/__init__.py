@@ -1,0 +1,1 @@
+"""Reading a model's files: configs, weights and the tokenizer. It knows no architecture."""
