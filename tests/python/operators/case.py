@@ -7,9 +7,9 @@ import numpy as np
 
 from arrays import NARROW_FLOATS, is_float
 
-from . import attention_references, elementwise_references, references, row_references
+from .references import reference_of
 
-_REFERENCES = (references, attention_references, elementwise_references, row_references)
+FLOAT32 = (np.float32,)
 
 
 class Draw(NamedTuple):
@@ -30,9 +30,7 @@ class Case:
         self.dtypes = dtypes
         self.out_has = out_has or {}
         self.arguments = arguments
-        self.reference = next(
-            getattr(each, operator) for each in _REFERENCES if hasattr(each, operator)
-        )
+        self.reference = reference_of(operator)
 
     def __repr__(self):
         return self.name
@@ -70,6 +68,14 @@ def random(*shape, dtype=None, scale=1, mean=0):
         return draw.random.integers(limits.min, limits.max, shape, kind, endpoint=True)
 
     return recipe
+
+
+def random_float64(*shape):
+    return random(*shape, dtype=np.float64)
+
+
+def random_int32(*shape):
+    return random(*shape, dtype=np.int32)
 
 
 def small_nonzero(*shape):

@@ -31,6 +31,27 @@ class Expected(NamedTuple):
         return np.asarray(~np.asarray(self.values).astype(self.dtype))
 
 
+def output(values, dtype, slack=None):
+    return {"out": Expected(values, dtype, slack)}
+
+
+def map_exact(function, *arrays):
+    """Applies `function` to Python numbers, which do not overflow."""
+    arrays = [np.asarray(array, dtype=object) for array in arrays]
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), dtype=object)
+
+
+def wrapped(function, dtype, *arrays):
+    """The output of an integer `function`, wrapped around to `dtype`."""
+    bits = map_exact(lambda *numbers: function(*map(int, numbers)) % 2**64, *arrays)
+    return output(bits.astype(np.uint64).astype(dtype), dtype)
+
+
+def comparable(input):
+    """The values in a dtype that NumPy can compare, and that loses nothing."""
+    return wide(input) if is_float(input.dtype) else input
+
+
 def wide(array):
     return np.asarray(array).astype(np.float64)
 

@@ -6,9 +6,9 @@ import pytest
 from arrays import assert_same_bits, is_float
 
 from .case import Case, listed
-from .cases import BY_NAME, CASES, COMPARISONS
+from .cases import BY_NAME, CASES
+from .cases.elementwise import COMPARISONS, OTHER_FUNCTIONS
 from .driver import check, map_arrays
-from .elementwise_cases import ELEMENTWISE
 
 pytestmark = pytest.mark.reference
 
@@ -109,7 +109,7 @@ def test_narrowing_gives_torch_bits(dtype, device, instruction_set):
     assert_same_bits(check(case, device)["out"].view(np.int16), expected.numpy())
 
 
-@pytest.mark.parametrize("case", [case for case in ELEMENTWISE if not case.out_has], ids=str)
+@pytest.mark.parametrize("case", [case for case in OTHER_FUNCTIONS if not case.out_has], ids=str)
 def test_torch_meets_our_elementwise_reference(case):
     from torch.nn import functional
 

@@ -7,7 +7,7 @@ from arrays import NARROW_FLOATS, assert_same_bits, name_of
 from infini import ops
 
 from .case import listed
-from .convolution_cases import convolution
+from .cases.convolution import convolution
 from .driver import Call, check
 
 # Each has more positions, filters, groups or depth than one of the CPU's tiles or blocks.

@@ -6,14 +6,11 @@ import pytest
 from arrays import assert_same_bits
 from infini import ops
 
-from .attention_cases import angles, lengths
 from .case import listed
 from .cases import BY_NAME
+from .cases.attention import FLASH, PACKED, angles, lengths
+from .cases.sampling import SEEDED
 from .driver import Call, check, verify
-from .selection_cases import SELECTION_FAULTS
-
-FLASH = "flash_attn_with_kvcache"
-PACKED = "flash_attn_varlen_func"
 
 
 def longs(*values):
@@ -22,7 +19,12 @@ def longs(*values):
 
 # A valid case, the argument whose contents spoil it, those contents, and the offending value.
 FAULTS = [
-    *SELECTION_FAULTS,
+    *[
+        ("gather", "index", listed([[0, 1, 2]] * 4 + [[3, 4, bad]], np.int64), bad)
+        for bad in (7, -1, 2**32)
+    ],
+    ("gather-rank0", "index", listed(1, np.int64), 1),
+    *[(f"{SEEDED}-indices", "indices", listed([0, 1, bad], np.int32), bad) for bad in (2, -1)],
     *[
         ("embedding", "input", longs([0] * 5, [1, 2, 3, 4, bad]), bad)
         for bad in (35, -1, 2**32, -(2**63))

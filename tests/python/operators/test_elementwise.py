@@ -10,17 +10,17 @@ from arrays import ALL_DTYPES, FLOATS, assert_same_bits, name_of
 from infini import ops
 
 from .case import Case, listed
-from .cases import ACTIVATIONS, ARITHMETIC, COMPARISONS, SELECTION
-from .driver import check, prepare
-from .elementwise_cases import (
+from .cases.elementwise import (
     BINARY,
     BITWISE,
-    ELEMENTWISE,
+    CASES,
+    COMPARISONS,
     REMAINDERS,
     SHIFTS,
     SPECIALS,
     UNARY,
 )
+from .driver import check, prepare
 
 floats = pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 
@@ -84,11 +84,7 @@ def test_small_arrays_fare_as_strided_ones(operator):
         assert outcome(function, *dense) == outcome(function, *strided), name_of(dtype)
 
 
-FUSABLE = [
-    case
-    for case in (*ARITHMETIC, *SELECTION, *ACTIVATIONS, *ELEMENTWISE)
-    if case.operator != "index_select" and not case.out_has
-]
+FUSABLE = [case for case in CASES if not case.out_has]
 
 
 @pytest.mark.parametrize("turn", range(4))

@@ -8,9 +8,9 @@ import pytest
 from arrays import NARROW_FLOATS, assert_same_bits, name_of
 from infini import ops
 
-from .attention_cases import (
+from .case import Case, distinct, indices, random
+from .cases.attention import (
     appended,
-    cache_write,
     cached,
     dense,
     lengths,
@@ -18,11 +18,11 @@ from .attention_cases import (
     packed,
     packed_pages,
     paged,
-    rotary,
 )
-from .case import Case, distinct, indices, random
+from .cases.cache_write import cache_write
+from .cases.norm import residual_norm
+from .cases.rotary import rotary
 from .driver import check
-from .row_cases import residual_norm
 
 
 def around(*sizes):

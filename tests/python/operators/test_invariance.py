@@ -6,10 +6,13 @@ import pytest
 from arrays import NARROW_FLOATS, assert_same_bits, name_of
 from infini import ops
 
-from .attention_cases import cache_write, cached, dense, lengths, packed, packed_pages, rotary
 from .case import Case, distinct, indices, random
+from .cases.attention import cached, dense, lengths, packed, packed_pages
+from .cases.cache_write import cache_write
+from .cases.norm import residual_norm
+from .cases.ranking import routing
+from .cases.rotary import rotary
 from .driver import check, prepare
-from .row_cases import residual_norm, routing
 
 narrow_floats = pytest.mark.parametrize("dtype", NARROW_FLOATS, ids=name_of)
 

@@ -6,8 +6,8 @@ import pytest
 from arrays import VIEWS, Guarded, assert_same_bits, bfloat16
 from infini import ops
 
-from .attention_cases import packed, packed_pages
 from .case import random
+from .cases.attention import packed, packed_pages
 from .driver import Call, check, verify
 
 

@@ -7,10 +7,9 @@ from arrays import bfloat16
 from infini import ops
 
 from .case import listed, random
-from .cases import sampling
+from .cases.sampling import SEEDED, sampling, seeded
 from .driver import Call, check
-from .references import chance_of, token_probabilities
-from .selection_cases import SEEDED, seeded
+from .references.sampling import chance_of, token_probabilities
 
 # Temperature, top-k and top-p.
 SETTINGS = [(1, 0, 1), (0.6, 5, 1), (1.5, 0, 0.8), (0.8, 50, 0.9), (2, 3000, 0.95), (0, 0, 1)]

@@ -1,35 +1,14 @@
-"""The cases of rotation, cache writes and attention."""
+"""Attention: dense, over a KV cache, and over packed variable-length sequences."""
 
 import numpy as np
 
-from arrays import FLOATS, bfloat16
+from arrays import bfloat16
 
-from .case import Case, distinct, indices, listed, random
+from ..case import Case, distinct, indices, listed, random, random_float64, random_int32
 
-
-def rotary(label, **changes):
-    arguments = {
-        "positions": indices(3, below=20),
-        "query": random(3, 2 * 12),
-        "key": random(3, 12),
-        "cos_sin_cache": random(20, 12),
-        "head_size": 12,
-    }
-    return Case("rotary_embedding", label, **arguments | changes)
-
-
-def cache_write(label, dtypes=FLOATS, **changes):
-    arguments = {
-        "key": random(4, 2, 9),
-        "value": random(4, 2, 9),
-        "slot_mapping": distinct(4, below=15, dtype=np.int64),
-        "k_scale": None,
-        "v_scale": None,
-        "kv_cache_dtype": "auto",
-        "key_cache": random(3, 5, 2, 9),
-        "value_cache": random(3, 5, 2, 9),
-    }
-    return Case("reshape_and_cache_flash", label, dtypes, **arguments | changes)
+SDPA = "scaled_dot_product_attention"
+FLASH = "flash_attn_with_kvcache"
+PACKED = "flash_attn_varlen_func"
 
 
 def dense(label, **changes):
@@ -106,29 +85,7 @@ UNEVEN = {"cache_seqlens": lengths(9, 4)}
 WITH_PROBS = {"return_attn_probs": True}
 WITH_LSE = {"return_softmax_lse": True}
 
-ATTENTION = [
-    rotary(""),
-    rotary("neighbours", is_neox=False),
-    rotary("no-key", key=None),
-    rotary("partial", cos_sin_cache=random(20, 6), rope_dim_offset=3),
-    rotary("partial-neighbours", cos_sin_cache=random(20, 4), is_neox=False, rope_dim_offset=8),
-    rotary("inverse", inverse=True),
-    rotary("float32-angles", cos_sin_cache=random(20, 12, dtype=np.float32)),
-    rotary(
-        "batch",
-        positions=indices(2, 3, below=20, dtype=np.int32),
-        query=random(2, 3, 2, 12),
-        key=random(2, 3, 24),
-    ),
-    cache_write(""),
-    cache_write("skipped", slot_mapping=listed([14, -1, 0, -7], np.int32)),
-    cache_write("duplicates", slot_mapping=listed([6, 2, 6, 6], np.int64)),
-    cache_write("spare-tokens", slot_mapping=distinct(2, below=15)),
-    cache_write("scales", k_scale=random(dtype=np.float32), v_scale=random(2, dtype=np.float32)),
-    cache_write(
-        "narrowed", key=random(4, 2, 9, dtype=np.float32), value=random(4, 2, 9, dtype=np.float32)
-    ),
-    cache_write("value-width", value=random(4, 2, 3), value_cache=random(3, 5, 2, 3)),
+CASES = [
     dense(""),
     dense("causal", is_causal=True),
     dense(
@@ -243,4 +200,68 @@ ATTENTION = [
     packed("pages", **packed_pages(3, 3), causal=True),
     packed("pages-narrowed", filler=1, **packed_pages(4, 2, dtype=bfloat16), **WITH_PROBS),
     packed("splits", (1, 5), (259, 7), filler=1, **packed_pages(256, 2, sequences=2, heads=1)),
+]
+
+FORMS = [
+    "scaled_dot_product_attention query key value out",
+    "scaled_dot_product_attention query key value attn_mask dropout_p is_causal scale enable_gqa"
+    " out",
+    "flash_attn_with_kvcache q k_cache v_cache out",
+    "flash_attn_with_kvcache q k_cache v_cache k v rotary_cos rotary_sin cache_seqlens"
+    " cache_batch_idx cache_leftpad block_table alibi_slopes softmax_scale causal window_size"
+    " softcap rotary_interleaved num_splits return_softmax_lse out softmax_lse",
+    "flash_attn_varlen_func q k v cu_seqlens_q cu_seqlens_k max_seqlen_q max_seqlen_k out",
+    "flash_attn_varlen_func q k v cu_seqlens_q cu_seqlens_k alibi_slopes block_table max_seqlen_q"
+    " max_seqlen_k dropout_p softmax_scale causal window_size softcap deterministic"
+    " return_attn_probs out softmax_lse s_dmask",
+]
+
+REFUSALS = [
+    (PACKED, {"q": random(1, 10, 2, 10)}, "q .*rank"),
+    (PACKED, {"k": random(18, 2, 9)}, "k .*9"),
+    (PACKED, {"v": random(17, 2, 10)}, "v .*17"),
+    (PACKED, {"q": random(10, 3, 10)}, "q .*3 heads"),
+    (PACKED, {"cu_seqlens_q": random_int32(0)}, "cu_seqlens_q .*empty"),
+    (PACKED, {"cu_seqlens_k": lengths(0, 5)}, "cu_seqlens_k .*2"),
+    (PACKED, {"cu_seqlens_k": random(4)}, "cu_seqlens_k .*float32"),
+    (PACKED, {"block_table": random_int32(3, 2)}, "k .*rank 4"),
+    (PACKED, {"alibi_slopes": random(2, 2)}, "alibi_slopes .*2, 2"),
+    (PACKED, {"dropout_p": 0.1}, "dropout_p .*0.1"),
+    (f"{PACKED}-pages", {"block_table": random_int32(2, 3)}, "block_table .*2, 3"),
+    (f"{PACKED}-filler", {"return_attn_probs": False}, "softmax_lse .*return_attn_probs"),
+    (SDPA, {"dropout_p": 0.2}, "dropout_p .*0.2"),
+    (SDPA, {"query": random_float64(2, 2, 3, 9)}, "query .*float64"),
+    (SDPA, {"key": random(2, 2, 7, 8)}, "key .*2, 2, 7, 8"),
+    (SDPA, {"value": random(2, 2, 6, 9)}, "value .*2, 2, 6, 9"),
+    (SDPA, {"value": random(2, 2, 7, 513)}, "value .*513"),
+    (SDPA, {"attn_mask": random(3, 6)}, "attn_mask .*3, 6"),
+    (SDPA, {"attn_mask": random_int32(3, 7)}, "attn_mask .*int32"),
+    (f"{SDPA}-groups", {"enable_gqa": False}, "enable_gqa"),
+    (f"{SDPA}-groups", {"query": random(2, 3, 2, 9)}, "query .*3 heads"),
+    (FLASH, {"q": random(2, 3, 3, 10)}, "q .*3 heads"),
+    (FLASH, {"q": random(2, 3, 2, 513)}, "q .*513"),
+    (FLASH, {"q": random(2, 3, 2, 8)}, "k_cache .*10"),
+    (FLASH, {"q": random(3, 3, 2, 10)}, "k_cache .*2 sequences"),
+    (FLASH, {"v_cache": random(2, 11, 2, 10)}, "v_cache .*2, 11, 2, 10"),
+    (FLASH, {"cache_seqlens": 13}, "cache_seqlens 13"),
+    (FLASH, {"cache_seqlens": -1}, "cache_seqlens -1"),
+    (FLASH, {"cache_seqlens": lengths(1, 2, 3)}, "cache_seqlens .*3"),
+    (FLASH, {"cache_leftpad": random(2)}, "cache_leftpad .*float32"),
+    (FLASH, appended(), "cache_seqlens"),
+    (FLASH, angles(2), "rotary_cos"),
+    (FLASH, {"alibi_slopes": random(3)}, "alibi_slopes .*3"),
+    (FLASH, {"alibi_slopes": random_float64(2)}, "alibi_slopes .*float64"),
+    (FLASH, {"window_size": (1,)}, "window_size .*1"),
+    (FLASH, {"window_size": (-2, 0)}, "window_size .*-2"),
+    (FLASH, {"softcap": -1.0}, "softcap .*-1"),
+    (FLASH, {"softcap": np.inf}, "softcap .*inf"),
+    (FLASH, {"softcap": 1e39}, r"softcap .*1e\+39"),
+    (f"{FLASH}-lengths", {"return_softmax_lse": False}, "softmax_lse"),
+    (f"{FLASH}-append", {"v": None}, "k and v"),
+    (f"{FLASH}-append", {"v": random(2, 2, 2, 10)}, "v .*2, 2, 2, 10"),
+    (f"{FLASH}-append", {"cache_seqlens": 10}, "cache_seqlens 10"),
+    (f"{FLASH}-rotary", {"rotary_sin": None}, "rotary_sin"),
+    (f"{FLASH}-rotary", angles(6), "rotary_cos .*6"),
+    (f"{FLASH}-page5", {"block_table": indices(1, 3, below=7)}, "block_table .*1, 3"),
+    (f"{FLASH}-page5", {"cache_batch_idx": lengths(0, 1)}, "cache_batch_idx"),
 ]

@@ -1,23 +1,25 @@
-"""The collective operators in a world of one. ../processes/ has the tests with several ranks."""
+"""Collectives with one rank. tests/python/processes/ has the tests with several."""
 
 import numpy as np
 
 from arrays import ALL_DTYPES, FLOATS
 
-from .case import Case, random
+from ..case import Case, random
 
-COLLECTIVES = [
+CASES = [
     Case("all_reduce", "sum", (*FLOATS, np.int32, np.int64), input=random(3, 37)),
     Case("all_reduce", "max", input=random(5), reduction="max"),
     Case("all_gather", "last", ALL_DTYPES, input=random(2, 3, 19), dim=-1),
     Case("broadcast", "first", ALL_DTYPES, input=random(3, 37), root=0),
 ]
-COLLECTIVE_FORMS = [
+
+FORMS = [
     "all_reduce input reduction out",
     "all_gather input dim out",
     "broadcast input root out",
 ]
-COLLECTIVE_REFUSALS = [
+
+REFUSALS = [
     ("all_reduce-sum", {"reduction": "mean"}, "reduction is 'mean'"),
     ("all_reduce-sum", {"input": random(3, 37, dtype=np.int8)}, "input has dtype int8"),
     ("all_gather-last", {"input": random()}, "input has .*rank"),

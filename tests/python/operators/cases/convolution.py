@@ -1,10 +1,10 @@
-"""The cases of conv2d, and those that it refuses."""
+"""`conv2d`."""
 
 import numpy as np
 
 from arrays import bfloat16
 
-from .case import Case, random
+from ..case import Case, random
 
 
 def convolution(label, input=(2, 3, 7, 9), weight=(5, 3, 3, 2), biased=False, **options):
@@ -12,8 +12,8 @@ def convolution(label, input=(2, 3, 7, 9), weight=(5, 3, 3, 2), biased=False, **
     return Case("conv2d", label, input=random(*input), weight=random(*weight), **bias, **options)
 
 
-# From eight filters a group on, a GPU multiplies matrices.
-CONVOLUTIONS = [
+CASES = [
+    # From eight filters per group on, a GPU uses a matmul.
     convolution(""),
     convolution("padded", (2, 4, 5, 19), (9, 4, 3, 3), True, padding=(1, 1)),
     convolution("strided", (1, 3, 9, 41), (8, 3, 5, 7), stride=(2, 2), padding=(2, 3)),
@@ -39,7 +39,11 @@ CONVOLUTIONS = [
     convolution("mixed-input").but(weight=random(8, 3, 3, 2, dtype=bfloat16)),
 ]
 
-CONVOLUTION_REFUSALS = [
+FORMS = [
+    "conv2d input weight bias stride padding dilation groups out",
+]
+
+REFUSALS = [
     ("conv2d", {"input": random(7, 9)}, "input .*rank"),
     ("conv2d", {"input": random(2, 3, 7, 9, dtype=np.float64)}, "input .*float64"),
     ("conv2d", {"input": random(2, 4, 7, 9)}, "input .*4 channels"),

@@ -1,11 +1,11 @@
-"""The cases, forms and refusals of the operators that are a single functor."""
+"""Elementwise operators."""
 
 import numpy as np
 
 from arrays import ALL_DTYPES, FLOATS, INTEGERS, NUMBERS
 
-from .case import Case, listed, random, small_nonzero
-from .elementwise_references import ALIASES, CURVES
+from ..case import FLOAT32, Case, listed, random, random_float64, random_int32, small_nonzero
+from ..references.elementwise import ALIASES, CURVES
 
 BITS = (*INTEGERS, np.bool_)
 SPECIALS = [np.nan, -np.inf, -0.0, 0.0, 1.0, -2.5, np.inf]
@@ -22,6 +22,7 @@ OF_TWO_FLOATS = ("copysign", "atan2", "hypot")
 
 UNARY = (*CURVES, "frac", *KEEP_INTEGERS, *TESTS)
 BINARY = (*CHOICES, *CONNECTIVES, *BITWISE, *SHIFTS, *REMAINDERS, *OF_TWO_FLOATS)
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 def some_zeros(*shape, dtype=None):
@@ -34,6 +35,102 @@ def some_zeros(*shape, dtype=None):
 
 def flags(*shape):
     return random(*shape, dtype=np.bool_)
+
+
+def arithmetic(operator, values=random, label="", **options):
+    operands = {
+        "equal": (values(3, 37), values(3, 37)),
+        "broadcast": (values(2, 1, 19), values(3, 1)),
+        "rank0": (values(), values()),
+        "number": (values(3, 37), 3),
+    }
+    return [
+        Case(operator, label + shapes, NUMBERS, input=input, other=other, **options)
+        for shapes, (input, other) in operands.items()
+    ]
+
+
+ARITHMETIC = [
+    *arithmetic("add"),
+    *arithmetic("sub"),
+    *arithmetic("mul"),
+    *arithmetic("div", small_nonzero),
+    *arithmetic("div", small_nonzero, "trunc-", rounding_mode="trunc"),
+    *arithmetic("div", small_nonzero, "floor-", rounding_mode="floor"),
+    Case("add", "alpha", FLOATS, input=random(17, 5), other=random(17, 5), alpha=-0.3),
+    Case("add", "whole-alpha", NUMBERS, input=random(3, 21), other=random(21), alpha=-3),
+    Case("add", "whole-float-alpha", INTEGERS, input=random(21), other=random(21), alpha=2.0),
+    Case("add", "fraction", FLOATS, input=random(21), other=0.1, alpha=2.5),
+    Case("add", "rank16", FLOAT32, input=random(2, *[1] * 14, 3), other=random(2, 1, 1)),
+    Case("sub", "alpha", FLOATS, input=random(17, 5), other=random(17, 5), alpha=0.3),
+    Case("sub", "whole-alpha", NUMBERS, input=random(3, 21), other=7, alpha=3),
+    Case("sub", "fraction", FLOATS, input=random(21), other=0.1, alpha=2.5),
+    Case("mul", "fraction", FLOATS, input=random(21), other=-0.1),
+    Case("div", "random", FLOATS, input=random(3, 21), other=random(3, 21, mean=8)),
+    Case("div", "fraction", NUMBERS, input=random(21), other=0.7),
+    Case(
+        "div",
+        "wide-floor",
+        INTEGERS,
+        input=random(37),
+        other=small_nonzero(37),
+        rounding_mode="floor",
+    ),
+    Case(
+        "div",
+        "wide-trunc",
+        INTEGERS,
+        input=random(37),
+        other=small_nonzero(37),
+        rounding_mode="trunc",
+    ),
+]
+
+
+def comparisons(operator):
+    specials = [np.nan, -np.inf, -0.0, 0.0, 1.0, np.inf]
+    return [
+        Case(operator, "", ALL_DTYPES, input=random(3, 37), other=random(3, 37)),
+        Case(operator, "ties", NUMBERS, input=small_nonzero(2, 1, 19), other=small_nonzero(9, 1)),
+        Case(operator, "number", NUMBERS, input=listed([2, 3, 4] * 7), other=3),
+        Case(operator, "fraction", FLOATS, input=listed([0.09, 0.1, 0.11]), other=0.1),
+        Case(operator, "specials", FLOATS, input=listed(np.c_[specials]), other=listed(specials)),
+    ]
+
+
+SELECTION = [
+    *[case for operator in COMPARISONS for case in comparisons(operator)],
+    Case("eq", "bool", (np.bool_,), input=random(19), other=True),
+    Case("le", "rank0", input=random(), other=random()),
+    Case(
+        "lt",
+        "beyond-float64",
+        (np.int64, np.uint64),
+        input=listed([2**62, 2**62 + 1]),
+        other=2**62 + 1,
+    ),
+    Case("where", "", ALL_DTYPES, condition=flags(3, 37), input=random(3, 37), other=random(3, 37)),
+    Case("where", "broadcast", condition=flags(2, 1, 1), input=random(3, 1), other=random(19)),
+    Case("where", "number", NUMBERS, condition=flags(19), input=random(3, 19), other=7),
+    Case(
+        "where",
+        "bytes",
+        condition=listed([1, 0, 2, 0, 255], np.uint8),
+        input=random(),
+        other=-np.inf,
+    ),
+]
+
+ACTIVATIONS = [
+    Case("relu", "", NUMBERS, input=random(3, 37)),
+    Case("silu", "", FLOATS, input=random(3, 37, scale=4)),
+    Case("tanh", "", FLOATS, input=random(3, 37, scale=2)),
+    Case("tanh", "rank0", FLOATS, input=random()),
+    Case("gelu", "", FLOATS, input=random(3, 37, scale=3)),
+    Case("gelu", "tanh", FLOATS, input=random(3, 37, scale=3), approximate="tanh"),
+    Case("silu_and_mul", "", FLOATS, input=random(2, 3, 38, scale=3)),
+    Case("silu_and_mul", "vector", FLOATS, input=random(2)),
+]
 
 
 def _unary(operator):
@@ -51,7 +148,7 @@ def _pair(operator, dtypes, values=random):
     return Case(operator, "", dtypes, input=values(3, 37), other=values(37))
 
 
-ELEMENTWISE = [
+OTHER_FUNCTIONS = [
     *map(_unary, (*UNARY, *ALIASES)),
     *[_pair(operator, ALL_DTYPES) for operator in CHOICES],
     *[_pair(operator, ALL_DTYPES, some_zeros) for operator in CONNECTIVES],
@@ -116,7 +213,9 @@ ELEMENTWISE = [
     ),
 ]
 
-ELEMENTWISE_FORMS = [
+CASES = [*ARITHMETIC, *SELECTION, *ACTIVATIONS, *OTHER_FUNCTIONS]
+
+FORMS = [
     *[f"{operator} input out" for operator in (*UNARY, *ALIASES)],
     *[f"{operator} input other out" for operator in BINARY],
     "round input decimals out",
@@ -124,26 +223,67 @@ ELEMENTWISE_FORMS = [
     "pow input exponent out",
     "clamp input min max out",
     "masked_fill input mask value out",
+    "add input other out",
+    "add input other alpha out",
+    "sub input other alpha out",
+    "mul input other out",
+    "div input other out",
+    "div input other rounding_mode out",
+    *[f"{operator} input other out" for operator in COMPARISONS],
+    "where condition input other out",
+    "relu input out",
+    "silu input out",
+    "tanh input out",
+    "gelu input approximate out",
+    "silu_and_mul input out",
 ]
 
-_WHOLE = random(3, 37, dtype=np.int32)
-ELEMENTWISE_REFUSALS = [
-    *[(name, {"input": _WHOLE}, "input .*int32") for name in (*ONLY_FLOATS, "copysign", "hypot")],
+REFUSALS = [
+    *[
+        (name, {"input": random_int32(3, 37)}, "input .*int32")
+        for name in (*ONLY_FLOATS, "copysign", "hypot")
+    ],
     *[(name, {"input": flags(3, 37)}, "input .*bool") for name in (*KEEP_INTEGERS, *SHIFTS)],
     *[(name, {"input": random(3, 37, dtype="f")}, "input .*float32") for name in BITWISE],
     *[(name, {"other": random(36)}, "other .*36") for name in BINARY],
-    *[(f"{name}-number", {"input": _WHOLE, "other": 0}, "other .*zero") for name in REMAINDERS],
-    ("maximum", {"other": _WHOLE}, "other .*int32"),
-    ("swiglu", {"gate": _WHOLE}, "gate .*int32"),
+    *[
+        (f"{name}-number", {"input": random_int32(3, 37), "other": 0}, "other .*zero")
+        for name in REMAINDERS
+    ],
+    ("maximum", {"other": random_int32(3, 37)}, "other .*int32"),
+    ("swiglu", {"gate": random_int32(3, 37)}, "gate .*int32"),
     ("round", {"decimals": 39}, "decimals .*39"),
-    ("special_round", {"input": _WHOLE, "decimals": 1}, "input .*int32"),
-    ("pow-2", {"input": _WHOLE, "exponent": -1}, "exponent .*-1"),
-    ("pow-2", {"input": _WHOLE, "exponent": 0.5}, "exponent .*0.5"),
+    ("special_round", {"input": random_int32(3, 37), "decimals": 1}, "input .*int32"),
+    ("pow-2", {"input": random_int32(3, 37), "exponent": -1}, "exponent .*-1"),
+    ("pow-2", {"input": random_int32(3, 37), "exponent": 0.5}, "exponent .*0.5"),
     ("clamp", {"min": None, "max": None}, "min and max"),
-    ("clamp", {"input": _WHOLE, "max": 0.5}, "max .*0.5"),
+    ("clamp", {"input": random_int32(3, 37), "max": 0.5}, "max .*0.5"),
     ("clamp-tensors", {"max": random(2, 1)}, "max .*2, 1"),
-    ("masked_fill", {"mask": _WHOLE}, "mask .*int32"),
+    ("masked_fill", {"mask": random_int32(3, 37)}, "mask .*int32"),
     ("masked_fill", {"value": random(1)}, "value .*rank 0"),
+    ("add-equal", {"other": random(3, 36)}, "other .*3, 36"),
+    ("add-equal", {"other": random_float64(3, 37)}, "other .*float64"),
+    ("add-equal", {"input": random(0, 37), "other": random(0, 36)}, "other .*0, 36"),
+    ("add-number", {"input": random(3, 37, dtype=np.bool_)}, "input .*bool"),
+    ("add-number", {"input": random_int32(3, 37), "alpha": 0.5}, "alpha .*0.5"),
+    ("add-number", {"input": random(3, 37, dtype=np.uint8), "other": 256}, "other .*256"),
+    ("sub-number", {"input": random_int32(3, 37), "other": 0.5}, "other .*0.5"),
+    ("mul-equal", {"other": random(2, 37)}, "other .*2, 37"),
+    ("div-equal", {"rounding_mode": "ceil"}, "rounding_mode .*ceil"),
+    ("div-floor-number", {"input": random_int32(3, 37), "other": 0}, "other .*zero"),
+    *[(name, {"other": random_float64(3, 37)}, "other .*float64") for name in COMPARISONS],
+    ("lt", {"other": random(3, 36)}, "other .*3, 36"),
+    ("lt-number", {"input": random_int32(21), "other": 0.5}, "other .*0.5"),
+    ("eq-bool", {"other": 2}, "other .*2"),
+    ("where", {"condition": random(3, 37)}, "condition .*float32"),
+    ("where", {"other": random_float64(3, 37)}, "other .*float64"),
+    ("where-broadcast", {"condition": random(18, dtype=np.bool_)}, "condition .*18.* other"),
+    ("relu", {"input": random(3, 37, dtype=np.bool_)}, "input .*bool"),
+    ("silu", {"input": random_int32(3, 37)}, "input .*int32"),
+    ("gelu", {"approximate": "fast"}, "approximate .*fast"),
+    ("silu_and_mul", {"input": random(2, 3, 39)}, "input .*39"),
+    ("silu_and_mul", {"input": random()}, "input .*rank"),
 ]
+
 # These take every dtype and shape.
 NEVER_REFUSE = {*UNARY, *ALIASES, "tanh"} - {*ONLY_FLOATS, *KEEP_INTEGERS, "special_round"}

@@ -1,30 +1,25 @@
-"""The cases of gather and of sampling from a seed, with their refusals and faults."""
+"""Token sampling."""
 
 import numpy as np
 
-from arrays import ALL_DTYPES, FLOATS, name_of
+from arrays import FLOATS, name_of
 
-from .case import Case, indices, listed, random, small_nonzero
+from ..case import Case, indices, listed, random, random_float64, random_int32, small_nonzero
 
 SEEDED = "top_k_top_p_sampling_from_logits"
 
-GATHERS = [
-    Case("gather", "", ALL_DTYPES, input=random(7, 3), index=indices(5, 3, below=7)),
-    Case("gather", "last", input=random(3, 7), index=indices(3, 19, below=7), dim=-1),
-    Case(
-        "gather",
-        "shorter-index",
-        input=random(3, 7, 5),
-        index=indices(2, 9, 4, below=7, dtype=np.int32),
-        dim=1,
-        sparse_grad=True,
-    ),
-    Case("gather", "one-slice", input=random(4, 1), index=indices(4, 3, below=1), dim=1),
-    Case("gather", "rank0", input=random(), index=indices(below=1)),
-    Case("gather", "rank0-input", input=random(), index=indices(3, below=1), dim=-1),
-    Case("gather", "rank0-index", input=random(7), index=indices(below=7)),
-    Case("gather", "empty", input=random(0, 3), index=indices(0, 3, below=1)),
-]
+
+def sampling(
+    label, tokens=37, temperature=(1, 0.5, 3), top_k=(0, 0, 0), top_p=(1, 1, 1), **changes
+):
+    arguments = {
+        "logits": random(len(temperature), tokens, scale=2),
+        "temperature": listed(temperature, np.float32),
+        "top_k": listed(top_k, np.int32),
+        "top_p": listed(top_p, np.float32),
+        "state": random(len(temperature), 2, dtype=np.int64),
+    }
+    return Case("sample", label, **arguments | changes)
 
 
 def seeded(label, tokens=37, top_k=(5, 0, 20), top_p=(1, 0.7, 0.8), **changes):
@@ -37,7 +32,18 @@ def seeded(label, tokens=37, top_k=(5, 0, 20), top_p=(1, 0.7, 0.8), **changes):
     return Case(SEEDED, label, **arguments | changes)
 
 
-SEEDED_DRAWS = [
+CASES = [
+    sampling(""),
+    sampling("top-k", top_k=(5, 1, 36)),
+    sampling("top-p", top_p=(0.9, 0.01, 0.55)),
+    sampling("both", 300, top_k=(2, 40, 200), top_p=(0.9, 0.7, 0.333)),
+    sampling("no-filters", top_k=(-1, 37, 2**31 - 1), top_p=(0, -1, np.nan)),
+    sampling("greedy", temperature=(0, -1, np.nan), top_k=(5, 0, 0)),
+    sampling("ties", logits=small_nonzero(3, 150), top_k=(7, 0, 90), top_p=(1, 0.61, 0.77)),
+    sampling("one-token", 1, top_p=(1, 0.5, 0.5)),
+    sampling("uint64-state", state=random(3, 2, dtype=np.uint64)).but(
+        top_k=listed([0, 2**32 + 1, 3], np.int64)
+    ),
     seeded(""),
     seeded("offset", seed=-5, offset=2**63 - 1, deterministic=False, check_nan=True),
     seeded("no-filters", top_k=(-1, 38, 0), top_p=(0, 1, 2)),
@@ -60,10 +66,13 @@ SEEDED_DRAWS = [
     seeded("no-rows", top_k=(), top_p=()),
 ]
 
-SELECTION_REFUSALS = [
-    ("gather", {"index": random(5, 3)}, "index .*float32"),
-    ("gather", {"index": indices(5, below=7)}, "index .*rank 2"),
-    ("gather", {"input": random(7, 2)}, "index .*5, 3.* axis 1"),
+FORMS = [
+    "sample logits temperature top_k top_p state out",
+    "top_k_top_p_sampling_from_logits logits top_k top_p indices filter_apply_order deterministic"
+    " check_nan seed offset out",
+]
+
+REFUSALS = [
     (SEEDED, {"logits": random(3, 0)}, "logits .*3, 0"),
     (SEEDED, {"top_k": random(3)}, "top_k .*float32"),
     (SEEDED, {"top_p": indices(3, below=2)}, "top_p .*int64"),
@@ -73,13 +82,12 @@ SELECTION_REFUSALS = [
     (SEEDED, {"indices": indices(4, below=3)}, "top_k .*4"),
     (SEEDED, {"filter_apply_order": "top_p_first"}, "filter_apply_order .*top_p_first"),
     (SEEDED, {"offset": -1}, "offset .*-1"),
-]
-
-SELECTION_FAULTS = [
-    *[
-        ("gather", "index", listed([[0, 1, 2]] * 4 + [[3, 4, bad]], np.int64), bad)
-        for bad in (7, -1, 2**32)
-    ],
-    ("gather-rank0", "index", listed(1, np.int64), 1),
-    *[(f"{SEEDED}-indices", "indices", listed([0, 1, bad], np.int32), bad) for bad in (2, -1)],
+    ("sample", {"logits": random(37)}, "logits .*37"),
+    ("sample", {"logits": random(3, 0)}, "logits .*3, 0"),
+    ("sample", {"logits": random_float64(3, 37)}, "logits .*float64"),
+    ("sample", {"temperature": random_float64(3)}, "temperature .*float64"),
+    ("sample", {"top_k": random(3)}, "top_k .*float32"),
+    ("sample", {"top_p": random(2)}, "top_p .*2"),
+    ("sample", {"state": random_int32(3, 2)}, "state .*int32"),
+    ("sample", {"state": indices(3, 1, below=9)}, "state .*3, 1"),
 ]

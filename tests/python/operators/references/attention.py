@@ -1,4 +1,4 @@
-"""What rotation, cache writes and attention mean, in float64 NumPy."""
+"""Attention: dense, over a KV cache, and over packed variable-length sequences."""
 
 import math
 
@@ -6,49 +6,8 @@ import numpy as np
 
 from arrays import epsilon, is_float
 
-from .expected import EPSILON, Expected, dot_slack, row_epsilon, wide
-
-
-def _rotate(heads, cos, sin, interleaved, offset=0):
-    """Returns the rotated `[..., heads, channels]` and their slack, for angles `[..., pairs]`."""
-    cos, sin = wide(cos)[..., None, :], wide(sin)[..., None, :]
-    pairs = cos.shape[-1]
-    first = offset + np.arange(pairs) * (2 if interleaved else 1)
-    second = first + (1 if interleaved else pairs)
-    values, slack = wide(heads), np.zeros(heads.shape)
-    x, y = values[..., first], values[..., second]
-    values[..., first] = x * cos - y * sin
-    values[..., second] = y * cos + x * sin
-    slack[..., first] = EPSILON * (abs(x * cos) + abs(y * sin))
-    slack[..., second] = EPSILON * (abs(y * cos) + abs(x * sin))
-    return values, slack
-
-
-def rotary_embedding(
-    positions, query, key, cos_sin_cache, head_size, is_neox=True, rope_dim_offset=0, inverse=False
-):
-    cos, sin = np.split(wide(cos_sin_cache)[positions], 2, axis=-1)
-
-    def rotated(tensor):
-        count = math.prod(tensor.shape[positions.ndim :]) // head_size
-        heads = tensor.reshape(*positions.shape, count, head_size)
-        values, slack = _rotate(heads, cos, -sin if inverse else sin, not is_neox, rope_dim_offset)
-        return Expected(values.reshape(tensor.shape), tensor.dtype, slack.reshape(tensor.shape))
-
-    return {"query": rotated(query)} | ({} if key is None else {"key": rotated(key)})
-
-
-def reshape_and_cache_flash(
-    key, value, slot_mapping, k_scale, v_scale, kv_cache_dtype, key_cache, value_cache
-):
-    def written(cache, rows):
-        values = wide(cache)
-        for slot, row in zip(slot_mapping.tolist(), rows, strict=False):
-            if slot >= 0:
-                values[divmod(slot, cache.shape[1])] = wide(row)
-        return Expected(values, cache.dtype, 0)
-
-    return {"key_cache": written(key_cache, key), "value_cache": written(value_cache, value)}
+from ..expected import EPSILON, Expected, dot_slack, row_epsilon, wide
+from .rotary import rotate
 
 
 def _attend(query, key, value, bias, scale, softcap=0, query_slack=0, key_slack=0):
@@ -142,7 +101,7 @@ def flash_attn_with_kvcache(
             return pages[page], row
 
         def rotated(tokens, positions):
-            return _rotate(tokens, rotary_cos[positions], rotary_sin[positions], rotary_interleaved)
+            return rotate(tokens, rotary_cos[positions], rotary_sin[positions], rotary_interleaved)
 
         query, query_slack = wide(q[b]), np.zeros(q.shape[1:])
         new = places(length, length + added)

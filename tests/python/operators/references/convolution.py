@@ -1,11 +1,11 @@
-"""What conv2d means, in float64 NumPy."""
+"""`conv2d`."""
 
 import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .expected import Expected, dot_slack, wide
+from ..expected import Expected, dot_slack, wide
 
 
 def conv2d(input, weight, bias=None, stride=(1, 1), padding=(0, 0), dilation=(1, 1), groups=1):

@@ -1,4 +1,4 @@
-"""What the operators that are a single functor mean, in float64 NumPy and Python's integers."""
+"""Elementwise operators."""
 
 import math
 import operator
@@ -8,19 +8,114 @@ import numpy as np
 
 from arrays import is_float
 
-from .expected import wide, working_epsilon
-from .references import _each, _out, _wrapped, silu, where
+from ..expected import map_exact, output, wide, working_epsilon, wrapped
 
 ALIASES = {"absolute": "abs", "negative": "neg", "sgn": "sign", "fix": "trunc"}
 ALIASES |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 ALIASES |= {"special_round": "round"}
 
 
+def add(input, other, alpha=1):
+    if not is_float(input.dtype):
+        return wrapped(lambda a, b: a + int(alpha) * b, input.dtype, input, other)
+    a, b = wide(input), alpha * wide(other)
+    return output(a + b, input.dtype, 2 * working_epsilon(input.dtype) * (np.abs(a) + np.abs(b)))
+
+
+def sub(input, other, alpha=1):
+    return add(input, other, -alpha)
+
+
+def mul(input, other):
+    if not is_float(input.dtype):
+        return wrapped(lambda a, b: a * b, input.dtype, input, other)
+    product = wide(input) * wide(other)
+    return output(product, input.dtype, working_epsilon(input.dtype) * np.abs(product))
+
+
+def _truncated_quotient(a, b):
+    return operator.abs(a) // operator.abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def div(input, other, rounding_mode=None):
+    if rounding_mode is None:
+        dtype = input.dtype if is_float(input.dtype) else np.float32
+        quotient = wide(input) / wide(other)
+        return output(quotient, dtype, 1.5 * working_epsilon(dtype) * np.abs(quotient))
+    floors = rounding_mode == "floor"
+    if is_float(input.dtype):
+        a, b = wide(input), wide(other)
+        return output(a // b if floors else np.trunc(a / b), input.dtype, 0)
+    return wrapped(int.__floordiv__ if floors else _truncated_quotient, input.dtype, input, other)
+
+
+def relu(input):
+    return output(np.where(input < 0, np.zeros_like(input), input), input.dtype)
+
+
+def _gated(input, gate, exponent=0):
+    """`x * gate(x)`. The gate may underflow, and it magnifies the rounding of its `exponent`."""
+    x = wide(input)
+    values = x * gate
+    limits = np.finfo(np.float64 if input.dtype == np.float64 else np.float32)
+    slack = (4 + 2 * exponent) * float(limits.eps) * np.abs(values)
+    return output(values, input.dtype, slack + np.abs(x) * float(limits.smallest_normal))
+
+
+def _sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def silu(input):
+    return _gated(input, _sigmoid(wide(input)))
+
+
+def tanh(input):
+    values = np.tanh(wide(input))
+    return output(values, input.dtype, 3 * working_epsilon(input.dtype) * np.abs(values))
+
+
+def gelu(input, approximate="none"):
+    x = wide(input)
+    if approximate == "none":
+        gate = wide(map_exact(math.erfc, -x / math.sqrt(2))) / 2
+        return _gated(input, gate, np.minimum(x, 0) ** 2)
+    doubled = 2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
+    return _gated(input, _sigmoid(doubled), np.maximum(-doubled, 0))
+
+
+def silu_and_mul(input):
+    first, second = np.split(input, 2, axis=-1)
+    values, dtype, slack = silu(first)["out"]
+    return output(values * wide(second), dtype, slack * np.abs(wide(second)))
+
+
+def _comparison(relation):
+    def reference(input, other):
+        # A number stands for the nearest value of the tensor's dtype.
+        pair = [input, np.asarray(other).astype(input.dtype)]
+        return output(relation(*(map(wide, pair) if is_float(input.dtype) else pair)), np.bool_)
+
+    return reference
+
+
+eq = _comparison(np.equal)
+ne = _comparison(np.not_equal)
+lt = _comparison(np.less)
+le = _comparison(np.less_equal)
+gt = _comparison(np.greater)
+ge = _comparison(np.greater_equal)
+
+
+def where(condition, input, other):
+    return output(np.where(condition, input, np.asarray(other).astype(input.dtype)), input.dtype)
+
+
 def _near(values, input, epsilons=4):
     dtype = input.dtype if is_float(input.dtype) else np.dtype(np.float32)
     limits = np.finfo(np.float64 if dtype == np.float64 else np.float32)
     slack = epsilons * working_epsilon(dtype) * np.abs(values) + float(limits.smallest_subnormal)
-    return _out(values, dtype, slack)
+    return output(values, dtype, slack)
 
 
 def _curve(function, epsilons=4):
@@ -30,14 +125,14 @@ def _curve(function, epsilons=4):
 def _exact(of_floats, of_integers=int):
     def reference(input):
         if is_float(input.dtype):
-            return _out(of_floats(wide(input)), input.dtype)
-        return _wrapped(of_integers, input.dtype, input)
+            return output(of_floats(wide(input)), input.dtype)
+        return wrapped(of_integers, input.dtype, input)
 
     return reference
 
 
 def _in_python(function):
-    return lambda x: wide(_each(function, x))
+    return lambda x: wide(map_exact(function, x))
 
 
 def _erfinv(y):
@@ -81,12 +176,12 @@ def sigmoid(input):
     values, dtype, slack = _near(np.exp(-np.logaddexp(0, -wide(input))), input, 8)["out"]
     # What would be subnormal may be 0.
     limits = np.finfo(np.float64 if dtype == np.float64 else np.float32)
-    return _out(values, dtype, slack + float(limits.smallest_normal))
+    return output(values, dtype, slack + float(limits.smallest_normal))
 
 
 def swiglu(input, gate):
     values, dtype, slack = silu(gate)["out"]
-    return _out(values * wide(input), dtype, slack * np.abs(wide(input)))
+    return output(values * wide(input), dtype, slack * np.abs(wide(input)))
 
 
 neg = _exact(np.negative, operator.neg)
@@ -117,13 +212,13 @@ def _integer_power(base, exponent):
 def pow(input, exponent):
     if is_float(input.dtype):
         return _near(np.power(wide(input), wide(exponent)), input)
-    return _wrapped(_integer_power, input.dtype, input, exponent)
+    return wrapped(_integer_power, input.dtype, input, exponent)
 
 
 def fmod(input, other):
     if is_float(input.dtype):
-        return _out(np.fmod(wide(input), wide(other)), input.dtype)
-    return _wrapped(
+        return output(np.fmod(wide(input), wide(other)), input.dtype)
+    return wrapped(
         lambda a, b: a.__abs__() % b.__abs__() * (-1 if a < 0 else 1), input.dtype, input, other
     )
 
@@ -131,11 +226,11 @@ def fmod(input, other):
 def remainder(input, other):
     if is_float(input.dtype):
         return _near(np.remainder(wide(input), wide(other)), input, 0.5)
-    return _wrapped(operator.mod, input.dtype, input, other)
+    return wrapped(operator.mod, input.dtype, input, other)
 
 
 def copysign(input, other):
-    return _out(np.copysign(wide(input), wide(other)), input.dtype)
+    return output(np.copysign(wide(input), wide(other)), input.dtype)
 
 
 def atan2(input, other):
@@ -149,9 +244,9 @@ def hypot(input, other):
 def _choice(function):
     def reference(input, other):
         if not is_float(input.dtype):
-            return _out(function(input, other), input.dtype)
+            return output(function(input, other), input.dtype)
         # Either zero may be the larger.
-        return _out(function(wide(input), wide(other)), input.dtype, 0)
+        return output(function(wide(input), wide(other)), input.dtype, 0)
 
     return reference
 
@@ -172,14 +267,14 @@ def masked_fill(input, mask, value):
 
 
 def _test(function):
-    return lambda input, out_dtype=np.bool_: _out(function(wide(input)), out_dtype)
+    return lambda input, out_dtype=np.bool_: output(function(wide(input)), out_dtype)
 
 
 isnan, isinf, isfinite, logical_not = map(_test, (np.isnan, np.isinf, np.isfinite, np.logical_not))
 
 
 def _connective(function):
-    return lambda input, other, out_dtype=np.bool_: _out(
+    return lambda input, other, out_dtype=np.bool_: output(
         function(wide(input), wide(other)), out_dtype
     )
 
@@ -190,7 +285,7 @@ logical_and, logical_or, logical_xor = map(
 
 
 def _bitwise(function):
-    return lambda input, other: _wrapped(function, input.dtype, input, other)
+    return lambda input, other: wrapped(function, input.dtype, input, other)
 
 
 bitwise_and, bitwise_or, bitwise_xor = map(_bitwise, (operator.and_, operator.or_, operator.xor))
