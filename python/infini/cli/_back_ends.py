@@ -1,4 +1,4 @@
-"""How far each back end has been tried. The manual has the same table, and a test compares them."""
+"""How far each back end is tested. The manual has the same table, and a test compares them."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class BackEnd(NamedTuple):
 
 
 _NOTHING = "nothing"
-_ON_A_DOUBLE = "runtime, graphs and all kernels, on a double of the SDK"
+_ON_A_MOCK = "runtime, graphs and all kernels, on a mock of the SDK"
 
 BACK_ENDS = (
     BackEnd("cpu", "WITH_CPU", "AVX-512, AVX2, portable; MPI", "NEON, under qemu-user", _NOTHING),
@@ -23,21 +23,21 @@ BACK_ENDS = (
         "runtime, graphs, all kernels, and the calls of cuBLASLt and NCCL",
         "the same by nvcc and NVRTC, against CUDA 13.0 and NCCL 2.28",
     ),
-    BackEnd("iluvatar", "WITH_ILUVATAR", _NOTHING, _ON_A_DOUBLE, _NOTHING),
-    BackEnd("metax", "WITH_METAX", _NOTHING, _ON_A_DOUBLE, _NOTHING),
-    BackEnd("moore", "WITH_MOORE", _NOTHING, _ON_A_DOUBLE, _NOTHING),
+    BackEnd("iluvatar", "WITH_ILUVATAR", _NOTHING, _ON_A_MOCK, _NOTHING),
+    BackEnd("metax", "WITH_METAX", _NOTHING, _ON_A_MOCK, _NOTHING),
+    BackEnd("moore", "WITH_MOORE", _NOTHING, _ON_A_MOCK, _NOTHING),
     BackEnd(
         "cambricon",
         "WITH_CAMBRICON",
         _NOTHING,
-        "runtime, graphs and its operators, on doubles of CNRT and CNNL",
+        "runtime, graphs and its operators, on mocks of CNRT and CNNL",
         _NOTHING,
     ),
     BackEnd(
         "ascend",
         "WITH_ASCEND",
         _NOTHING,
-        "runtime, graphs and its operators, on doubles of ACL and aclnn",
+        "runtime, graphs and its operators, on mocks of ACL and aclnn",
         "the runtime, against the real headers of ACL 1.17",
     ),
 )

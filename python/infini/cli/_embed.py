@@ -17,7 +17,7 @@ import numpy as np
 from infini import models
 from infini.models.loading._extra import require
 
-_TEXTS_AT_ONCE = 256
+_CHUNK_TEXTS = 256
 _SECONDS_BEFORE_BAR = 1.0
 # Not str.splitlines, whose form feeds and separators would shift the rows against the lines.
 _LINE_END = re.compile(r"(?<!\r)\r*\n|\r")
@@ -58,7 +58,7 @@ def _last_line(text: str) -> int:
 
 @contextmanager
 def open_output(path: Path | None) -> Iterator[BinaryIO]:
-    """A file that appears whole or not at all, or else standard output."""
+    """A file that is replaced atomically, or else standard output."""
     if path is None:
         yield sys.stdout.buffer
     elif path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
@@ -87,7 +87,7 @@ def _replace(path: Path, content: BinaryIO) -> None:
 
 def write_vectors(model: models.Model, texts: list[str], output: BinaryIO, *, npy: bool) -> None:
     """Writes NumPy's format, or else a JSON list on each line."""
-    no_rows = model.embed([])  # Refuses a decoder, also for an empty file.
+    no_rows = model.embed([])  # Raises for a decoder, also for an empty file.
     if npy:
         header = np.lib.format.header_data_from_array_1_0(no_rows)
         np.lib.format.write_array_header_1_0(output, header | {"shape": (len(texts), model.width)})
@@ -96,8 +96,8 @@ def write_vectors(model: models.Model, texts: list[str], output: BinaryIO, *, np
         total=len(texts), unit="text", delay=_SECONDS_BEFORE_BAR, disable=output.isatty() or None
     )
     with bar:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            vectors = model.embed(texts[start : start + _TEXTS_AT_ONCE])
+        for start in range(0, len(texts), _CHUNK_TEXTS):
+            vectors = model.embed(texts[start : start + _CHUNK_TEXTS])
             if npy:
                 output.write(vectors.tobytes())
             else:

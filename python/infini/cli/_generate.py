@@ -28,7 +28,7 @@ def run_generate(arguments: argparse.Namespace) -> int:
         top_p=arguments.top_p,
         seed=arguments.seed,
     )
-    # What a model writes must not steer the terminal. mpirun makes even a file look like one.
+    # Escape control characters for a terminal. Under mpirun even a file looks like one.
     if sys.stdout.isatty() and ops.get_world_size() == 1:
         pieces = (_CONTROL.sub(lambda match: printable(match[0]), piece) for piece in pieces)
     # Every rank takes each step, and all get the same text.

@@ -1,4 +1,4 @@
-"""`infiniops info`: where the C and C++ files of this package lie, and what it can run on."""
+"""`infiniops info`: where the C and C++ files of this package are, and what it can run on."""
 
 from collections.abc import Callable
 from pathlib import Path

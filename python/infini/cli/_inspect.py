@@ -1,4 +1,4 @@
-"""What `infiniops inspect` says about a saved file."""
+"""`infiniops inspect`: describes a saved graph."""
 
 import os
 from collections import Counter
@@ -12,7 +12,7 @@ def describe_file(path: Path) -> Iterator[str]:
     """Lines of text. Loading the file checks all of it, so a damaged one gives an error."""
     file = _core.GraphFile(os.fsencode(path), "cpu")
     for name, recording in file.graphs().items():
-        yield f"graph {_shown(name)}"
+        yield f"graph {_escaped(name)}"
         yield from _describe_graph(ops.Graph()._adopt(recording))
     yield "memory"
     yield _line("constants", _size(file.constant_bytes))
@@ -23,14 +23,16 @@ def describe_file(path: Path) -> Iterator[str]:
 def _describe_graph(graph: ops.Graph) -> Iterator[str]:
     for role, ports in ("input", graph.inputs), ("output", graph.outputs), ("state", graph.states):
         for port in ports:
-            shape = ", ".join(_shown(str(axis)) for axis in port.shape)
-            yield _line(role, f"{_shown(port.name)}: {port.dtype.name} [{shape}]")
-    counts = ", ".join(f"{_shown(name)} {n}" for name, n in Counter(graph.operators).most_common())
+            shape = ", ".join(_escaped(str(axis)) for axis in port.shape)
+            yield _line(role, f"{_escaped(port.name)}: {port.dtype.name} [{shape}]")
+    counts = ", ".join(
+        f"{_escaped(name)} {n}" for name, n in Counter(graph.operators).most_common()
+    )
     yield _line("operators", f"{len(graph)} calls" + (f": {counts}" if counts else ""))
     obstacle = graph._runner().obstacle_to_batching()
-    yield _line("batcher", f"no: {_shown(obstacle)}" if obstacle else "rows are independent")
+    yield _line("batcher", f"no: {_escaped(obstacle)}" if obstacle else "rows are independent")
     sizes = graph._runner().captured_sizes()
-    at = ", ".join(f"{_shown(extent)} = {size}" for extent, size in sizes.items())
+    at = ", ".join(f"{_escaped(extent)} = {size}" for extent, size in sizes.items())
     yield _line("arena", _arena(graph, sizes) + (f" with {at}" if at else ""))
 
 
@@ -49,6 +51,6 @@ def _size(count: int) -> str:
     return f"{count:,} bytes"
 
 
-def _shown(text: str) -> str:
-    """A file's text must not steer the terminal, or pass for a line of ours."""
+def _escaped(text: str) -> str:
+    """Escapes control characters, which a terminal would interpret."""
     return text if text.isprintable() else repr(text)

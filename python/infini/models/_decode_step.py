@@ -1,4 +1,4 @@
-"""The recorded step of a sequence that decodes alone."""
+"""The recorded decode step for a batch of one sequence."""
 
 from typing import Any
 
@@ -9,13 +9,13 @@ from infini.models._decoder import Decoder
 from infini.models._penalty import penalize, seen_tokens
 from infini.models._sampling import SAMPLING_ARGUMENTS
 from infini.models._sequence import Sequence, sampling_arguments
-from infini.models.architectures._kv_cache import PAGE_SIZE, OneSequence, pages_for
+from infini.models.architectures._kv_cache import PAGE_SIZE, SingleSequence, pages_for
 
 
-class LoneStep:
+class DecodeStep:
     """It advances its own inputs, so a step sends nothing to the device.
 
-    On a CPU it gives the bits of a `PackedStep`, so a sequence may change between the two.
+    On a CPU it is bitwise equal to `PackedStep`, so a sequence may switch between the two.
 
     Attributes:
         graph: The recording.
@@ -58,13 +58,13 @@ class LoneStep:
 
     def _decode(self) -> ops.Tensor:
         slot = ops.index_select(self._slots, self._position)
-        batch = OneSequence(self._token, self._position, slot, self._block_table, self._length)
+        batch = SingleSequence(self._token, self._position, slot, self._block_table, self._length)
         logits = self._decoder.network.logits(self._decoder.hidden_states(batch))
         if self._penalty != 1:
             ops.logical_or(self._seen, ops.eq(self._all_tokens, self._token), out=self._seen)
             logits = penalize(logits, self._seen, self._penalty)
         ops.sample(logits, **self._sampling, out=self._token)
-        self._decoder.network.split.agree_on(self._token)
+        self._decoder.network.tp.broadcast_from_rank0(self._token)
         for counter in (self._position, self._length):
             counter += 1
         return logits

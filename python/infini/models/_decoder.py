@@ -1,7 +1,7 @@
-"""A network together with a cache."""
+"""A network together with its KV cache."""
 
 from infini import ops
-from infini.models.architectures._kv_cache import PAGE_SIZE, Batch, LayerCache
+from infini.models.architectures._kv_cache import PAGE_SIZE, Batch, KVCache
 from infini.models.architectures._network import Network
 
 
@@ -15,8 +15,8 @@ class Decoder:
         self.max_length = min(pages * PAGE_SIZE, size.context_length)
         self._position_table = network.position_table(self.max_length)
         self._caches = [
-            LayerCache(pages, size.kv_heads, size.head_size, cache_dtype, network.device)
-            for _ in range(size.layers)
+            KVCache(pages, size.num_kv_heads, size.head_size, cache_dtype, network.device)
+            for _ in range(size.num_layers)
         ]
         self.cache_bytes = sum(cache.nbytes for cache in self._caches)
 

@@ -1,4 +1,4 @@
-"""Reading what a model's files say about choosing tokens."""
+"""Reading `generation_config.json`."""
 
 from dataclasses import dataclass, field
 
@@ -51,7 +51,7 @@ class GenerationConfig:
     options: Config = field(default_factory=lambda: Config({}, "generation_config.json"))
 
     def sampling(self, temperature: object, top_k: object, top_p: object, seed: object) -> Sampling:
-        """A call's options. If it samples, the model's stand in for those that are None."""
+        """A call's options. If it samples, those that are None default to the model's."""
         if temperature is None:  # Whoever sets a filter wants to sample.
             is_greedy = top_k in (None, 0) and top_p in (None, 1)
         else:

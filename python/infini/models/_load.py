@@ -17,7 +17,7 @@ from infini.models.architectures._gpt2 import Gpt2
 from infini.models.architectures._gpt2_config import read_gpt2_config
 from infini.models.architectures._llama import Llama
 from infini.models.architectures._llama_config import read_llama_config
-from infini.models.architectures._tensor_parallel import Split
+from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._checkpoint import Checkpoint
 from infini.models.loading._config import Config
 from infini.models.loading._files import ModelFiles
@@ -63,8 +63,8 @@ def load(
         cache_tokens: The most that the cache of `generate` and `stream` grows to. By default, the
             model's context or 8,192, whichever is more.
         max_batch: The most sequences that generate at once.
-        parallel: Shares a Llama's layers among the processes that `mpirun` started. All must then
-            make the same calls.
+        parallel: Tensor parallelism for a Llama, over the processes that `mpirun` started. All
+            must then make the same calls.
 
     Raises:
         ops.NotSupportedError: The model needs something that is not implemented.
@@ -73,9 +73,9 @@ def load(
         ImportError: The extra `models` is not installed.
     """
     limits = Limits(cache_dtype, cache_tokens, max_batch)
-    split = Split.choose(parallel)
-    device = split.own_device(device)
-    ops.empty(1, device=device)  # Refuses an absent device before anything is downloaded.
+    tp = TensorParallel.choose(parallel)
+    device = tp.local_device(device)
+    ops.empty(1, device=device)  # Raises for an absent device before anything is downloaded.
     files = ModelFiles(name_or_folder, revision)
     config = Config.read(files.get("config.json"))
     architecture = _read_architecture(config)
@@ -85,8 +85,8 @@ def load(
             " folder with the merged weights and without that file"
         )
     if architecture.build is Llama:
-        architecture = replace(architecture, build=partial(Llama, split=split))
-    elif split.ranks > 1:
+        architecture = replace(architecture, build=partial(Llama, tp=tp))
+    elif tp.world_size > 1:
         raise ops.NotSupportedError(
             f"{files.name} is of the type {config.text('model_type')}, but only the Llama family"
             " can be split among processes"
@@ -112,7 +112,7 @@ def _load_decoder(
 
     checkpoint = Checkpoint(files, device)
     network = architecture.build(network_config, checkpoint)
-    checkpoint.refuse_unread()
+    checkpoint.require_all_read()
     scheduler = Scheduler(network, limits, generation.repetition_penalty)
     return Model(scheduler, tokenizer, generation)
 
@@ -126,7 +126,7 @@ def _load_encoder(
 
     checkpoint = Checkpoint(files, device)
     network = architecture.build(network_config, checkpoint)
-    checkpoint.refuse_unread(UNUSED_TENSORS)
+    checkpoint.require_all_read(UNUSED_TENSORS)
     return Model(Embedder(network, pooling), tokenizer)
 
 

@@ -20,7 +20,7 @@ from infini.models._session import Session
 from infini.models.loading._tokenizer import Tokenizer
 
 # Of one `embed` call. Other threads' texts then wait behind no more than these.
-_TEXTS_AT_ONCE = 256
+_CHUNK_TEXTS = 256
 # How far past the context a prompt is tokenized, so that the error can give its length.
 _COUNTED_EXCESS = 1024
 
@@ -57,7 +57,7 @@ class Model:
         self.context_length = (
             engine.pooling.max_length if isinstance(engine, Embedder) else size.context_length
         )
-        self.width = engine.width if isinstance(engine, Embedder) else size.width
+        self.width = engine.width if isinstance(engine, Embedder) else size.hidden_size
         self._generation = generation or GenerationConfig()
         self.eos_token_ids = self._generation.eos_token_ids
         self.step_weight_bytes = engine.network.step_weight_bytes
@@ -116,7 +116,7 @@ class Model:
         scheduler.finish(sequences)
         new_tokens = [sequence.tokens[sequence.prompt_length :] for sequence in sequences]
         return [
-            "".join(self._spell(sequence, new)) if isinstance(prompt, str) else new
+            "".join(self._detokenize(sequence, new)) if isinstance(prompt, str) else new
             for prompt, sequence, new in zip(prompts, sequences, new_tokens, strict=True)
         ]
 
@@ -142,7 +142,7 @@ class Model:
         sampling = self._generation.sampling(temperature, top_k, top_p, seed)
         sequence = self._sequence(prompt, max_new_tokens, sampling)
         new_tokens = self._new_tokens(sequence)
-        return self._spell(sequence, new_tokens) if isinstance(prompt, str) else new_tokens
+        return self._detokenize(sequence, new_tokens) if isinstance(prompt, str) else new_tokens
 
     def embed(self, texts: Iterable[str | abc.Sequence[int]]) -> npt.NDArray[np.float32]:
         """A row of `width` numbers for each text, or list of token ids.
@@ -156,8 +156,8 @@ class Model:
             raise TypeError("embed takes a list of texts; put a single text in a list")
         texts = list(texts)
         vectors = np.empty((len(texts), self.width), np.float32)
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = slice(start, start + _TEXTS_AT_ONCE)
+        for start in range(0, len(texts), _CHUNK_TEXTS):
+            part = slice(start, start + _CHUNK_TEXTS)
             vectors[part] = self._engine.embed(list(map(self._tokens_to_embed, texts[part])))
         return vectors
 
@@ -181,9 +181,9 @@ class Model:
         max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
         if isinstance(prompt, str) and not prompt:  # Some tokenizers would add a start token.
             raise ValueError("the prompt is empty")
-        most = self.context_length + _COUNTED_EXCESS
+        max_tokens = self.context_length + _COUNTED_EXCESS
         if isinstance(prompt, str):
-            prompt = self._require_tokenizer().encode(prompt, most)
+            prompt = self._require_tokenizer().encode(prompt, max_tokens)
         tokens = checked_tokens(prompt, self.vocab_size)
         max_length = len(tokens) + max_new_tokens
         for limit, name in (
@@ -191,7 +191,7 @@ class Model:
             (cache_tokens, f"the whole cache of {cache_tokens}; raise cache_tokens"),
         ):
             if max_length > limit:
-                count = f"{most} or more" if len(tokens) == most else len(tokens)
+                count = f"{max_tokens} or more" if len(tokens) == max_tokens else len(tokens)
                 raise ValueError(
                     f"the prompt's {count} tokens and {max_new_tokens} new ones exceed {name}"
                 )
@@ -200,10 +200,10 @@ class Model:
     def _new_tokens(self, sequence: Sequence) -> Iterator[int]:
         yield from self._scheduler().stream(sequence)  # Checks the thread that starts to read.
 
-    def _spell(self, sequence: Sequence, new_tokens: Iterable[int]) -> Iterator[str]:
-        spoken = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
+    def _detokenize(self, sequence: Sequence, new_tokens: Iterable[int]) -> Iterator[str]:
+        text_tokens = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
         prompt = sequence.tokens[: sequence.prompt_length]
-        return self._require_tokenizer().continuation(prompt, spoken)
+        return self._require_tokenizer().continuation(prompt, text_tokens)
 
     def _tokens_to_embed(self, text: object) -> list[int]:
         ids = self.encode(text) if isinstance(text, str) else text
@@ -217,7 +217,7 @@ class Model:
     def _scheduler(self) -> Scheduler:
         if not isinstance(self._engine, Scheduler):
             raise ops.NotSupportedError("the model is an encoder: it embeds, but does not generate")
-        if self._engine.network.split.ranks > 1 and threading.get_ident() != self._loading_thread:
+        if self._engine.network.tp.world_size > 1 and threading.get_ident() != self._loading_thread:
             raise ops.NotSupportedError(
                 "only the thread that loaded a parallel model can use it, since every rank must"
                 " take the same steps in the same order"

@@ -1,4 +1,4 @@
-"""One recorded step, for any mix of prompts and decoding sequences."""
+"""One recorded step, for any mix of chunked prefill and decode."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -14,9 +14,9 @@ from infini.models.architectures._kv_cache import PAGE_SIZE, PackedSequences, pa
 from infini.models.loading._weights import Array
 
 # How many of its uncached tokens each sequence feeds in.
-Shares: TypeAlias = Mapping[Sequence, int]
+ScheduledTokens: TypeAlias = Mapping[Sequence, int]
 
-# Closer than the default sizes, since a filler row costs as much arithmetic as a real one.
+# Finer than the default buckets, since a padding row costs as much as a real one.
 _BUCKETS = [*range(1, 8), *range(8, 16, 2), *range(16, 48, 4), *range(48, 257, 8)]
 
 
@@ -24,36 +24,41 @@ class PackedStep:
     """The recording that advances up to `max_batch` sequences at once.
 
     Two extents vary: `tokens` are fed in, and `choices` of them, each the last of its sequence, go
-    on through the head. All that a step reads besides the cache comes from its sequences, so one
-    that was interrupted can simply run again.
+    on through the LM head. All that a step reads besides the cache comes from its sequences, so
+    one that was interrupted can simply run again.
     """
 
     def __init__(
-        self, decoder: Decoder, max_batch: int, *, penalty: float = 1.0, gives_logits: bool = False
+        self,
+        decoder: Decoder,
+        max_batch: int,
+        *,
+        penalty: float = 1.0,
+        returns_logits: bool = False,
     ) -> None:
         self._decoder = decoder
         self._table_shape = max_batch, pages_for(decoder.max_length)
         self._penalty = penalty
-        self._gives_logits = gives_logits
+        self._returns_logits = returns_logits
         self._graph: ops.Graph | None = None
 
-    def run(self, shares: Shares) -> Mapping[str, ops.Tensor]:
+    def run(self, scheduled: ScheduledTokens) -> Mapping[str, ops.Tensor]:
         """Feeds the tokens in, and appends a new one to each sequence that has none left."""
         last_rows, row = {}, -1
-        for sequence, count in shares.items():
+        for sequence, count in scheduled.items():
             row += count
             if count == sequence.uncached:
                 last_rows[sequence] = row
-        # The head needs a row even in the middle of a prompt. That choice is dropped.
-        choosers = last_rows or {next(iter(shares)): 0}
-        inputs: dict[str, Any] = self._batch_inputs(shares) | sampling_arguments(choosers)
+        # The LM head needs a row even in the middle of a prefill. That sample is dropped.
+        sampled = last_rows or {next(iter(scheduled)): 0}
+        inputs: dict[str, Any] = self._batch_inputs(scheduled) | sampling_arguments(sampled)
         if self._penalty != 1:
-            inputs["seen"] = seen_tokens(choosers, self._decoder.network.dimensions.vocab_size)
+            inputs["seen"] = seen_tokens(sampled, self._decoder.network.dimensions.vocab_size)
         self._graph = self._record() if self._graph is None else self._graph
-        outputs = self._graph.run(**inputs, last_rows=np.array([*choosers.values()], np.int64))
+        outputs = self._graph.run(**inputs, last_rows=np.array([*sampled.values()], np.int64))
         for sequence, token in zip(last_rows, outputs["chosen"].numpy().tolist(), strict=False):
             sequence.tokens.append(token)
-        for sequence, count in shares.items():
+        for sequence, count in scheduled.items():
             sequence.cached += count
         return outputs
 
@@ -84,20 +89,20 @@ class PackedStep:
                 name: declare(name, ("choices", *row_shape), dtype, pad=0)
                 for name, (row_shape, dtype) in SAMPLING_ARGUMENTS.items()
             }
-            # Each sequence counts its own draws, so the advanced state is not wanted back.
+            # Each sequence counts its own draws, so the advanced RNG state is discarded.
             sampling["state"] = sampling["state"].clone()
             chosen = ops.sample(logits, **sampling)
-            network.split.agree_on(chosen)
+            network.tp.broadcast_from_rank0(chosen)
             graph.output(chosen, "chosen")
-            if self._gives_logits:
+            if self._returns_logits:
                 graph.output(logits, "logits")
         return graph
 
-    def _batch_inputs(self, shares: Shares) -> dict[str, Array]:
+    def _batch_inputs(self, scheduled: ScheduledTokens) -> dict[str, Array]:
         tokens, positions, slots = [], list[int](), list[int]()
         query_starts, key_starts = [0], [0]
         block_table = np.zeros(self._table_shape, np.int32)
-        for row, (sequence, count) in enumerate(shares.items()):
+        for row, (sequence, count) in enumerate(scheduled.items()):
             fed, pages = range(sequence.cached, sequence.cached + count), sequence.pages
             tokens += sequence.tokens[fed.start : fed.stop]
             positions += fed
@@ -105,7 +110,7 @@ class PackedStep:
             block_table[row, : len(pages)] = pages
             query_starts.append(len(tokens))
             key_starts.append(key_starts[-1] + fed.stop)
-        absent = len(block_table) - len(shares)  # They count as sequences of no tokens.
+        absent = len(block_table) - len(scheduled)  # They count as sequences of no tokens.
         return {
             "tokens": np.array(tokens, np.int64),
             "positions": np.array(positions, np.int64),

@@ -1,4 +1,4 @@
-"""Sharing steps between threads, with no thread of its own."""
+"""A request queue with no worker thread: the waiting callers elect a leader to run each step."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from infini import ops
 
-# Waiters are woken when a step ends. They also look this often, since Ctrl-C can skip the waking.
+# Waiters are woken when a step ends. They also poll, since Ctrl-C can skip the wake-up.
 _POLL_SECONDS = 0.05
 
 
@@ -48,10 +48,10 @@ class _Claim:
             self.unfinished.release()
 
 
-class Turns(Generic[AnyRequest]):
-    """Of the threads that wait for a result, one at a time runs a step for all.
+class RequestQueue(Generic[AnyRequest]):
+    """Of the threads that wait for a result, one at a time runs a step for all (flat combining).
 
-    So a lone caller waits for nobody, and what arrives during a step joins the next one. A step
+    A single caller waits for nobody, and what arrives during a step joins the next one. A step
     that is cut short at any point, by an exception or a fork, must be able to run again.
 
     Attributes:
@@ -63,7 +63,7 @@ class Turns(Generic[AnyRequest]):
         self.waiting: deque[AnyRequest] = deque()
         self.running: list[AnyRequest] = []
         self._claims: dict[_Claim, None] = {}  # In order of arrival. The first that holds wins.
-        _all_turns.add(self)
+        _all_queues.add(self)
 
     def run_until(self, done: Callable[[], bool], step: Callable[[], None]) -> None:
         """An error in a step goes to the thread that ran it. The others then try again."""
@@ -117,12 +117,12 @@ class Turns(Generic[AnyRequest]):
                 request.abandoned = True
 
 
-_all_turns: weakref.WeakSet[Turns[Any]] = weakref.WeakSet()
+_all_queues: weakref.WeakSet[RequestQueue[Any]] = weakref.WeakSet()
 
 
 def _after_fork() -> None:
-    for turns in _all_turns:
-        turns.forget_other_threads()
+    for queue in _all_queues:
+        queue.forget_other_threads()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -1,4 +1,4 @@
-"""How a sequence chooses its tokens."""
+"""A request's sampling parameters."""
 
 import math
 import secrets
@@ -15,7 +15,7 @@ SAMPLING_ARGUMENTS: dict[str, tuple[tuple[int, ...], ops.DType]] = {
     "state": ((2,), ops.uint64),
 }
 _SEED_BITS = 64
-_LARGEST_TOP_K = 2**31 - 1
+_MAX_TOP_K = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def checked_sampling(temperature: object, top_k: object, top_p: object, seed: ob
     """None gives greedy decoding, no filter and a fresh seed."""
     sampling = Sampling(
         0 if temperature is None else checked_number("temperature", temperature),
-        0 if top_k is None else min(checked_count("top_k", top_k, 0), _LARGEST_TOP_K),
+        0 if top_k is None else min(checked_count("top_k", top_k, 0), _MAX_TOP_K),
         1 if top_p is None else checked_number("top_p", top_p),
         secrets.randbits(_SEED_BITS) if seed is None else checked_count("seed", seed, 0),
     )

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_float_dtype
-from infini.models._decode_step import LoneStep
+from infini.models._decode_step import DecodeStep
 from infini.models._decoder import Decoder
-from infini.models._packed_step import PackedStep, Shares
-from infini.models._request_queue import Turns
+from infini.models._packed_step import PackedStep, ScheduledTokens
+from infini.models._request_queue import RequestQueue
 from infini.models._sequence import Sequence
 from infini.models.architectures._kv_cache import PAGE_SIZE, pages_for
 from infini.models.architectures._network import Network
 
-# Enough rows for the matrix products' full speed. More would only delay those that decode.
-_STEP_TOKENS = 128
-_LEAST_DEFAULT_CACHE_TOKENS = 8192
-_FIRST_PAGES = 16
+# The token budget of a step: enough for full matmul throughput. More would only delay decodes.
+_MAX_STEP_TOKENS = 128
+_MIN_DEFAULT_CACHE_TOKENS = 8192
+_INITIAL_PAGES = 16
 
 
 class Limits:
-    """What `load` and `seeded_llama` are told about the cache and the batch, checked."""
+    """The validated KV cache and batch options of `load` and `seeded_llama`."""
 
     def __init__(self, cache_dtype: ops.DTypeLike, cache_tokens: int | None, max_batch: int):
         self.cache_dtype = checked_float_dtype("cache_dtype", cache_dtype)
@@ -37,32 +37,32 @@ class _Steps:
         self.decoder = decoder
         self._penalty = penalty
         self._packed = PackedStep(decoder, max_batch, penalty=penalty)
-        self._lone: LoneStep | None = None
+        self._decode: DecodeStep | None = None
 
     def run(self, sequences: list[Sequence]) -> None:
         if len(sequences) == 1 and sequences[0].uncached == 1:
-            self._lone = self._lone or LoneStep(self.decoder, penalty=self._penalty)
-            self._lone.run(sequences[0])
+            self._decode = self._decode or DecodeStep(self.decoder, penalty=self._penalty)
+            self._decode.run(sequences[0])
         else:
-            self._packed.run(_shares(sequences))
+            self._packed.run(_schedule_tokens(sequences))
 
 
 class Scheduler:
-    """Runs the sequences of all threads over one cache, which grows up to its limit.
+    """Runs the sequences of all threads over one paged KV cache, which grows up to its limit.
 
-    Sequences start in order of arrival, each once it can have all the pages that it may need. So
-    one that has started always finishes, and none is passed over.
+    Admission is first come, first served, and reserves all the pages that a sequence may need. So
+    there is no preemption and no starvation.
     """
 
     def __init__(self, network: Network, limits: Limits, repetition_penalty: float = 1.0) -> None:
         self.network = network
         self.limits = limits
         self._penalty = repetition_penalty
-        default = max(network.dimensions.context_length, _LEAST_DEFAULT_CACHE_TOKENS)
-        self._most_pages = pages_for(limits.cache_tokens or default)
-        self.cache_tokens = self._most_pages * PAGE_SIZE
-        self._turns = Turns[Sequence]()
-        self._waiting, self._running = self._turns.waiting, self._turns.running
+        default = max(network.dimensions.context_length, _MIN_DEFAULT_CACHE_TOKENS)
+        self._max_pages = pages_for(limits.cache_tokens or default)
+        self.cache_tokens = self._max_pages * PAGE_SIZE
+        self._queue = RequestQueue[Sequence]()
+        self._waiting, self._running = self._queue.waiting, self._queue.running
         self._steps: _Steps | None = None
 
     def finish(self, sequences: list[Sequence]) -> None:
@@ -91,7 +91,7 @@ class Scheduler:
 
     def _await_length(self, sequence: Sequence, length: int) -> None:
         """Returns once the sequence has that many tokens, or has finished with fewer."""
-        self._turns.run_until(
+        self._queue.run_until(
             lambda: len(sequence.tokens) >= length or sequence.finished, self._advance
         )
         if sequence.error:
@@ -101,22 +101,22 @@ class Scheduler:
         self._running[:] = [sequence for sequence in self._running if not sequence.finished]
         while self._waiting and len(self._running) < self.limits.max_batch:
             first = self._waiting[0]
-            if not (first.finished or first in self._running or self._start(first)):
+            if not (first.finished or first in self._running or self._admit(first)):
                 break
             self._waiting.popleft()
         if self._steps and self._running:
             self._steps.run(self._running)
 
-    def _start(self, sequence: Sequence) -> bool:
-        """Gives the sequence its pages, and returns whether its waiting is over."""
+    def _admit(self, sequence: Sequence) -> bool:
+        """Reserves the sequence's pages, and returns whether it leaves the waiting queue."""
         count = pages_for(sequence.max_length)
         needed = count + sum(len(other.pages) for other in self._running)
-        if needed > self._most_pages:
+        if needed > self._max_pages:
             return False
         try:
             self._grow_to(needed)
         except MemoryError as error:
-            if self.network.split.ranks > 1:
+            if self.network.tp.world_size > 1:
                 raise  # Other ranks may have had the memory, and so take another step.
             if self._running:
                 return False
@@ -133,19 +133,19 @@ class Scheduler:
         if old and old.pages >= pages:
             return
         # At least doubled, since a new cache needs new recordings.
-        pages = min(max(pages, 2 * old.pages if old else _FIRST_PAGES), self._most_pages)
+        pages = min(max(pages, 2 * old.pages if old else _INITIAL_PAGES), self._max_pages)
         new = Decoder(self.network, pages, self.limits.cache_dtype)
         if old and self._running:
             new.copy_pages(old)
         self._steps = _Steps(new, self.limits.max_batch, self._penalty)
 
 
-def _shares(sequences: list[Sequence]) -> Shares:
-    """A token for each sequence that decodes. Prompts fill the rest, the oldest first."""
-    shares = {sequence: 1 for sequence in sequences if sequence.uncached == 1}
-    room = max(_STEP_TOKENS - len(shares), _STEP_TOKENS // 2)
+def _schedule_tokens(sequences: list[Sequence]) -> ScheduledTokens:
+    """Chunked prefill: one token for each decode, then prompts fill the budget, oldest first."""
+    scheduled = {sequence: 1 for sequence in sequences if sequence.uncached == 1}
+    budget = max(_MAX_STEP_TOKENS - len(scheduled), _MAX_STEP_TOKENS // 2)
     for sequence in sequences:
-        if room and sequence not in shares:
-            shares[sequence] = min(sequence.uncached, room)
-            room -= shares[sequence]
-    return shares
+        if budget and sequence not in scheduled:
+            scheduled[sequence] = min(sequence.uncached, budget)
+            budget -= scheduled[sequence]
+    return scheduled

@@ -12,7 +12,7 @@ from infini.models._model import Model
 from infini.models._scheduler import Limits, Scheduler
 from infini.models.architectures._llama import Llama
 from infini.models.architectures._llama_config import read_llama_config
-from infini.models.architectures._tensor_parallel import Split
+from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._config import Config
 from infini.models.loading._weights import Array, Weights
 
@@ -26,12 +26,12 @@ class _SeededWeights(Weights):
         self._pool = self._random.standard_normal(2**16, np.float32)
 
     def read(self, name: str, shape: tuple[int, ...]) -> Array:
-        pool: Array = (self._pool * _deviation(name, shape)).astype(self._dtype)
+        pool: Array = (self._pool * _weight_std(name, shape)).astype(self._dtype)
         return pool[self._random.integers(len(pool), size=shape, dtype=np.uint16)]
 
 
-def _deviation(name: str, shape: tuple[int, ...]) -> float:
-    """Scales that keep the output from settling on one token."""
+def _weight_std(name: str, shape: tuple[int, ...]) -> float:
+    """Standard deviations that keep the output from repeating one token."""
     if len(shape) == 1 or name == "embed_tokens.weight":
         return 1.0
     # Attention averages the past, which changes slowly and would drown the newest token.
@@ -56,7 +56,7 @@ def seeded_llama(
     those of `load`.
     """
     limits = Limits(cache_dtype, cache_tokens, max_batch)
-    split = Split.choose(parallel)
-    weights = _SeededWeights(seed, checked_float_dtype("dtype", dtype), split.own_device(device))
-    network = Llama(read_llama_config(Config(config, "config")), weights, split)
+    tp = TensorParallel.choose(parallel)
+    weights = _SeededWeights(seed, checked_float_dtype("dtype", dtype), tp.local_device(device))
+    network = Llama(read_llama_config(Config(config, "config")), weights, tp)
     return Model(Scheduler(network, limits))

@@ -1,4 +1,4 @@
-"""One prompt on its way through a model."""
+"""The state of one generation request."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

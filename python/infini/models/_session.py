@@ -7,7 +7,7 @@ import numpy.typing as npt
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
-from infini.models._decode_step import LoneStep
+from infini.models._decode_step import DecodeStep
 from infini.models._decoder import Decoder
 from infini.models._packed_step import PackedStep
 from infini.models._sequence import Sequence
@@ -32,8 +32,8 @@ class Session:
         if checked_count("capacity", capacity, 1) > context_length:
             raise ValueError(f"capacity is {capacity}, but the context is {context_length}")
         self._decoder = Decoder(network, pages_for(capacity), cache_dtype)
-        self._chunk = PackedStep(self._decoder, max_batch=1, gives_logits=True)
-        self._step = LoneStep(self._decoder)
+        self._chunk = PackedStep(self._decoder, max_batch=1, returns_logits=True)
+        self._step = DecodeStep(self._decoder)
         self._sequence: Sequence | None = None
         self._logits = self._step.logits
         self.capacity = self._decoder.max_length

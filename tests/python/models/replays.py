@@ -33,7 +33,7 @@ class Replays:
         self.before = before
 
     def hold_first_until_waiting(self, monkeypatch, threads):
-        """The first run goes on once that many other threads wait for their turn."""
+        """The first run goes on once that many other threads wait to run a step."""
         waiting, waiters, wait = threading.Semaphore(0), set(), _Claim.wait
 
         def announced(claim):

@@ -124,7 +124,7 @@ def test_a_sampled_sequence_changes_between_decoding_alone_and_in_company(model)
     assert tokens == expected
 
 
-def test_filler_writes_no_cache_slot(model):
+def test_padding_writes_no_cache_slot(model):
     """Nine tokens are padded, and the first of them is in slot 0."""
     prompts = [[200], *([token] for token in range(1, 9))]
     assert model.generate(prompts, 8) == [model.generate([prompt], 8)[0] for prompt in prompts]
@@ -189,8 +189,8 @@ def test_seeds(model):
     def sample(**options):
         return model.generate([PROMPT] * 2, temperature=1e6, **options)
 
-    first, twin = sample(seed=1)
-    assert first == twin
+    first, duplicate = sample(seed=1)
+    assert first == duplicate
     assert len(set(first)) > 20, "each token needs a draw of its own"
     assert sample(seed=[2, 1])[0] != first == sample(seed=[2, 1])[1]
     assert len({tuple(new) for new in sample() + sample()}) == 4

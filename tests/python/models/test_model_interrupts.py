@@ -87,7 +87,7 @@ def interrupted_runs(run, **options):
             return
 
 
-def test_an_interrupt_at_any_line_spoils_no_later_call(work):
+def test_an_interrupt_at_any_line_corrupts_no_later_call(work):
     model = work.load()
     work.run(model)
     for _ in interrupted_runs(lambda: work.run(model)):
@@ -106,7 +106,7 @@ def test_an_interrupt_of_the_first_call_leaves_no_capture_open(work):
         assert work.run(made[0]) == work.expected
 
 
-def test_an_interrupt_at_any_line_spoils_no_other_stream(tmp_path):
+def test_an_interrupt_at_any_line_corrupts_no_other_stream(tmp_path):
     model = models.load(tiny_models.llama(repetition_penalty=0.8, **SMALL).save(tmp_path))
     (expected,) = model.generate([[5, 6]], 8)
     stream = model.stream([5, 6], 8)

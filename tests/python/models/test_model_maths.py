@@ -67,7 +67,7 @@ def test_a_float16_cache_halves_the_memory_and_stays_close(tmp_path):
 
 
 @FAMILIES
-def test_replay_gives_eager_bits(make, reference, tmp_path):
+def test_replay_is_bitwise_equal_to_eager(make, reference, tmp_path):
     model = models.load(make(ml_dtypes.bfloat16).save(tmp_path))
     eager = decode(model, replay=[False])
     assert_same_bits(decode(model, replay=[True]), eager)

@@ -8,7 +8,7 @@ from tiny_tokenizers import llama, save_encoder, unigram, word_piece
 from tokenizers import normalizers, pre_tokenizers
 
 from infini import models
-from infini.models.loading._long_text import Shortener
+from infini.models.loading._long_text import Pretruncator
 
 AS_SAVED = {"tokenizer_class": "PreTrainedTokenizerFast"}
 LLAMA = {"tokenizer_class": "LlamaTokenizer"}
@@ -110,7 +110,7 @@ def test_gpt2_adds_a_prefix_space_if_told(tmp_path):
         ("é", ["<0x20>", "<0xC3>", "<0xA9>", "▁a"], " é a"),
     ],
 )
-def test_a_stray_byte_spoils_only_itself(prompt, new, expected, tmp_path):
+def test_a_stray_byte_corrupts_only_itself(prompt, new, expected, tmp_path):
     tokens = llama().encode(prompt).ids + list(map(llama().token_to_id, new))
     model = models.load(tiny_models.save_reciter(tmp_path, llama(), tokens))
     assert model.generate([prompt], len(new)) == [expected]
@@ -157,14 +157,14 @@ def test_a_long_text_has_the_tokens_of_the_whole(make, side, tmp_path):
 @pytest.fixture
 def tokenized(monkeypatch):
     """The length of each text that is tokenized on the way to a cut."""
-    lengths, shorten, tokenize = [], Shortener.shorten, Shortener._tokenize
+    lengths, shorten, tokenize = [], Pretruncator.shorten, Pretruncator._tokenize
 
     def noted(text):
         lengths.append(len(text))
         return text
 
-    monkeypatch.setattr(Shortener, "shorten", lambda *arguments: noted(shorten(*arguments)))
-    monkeypatch.setattr(Shortener, "_tokenize", lambda self, text: tokenize(self, noted(text)))
+    monkeypatch.setattr(Pretruncator, "shorten", lambda *arguments: noted(shorten(*arguments)))
+    monkeypatch.setattr(Pretruncator, "_tokenize", lambda self, text: tokenize(self, noted(text)))
     return lengths
 
 
@@ -175,12 +175,12 @@ def test_only_the_start_of_a_huge_text_is_tokenized(make, unit, tmp_path, tokeni
     assert sum(tokenized) < 30_000
 
 
-@pytest.mark.parametrize(("filler", "expected"), [("a", "b [UNK] c"), (" ", "b c")])
+@pytest.mark.parametrize(("repeated", "expected"), [("a", "b [UNK] c"), (" ", "b c")])
 def test_a_huge_stretch_of_one_token_or_none_is_read_in_pieces(
-    filler, expected, tmp_path, tokenized
+    repeated, expected, tmp_path, tokenized
 ):
     model = models.load(save_encoder(tmp_path, word_piece()))
-    assert spelled(model, word_piece(), f"b {filler * 500_000} c") == f"[CLS] {expected} [SEP]"
+    assert spelled(model, word_piece(), f"b {repeated * 500_000} c") == f"[CLS] {expected} [SEP]"
     assert max(tokenized) < 100_000
 
 

@@ -64,7 +64,7 @@ def llama(dtype=np.float32, **options):
     width, mlp = config["hidden_size"], config["intermediate_size"]
     head = config.get("head_dim", width // config["num_attention_heads"])
     q, kv = head * config["num_attention_heads"], head * config["num_key_value_heads"]
-    products = {
+    matmuls = {
         "self_attn.q_proj": (q, width),
         "self_attn.k_proj": (kv, width),
         "self_attn.v_proj": (kv, width),
@@ -79,7 +79,7 @@ def llama(dtype=np.float32, **options):
     for layer in range(config["num_hidden_layers"]):
         for norm in ("input_layernorm", "post_attention_layernorm"):
             shapes[f"model.layers.{layer}.{norm}.weight"] = (width,)
-        for name, shape in products.items():
+        for name, shape in matmuls.items():
             shapes[f"model.layers.{layer}.{name}.weight"] = shape
             if config.get("mlp_bias" if name.startswith("mlp") else "attention_bias"):
                 shapes[f"model.layers.{layer}.{name}.bias"] = shape[:1]

@@ -22,7 +22,7 @@ def word_piece(lowercase=False):
 
 
 def llama():
-    """Bytes stand in for what it has no token for. It lacks those that UTF-8 seldom uses."""
+    """With byte fallback. It lacks those that UTF-8 seldom uses."""
     special = ["<unk>", "<s>", "</s>"]
     pieces = [*special, *(f"<0x{byte:02X}>" for byte in range(0xF1)), *"▁abc", "▁a", "ab", "▁▁"]
     merges = [("▁", "a"), ("a", "b"), ("▁", "▁")]

@@ -1,4 +1,4 @@
-"""BERT, on texts that lie one after the other with no padding between them."""
+"""BERT, on packed variable-length sequences with no padding between them."""
 
 from infini import ops
 from infini.models.architectures._bert_config import BertConfig
@@ -19,17 +19,23 @@ class _Layer:
             )
 
         def norm(name: str) -> LayerNorm:
-            return LayerNorm(weights, f"encoder.layer.{index}.{name}.LayerNorm", width, config.eps)
+            return LayerNorm(
+                weights, f"encoder.layer.{index}.{name}.LayerNorm", hidden_size, config.eps
+            )
 
-        width, mlp_width = config.dimensions.width, config.dimensions.mlp_width
+        hidden_size, intermediate_size = (
+            config.dimensions.hidden_size,
+            config.dimensions.intermediate_size,
+        )
         self.head_size, self.approximation = config.dimensions.head_size, config.gelu_approximation
         self.qkv = [
-            linear(f"attention.self.{name}", width, width) for name in ("query", "key", "value")
+            linear(f"attention.self.{name}", hidden_size, hidden_size)
+            for name in ("query", "key", "value")
         ]
-        self.output = linear("attention.output.dense", width, width)
+        self.output = linear("attention.output.dense", hidden_size, hidden_size)
         self.attention_norm = norm("attention.output")
-        self.up = linear("intermediate.dense", mlp_width, width)
-        self.down = linear("output.dense", width, mlp_width)
+        self.up = linear("intermediate.dense", intermediate_size, hidden_size)
+        self.down = linear("output.dense", hidden_size, intermediate_size)
         self.mlp_norm = norm("output")
 
     def __call__(self, hidden: ops.Tensor, starts: ops.Tensor) -> ops.Tensor:
@@ -42,7 +48,7 @@ class _Layer:
 class Bert:
     def __init__(self, config: BertConfig, weights: Weights) -> None:
         def table(name: str, rows: int) -> ops.Tensor:
-            return weights.take(f"embeddings.{name}_embeddings.weight", rows, size.width)
+            return weights.take(f"embeddings.{name}_embeddings.weight", rows, size.hidden_size)
 
         size = self.dimensions = config.dimensions
         self.device = weights.device
@@ -51,14 +57,14 @@ class Bert:
         first = ops.zeros(1, ops.int64, self.device)
         self._first_type = ops.constant(look_up(first, table("token_type", config.token_types)))
         lookup_only_bytes = weights.taken_bytes
-        self._norm = LayerNorm(weights, "embeddings.LayerNorm", size.width, config.eps)
-        self._layers = [_Layer(config, weights, index) for index in range(size.layers)]
+        self._norm = LayerNorm(weights, "embeddings.LayerNorm", size.hidden_size, config.eps)
+        self._layers = [_Layer(config, weights, index) for index in range(size.num_layers)]
         self.step_weight_bytes = weights.taken_bytes - lookup_only_bytes
 
     def hidden_states(
         self, tokens: ops.Tensor, positions: ops.Tensor, starts: ops.Tensor
     ) -> ops.Tensor:
-        """`starts` has the running sums of the texts' lengths, from 0. Returns `[T, width]`."""
+        """`starts` is cu_seqlens: the texts' cumulative lengths. Returns `[T, width]`."""
         words = look_up(tokens, self._words) + self._first_type
         hidden = self._norm(words + look_up(positions, self._positions))
         for layer in self._layers:

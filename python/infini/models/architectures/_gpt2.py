@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from infini import ops
 from infini.models.architectures._gpt2_config import Gpt2Config
-from infini.models.architectures._kv_cache import Batch, LayerCache
+from infini.models.architectures._kv_cache import Batch, KVCache
 from infini.models.architectures._network import LayerNorm, Linear, Vocabulary, look_up
-from infini.models.architectures._tensor_parallel import Split
+from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._weights import Weights
 
 
@@ -18,16 +18,19 @@ class _Layer:
                 weights.take(f"h.{index}.{name}.bias", outputs),
             )
 
-        width, mlp_width = config.dimensions.width, config.dimensions.mlp_width
+        hidden_size, intermediate_size = (
+            config.dimensions.hidden_size,
+            config.dimensions.intermediate_size,
+        )
         self.scale, self.approximation = config.attention_scales[index], config.gelu_approximation
-        self.attention_norm = LayerNorm(weights, f"h.{index}.ln_1", width, config.eps)
-        self.qkv = linear("attn.c_attn", 3 * width, width)
-        self.output = linear("attn.c_proj", width, width)
-        self.mlp_norm = LayerNorm(weights, f"h.{index}.ln_2", width, config.eps)
-        self.up = linear("mlp.c_fc", mlp_width, width)
-        self.down = linear("mlp.c_proj", width, mlp_width)
+        self.attention_norm = LayerNorm(weights, f"h.{index}.ln_1", hidden_size, config.eps)
+        self.qkv = linear("attn.c_attn", 3 * hidden_size, hidden_size)
+        self.output = linear("attn.c_proj", hidden_size, hidden_size)
+        self.mlp_norm = LayerNorm(weights, f"h.{index}.ln_2", hidden_size, config.eps)
+        self.up = linear("mlp.c_fc", intermediate_size, hidden_size)
+        self.down = linear("mlp.c_proj", hidden_size, intermediate_size)
 
-    def __call__(self, hidden: ops.Tensor, batch: Batch, cache: LayerCache) -> ops.Tensor:
+    def __call__(self, hidden: ops.Tensor, batch: Batch, cache: KVCache) -> ops.Tensor:
         qkv = self.qkv(self.attention_norm(hidden)).reshape(hidden.shape[0], 3, hidden.shape[1])
         query, key, value = qkv.permute(1, 0, 2)
         hidden = hidden + self.output(cache.attend(batch, query, key, value, scale=self.scale))
@@ -35,15 +38,15 @@ class _Layer:
 
 
 class Gpt2:
-    split = Split()
+    tp = TensorParallel()
 
     def __init__(self, config: Gpt2Config, weights: Weights) -> None:
         size = self.dimensions = config.dimensions
         self.device = weights.device
         self._vocabulary = Vocabulary(weights, "wte.weight", size, config.tied)
-        self._positions = weights.take("wpe.weight", size.context_length, size.width)
-        self._layers = [_Layer(config, weights, index) for index in range(size.layers)]
-        self._norm = LayerNorm(weights, "ln_f", size.width, config.eps)
+        self._positions = weights.take("wpe.weight", size.context_length, size.hidden_size)
+        self._layers = [_Layer(config, weights, index) for index in range(size.num_layers)]
+        self._norm = LayerNorm(weights, "ln_f", size.hidden_size, config.eps)
         lookup_only_bytes = self._vocabulary.lookup_only_bytes + self._positions.nbytes
         self.step_weight_bytes = weights.taken_bytes - lookup_only_bytes
 
@@ -51,7 +54,7 @@ class Gpt2:
         return self._positions
 
     def hidden_states(
-        self, batch: Batch, caches: Sequence[LayerCache], position_table: ops.Tensor
+        self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor
     ) -> ops.Tensor:
         hidden = look_up(batch.tokens, self._vocabulary.embedding)
         hidden = hidden + look_up(batch.positions, position_table)

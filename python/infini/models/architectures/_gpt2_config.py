@@ -28,7 +28,7 @@ def read_gpt2_config(config: Config) -> Gpt2Config:
         tied=config.flag("tie_word_embeddings", True),
         gelu_approximation=config.choice("activation_function", GELU_APPROXIMATIONS, "gelu_new"),
         attention_scales=[
-            scale / (layer + 1) if by_depth else scale for layer in range(dimensions.layers)
+            scale / (layer + 1) if by_depth else scale for layer in range(dimensions.num_layers)
         ],
     )
 
@@ -37,16 +37,19 @@ def _read_dimensions(config: Config) -> Dimensions:
     def count(key: str, alias: str, default: int) -> int:
         return config.count(alias if alias in config else key, default)
 
-    width, heads = count("n_embd", "hidden_size", 768), count("n_head", "num_attention_heads", 12)
-    if width % heads:
-        raise config.invalid("n_head", f"a divisor of n_embd, {width}")
+    hidden_size, heads = (
+        count("n_embd", "hidden_size", 768),
+        count("n_head", "num_attention_heads", 12),
+    )
+    if hidden_size % heads:
+        raise config.invalid("n_head", f"a divisor of n_embd, {hidden_size}")
     return Dimensions(
         vocab_size=config.count("vocab_size", 50257),
         context_length=count("n_positions", "max_position_embeddings", 1024),
-        width=width,
-        mlp_width=config.count("n_inner", 4 * width),
-        layers=count("n_layer", "num_hidden_layers", 12),
-        heads=heads,
-        kv_heads=heads,
-        head_size=width // heads,
+        hidden_size=hidden_size,
+        intermediate_size=config.count("n_inner", 4 * hidden_size),
+        num_layers=count("n_layer", "num_hidden_layers", 12),
+        num_heads=heads,
+        num_kv_heads=heads,
+        head_size=hidden_size // heads,
     )

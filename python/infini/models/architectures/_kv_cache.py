@@ -1,4 +1,4 @@
-"""The paged key and value cache, and attention over it."""
+"""The paged KV cache, and paged attention."""
 
 import math
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ class Batch(ABC):
 
     tokens: ops.Tensor  # int64 [T]
     positions: ops.Tensor  # int64 [T]
-    slots: ops.Tensor  # int64 [T], counted across pages; -1 for filler
+    slots: ops.Tensor  # int64 [T], counted across pages; -1 for padding
     block_table: ops.Tensor  # int32 [sequences, pages]
 
     @abstractmethod
@@ -32,7 +32,7 @@ class Batch(ABC):
 
 
 @dataclass(frozen=True)
-class OneSequence(Batch):
+class SingleSequence(Batch):
     length: ops.Tensor  # int32 [1], with the new tokens
 
     def attend(self, query: ops.Tensor, keys: ops.Tensor, values: ops.Tensor, **mask: Any) -> Any:
@@ -50,8 +50,8 @@ class OneSequence(Batch):
 class PackedSequences(Batch):
     """The new tokens of several sequences, one sequence after the other."""
 
-    query_starts: ops.Tensor  # int32 [sequences + 1]: running sums of the new tokens
-    key_starts: ops.Tensor  # The same of all tokens, old and new.
+    query_starts: ops.Tensor  # int32 [sequences + 1]: cu_seqlens_q
+    key_starts: ops.Tensor  # cu_seqlens_k: cached and new tokens
 
     def attend(self, query: ops.Tensor, keys: ops.Tensor, values: ops.Tensor, **mask: Any) -> Any:
         starts = self.query_starts, self.key_starts
@@ -60,7 +60,7 @@ class PackedSequences(Batch):
         )
 
 
-class LayerCache:
+class KVCache:
     """One layer's keys and values."""
 
     def __init__(
@@ -70,7 +70,7 @@ class LayerCache:
         self._values = ops.zeros(self._keys.shape, dtype, device=device)
         self.nbytes = self._keys.nbytes + self._values.nbytes
 
-    def copy_pages(self, smaller: "LayerCache") -> None:
+    def copy_pages(self, smaller: "KVCache") -> None:
         pages = smaller._keys.shape[0]
         self._keys[:pages] = smaller._keys
         self._values[:pages] = smaller._values

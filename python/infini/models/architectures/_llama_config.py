@@ -39,29 +39,29 @@ def read_llama_config(config: Config) -> LlamaConfig:
         output_bias=attention_bias and family != "qwen2",
         mlp_bias=config.flag("mlp_bias", False),
         frequencies=read_frequencies(config, dimensions.head_size, dimensions.context_length),
-        windows=_read_windows(config, family, dimensions.layers),
+        windows=_read_windows(config, family, dimensions.num_layers),
     )
 
 
 def _read_dimensions(config: Config, family: str) -> Dimensions:
-    width, heads = config.count("hidden_size"), config.count("num_attention_heads")
+    hidden_size, heads = config.count("hidden_size"), config.count("num_attention_heads")
     default_kv_heads = (
         None if config.is_null("num_key_value_heads") else _DEFAULT_KV_HEADS.get(family)
     )
-    kv_heads = config.count("num_key_value_heads", default_kv_heads or heads)
-    if heads % kv_heads:
+    num_kv_heads = config.count("num_key_value_heads", default_kv_heads or heads)
+    if heads % num_kv_heads:
         raise config.invalid("num_key_value_heads", f"a divisor of num_attention_heads, {heads}")
-    head_size = config.count("head_dim", width // heads)
+    head_size = config.count("head_dim", hidden_size // heads)
     if head_size % 2:
         raise config.invalid("head_dim", f"even for rotary embeddings, not {head_size}")
     return Dimensions(
         vocab_size=config.count("vocab_size"),
         context_length=config.count("max_position_embeddings", _DEFAULT_CONTEXT_LENGTH[family]),
-        width=width,
-        mlp_width=config.count("intermediate_size"),
-        layers=config.count("num_hidden_layers"),
-        heads=heads,
-        kv_heads=kv_heads,
+        hidden_size=hidden_size,
+        intermediate_size=config.count("intermediate_size"),
+        num_layers=config.count("num_hidden_layers"),
+        num_heads=heads,
+        num_kv_heads=num_kv_heads,
         head_size=head_size,
     )
 

@@ -1,12 +1,12 @@
-"""What every decoder offers to a step, and the pieces that architectures share."""
+"""The decoder interface, and the layers that architectures share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from infini import ops
-from infini.models.architectures._kv_cache import Batch, LayerCache
-from infini.models.architectures._tensor_parallel import Split
+from infini.models.architectures._kv_cache import Batch, KVCache
+from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._weights import Weights
 
 # For `ops.gelu`, by the activation's name in a config.
@@ -22,11 +22,11 @@ GELU_APPROXIMATIONS = {
 class Dimensions:
     vocab_size: int
     context_length: int
-    width: int
-    mlp_width: int
-    layers: int
-    heads: int
-    kv_heads: int
+    hidden_size: int
+    intermediate_size: int
+    num_layers: int
+    num_heads: int
+    num_kv_heads: int
     head_size: int
 
 
@@ -35,19 +35,19 @@ class Network(Protocol):
 
     dimensions: Dimensions  # With this rank's heads.
     device: ops.DeviceLike
-    split: Split
+    tp: TensorParallel
     step_weight_bytes: int
 
     def position_table(self, length: int) -> ops.Tensor:
         """What the network looks up by position, for at least the first `length`."""
 
     def hidden_states(
-        self, batch: Batch, caches: Sequence[LayerCache], position_table: ops.Tensor
+        self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor
     ) -> ops.Tensor:
         """Runs the layers, which fill `caches`. Returns `[T, width]`."""
 
     def logits(self, hidden: ops.Tensor) -> ops.Tensor:
-        """Runs the final norm and the head."""
+        """Runs the final norm and the LM head."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ class LayerNorm:
 
 
 class Vocabulary:
-    """The token embedding and the head, which are one constant if tied."""
+    """The token embedding and the LM head, which are one constant if tied."""
 
     def __init__(self, weights: Weights, name: str, dimensions: Dimensions, tied: bool) -> None:
-        shape = dimensions.vocab_size, dimensions.width
+        shape = dimensions.vocab_size, dimensions.hidden_size
         if tied:
             self.embedding = self.head = weights.take_tied(name, "lm_head.weight", *shape)
         else:

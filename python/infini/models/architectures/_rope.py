@@ -1,4 +1,4 @@
-"""The angles of rotary position embeddings."""
+"""The frequencies of rotary position embeddings (RoPE)."""
 
 import math
 
@@ -53,9 +53,9 @@ def cos_sin_table(frequencies: Array, length: int) -> Array:
 
 
 def _llama3_scales(rope: Config, frequencies: Array, original_length: int) -> Array:
-    """Slows the channels that turn rarely in the original context, and keeps the fast ones."""
+    """Llama 3's RoPE scaling: divides the low frequencies, and keeps the high ones."""
     low, high = rope.number("low_freq_factor"), rope.number("high_freq_factor")
     if high <= low:
         raise rope.invalid("high_freq_factor", "above low_freq_factor")
-    turns = frequencies * original_length / (2 * math.pi)
-    return np.asarray(np.interp(turns, (low, high), (1 / rope.number("factor"), 1)))
+    rotations = frequencies * original_length / (2 * math.pi)
+    return np.asarray(np.interp(rotations, (low, high), (1 / rope.number("factor"), 1)))

@@ -68,8 +68,8 @@ class Checkpoint(Weights):
             )
         return self._constant(array)
 
-    def refuse_unread(self, harmless_prefixes: tuple[str, ...] = ()) -> None:
-        """A tensor that the network did not take belongs to maths that it does not do."""
+    def require_all_read(self, harmless_prefixes: tuple[str, ...] = ()) -> None:
+        """An unused tensor means that the checkpoint has a layer that we do not implement."""
         names = sorted(
             stored_name
             for name, (_, stored_name) in self._unread.items()
@@ -85,7 +85,7 @@ class Checkpoint(Weights):
 
 def _shards(files: ModelFiles) -> list[Path]:
     names = "model.safetensors", "model.safetensors.index.json"
-    # Either will do, so one that is out of reach is an error only if the other cannot be had.
+    # Either will do, so an unreachable one is an error only if the other is missing too.
     found = (find(name) for find in (files.find_if_reachable, files.find) for name in names)
     path = next(filter(None, found), None)
     if path is None:

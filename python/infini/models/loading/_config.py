@@ -91,7 +91,7 @@ class Config:
         return choices[name]
 
     def allow_only(self, key: str, *implemented: object) -> None:
-        """Refuses an option that is set to anything else."""
+        """Raises for an option that is set to anything else."""
         if key in self and self.get(key) not in implemented:
             raise self.unsupported(key, *implemented)
 

@@ -10,12 +10,12 @@ from infini.models.loading._extra import require
 from infini.models.loading._printable import printable
 
 
-class _OutOfReachError(FileNotFoundError):
+class _HubUnreachableError(FileNotFoundError):
     """Only the hub can tell whether the model has the file."""
 
 
 class ModelFiles:
-    """Hub files are fetched one by one, so that a refused config costs no download of weights."""
+    """Hub files are fetched one by one, so that an unsupported config downloads no weights."""
 
     def __init__(self, name_or_folder: str | os.PathLike[str], revision: str | None) -> None:
         self.name = os.fspath(name_or_folder)
@@ -47,10 +47,10 @@ class ModelFiles:
         return path if path.exists() else None
 
     def find_if_reachable(self, file: str) -> Path | None:
-        """Also None if the hub is out of reach and the file is not cached."""
+        """Also None if the hub is unreachable and the file is not cached."""
         try:
             return self.find(file)
-        except _OutOfReachError:
+        except _HubUnreachableError:
             return None
 
     def get(self, file: str) -> Path:
@@ -82,12 +82,12 @@ class ModelFiles:
             if getattr(response, "status_code", None) == HTTPStatus.NOT_FOUND:
                 if file == "config.json":
                     raise self._unknown_name() from error
-                self._note_absence(file)
+                self._cache_absence(file)
                 return None
-            if self._is_noted_as_absent(file):
+            if self._is_cached_as_absent(file):
                 return None
             reason = " ".join(str(error.__cause__ or error).split())
-            raise _OutOfReachError(
+            raise _HubUnreachableError(
                 f"{self.name} is not a folder, and its {printable(file)} is neither cached nor"
                 " known to be absent; load the model once with the Hugging Face hub in reach, or"
                 f" give a folder with all of its files ({printable(reason)})"
@@ -109,8 +109,8 @@ class ModelFiles:
             " (a private one needs a login)"
         )
 
-    def _is_noted_as_absent(self, file: str) -> bool:
-        """The hub's cache notes each file that was sought in vain, and a snapshot's listing."""
+    def _is_cached_as_absent(self, file: str) -> bool:
+        """The hub's cache records each missing file (`.no_exist`), and a snapshot's listing."""
         hub = require("huggingface_hub")
         cached = hub.try_to_load_from_cache(self.name, file, revision=self._revision)
         if cached is not None:
@@ -123,7 +123,7 @@ class ModelFiles:
             return False
         return all(entry.path != file for entry in listing)
 
-    def _note_absence(self, file: str) -> None:
+    def _cache_absence(self, file: str) -> None:
         """As the hub's client does, except after the plain 404 of a mirror."""
         if self._snapshot:
             note = self._snapshot.parent.with_name(".no_exist") / self._snapshot.name / file

@@ -10,15 +10,15 @@ from typing import Any
 _MARGIN = 1024
 _CHARACTERS_PER_TOKEN = 8  # More than in ordinary text, so the first window is mostly the last.
 _MAX_STRIDE = 2**16
-# Past these, a text that offers no place to cut it is refused.
+# Past these, a text that offers no place to cut it is an error.
 _MAX_EXCESS_TOKENS = 2**16
 _MAX_EXCESS_CHARACTERS = 2**20
 
 
-class Shortener:
-    def __init__(self, backend: Any, keeps_end: bool) -> None:
+class Pretruncator:
+    def __init__(self, backend: Any, truncates_left: bool) -> None:
         self._backend = backend
-        self._keeps_end = keeps_end
+        self._truncates_left = truncates_left
         self._vocabulary: str | None = None
 
     def shorten(self, text: str, count: int) -> str:
@@ -27,7 +27,7 @@ class Shortener:
         kept, read = "", 0
         while True:
             unread = len(text) - read
-            if self._keeps_end:
+            if self._truncates_left:
                 kept = text[max(unread - stride, 0) : unread] + kept
             else:
                 kept += text[read : read + stride]
@@ -35,7 +35,7 @@ class Shortener:
                 return kept
             read += stride
             encoding = self._tokenize(kept)
-            if self._is_settled(encoding, len(kept), count):
+            if self._has_stable_boundary(encoding, len(kept), count):
                 return kept
             kept = self._squeeze(kept, encoding)
             if (
@@ -48,10 +48,10 @@ class Shortener:
                 )
             stride = max(len(kept), min(read, _MAX_STRIDE))
 
-    def _is_settled(self, encoding: Any, length: int, count: int) -> bool:
+    def _has_stable_boundary(self, encoding: Any, length: int, count: int) -> bool:
         """Whether `count` tokens lie beyond a boundary that no more text could move."""
         tokens, words, offsets = encoding.tokens, encoding.word_ids, encoding.offsets
-        if self._keeps_end:
+        if self._truncates_left:
             boundaries = range(len(tokens) - count, 0, -1)
             clear = [at for at in boundaries if offsets[at - 1][1] >= _MARGIN]
         else:

@@ -1,4 +1,4 @@
-"""Reading how an encoder's tokens become one vector, from the files of sentence-transformers."""
+"""Reading an encoder's pooling options from the files of sentence-transformers."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _MODES = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
 _PIPELINES = (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"])
 _TEXT_ONLY = {"text": {"method": "forward", "method_output_name": "last_hidden_state"}}
 # Arguments that sentence-transformers passes on to transformers.
-_PASSED_ON = (
+_FORWARDED_ARGUMENTS = (
     "config_args",
     "config_kwargs",
     "model_args",
@@ -75,7 +75,7 @@ def _read_transformer_options(files: ModelFiles) -> Config:
     options.allow_only("modality_config", _TEXT_ONLY)
     options.allow_only("module_output_name", "token_embeddings")
     options.allow_only("tokenizer_name_or_path")
-    for key in _PASSED_ON:
+    for key in _FORWARDED_ARGUMENTS:
         if set(options.section(key)) - {"trust_remote_code"}:
             raise options.unsupported(key)
     return options

@@ -1,6 +1,6 @@
-"""Showing names that come from files."""
+"""Escaping names that come from files, for error messages."""
 
 
 def printable(text: object) -> str:
-    """With escapes for control characters, which could steer a terminal or forge a line."""
+    """Escapes control characters, which a terminal would interpret."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))

@@ -1,10 +1,10 @@
-"""Between text and token ids."""
+"""Tokenisation, and incremental detokenisation."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from infini.models.loading._long_text import Shortener
+from infini.models.loading._long_text import Pretruncator
 
 _INCOMPLETE_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -13,15 +13,15 @@ _SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
 class Tokenizer:
-    def __init__(self, backend: Any, *, keeps_end: bool, cleans_up: bool) -> None:
-        """`backend` is a `tokenizers.Tokenizer`. If `keeps_end`, a long text loses its start."""
+    def __init__(self, backend: Any, *, truncates_left: bool, cleans_up: bool) -> None:
+        """`backend` is a `tokenizers.Tokenizer`. `truncates_left` drops a long text's start."""
         self._backend = backend
         # Settings left over from training would silently cut or pad a prompt.
         backend.no_truncation()
         backend.no_padding()
         self._special_count = backend.num_special_tokens_to_add(False)
-        self._cut_side = "left" if keeps_end else "right"
-        self._shortener = Shortener(backend, keeps_end)
+        self._cut_side = "left" if truncates_left else "right"
+        self._pretruncator = Pretruncator(backend, truncates_left)
         self._spaced = _SPACED if cleans_up else ()
         starts = (text[:end] for text in self._spaced for end in range(1, len(text)))
         self._open_endings = (_INCOMPLETE_CHARACTER, *starts)
@@ -33,7 +33,7 @@ class Tokenizer:
         if max_length is None:
             return list(self._backend.encode(text).ids)
         room = max(max_length - self._special_count, 1)
-        text = self._shortener.shorten(text, room)
+        text = self._pretruncator.shorten(text, room)
         encoding = self._backend.encode(text, add_special_tokens=False)
         encoding.truncate(room, direction=self._cut_side)
         return list(self._backend.post_process(encoding).ids)
@@ -58,7 +58,7 @@ class Tokenizer:
         # A token's text can depend on the one before (a leading space), so that is decoded too.
         decode = self._backend.decode
         piece: str = decode(shown + pending)[len(decode(shown)) :]
-        # But one stray byte spoils a whole run of byte tokens, also the part that was shown.
+        # But one stray byte corrupts a whole run of byte tokens, also the part that was shown.
         return decode(pending) if piece.startswith(_INCOMPLETE_CHARACTER) else piece
 
     def _clean_up(self, text: str) -> str:

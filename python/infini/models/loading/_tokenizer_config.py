@@ -20,7 +20,7 @@ from infini.models.loading._tokenizer import Tokenizer
 
 _CLEAN_UP_KEY = "clean_up_tokenization_spaces"
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"  # As SentencePiece writes it.
-_LARGEST_VOCABULARY_WITHOUT_MISTRAL_REGEX = 100_000
+_MAX_VOCAB_WITHOUT_MISTRAL_REGEX = 100_000
 
 
 def load_tokenizer(
@@ -38,7 +38,7 @@ def load_tokenizer(
             config |= Config.read(special_tokens)
     for key in ("auto_map", "fast_tokenizer_files", "init_inputs"):
         config.allow_only(key, [], {})
-    is_large = backend.get_vocab_size() > _LARGEST_VOCABULARY_WITHOUT_MISTRAL_REGEX
+    is_large = backend.get_vocab_size() > _MAX_VOCAB_WITHOUT_MISTRAL_REGEX
     if is_large and model_config.text("model_type") == "mistral":
         config.allow_only("fix_mistral_regex", False)
 
@@ -51,12 +51,12 @@ def load_tokenizer(
     backend.encode_special_tokens = config.flag("split_special_tokens", False)
 
     saved_side = backend.truncation["direction"] if backend.truncation else "right"
-    keeps_end = config.choice("truncation_side", {"left": True, "right": False}, saved_side)
+    truncates_left = config.choice("truncation_side", {"left": True, "right": False}, saved_side)
     cleans_up = config.flag(_CLEAN_UP_KEY, False) and (
         _kind(backend.model) != "BPE"
         or config.flag(f"{_CLEAN_UP_KEY}_for_bpe_even_though_it_will_corrupt_output", False)
     )
-    return Tokenizer(backend, keeps_end=keeps_end, cleans_up=cleans_up)
+    return Tokenizer(backend, truncates_left=truncates_left, cleans_up=cleans_up)
 
 
 def _read_backend(path: Path) -> Any:

@@ -1,4 +1,4 @@
-"""What a network takes its weights from."""
+"""The source of a network's weights: a checkpoint, or a random generator."""
 
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
