@@ -1,4 +1,4 @@
-"""Joining requests from many threads into one run."""
+"""Dynamic batching: requests from many threads are joined into one run."""
 
 import math
 import weakref
@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 from infini import _core
 from infini._core import Tensor
 from infini.ops._cache import Cache
-from infini.ops._cache_entry import Recording
-from infini.ops._call import Call, run_plainly
+from infini.ops._cache_entry import CacheEntry
+from infini.ops._call import Call, run_eagerly
 from infini.ops._capture import Graph
 from infini.ops._compile import Compiled
-from infini.ops._futures import Courier, Rebuild, Request
+from infini.ops._futures import CompletionThread, Rebuild, Request
 from infini.ops._types import TensorLike
 
 
@@ -29,13 +29,13 @@ class BatcherStatistics(NamedTuple):
     batches: int
     batch_sizes: dict[int, int]  # How many batches had each number of rows.
     reruns: int  # Runs of a part of a batch that had failed.
-    padding_waste: float  # The share of filler in the inputs that were run.
+    padding_waste: float  # The fraction of padding in the inputs that were run.
     mean_queue_ms: float
     max_queue_ms: float
     cache_hits: int
     cache_misses: int
     cache_evictions: int
-    eager: int = 0  # Requests that ran alone, as plain calls. The other counts leave them out.
+    eager: int = 0  # Requests that ran alone, eagerly. The other counts leave them out.
     reason: str = ""  # Why the last of those did.
 
 
@@ -47,8 +47,8 @@ class _Route(NamedTuple):
     inputs: Sequence[TensorLike]
 
 
-class _Ended(NamedTuple):
-    """A request that ran as a plain call."""
+class _EagerResult(NamedTuple):
+    """A request that ran eagerly."""
 
     result: Any = None
     error: Exception | None = None
@@ -71,7 +71,7 @@ class _GraphRouter:
         if len(args) > len(self._names) or kwargs.keys() != set(named):
             raise TypeError(
                 f"a request has the inputs {self._names}, but got {len(args)} by position"
-                f" and {list(kwargs)} by name"
+                f" and {list(kwargs)} by name; pass each input once"
             )
         if self._reads:
             self._reads.require_unchanged()
@@ -81,7 +81,7 @@ class _GraphRouter:
 class _FunctionRouter:
     """Records the function once for all requests that differ only along axis 0.
 
-    Where no replay can stand in for it, requests call it one at a time, on their own threads.
+    If it cannot be replayed, requests call it one at a time, on their own threads.
     """
 
     def __init__(self, function: Callable[..., Any], max_size: int) -> None:
@@ -91,42 +91,42 @@ class _FunctionRouter:
         self.cache = Cache(function, max_size, options)
         self.eager, self.reason = 0, ""
         # An endpoint goes when its recording is dropped.
-        self._endpoints: MutableMapping[Recording, _core.Endpoint] = weakref.WeakKeyDictionary()
+        self._endpoints: MutableMapping[CacheEntry, _core.Endpoint] = weakref.WeakKeyDictionary()
 
-    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Route | _Ended:
+    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Route | _EagerResult:
         call = Call(args, kwargs, batched=True)
         # A request is a copy, so it is no alias of anything.
-        recording = self.cache.find(call, checks_aliases=False)
-        if recording is None:
+        entry = self.cache.find(call, checks_aliases=False)
+        if entry is None:
             with self.cache.lock:
-                recording = self.cache.find(call, checks_aliases=False)
-                if recording is None:
-                    recording, reason, ran = self.cache.record(call, run=lambda: self._run(call))
-                    if recording is None or ran:
-                        return self._end(call, recording, reason, *ran)
-        return _Route(self._endpoint(recording), recording.rebuild, call.tensors)
+                entry = self.cache.find(call, checks_aliases=False)
+                if entry is None:
+                    entry, reason, ran = self.cache.record(call, run=lambda: self._run(call))
+                    if entry is None or ran:
+                        return self._complete(call, entry, reason, *ran)
+        return _Route(self._endpoint(entry), entry.rebuild, call.tensors)
 
-    def _end(
-        self, call: Call, recording: Recording | None, reason: str, ended: _Ended | None = None
-    ) -> _Ended:
-        if recording:
-            self._endpoint(recording)  # Refuses a function that cannot be batched.
+    def _complete(
+        self, call: Call, entry: CacheEntry | None, reason: str, ended: _EagerResult | None = None
+    ) -> _EagerResult:
+        if entry:
+            self._endpoint(entry)  # Raises for a function that cannot be batched.
         self.eager += 1
         self.reason = reason or "it ran once before it was recorded, to see that it changes nothing"
         return ended or self._run(call)
 
-    def _endpoint(self, recording: Recording) -> _core.Endpoint:
-        endpoint = self._endpoints.get(recording)
+    def _endpoint(self, entry: CacheEntry) -> _core.Endpoint:
+        endpoint = self._endpoints.get(entry)
         if endpoint is None:
-            endpoint = self._endpoints.setdefault(recording, _core.Endpoint(recording.runner, {}))
+            endpoint = self._endpoints.setdefault(entry, _core.Endpoint(entry.runner, {}))
         return endpoint
 
-    def _run(self, call: Call) -> _Ended:
+    def _run(self, call: Call) -> _EagerResult:
         """On copies of the tensors, as a batch would."""
         try:
-            return _Ended(run_plainly(self.cache.function, *call.arguments, copies=True))
+            return _EagerResult(run_eagerly(self.cache.function, *call.arguments, copies=True))
         except Exception as error:
-            return _Ended(error=error)
+            return _EagerResult(error=error)
 
 
 class Batcher:
@@ -134,8 +134,8 @@ class Batcher:
 
     Args:
         target: A graph with a named extent on axis 0 of every input, or a function of tensors.
-            It must keep rows apart.
-        max_batch: A batch leaves once it has this many rows,
+            It must be batch-independent: no row may affect another.
+        max_batch: A batch runs once it has this many rows,
         max_delay_ms: or its oldest request has waited for this long.
         max_queue: How many requests may wait. Past that, `submit` raises `QueueFullError`.
         timeout_ms: How long a request may wait to start, before it ends with `TimeoutError`.
@@ -168,13 +168,16 @@ class Batcher:
             kind = _core.printable(type(target).__name__)
             raise TypeError(f"a batcher takes a graph or a function, not {kind}")
         elif lengths:
-            raise ValueError("lengths needs a graph: a function is padded only along axis 0")
+            raise ValueError(
+                f"lengths needs a graph, since a function is padded only along axis 0; capture a"
+                f" graph with the inputs {list(lengths)}, or leave lengths out"
+            )
         else:
             self._router = _FunctionRouter(target, max_recordings)
         self._timeout_ms = timeout_ms
         self._is_closed = False
-        self._courier = Courier(_core.Batcher(max_batch, max_delay_ms, max_queue))
-        weakref.finalize(self, self._courier.stop)
+        self._completion = CompletionThread(_core.Batcher(max_batch, max_delay_ms, max_queue))
+        weakref.finalize(self, self._completion.stop)
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Request:
         """Copies a request's tensors, and gives a `concurrent.futures.Future` that can be awaited.
@@ -189,14 +192,14 @@ class Batcher:
 
     def statistics(self) -> BatcherStatistics:
         """The counts of requests, batch sizes, padding waste, queue time and cache counts."""
-        counts = BatcherStatistics(**self._courier.batcher.statistics())
+        counts = BatcherStatistics(**self._completion.batcher.statistics())
         if isinstance(self._router, _GraphRouter):
             return counts
         return counts._replace(eager=self._router.eager, reason=self._router.reason)
 
     def close(self) -> None:
-        """Refuses new requests, runs those that wait without further delay, and waits for all."""
-        self._courier.close()
+        """Rejects new requests, runs those that wait without further delay, and waits for all."""
+        self._completion.close()
         self._is_closed = True
 
     def __enter__(self) -> Self:
@@ -206,15 +209,17 @@ class Batcher:
         self.close()
 
     def _submit(self, timeout_ms: float, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
-        self._courier.require_this_process()
+        self._completion.require_this_process()
         if _core.is_capturing():
-            raise ValueError("a request to a batcher cannot be recorded by a capture")
+            raise ValueError(
+                "a request to a batcher cannot be recorded; submit it outside the capture"
+            )
         if self._is_closed:
-            raise ValueError("the batcher is closed")
+            raise ValueError("the batcher is closed; create a new one to submit more requests")
         route = self._router.find(args, kwargs)
         if isinstance(route, _Route):
-            return self._courier.submit(route.endpoint, route.inputs, timeout_ms, route.rebuild)
-        request = Request(self._courier)
+            return self._completion.submit(route.endpoint, route.inputs, timeout_ms, route.rebuild)
+        request = Request(self._completion)
         if route.error:
             request.set_exception(route.error)
         else:

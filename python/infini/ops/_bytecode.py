@@ -1,4 +1,4 @@
-"""The names that a function's code uses, whichever branches it takes."""
+"""Bytecode analysis: the names that a function uses, whichever branches it takes."""
 
 import builtins
 import dis

@@ -1,4 +1,4 @@
-"""The recordings of one function: finding them again, and deciding when to make one."""
+"""The LRU cache of a compiled function, and the policy for recompiling after a miss."""
 
 import contextlib
 import os
@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from infini import _core
 from infini._core import Tensor
-from infini.ops._cache_entry import CHANGES_ARGUMENT, Recording
-from infini.ops._call import Call, run_plainly
+from infini.ops._cache_entry import CHANGES_ARGUMENT, CacheEntry
+from infini.ops._call import Call, run_eagerly
 from infini.ops._known import Unrecordable
 from infini.ops._reachability import reachable_state
 
-# After this many misses in a row, only ever fewer calls try to record.
-PATIENCE = 8
-_LONGEST_PAUSE = 1024  # In calls.
+# After this many misses in a row, attempts to record back off exponentially.
+RECOMPILE_LIMIT = 8
+_MAX_BACKOFF = 1024  # In calls.
 _KEYS_PER_RECORDING = 4  # How many keys' misses are remembered.
 _VARYING_ARGUMENTS = "its arguments differ from call to call"
 
@@ -29,14 +29,14 @@ class CacheInfo(NamedTuple):
     evictions: int
     size: int
     max_size: int
-    eager: int = 0  # Calls that did neither, and ran the plain function.
+    eager: int = 0  # Calls that did neither, and ran eagerly.
     reason: str = ""  # Why the last of those did.
 
 
 class Outcome(NamedTuple):
-    """What came of a miss: a recording, or the reason for none; and a real run's result, if any."""
+    """Of a miss: a new entry or the fallback reason, and the result of an eager run, if any."""
 
-    recording: Recording | None
+    entry: CacheEntry | None
     reason: str = ""
     ran: tuple[Any] | tuple[()] = ()
 
@@ -48,9 +48,9 @@ class _Misses:
     count: int = 0
     reason: str = _VARYING_ARGUMENTS
 
-    def is_time_to_try(self) -> bool:
+    def should_retry(self) -> bool:
         count = self.count
-        return count <= PATIENCE or count.bit_count() == 1 or count % _LONGEST_PAUSE == 0
+        return count <= RECOMPILE_LIMIT or count.bit_count() == 1 or count % _MAX_BACKOFF == 0
 
 
 class _ThisThread(threading.local):
@@ -81,61 +81,61 @@ class Cache:
         self.function, self.options = function, options
         self.lock = threading.RLock()
         self._max_size = max_size
-        self._recordings: OrderedDict[Hashable, Recording] = OrderedDict()
+        self._entries: OrderedDict[Hashable, CacheEntry] = OrderedDict()
         self._missed: OrderedDict[Hashable, _Misses] = OrderedDict()
         # By the key of a batched call: the key of its first size, or None if it cannot be padded.
         self._batches: OrderedDict[Hashable, Hashable] = OrderedDict()
-        self._wasted = 0  # Attempts in a row that led to no replay, whatever their key.
+        self._wasted_attempts = 0  # Attempts in a row that led to no replay, whatever their key.
         self._failure = ""  # Why the last attempt made no recording, if it did not.
         self._hits = self._misses = self._evictions = self._eager = 0
         self._reason = ""
         _caches.add(self)
 
     def info(self) -> CacheInfo:
-        counts = self._hits, self._misses, self._evictions, len(self._recordings)
+        counts = self._hits, self._misses, self._evictions, len(self._entries)
         return CacheInfo(*counts, self._max_size, self._eager, self._reason)
 
     def clear(self) -> None:
         with self.lock:
-            for table in (self._recordings, self._missed, self._batches):
+            for table in (self._entries, self._missed, self._batches):
                 table.clear()
-            self._wasted = 0
+            self._wasted_attempts = 0
 
-    def find(self, call: Call, checks_aliases: bool = True) -> Recording | None:
-        recording = self._recordings.get(call.key)
-        if recording is None or recording.find_change():
+    def find(self, call: Call, checks_aliases: bool = True) -> CacheEntry | None:
+        entry = self._entries.get(call.key)
+        if entry is None or entry.find_change():
             return None
-        if checks_aliases and not recording.takes(call):
+        if checks_aliases and not entry.accepts(call):
             return None
         self._hits += 1
-        recording.was_replayed = True
+        entry.was_replayed = True
         try:  # noqa: SIM105 - `suppress` would cost more than the look-up.
-            self._recordings.move_to_end(call.key)
+            self._entries.move_to_end(call.key)
         except KeyError:
             pass  # Another thread has just dropped it.
-        return recording
+        return entry
 
     def run_after_miss(self, call: Call) -> Any:
         if _this_thread.is_watching:
-            return run_plainly(self.function, *call.arguments)
+            return run_eagerly(self.function, *call.arguments)
         padded = Call(*call.arguments, batched=True) if _is_one_batch(call.tensors) else None
-        if padded and (recording := self.find(padded)):
+        if padded and (entry := self.find(padded)):
             try:
-                return recording.run(call)
+                return entry.run(call)
             except ValueError:  # It has no effects, and may only be unable to serve this size.
                 self._hits -= 1
                 padded = None
         with self.lock:
-            recording = self.find(call) or (self.find(padded) if padded else None)
-            outcome = Outcome(recording) if recording else self.record(call, padded)
+            entry = self.find(call) or (self.find(padded) if padded else None)
+            outcome = Outcome(entry) if entry else self.record(call, padded)
         if outcome.ran:
             return outcome.ran[0]
-        if outcome.recording is None:
-            return run_plainly(self.function, *call.arguments)
+        if outcome.entry is None:
+            return run_eagerly(self.function, *call.arguments)
         try:
-            return outcome.recording.run(call)
+            return outcome.entry.run(call)
         except ValueError:
-            if not isinstance(outcome.recording.exec, _core.Runner):
+            if not isinstance(outcome.entry.exec, _core.Runner):
                 raise
         return self.run_after_miss(call)
 
@@ -147,34 +147,34 @@ class Cache:
     ) -> Outcome:
         """With `lock` held. Unless the outcome has a result, the caller has yet to get one.
 
-        If the function's code could change any state, it is first run for real, by `run` if that is
+        If the function's code could change any state, it is first run eagerly, by `run` if that is
         given, and recorded only if it changed nothing.
         """
         misses = self._count_miss(call, padded)
-        if misses.count == 1 and self._wasted >= PATIENCE:
+        if misses.count == 1 and self._wasted_attempts >= RECOMPILE_LIMIT:
             outcome = Outcome(None, self._failure or _VARYING_ARGUMENTS)
-        elif not misses.is_time_to_try():
+        elif not misses.should_retry():
             outcome = Outcome(None, misses.reason)
         else:
-            run = run or (lambda: run_plainly(self.function, *call.arguments))
+            run = run or (lambda: run_eagerly(self.function, *call.arguments))
             outcome = self._attempt(call, padded, run)
             self._failure = outcome.reason
             misses.reason = outcome.reason or _VARYING_ARGUMENTS
-            if outcome.recording is None:
-                self._wasted += 1
+            if outcome.entry is None:
+                self._wasted_attempts += 1
             elif misses.count == 2:
-                self._wasted = 0
-        if outcome.recording is None:
+                self._wasted_attempts = 0
+        if outcome.entry is None:
             self._eager += 1
             self._reason = outcome.reason
         return outcome
 
     def record_without_running(self, call: Call) -> Outcome:
         with self.lock:
-            if recording := self.find(call):
-                return Outcome(recording)
+            if entry := self.find(call):
+                return Outcome(entry)
             misses = self._missed.get(call.key)
-            if misses and misses.count > PATIENCE:
+            if misses and misses.count > RECOMPILE_LIMIT:
                 return Outcome(None, misses.reason)
             return self._attempt(call, None, None)
 
@@ -184,7 +184,7 @@ class Cache:
         if len(self._missed) > _KEYS_PER_RECORDING * max(self._max_size, 64):
             self._missed.popitem(last=False)
         for each in filter(None, (call, padded)):
-            if stale := self._recordings.pop(each.key, None):
+            if stale := self._entries.pop(each.key, None):
                 self._note_drop(stale)
                 if stale.was_replayed:
                     misses.count = 0
@@ -193,8 +193,8 @@ class Cache:
         misses.count += 1
         return misses
 
-    def _note_drop(self, recording: Recording) -> None:
-        self._wasted = 0 if recording.was_replayed else self._wasted + 1
+    def _note_drop(self, entry: CacheEntry) -> None:
+        self._wasted_attempts = 0 if entry.was_replayed else self._wasted_attempts + 1
 
     def _attempt(self, call: Call, padded: Call | None, run: Callable[[], Any] | None) -> Outcome:
         ran: tuple[Any] | tuple[()] = ()
@@ -211,26 +211,26 @@ class Cache:
             if not call.is_unchanged():
                 return Outcome(None, CHANGES_ARGUMENT, ran)
 
-        def record(call: Call) -> Recording:
-            return Recording(self.function, call, state, guards, self.options)
+        def record(call: Call) -> CacheEntry:
+            return CacheEntry(self.function, call, state, guards, self.options)
 
         if padded and self._should_pad(call, padded):
-            # Whatever is not the named extent's doing comes up again without it.
+            # An error that the symbolic batch did not cause is raised again below.
             with contextlib.suppress(Exception, Unrecordable):
-                recording = record(padded)
-                runner = recording.runner
-                if runner.is_pure() and not runner.obstacle_to_batching() and recording.takes(call):
-                    return Outcome(self._keep(padded, recording), "", ran)
+                entry = record(padded)
+                runner = entry.runner
+                if runner.is_pure() and not runner.obstacle_to_batching() and entry.accepts(call):
+                    return Outcome(self._keep(padded, entry), "", ran)
             self._batches[padded.key] = None
         try:
-            recording = record(call)
-            if not call.batched and not recording.takes(call):
+            entry = record(call)
+            if not call.batched and not entry.accepts(call):
                 raise Unrecordable("it reads into Python the memory of a tensor that it was given")
-            return Outcome(self._keep(call, recording), "", ran)
+            return Outcome(self._keep(call, entry), "", ran)
         except Unrecordable as obstacle:
             return Outcome(None, str(obstacle), ran)
         except Exception as error:
-            if call.batched:  # A batcher refuses what cannot be batched.
+            if call.batched:  # A batcher rejects what cannot be batched.
                 raise
             reason = f"recording it raised {type(error).__name__}: {error}"
             return Outcome(None, _core.printable(reason), ran)
@@ -242,21 +242,21 @@ class Cache:
             self._batches.popitem(last=False)
         return first is not None and first != exact.key
 
-    def _keep(self, call: Call, recording: Recording) -> Recording:
+    def _keep(self, call: Call, entry: CacheEntry) -> CacheEntry:
         self._misses += 1
-        self._recordings[call.key] = recording
-        self._recordings.move_to_end(call.key)
-        if len(self._recordings) > self._max_size:
-            key, dropped = self._recordings.popitem(last=False)
+        self._entries[call.key] = entry
+        self._entries.move_to_end(call.key)
+        if len(self._entries) > self._max_size:
+            key, dropped = self._entries.popitem(last=False)
             self._evictions += 1
             self._note_drop(dropped)
             if dropped.was_replayed:
                 self._missed.pop(key, None)
-        return recording
+        return entry
 
 
 def _is_one_batch(tensors: list[Tensor]) -> bool:
-    """Row-major, because a kernel's bits may follow the strides that a padded copy would lose."""
+    """Row-major, because a kernel's rounding may depend on strides that padding would change."""
     rows = {tensor.shape[:1] for tensor in tensors}
     return len(rows) == 1 and rows != {()} and all(x.is_contiguous() for x in tensors)
 

@@ -1,4 +1,4 @@
-"""One recording of a function, and the guards that say whether it still holds."""
+"""One entry in a compiled function's cache: the traced graph, and its guards."""
 
 import functools
 import gc
@@ -16,9 +16,9 @@ from infini.ops._call import Call
 from infini.ops._guards import Guards, are_same, items_of
 from infini.ops._known import Unrecordable
 from infini.ops._reachability import reachable_state
-from infini.ops._reads import Reads
+from infini.ops._reads import HostReads
 from infini.ops._state import State
-from infini.ops._writes import Writes
+from infini.ops._writes import UndoLog
 
 CHANGES_ARGUMENT = "it changes a list or dict that it was given"
 MAX_READS = 256
@@ -29,19 +29,19 @@ _MAX_EXECS = 64
 
 @dataclass(frozen=True, slots=True)
 class _Slot:
-    """In what the function returned, the place of something that a call fills in."""
+    """A placeholder in the function's return value, which each call fills in."""
 
     source: str  # "result", "argument" or "state".
     value: Any  # An index; or for state, the object.
 
 
 class _Observer:
-    """Is told what the function does besides calling operators."""
+    """Sees the function's host reads and other side effects while it is traced."""
 
     def __init__(self, state: State) -> None:
-        self.reads = Reads()
+        self.reads = HostReads()
         self.read_count = 0
-        self.refusal: str | None = None
+        self.fallback_reason: str | None = None
         self._read_bytes = 0
         self._may_make_arrays = bool(state.array_reader or state.arrays)
         self._unread_arrays = state.arrays
@@ -52,7 +52,7 @@ class _Observer:
         """NumPy reads the arrays in a list unobserved, so all count as read."""
         arrays, self._unread_arrays = [*map(_foreign.unwatched, self._unread_arrays)], []
         if sum(array.nbytes for array in arrays) > MAX_READ_BYTES:
-            self.refuse(
+            self.fall_back(
                 f"{label} could read its arrays, which have more than"
                 f" {MAX_READ_BYTES:,} bytes; make them tensors with ops.from_dlpack"
             )
@@ -67,20 +67,20 @@ class _Observer:
         elif use == "copy":
             for leaf in _tree.leaves(value):
                 if type(leaf) is np.ndarray:
-                    self.refuse("it makes a NumPy array")
+                    self.fall_back("it makes a NumPy array")
                 if type(leaf) is _foreign.WatchedArray:
                     self.note_read(_foreign.unwatched(leaf))
                 elif self._may_make_arrays and _hides_items(leaf):
-                    self.refuse(f"it makes a tensor from a {type(leaf).__name__}")
+                    self.fall_back(f"it makes a tensor from a {type(leaf).__name__}")
         elif use == "import":
             if self._may_make_arrays and type(value) is np.ndarray and value.flags.writeable:
-                self.refuse("it makes a NumPy array, which all replays would share")
+                self.fall_back("it makes a NumPy array, which all replays would share")
         elif use == "export":
-            self.refuse("it hands a tensor to another library, whose work no replay repeats")
+            self.fall_back("it hands a tensor to another library, whose work no replay repeats")
         elif use == "constant":
-            self.refuse("it calls ops.constant, which copies anew at each call")
+            self.fall_back("it calls ops.constant, which copies anew at each call")
         elif use == "extent":
-            self.refuse("it uses the size of its batch as text, as a key, or by its type")
+            self.fall_back("it uses the size of its batch as text, as a key, or by its type")
 
     def note_read(self, source: Any) -> None:
         if isinstance(source, Tensor) and source.is_constant:
@@ -88,20 +88,22 @@ class _Observer:
         self.read_count += 1
         self._read_bytes += self._require_contents(lambda: source.nbytes)
         if self.read_count > MAX_READS or self._read_bytes > MAX_READ_BYTES:
-            self.refuse(
+            self.fall_back(
                 f"it reads more than {MAX_READS} tensors or {MAX_READ_BYTES:,} bytes into Python"
             )
         self._require_contents(functools.partial(self.reads.add, source))
 
-    def refuse(self, reason: str) -> NoReturn:
-        self.refusal = self.refusal or reason  # In case a bare `except` catches this.
+    def fall_back(self, reason: str) -> NoReturn:
+        self.fallback_reason = (
+            self.fallback_reason or reason
+        )  # In case a bare `except` catches this.
         raise Unrecordable(reason)
 
     def _require_contents(self, read: Callable[[], Any]) -> Any:
         try:
             return read()
         except (TypeError, ValueError):
-            self.refuse("it reads into Python a tensor that it was given, made or wrote")
+            self.fall_back("it reads into Python a tensor that it was given, made or wrote")
 
 
 def _hides_items(value: Any) -> bool:
@@ -110,22 +112,24 @@ def _hides_items(value: Any) -> bool:
     return hasattr(type(value), "__getitem__") and not is_plain
 
 
-def _equals_in(call: Call) -> list[Any]:
-    """The arguments for which its key would also take equal ones."""
+def _keyed_by_value(call: Call) -> list[Any]:
+    """The arguments that the cache key compares by value, not by identity."""
     return [each for each in call.objects if _known.is_frozen_dataclass(type(each))]
 
 
-def _add_rows(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
+def _add_batched_input(capture: _core.Capture, index: int, like: Tensor) -> Tensor:
     if like.ndim == 0:
-        raise ValueError(f"argument {index} has no axis 0 to be batched along")
+        raise ValueError(
+            f"argument {index} has rank 0, so it cannot be batched; give it a batch axis"
+        )
     shape: tuple[int | Extent, ...] = capture.name_extent("batch", ()), *like.shape[1:]
     return capture.add_input(f"argument {index}", shape, like.dtype, like.device, None)
 
 
-class Recording:
-    """One run of the function, on placeholders for its tensor arguments.
+class CacheEntry:
+    """One trace of the function, on placeholders for its tensor arguments.
 
-    The run leaves Python's state as it was. Raises `Unrecordable`, or what the function raised.
+    Tracing leaves Python's state as it was. Raises `Unrecordable`, or what the function raised.
     """
 
     def __init__(
@@ -143,21 +147,21 @@ class Recording:
         self._objects = state.objects  # Also keeps alive what the key has by address.
         self._aliases = {} if call.batched else self._aliases_in(call)
         self._result_count = 0
-        self._tells_equals_apart = state.compares_identity
-        self._equals = _equals_in(call)
+        self._needs_identity = state.compares_identity
+        self._keyed_arguments = _keyed_by_value(call)
         observer = _Observer(state)
         capture = _core.Capture(observer)
-        writes = Writes(guards.places, state.writes_indirectly)
+        writes = UndoLog(guards.places, state.writes_indirectly)
         try:
             try:
                 self._returned = self._trace(capture, observer, writes, function, call, state)
             finally:
                 capture.leave()
-            if not self._tells_equals_apart:
-                self._equals = []
-            elif self._equals and call.batched:
+            if not self._needs_identity:
+                self._keyed_arguments = []
+            elif self._keyed_arguments and call.batched:
                 raise Unrecordable("it tells equal arguments apart")
-            self._has_identities = bool(self._aliases or self._equals)
+            self._has_identities = bool(self._aliases or self._keyed_arguments)
             change = guards.find_write()
             if not change and capture.has_live_temporaries():
                 gc.collect()  # They may only be waiting in a cycle.
@@ -165,7 +169,7 @@ class Recording:
                 raise Unrecordable(f"it stores a tensor in {change or 'an object'}")
             if change and call.batched:
                 reachable_state(function, call.objects)  # Raises if it finds an Extent.
-            self._reads = observer.reads.settle(capture)
+            self._reads = observer.reads.finalize(capture)
             recording = capture.end()
             if change or guards.find_failure():
                 raise Unrecordable(guards.describe_change())
@@ -187,13 +191,15 @@ class Recording:
         """Something that the function could read and is not as it was, for `str` to name."""
         return self._guards.find_failure() or (self._reads and self._reads.find_change())
 
-    def takes(self, call: Call) -> bool:
+    def accepts(self, call: Call) -> bool:
         """The function can tell if it also has an argument, or its memory, from elsewhere."""
         if self._reads and any(map(self._reads.overlap, call.tensors)):
             return False
         if not self._has_identities:
             return self._objects.keys().isdisjoint(call.positions)
-        if self._equals and not all(map(operator.is_, self._equals, _equals_in(call))):
+        if self._keyed_arguments and not all(
+            map(operator.is_, self._keyed_arguments, _keyed_by_value(call))
+        ):
             return False
         return self._aliases == self._aliases_in(call)
 
@@ -223,14 +229,16 @@ class Recording:
         self,
         capture: _core.Capture,
         observer: _Observer,
-        writes: Writes,
+        writes: UndoLog,
         function: Callable[..., Any],
         call: Call,
         state: State,
     ) -> Any:
         given = [part for part in call.parts if not _tree.is_container(part)]
         placeholders = {
-            id(part): _add_rows(capture, i, like) if call.batched else capture.add_parameter(like)
+            id(part): _add_batched_input(capture, i, like)
+            if call.batched
+            else capture.add_parameter(like)
             for i, (part, like) in enumerate(zip(given, call.tensors, strict=True))
         }
 
@@ -245,11 +253,11 @@ class Recording:
         with (
             _foreign.watching_arrays(state.arrays, observer),
             _foreign.watching_torch(state.torch_tensors, observer),
-            writes.noting(),
+            writes.tracking(),
         ):
             returned = function(*args, **kwargs)
-        if observer.refusal:
-            raise Unrecordable(observer.refusal)
+        if observer.fallback_reason:
+            raise Unrecordable(observer.fallback_reason)
         after = [items_of(copy) for copy in copies if not isinstance(copy, tuple)]
         if not all(map(are_same, before, after)):
             raise Unrecordable(CHANGES_ARGUMENT)
@@ -272,7 +280,7 @@ class Recording:
         if id(value) in arguments:
             return _Slot("argument", arguments[id(value)])
         if id(value) in self._objects and not (batched and type(value) is Tensor):
-            self._tells_equals_apart |= any(value is each for each in self._equals)
+            self._needs_identity |= any(value is each for each in self._keyed_arguments)
             return _Slot("state", value)
         if type(value) is Tensor:
             if batched:
@@ -293,7 +301,7 @@ class Recording:
         for key in value if isinstance(value, dict) else ():
             if not all(_known.is_immutable(k) or id(k) in self._objects for k in _tree.leaves(key)):
                 raise Unrecordable(f"it returns a new {type(key).__name__} as a key")
-            self._tells_equals_apart |= not all(map(_known.is_immutable, _tree.leaves(key)))
+            self._needs_identity |= not all(map(_known.is_immutable, _tree.leaves(key)))
         items = [
             self._template(each, capture, batched, arguments, seen)
             for each in _tree.children(value)

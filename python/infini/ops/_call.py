@@ -1,4 +1,4 @@
-"""The arguments of one call of a compiled function."""
+"""The arguments of one call of a compiled function, and their cache key."""
 
 import collections
 import dataclasses
@@ -21,7 +21,7 @@ _KEYWORDS = object()
 
 
 class Call:
-    """The tensors to bind, and a key for all the rest.
+    """The tensors to bind, and a cache key for all the rest.
 
     Values are in the key as they are, and other objects by identity: guards cover what they hold.
     If `batched`, the key leaves out the strides and the size of axis 0.
@@ -136,13 +136,13 @@ def _is_foreign_class(kind: type) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _is_opaque_class(kind: type) -> bool:
-    """A short cut for most models' classes, whose instances are told apart only by identity."""
+    """A fast path for most models' classes, whose instances are told apart only by identity."""
     is_plain = all(base is object or not _known.is_native_class(base) for base in kind.__mro__)
     is_special = _known.is_known_class(kind) or _known.is_frozen_dataclass(kind)
     return is_plain and not is_special and not _is_foreign_class(kind)
 
 
-def run_plainly(
+def run_eagerly(
     function: Callable[..., Result],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],

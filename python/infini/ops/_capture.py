@@ -10,7 +10,7 @@ from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
 from infini.ops._ports import Port, RunInfo, match_inputs
 from infini.ops._profile import Profile
-from infini.ops._reads import Reads
+from infini.ops._reads import HostReads
 from infini.ops._types import DeviceLike, DTypeLike, PathLike, ShapeLike, TensorLike
 
 Buckets = Mapping[str, Iterable[int]]
@@ -38,13 +38,16 @@ class Graph:
         self._options = graph_options(optimize, disable)
         self._buckets = {extent: list(sizes) for extent, sizes in (buckets or {}).items()}
         if max_execs < 1 or any(size < 1 for each in self._buckets.values() for size in each):
-            raise ValueError("max_execs and the size of each bucket must be at least 1")
+            raise ValueError(
+                f"max_execs is {max_execs} and buckets is {self._buckets}, but max_execs and every"
+                " bucket size must be at least 1"
+            )
         self._max_execs = max_execs
-        self._entered = self._has_names = self._has_kept = False
+        self._entered = self._has_names = self._has_unnamed_output = False
         self._examples: dict[str, int] = {}
         self._capture: _core.Capture | None = None
-        self._reads: Reads | None = None
-        self._made: _core.GraphExec | _core.Runner | None = None
+        self._reads: HostReads | None = None
+        self._executor: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
         self._written: list[str] = []
         self.inputs: tuple[Port, ...] = ()
@@ -54,7 +57,7 @@ class Graph:
     def __enter__(self) -> Self:
         if self._entered:
             raise ValueError("a graph is recorded once; call ops.capture() again")
-        reads = Reads()
+        reads = HostReads()
         self._capture = _core.Capture(reads.observe)
         self._reads, self._entered = reads, True
         return self
@@ -65,11 +68,11 @@ class Graph:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        capture, self._capture = self._open(), None
+        capture, self._capture = self._open_capture(), None
         reads, self._reads = self._reads, None
         capture.leave()
         if error is None:
-            self._reads = reads and reads.settle(capture)
+            self._reads = reads and reads.finalize(capture)
             self._instantiate(capture.end())
         elif self._examples:
             sizes = ", ".join(f"{name} = {size}" for name, size in self._examples.items())
@@ -85,7 +88,7 @@ class Graph:
         Each call of the block is checked at two `examples` of it: by default, primes from 11 up.
         Give others, before the extent is first used, if the graph cannot take those.
         """
-        extent = self._name().name_extent(name, examples)
+        extent = self._named_capture().name_extent(name, examples)
         self._examples[name] = extent._example
         return extent
 
@@ -100,13 +103,15 @@ class Graph:
     ) -> Tensor:
         """A tensor that is given to each `run`. An axis with a name may have any size.
 
-        `pad` is what filler holds, such as -1 for cache slots. Without it, only the batch axis can
+        `pad` is the pad value, such as -1 for cache slots. Without it, only the batch axis can
         be padded, by repeating the last row.
         """
         if name in ("stream", "runs"):
-            raise ValueError(f"'{name}' is a keyword of run or profile, so it cannot name an input")
+            raise ValueError(
+                f"'{name}' is a keyword of run or profile; give the input another name"
+            )
         sizes = [self.extent(size) if isinstance(size, str) else size for size in shape]
-        return self._name().add_input(name, sizes, dtype, device, pad)
+        return self._named_capture().add_input(name, sizes, dtype, device, pad)
 
     def state(
         self,
@@ -116,7 +121,7 @@ class Graph:
         device: DeviceLike = "cpu",
     ) -> Tensor:
         """A tensor that starts as zeros and keeps its contents between runs."""
-        return self._name().add_state(name, shape, dtype, device)
+        return self._named_capture().add_state(name, shape, dtype, device)
 
     def output(self, tensor: TensorLike, name: str | None = None) -> Tensor:
         """Has `run` return the tensor under `name`.
@@ -124,33 +129,33 @@ class Graph:
         Without a name, makes a temporary readable after each replay, which overwrites it.
         """
         if name is not None:
-            self._name().add_output(tensor, name)
+            self._named_capture().add_output(tensor, name)
             return _core.as_tensor(tensor)
         if self._has_names:
             raise ValueError(_MIXED_OUTPUTS)
-        self._has_kept = True
-        return self._open().keep(tensor)
+        self._has_unnamed_output = True
+        return self._open_capture().keep(tensor)
 
     # Without names
 
-    def replay(self, *refused: Never, stream: int | None = None) -> None:
+    def replay(self, *unexpected: Never, stream: int | None = None) -> None:
         """Runs the recorded calls once. Inside another capture, records them there."""
-        if refused:
+        if unexpected:
             raise TypeError("replay runs once and takes no count; give a stream as stream=")
-        made = self._exec()
+        executor = self._exec()
         if self._reads:
             self._reads.require_unchanged()
-        made.launch(stream)
+        executor.launch(stream)
 
     def rebind(self, recorded: TensorLike, replacement: TensorLike) -> None:
         """Has later replays use `replacement`, of the same layout, where the block used `recorded`.
 
         Recorded tensors that overlap move together.
         """
-        made = self._exec()
+        executor = self._exec()
         if self._reads:
             self._reads.require_unread(_core.as_tensor(recorded))
-        made.rebind(recorded, replacement)
+        executor.rebind(recorded, replacement)
 
     # With names
 
@@ -194,16 +199,16 @@ class Graph:
         self._runner().reset_states(stream)
 
     def cache_info(self) -> RunInfo:
-        """How often an exec was found, built and dropped, and how much padding there was."""
+        """The exec cache's hits, misses and evictions, and how much padding there was."""
         return RunInfo(*self._runner().counts())
 
     def save(self, path: PathLike, *, state: bool = False, stream: int | None = None) -> None:
         """Writes the graph, its buckets and its constants to one file, for `ops.load` or for C.
 
-        The file is replaced whole or not at all. A state that the graph writes is saved with its
+        The file is replaced atomically. A state that the graph writes is saved with its
         contents only if `state` is true. A tensor that the graph only reads is saved as it is now.
         One from outside the block that it writes must be a state. A graph whose block read a state
-        as numbers is refused.
+        as numbers cannot be saved.
         """
         _core.save_graphs([("main", self._saveable())], os.fsencode(path), bool(state), stream)
 
@@ -211,23 +216,23 @@ class Graph:
 
     def explain(self, /, **sizes: int) -> str:
         """What was fused, batched or dropped, why other calls were not, and the arena's size."""
-        return self._runner().explain(_checked(sizes)) if sizes else self._ready().explain()
+        return self._runner().explain(_checked(sizes)) if sizes else self._finished().explain()
 
     def to_dot(self, /, **sizes: int) -> str:
         """The kernels and what passes between them, in Graphviz's language."""
-        return self._runner().to_dot(_checked(sizes)) if sizes else self._ready().to_dot()
+        return self._runner().to_dot(_checked(sizes)) if sizes else self._finished().to_dot()
 
     def profile(self, /, runs: int = 1, stream: int | None = None, **inputs: Any) -> Profile:
         """Replays or runs `runs` times, with all effects, and times each step."""
-        made = self._ready()
+        executor = self._finished()
         if self._reads:
             self._reads.require_unchanged()
-        return Profile(made, match_inputs(self.inputs, self._written, (), inputs), runs, stream)
+        return Profile(executor, match_inputs(self.inputs, self._written, (), inputs), runs, stream)
 
     @property
     def operators(self) -> tuple[str, ...]:
         """The name of each recorded call, in order."""
-        self._ready()
+        self._finished()
         return self._operators
 
     @property
@@ -241,9 +246,11 @@ class Graph:
     def _instantiate(self, recording: _core.Recording) -> None:
         self._operators = tuple(recording.operators())
         if not self._has_names and not self._buckets:
-            self._made = _core.GraphExec(recording, self._options)
+            self._executor = _core.GraphExec(recording, self._options)
             return
-        runner = self._made = _core.Runner(recording, self._options, self._buckets, self._max_execs)
+        runner = self._executor = _core.Runner(
+            recording, self._options, self._buckets, self._max_execs
+        )
         self._written = runner.written_inputs()
         self.inputs, self.outputs, self.states = (
             tuple(map(Port._make, ports))
@@ -256,7 +263,7 @@ class Graph:
         return self
 
     def _saveable(self) -> _core.Runner:
-        if type(self._ready()) is not _core.Runner:
+        if type(self._finished()) is not _core.Runner:
             raise ValueError(
                 "only a graph with named tensors can be saved: see graph.input and graph.output"
             )
@@ -271,41 +278,48 @@ class Graph:
                     )
         return self._runner()
 
-    def _open(self) -> _core.Capture:
+    def _open_capture(self) -> _core.Capture:
         if self._capture is None:
-            raise ValueError("this can only be done inside the graph's `with` block")
+            raise ValueError(
+                "the graph is not being captured; declare its extents, inputs, states and outputs"
+                " inside its `with ops.capture()` block"
+            )
         return self._capture
 
-    def _name(self) -> _core.Capture:
-        capture = self._open()
-        if self._has_kept:
+    def _named_capture(self) -> _core.Capture:
+        capture = self._open_capture()
+        if self._has_unnamed_output:
             raise ValueError(_MIXED_OUTPUTS)
         self._has_names = True
         return capture
 
-    def _ready(self) -> _core.GraphExec | _core.Runner:
-        if self._made is None:
-            failed = self._entered and self._capture is None
-            raise ValueError(f"the graph's capture {'failed' if failed else 'has not finished'}")
-        return self._made
+    def _finished(self) -> _core.GraphExec | _core.Runner:
+        if self._executor is None:
+            if self._entered and self._capture is None:
+                raise ValueError("the graph's capture failed; fix that error and capture again")
+            raise ValueError("the graph's capture has not finished; use it after its `with` block")
+        return self._executor
 
     def _exec(self) -> _core.GraphExec:
-        made = self._ready()
-        if type(made) is not _core.GraphExec:
-            raise ValueError("a graph with named tensors is started with graph.run")
-        return made
+        executor = self._finished()
+        if type(executor) is not _core.GraphExec:
+            raise ValueError(
+                "the graph has named tensors, so it cannot be replayed or rebound; start it with"
+                " graph.run"
+            )
+        return executor
 
     def _runner(self) -> _core.Runner:
-        made = self._ready()
-        if type(made) is not _core.Runner:
+        executor = self._finished()
+        if type(executor) is not _core.Runner:
             raise ValueError("the graph has no named tensors; start it with graph.replay")
-        return made
+        return executor
 
 
 def _checked(sizes: dict[str, int]) -> dict[str, int]:
     for name, size in sizes.items():
         if not 0 <= size < 2**63:
-            raise ValueError(f"{_core.printable(name)} is {size}, which is no size")
+            raise ValueError(f"{_core.printable(name)} is {size}, but a size must be in [0, 2**63)")
     return sizes
 
 
@@ -324,9 +338,9 @@ def capture(
 
     Args:
         optimize: When off, calls run strictly one by one and temporaries share no memory. The
-            results have the same bits.
+            results are bitwise equal.
         disable: Passes to switch off, from `ops.graph_passes()`.
-        buckets: For named extents, the sizes to pad them up to; none stands for the default ones.
+        buckets: For named extents, the sizes to pad them up to; an empty list means the default.
             The batch is padded without being listed.
         max_execs: For how many sizes to keep an exec. The least recently used one is dropped.
     """

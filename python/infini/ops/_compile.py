@@ -1,4 +1,4 @@
-"""A function that replays its operator calls wherever that gives what it would have."""
+"""`ops.compile`: traces a function, replays it behind guards, and falls back to eager."""
 
 import copy
 import functools
@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar, overload
 
 from infini import _core
 from infini.ops._cache import Cache, CacheInfo
-from infini.ops._cache_entry import Recording
-from infini.ops._call import Call, run_plainly
+from infini.ops._cache_entry import CacheEntry
+from infini.ops._call import Call, run_eagerly
 from infini.ops._options import PassNames, graph_options
 from infini.ops._profile import Profile
 from infini.ops._reachability import Wrapper
@@ -35,11 +35,11 @@ class Compiled(Wrapper, Generic[Result]):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         result: Result
         if _core.is_capturing():
-            result = run_plainly(self._function, args, kwargs)
+            result = run_eagerly(self._function, args, kwargs)
             return result
         call = Call(args, kwargs)
-        recording = self._cache.find(call)
-        result = recording.run(call) if recording else self._cache.run_after_miss(call)
+        entry = self._cache.find(call)
+        result = entry.run(call) if entry else self._cache.run_after_miss(call)
         return result
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Result]:
@@ -53,31 +53,31 @@ class Compiled(Wrapper, Generic[Result]):
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.explain` for these arguments, or else why they run eagerly. Runs nothing."""
-        recording, reason, _ = self._cache.record_without_running(Call(args, kwargs))
-        return recording.exec.explain() if recording else f"Runs eagerly: {reason}."
+        entry, reason, _ = self._cache.record_without_running(Call(args, kwargs))
+        return entry.exec.explain() if entry else f"Runs eagerly: {reason}."
 
     def to_dot(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.to_dot`, for the recording that these arguments use. Runs nothing."""
-        return self._recording_for(Call(args, kwargs)).exec.to_dot()
+        return self._entry_for(Call(args, kwargs)).exec.to_dot()
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """Calls the function once, with all its effects, and times each step."""
         call = Call(args, kwargs)
-        return Profile(self._recording_for(call).exec, call.tensors, 1, None)
+        return Profile(self._entry_for(call).exec, call.tensors, 1, None)
 
     def cache_info(self) -> CacheInfo:
-        """How often a recording was found, made and dropped, and how often and why none served."""
+        """The cache's hits, misses and evictions, and how often and why calls ran eagerly."""
         return self._cache.info()
 
     def cache_clear(self) -> None:
         """Drops the recordings, and all that they keep alive."""
         self._cache.clear()
 
-    def _recording_for(self, call: Call) -> Recording:
-        recording, reason, _ = self._cache.record_without_running(call)
-        if recording is None:
+    def _entry_for(self, call: Call) -> CacheEntry:
+        entry, reason, _ = self._cache.record_without_running(call)
+        if entry is None:
             raise ValueError(f"there is no graph, since the function runs eagerly: {reason}")
-        return recording
+        return entry
 
 
 @overload
@@ -99,15 +99,15 @@ def compile(
     optimize: bool = True,
     disable: PassNames = (),
 ) -> Any:
-    """Gives what the function would, by replaying its operator calls wherever that is certain.
+    """Replays the function's operator calls wherever guards prove that the result is the same.
 
     It is recorded once for each layout of its tensors and value of its other arguments, and again
     when Python state that it can reach has changed. The contents of tensors are read at each call.
     A function that changes Python state, or uses native code such as `random` or `print`, runs
     eagerly: `explain` and `cache_info` say why.
 
-    If only axis 0 of the tensors changes, and the function keeps rows apart and writes nothing that
-    outlives it, one more recording serves all sizes: the batch is padded and trimmed.
+    If only axis 0 of the tensors changes, and the function is batch-independent and writes nothing
+    that outlives it, one more recording serves all sizes: the batch is padded and trimmed.
 
     Args:
         function: Takes and returns tensors and plain values, also in tuples, lists and dicts.

@@ -92,7 +92,10 @@ def arange(
     if out is not None:
         return _operators.arange(start, end, step, out, **options)
     if step == 0 or not all(map(math.isfinite, (start, end, step))):
-        raise ValueError(f"arange: start {start}, end {end} and step {step} give no finite range")
+        raise ValueError(
+            f"arange: got start {start}, end {end} and step {step}, but all must be finite, and"
+            " the step must not be 0"
+        )
     if all(isinstance(value, numbers.Integral) for value in (start, end, step)):
         count, default = len(range(int(start), int(end), int(step))), DType.int64
     else:

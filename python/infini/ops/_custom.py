@@ -33,7 +33,7 @@ _this_thread = threading.local()
 
 
 class Layout(NamedTuple):
-    """What a shape rule knows of a tensor, and states of a result."""
+    """A tensor's metadata, as a shape rule takes and returns it."""
 
     shape: tuple[int, ...]
     dtype: DType
@@ -51,7 +51,10 @@ def _as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 def _kind_of(parameter: inspect.Parameter) -> tuple[int, bool]:
     """Its kind, and whether it may be None."""
     if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-        raise TypeError(f"{parameter} must be a parameter that can be given by name")
+        raise TypeError(
+            f"the parameter {parameter} cannot be given by name; a custom operator takes no"
+            " *args, **kwargs or positional-only parameters"
+        )
     annotation = parameter.annotation
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
     choices = set(typing.get_args(annotation)) if is_union else {annotation}
@@ -66,7 +69,7 @@ def _kind_of(parameter: inspect.Parameter) -> tuple[int, bool]:
 
 
 class _Definition:
-    """Stands between the library, which passes a list of arguments, and the user's functions."""
+    """Adapts the library's argument list to the user's function and shape rule."""
 
     def __init__(
         self,
@@ -85,8 +88,8 @@ class _Definition:
         if not self._returns_results and tuple(declared)[len(self.inputs) :] != results:
             raise TypeError(f"{name} must return its results {results}, or take them all last")
 
-    def state_results(self, values: list[Any]) -> list[Layout] | str:
-        """Gives text to refuse the call."""
+    def infer_results(self, values: list[Any]) -> list[Layout] | str:
+        """Runs the shape rule. A string is the message of the error that the library raises."""
         assert self._shape_rule is not None
         try:
             return [_as_layout(layout) for layout in self._each(self._shape_rule(*values))]
@@ -105,16 +108,23 @@ class _Definition:
         if self._returns_results:
             self._copy_results(self._each(returned), values[len(names) :])
         elif returned is not None:
-            raise TypeError(f"{self._name} writes only its arguments, so it must return None")
+            raise TypeError(
+                f"{self._name} returned a {type(returned).__name__}, but it writes only its"
+                " arguments, so it must return None"
+            )
 
     def _each(self, returned: Any) -> list[Any]:
-        """One result stands alone, and several in a sequence."""
+        """A single result is returned bare, and several in a tuple or list."""
         if len(self._results) == 1:
             return [returned]
         if not self._results:
             return []
         if not isinstance(returned, tuple | list) or len(returned) != len(self._results):
-            raise TypeError(f"{self._name} must give a tuple of its results {self._results}")
+            count = f" of {len(returned)}" if isinstance(returned, tuple | list) else ""
+            raise TypeError(
+                f"{self._name} returned a {type(returned).__name__}{count}, but must return a"
+                f" tuple of its results {self._results}"
+            )
         return list(returned)
 
     def _copy_results(self, returned: list[Any], targets: list[Tensor]) -> None:
@@ -123,23 +133,24 @@ class _Definition:
             value = np.asarray(value) if isinstance(value, np.generic) else value
             if not _core.is_tensor(value):
                 raise TypeError(
-                    f"{self._name} returned a {type(value).__name__} as {name}, not a tensor"
+                    f"{self._name} returned a {type(value).__name__} as {name}, but must return a"
+                    " tensor"
                 )
             source = _core.as_tensor(value)
             if (source.shape, source.dtype) != (target.shape, target.dtype):
                 raise ValueError(
                     f"{self._name} returned {source.dtype.name} {source.shape} as {name}, but its"
-                    f" shape rule states {target.dtype.name} {target.shape}"
+                    f" shape rule states {target.dtype.name} {target.shape}; make the two agree"
                 )
             sources.append(source)
         for source, target in zip(sources, targets, strict=True):
             target[...] = source
 
 
-def _as_layout(stated: Any) -> Layout:
-    if not isinstance(stated, tuple) or len(stated) != 2 or not isinstance(stated[0], Iterable):
-        raise TypeError(f"a result is stated as (shape, dtype), not as {stated!r}")
-    return Layout(tuple(map(operator.index, stated[0])), stated[1])
+def _as_layout(layout: Any) -> Layout:
+    if not isinstance(layout, tuple) or len(layout) != 2 or not isinstance(layout[0], Iterable):
+        raise TypeError(f"a shape rule must return (shape, dtype) for each result, not {layout!r}")
+    return Layout(tuple(map(operator.index, layout[0])), layout[1])
 
 
 def custom_op(
@@ -168,29 +179,34 @@ def custom_op(
             may then be merged.
         by_rows: Tensors whose rows, along axis 0, each affect only that row of what is written.
             Only these can carry a batch that is padded or joined. Needs `pure`.
-        strided: It takes tensors as they lie. Otherwise they are made row-major.
+        strided: It takes tensors with any strides. Otherwise they are made row-major.
         replace: It may take the name of an earlier custom operator, which old graphs keep.
     """
-    made = _as_names(results) if shape_rule is not None else ()
+    result_names = _as_names(results) if shape_rule is not None else ()
     updated, row_wise = _as_names(updates), _as_names(by_rows)
     if shape_rule is not None and not callable(shape_rule):
-        raise TypeError(f"the shape rule is a {type(shape_rule).__name__}, not a function")
+        raise TypeError(
+            f"shape_rule is a {type(shape_rule).__name__}, but must be a function or None"
+        )
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        title = _core.printable(function.__name__ if name is None else name)
-        definition = _Definition(title, function, shape_rule, made)
+        op_name = _core.printable(function.__name__ if name is None else name)
+        definition = _Definition(op_name, function, shape_rule, result_names)
         inputs = definition.inputs
         if unknown := {*updated, *row_wise} - {parameter.name for parameter in inputs}:
-            raise ValueError(f"{title} has no input named {_core.printable(min(unknown))}")
+            raise ValueError(
+                f"{op_name} has no input named {_core.printable(min(unknown))}; updates and by_rows"
+                f" take names from {[parameter.name for parameter in inputs]}"
+            )
         parameters = []
         for parameter in inputs:
             kind, optional = _kind_of(parameter)
             role = _UPDATED if parameter.name in updated else _READ
             parameters.append((parameter.name, kind, role, optional, parameter.name in row_wise))
-        parameters += [(result, _TENSOR, _RESULT, False, False) for result in made]
-        rule = shape_rule and definition.state_results
+        parameters += [(result, _TENSOR, _RESULT, False, False) for result in result_names]
+        rule = shape_rule and definition.infer_results
         call = _core.register_operator(
-            title, parameters, Layout, rule, definition.run, pure, strided, replace
+            op_name, parameters, Layout, rule, definition.run, pure, strided, replace
         )
         defaults = [
             (i, p.name, p.default) for i, p in enumerate(inputs) if p.default is not p.empty
@@ -198,8 +214,8 @@ def custom_op(
 
         @functools.wraps(function)
         def call_with_defaults(*args: Any, **kwargs: Any) -> Any:
-            left_off = {key: value for i, key, value in defaults if i >= len(args)}
-            return call(*args, **left_off | kwargs)
+            omitted = {key: value for i, key, value in defaults if i >= len(args)}
+            return call(*args, **omitted | kwargs)
 
         return call_with_defaults
 

@@ -1,7 +1,7 @@
-"""Seeing what a function does with NumPy's and torch's tensors while it is recorded.
+"""Intercepting what a function does with NumPy arrays and torch tensors while it is traced.
 
 One that only goes to operators is borrowed, and its contents may change freely. That cannot be told
-from the code, so for the length of a recording each use of one comes by here.
+from the code, so for the length of a recording each use of one is intercepted here.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from infini.ops import _tree
 class Observer(Protocol):
     def note_read(self, source: Any) -> None: ...
     def note_array_reader(self, label: str) -> None: ...
-    def refuse(self, reason: str) -> NoReturn: ...
+    def fall_back(self, reason: str) -> NoReturn: ...
 
 
 _ARRAY_LAYOUT = {"__class__", "dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}
@@ -72,7 +72,7 @@ def _use(array: Any, name: str, work: Callable[..., Any], *args: Any, **kwargs: 
 
     observer = _observer()
     if observer and name not in _ARRAY_VIEWS and name not in _ARRAY_READS:
-        observer.refuse(f"NumPy works on an array in it ({name}), which no replay repeats")
+        observer.fall_back(f"NumPy works on an array in it ({name}), which no replay repeats")
     plain, plain_args, plain_kwargs = _tree.map_leaves(view, (array, args, kwargs))
     result = work(plain, *plain_args, **plain_kwargs)
     if not observer:
@@ -82,7 +82,7 @@ def _use(array: Any, name: str, work: Callable[..., Any], *args: Any, **kwargs: 
             observer.note_read(unwatched(leaf))
     if type(result) is np.ndarray:
         if not np.may_share_memory(result, plain) and result.size:
-            observer.refuse(f"NumPy copies an array in it ({name}), which no replay repeats")
+            observer.fall_back(f"NumPy copies an array in it ({name}), which no replay repeats")
         return _watch(result)
     if name == "__getitem__":  # One element is all that it depends on.
         key = plain_args[0] if isinstance(plain_args[0], tuple) else (plain_args[0],)
@@ -110,7 +110,7 @@ def _get_attribute(array: Any, name: str) -> Any:
 
 def _set_attribute(array: Any, name: str, value: Any) -> None:
     if observer := _observer():
-        observer.refuse(f"it sets an array's {name}")
+        observer.fall_back(f"it sets an array's {name}")
     np.ndarray.__setattr__(array, name, value)
 
 
@@ -121,12 +121,12 @@ def _apply_ufunc(array: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: An
 
 def _apply_function(array: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if observer := _observer():
-        observer.refuse(f"NumPy works on an array in it ({function.__name__})")
+        observer.fall_back(f"NumPy works on an array in it ({function.__name__})")
     return np.ndarray.__array_function__(array, function, (np.ndarray,), args, kwargs)
 
 
 def _note_buffer(array: Any) -> None:
-    """Its memory is about to be lent, as to `bytes.join`."""
+    """Its buffer is about to be exported, as to `bytes.join`."""
     if observer := _observer():
         observer.note_read(unwatched(array))
 
@@ -135,7 +135,7 @@ def _finalize(array: Any, source: Any) -> None:
     """NumPy has made another array from a watched one, by a way that the rest do not cover."""
     _core.set_array_class(array, np.ndarray)
     if observer := _observer():
-        observer.refuse("NumPy converts an array in it, which no replay repeats")
+        observer.fall_back("NumPy converts an array in it, which no replay repeats")
 
 
 for _name in ("__getitem__", "__setitem__", *(name for name in _ARRAY_READS if name[0] == "_")):
@@ -178,7 +178,9 @@ def watching_torch(tensors: Sequence[Any], observer: Observer) -> Any:
             result = function(*args, **kwargs or {})
             if result.untyped_storage().data_ptr() == args[0].untyped_storage().data_ptr():
                 return result
-        return observer.refuse(f"torch works on a tensor in it ({name}), which no replay repeats")
+        return observer.fall_back(
+            f"torch works on a tensor in it ({name}), which no replay repeats"
+        )
 
     return type("Watch", (torch.overrides.TorchFunctionMode,), {"__torch_function__": use})()
 

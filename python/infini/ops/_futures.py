@@ -18,17 +18,20 @@ from infini.ops._types import TensorLike
 Rebuild: TypeAlias = Callable[[list[Tensor]], Any]
 
 
-def _refuse_wait_in_custom_op() -> None:
+def _check_not_in_custom_op() -> None:
     if is_in_custom_op():
-        raise ValueError("a custom operator cannot wait for a batcher, which may be waiting for it")
+        raise ValueError(
+            "a custom operator cannot wait for a batcher, which could deadlock; wait before"
+            " calling the operator, and pass it the result"
+        )
 
 
 class Request(Future[Any]):
     """The future of one request. It can also be awaited."""
 
-    def __init__(self, courier: "Courier") -> None:
+    def __init__(self, completion: "CompletionThread") -> None:
         super().__init__()
-        self._courier = courier
+        self._completion = completion
         self._ticket: _core.Ticket | None = None  # Until it ends.
 
     def cancel(self) -> bool:
@@ -43,11 +46,11 @@ class Request(Future[Any]):
         return ticket is not None and ticket.has_started() and not self.done()
 
     def result(self, timeout: float | None = None) -> Any:
-        self._refuse_endless_wait()
+        self._check_no_deadlock()
         return super().result(timeout)
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._refuse_endless_wait()
+        self._check_no_deadlock()
         return super().exception(timeout)
 
     def __await__(self) -> Generator[Any, None, Any]:
@@ -55,14 +58,17 @@ class Request(Future[Any]):
 
         return asyncio.wrap_future(self).__await__()
 
-    def _refuse_endless_wait(self) -> None:
-        if self._courier.is_inherited and not self.done():
-            self._courier.require_this_process()
-        if self._courier.is_current_thread() and not self.done():
-            raise ValueError("a callback cannot wait for a request to its own batcher")
-        _refuse_wait_in_custom_op()
+    def _check_no_deadlock(self) -> None:
+        if self._completion.is_inherited and not self.done():
+            self._completion.require_this_process()
+        if self._completion.is_current_thread() and not self.done():
+            raise ValueError(
+                "a callback cannot wait for a request to its own batcher, which would deadlock;"
+                " use add_done_callback on that request"
+            )
+        _check_not_in_custom_op()
 
-    def _end(self, ticket: _core.Ticket, rebuild: Rebuild) -> None:
+    def _complete(self, ticket: _core.Ticket, rebuild: Rebuild) -> None:
         try:
             if ticket.is_cancelled():
                 super().cancel()
@@ -80,7 +86,7 @@ class Request(Future[Any]):
             self._ticket = None
 
 
-class Courier:
+class CompletionThread:
     """Owns a native batcher, and completes its futures on a thread until it is stopped."""
 
     def __init__(self, batcher: _core.Batcher) -> None:
@@ -88,8 +94,8 @@ class Courier:
         self.is_inherited = False  # By a forked child, which has none of the threads.
         self._keys = itertools.count()
         self._pending: dict[int, tuple[Request, Rebuild]] = {}
-        self._thread = threading.Thread(target=self._deliver, name="infini-batcher", daemon=True)
-        _couriers.add(self)
+        self._thread = threading.Thread(target=self._run, name="infini-batcher", daemon=True)
+        _completion_threads.add(self)
         self._thread.start()
 
     def submit(
@@ -116,7 +122,7 @@ class Courier:
             self.batcher.stop()
 
     def close(self) -> None:
-        _refuse_wait_in_custom_op()
+        _check_not_in_custom_op()
         self.stop()
         if not self.is_inherited and not self.is_current_thread():
             self._thread.join()
@@ -128,13 +134,13 @@ class Courier:
         if self.is_inherited:
             raise ValueError("this batcher belongs to the parent process; make one after forking")
 
-    def _deliver(self) -> None:
-        while self._deliver_some():
+    def _run(self) -> None:
+        while self._complete_finished():
             pass
-        _couriers.discard(self)
+        _completion_threads.discard(self)
 
-    def _deliver_some(self) -> bool:
-        """Apart from the loop, so that nothing is held while waiting for more."""
+    def _complete_finished(self) -> bool:
+        """A function of its own, so that no local keeps a request alive while it waits."""
         ended = self.batcher.take_ended()
         for key, ticket in ended:
             # An interrupt in `submit` may have dropped it.
@@ -142,24 +148,24 @@ class Courier:
                 request, rebuild = pending
                 # A future lets a callback's SystemExit through, which must not end this thread.
                 with contextlib.suppress(BaseException):
-                    request._end(ticket, rebuild)
+                    request._complete(ticket, rebuild)
         return bool(ended)
 
 
-_couriers: set[Courier] = set()
+_completion_threads: set[CompletionThread] = set()
 
 
 @atexit.register
 def _drain_all() -> None:
-    """No batch may be running when the interpreter goes."""
-    while _couriers:
-        _couriers.pop().close()
+    """No batch may be running when the interpreter exits."""
+    while _completion_threads:
+        _completion_threads.pop().close()
 
 
 def _disown_all() -> None:
-    for courier in _couriers:
-        courier.is_inherited = True
-    _couriers.clear()
+    for completion in _completion_threads:
+        completion.is_inherited = True
+    _completion_threads.clear()
 
 
 os.register_at_fork(after_in_child=_disown_all)

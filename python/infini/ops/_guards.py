@@ -1,4 +1,4 @@
-"""Snapshots of Python state: to compare it before a replay, and to undo a recording's changes."""
+"""Guards: snapshots of Python state, checked before a replay and used to undo a trace's writes."""
 
 import collections
 import functools
@@ -17,7 +17,7 @@ ABSENT: Any = object()
 Items = tuple[Any, ...]
 
 
-class Place(NamedTuple):
+class WritableState(NamedTuple):
     """Something that the function's code could change."""
 
     label: str
@@ -25,7 +25,7 @@ class Place(NamedTuple):
     name: str | None  # None for all of the owner's items or attributes.
     snapshot: Items
     reader: Callable[[], Items]  # Runs no Python, so no other thread gets in.
-    # Takes back one change, given the values before and after it. Later ones of others stay.
+    # Undoes one write, given the values before and after it. Other threads' later writes stay.
     revert: Callable[[Items, Items], None]
 
     def read(self) -> Items:
@@ -196,7 +196,7 @@ class Guards:
     def __init__(self) -> None:
         self._native = _core.Guards(ABSENT)
         self._torch_layouts: list[tuple[Any, tuple[Any, ...]]] = []
-        self.places: list[Place] = []
+        self.places: list[WritableState] = []
 
     def find_failure(self) -> object | None:
         """Something that has changed, for `str` to name."""
@@ -248,7 +248,9 @@ class Guards:
             write = functools.partial(_write_attribute, owner)
             revert = functools.partial(_revert_entries, attributes.get, write)
             reader = _items_reader(type(attributes).items, attributes)
-            self.places.append(Place(label, owner, None, tuple(snapshot.items()), reader, revert))
+            self.places.append(
+                WritableState(label, owner, None, tuple(snapshot.items()), reader, revert)
+            )
         for name in writable or ():
             write = functools.partial(_write_attribute, owner, name)
             value = snapshot.get(name, ABSENT)
@@ -273,7 +275,9 @@ class Guards:
             items = tuple(zip(items[::2], items[1::2], strict=True))
         reader = _items_reader(iterate, container)
         self.places.append(
-            Place(label, container, None, items, reader, functools.partial(revert, container))
+            WritableState(
+                label, container, None, items, reader, functools.partial(revert, container)
+            )
         )
 
     def add_array(self, array: npt.NDArray[Any]) -> None:
@@ -290,7 +294,7 @@ class Guards:
             functools.partial(_write_field, owner, descriptor),
         )
         reader = _reader(descriptor.__get__, owner)
-        self.places.append(Place(label, owner, name, (value,), reader, revert))
+        self.places.append(WritableState(label, owner, name, (value,), reader, revert))
 
     def _add_entry(
         self,
@@ -303,4 +307,4 @@ class Guards:
     ) -> None:
         revert = functools.partial(_revert_value, lambda: entries.get(name, ABSENT), write)
         reader = _reader(entries.get, name, ABSENT)
-        self.places.append(Place(label, owner, name, (value,), reader, revert))
+        self.places.append(WritableState(label, owner, name, (value,), reader, revert))

@@ -1,4 +1,4 @@
-"""What is known not to hold state, or depend on any, without a look inside."""
+"""The allowlists of `ops.compile`: pure functions and immutable types, which need no guard."""
 
 import abc
 import builtins
@@ -21,7 +21,7 @@ from infini.ops import _creation, _views
 
 
 class Unrecordable(BaseException):
-    """Why no replay can stand in for the function. Its own `except Exception` lets this pass."""
+    """Why the function falls back to eager. Its own `except Exception` must not catch this."""
 
     def __str__(self) -> str:
         return _core.printable(super().__str__())
@@ -146,7 +146,7 @@ def is_native_class(kind: type) -> bool:
     return any(type(each) in natives and each.__objclass__ is kind for each in vars(kind).values())
 
 
-def is_stock_member(name: str, value: Any) -> bool:
+def is_generated_member(name: str, value: Any) -> bool:
     """Of a class: one that Python's own machinery put there, and that uses none of its state."""
     if type(value) is classmethod:
         return value.__func__ is types.GenericAlias

@@ -39,7 +39,7 @@ def match_inputs(
     if len(by_position) + len(by_name) != len(names) or given.keys() != set(names):
         raise TypeError(
             f"the graph takes the inputs {names}, but got {len(by_position)} by position and"
-            f" {list(by_name)} by name"
+            f" {list(by_name)} by name; pass each input once"
         )
     return [_as_input(port, given[port.name], port.name in written) for port in ports]
 
@@ -50,5 +50,12 @@ def _as_input(port: Port, value: Any, is_written: bool) -> Tensor:
         return ours
     if is_written:
         name = _core.printable(port.name)
-        raise ValueError(f"the graph writes {name}, so it must be a tensor on {port.device}")
+        given = (
+            f"a {_core.printable(type(value).__name__)}"
+            if ours is None
+            else f"one on {ours.device}"
+        )
+        raise ValueError(
+            f"the graph writes {name}, so it must be a tensor on {port.device}; got {given}"
+        )
     return tensor(value, port.dtype, port.device) if ours is None else ours.to(device=port.device)

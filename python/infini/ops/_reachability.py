@@ -1,4 +1,4 @@
-"""Finding all the Python state that a call could use, without running it.
+"""Static reachability analysis: all the Python state that a call could use, and so must guard.
 
 Code gets at objects only through its arguments, its variables and the attributes that it names. So
 the search follows those, takes in the code that it finds on the way, and goes on until no name is
@@ -30,7 +30,7 @@ from infini.ops._state import CELL_CONTENTS, Owner, State
 
 MAX_VALUES = 20_000
 
-# Objects that only pass a call on, and the fields that say to what.
+# Objects that only forward a call, and the fields that say to what.
 _FORWARDERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -201,7 +201,7 @@ class _Search:
                 self.add(label, state.read_field(label, owner.value, value))
         elif owner.is_class and _known.is_written_by_dataclass(value):
             self._visit_dataclass_method(owner.value, name)
-        elif not (owner.is_class and _known.is_stock_member(name, value)):
+        elif not (owner.is_class and _known.is_generated_member(name, value)):
             self.add(label, value)
 
     def _visit_dataclass_method(self, kind: type, method: str) -> None:

@@ -1,4 +1,4 @@
-"""The contents that Python read during a capture. Its graph is right only while they last."""
+"""Value guards on the tensors that Python read during a capture, whose values the graph froze."""
 
 import contextlib
 import weakref
@@ -30,7 +30,7 @@ def _describe(source: Source) -> str:
     return f"an array of shape {source.shape}"
 
 
-class Reads:
+class HostReads:
     def __init__(self) -> None:
         self._reads: list[tuple[Callable[[], Source | None], bytes]] = []
 
@@ -52,7 +52,7 @@ class Reads:
                 if not isinstance(leaf, int | float) and _core.is_tensor(leaf):
                     self.add(leaf if isinstance(leaf, Tensor) else np.asarray(leaf))
 
-    def settle(self, capture: _core.Capture) -> "Reads | None":
+    def finalize(self, capture: _core.Capture) -> "HostReads | None":
         """As the capture ends. None if there is nothing to check before a replay."""
         self._reads = [(find, contents) for find, contents in self._reads if find() is not None]
         for tensor in self._tensors():

@@ -17,7 +17,7 @@ from infini.ops._known import Unrecordable
 CELL_CONTENTS = vars(types.CellType)["cell_contents"]
 
 _SETTERS = frozenset({"__setattr__", "__delattr__"})
-# Ways into the interpreter, which lead past all names.
+# Interpreter internals, through which code can reach state without naming it.
 _INTERNALS = frozenset(
     {"__base__", "__bases__", "__closure__", "__globals__", "__mro__", "__subclasses__", "mro"}
     | {"cr_frame", "gi_frame", "tb_frame"}
@@ -25,7 +25,7 @@ _INTERNALS = frozenset(
 _FILE_METHODS = frozenset(
     name for name in set(dir(pathlib.Path)) - set(dir(pathlib.PurePath)) if name[0] != "_"
 )
-_TITLES = frozenset({"__name__", "__qualname__"})
+_NAME_ATTRIBUTES = frozenset({"__name__", "__qualname__"})
 # Changes whenever any abstract class has another registered with it.
 _REGISTRATIONS = property(lambda _: abc.get_cache_token())
 
@@ -198,18 +198,18 @@ class State:
         owner.unnamed = {name: each for name, each in owner.unnamed.items() if name[0] != "_"}
         self._forbidden |= {name for name in vars(type(wrapper)) if name[0] != "_"}
 
-    def _read_titles(self) -> None:
+    def _read_name_attributes(self) -> None:
         """A class or a function keeps these apart from its attributes."""
         for owner in self.owners.values():
             kind = type if owner.is_class else type(owner.value)
             if kind is type or kind is types.FunctionType:
-                for name in _TITLES if self._reads_any else _TITLES & self.names:
+                for name in _NAME_ATTRIBUTES if self._reads_any else _NAME_ATTRIBUTES & self.names:
                     self.read_field(f"{owner.label}.{name}", owner.value, vars(kind)[name])
 
     def make_guards(self) -> Guards:
         guards = Guards()
         has_writer = self._reads_any or not self.names.isdisjoint(_known.WRITING_METHODS)
-        self._read_titles()
+        self._read_name_attributes()
         if self._tests_abstract_class:
             label, token = "a class that is registered with an abstract one", abc.get_cache_token()
             guards.add_field(label, abc, _REGISTRATIONS, token, writable=False)

@@ -1,4 +1,4 @@
-"""Taking back what a recording did to Python's state, and nothing that another thread did."""
+"""Undoing a trace's side effects on Python state, while keeping those of other threads."""
 
 import collections
 import contextlib
@@ -11,7 +11,7 @@ from typing import Any
 from infini import _core
 from infini.ops import _known
 from infini.ops._bytecode import changes_items
-from infini.ops._guards import ABSENT, Items, Place
+from infini.ops._guards import ABSENT, Items, WritableState
 
 _STORES_NAME = {
     f"{verb}_{what}" for verb in ("STORE", "DELETE") for what in ("ATTR", "DEREF", "GLOBAL")
@@ -28,25 +28,25 @@ def _instructions(code: types.CodeType) -> dict[int, dis.Instruction]:
     return {at: each for at, each in found.items() if not each.opname.startswith(_NEVER_WRITE)}
 
 
-class Writes:
+class UndoLog:
     """What this thread writes to `places`.
 
     While there are other threads, a change is this one's only if it comes about within one of its
     instructions that could make it. If `are_indirect`, any instruction could.
     """
 
-    def __init__(self, places: Sequence[Place], are_indirect: bool) -> None:
+    def __init__(self, places: Sequence[WritableState], are_indirect: bool) -> None:
         self._places, self._are_indirect = places, are_indirect
         self._containers = [place for place in places if place.name is None]
         self._filled_by_reads = [
             place for place in places if issubclass(type(place.owner), collections.defaultdict)
         ]
         self._code: dict[int, tuple[types.CodeType, dict[int, dis.Instruction]]] = {}  # By id.
-        self._selected: Sequence[Place] = ()
-        self._edits: list[tuple[Place, Items, Items]] = []
+        self._selected: Sequence[WritableState] = ()
+        self._edits: list[tuple[WritableState, Items, Items]] = []
 
     @contextlib.contextmanager
-    def noting(self) -> Iterator[None]:
+    def tracking(self) -> Iterator[None]:
         if self._places and len(sys._current_frames()) > 1:
             tracer, profiler = sys.gettrace(), sys.getprofile()
             self._are_indirect |= profiler is not None  # One such as cProfile cannot be put back.
@@ -99,7 +99,7 @@ class Writes:
             self._selected = [place for place in self._containers if place.owner is arg.__self__]
         return [place.reader for place in self._selected]
 
-    def _written_by(self, instruction: dis.Instruction) -> Sequence[Place]:
+    def _written_by(self, instruction: dis.Instruction) -> Sequence[WritableState]:
         name = instruction.opname
         if self._are_indirect:
             return self._places

@@ -14,8 +14,8 @@ def aligned(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0).set_(copy, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
-def settled(tensor: torch.Tensor) -> torch.Tensor:
-    """As `aligned`, but a parameter's storage moves for good, with all of PyTorch's views of it."""
+def realigned_in_place(tensor: torch.Tensor) -> torch.Tensor:
+    """As `aligned`, but moves a parameter's storage itself, with all of PyTorch's views."""
     if isinstance(tensor, torch.nn.Parameter) and not _is_aligned(tensor):
         storage = tensor.untyped_storage()
         # The old memory is kept, since NumPy arrays and other threads may still read it.

@@ -46,14 +46,14 @@ def backend(
     """What `torch.compile(model, backend="infiniops", options=...)` calls.
 
     The options are:
-        strict: Refuses a graph of which any part would run in PyTorch.
+        strict: Raises for a graph of which any part would run in PyTorch.
         freeze: Packs copies of the weight matrices. An edit in place through `.data` or NumPy is
             then not noticed.
         max_size: For how many layouts of its arguments a segment keeps a recording.
         report: A `Report` to fill in.
     """
     if mode is not None:
-        raise ValueError(f"the back end infiniops has no mode '{mode}'; it takes options")
+        raise ValueError(f"the back end infiniops has no mode '{mode}'; pass options= instead")
     chosen = _parse(options or {})
     return aot_autograd(
         inference_compiler=functools.partial(_compile, chosen),
@@ -63,14 +63,14 @@ def backend(
     )(module, example_inputs)
 
 
-def _announce_untraced(options: Mapping[str, Any], fallbacks: Counter[Fallback]) -> None:
-    """`strict` is about graphs. It is for `fullgraph` to refuse what lies between them."""
-    _announce(replace(_parse(options), strict=False), fallbacks)
+def _report_graph_breaks(options: Mapping[str, Any], fallbacks: Counter[Fallback]) -> None:
+    """`strict` does not apply: rejecting graph breaks is the job of `fullgraph`."""
+    _report_fallbacks(replace(_parse(options), strict=False), fallbacks)
 
 
 # Dynamo calls this in each `torch.compile`.
 vars(backend)["_dynamo_backend_init"] = functools.partial(
-    _dynamo.watch, backend, _announce_untraced
+    _dynamo.watch, backend, _report_graph_breaks
 )
 
 
@@ -78,7 +78,9 @@ def _parse(options: Mapping[str, Any]) -> _Options:
     types = {option.name: option.type for option in fields(_Options)}
     for name, value in options.items():
         if name not in types:
-            raise ValueError(f"the back end infiniops has no option '{name}', but {list(types)}")
+            raise ValueError(
+                f"the back end infiniops has no option '{name}'; use one of {list(types)}"
+            )
         if type(value) is not types[name]:
             raise TypeError(f"the option {name} is {value!r}, but must be a {types[name]}")
     chosen = _Options(**options)
@@ -91,14 +93,14 @@ def _compile(options: _Options, module: GraphModule, _: Sequence[Any]) -> Any:
     simplify(module.graph)
     with unset_fake_temporarily():
         partition = Partition(module.graph)
-    _announce(options, partition.fallbacks)
+    _report_fallbacks(options, partition.fallbacks)
     segments = [Segment(part, options.freeze, options.max_size) for part in partition.parts]
     options.report._segments += segments
     return _leave_to_torch(GraphModule(module, partition.calling(segments)), ())
 
 
 def _leave_forward_to_torch(options: _Options, module: GraphModule, _: Sequence[Any]) -> Any:
-    _announce(options, Counter([_GRADIENTS]))
+    _report_fallbacks(options, Counter([_GRADIENTS]))
     return _leave_to_torch(module, ())
 
 
@@ -107,11 +109,13 @@ def _leave_to_torch(module: GraphModule, _: Sequence[Any]) -> Callable[..., Any]
     return boxed
 
 
-def _announce(options: _Options, fallbacks: Counter[Fallback]) -> None:
+def _report_fallbacks(options: _Options, fallbacks: Counter[Fallback]) -> None:
     if not fallbacks:
         return
     options.report.fallbacks.update(fallbacks)
     listed = list_fallbacks(fallbacks)
     if options.strict:
-        raise ops.NotSupportedError(f"strict is set, but these would run in PyTorch:{listed}")
+        raise ops.NotSupportedError(
+            f"strict is set, but these would run in PyTorch; replace them, or unset strict:{listed}"
+        )
     warnings.warn(f"infiniops leaves these to PyTorch:{listed}", FallbackWarning, stacklevel=1)

@@ -1,7 +1,6 @@
-"""Learning of the code that Dynamo leaves to PyTorch, and so never shows to a back end.
+"""Reporting graph breaks and skipped frames, which Dynamo never shows to a back end.
 
-That is a call at which it breaks the graph, such as an `nn.LSTM`, or a whole function that it gives
-up on. It has no hook for these, so we wrap the method through which it compiles each function.
+Dynamo has no hook for these, so we wrap the method through which it compiles each frame.
 """
 
 import functools
@@ -42,9 +41,9 @@ def _wrap_once(backend: Callable[..., Any], listener: Listener) -> None:
         wrapper = innermost_backend(self)
         if getattr(wrapper, "compiler_fn", None) is not backend:
             return convert(self, frame, *args, **kwargs)
-        code, before = frame.f_code, _complaints()
+        code, before = frame.f_code, _graph_breaks()
         result = convert(self, frame, *args, **kwargs)
-        reasons = set(map(_summary, _complaints() - before))
+        reasons = set(map(_summary, _graph_breaks() - before))
         if result.guarded_code is None and reasons:
             _abandoned.add(code)
         extent = "a call in" if result.guarded_code else "all of"
@@ -63,13 +62,13 @@ def _name_of(frame: Any) -> str:
     return getattr(wrapped, "__qualname__", type(wrapped).__name__)
 
 
-def _summary(complaint: str) -> str:
+def _summary(graph_break: str) -> str:
     """It has a title, an explanation and hints, each on a line. A title alone can be vague."""
-    title = complaint.partition("\n")[0]
-    cause = re.search(r"Reason: (.+?)(\. |$)", complaint, re.MULTILINE)
+    title = graph_break.partition("\n")[0]
+    cause = re.search(r"Reason: (.+?)(\. |$)", graph_break, re.MULTILINE)
     return f"it is not traced ({cause[1] if cause else title})"
 
 
-def _complaints() -> Counter[str]:
+def _graph_breaks() -> Counter[str]:
     """Dynamo counts its reasons for all threads, but compiles in only one at a time."""
     return Counter(counters["graph_break"] + counters["unimplemented"])

@@ -36,7 +36,7 @@ def export(
             axis 0 of every input is "batch".
         output_names: By default the keys of what the model returns, or else "output", or
             "output_0", "output_1" and so on.
-        pad: By input, what filler holds, as in `Graph.input`.
+        pad: By input, the pad value, as in `Graph.input`.
         buckets: As for `ops.capture`.
     """
     call = _bind(model, example_inputs)
@@ -62,7 +62,7 @@ def export(
         if not excluded:
             reference.require_same_on_example(graph)
         elif not fixed:
-            reference.require_same_at(graph, _extents.plural(sizes))
+            reference.require_same_at(graph, _extents.at_least_two(sizes))
             warnings.warn(
                 f"the model takes another path where {' or '.join(excluded)} is 1, so the graph"
                 " refuses that size; for a graph of that size, leave the axis without a name",
@@ -95,7 +95,10 @@ def _bind(model: torch.nn.Module, example_inputs: Any) -> dict[str, Any]:
     for name, value in call.items():
         if isinstance(value, torch.Tensor):
             if value.device.type != "cpu" or value.dtype not in DTYPES:
-                raise ops.NotSupportedError(f"{name} is {value.dtype} on {value.device}")
+                raise ops.NotSupportedError(
+                    f"{name} is {value.dtype} on {value.device}, but export takes CPU tensors of a"
+                    " bool, integer or 16- to 64-bit float dtype; convert it with .to()"
+                )
         elif not isinstance(value, bool | int | float | str | None):
             raise TypeError(
                 f"{name} is a {type(value).__name__}, but each input must be a torch tensor or a"

@@ -1,4 +1,4 @@
-"""The named extents of an export, and the sizes for which its trace holds."""
+"""The dynamic shapes of an export: its named extents, and the ranges that the guards allow."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -27,21 +27,30 @@ def example_sizes(call: Mapping[str, Any], axes: Axes) -> dict[str, int]:
     for name, extents in axes.items():
         tensor = call.get(name)
         if not isinstance(tensor, torch.Tensor):
-            raise ValueError(f"axes names '{name}', which is no tensor of the example inputs")
+            tensors = [key for key, x in call.items() if isinstance(x, torch.Tensor)]
+            raise ValueError(f"axes names '{name}', but the example's tensors are {tensors}")
         if isinstance(extents, str) or len(extents) > tensor.ndim:
-            raise ValueError(f"axes gives {extents!r} for {name}, which has {tensor.ndim} axes")
+            raise ValueError(
+                f"axes gives {extents!r} for {name}, which has {tensor.ndim} axes; give a list"
+                " with at most one name or None for each axis"
+            )
         for extent, size in zip(extents, tensor.shape, strict=False):
             if extent is None:
                 continue
             if size == 0:
-                raise ValueError(f"{extent} is 0 in the example of {name}")
+                raise ValueError(
+                    f"{extent} is 0 in the example of {name}; give a non-empty example"
+                )
             if sizes.setdefault(extent, size) != size:
-                raise ValueError(f"{extent} is {sizes[extent]}, but {size} in {name}")
+                raise ValueError(
+                    f"{extent} is {sizes[extent]}, but {size} in {name}; give those axes equal"
+                    " sizes or different names"
+                )
     return sizes
 
 
-def plural(sizes: Mapping[str, int]) -> dict[str, int]:
-    """With 2 in place of 1, which tracing would take for fixed."""
+def at_least_two(sizes: Mapping[str, int]) -> dict[str, int]:
+    """With 2 in place of 1, which tracing would specialise on."""
     return {extent: max(size, 2) for extent, size in sizes.items()}
 
 
@@ -49,7 +58,7 @@ def other_sizes(sizes: Mapping[str, int], ranges: Ranges) -> dict[str, int]:
     """For each extent, a size in its range next to the traced one."""
     return {
         extent: next(n for n in (size + 1, size - 1, size) if n > 1 and n in ranges[extent])
-        for extent, size in plural(sizes).items()
+        for extent, size in at_least_two(sizes).items()
     }
 
 
@@ -70,7 +79,7 @@ def resized(call: Mapping[str, Any], axes: Axes, sizes: Mapping[str, int]) -> di
 
 
 def find_ranges(traced: Mapping[str, torch.Tensor], axes: Axes) -> Ranges:
-    """What the model's branches and slices assumed of each extent. Refuses all but a range."""
+    """What the model's branches and slices assumed of each extent. Raises unless it is a range."""
     sizes: dict[str, Any] = {}
     for name, extents in axes.items():
         for extent, size in zip(extents, traced[name].shape, strict=False):
@@ -85,14 +94,14 @@ def find_ranges(traced: Mapping[str, torch.Tensor], axes: Axes) -> Ranges:
     examples = {symbol: size.hint for symbol, size in symbols.items()}
     ranges = dict.fromkeys(sizes, sympy.Interval(0, sympy.oo))
     for whole in conditions:
-        for condition in _without_extremes(whole.subs(names), examples):
+        for condition in _without_min_max(whole.subs(names), examples):
             if condition != sympy.true:
                 extent, allowed = _as_range(condition, examples)
                 ranges[extent] &= allowed
     return ranges
 
 
-def _without_extremes(condition: Any, examples: Mapping[Any, int]) -> Iterator[Any]:
+def _without_min_max(condition: Any, examples: Mapping[Any, int]) -> Iterator[Any]:
     """Conditions that imply it: each minimum or maximum must go the way that the examples do."""
     for extreme in condition.atoms(Min, Max):
         taken = next(x for x in extreme.args if x.subs(examples) == extreme.subs(examples))
@@ -110,30 +119,30 @@ def _as_range(condition: Any, examples: Mapping[Any, int]) -> tuple[str, sympy.I
     if len(bound.free_symbols) == 1 and (solved := try_solve(bound, *bound.free_symbols)):
         (extent,), relation, limit = bound.free_symbols, solved[0].rel_op, solved[1]
         if limit.is_Number and relation in ("<", "<="):
-            most = sympy.ceiling(limit) - 1 if relation == "<" else sympy.floor(limit)
-            return extent.name, sympy.Interval(0, most)
+            maximum = sympy.ceiling(limit) - 1 if relation == "<" else sympy.floor(limit)
+            return extent.name, sympy.Interval(0, maximum)
         if limit.is_Number and relation in (">", ">="):
-            least = sympy.floor(limit) + 1 if relation == ">" else sympy.ceiling(limit)
-            return extent.name, sympy.Interval(least, sympy.oo)
+            minimum = sympy.floor(limit) + 1 if relation == ">" else sympy.ceiling(limit)
+            return extent.name, sympy.Interval(minimum, sympy.oo)
     raise ops.NotSupportedError(
         f"the model's trace holds only if {condition}; leave that axis without a name"
     )
 
 
 def declare(graph: ops.Graph, name: str, sizes: sympy.Interval) -> None:
-    """Adds an extent, such that `run` refuses a size outside the range."""
-    least = int(sizes.start)
-    examples = () if _USUAL_EXAMPLES.is_subset(sizes) else (max(least, 2), max(least, 2) + 1)
+    """Adds an extent, such that `run` rejects a size outside the range."""
+    minimum = int(sizes.start)
+    examples = () if _USUAL_EXAMPLES.is_subset(sizes) else (max(minimum, 2), max(minimum, 2) + 1)
     extent = graph.extent(name, examples)
     # Outside it, one of these has a negative size. Nothing reads them, so they cost nothing.
-    if least > 0:
-        ops.zeros((extent - least,), ops.bool)
+    if minimum > 0:
+        ops.zeros((extent - minimum,), ops.bool)
     if sizes.end.is_finite:
         ops.zeros((int(sizes.end) - extent,), ops.bool)
 
 
 def guard_squeeze(node: Node, values: Mapping[Node, Any]) -> None:
-    """Has `run` refuse sizes at which `squeeze` would drop an axis, such as one of `seq - 3`.
+    """Makes `run` reject sizes at which `squeeze` would drop an axis, such as one of `seq - 3`.
 
     The trace keeps every axis that varies. A product of extents is 1 only if they all are, which
     their ranges decide.

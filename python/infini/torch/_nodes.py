@@ -20,7 +20,7 @@ _SIZES: dict[Any, Callable[..., Any]] = {
 
 
 def traced(node: Node) -> Any:
-    """The node's value as tracing saw it: tensors without data, whose sizes may be symbols."""
+    """The node's value as tracing saw it: fake tensors, whose sizes may be symbolic."""
     return node.meta.get("val")
 
 
@@ -52,7 +52,7 @@ def example_of(number: Any) -> Any:
     if not isinstance(number, _SYMBOLS):
         return number
     if number.node.hint is None:
-        raise ops.NotSupportedError("a size or a number depends on data")
+        raise ops.NotSupportedError(f"the size or number {number} depends on data")
     return number.node.hint
 
 
@@ -68,13 +68,15 @@ def evaluate(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return _SIZES.get(node.target, node.target)(*args, **kwargs)
 
 
-def find_obstacle(node: Node) -> str | None:
-    """Why we cannot run an operator. A trial finds out, so our operators' checks decide."""
+def unsupported_reason(node: Node) -> str | None:
+    """Why we cannot run an operator. A dry run finds out, so our operators' checks decide."""
     if node.target not in LOWERINGS:
         return "there is no lowering"
     try:
-        with _trial():
-            arguments = map_arg((node.args, node.kwargs), lambda source: _stand_in(traced(source)))
+        with _dry_run():
+            arguments = map_arg(
+                (node.args, node.kwargs), lambda source: _placeholder(traced(source))
+            )
             for expected in _results(traced(node)):
                 _require_plain(expected)
             _require_results(node, _results(evaluate(node, *arguments)))
@@ -83,23 +85,23 @@ def find_obstacle(node: Node) -> str | None:
     return None
 
 
-class _TrialOver(Exception):
+class _DryRunOver(Exception):
     pass
 
 
 @contextlib.contextmanager
-def _trial() -> Iterator[None]:
+def _dry_run() -> Iterator[None]:
     """Checks operator calls, but allocates and runs nothing."""
-    with contextlib.suppress(_TrialOver), ops.capture():
+    with contextlib.suppress(_DryRunOver), ops.capture():
         yield
-        raise _TrialOver
+        raise _DryRunOver
 
 
 def _results(value: Any) -> list[Any]:
     return list(value) if isinstance(value, tuple | list) else [value]
 
 
-def _stand_in(value: Any) -> Any:
+def _placeholder(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return example_of(value)
     _require_plain(value)
@@ -112,22 +114,31 @@ def _shape_of(tensor: torch.Tensor) -> tuple[int, ...]:
 
 def _require_plain(tensor: torch.Tensor) -> None:
     if tensor.dtype not in DTYPES:
-        raise ops.NotSupportedError(f"a tensor is {tensor.dtype}")
+        raise ops.NotSupportedError(f"a tensor is {tensor.dtype}, which is not supported")
     if tensor.device.type != "cpu":
-        raise ops.NotSupportedError(f"a tensor is on {tensor.device}")
+        raise ops.NotSupportedError(f"a tensor is on {tensor.device}, but must be on the CPU")
     if tensor.layout != torch.strided or tensor.is_neg():
-        raise ops.NotSupportedError("a tensor is sparse, or lazily negated")
+        raise ops.NotSupportedError(
+            "a tensor is sparse or lazily negated; use to_dense() or resolve_neg()"
+        )
 
 
 def _require_results(node: Node, ours: list[ops.Tensor]) -> None:
     for user in node.users:
         if user.target is operator.getitem and user.users and user.args[1] >= len(ours):
-            raise ops.NotSupportedError(f"its result {user.args[1]} is used")
+            raise ops.NotSupportedError(
+                f"its result {user.args[1]} is used, but only the first {len(ours)} are lowered"
+            )
     for result, expected in zip(ours, _results(traced(node)), strict=False):
         if (result.shape, result.dtype) != (_shape_of(expected), DTYPES[expected.dtype]):
-            raise ops.NotSupportedError(f"ours would give {result.dtype} {result.shape}")
+            raise ops.NotSupportedError(
+                f"the lowering gives {result.dtype} {result.shape}, but PyTorch gives"
+                f" {expected.dtype} {_shape_of(expected)}"
+            )
         if not is_view(node) and not _is_dense(expected):
-            raise ops.NotSupportedError("its result has gaps in memory")
+            raise ops.NotSupportedError(
+                f"its result is not dense: it has the strides {expected.stride()}"
+            )
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:

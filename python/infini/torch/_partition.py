@@ -1,4 +1,4 @@
-"""Cutting an ATen graph into parts for us, and operators for PyTorch between them.
+"""Partitioning an ATen graph into parts that we run, and fallback operators between them.
 
 Views and arithmetic on sizes cost nothing, so whichever side needs one makes it for itself. Only
 whole results leave a part, and so they share memory afterwards just as they would in PyTorch.
@@ -11,7 +11,7 @@ from typing import Any
 
 from torch.fx import Graph, Node
 
-from infini.torch._nodes import find_obstacle, is_arithmetic, is_view, name_of, source_of
+from infini.torch._nodes import is_arithmetic, is_view, name_of, source_of, unsupported_reason
 from infini.torch._report import Fallback
 from infini.torch._segment import Part
 
@@ -31,7 +31,7 @@ class Partition:
         self._owners: dict[Node, Part] = {}
         self._open = Part()
         for node in graph.nodes:
-            self._place(node)
+            self._assign(node)
 
     def calling(self, functions: Sequence[Callable[..., Any]]) -> Graph:
         """The graph, with a call of a function in place of each part."""
@@ -53,20 +53,20 @@ class Partition:
                 copy_of(step)
         return graph
 
-    def _place(self, node: Node) -> None:
+    def _assign(self, node: Node) -> None:
         source = source_of(node)
         if node.op != "call_function":
-            self._leave(node)
+            self._fall_back(node)
         elif is_arithmetic(node) or source in self._roots:
             self._roots[node] = self._roots_of(node.all_input_nodes)
         elif source is not node:
             if source not in self._owners:
-                self._leave(node)
+                self._fall_back(node)
             elif node.users:
                 self._take(node, self._owners[source])
-        elif obstacle := find_obstacle(node):
-            self.fallbacks[Fallback(name_of(node), obstacle)] += 1
-            self._leave(node)
+        elif reason := unsupported_reason(node):
+            self.fallbacks[Fallback(name_of(node), reason)] += 1
+            self._fall_back(node)
         elif is_view(node):
             self._roots[node] = self._roots_of(node.all_input_nodes)
         else:
@@ -77,30 +77,30 @@ class Partition:
 
     def _take(self, node: Node, part: Part) -> None:
         for source in node.all_input_nodes:
-            self._bring(source, part)
+            self._add_operand(source, part)
         part.nodes[node] = None
         self._owners[node] = part
 
-    def _bring(self, node: Node, part: Part) -> None:
+    def _add_operand(self, node: Node, part: Part) -> None:
         if node in part.nodes:
             return
         if node in self._roots:
             for source in node.all_input_nodes:
-                self._bring(source, part)
+                self._add_operand(source, part)
             part.nodes[node] = None
         else:
             part.inputs[node] = None
-            self._hand_over(node)
+            self._mark_as_result(node)
 
-    def _hand_over(self, node: Node) -> None:
+    def _mark_as_result(self, node: Node) -> None:
         if owner := self._owners.get(node):
             owner.results[node] = None
 
-    def _leave(self, node: Node) -> None:
-        """To PyTorch. It goes ahead of the open part, unless it needs that or could disturb it."""
+    def _fall_back(self, node: Node) -> None:
+        """Leaves it to PyTorch. It goes ahead of the open part, unless it needs that or mutates."""
         roots = self._roots_of(node.all_input_nodes)
         for root in roots:
-            self._hand_over(root)
+            self._mark_as_result(root)
         mutates = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
         waits = node.op == "output" or mutates or any(root in self._open.nodes for root in roots)
         if waits and self._open.nodes:

@@ -1,4 +1,4 @@
-"""The model itself, run eagerly, as the check of an exported graph."""
+"""The model itself, run eagerly, as the reference that verifies an exported graph."""
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,7 +50,9 @@ class Reference:
         self._require_none(after_one.differences(Snapshot(self._model)))
         pairs = zip(again, first, strict=False)
         if len(again) != len(first) or any(a.shape != b.shape or excess(a, b) for a, b in pairs):
-            raise self._refusal("the model's results on the example change from call to call")
+            raise self._mismatch_error(
+                "the model's results on the example change from call to call"
+            )
 
     def _require_none(self, changed: Sequence[str]) -> None:
         if changed:
@@ -62,19 +64,21 @@ class Reference:
 
     def require_same_on_example(self, graph: ops.Graph) -> None:
         if difference := self._compare(graph, self._example):
-            raise self._refusal(f"the graph and the model differ on the example: {difference}")
+            raise self._mismatch_error(
+                f"the graph and the model differ on the example: {difference}"
+            )
 
     def require_same_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> None:
         if difference := self._compare_at(graph, sizes):
             where = ", ".join(f"{name} = {size}" for name, size in sizes.items()) or "other data"
-            raise self._refusal(f"the graph and the model differ with {where}: {difference}")
+            raise self._mismatch_error(f"the graph and the model differ with {where}: {difference}")
 
     def confirm_smallest_sizes(self, graph: ops.Graph, ranges: _extents.Ranges) -> _extents.Ranges:
         """The ranges, without sizes 1 and 0 if the graph is wrong there.
 
         Tracing takes it for granted that no extent is 0, and that `squeeze` leaves each in place.
         """
-        confirmed, usual = dict(ranges), _extents.plural(self._sizes)
+        confirmed, usual = dict(ranges), _extents.at_least_two(self._sizes)
         smallest = dict(usual)
         for size in (1, 0):
             for extent in ranges:
@@ -91,7 +95,7 @@ class Reference:
             return self._compare_at(graph, sizes) is None
 
     def _compare_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> str | None:
-        """Nothing differs at sizes that the model or the graph refuses."""
+        """Nothing differs at sizes that the model or the graph rejects."""
         for call in self._inputs_at(sizes):
             with contextlib.suppress(Exception):  # Made-up inputs may be invalid in any way.
                 return self._compare(graph, call)
@@ -151,12 +155,12 @@ class Reference:
             results = pytree.tree_leaves(self._model(**copies))
         return [result.clone() for result in results if isinstance(result, torch.Tensor)]
 
-    def _refusal(self, problem: str) -> ops.NotSupportedError:
+    def _mismatch_error(self, problem: str) -> ops.NotSupportedError:
         if changed := self._untouched.differences(Snapshot(self._model)):
             cause = f"The model changes {_listed(changed)}, which a graph would freeze"
         else:
             cause = "A trace freezes what Python computes, such as random numbers and global state"
-        return ops.NotSupportedError(f"{problem}. {cause}")
+        return ops.NotSupportedError(f"{problem}. {cause}; pass such values as inputs")
 
 
 def _tensors(call: _Call) -> dict[str, torch.Tensor]:

@@ -36,11 +36,11 @@ class Report:
 
     @property
     def segments(self) -> int:
-        """How many stretches of our operators there are. Each is one replay."""
+        """How many subgraphs of our operators there are. Each is one replay."""
         return len(self._segments)
 
     def cache_info(self) -> ops.CacheInfo:
-        """How often the segments found, made and dropped a recording, and how many they keep."""
+        """The hits, misses, evictions and sizes of the segments' caches, summed."""
         counts = [segment.cache_info()[:5] for segment in self._segments]
         hits, misses, evictions, size, max_size = map(sum, zip((0,) * 5, *counts, strict=True))
         return ops.CacheInfo(hits, misses, evictions, size, max_size)

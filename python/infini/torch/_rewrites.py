@@ -22,7 +22,7 @@ def simplify(graph: Graph) -> None:
 def _index_by_view(graph: Graph, node: Node) -> None:
     """`mask[arange(B)[:, None, None], arange(S)[None, None]]` only adds axes to `mask`.
 
-    transformers makes its attention masks so. As a gather, it would seem to mix a batch's rows.
+    transformers makes its attention masks so. As a gather, it would not look batch-independent.
     """
     source, indices = node.args
     if len(indices) != traced(source).ndim or None in indices:
@@ -31,7 +31,7 @@ def _index_by_view(graph: Graph, node: Node) -> None:
     axes = [
         rank - counted[0]
         for index, size in zip(indices, traced(source).shape, strict=True)
-        if (counted := _as_count(index)) and statically_known_true(counted[1] == size)
+        if (counted := _as_arange(index)) and statically_known_true(counted[1] == size)
     ]
     if len(axes) != len(indices) or axes != sorted(set(axes)):
         return
@@ -43,17 +43,17 @@ def _index_by_view(graph: Graph, node: Node) -> None:
     node.target, node.args = aten.clone.default, (source,)
 
 
-def _as_count(node: Node) -> tuple[int, Any] | None:
+def _as_arange(node: Node) -> tuple[int, Any] | None:
     """If it holds 0, 1, 2... along one axis: which that is, counted from the end, and its size."""
     if node.target is aten.arange.default:
         return 1, traced(node).shape[0]
     if node.target is aten.add.Tensor and node.args[1] == 0:
-        return _as_count(node.args[0])
+        return _as_arange(node.args[0])
     if node.target is aten.slice.Tensor and statically_known_true(
         traced(node).numel() == traced(node.args[0]).numel()
     ):
-        return _as_count(node.args[0])
-    if node.target is aten.unsqueeze.default and (inner := _as_count(node.args[0])):
+        return _as_arange(node.args[0])
+    if node.target is aten.unsqueeze.default and (inner := _as_arange(node.args[0])):
         rank = traced(node).ndim
         comes_after = rank - node.args[1] % rank <= inner[0]
         return inner[0] + comes_after, inner[1]

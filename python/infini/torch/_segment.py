@@ -11,9 +11,9 @@ from torch.fx.node import map_arg
 
 import torch
 from infini import ops
-from infini.torch._alignment import settled
+from infini.torch._alignment import realigned_in_place
 from infini.torch._nodes import axes_by_stride, evaluate, traced
-from infini.torch._weights import frozen, multiplied_as
+from infini.torch._weights import frozen, weight_layout
 
 # A tensor's shape, strides and dtype.
 _Layout = tuple[Sequence[int], Sequence[int], torch.dtype]
@@ -29,18 +29,18 @@ class Part:
 
 
 class Segment:
-    """A part as a function. It reads its arguments where they lie, and returns new tensors."""
+    """A part as a function. It reads its arguments without a copy, and returns new tensors."""
 
     __name__ = "segment"  # In the code that PyTorch generates.
 
     def __init__(self, part: Part, freeze: bool, max_size: int) -> None:
-        self._recording_for = functools.lru_cache(max_size)(functools.partial(_Recording, part))
+        self._graph_for = functools.lru_cache(max_size)(functools.partial(_SegmentGraph, part))
         self._weights = {
-            index: form
+            index: packing
             for index, node in enumerate(part.inputs)
-            if freeze and (form := multiplied_as(node))
+            if freeze and (packing := weight_layout(node))
         }
-        self._forgotten = (0, 0)  # The hits and misses from before `forget`.
+        self._counts_before_clear = (0, 0)  # The hits and misses from before `clear_cache`.
 
     def __call__(self, *arguments: Any) -> list[torch.Tensor]:
         if ops.is_capturing():
@@ -50,23 +50,23 @@ class Segment:
             (each.shape, each.stride(), each.dtype) if isinstance(each, torch.Tensor) else each
             for each in arguments
         ]
-        for index, form in self._weights.items():
-            if (constant := frozen(arguments[index], form, self)) is not None:
+        for index, packing in self._weights.items():
+            if (constant := frozen(arguments[index], packing, self)) is not None:
                 key[index] = constant
-        return self._recording_for(*key).run(arguments)
+        return self._graph_for(*key).run(arguments)
 
     def cache_info(self) -> ops.CacheInfo:
-        hits, misses, max_size, size = self._recording_for.cache_info()
-        hits, misses = hits + self._forgotten[0], misses + self._forgotten[1]
+        hits, misses, max_size, size = self._graph_for.cache_info()
+        hits, misses = hits + self._counts_before_clear[0], misses + self._counts_before_clear[1]
         return ops.CacheInfo(hits, misses, misses - size, size, max_size or 0)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Drops the recordings, and with them the constants that they hold."""
-        self._forgotten = self.cache_info()[:2]
-        self._recording_for.cache_clear()
+        self._counts_before_clear = self.cache_info()[:2]
+        self._graph_for.cache_clear()
 
 
-class _Unowned:
+class _BorrowedTensor:
     """A tensor's address and layout alone, so that no recording keeps a model or a result alive.
 
     That is safe because each replay is first pointed at tensors that its caller holds.
@@ -90,13 +90,13 @@ def _allocate(layout: _Layout) -> torch.Tensor:
     return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
 
 
-class _Recording:
-    """For one layout, constant or number in the place of each argument."""
+class _SegmentGraph:
+    """The part's graph for one cache key: a layout, constant or number for each argument."""
 
     def __init__(self, part: Part, *arguments: Any) -> None:
         # Never touched. The real tensors might overlap, and would then be rebound as one.
-        blanks = {i: _allocate(each) for i, each in enumerate(arguments) if type(each) is tuple}
-        recorded = {i: ops.from_dlpack(_Unowned(blank)) for i, blank in blanks.items()}
+        dummies = {i: _allocate(each) for i, each in enumerate(arguments) if type(each) is tuple}
+        recorded = {i: ops.from_dlpack(_BorrowedTensor(dummy)) for i, dummy in dummies.items()}
         values = {node: recorded.get(i, arguments[i]) for i, node in enumerate(part.inputs)}
         self._results: list[_Layout] = []
         with ops.capture() as self._graph:
@@ -104,12 +104,12 @@ class _Recording:
                 values[node] = evaluate(node, *map_arg((node.args, node.kwargs), values.get))
             for i, node in enumerate(part.results, len(arguments)):
                 like = traced(node)
-                blanks[i] = torch.empty_permuted(
+                dummies[i] = torch.empty_permuted(
                     values[node].shape, axes_by_stride(like), dtype=like.dtype, device="cpu"
                 )
-                recorded[i] = ops.from_dlpack(_Unowned(blanks[i]))
+                recorded[i] = ops.from_dlpack(_BorrowedTensor(dummies[i]))
                 ops.copy(values[node], out=recorded[i])
-                self._results.append(_layout_of(blanks[i]))
+                self._results.append(_layout_of(dummies[i]))
         self._recorded = {i: tensor for i, tensor in recorded.items() if self._uses(tensor)}
         self._addresses: dict[int, int | None] = dict.fromkeys(self._recorded)
         self._lock = threading.Lock()
@@ -120,8 +120,8 @@ class _Recording:
         with self._lock:
             for i, bound in self._addresses.items():
                 if tensors[i].data_ptr() != bound:
-                    tensors[i] = settled(tensors[i])
-                    self._graph.rebind(self._recorded[i], _Unowned(tensors[i]))
+                    tensors[i] = realigned_in_place(tensors[i])
+                    self._graph.rebind(self._recorded[i], _BorrowedTensor(tensors[i]))
                     self._addresses[i] = tensors[i].data_ptr()
             self._graph.replay()
         return results

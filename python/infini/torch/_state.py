@@ -1,4 +1,4 @@
-"""What a model holds in Python: noting it, telling what has changed, and putting it back."""
+"""Snapshots of a model's Python state, to detect and undo what a call changes."""
 
 import itertools
 import sys

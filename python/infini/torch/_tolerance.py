@@ -31,7 +31,7 @@ def _noise_level(dtype: torch.dtype) -> float:
 
 
 class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
-    """Disturbs each operator's inputs. How far the results then move shows what rounding can do."""
+    """Perturbs each operator's inputs. How far the results then move shows what rounding can do."""
 
     def __init__(self, random: torch.Generator) -> None:
         super().__init__()
@@ -39,12 +39,12 @@ class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not op.is_view and not op._schema.is_mutable:
-            args = pytree.tree_map_only(torch.Tensor, self._disturbed, args)
+            args = pytree.tree_map_only(torch.Tensor, self._perturbed, args)
         if op is torch.ops.aten.topk.default:
             return _topk_with_ties_in_order(*args)
         return op(*args, **(kwargs or {}))
 
-    def _disturbed(self, x: torch.Tensor) -> torch.Tensor:
+    def _perturbed(self, x: torch.Tensor) -> torch.Tensor:
         if not x.is_floating_point():
             return x
         noise = torch.empty_like(x).normal_(0, _noise_level(x.dtype), generator=self._random)

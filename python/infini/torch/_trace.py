@@ -19,11 +19,11 @@ from infini.torch._alignment import aligned
 from infini.torch._lowerings import decompositions
 from infini.torch._nodes import (
     evaluate,
-    find_obstacle,
     is_arithmetic,
     name_of,
     source_of,
     traced,
+    unsupported_reason,
 )
 from infini.torch._report import Fallback, list_fallbacks
 from infini.torch._rewrites import simplify
@@ -48,8 +48,8 @@ class Trace:
     ) -> None:
         self._axes, self._pad, self._buckets = axes, pad, buckets
         self._tensors = {name: x for name, x in call.items() if isinstance(x, torch.Tensor)}
-        plural = _extents.plural(_extents.example_sizes(call, axes))
-        program = _trace(model, _extents.resized(call, axes, plural), axes)
+        at_least_two = _extents.at_least_two(_extents.example_sizes(call, axes))
+        program = _trace(model, _extents.resized(call, axes, at_least_two), axes)
         self._output = program.graph.output_node()
         self._output_names = _output_names(program, output_names)
         self._known, self._inputs = _placeholders(program, list(self._tensors))
@@ -59,7 +59,7 @@ class Trace:
         self._constants = _Constants()
 
     def record(self, ranges: _extents.Ranges) -> ops.Graph:
-        """A graph that refuses sizes outside the ranges. All such graphs share their constants."""
+        """A graph that rejects sizes outside the ranges. All such graphs share their constants."""
         values = dict(self._known)
         with ops.capture(buckets=self._buckets) as graph:
             for extent, sizes in ranges.items():
@@ -78,7 +78,7 @@ class Trace:
 
 
 def _record_call(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Its trial had numbers for sizes. Not every call can take a named extent instead."""
+    """Its dry run had numbers for sizes. Not every call can take a named extent instead."""
     try:
         return evaluate(node, args, kwargs)
     except (TypeError, AssertionError, ops.NotSupportedError) as error:
@@ -108,10 +108,16 @@ def _trace(model: torch.nn.Module, call: dict[str, Any], axes: _extents.Axes) ->
 def _output_names(program: ExportedProgram, given: Sequence[str] | None) -> list[str]:
     results = program.graph.output_node().args[0]
     if not all(isinstance(x, Node) and isinstance(traced(x), torch.Tensor) for x in results):
-        raise ops.NotSupportedError("the model returns something that is no tensor")
+        raise ops.NotSupportedError(
+            "the model returns a value that is not a tensor; wrap it in a module that returns only"
+            " tensors"
+        )
     if given is not None:
         if isinstance(given, str) or len(given) != len(results):
-            raise ValueError(f"output_names is {given!r}, but there are {len(results)} outputs")
+            raise ValueError(
+                f"output_names is {given!r}, but there are {len(results)} outputs; give a list"
+                " with one name for each"
+            )
         return list(given)
     returned = pytree.tree_unflatten(range(len(results)), program.call_spec.out_spec)
     paths = (path for path, _ in pytree.tree_flatten_with_path(returned)[0])
@@ -135,7 +141,7 @@ def _placeholders(
 
 
 def _fold_and_check(nodes: Iterable[Node], known: dict[Node, Any]) -> list[Node]:
-    """The nodes to record. PyTorch works out, into `known`, what depends on weights alone."""
+    """The nodes to record. What depends only on weights is constant-folded into `known`."""
     calls = []
     missing: Counter[Fallback] = Counter()
     for node in (node for node in nodes if node.op == "call_function"):
@@ -146,10 +152,17 @@ def _fold_and_check(nodes: Iterable[Node], known: dict[Node, Any]) -> list[Node]
             known[node] = node.target(*args, **kwargs)
             continue
         calls.append(node)
-        if source_of(node) is node and not is_arithmetic(node) and (why := find_obstacle(node)):
+        if (
+            source_of(node) is node
+            and not is_arithmetic(node)
+            and (why := unsupported_reason(node))
+        ):
             missing[Fallback(name_of(node), why)] += 1
     if missing:
-        raise ops.NotSupportedError(f"these cannot be exported:{list_fallbacks(missing)}")
+        raise ops.NotSupportedError(
+            "these cannot be exported; replace them, or use torch.compile, which runs them in"
+            f" PyTorch:{list_fallbacks(missing)}"
+        )
     return calls
 
 

@@ -245,7 +245,7 @@ def test_a_graph_is_used_in_order(x):
         with pytest.raises(ValueError, match="already capturing"), ops.capture():
             pass
         x += 1
-    with pytest.raises(ValueError, match="inside"):
+    with pytest.raises(ValueError, match=r"not being captured; declare .* inside"):
         graph.output(x)
     with pytest.raises(ValueError, match="once"), graph:
         pass

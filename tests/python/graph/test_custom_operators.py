@@ -272,7 +272,7 @@ def test_a_saved_graph_needs_it_registered_again(tmp_path):
         (running_max, {"name": "relu"}, "a built-in operator has that name"),
         (running_max, {"name": 'a"]; b'}, "ASCII letters"),
         (running_max, {"by_rows": "x"}, "pure"),
-        (running_max, {"updates": "y"}, "no input named y"),
+        (running_max, {"updates": "y"}, r"no input named y; .* from \['x'\]"),
         (lambda x, stream: x, {}, "every operator takes stream"),
         (lambda x, k=2: x, {}, "k must be annotated"),
         (lambda *xs: xs, {}, "given by name"),

@@ -87,7 +87,7 @@ def test_what_cannot_be_exported_is_named(model, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"axes": {"y": ["batch"]}}, "axes names 'y'"),
+        ({"axes": {"y": ["batch"]}}, r"axes names 'y', but the example's tensors are \['input'\]"),
         ({"axes": {"input": ["a", "b", "c"]}}, "2 axes"),
         ({"pad": {"y": 0}}, "pad names"),
         ({"output_names": ["a", "b"]}, "1 outputs"),

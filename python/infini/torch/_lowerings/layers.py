@@ -1,4 +1,4 @@
-"""Products, norms, attention, pooling and reductions.
+"""Matmuls, norms, attention, pooling and reductions.
 
 Where ATen has several results, a lowering gives the first few. The others serve gradients.
 """
@@ -51,7 +51,7 @@ def _convolution(
     output_padding: list[int],
     groups: int,
 ) -> Tensor:
-    require(not transposed and x.ndim <= 4, "it is transposed, or has three spatial axes")
+    require(not transposed and x.ndim <= 4, "transposed and 3D convolutions are not supported")
     if x.ndim == 4:
         return ops.conv2d(x, weight, bias, _pair(stride), _pair(padding), _pair(dilation), groups)
     x, weight = x[:, :, None], weight[:, :, None]
@@ -72,7 +72,7 @@ def _max_pool2d(
     dilation: Sequence[int] = (1,),
     ceil_mode: bool = False,
 ) -> tuple[Tensor]:
-    require(not ceil_mode, "ceil_mode is set")
+    require(not ceil_mode, "ceil_mode=True is not supported")
     if any(padding):
         kind = torch_dtype(dtype)
         lowest = -math.inf if kind.is_floating_point else torch.iinfo(kind).min
@@ -226,7 +226,7 @@ def _all(dtype: DType, x: Tensor, dim: int | list[int] | None = None, keepdim: b
 
 
 def _count(mask: Tensor, dim: int | list[int] | None, keepdim: bool) -> Tensor:
-    require(dim != [], "no axis is named")
+    require(dim != [], "dim=[] is not supported; name the axes, or pass None")
     return ops.sum(mask, [dim] if isinstance(dim, int) else dim, keepdim)
 
 

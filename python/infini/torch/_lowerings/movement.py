@@ -49,14 +49,14 @@ def _scalar_tensor(dtype: DType, value: float, /, **options: Any) -> Tensor:
     return as_tensor(value, dtype)
 
 
-def _enter_filled(name: str, value: int) -> None:
+def _register_filled(name: str, value: int) -> None:
     lowers(name)(lambda dtype, size, /, **options: _full(dtype, size, value))
     lowers(f"new_{name}")(lambda dtype, _, size, /, **options: _full(dtype, size, value))
     lowers(f"{name}_like")(lambda dtype, like, /, **options: _full(dtype, like.shape, value))
 
 
-_enter_filled("zeros", 0)
-_enter_filled("ones", 1)
+_register_filled("zeros", 0)
+_register_filled("ones", 1)
 
 
 @lowers("arange.start", "arange.start_step")
@@ -100,7 +100,9 @@ def _flip(_: DType, x: Tensor, dims: Sequence[int]) -> Tensor:
 
 @lowers("constant_pad_nd")
 def pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Tensor:
-    require(all(amount >= 0 for amount in amounts), "the padding is negative")
+    require(
+        all(amount >= 0 for amount in amounts), f"the padding {amounts} is negative; slice instead"
+    )
     shape, inside = list(x.shape), [slice(None)] * x.ndim
     for axis, before, after in zip(range(x.ndim)[::-1], amounts[::2], amounts[1::2], strict=False):
         inside[axis] = slice(before, before + shape[axis])
@@ -150,10 +152,15 @@ def _gather(_: DType, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = Fa
 def _index(dtype: DType, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     given = {axis: index for axis, index in enumerate(indices) if index is not None}
     start, stop = min(given), max(given) + 1
-    require(stop - start == len(given), "the indexed axes are not neighbours")
+    require(
+        stop - start == len(given),
+        f"the indexed axes {list(given)} are not adjacent; permute the tensor first",
+    )
     flat = ops.zeros((), ops.int64)
     for axis, index in given.items():
-        require(index.dtype in (ops.int32, ops.int64), "the index is a mask")
+        require(
+            index.dtype in (ops.int32, ops.int64), "mask indexing is not supported; use torch.where"
+        )
         flat = flat * as_operand(x.shape[axis], ops.int64) + _position(
             index.to(ops.int64), x.shape[axis]
         )

@@ -45,10 +45,12 @@ def _arithmetic(name: str, dtype: DType, a: Operand, b: Operand, **options: Any)
 
 
 def _comparison(name: str, _: DType, a: Tensor, b: Operand) -> Any:
-    return _arithmetic(name, DTYPES[torch.result_type(_specimen(a), _specimen(b))], a, b)
+    return _arithmetic(
+        name, DTYPES[torch.result_type(_promotion_operand(a), _promotion_operand(b))], a, b
+    )
 
 
-def _specimen(value: Operand) -> Any:
+def _promotion_operand(value: Operand) -> Any:
     """Promotes as `value` does: by its dtype, and by whether it has axes."""
     if not isinstance(value, Tensor):
         return 1 if isinstance(value, ops.Extent) else value

@@ -1,7 +1,7 @@
 """The table of lowerings, and what they share.
 
 A lowering takes its result's dtype and then the ATen operator's arguments, with our tensors in
-place of PyTorch's. It never writes an argument, and may return one. It refuses a case by raising
+place of PyTorch's. It never writes an argument, and may return one. It rejects a case by raising
 `ValueError`, as our operators do. In `export` a size may be an `ops.Extent`.
 """
 
@@ -40,12 +40,12 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 
 
 def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
-    """Enters a function for overloads such as "add.Tensor". A bare name is the default one.
+    """Registers a function for overloads such as "add.Tensor". A bare name is the default one.
 
     They are ATen's, unless they start with another namespace, as in "prims::abs".
     """
 
-    def enter(function: Function) -> Function:
+    def register(function: Function) -> Function:
         for name in names:
             space, _, rest = name.rpartition("::")
             packet, _, overload = rest.partition(".")
@@ -56,7 +56,7 @@ def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
                 VIEWS.add(target)
         return function
 
-    return enter
+    return register
 
 
 def require(condition: object, otherwise: str) -> None:
@@ -77,7 +77,7 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
 def as_operand(value: Operand, dtype: DType) -> Tensor | float:
     """For where our operators take a number too."""
     if isinstance(value, ops.Extent):
-        value = _counted(value)
+        value = _extent_to_tensor(value)
     return converted(value, dtype) if isinstance(value, Tensor) else as_number(value, dtype)
 
 
@@ -95,8 +95,8 @@ def as_number(value: float, dtype: DType) -> float:
     return number
 
 
-def _counted(extent: ops.Extent) -> Tensor:
-    """An extent is no operator's number, so count the steps up to it, or down if it is negative."""
+def _extent_to_tensor(extent: ops.Extent) -> Tensor:
+    """Operators take no extent as a scalar, so count up to it, or down if it is negative."""
     zero = extent * extent  # Far enough from both ends.
     steps = ops.full((), 1, ops.int64).broadcast_to(2 * zero)
     return ops.sum(steps[zero : zero + extent]) - ops.sum(steps[zero + extent : zero])

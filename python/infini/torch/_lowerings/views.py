@@ -1,4 +1,4 @@
-"""Views. The graph writes no tensor twice, so a copy may stand in for one."""
+"""Views. The graph writes no tensor twice, so a copy may replace one."""
 
 import itertools
 from collections.abc import Sequence
@@ -80,7 +80,7 @@ def _split_with_sizes(dtype: DType, x: Tensor, sizes: Sequence[int], dim: int = 
 
 @lowers("split.Tensor", view=True)
 def _split(dtype: DType, x: Tensor, size: int, dim: int = 0) -> list[Tensor]:
-    require(x.shape[dim] > 0, "the axis is empty")
+    require(x.shape[dim] > 0, f"axis {dim} is empty, so it cannot be split")
     return [_slice(dtype, x, dim, start, start + size) for start in range(0, x.shape[dim], size)]
 
 
