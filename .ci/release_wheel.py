@@ -31,8 +31,8 @@ def produce(folder: Path, *command: str | Path) -> Path:
     )
     if done.returncode != 0:
         sys.exit(done.stdout + done.stderr)
-    (product,) = folder.iterdir()
-    return product
+    (artifact,) = folder.iterdir()
+    return artifact
 
 
 def add_licences(wheel: Path, scratch: Path) -> Path:

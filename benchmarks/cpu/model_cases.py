@@ -24,13 +24,13 @@ _LONG_STEPS = 16
 
 _SIZES = {name: math.prod(shape) for name, shape in llama.shapes(SMOLLM2_135M)}
 STEP_WEIGHT_BYTES = 2 * sum(_SIZES.values())
-# The layers' products, causal attention, and the last token's share of the head.
+# The layers' matmuls, causal attention, and the last token's share of the head.
 PREFILL_FLOP_PER_TOKEN = 2 * (
     sum(size for name, size in _SIZES.items() if name.endswith("_proj"))
     + SMOLLM2_135M["num_hidden_layers"] * SMOLLM2_135M["hidden_size"] * PROMPT_TOKENS
     + _SIZES["embed_tokens"] / PROMPT_TOKENS
 )
-# A token's products, the head among them. Attention to so few tokens is negligible.
+# A token's matmuls, the head among them. Attention to so few tokens is negligible.
 BATCH_FLOP_PER_TOKEN = 2 * sum(_SIZES.values())
 
 
@@ -47,7 +47,7 @@ def checkpoint(setting: Setting, dtype: str) -> Path:
 
 
 def require_logits(setting: Setting, fed: list[int], logits: Array, tolerance: float) -> None:
-    """Tokens alone cannot be compared: rounding decides near ties, and then the texts part."""
+    """Tokens alone cannot be compared: rounding decides near ties, and then the texts diverge."""
     require_close(logits, _expected_logits(setting, fed), tolerance)
 
 

@@ -1,4 +1,4 @@
-"""all-MiniLM-L6-v2 in plain NumPy: the judge of every contender's vectors."""
+"""all-MiniLM-L6-v2 in plain NumPy: the reference for every contender's vectors."""
 
 import math
 
@@ -14,7 +14,7 @@ _erf = np.vectorize(math.erf, otypes=[np.float32])
 
 
 def flop(tokens: int) -> int:
-    """Of the products and the attention for one sentence."""
+    """Of the matmuls and the attention for one sentence."""
     return 2 * LAYERS * tokens * WIDTH * (4 * WIDTH + 2 * MLP_WIDTH + 2 * tokens)
 
 

@@ -1,4 +1,4 @@
-"""The Llama in plain NumPy and float32: the judge of every contender's logits."""
+"""The Llama in plain NumPy and float32: the reference for every contender's logits."""
 
 from collections.abc import Sequence
 from pathlib import Path

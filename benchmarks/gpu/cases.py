@@ -65,7 +65,7 @@ def repeated(call: Callable[[], object], count: int, wait: Callable[[], None]) -
 def require_decoded(judge: models.Model, fed: Sequence[int], logits: Array) -> None:
     """Compares the last step's logits with those of a prompt of all the tokens fed in.
 
-    Tokens alone cannot be compared: rounding decides near ties, and then the texts part.
+    Tokens alone cannot be compared: rounding decides near ties, and then the texts diverge.
     """
     session = judge.session(len(fed))
     session.prefill(fed)

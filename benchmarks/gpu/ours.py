@@ -75,7 +75,7 @@ def decode(setting: Setting, *, replay: bool) -> Contender:
 
 
 def large_decode(setting: Setting) -> Contender:
-    """Its work is the weight bytes read. Its own prompt path judges it, to save a second model."""
+    """Its work is the weight bytes read. Its own prefill is the reference, to save a model."""
     model = models.seeded_llama(setting.sizes.large_llama, dtype=ops.float16, device=setting.device)
     return _decoding(
         model, model, setting.sizes.tokens, replay=True, work_per_step=model.step_weight_bytes

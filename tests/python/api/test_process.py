@@ -35,9 +35,9 @@ def test_idle_helpers_go_to_sleep():
         others = set(tasks.iterdir())
         ops.set_num_threads(3)
         x = ops.zeros((512, 512))
-        while not (helpers := set(tasks.iterdir()) - others):
+        while not (workers := set(tasks.iterdir()) - others):
             x @ x
-        while any("(sleeping)" not in (task / "status").read_text() for task in helpers):
+        while any("(sleeping)" not in (task / "status").read_text() for task in workers):
             time.sleep(0.01)
         print("asleep")
     """

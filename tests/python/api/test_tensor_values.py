@@ -98,7 +98,7 @@ def test_in_place_arithmetic_keeps_the_tensor(device, name):
     assert_array_equal(tensor.numpy(), apply(apply(LEFT.copy(), RIGHT), 2))
 
 
-def test_negation_and_products(device):
+def test_negation_and_matmuls(device):
     a, b = ops.tensor(LEFT, device=device), ops.tensor(RIGHT, device=device)
     assert_array_equal((-a @ b).numpy(), -LEFT @ RIGHT)
     assert np.signbit((-ops.zeros((), device=device)).item())

@@ -135,7 +135,7 @@ def call(name, device, *tensors, stream=None):
             ops.synchronize()
 
 
-class Recording:
+class StreamCapture:
     """A stream that is capturing, through <infini/ops.h>."""
 
     def __init__(self, device):

@@ -8,8 +8,8 @@ import pytest
 from infiniop import (
     CPU,
     Descriptor,
-    Recording,
     Status,
+    StreamCapture,
     call,
     current_device,
     describe,
@@ -209,22 +209,22 @@ def test_threads_share_a_descriptor(device):
 
 def test_only_the_capturing_stream_is_recorded(device):
     x, y = ops.full(4, 3.0, device=device), ops.full(4, 1.0, device=device)
-    with Recording(device) as recording, describe("Add", device, x, x, x) as add:
-        ok(add.run(x, x, y, stream=recording.stream))
-        call("Mul", device, x, x, x, stream=recording.stream)
+    with StreamCapture(device) as capture, describe("Add", device, x, x, x) as add:
+        ok(add.run(x, x, y, stream=capture.stream))
+        call("Mul", device, x, x, x, stream=capture.stream)
         ok(add.run(y, y, y))
-        assert recording.end()
+        assert capture.end()
         assert (x.tolist(), y.tolist()) == ([3] * 4, [2] * 4)
-        recording.replay()
+        capture.replay()
         assert (x.tolist(), y.tolist()) == ([25] * 4, [2] * 4)
-        ok(add.run(x, x, y, stream=recording.stream))
-        ops.synchronize(recording.stream.value)
+        ok(add.run(x, x, y, stream=capture.stream))
+        ops.synchronize(capture.stream.value)
         assert x.tolist() == [27] * 4
 
 
-def test_a_failed_call_spoils_its_capture(device):
+def test_a_failed_call_invalidates_its_capture(device):
     x = ops.zeros(4, device=device)
-    with Recording(device) as recording, describe("Add", device, x, x, x) as add:
-        ok(add.run(x, x, x, stream=recording.stream))
-        assert add.run(x, x, None, stream=recording.stream) == Status.NULL_POINTER
-        assert not recording.end()
+    with StreamCapture(device) as capture, describe("Add", device, x, x, x) as add:
+        ok(add.run(x, x, x, stream=capture.stream))
+        assert add.run(x, x, None, stream=capture.stream) == Status.NULL_POINTER
+        assert not capture.end()

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from descriptor_cases import CASES, TOLERANCES
-from infiniop import DTYPES, PREFIX, Descriptor, Recording, Status, call
+from infiniop import DTYPES, PREFIX, Descriptor, Status, StreamCapture, call
 
 from arrays import VIEWS, Guarded, assert_rounded_from, assert_same_bits, canaries, is_float
 from infini import ops
@@ -95,16 +95,16 @@ def test_a_recording_runs_nothing_and_replays_on_new_inputs(name, device, random
     dtype = case.dtypes[1]
     inputs = [Guarded(array, device, "padded") for array in case.draw(random, SHAPE, dtype)]
     result = new_result(case, SHAPE, dtype, device)
-    with Recording(device) as recording:
+    with StreamCapture(device) as capture:
         tensors = [each.tensor for each in inputs]
-        call(name, device, result.tensor, *tensors, stream=recording.stream)
-        assert recording.end()
+        call(name, device, result.tensor, *tensors, stream=capture.stream)
+        assert capture.end()
         result.assert_untouched()
         for _ in range(2):
             arrays = case.draw(random, SHAPE, dtype)
             for each, array in zip(inputs, arrays, strict=True):
                 each.write(array)
-            recording.replay()
+            capture.replay()
             check(result.read(), case, arrays)
 
 

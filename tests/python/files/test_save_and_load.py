@@ -26,7 +26,7 @@ def path(tmp_path):
 
 
 def rows(count, width=24):
-    """Whole numbers, so that products are exact on every device."""
+    """Whole numbers, so that matmuls are exact on every device."""
     return np.random.default_rng(count).integers(-4, 5, (count, width)).astype(np.float32)
 
 
@@ -124,7 +124,7 @@ def test_graphs_of_one_file_share_constants_and_state(path, device):
         ops.load(path)
 
 
-def test_buckets_and_filler_are_kept(path):
+def test_buckets_and_pad_values_are_kept(path):
     with ops.capture(buckets={"seq": [8, 32]}) as graph:
         graph.output(ops.amax(graph.input("x", ("batch", "seq"), pad=-np.inf), [1]), "y")
     graph.save(path)

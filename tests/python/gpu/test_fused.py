@@ -1,4 +1,4 @@
-"""Fused kernels: the bits of the separate calls, NumPy's values, and how many launches."""
+"""Fused kernels: bitwise equal to the separate calls, close to NumPy, and their launch counts."""
 
 import ctypes
 import math
@@ -156,7 +156,7 @@ def gated(x, gate, up, bias, residual):
 
 
 @pytest.mark.parametrize(
-    ("rows", "depth", "dtype", "weight_dtype", "view", "launches"),
+    ("rows", "k", "dtype", "weight_dtype", "view", "launches"),
     [
         (1, 4200, np.float32, bfloat16, "dense", 1),
         (3, 40, np.float32, np.float32, "padded", 1),
@@ -165,9 +165,9 @@ def gated(x, gate, up, bias, residual):
         (2, 40, np.float32, np.float32, "stepped", 3),
     ],
 )
-def test_two_products_with_an_epilogue(run, rows, depth, dtype, weight_dtype, view, launches):
-    gate, up = (normal(2, 10, depth) / math.sqrt(depth)).astype(weight_dtype)
-    x, residual = normal(rows, depth, dtype=dtype), normal(rows, 10, dtype=dtype)
+def test_two_matmuls_with_an_epilogue(run, rows, k, dtype, weight_dtype, view, launches):
+    gate, up = (normal(2, 10, k) / math.sqrt(k)).astype(weight_dtype)
+    x, residual = normal(rows, k, dtype=dtype), normal(rows, 10, dtype=dtype)
     arrays = x, gate, up, normal(10, dtype=weight_dtype), residual
     (result,) = run(gated, *arrays, launches=launches, view=view)
     x, gate, up, bias, residual = wide(*arrays)
@@ -175,7 +175,7 @@ def test_two_products_with_an_epilogue(run, rows, depth, dtype, weight_dtype, vi
 
 
 @pytest.mark.parametrize(("rows", "launches"), [(2, 1), (9, 2)])
-def test_a_product_that_is_also_a_result(run, rows, launches):
+def test_a_matmul_that_is_also_a_result(run, rows, launches):
     def function(x, weight):
         y = ops.gemm(x, weight, alpha=0.5, trans_b=True)
         return [y, ops.relu(y)]
@@ -186,7 +186,7 @@ def test_a_product_that_is_also_a_result(run, rows, launches):
     assert_same_bits(positive, np.maximum(y, 0))
 
 
-def test_sibling_products_are_one_launch(run):
+def test_sibling_matmuls_are_one_launch(run):
     def function(x, *weights):
         return [ops.linear(x, weight) for weight in weights]
 
@@ -195,7 +195,7 @@ def test_sibling_products_are_one_launch(run):
         assert_close(result, np.matmul(*wide(x, weight.T)))
 
 
-def test_independent_formulas_are_one_launch(run):
+def test_independent_elementwise_kernels_are_one_launch(run):
     a, b, c = normal(2100), normal(3, 3), np.arange(5)
     results = run(lambda a, b, c: [a * 2, b * 3, (c + 1) * c], a, b, c, launches=1)
     for result, expected in zip(results, [a * 2, b * 3, (c + 1) * c], strict=True):

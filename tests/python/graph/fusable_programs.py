@@ -101,7 +101,7 @@ class _Writer:
         flat = ops.relu(self.value().clone().reshape(-1)) + 1
         return ops.mul, flat.reshape(self.world.rows, -1), self.operand()
 
-    def product(self):
+    def matmul(self):
         x, weight = ops.tanh(self.value()), self.rng.choice(self.world.weights)
         if self.rng.random() < 0.3:
             return ops.matmul, x, self.rng.choice([weight, weight.T])
@@ -200,7 +200,7 @@ class _Writer:
         return ops.add, query, key
 
     def issue(self):
-        common = [self.arithmetic, self.activation, self.product, self.copy]
+        common = [self.arithmetic, self.activation, self.matmul, self.copy]
         rare = [self.scaled, self.narrow, self.integers, self.reshaped, self.gated, self.halves]
         rare += [self.norm, self.softmax, self.duplicate, self.constant, self.fill]
         rare += [self.look_up, self.cache_write, self.compared, self.chosen, self.reduced]

@@ -42,7 +42,7 @@ class Program:
         self.rng = random.Random(seed)
         self.batch, self.seq, _ = inputs[0].shape
         self.values = [Value(x, labels) for x, labels in zip(inputs, SHAPES, strict=True)]
-        # Left to chance, few programs would keep their rows apart.
+        # Left to chance, few programs would be batch-independent.
         self.spares_rows = seed % 2 == 0
         self.may_copy = False
 
@@ -151,7 +151,7 @@ class Program:
         joined = ops.cat([x.tensor, x.tensor[along(axis, np.s_[:1])] * 2], axis)
         return Value(joined, replaced(x.labels, axis, (x.labels[axis], "cat")))
 
-    def step_product(self, x, axis):
+    def step_matmul(self, x, axis):
         weight, label = self.rng.choice(
             [(PLAIN, WIDTH), (TABLE[:WIDTH], WIDTH), (TABLE[: self.seq], "seq")]
         )

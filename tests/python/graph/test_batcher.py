@@ -249,7 +249,7 @@ def test_a_request_times_out_in_the_queue(device):
     assert batcher.statistics().timed_out == 1
 
 
-def test_after_time_outs_and_cancellations_a_lone_request_leaves_by_its_delay(device):
+def test_after_time_outs_and_cancellations_a_single_request_runs_after_its_delay(device):
     x, endings = random(1, 4), []
     with Batcher(graph_of(double, device), max_delay_ms=1) as batcher:
         for turn in range(300):

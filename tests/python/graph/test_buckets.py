@@ -42,7 +42,7 @@ KEEP_ROWS_APART = [
 
 
 @pytest.mark.parametrize("function", KEEP_ROWS_APART)
-def test_a_padded_batch_has_eagers_bits(function):
+def test_a_padded_batch_is_bitwise_equal_to_eager(function):
     graph = construct(function, ("batch", WIDTH))
     for rows in range(1, 14):
         x = ops.tensor(random(rows, WIDTH))
@@ -81,7 +81,7 @@ def attend_across_rows(x):
         (lambda x: (x * 2).reshape(-1), "'y' has no axis that is just the batch"),
     ],
 )
-def test_a_graph_that_mixes_rows_runs_unpadded_and_refuses_buckets(function, reason):
+def test_a_graph_that_is_not_batch_independent_runs_unpadded_and_refuses_buckets(function, reason):
     graph = construct(function, ("batch", WIDTH))
     x = ops.tensor(random(5, WIDTH))
     assert graph.run(x)["y"].tolist() == function(x).tolist()
@@ -91,7 +91,7 @@ def test_a_graph_that_mixes_rows_runs_unpadded_and_refuses_buckets(function, rea
         construct(function, ("batch", WIDTH), buckets={"batch": [8]})
 
 
-def test_filler_joins_no_sum_across_rows(device):
+def test_padding_joins_no_sum_across_rows(device):
     graph = construct(lambda x: ops.sum(x, 0), ("batch", 2), device)
     graph.run(ops.full((8, 2), np.nan, device=device))
     assert graph.run(ops.full((7, 2), 1.0, device=device))["y"].tolist() == [7, 7]
@@ -113,7 +113,7 @@ def cache_writer(device, pad):
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 7, 8, 9])
-def test_filler_writes_no_cache_slot(device, count):
+def test_padding_writes_no_cache_slot(device, count):
     graph = cache_writer(device, pad=-1)
     graph.run(np.full((8, 1, 2), np.nan, np.float32), np.full(8, -1))
     rows, slots = random(count, 1, 2), np.arange(count)[::-1] + 3
@@ -124,7 +124,7 @@ def test_filler_writes_no_cache_slot(device, count):
 
 
 @pytest.mark.parametrize("pad", [None, 0])
-def test_slots_need_a_negative_filler(pad):
+def test_slots_need_a_negative_pad_value(pad):
     with pytest.raises(ValueError, match="slot_mapping must be an input whose filler is -1"):
         cache_writer("cpu", pad)
 
@@ -152,7 +152,7 @@ def test_an_input_that_is_updated_in_place_is_written_back_and_no_further():
         graph.run(ops.constant(memory[:5]), memory[:5])
 
 
-def test_other_axes_are_padded_only_on_request_and_with_a_filler(device):
+def test_other_axes_are_padded_only_on_request_and_with_a_pad_value(device):
     def make(pad, **options):
         with ops.capture(**options) as graph:
             x = graph.input("x", ("batch", "seq"), device=device, pad=pad)

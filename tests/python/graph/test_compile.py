@@ -121,11 +121,11 @@ def test_nan_finds_its_recording(x):
 
 
 def test_each_constant_has_its_own_recording(x):
-    product = ops.compile(lambda x, weight: x @ weight)
-    assert [product(x, ops.constant(x * k)).item() for k in (1, 2, 3)] == [5, 10, 15]
+    matmul = ops.compile(lambda x, weight: x @ weight)
+    assert [matmul(x, ops.constant(x * k)).item() for k in (1, 2, 3)] == [5, 10, 15]
     rows = ops.constant(ops.cat([x[None], x[None] * 2]))
-    assert [product(x, rows[k]).item() for k in (0, 1, 0)] == [5, 10, 5]
-    assert counts(product) == (1, 5, 0)
+    assert [matmul(x, rows[k]).item() for k in (0, 1, 0)] == [5, 10, 5]
+    assert counts(matmul) == (1, 5, 0)
 
 
 def test_containers_keep_their_shape_and_class(x):

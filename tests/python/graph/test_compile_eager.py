@@ -1,4 +1,4 @@
-"""Where no replay can stand in for a compiled function, it runs as it is, and says why."""
+"""A compiled function that cannot be replayed falls back to eager, and says why."""
 
 import collections
 import contextlib
@@ -59,10 +59,10 @@ def test_a_function_that_changes_its_state_does_so_once_a_call(x, device):
 
 
 def test_noise_is_new_at_each_call():
-    generator, twin = np.random.default_rng(0), np.random.default_rng(0)
+    generator, duplicate = np.random.default_rng(0), np.random.default_rng(0)
     noisy = ops.compile(lambda x: x + generator.random(1))
     x = ops.zeros(1, ops.float64)
-    assert [noisy(x).item() for _ in range(3)] == twin.random(3).tolist()
+    assert [noisy(x).item() for _ in range(3)] == duplicate.random(3).tolist()
     assert "generator" in noisy.explain(x)
 
 

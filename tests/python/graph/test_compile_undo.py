@@ -1,4 +1,4 @@
-"""A recording takes back its own changes to Python's state, and leaves those of other threads."""
+"""A recording undoes its own changes to Python's state, and leaves those of other threads."""
 
 import collections
 import concurrent.futures

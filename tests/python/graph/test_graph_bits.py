@@ -1,4 +1,4 @@
-"""A request's bits, whatever its company: mode, batch, neighbours and thread count."""
+"""A request's result is bitwise invariant to mode, batch, neighbours and thread count."""
 
 import numpy as np
 import pytest

@@ -42,7 +42,7 @@ def test_a_temporary_is_refused_on_another_thread(pool, device):
             pool.submit(ops.relu, temporary).result(HANG)
 
 
-def test_replays_of_one_graph_take_turns(pool, device):
+def test_replays_of_one_graph_are_serialised(pool, device):
     total = ops.zeros(1 << 16 if device == "cpu" else 64, device=device)
     with ops.capture() as graph:
         total[:] = (total + 1)[::-1] * 1

@@ -158,7 +158,7 @@ def feeds_itself(x, y):
     return x
 
 
-def batched_product(x, y):
+def batched_matmul(x, y):
     return ops.relu(ops.matmul(x.reshape(4, 4, 8), y.reshape(4, 8, 4)))
 
 
@@ -179,7 +179,7 @@ def checked_division(x, y):
         (broadcast_result, "kept tanh apart from mul: their results differ in size"),
         (needed_between, "kept add apart from mul: softmax must run between them"),
         (feeds_itself, "kept linear apart from add: one writes memory"),
-        (batched_product, "kept matmul apart from relu: the product is a batch of matrices"),
+        (batched_matmul, "kept matmul apart from relu: the product is a batch of matrices"),
         (source_changes, "its source is written while the copy is in use"),
         (checked_division, "kept div apart from add: a divisor must first be checked for zeros"),
     ],

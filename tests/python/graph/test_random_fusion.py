@@ -24,7 +24,7 @@ def outcome(function, *arguments):
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_passes_keep_eagers_bits_even_when_a_call_fails(set_threads, trust, first_seed):
+def test_passes_stay_bitwise_equal_to_eager_even_when_a_call_fails(set_threads, trust, first_seed):
     trust(run_program)
     for seed in range(first_seed, first_seed + GROUP):
         rng = random.Random(-seed)
@@ -35,8 +35,8 @@ def test_passes_keep_eagers_bits_even_when_a_call_fails(set_threads, trust, firs
         for fails in (False, False, True):
             windows = [(rng.choice([i, i, 0]), rng.choice([0, 0, 1, width])) for i in range(3)]
             if fails:
-                spoiled = rng.randrange(2)
-                ours.indices[spoiled][-1] = theirs.indices[spoiled][-1] = SLOTS
+                faulty = rng.randrange(2)
+                ours.indices[faulty][-1] = theirs.indices[faulty][-1] = SLOTS
             set_threads(1)
             eager = outcome(run_program, seed, theirs, [theirs.window(*each) for each in windows])
             set_threads(rng.choice([1, 2, 5]))

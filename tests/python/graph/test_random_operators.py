@@ -107,7 +107,7 @@ def call_on_rows(case, place_rows):
     def place(key, array):
         if array.shape[:1] == (rows,):
             return place_rows(f"{key}", array)
-        # Only with constant weights do a product's bits not depend on its batch.
+        # Only with constant weights is a matmul bitwise batch-invariant.
         return ops.tensor(array) if key[0] in written else ops.constant(array)
 
     return call(case, arguments, map_arrays(arguments, place))
@@ -135,7 +135,7 @@ def test_a_padded_batch_equals_eager():
         try:
             graph, inputs = record_padded(case, len(first))
         except (ValueError, IndexError):
-            continue  # That axis cannot have any size, or the operator mixes it.
+            continue  # That axis cannot have any size, or the operator reduces over it.
         expected = call_on_rows(case, lambda _, array: ops.tensor(array))
         is_same = list(map(bits, graph.run(**inputs).values())) == list(map(bits, expected))
         assert is_same and graph.cache_info().filler_rows == 3, case

@@ -24,7 +24,7 @@ REFUSALS = ("was read as", "use clone()")
 
 @pytest.fixture
 def constant_weights(monkeypatch):
-    """Only with these do a product's bits not depend on its number of rows."""
+    """Only with these is a matmul bitwise batch-invariant."""
     monkeypatch.setattr(sized_programs, "PLAIN", ops.constant(sized_programs.PLAIN))
 
 
@@ -140,7 +140,7 @@ def test_a_request_among_random_neighbours_gets_what_it_gets_alone(first_seed, c
             graph = construct(seed, [0, -math.inf][seed // 2 % 2], buckets={"seq": [2, 6, 32]})
             batcher = ops.Batcher(graph, max_delay_ms=math.inf)
         except (ValueError, IndexError):
-            continue  # It mixes its rows, or writes an input.
+            continue  # It is not batch-independent, or writes an input.
         rng = np.random.default_rng(seed)
         requests = []
         with batcher:

@@ -1,4 +1,4 @@
-"""A compiled function against its plain twin, as the Python state behind both changes at random."""
+"""A compiled function against an eager copy, as the Python state behind both changes at random."""
 
 import random
 

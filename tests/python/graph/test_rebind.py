@@ -80,7 +80,7 @@ def test_a_new_overlap_gives_the_out_of_place_answer(count, shift):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "change_layout",
     [
         lambda x: x[:2],
         lambda x: x.reshape(2, 2),
@@ -90,11 +90,11 @@ def test_a_new_overlap_gives_the_out_of_place_answer(count, shift):
     ],
     ids=["shape", "rank", "strides", "dtype", "constant"],
 )
-def test_another_layout_is_refused_and_changes_nothing(count, spoil):
+def test_another_layout_is_refused_and_changes_nothing(count, change_layout):
     source, target = count(4), count(4)
     graph = record_doubling(source, target)
     with pytest.raises(ValueError, match="rebind: the replacement is"):
-        graph.rebind(source, spoil(count(4, 8)))
+        graph.rebind(source, change_layout(count(4, 8)))
     graph.replay()
     assert target.tolist() == [0, 2, 4, 6]
 

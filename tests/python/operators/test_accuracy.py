@@ -37,7 +37,7 @@ def erfinv(x):
 
 
 def sinc(x):
-    """NumPy's own rounds pi * x, which spoils it near its zeros."""
+    """NumPy's own rounds pi * x, which loses accuracy near its zeros."""
     whole = np.rint(x)
     sine = np.sin(np.pi * (x - whole)) * (1 - 2 * (whole % 2))
     return np.where(x == 0, 1, sine / (np.pi * x))

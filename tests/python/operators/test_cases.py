@@ -15,7 +15,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=str)
 
 
 def dtype_for(case, layout):
-    """Takes the dtypes in turn: every dtype in every layout would be too many runs."""
+    """Rotates through the dtypes: every dtype in every layout would be too many runs."""
     turn = zlib.crc32(case.name.encode()) + LAYOUTS.index(layout)
     return case.dtypes[turn % len(case.dtypes)]
 

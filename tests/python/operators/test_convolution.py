@@ -1,4 +1,4 @@
-"""conv2d at sizes that take several tiles, on special values, and in company."""
+"""conv2d at sizes that take several tiles, on special values, and for batch invariance."""
 
 import numpy as np
 import pytest

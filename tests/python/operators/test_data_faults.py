@@ -17,7 +17,7 @@ def longs(*values):
     return listed(values, np.int64)
 
 
-# A valid case, the argument whose contents spoil it, those contents, and the offending value.
+# A valid case, the argument whose contents are invalid, those contents, and the offending value.
 FAULTS = [
     *[
         ("gather", "index", listed([[0, 1, 2]] * 4 + [[3, 4, bad]], np.int64), bad)
@@ -62,7 +62,7 @@ each_fault = pytest.mark.parametrize(
 )
 
 
-def spoiled(valid, changes, device):
+def faulty_call(valid, changes, device):
     expected = valid.expect(valid.draw())
     call = Call(valid.operator, valid.but(**changes).draw(), device)
     call.give_outputs(expected)
@@ -72,7 +72,7 @@ def spoiled(valid, changes, device):
 @each_fault
 def test_an_index_out_of_range_is_reported_once(name, argument, contents, value, device):
     valid = BY_NAME[name]
-    call, _ = spoiled(valid, {argument: contents}, device)
+    call, _ = faulty_call(valid, {argument: contents}, device)
     with pytest.raises(IndexError, match=rf"{valid.operator}: {argument} .*{value}\b"):
         call.invoke()
         ops.synchronize()
@@ -82,7 +82,7 @@ def test_an_index_out_of_range_is_reported_once(name, argument, contents, value,
 
 @each_fault
 def test_on_the_cpu_an_index_out_of_range_stops_all_writes(name, argument, contents, value):
-    call, _ = spoiled(BY_NAME[name], {argument: contents}, "cpu")
+    call, _ = faulty_call(BY_NAME[name], {argument: contents}, "cpu")
     with pytest.raises(IndexError):
         call.invoke()
     call.assert_untouched()
@@ -91,7 +91,7 @@ def test_on_the_cpu_an_index_out_of_range_stops_all_writes(name, argument, conte
 @each_fault
 def test_a_replay_reports_the_index_and_recovers(name, argument, contents, value, device):
     valid = BY_NAME[name]
-    call, expected = spoiled(valid, {argument: contents}, device)
+    call, expected = faulty_call(valid, {argument: contents}, device)
     with ops.capture() as graph:
         call.invoke()
     with pytest.raises(IndexError, match=rf"{valid.operator}: {argument} .*{value}\b"):
@@ -106,7 +106,7 @@ def test_a_replay_reports_the_index_and_recovers(name, argument, contents, value
 
 def test_a_position_beyond_the_rotary_tables(device):
     short = {name: lambda draw, table=table: table(draw)[:11] for name, table in angles(5).items()}
-    call, _ = spoiled(BY_NAME[f"{FLASH}-rotary"], short, device)
+    call, _ = faulty_call(BY_NAME[f"{FLASH}-rotary"], short, device)
     with pytest.raises(IndexError, match=rf"{FLASH}: .*rotary_cos .*11"):
         call.invoke()
         ops.synchronize()

@@ -1,4 +1,4 @@
-"""What holds for all elementwise operators: edge values, the shortcut, and fusion."""
+"""What holds for all elementwise operators: edge values, the fast path, and fusion."""
 
 import inspect
 
@@ -88,7 +88,7 @@ FUSABLE = [case for case in CASES if not case.out_has]
 
 
 @pytest.mark.parametrize("turn", range(4))
-def test_fused_calls_give_the_bits_of_separate_ones(turn, device):
+def test_fused_calls_are_bitwise_equal_to_separate_ones(turn, device):
     """One graph holds them all, so that a GPU compiles few kernels."""
     cases = FUSABLE[turn::4] if device != "cpu" else FUSABLE
     calls = [

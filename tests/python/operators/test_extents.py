@@ -64,7 +64,7 @@ def row_cases(*shape):
     ]
 
 
-def product_cases(m, n, k):
+def matmul_cases(m, n, k):
     return [
         Case("linear", input=random(m, k), weight=random(n, k), bias=random(n)),
         Case("matmul", input=random(m, k), other=random(k, n)),
@@ -108,11 +108,11 @@ def test_argmax_of_no_rows(device):
 
 
 @pytest.mark.parametrize("extents", with_each_zero(3, 17, 18), ids=str)
-def test_empty_products(extents, device):
-    check_all(product_cases(*extents), device, ("dense", "constant-dense"), NARROW_FLOATS[:2])
+def test_empty_matmuls(extents, device):
+    check_all(matmul_cases(*extents), device, ("dense", "constant-dense"), NARROW_FLOATS[:2])
 
 
-def test_products_of_no_batches(device):
+def test_matmuls_of_no_batches(device):
     check(Case("matmul", input=random(0, 3, 4), other=random(1, 4, 5)), device)
     check(Case("matmul", input=random(0), other=random(0)), device)
 
@@ -133,7 +133,7 @@ def test_empty_attention(extents, device):
         cached("no-queries", q=random(2, 0, 2, 10), **appended(), cache_seqlens=lengths(9, 0)),
         cached("no-pages", **paged(4, 0)),
         packed("no-sequences", (), ()),
-        packed("only-filler", (), (), filler=7, return_attn_probs=True),
+        packed("only-padding", (), (), padding=7, return_attn_probs=True),
         packed("no-queries", queries=(0, 0, 0)),
         packed("no-keys", keys=(0, 0, 0)),
         packed("no-pages", keys=(0, 0, 0), **packed_pages(4, 0)),
@@ -162,20 +162,20 @@ def test_row_widths(width, device, instruction_set):
     ],
     ids=str,
 )
-def test_product_extents(extents, device, instruction_set):
+def test_matmul_extents(extents, device, instruction_set):
     layouts = ("dense", "constant-dense")
-    check_all(product_cases(*extents), device, layouts, NARROW_FLOATS[:2])
+    check_all(matmul_cases(*extents), device, layouts, NARROW_FLOATS[:2])
 
 
 @pytest.mark.parametrize("dtype", NARROW_FLOATS, ids=name_of)
 @pytest.mark.parametrize("rows", [1, 6, 7, 24, 25, 150])
-def test_products_of_several_tiles_and_blocks(rows, dtype, instruction_set):
+def test_matmuls_of_several_tiles_and_blocks(rows, dtype, instruction_set):
     layouts = ("dense", "mixed", "constant-dense", "constant-transposed")
-    check_all(product_cases(rows, 150, 270), "cpu", layouts, (dtype,))
+    check_all(matmul_cases(rows, 150, 270), "cpu", layouts, (dtype,))
 
 
 @pytest.mark.parametrize("rows", [*range(1, 14), 17, 25])
-def test_products_of_every_block_of_sums(rows, instruction_set):
+def test_matmuls_of_every_block_of_sums(rows, instruction_set):
     """Float32 rows, into tiles of four, three, two and one panels of each dtype."""
     cases = [
         Case("linear", input=random(rows, 9, dtype=np.float32), weight=random(n, 9), bias=random(n))
@@ -184,21 +184,21 @@ def test_products_of_every_block_of_sums(rows, instruction_set):
     check_all(cases, "cpu", ("constant-dense", "transposed", "padded"), NARROW_FLOATS)
 
 
-@pytest.mark.parametrize("depth", [*around(256, 512), 1100])
+@pytest.mark.parametrize("k", [*around(256, 512), 1100])
 @pytest.mark.parametrize("rows", [10, 40])
-def test_alpha_and_bias_apply_once_however_depth_is_split(rows, depth, instruction_set):
+def test_alpha_and_bias_apply_once_however_k_is_split(rows, k, instruction_set):
     layouts = ("dense", "transposed", "reversed", "constant-dense")
-    check_all(product_cases(rows, 112, depth), "cpu", layouts, NARROW_FLOATS)
+    check_all(matmul_cases(rows, 112, k), "cpu", layouts, NARROW_FLOATS)
 
 
 @pytest.mark.parametrize("extents", [(288, 83, 131), (289, 83, 131), (290, 96, 7)], ids=str)
-def test_products_tall_enough_to_copy_the_matrix_once(extents, instruction_set):
+def test_matmuls_tall_enough_to_copy_the_matrix_once(extents, instruction_set):
     layouts = ("dense", "transposed", "mixed", "reversed", "constant-dense")
-    check_all(product_cases(*extents), "cpu", layouts, NARROW_FLOATS)
+    check_all(matmul_cases(*extents), "cpu", layouts, NARROW_FLOATS)
 
 
 @pytest.mark.parametrize("rows", range(1, 9))
-def test_few_rows_deeper_than_a_warp_reads_at_once(rows, device):
+def test_gemv_with_more_k_than_a_warp_reads_at_once(rows, device):
     operands = {"weight": random(5, 1035), "bias": random(5)}
     cases = [
         Case("linear", input=random(rows, 1035), **operands),
@@ -207,7 +207,7 @@ def test_few_rows_deeper_than_a_warp_reads_at_once(rows, device):
     check_all(cases, device, dtypes=NARROW_FLOATS)
 
 
-def test_batched_products_of_several_tiles_each_way(device):
+def test_batched_matmuls_of_several_tiles_each_way(device):
     cases = [
         Case("matmul", input=random(2, 66, 35, dtype=np.float32), other=random(2, 35, 131)),
         Case("linear", input=random(131, 35), weight=random(66, 35), bias=random(66)),
@@ -220,7 +220,7 @@ def test_batched_products_of_several_tiles_each_way(device):
 @pytest.mark.parametrize(
     ("a_batch", "b_batch"), [((), ()), ((3,), (3,)), ((3,), ()), ((), (3,))], ids=str
 )
-def test_aligned_products(a_batch, b_batch, trans_a, trans_b, device):
+def test_aligned_matmuls(a_batch, b_batch, trans_a, trans_b, device):
     a = random(*a_batch, *((24, 16) if trans_a else (16, 24)))
     b = random(*b_batch, *((40, 24) if trans_b else (24, 40)))
     case = Case("gemm", a=a, b=b, alpha=0.5, trans_a=trans_a, trans_b=trans_b)

@@ -1,4 +1,4 @@
-"""On the CPU, a request's bits depend on neither threads, company, chunking nor placement."""
+"""On the CPU, results are bitwise invariant to threads, batching, chunking and placement."""
 
 import numpy as np
 import pytest
@@ -122,7 +122,7 @@ def test_thread_count(case, layout, set_threads, instruction_set):
 
 
 def assert_rows_stand_alone(function, rows):
-    """Each row gives the same bits in every batch, wherever it lies and whatever lies beside it."""
+    """Each row is bitwise equal in every batch, whatever its position and its neighbours."""
     together = function(rows).numpy()
     for count in (1, 2, 3, 5, 8, 9, 24, 25, 145):
         assert_same_bits(function(rows[3 : 3 + count]).numpy(), together[3 : 3 + count])
@@ -135,8 +135,8 @@ def assert_rows_stand_alone(function, rows):
 
 @narrow_floats
 @pytest.mark.parametrize("columns", [1, 15, 16, 83, 112])
-@pytest.mark.parametrize("product", ["linear", "matmul", "matmul-transposed", "linear-sliced"])
-def test_batch_of_a_product_with_a_constant(product, columns, dtype, instruction_set):
+@pytest.mark.parametrize("matmul", ["linear", "matmul", "matmul-transposed", "linear-sliced"])
+def test_batch_of_a_matmul_with_a_constant(matmul, columns, dtype, instruction_set):
     matrix = normal(columns, 270, dtype=dtype, seed=1)
     weight, flipped = ops.constant(matrix), ops.constant(matrix.T)
     bias = ops.constant(matrix[:, 0])
@@ -146,7 +146,7 @@ def test_batch_of_a_product_with_a_constant(product, columns, dtype, instruction
         "matmul-transposed": lambda rows: ops.matmul(rows, weight.T),
         "linear-sliced": lambda rows: ops.linear(rows, weight[columns // 2 :]),
     }
-    assert_rows_stand_alone(functions[product], normal(300, 270))
+    assert_rows_stand_alone(functions[matmul], normal(300, 270))
 
 
 @narrow_floats
@@ -262,8 +262,8 @@ def test_a_later_nan_does_not_reach_a_causal_query(instruction_set):
     def attend(value):
         return ops.flash_attn_with_kvcache(QUERY, KEY, value, causal=True).numpy()
 
-    spoiled = VALUE.copy()
-    spoiled[:, 133] = np.nan
-    result = attend(spoiled)
+    poisoned = VALUE.copy()
+    poisoned[:, 133] = np.nan
+    result = attend(poisoned)
     assert_same_bits(result[:, :133], attend(VALUE)[:, :133])
     assert np.isnan(result[:, 133:]).all()

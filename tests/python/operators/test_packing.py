@@ -1,4 +1,4 @@
-"""Packed sequences and padded sums: neither neighbours nor filler show in a result."""
+"""Packed sequences and padded sums: neither neighbours nor padding show in a result."""
 
 import numpy as np
 import pytest
@@ -65,8 +65,8 @@ def test_one_recording_serves_any_lengths(width, device):
 
 
 @pytest.mark.parametrize("paged", [False, True], ids=["packed-keys", "paged-keys"])
-def test_filler_and_idle_sequences_may_hold_junk(paged, device):
-    case = packed("", (6, 0, 2), (6, 3, 4), filler=5, **packed_pages(4, 3) if paged else {})
+def test_padding_and_idle_sequences_may_hold_junk(paged, device):
+    case = packed("", (6, 0, 2), (6, 3, 4), padding=5, **packed_pages(4, 3) if paged else {})
     clean = check(case, device)["out"]
     given = case.draw()
     given["q"][8:] = np.nan

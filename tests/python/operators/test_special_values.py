@@ -215,7 +215,7 @@ def test_a_norm_keeps_nan_within_its_row(name, device):
 
 
 @halves
-def test_products_sum_in_float32(dtype, device):
+def test_matmuls_sum_in_float32(dtype, device):
     ones = np.ones((1, 4096), dtype)
     assert run(ops.linear, ones, ones, device=device).tolist() == [[4096]]
     large = np.array([[256, 256, 1]], dtype)
@@ -223,7 +223,7 @@ def test_products_sum_in_float32(dtype, device):
 
 
 @pytest.mark.parametrize("layout", ["dense", "transposed", "constant-dense"])
-def test_products_keep_infinity_and_nan_within_their_row(layout, device):
+def test_matmuls_keep_infinity_and_nan_within_their_row(layout, device):
     rows = [row_with(21, 1, {20: INF}), row_with(21, 1, {}), row_with(21, 0, {3: NAN})]
     check(BY_NAME["linear"].but(input=listed(rows)), device, layout=layout)
 

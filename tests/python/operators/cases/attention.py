@@ -38,11 +38,11 @@ def starts(*counts, dtype=np.int32):
     return lambda draw: np.cumsum([0, *np.roll(counts, draw.seed)], dtype=dtype)
 
 
-def packed(label, queries=(3, 1, 6), keys=(5, 7, 6), filler=0, **changes):
+def packed(label, queries=(3, 1, 6), keys=(5, 7, 6), padding=0, **changes):
     arguments = {
-        "q": random(sum(queries) + filler, 2, 10),
-        "k": random(sum(keys) + filler, 2, 10),
-        "v": random(sum(keys) + filler, 2, 10),
+        "q": random(sum(queries) + padding, 2, 10),
+        "k": random(sum(keys) + padding, 2, 10),
+        "v": random(sum(keys) + padding, 2, 10),
         "cu_seqlens_q": starts(*queries),
         "cu_seqlens_k": starts(*keys),
         "max_seqlen_q": max(queries, default=0),
@@ -181,7 +181,7 @@ CASES = [
     ),
     packed(""),
     packed("causal", causal=True, softmax_scale=0.8, deterministic=True, dropout_p=0.0),
-    packed("filler", filler=3, **WITH_PROBS),
+    packed("padded", padding=3, **WITH_PROBS),
     packed("empty-sequences", (0, 2, 0, 0, 5, 1, 0), (0, 3, 2, 0, 4, 0, 0), **WITH_PROBS),
     packed("masked-rows", keys=(1, 0, 2), causal=True, **WITH_PROBS),
     packed(
@@ -198,8 +198,8 @@ CASES = [
         "tiles", (17, 4, 33), (17, 9, 66), k=random(92, 1, 10), v=random(92, 1, 10), causal=True
     ),
     packed("pages", **packed_pages(3, 3), causal=True),
-    packed("pages-narrowed", filler=1, **packed_pages(4, 2, dtype=bfloat16), **WITH_PROBS),
-    packed("splits", (1, 5), (259, 7), filler=1, **packed_pages(256, 2, sequences=2, heads=1)),
+    packed("pages-narrowed", padding=1, **packed_pages(4, 2, dtype=bfloat16), **WITH_PROBS),
+    packed("splits", (1, 5), (259, 7), padding=1, **packed_pages(256, 2, sequences=2, heads=1)),
 ]
 
 FORMS = [
@@ -228,7 +228,7 @@ REFUSALS = [
     (PACKED, {"alibi_slopes": random(2, 2)}, "alibi_slopes .*2, 2"),
     (PACKED, {"dropout_p": 0.1}, "dropout_p .*0.1"),
     (f"{PACKED}-pages", {"block_table": random_int32(2, 3)}, "block_table .*2, 3"),
-    (f"{PACKED}-filler", {"return_attn_probs": False}, "softmax_lse .*return_attn_probs"),
+    (f"{PACKED}-padded", {"return_attn_probs": False}, "softmax_lse .*return_attn_probs"),
     (SDPA, {"dropout_p": 0.2}, "dropout_p .*0.2"),
     (SDPA, {"query": random_float64(2, 2, 3, 9)}, "query .*float64"),
     (SDPA, {"key": random(2, 2, 7, 8)}, "key .*2, 2, 7, 8"),

@@ -29,7 +29,7 @@ CASES = [
         weight=random(24, 16),
         bias=random(24),
     ),
-    # Deep enough that each lane of a GPU's widest warp reads several packs ahead.
+    # K is large enough that each lane of a GPU's widest warp reads several packs ahead.
     Case("linear", "deep", input=random(2, 4200), weight=random(3, 4200)),
     Case("matmul", "aligned", input=random(2, 9, 16), other=random(2, 16, 8)),
     Case(
