@@ -12,8 +12,8 @@ import pytest
 import tiny_models
 from replays import Replays
 
-from infini import _embed_file, models
-from infini.cli import main
+from infini import models
+from infini.cli import _embed, main
 
 TEXTS = ["café au lait", "", "one\u2028line\x0conly", " last "]
 
@@ -35,7 +35,7 @@ def embed(*arguments):
 def test_files_as_users_save_them(encoding, line_end, final_line_ends, tmp_path):
     text = line_end.join(TEXTS) + line_end * final_line_ends
     (tmp_path / "texts").write_bytes(text.encode(encoding))
-    assert _embed_file.read_texts("texts", None) == TEXTS
+    assert _embed.read_texts("texts", None) == TEXTS
 
 
 def test_each_format_has_a_row_for_each_line(tmp_path, capsys, monkeypatch):
@@ -74,13 +74,13 @@ def test_wide_text_without_a_byte_order_mark_must_be_named(encoding, texts, tmp_
     out, err = capsys.readouterr()
     assert out == ""
     assert "--encoding" in err
-    assert _embed_file.read_texts("texts", encoding) == texts
+    assert _embed.read_texts("texts", encoding) == texts
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be"])
 def test_a_named_encoding_may_have_its_byte_order_mark(encoding, tmp_path):
     (tmp_path / "texts").write_bytes("\ufefftea".encode(encoding))
-    assert _embed_file.read_texts("texts", encoding) == ["tea"]
+    assert _embed.read_texts("texts", encoding) == ["tea"]
 
 
 def test_a_killed_run_leaves_no_file():
@@ -125,7 +125,7 @@ def test_bad_paths(arguments, message, capsys):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_a_long_run_shows_progress_on_a_terminal(terminal, capsys, monkeypatch):
-    monkeypatch.setattr(_embed_file, "_SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr(_embed, "_SECONDS_BEFORE_BAR", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     assert embed("texts", "-o", "out.npy") == 0
     assert ("4/4" in capsys.readouterr().err) == terminal
