@@ -1,13 +1,13 @@
-"""One prompt on its way through a model."""
+"""The state of one generation request."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from infini.models._request_queue import Request
 from infini.models._sampling import Sampling
-from infini.models._turns import Request
-from infini.models._weights import Array
+from infini.models.loading._weights import Array
 
 
 @dataclass(eq=False)

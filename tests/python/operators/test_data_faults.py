@@ -6,23 +6,25 @@ import pytest
 from arrays import assert_same_bits
 from infini import ops
 
-from .attention_cases import angles, lengths
 from .case import listed
 from .cases import BY_NAME
+from .cases.attention import FLASH, PACKED, angles, lengths
+from .cases.sampling import SEEDED
 from .driver import Call, check, verify
-from .selection_cases import SELECTION_FAULTS
-
-FLASH = "flash_attn_with_kvcache"
-PACKED = "flash_attn_varlen_func"
 
 
 def longs(*values):
     return listed(values, np.int64)
 
 
-# A valid case, the argument whose contents spoil it, those contents, and the offending value.
+# A valid case, the argument whose contents are invalid, those contents, and the offending value.
 FAULTS = [
-    *SELECTION_FAULTS,
+    *[
+        ("gather", "index", listed([[0, 1, 2]] * 4 + [[3, 4, bad]], np.int64), bad)
+        for bad in (7, -1, 2**32)
+    ],
+    ("gather-rank0", "index", listed(1, np.int64), 1),
+    *[(f"{SEEDED}-indices", "indices", listed([0, 1, bad], np.int32), bad) for bad in (2, -1)],
     *[
         ("embedding", "input", longs([0] * 5, [1, 2, 3, 4, bad]), bad)
         for bad in (35, -1, 2**32, -(2**63))
@@ -60,7 +62,7 @@ each_fault = pytest.mark.parametrize(
 )
 
 
-def spoiled(valid, changes, device):
+def faulty_call(valid, changes, device):
     expected = valid.expect(valid.draw())
     call = Call(valid.operator, valid.but(**changes).draw(), device)
     call.give_outputs(expected)
@@ -70,7 +72,7 @@ def spoiled(valid, changes, device):
 @each_fault
 def test_an_index_out_of_range_is_reported_once(name, argument, contents, value, device):
     valid = BY_NAME[name]
-    call, _ = spoiled(valid, {argument: contents}, device)
+    call, _ = faulty_call(valid, {argument: contents}, device)
     with pytest.raises(IndexError, match=rf"{valid.operator}: {argument} .*{value}\b"):
         call.invoke()
         ops.synchronize()
@@ -80,7 +82,7 @@ def test_an_index_out_of_range_is_reported_once(name, argument, contents, value,
 
 @each_fault
 def test_on_the_cpu_an_index_out_of_range_stops_all_writes(name, argument, contents, value):
-    call, _ = spoiled(BY_NAME[name], {argument: contents}, "cpu")
+    call, _ = faulty_call(BY_NAME[name], {argument: contents}, "cpu")
     with pytest.raises(IndexError):
         call.invoke()
     call.assert_untouched()
@@ -89,7 +91,7 @@ def test_on_the_cpu_an_index_out_of_range_stops_all_writes(name, argument, conte
 @each_fault
 def test_a_replay_reports_the_index_and_recovers(name, argument, contents, value, device):
     valid = BY_NAME[name]
-    call, expected = spoiled(valid, {argument: contents}, device)
+    call, expected = faulty_call(valid, {argument: contents}, device)
     with ops.capture() as graph:
         call.invoke()
     with pytest.raises(IndexError, match=rf"{valid.operator}: {argument} .*{value}\b"):
@@ -104,7 +106,7 @@ def test_a_replay_reports_the_index_and_recovers(name, argument, contents, value
 
 def test_a_position_beyond_the_rotary_tables(device):
     short = {name: lambda draw, table=table: table(draw)[:11] for name, table in angles(5).items()}
-    call, _ = spoiled(BY_NAME[f"{FLASH}-rotary"], short, device)
+    call, _ = faulty_call(BY_NAME[f"{FLASH}-rotary"], short, device)
     with pytest.raises(IndexError, match=rf"{FLASH}: .*rotary_cos .*11"):
         call.invoke()
         ops.synchronize()

@@ -1,4 +1,4 @@
-"""What holds for all elementwise operators: edge values, the shortcut, and fusion."""
+"""What holds for all elementwise operators: edge values, the fast path, and fusion."""
 
 import inspect
 
@@ -10,17 +10,17 @@ from arrays import ALL_DTYPES, FLOATS, assert_same_bits, name_of
 from infini import ops
 
 from .case import Case, listed
-from .cases import ACTIVATIONS, ARITHMETIC, COMPARISONS, SELECTION
-from .driver import check, prepare
-from .elementwise_cases import (
+from .cases.elementwise import (
     BINARY,
     BITWISE,
-    ELEMENTWISE,
+    CASES,
+    COMPARISONS,
     REMAINDERS,
     SHIFTS,
     SPECIALS,
     UNARY,
 )
+from .driver import check, prepare
 
 floats = pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 
@@ -84,15 +84,11 @@ def test_small_arrays_fare_as_strided_ones(operator):
         assert outcome(function, *dense) == outcome(function, *strided), name_of(dtype)
 
 
-FUSABLE = [
-    case
-    for case in (*ARITHMETIC, *SELECTION, *ACTIVATIONS, *ELEMENTWISE)
-    if case.operator != "index_select" and not case.out_has
-]
+FUSABLE = [case for case in CASES if not case.out_has]
 
 
 @pytest.mark.parametrize("turn", range(4))
-def test_fused_calls_give_the_bits_of_separate_ones(turn, device):
+def test_fused_calls_are_bitwise_equal_to_separate_ones(turn, device):
     """One graph holds them all, so that a GPU compiles few kernels."""
     cases = FUSABLE[turn::4] if device != "cpu" else FUSABLE
     calls = [

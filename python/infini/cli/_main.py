@@ -1,0 +1,175 @@
+"""Parses the arguments, runs a sub-command, and turns errors into an exit status."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from infini import __version__, models, ops
+from infini.cli._demo import run_demo
+from infini.cli._embed import open_output, read_texts, write_vectors
+from infini.cli._generate import run_generate
+from infini.cli._info import FACTS, print_info
+from infini.cli._inspect import describe_file
+from infini.models.loading._printable import printable
+
+# As shells report a process that these signals ended. Windows has no name for SIGPIPE.
+_INTERRUPTED = 128 + signal.SIGINT
+_PIPE_CLOSED = 128 + 13
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
+    arguments = _parser().parse_args(argv)
+    try:
+        if arguments.threads is not None:
+            ops.set_num_threads(arguments.threads)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (ImportError, MemoryError, OSError, RuntimeError, ValueError) as error:
+        message = printable(" ".join(str(error).split())) or type(error).__name__
+        print(f"infiniops: error: {message}", file=sys.stderr)
+        return 1
+    return status
+
+
+def _embed(arguments: argparse.Namespace) -> int:
+    path = arguments.output
+    texts = read_texts(arguments.file, arguments.encoding)
+    if path and path.is_file() and arguments.file != "-" and path.samefile(arguments.file):
+        raise ValueError(f"{path} is the input, so the vectors would replace the texts")
+    with open_output(path) as output:  # First, so that a bad path costs no download.
+        model = models.load(arguments.model, device=arguments.device, revision=arguments.revision)
+        write_vectors(model, texts, output, npy=path is not None and path.suffix.lower() == ".npy")
+    return 0
+
+
+def _inspect(arguments: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    print("\n".join(describe_file(arguments.file)))
+    return 0
+
+
+def _demo(arguments: argparse.Namespace) -> int:
+    return 0 if run_demo(arguments.device) else 1
+
+
+def _info(arguments: argparse.Namespace) -> int:
+    print_info(arguments.fact)
+    return 0
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive 32-bit integer")
+    return int(text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        "text".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not a text encoding") from None
+    return name
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote file names that a shell expanded.
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = _Parser(add_help=False)
+    common.add_argument("--device", default="cpu", help="where to run (default: %(default)s)")
+    common.add_argument(
+        "--threads", type=_count, metavar="N", help="CPU threads (default: one for each core)"
+    )
+
+    loading = _Parser(add_help=False, parents=[common])
+    loading.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
+    loading.add_argument("--revision", help="a branch, tag or commit on the hub")
+
+    parser = _Parser(
+        prog="infiniops", description="Run language models by replaying one recorded step."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True)
+
+    demo = commands.add_parser(
+        "demo", parents=[common], help="show what replay and batching gain on a built-in decoder"
+    )
+    demo.set_defaults(run=_demo)
+
+    info = commands.add_parser("info", help="show where the libraries are, and what they run on")
+    info.add_argument("fact", nargs="?", choices=FACTS, help="print only this value")
+    info.set_defaults(run=_info, threads=None)
+
+    _add_generate(
+        commands.add_parser(
+            "generate", parents=[loading], help="continue a text; under mpirun, tensor-parallel"
+        )
+    )
+    _add_embed(commands.add_parser("embed", parents=[loading], help="turn texts into vectors"))
+
+    inspect = commands.add_parser(
+        "inspect", help="check a saved graph, and list its inputs, outputs, operators and memory"
+    )
+    inspect.add_argument("file", type=Path, metavar="FILE", help="what graph.save wrote")
+    inspect.set_defaults(run=_inspect, threads=None)
+    return parser
+
+
+def _add_generate(generate: argparse.ArgumentParser) -> None:
+    generate.add_argument("prompt", metavar="PROMPT", help="the text to continue")
+    generate.add_argument(
+        "-n",
+        "--max-new-tokens",
+        type=_count,
+        default=64,
+        metavar="N",
+        help="stop after this many tokens (default: %(default)s)",
+    )
+    sampling = generate.add_argument_group(
+        "sampling",
+        "Without these, decoding is greedy. With one of the first three, the model's"
+        " generation_config.json gives the others.",
+    )
+    sampling.add_argument("--temperature", type=float, metavar="T", help="divide the logits by T")
+    sampling.add_argument("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
+    sampling.add_argument(
+        "--top-p",
+        type=float,
+        metavar="P",
+        help="draw from the fewest tokens that hold this share of the probability",
+    )
+    sampling.add_argument("--seed", type=int, help="makes the draws repeatable")
+    generate.set_defaults(run=run_generate)
+
+
+def _add_embed(embed: argparse.ArgumentParser) -> None:
+    embed.add_argument("file", metavar="FILE", help="one text on each line; - is standard input")
+    embed.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a .npy file; any other, and standard output by default, gets a JSON list a line",
+    )
+    embed.add_argument(
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="of FILE (default: UTF-8, or what its byte order mark says)",
+    )
+    embed.set_defaults(run=_embed)

@@ -1,0 +1,89 @@
+"""The decoder interface, and the layers that architectures share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from infini import ops
+from infini.models.architectures._kv_cache import Batch, KVCache
+from infini.models.architectures._tensor_parallel import TensorParallel
+from infini.models.loading._weights import Weights
+
+# For `ops.gelu`, by the activation's name in a config.
+GELU_APPROXIMATIONS = {
+    "gelu_new": "tanh",
+    "gelu_fast": "tanh",
+    "gelu_pytorch_tanh": "tanh",
+    "gelu": "none",
+}
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    vocab_size: int
+    context_length: int
+    hidden_size: int
+    intermediate_size: int
+    num_layers: int
+    num_heads: int
+    num_kv_heads: int
+    head_size: int
+
+
+class Network(Protocol):
+    """Holds only constants, so that sessions and threads can share it."""
+
+    dimensions: Dimensions  # With this rank's heads.
+    device: ops.DeviceLike
+    tp: TensorParallel
+    step_weight_bytes: int
+
+    def position_table(self, length: int) -> ops.Tensor:
+        """What the network looks up by position, for at least the first `length`."""
+
+    def hidden_states(
+        self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor
+    ) -> ops.Tensor:
+        """Runs the layers, which fill `caches`. Returns `[T, width]`."""
+
+    def logits(self, hidden: ops.Tensor) -> ops.Tensor:
+        """Runs the final norm and the LM head."""
+
+
+@dataclass(frozen=True)
+class Linear:
+    weight: ops.Tensor
+    bias: ops.Tensor | None
+
+    def __call__(self, x: ops.Tensor) -> ops.Tensor:
+        return ops.linear(x, self.weight, self.bias)
+
+
+class LayerNorm:
+    def __init__(self, weights: Weights, name: str, width: int, eps: float) -> None:
+        self.weight = weights.take(f"{name}.weight", width)
+        self.bias = weights.take(f"{name}.bias", width)
+        self.eps = eps
+
+    def __call__(self, x: ops.Tensor) -> ops.Tensor:
+        return ops.layer_norm(x, self.weight, self.bias, self.eps)
+
+
+class Vocabulary:
+    """The token embedding and the LM head, which are one constant if tied."""
+
+    def __init__(self, weights: Weights, name: str, dimensions: Dimensions, tied: bool) -> None:
+        shape = dimensions.vocab_size, dimensions.hidden_size
+        if tied:
+            self.embedding = self.head = weights.take_tied(name, "lm_head.weight", *shape)
+        else:
+            self.embedding = weights.take(name, *shape)
+            self.head = weights.take("lm_head.weight", *shape)
+        self.lookup_only_bytes = 0 if tied else self.embedding.nbytes
+
+
+def look_up(indices: ops.Tensor, table: ops.Tensor) -> ops.Tensor:
+    """Rows of `table`, as float32 whatever its dtype."""
+    rows = ops.empty((*indices.shape, table.shape[1]), ops.float32, device=indices.device)
+    ops.embedding(indices, table, out=rows)
+    return rows

@@ -1,0 +1,45 @@
+"""What each operator computes, in float64 NumPy and Python's integers.
+
+A reference has its operator's name and parameters, and returns an `Expected` for each tensor that
+the operator writes.
+"""
+
+from . import (
+    attention,
+    cache_write,
+    collective,
+    convolution,
+    elementwise,
+    embedding,
+    gather,
+    matmul,
+    movement,
+    norm,
+    ranking,
+    reduction,
+    rotary,
+    sampling,
+    softmax,
+)
+
+_MODULES = (
+    attention,
+    cache_write,
+    collective,
+    convolution,
+    elementwise,
+    embedding,
+    gather,
+    matmul,
+    movement,
+    norm,
+    ranking,
+    reduction,
+    rotary,
+    sampling,
+    softmax,
+)
+
+
+def reference_of(operator):
+    return next(getattr(module, operator) for module in _MODULES if hasattr(module, operator))
