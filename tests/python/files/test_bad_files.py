@@ -89,7 +89,7 @@ EDITS = {
     "linear: .*25": lambda f: value(f, "input").update(shape=["batch", 25]),
     "name of an extent": lambda f: value(f, "input").update(shape=["rows", 24]),
     "nothing has written": lambda f: f.graph["calls"].remove(call(f, "linear")),
-    "is no state": lambda f: tensor(f, "state").update(kind="constant"),
+    "is not a state": lambda f: tensor(f, "state").update(kind="constant"),
     "the limit is 16": lambda f: tensor(f, "state").update(shape=[1] * 17),
     "the limit is 262144": lambda f: f.graph.update(calls=[0] * (2**18 + 1)),
     "too large": lambda f: tensor(f, "state").update(shape=[2**39, 2**39]),

@@ -60,25 +60,28 @@ def attend_across_rows(x):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: ops.softmax(x, 0), "softmax .* mixes the rows"),
-        (lambda x: x - ops.mean(x, 0), "mean .* mixes the rows"),
-        (lambda x: ops.layer_norm(x.T).T, "layer_norm .* mixes the rows"),
-        (lambda x: ops.matmul(x.T, x), "matmul .* mixes the rows"),
+        (lambda x: ops.softmax(x, 0), "softmax .* not batch-independent"),
+        (lambda x: x - ops.mean(x, 0), "mean .* not batch-independent"),
+        (lambda x: ops.layer_norm(x.T).T, "layer_norm .* not batch-independent"),
+        (lambda x: ops.matmul(x.T, x), "matmul .* not batch-independent"),
         (lambda x: ops.linear(x, x), "linear .* pairs each row with every other"),
-        (attend_across_rows, "scaled_dot_product_attention .* mixes the rows"),
-        (lambda x: ops.embedding(ops.argmax(x, 1) * 0, x), "embedding .* mixes the rows"),
-        (lambda x: ops.cat([x, x], 0), "cat .* mixes the rows"),
+        (attend_across_rows, "scaled_dot_product_attention .* not batch-independent"),
+        (lambda x: ops.embedding(ops.argmax(x, 1) * 0, x), "embedding .* not batch-independent"),
+        (lambda x: ops.cat([x, x], 0), "cat .* not batch-independent"),
         (lambda x: x[:, None] * x, "mul .* pairs each row with every other"),
-        (lambda x: x + x[-1], "add .* takes some rows"),
+        (lambda x: x + x[-1], "add .* only some of the batch's rows"),
         (lambda x: x + x[::-1], "add .* in another order"),
         (lambda x: x.reshape(WIDTH, -1) * 2, "mul .* in another order"),
         (lambda x: x + x.T.reshape(-1, WIDTH), "add .* reads"),
         (lambda x: x * x[:, : x.shape[0]][:, -1:], "depends on the size of the batch"),
         (lambda x: x + CONSTANT[: x.shape[0]], "depends on the size of the batch"),
-        (lambda x: x / ops.sum(ops.full(1, 1.0).broadcast_to(x.shape[0])), "the number of rows"),
-        (lambda x: x / ops.sum(ops.full(x.shape[0] + 1, 1.0)), "not row by row"),
+        (
+            lambda x: x / ops.sum(ops.full(1, 1.0).broadcast_to(x.shape[0])),
+            "depends on the batch size",
+        ),
+        (lambda x: x / ops.sum(ops.full(x.shape[0] + 1, 1.0)), "does not split evenly"),
         (lambda x: ops.sum(x.broadcast_to(x.shape[0], *x.shape), 0), "pairs each row"),
-        (lambda x: (x * 2).reshape(-1), "'y' has no axis that is just the batch"),
+        (lambda x: (x * 2).reshape(-1), "'y' has size .* must be exactly the batch"),
     ],
 )
 def test_a_graph_that_is_not_batch_independent_runs_unpadded_and_refuses_buckets(function, reason):
@@ -87,7 +90,7 @@ def test_a_graph_that_is_not_batch_independent_runs_unpadded_and_refuses_buckets
     assert graph.run(x)["y"].tolist() == function(x).tolist()
     assert graph.cache_info().filler_rows == 0
     assert "never padded" in graph.explain()
-    with pytest.raises(ValueError, match=f"'batch' cannot be padded: .*{reason}"):
+    with pytest.raises(ValueError, match=f"cannot pad 'batch': .*{reason}"):
         construct(function, ("batch", WIDTH), buckets={"batch": [8]})
 
 
@@ -125,7 +128,7 @@ def test_padding_writes_no_cache_slot(device, count):
 
 @pytest.mark.parametrize("pad", [None, 0])
 def test_slots_need_a_negative_pad_value(pad):
-    with pytest.raises(ValueError, match="slot_mapping must be an input whose filler is -1"):
+    with pytest.raises(ValueError, match="slot_mapping must be an input whose pad value is -1"):
         cache_writer("cpu", pad)
 
 
@@ -166,9 +169,9 @@ def test_other_axes_are_padded_only_on_request_and_with_a_pad_value(device):
         for graph in (exact, padded):
             np.testing.assert_allclose(graph.run(x)["y"].numpy(), expected, 1e-5)
     assert (exact.cache_info().execs, padded.cache_info().execs) == (5, 3)
-    with pytest.raises(ValueError, match="the input 'x' declares no filler"):
+    with pytest.raises(ValueError, match="the input 'x' has no pad value"):
         make(None, buckets={"seq": []})
-    with pytest.raises(ValueError, match="'length' cannot be padded: there is no such extent"):
+    with pytest.raises(ValueError, match="cannot pad 'length': there is no such extent"):
         make(0, buckets={"length": []})
 
 

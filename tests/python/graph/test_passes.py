@@ -175,13 +175,13 @@ def checked_division(x, y):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (reversed_read, "kept add apart from mul: one writes memory that the other goes through"),
-        (broadcast_result, "kept tanh apart from mul: their results differ in size"),
-        (needed_between, "kept add apart from mul: softmax must run between them"),
-        (feeds_itself, "kept linear apart from add: one writes memory"),
-        (batched_matmul, "kept matmul apart from relu: the product is a batch of matrices"),
+        (reversed_read, "did not fuse add with mul: one writes memory that the other accesses"),
+        (broadcast_result, "did not fuse tanh with mul: their results differ in size"),
+        (needed_between, "did not fuse add with mul: softmax must run between them"),
+        (feeds_itself, "did not fuse linear with add: one writes memory"),
+        (batched_matmul, "did not fuse matmul with relu: the matmul is batched"),
         (source_changes, "its source is written while the copy is in use"),
-        (checked_division, "kept div apart from add: a divisor must first be checked for zeros"),
+        (checked_division, "did not fuse div with add: a divisor must first be checked for zeros"),
     ],
 )
 def test_explain_says_why_not(function, reason):
