@@ -7,8 +7,8 @@
 
 namespace infini::rt {
 
-// One kind of device's side of the runtime's calls. Pointers to results have
-// been checked, and captured work never gets here.
+// The runtime's calls for one device type. Pointers to results have been
+// checked, and captured work never gets here.
 class BackEnd {
  public:
   using Error = runtime::Error;

@@ -1,4 +1,4 @@
-// <infinirt.h>.
+// Implements <infinirt.h>.
 #include "runtime/c_device.h"
 
 #include "infini/rt/runtime.h"

@@ -27,7 +27,7 @@ Error ForwardChecked(Call call, First* first, Rest... rest) {
   return first != nullptr ? Forward(call, first, rest...) : kErrorInvalidValue;
 }
 
-// For the calls that a graph cannot stand in for.
+// For the calls that cannot be captured.
 bool RefusesInCapture(Stream stream, const char* reason) {
   const auto recorder = FindRecorder(stream);
   if (recorder != nullptr) recorder->Invalidate(reason);
@@ -165,7 +165,7 @@ Error StreamCreate(Stream* stream) {
 }
 
 Error StreamDestroy(Stream stream) {
-  // Else a later stream at this address would be born capturing.
+  // Else a later stream at this address would start out capturing.
   AbandonCapture(stream);
   return stream == nullptr ? kSuccess
                            : Forward(&BackEnd::StreamDestroy, stream);

@@ -5,8 +5,9 @@
 
 namespace infini::rt {
 
-// For a stream that is being destroyed: spoils its capture, if any, and leaves
-// that. Other streams stay in it, so that their calls do not suddenly run.
+// For a stream that is being destroyed: invalidates its capture, if any, and
+// leaves that. Other streams stay in it, so that their calls do not suddenly
+// run.
 void AbandonCapture(runtime::Stream stream);
 
 }  // namespace infini::rt

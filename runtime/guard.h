@@ -22,7 +22,7 @@ runtime::Error Guard(const Work& work) {
   }
 }
 
-// Passes `error` on. If it is one, a capture on `stream` has lost a call.
+// Passes `error` on. If it is one, a capture on `stream` is invalidated.
 inline runtime::Error InvalidateOnError(runtime::Error error,
                                         runtime::Stream stream,
                                         const char* reason) {

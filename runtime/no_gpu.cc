@@ -1,4 +1,4 @@
-// Stands in for gpu/ in a build without a vendor.
+// Replaces gpu/ in a build without a vendor.
 #include "infini/rt/gpu.h"
 #include "infini/rt/gpu_compiler.h"
 #include "runtime/back_end.h"

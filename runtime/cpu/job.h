@@ -1,4 +1,6 @@
-// Where one caller posts chunks of work, and threads claim them.
+// A thread-pool job: one caller posts chunks of work, and threads claim them,
+// with work stealing. It ends when its chunks do, so the caller can finish
+// alone.
 #ifndef RUNTIME_CPU_JOB_H_
 #define RUNTIME_CPU_JOB_H_
 
@@ -21,7 +23,7 @@ inline void Pause() {
 #endif
 }
 
-// One thread's share of a job. Others take from its far end, so from call to
+// One thread's share of a job. Others steal from its far end, so from call to
 // call a thread works on the same data, which is then in its own cache.
 class alignas(64) WorkRange {
  public:
@@ -66,11 +68,12 @@ class alignas(64) Job {
       ranges_[i].Fill(count * i / ranges, count * (i + 1) / ranges);
   }
 
-  // Runs chunks until none is left to claim, those of its own lane first. The
+  // Runs chunks until none is left to claim, those of its own range first. The
   // caller is thread 0. False if it got none.
   bool Work(std::size_t thread) {
     if (unfinished_.load(std::memory_order_relaxed) == 0) return false;
-    // It may be another job's. Then this thread only helps less than it could.
+    // The count may be another job's. Then this thread only steals less than it
+    // could.
     const std::size_t ranges = range_count_.load(std::memory_order_relaxed);
     std::uint32_t done = 0;
     for (std::size_t i = 0; i < ranges; ++i) {

@@ -5,9 +5,9 @@
 
 namespace infini::rt {
 
-// How many CPUs' worth of time this process's control groups allow it: the
-// least that its own or one above sets, in either version, or else infinity.
-// `root` holds `proc` and `sys`.
+// How many CPUs' worth of time this process's cgroups allow it: the least that
+// its own or one above sets, in either version, or else infinity. `root` holds
+// `proc` and `sys`.
 double CpuQuota(const std::filesystem::path& root = "/");
 
 }  // namespace infini::rt

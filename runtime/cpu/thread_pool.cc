@@ -1,6 +1,7 @@
-// oneTBB supplies the threads, but its scheduler costs microseconds a task and
-// a decode step has hundreds of short steps. So helpers are woken once, watch
-// the boards on which callers post work, and go back when those stay empty.
+// The thread pool. oneTBB supplies the threads, but its scheduler costs
+// microseconds a task and a decode step has hundreds of short steps. So workers
+// are woken once, poll the jobs that callers post, and return to oneTBB when
+// those stay empty.
 #include "infini/rt/threads.h"
 
 #include <oneapi/tbb/global_control.h>
@@ -28,7 +29,8 @@
 namespace infini::rt {
 namespace {
 
-// Bridges the serial steps of a graph, and Python between two replays.
+// How long an idle worker polls. Bridges the serial steps of a graph, and
+// Python between two replays.
 constexpr auto kWorkerIdleTime = std::chrono::microseconds(200);
 constexpr int kSpinsBeforeYield = 256;
 
@@ -69,7 +71,7 @@ void RunWorker() {
 
 class ThreadPool {
  public:
-  // Never destroyed: helpers may outlive main.
+  // Never destroyed: workers may outlive main.
   static ThreadPool& Instance() {
     static auto* const pool = new ThreadPool;
     return *pool;
@@ -106,7 +108,7 @@ class ThreadPool {
 };
 
 // Returns how many threads may share the chunks. A replay must not stop halfway
-// for want of helpers, since the caller can finish alone.
+// for want of workers, since the caller can finish alone.
 std::size_t WakeWorkersFor(std::size_t chunks) {
   if (chunks > std::numeric_limits<std::uint32_t>::max()) return 1;
   try {

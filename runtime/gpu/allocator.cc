@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kMaxIdleBytes = std::size_t{4} << 30;
 constexpr std::size_t kMaxIdleBlocks = 4096;
 
-// Eight sizes to each doubling waste an eighth at most.
+// Eight size classes per power of two waste an eighth at most.
 std::size_t RoundedSize(std::size_t bytes) {
   const std::size_t step =
       std::max<std::size_t>(512, std::bit_floor(bytes) / 8);

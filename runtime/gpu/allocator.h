@@ -1,7 +1,8 @@
-// The vendor's allocator takes microseconds and its free waits for the device,
-// so memory is kept for reuse. Work on a stream runs in order; so a block that
-// only one stream has used can go to that stream again at once. One that
-// several have used is never reused, only given back to the vendor.
+// A stream-ordered caching allocator. The vendor's allocator takes microseconds
+// and its free waits for the device, so memory is kept for reuse. Work on a
+// stream runs in order; so a block that only one stream has used can go to that
+// stream again at once. One that several have used is never reused, only given
+// back to the vendor.
 #ifndef RUNTIME_GPU_ALLOCATOR_H_
 #define RUNTIME_GPU_ALLOCATOR_H_
 

@@ -1,3 +1,4 @@
+// The slots in which kernels report bad indices to the host.
 #ifndef RUNTIME_GPU_FAULTS_H_
 #define RUNTIME_GPU_FAULTS_H_
 
@@ -7,7 +8,8 @@
 
 namespace infini::rt::gpu {
 
-// Streams hash into a fixed table, so one's fault is rarely told to another.
+// Streams hash into a fixed table, so one's fault is rarely reported to
+// another.
 Fault* FaultOf(runtime::Stream stream);
 
 // Each returns a fault and clears it. Call them once the work is done.

@@ -7,7 +7,7 @@
 
 namespace infini::rt::gpu {
 
-// Stands in for the vendor's graph: each launch enqueues the nodes in order.
+// The fallback for a native graph: each launch enqueues the nodes in order.
 std::unique_ptr<NativeGraph> NewLaunchLoop();
 
 }  // namespace infini::rt::gpu

@@ -6,9 +6,9 @@
 
 namespace infini::rt::gpu {
 
-// Destroying an exec or unloading a module is reported to spoil any capture
-// that is open, and a finaliser may run inside one. So those wait for the next
-// launch of a graph, which calls DestroyRetired.
+// Destroying an exec or unloading a module is reported to invalidate any
+// capture that is open, and a finaliser may run inside one. So those wait for
+// the next launch of a graph, which calls DestroyRetired.
 void Retire(std::shared_ptr<const void> object);
 void DestroyRetired();
 

@@ -1,4 +1,4 @@
-// Builds the vendor's graph by capturing launches, since the matrix library's
+// Builds the vendor's graph by capturing launches, since the BLAS library's
 // nodes cannot be made any other way. Branches are captured on several streams,
 // the lanes, and events between those become the graph's edges.
 #include "runtime/gpu/native_graph.h"
@@ -103,7 +103,7 @@ class VendorGraph final : public NativeGraph {
   }
 
   void Launch(runtime::Stream stream) override {
-    // Launches that did not take turns would share the arena.
+    // Launches that were not serialised would share the arena.
     if (std::exchange(is_replacement_, false) || !kExecSerializesLaunches)
       Require(INFINI_VENDOR(StreamWaitEvent)(Native(stream), last_launch_.get(),
                                              0));

@@ -1,4 +1,4 @@
-// The vendor's objects, destroyed with their owners.
+// RAII wrappers for the vendor's objects.
 #ifndef RUNTIME_GPU_OWNED_H_
 #define RUNTIME_GPU_OWNED_H_
 

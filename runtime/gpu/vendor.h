@@ -1,4 +1,4 @@
-// One runtime and one graph executor serve every vendor. A vendor's row is the
+// One runtime and one graph executor serve every vendor. A vendor's port is the
 // headers that the build puts on the include path:
 //
 //   vendor_runtime.h   INFINI_VENDOR(name), a runtime name as CUDA has it, and

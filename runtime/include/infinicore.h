@@ -10,7 +10,7 @@
 
 #ifdef __cplusplus
 #define __INFINI_C extern "C"
-// As in C, an enum may then hold any value, so a bad one can be refused.
+// As in C, an enum may then hold any value, so a bad one can be rejected.
 #define INFINI_ENUM_BASE : unsigned
 #else
 #define INFINI_ENUM_BASE

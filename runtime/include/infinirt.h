@@ -1,5 +1,5 @@
 // Chooses the device for <infiniop.h>, from C11 or C++17. The choice belongs to
-// the calling thread, and is apart from set_runtime_device_type's.
+// the calling thread, and is separate from set_runtime_device_type's.
 #ifndef INFINIRT_H_
 #define INFINIRT_H_
 

@@ -1,4 +1,4 @@
-// Ascend's row of the vendor table: ACL. See runtime/gpu/vendor.h.
+// Ascend's vendor port: ACL. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_ASCEND_VENDOR_RUNTIME_H_
 #define RUNTIME_GPU_ASCEND_VENDOR_RUNTIME_H_
 

@@ -1,4 +1,4 @@
-// Cambricon's row of the vendor table: CNRT. See runtime/gpu/vendor.h.
+// Cambricon's vendor port: CNRT. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_CAMBRICON_VENDOR_RUNTIME_H_
 #define RUNTIME_GPU_CAMBRICON_VENDOR_RUNTIME_H_
 

@@ -1,4 +1,4 @@
-// Iluvatar's row of the vendor table: its runtime. See runtime/gpu/vendor.h.
+// Iluvatar's vendor port: its runtime. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_ILUVATAR_VENDOR_RUNTIME_H_
 #define RUNTIME_GPU_ILUVATAR_VENDOR_RUNTIME_H_
 

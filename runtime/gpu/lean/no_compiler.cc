@@ -1,5 +1,4 @@
-// Stands in for gpu_compiler.cc, for a vendor that compiles nothing at run
-// time.
+// Replaces gpu_compiler.cc, for a vendor that compiles nothing at run time.
 #include <stdexcept>
 
 #include "infini/rt/gpu_compiler.h"

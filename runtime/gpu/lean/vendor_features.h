@@ -46,7 +46,7 @@ inline bool TryUpdate(INFINI_VENDOR(GraphExec_t) /*exec*/,
   return false;
 }
 
-// Nothing tells when someone else's graph ends, so this is for good.
+// Nothing tells when someone else's graph ends, so this keeps it for ever.
 inline auto KeepWith(INFINI_VENDOR(Graph_t) /*graph*/,
                      std::shared_ptr<const void> object) {
   static std::mutex mutex;

@@ -1,4 +1,4 @@
-// MetaX's row of the vendor table: its runtime. See runtime/gpu/vendor.h.
+// MetaX's vendor port: its runtime. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_METAX_VENDOR_RUNTIME_H_
 #define RUNTIME_GPU_METAX_VENDOR_RUNTIME_H_
 

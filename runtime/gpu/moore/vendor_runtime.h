@@ -1,5 +1,4 @@
-// Moore Threads' row of the vendor table: its runtime. See
-// runtime/gpu/vendor.h.
+// Moore Threads' vendor port: its runtime. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_MOORE_VENDOR_RUNTIME_H_
 #define RUNTIME_GPU_MOORE_VENDOR_RUNTIME_H_
 

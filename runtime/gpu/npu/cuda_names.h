@@ -1,5 +1,5 @@
-// What Cambricon's and Ascend's rows share. Their runtimes are unlike CUDA's,
-// so each row defines CUDA's calls on its own, in the namespace `npu`.
+// What Cambricon's and Ascend's ports share. Their runtimes are unlike CUDA's,
+// so each port defines CUDA's calls on its own, in the namespace `npu`.
 #ifndef RUNTIME_GPU_NPU_CUDA_NAMES_H_
 #define RUNTIME_GPU_NPU_CUDA_NAMES_H_
 

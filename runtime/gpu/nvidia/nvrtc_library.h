@@ -49,7 +49,8 @@ inline std::string CompileToCubin(const std::string& source, int architecture) {
   };
 
   const std::string target = "-arch=sm_" + std::to_string(architecture);
-  // Without contraction, a formula rounds where its separate calls would.
+  // Without FMA contraction, a fused kernel rounds where its unfused calls
+  // would.
   const char* const options[] = {target.c_str(), "-std=c++20",
                                  "-default-device", "--fmad=false"};
   const nvrtcResult result =

@@ -1,5 +1,4 @@
-// NVIDIA's row of the vendor table: compiling at run time. See
-// runtime/gpu/vendor.h.
+// NVIDIA's vendor port: compiling at run time. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_NVIDIA_VENDOR_COMPILER_H_
 #define RUNTIME_GPU_NVIDIA_VENDOR_COMPILER_H_
 

@@ -1,4 +1,4 @@
-// NVIDIA's row of the vendor table: its runtime. See runtime/gpu/vendor.h.
+// NVIDIA's vendor port: its runtime. See runtime/gpu/vendor.h.
 #ifndef RUNTIME_GPU_NVIDIA_VENDOR_RUNTIME_H_
 #define RUNTIME_GPU_NVIDIA_VENDOR_RUNTIME_H_
 

@@ -14,7 +14,7 @@
 
 namespace infini::rt {
 
-// A read-only window on elements that lie elsewhere.
+// A read-only, non-owning view of contiguous elements.
 template <typename T>
 class Span {
  public:

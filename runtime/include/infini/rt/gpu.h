@@ -1,6 +1,6 @@
 // What the operator and graph layers need of a GPU beyond the runtime's calls,
 // in terms that name no vendor. Failures throw: std::bad_alloc for memory, and
-// std::runtime_error with the vendor's words for the rest.
+// std::runtime_error with the vendor's message for the rest.
 #ifndef INFINI_RT_GPU_H_
 #define INFINI_RT_GPU_H_
 
@@ -17,8 +17,8 @@
 
 namespace infini::rt {
 
-// Where a kernel reports an index outside [0, limit). It lies in host memory
-// that every device can write.
+// Where a kernel reports an index outside [0, limit). It is in host memory that
+// every device can write.
 struct Fault {
   const char* what;  // Null while nothing is wrong; else a literal of the host.
   std::int64_t index;

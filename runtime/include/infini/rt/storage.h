@@ -19,7 +19,7 @@ class INFINI_RT_API Storage : public std::enable_shared_from_this<Storage> {
     kReadOnly,  // Not to be written by us, though its owner may change it.
     kConstant,  // Never changes.
     // The rest are opaque: a view's `data()` is a byte offset, not an address.
-    kPackedConstant,  // Elements lie in the order that a kernel wants.
+    kPackedConstant,  // In a kernel's own packed layout.
     kPlaceholder,     // Has no memory until a graph runs.
   };
 

@@ -1,4 +1,4 @@
-// The gang of threads that CPU kernels run on.
+// The thread pool that CPU kernels run on.
 #ifndef INFINI_RT_THREADS_H_
 #define INFINI_RT_THREADS_H_
 
@@ -18,8 +18,8 @@ INFINI_RT_API int num_threads();
 
 using ChunkFunction = void (*)(const void* context, std::size_t chunk) noexcept;
 
-// Runs each chunk once, in any order, and returns when all are done. The
-// caller works too, so it finishes even if no helper ever arrives.
+// Runs each chunk once, in any order, and returns when all are done. The caller
+// works too, so it finishes even if no worker ever arrives.
 INFINI_RT_API void RunChunks(std::size_t count, ChunkFunction run,
                              const void* context);
 
