@@ -21,7 +21,8 @@ target_compile_definitions(infiniops_simd PRIVATE
   # The portable target is built even where a better one is the baseline.
   HWY_COMPILE_ALL_ATTAINABLE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-# On ARM, GCC's first scheduling pass hoists loads until a matmul's sums spill.
+# On ARM, GCC's first scheduling pass hoists loads until GEMM accumulators
+# spill.
 set_source_files_properties(cpu/simd/matmul.cc PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 # Highway's per-target attributes do not mix with link-time optimisation.

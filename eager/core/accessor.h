@@ -18,8 +18,8 @@ INFINI_HOST_DEVICE inline std::int64_t LoadIndex(const std::byte* element,
              : *reinterpret_cast<const std::int32_t*>(element);
 }
 
-// An operand of up to four axes, or an absent one, as a step keeps it. Indices
-// that are left off are 0.
+// A strided accessor for an operand of up to four axes, or an absent one.
+// Omitted indices are 0.
 class Accessor {
  public:
   Accessor() = default;

@@ -8,7 +8,7 @@
 
 namespace infini::ops {
 
-// Of all memory that we hand out: a cache line, and the widest vector.
+// The alignment of every allocation: a cache line, and the widest vector.
 inline constexpr std::size_t kAlignment = 64;
 
 constexpr std::size_t DivideUp(std::size_t count, std::size_t divisor) {

@@ -1,4 +1,4 @@
-// The families of devices. Those of one family share one set of kernels.
+// Device families. The devices of one family share one set of kernels.
 #ifndef EAGER_CORE_BACKEND_H_
 #define EAGER_CORE_BACKEND_H_
 
@@ -30,7 +30,7 @@ inline bool HasKernel(const Operator& op, Device device) {
          gpu::PreparerOf(op) != nullptr;
 }
 
-// Refuses a device that this build or this machine lacks, and says why.
+// Rejects a device that this build or this machine lacks, and says why.
 void RequireDevice(Device device);
 
 // Makes a GPU the current device until the scope ends. A CPU needs nothing.

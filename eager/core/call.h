@@ -76,7 +76,7 @@ using Uses = SmallVector<Use, 16>;
 
 class Call {
  public:
-  // Refuses arguments of the wrong number or kind. Calls that share a kernel
+  // Rejects arguments of the wrong number or kind. Calls that share a kernel
   // each begin at the slot where the one before ends.
   Call(const Operator& op, Span<Argument> arguments,
        std::size_t first_slot = kWorkspaceSlot + 1);
@@ -124,12 +124,12 @@ class Results {
  public:
   enum Missing { kOnlyAbsent, kAlsoOfOtherShape };
 
-  // Without `missing`, an absent result is refused.
+  // Without `missing`, an absent result is an error.
   explicit Results(std::vector<ResultLayout>* missing = nullptr,
                    Missing counts = kOnlyAbsent)
       : missing_(missing), counts_(counts) {}
 
-  // Compares `result` with this layout, or notes it down if it is absent.
+  // Compares `result` with this layout, or records the layout if it is absent.
   void Require(const Operand& result, Tensor::ShapeView shape, DataType dtype) {
     if (!result || result->dtype() != dtype || result->shape() != shape) {
       Mismatch(result, shape, dtype);
@@ -143,7 +143,7 @@ class Results {
   Missing counts_;
 };
 
-// From the types of `functional` to arguments.
+// Converts the parameter types of `functional` to Arguments.
 inline Argument ToArgument(const Tensor& tensor) { return &tensor; }
 template <typename T>
 Argument ToArgument(const T& value) {

@@ -21,7 +21,7 @@ namespace infini::ops {
 // parameters in order, then the members of a list of tensors.
 inline constexpr std::size_t kWorkspaceSlot = 0;
 
-// A place in one of a launch's tensors.
+// A location in one of a launch's tensors: a slot and an offset.
 struct Address {
   std::size_t slot = kWorkspaceSlot;
   std::ptrdiff_t offset = 0;  // In bytes.
@@ -54,17 +54,17 @@ inline constexpr std::size_t kChunkCost = std::size_t{1} << 15;
 using StepFunction = void (*)(const void* state, Frame frame,
                               std::size_t chunk);
 
-// A sequence of steps, each made of chunks that may run side by side. Steps
-// never allocate, lock or look anything up. Only a step from Add may
-// throw: that is how a bad index in the data is reported. On a GPU each step is
-// one chunk, which enqueues its work.
+// A sequence of steps, each made of chunks that may run in parallel. Steps
+// never allocate, lock or look anything up. Only a step from Add may throw:
+// that is how a bad index in the data is reported. On a GPU each step is one
+// chunk, which enqueues its work.
 class Kernel {
  public:
   struct Step {
     StepFunction run;
     std::size_t state_offset;
     std::size_t chunks;
-    // Of all its chunks. 0 for a step that must stay on the launching thread.
+    // Total over its chunks. 0 if the step must stay on the launching thread.
     std::size_t cost;
   };
 

@@ -1,4 +1,4 @@
-// Walking the indices of several tensors together.
+// Strided iteration over several tensors at once.
 #ifndef EAGER_CORE_LOOP_NEST_H_
 #define EAGER_CORE_LOOP_NEST_H_
 
@@ -27,8 +27,8 @@ class LoopNest {
     bool operator==(const Axis&) const = default;
   };
 
-  // Axis `axis` of `shape`, to which the tensors broadcast. A null one stays
-  // put.
+  // Axis `axis` of `shape`, to which the tensors broadcast. A null one gets
+  // stride 0.
   static Axis AxisOf(ShapeView shape, std::size_t axis,
                      const Tensors& tensors) {
     Axis result{shape[axis], {}};
@@ -51,7 +51,7 @@ class LoopNest {
     return nest;
   }
 
-  // All elements of the first tensor, in the order in which they lie.
+  // All elements of the first tensor, in memory order.
   static LoopNest InMemoryOrder(const Tensors& tensors) {
     const Tensor& lead = *tensors[0];
     SmallVector<std::size_t, kMaxRank> order(lead.ndim());

@@ -8,7 +8,7 @@
 
 namespace infini::ops {
 
-// Bytes from `begin` up to, but without, `end`.
+// The half-open byte range [begin, end).
 struct ByteRange {
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
@@ -36,7 +36,7 @@ inline ByteRange RangeOf(const Storage& storage) {
   return {begin, begin + storage.bytes()};
 }
 
-// Looks past the ranges, so that column slices of one matrix count as apart.
+// Looks past the ranges, so that column slices of one matrix count as disjoint.
 bool MayShareElements(const Tensor& a, const Tensor& b);
 
 inline bool MayOverlap(const Tensor& a, const Tensor& b) {

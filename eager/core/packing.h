@@ -1,5 +1,5 @@
-// Constant matrices in the order that a device's matmul reads them. Code for no
-// device in particular knows them only through this interface.
+// Weight packing: constant matrices in the layout that a device's matmul reads.
+// Device-neutral code knows them only through this interface.
 #ifndef EAGER_CORE_PACKING_H_
 #define EAGER_CORE_PACKING_H_
 

@@ -13,7 +13,7 @@ namespace infini::ops {
 using Shape = Tensor::Shape;
 using ShapeView = Tensor::ShapeView;
 
-// Counts a negative axis from the end, and refuses one out of range.
+// Counts a negative axis from the end, and throws if it is out of range.
 inline std::size_t ResolveAxis(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);
   if (axis < -count || axis >= count) {

@@ -70,7 +70,7 @@ template <typename... Parts>
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
-// Runs `work`, and puts `name` in front of what it refuses.
+// Runs `work`, and prefixes the message of any Error with `name`.
 template <typename Work>
 decltype(auto) WithErrorContext(const char* name, const Work& work) {
   try {
@@ -80,7 +80,7 @@ decltype(auto) WithErrorContext(const char* name, const Work& work) {
   }
 }
 
-// For an index that must lie from 0 up to, but without, `limit`.
+// Throws unless `index` is in [0, limit).
 inline void RequireIndex(const char* name, std::int64_t index,
                          std::size_t limit) {
   if (static_cast<std::size_t>(index) < limit) return;

@@ -12,8 +12,9 @@ namespace {
 
 using Strides = Tensor::Strides;
 
-// An empty tensor's extents and strides may be of any size, and mean nothing.
-std::ptrdiff_t WrappedMatmul(std::size_t a, std::size_t b) {
+// Multiplies with wraparound: an empty tensor's extents and strides may be of
+// any size, and mean nothing.
+std::ptrdiff_t WrappingMultiply(std::size_t a, std::size_t b) {
   return static_cast<std::ptrdiff_t>(a * b);
 }
 
@@ -48,7 +49,8 @@ std::optional<Tensor> TryReshape(const Tensor& tensor, const Dims& dims) {
   Strides strides = Tensor::RowMajorStrides(shape);
   if (tensor.footprint().dense) return tensor.Restride(shape, strides);
 
-  // From the inside out, deal the new axes from runs of evenly spaced elements.
+  // From the inside out, split the new axes from runs of evenly spaced
+  // elements.
   std::size_t old_axis = tensor.ndim();
   std::size_t run = 1;
   std::ptrdiff_t stride = 1;
@@ -123,9 +125,10 @@ Tensor Slice(const Tensor& tensor, std::int64_t axis, std::int64_t start,
   Shape shape(tensor.shape());
   Strides strides(tensor.strides());
   shape[sliced] = count;
-  if (count > 1) strides[sliced] = WrappedMatmul(strides[sliced], step);
+  if (count > 1) strides[sliced] = WrappingMultiply(strides[sliced], step);
   return tensor.Restride(
-      shape, strides, any ? WrappedMatmul(start, tensor.strides()[sliced]) : 0);
+      shape, strides,
+      any ? WrappingMultiply(start, tensor.strides()[sliced]) : 0);
 }
 
 Tensor Select(const Tensor& tensor, std::int64_t axis, std::int64_t index) {
@@ -138,7 +141,7 @@ Tensor Select(const Tensor& tensor, std::int64_t axis, std::int64_t index) {
   Shape shape(tensor.shape());
   Strides strides(tensor.strides());
   const std::ptrdiff_t offset =
-      WrappedMatmul(index < 0 ? index + extent : index, strides[dropped]);
+      WrappingMultiply(index < 0 ? index + extent : index, strides[dropped]);
   shape.erase(&shape[dropped]);
   strides.erase(&strides[dropped]);
   return tensor.Restride(shape, strides, offset);
@@ -149,7 +152,7 @@ Tensor Unsqueeze(const Tensor& tensor, std::int64_t axis) {
   Shape shape(tensor.shape());
   Strides strides(tensor.strides());
   const std::ptrdiff_t stride =
-      added < shape.size() ? WrappedMatmul(strides[added], shape[added]) : 1;
+      added < shape.size() ? WrappingMultiply(strides[added], shape[added]) : 1;
   shape.insert(shape.begin() + added, 1);
   strides.insert(strides.begin() + added, stride);
   return tensor.Restride(shape, strides);

@@ -1,6 +1,6 @@
-// Neighbouring rows, taken together. Where a row's elements lie far apart, as
-// in a matrix's column, kernels walk across a band line by line: a line has the
-// elements of all its rows at one position.
+// A band is a block of adjacent rows that is vectorised across the rows. Where
+// a row's elements are far apart, as in a matrix's column, kernels traverse a
+// band line by line: a line holds the elements of all its rows at one position.
 #ifndef EAGER_CPU_BANDS_H_
 #define EAGER_CPU_BANDS_H_
 

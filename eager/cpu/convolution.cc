@@ -1,7 +1,7 @@
-// conv2d, as products of the filters with patches of the images. The patches
-// never exist as a whole: a tile gathers a block of them at a time, into panels
-// on its stack. Each result is one chain of multiply-adds, which starts from
-// the bias and goes in order of depth, however the work is cut.
+// conv2d as an implicit GEMM of the filters with image patches. The im2col
+// matrix is never materialised: a tile packs one block of it at a time, into
+// panels on its stack. Each result is one chain of multiply-adds, which starts
+// from the bias and goes in order of K, however the work is split.
 #include "eager/ops/convolution.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@
 namespace infini::ops::cpu {
 namespace {
 
-// A panel fills half the L1 cache, and repays reloading the sums.
+// A panel fills half the L1 cache, and amortises reloading the accumulators.
 constexpr std::size_t kBlockK = 256;
 // More filters in a tile share the cost of gathering, but leave fewer tiles.
 constexpr std::size_t kMaxFilters = 256;
@@ -31,7 +31,7 @@ constexpr std::ptrdiff_t Signed(std::size_t count) {
   return static_cast<std::ptrdiff_t>(count);
 }
 
-// The matrix of patches, with the depths of all groups one after the other.
+// The im2col matrix, with the K ranges of all groups one after the other.
 class Patches {
  public:
   Patches(const Convolution& shape, const Operand& input)
@@ -41,7 +41,7 @@ class Patches {
         dense_bytes_(input->footprint().dense ? input->footprint().end : 0),
         copy_(FindPixelCopyRoutine(input->dtype())) {}
 
-  // Fills `depth` rows of panels from row `first` on, with zeros past
+  // Fills `k_size` rows of panels from row `first` on, with zeros past
   // `columns`.
   void Gather(Frame frame, std::size_t first, std::size_t k_size,
               std::size_t column, std::size_t columns, Panel* panels) const {
@@ -126,7 +126,7 @@ class Patches {
   PixelCopyRoutine copy_;
 };
 
-// The weight as a float32 matrix with unbroken rows, or a copy that is one.
+// The weight as a float32 matrix with contiguous rows, or a copy that is one.
 Accessor PrepareFilters(const Operand& weight, Kernel& kernel) {
   const Dims shape = {Signed(weight->size(0)), -1};
   if (weight->numel() == 0) return {};
@@ -207,7 +207,7 @@ class TiledConvolution {
     return DivideUp(shape_.filters, shares);
   }
 
-  // Neighbours share their filters, which so stay in the cache.
+  // Neighbours share their filters, which therefore stay in cache.
   Tile TileAt(std::size_t index) const {
     const std::size_t shares = DivideUp(shape_.filters, tile_filters_);
     const std::size_t band = index / column_tiles_;
@@ -254,7 +254,7 @@ class TiledConvolution {
     }
   }
 
-  // The product's own bias runs along the columns, and this one along the rows.
+  // The GEMM's own bias is per column, but this one is per row.
   void Preset(Frame frame, const Tile& tile, float* sums,
               std::ptrdiff_t stride) const {
     float buffer[kMaxFilters];

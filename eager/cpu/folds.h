@@ -1,6 +1,6 @@
-// The two ways to reduce terms: adding them, and picking one. Each keeps a
-// State for a result, and takes a piece of at most kRunLength terms into it
-// either Along them, or Across a band. Both give the same bits.
+// The two kinds of reduction: summing terms, and selecting one (min or max).
+// Each keeps a State per result, and accumulates up to kRunLength terms into
+// it, either Along a row or Across a band. The two are bitwise equal.
 #ifndef EAGER_CPU_FOLDS_H_
 #define EAGER_CPU_FOLDS_H_
 

@@ -7,7 +7,8 @@
 
 namespace infini::ops::cpu {
 
-// Whether it is cheap enough for a chain. A third operand must be a number.
+// Whether it is cheap enough for a register chain. A third operand must be a
+// scalar.
 constexpr bool IsLink(Functor functor) {
   switch (functor) {
     case Functor::kAdd:

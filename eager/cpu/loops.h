@@ -1,4 +1,4 @@
-// Sharing a loop out among the threads.
+// Parallel-for steps.
 #ifndef EAGER_CPU_LOOPS_H_
 #define EAGER_CPU_LOOPS_H_
 

@@ -1,4 +1,5 @@
-// rms_norm and layer_norm, alone or after a sum or a formula.
+// rms_norm and layer_norm, alone or after a residual add or a fused elementwise
+// kernel.
 #include <cmath>
 #include <cstddef>
 #include <memory>

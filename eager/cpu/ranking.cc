@@ -1,5 +1,6 @@
 // topk and topk_softmax. A row's candidates gather in a short list. Whenever
-// that is full, its best k stay, and the last of them bars most of the rest.
+// that is full, its best k stay, and the k-th becomes a threshold that rejects
+// most of the rest.
 #include "eager/ops/ranking.h"
 
 #include <algorithm>
@@ -54,7 +55,7 @@ void PrepareRanking(const Ranking& ranking, Kernel& kernel) {
   if (ranking.rows() == 0 || ranking.k() == 0) return;
   constexpr std::size_t kChunksPerThread = 8;
   const std::size_t row_cost = 4 * ranking.width() + 64 * ranking.k();
-  // The rows of a chunk take turns with its part of the workspace.
+  // The rows of a chunk reuse its part of the workspace.
   const std::size_t share =
       std::max(DivideUp(kChunkCost, row_cost),
                DivideUp(ranking.rows(), kChunksPerThread * rt::num_threads()));

@@ -1,6 +1,6 @@
-// Reductions and running sums. A reduction folds each piece of its terms on its
-// own, and merges the pieces in order. So threads can share one result, and
-// still give the bits that one thread would.
+// Reductions and cumulative sums. A reduction reduces each piece of its terms
+// on its own, and merges the pieces in order. So threads can share one result,
+// which stays bitwise equal to a single thread's.
 #include "eager/ops/reduction.h"
 
 #include <algorithm>
@@ -33,9 +33,9 @@ class Reducer {
   void AddTo(Kernel& kernel) const {
     const std::size_t band_cost = runs_.size() * run_.extent * bands_.width();
     // Short pieces would leave too many states to keep and to merge.
-    constexpr std::size_t kShortestShared = 64;
+    constexpr std::size_t kMinSharedLength = 64;
     if (bands_.size() < 2 * static_cast<std::size_t>(rt::num_threads()) &&
-        band_cost >= 4 * kChunkCost && run_.extent >= kShortestShared)
+        band_cost >= 4 * kChunkCost && run_.extent >= kMinSharedLength)
       return AddSharingBands(band_cost / pieces(), kernel);
     AddMerging(band_cost, kernel,
                [*this](Frame frame, std::size_t, const Bands::Band& band,

@@ -1,5 +1,5 @@
-// Routines want plain arrays of one type. These present evenly spaced elements
-// of any dtype as such, through a buffer only where they have to.
+// SIMD routines take contiguous arrays of one type. These present strided
+// elements of any dtype as such, through a buffer only where they have to.
 #ifndef EAGER_CPU_RUNS_H_
 #define EAGER_CPU_RUNS_H_
 

@@ -47,7 +47,7 @@ std::size_t FindPassing(std::size_t count, double& goal,
   return last;
 }
 
-// Draws from one row. Its arrays lie in the workspace.
+// Draws from one row. Its arrays are in the workspace.
 struct Sampler {
   std::size_t blocks() const { return DivideUp(size, kBlock); }
   std::size_t SizeOf(std::size_t block) const {
@@ -226,7 +226,7 @@ void PrepareDraws(const Operand& source, const SampleRows& rows,
   if (count == 0) return;
   if (rows.refuses_nan()) PrepareNanCheck(source, rows, kernel);
   const RunReader reader(source);
-  // The rows of a chunk take turns with its part of the workspace.
+  // The rows of a chunk reuse its part of the workspace.
   const std::size_t chunks =
       std::min<std::size_t>(count, kChunksPerThread * rt::num_threads());
   const auto reserve = [&](std::size_t length, DataType dtype) {

@@ -9,7 +9,7 @@
 namespace infini::ops::cpu {
 namespace {
 
-// Even the dearest functor is done with these before a helper could start.
+// Even the costliest functor finishes this many before a worker could start.
 constexpr std::size_t kMaxElements = 8192;
 
 // Null unless the argument is an ordinary row-major array in host memory.
@@ -25,7 +25,7 @@ const Tensor* AsArray(const Argument& argument) {
   return is_array ? &tensor : nullptr;
 }
 
-// Whether `input` is laid out as `out`, and is either `out` itself or apart.
+// Whether `input` is laid out as `out`, and is either `out` itself or disjoint.
 bool Suits(const Tensor* input, const Tensor& out) {
   if (input == nullptr || input->dtype() != out.dtype() ||
       input->shape() != out.shape())
@@ -51,7 +51,7 @@ bool Suits(const Tensor* input, const Tensor& out) {
   if (result->dtype() == DataType::kBool ||
       IsIntegerDivision(functor, result->dtype()))
     return false;
-  // There is none for a dtype that the operator refuses, converts or promotes.
+  // There is none for a dtype that the operator rejects, converts or promotes.
   const MapRoutine routine = FindMapRoutine(functor, result->dtype());
   if (routine == nullptr) return false;
   routine(const_cast<void*>(result->data()), first->data(), second->data(),

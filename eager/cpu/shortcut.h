@@ -1,6 +1,7 @@
-// Checking and preparing a call takes far longer than adding a few vectors. So
-// an elementwise call that is plainly valid, and too small to share out, goes
-// straight to the routine that its kernel would have chosen.
+// The fast path for tiny elementwise calls. Checking and preparing a call takes
+// far longer than adding a few vectors, so one that is plainly valid, and too
+// small to parallelise, goes straight to the routine that its kernel would
+// choose.
 #ifndef EAGER_CPU_SHORTCUT_H_
 #define EAGER_CPU_SHORTCUT_H_
 
@@ -12,7 +13,7 @@
 namespace infini::ops::cpu {
 
 // Computes `out = functor(a, b)` and returns true, or does nothing. It never
-// refuses: whatever it is unsure of is left to the usual path.
+// throws: whatever it is unsure of is left to the usual path.
 bool TryShortcut(Functor functor, const Argument& a, const Argument& b,
                  const Argument& out);
 

@@ -1,5 +1,5 @@
-// softmax, log_softmax and causal_softmax. Two walks suit different layouts,
-// and give the same bits.
+// softmax, log_softmax and causal_softmax. Two traversals suit different
+// layouts, and are bitwise equal.
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -18,7 +18,8 @@ namespace {
 constexpr std::size_t kCost = 6;  // Of an element.
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
-// What both walks need. `strides` are those that they read and write along.
+// What both traversals need. `strides` are those that they read and write
+// along.
 struct Walk {
   Walk(const SoftmaxProblem& softmax, LoopNest<2>::Offsets strides)
       : from(softmax.input.address()),
@@ -38,7 +39,7 @@ struct Walk {
   RunReader reader;
   RunWriter writer;
   bool takes_log;
-  bool keeps_exponentials;  // Whether they can wait in the result.
+  bool keeps_exponentials;  // Whether they can be kept in the result.
   const RowRoutines* routines = &FindRowRoutines();
   ExtremeRoutines<float> maxima = FindExtremeRoutines<float>(true);
 };

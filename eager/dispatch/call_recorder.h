@@ -29,7 +29,7 @@ class CallRecorder : public rt::Recorder {
 // Null unless `handle` is capturing.
 std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle);
 
-// Runs `work`. If that throws, a capture on `handle` has lost a call.
+// Runs `work`. If that throws, a capture on `handle` is invalidated.
 template <typename Work>
 decltype(auto) InvalidateOnThrow(const Handle& handle, const Work& work) {
   try {

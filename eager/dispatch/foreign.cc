@@ -26,7 +26,7 @@ const Storage* FindStorage(ByteRange range, bool written) {
   return nullptr;
 }
 
-// A call's attributes, copied, and where its tensors lie at a launch.
+// A call's attributes, copied, and its tensors' addresses at a launch.
 class ForeignStep {
  public:
   // `operands` stand for the call's uses.
@@ -104,7 +104,7 @@ class ForeignStep {
   std::forward_list<std::string> texts_;
   std::forward_list<std::vector<std::int64_t>> lists_;
   std::vector<Place> places_;
-  mutable std::vector<Tensor> tensors_;  // Launches of a kernel take turns.
+  mutable std::vector<Tensor> tensors_;  // Launches are serialised.
 };
 
 bool TakesAsItLies(const ForeignKernel& kernel, const Use& use) {

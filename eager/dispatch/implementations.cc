@@ -101,7 +101,7 @@ std::vector<std::size_t> ActiveImplementationIndices(const Operator& op,
 
 const Operator& ImplementationOf(const Operator& op, std::size_t index,
                                  Device::Type type) {
-  // NOLINTNEXTLINE(bugprone-return-const-ref-*): operators last for good.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-*): operators are never freed.
   if (index == 0) return op;
   const std::string lacks = ToText("there is no implementation ", index);
   if (IsCustom(op)) ThrowUnsupported(lacks, "; a custom operator has only 0");

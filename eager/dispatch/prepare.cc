@@ -45,7 +45,7 @@ Preparer PreparerOf(const Call& call) {
                                       : PreparerOf(call.op(), call.device());
 }
 
-// Kernels are spared such calls, whose extents may be of any size.
+// Kernels never see such calls, whose extents may be of any size.
 bool HasNoEffect(const Call& call) {
   return call.op().foreign == nullptr &&
          std::ranges::none_of(call.uses(), [](const Use& use) {

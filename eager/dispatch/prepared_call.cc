@@ -26,7 +26,7 @@ PreparedCall::PreparedCall(const Operator& op, Span<Argument> arguments)
       arguments_(arguments.begin(), arguments.end()),
       kernel_(Call(op, arguments).slot_count()) {
   const Uses uses = Call(op, arguments).uses();
-  // Each stand-in has a storage of its own, so that none overlaps another.
+  // Each placeholder has a storage of its own, so that none overlaps another.
   std::vector<OwnedTensor> placeholders;
   placeholders.reserve(uses.size());
   std::vector<Argument> apart = arguments_;

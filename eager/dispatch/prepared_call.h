@@ -34,8 +34,8 @@ class PreparedCall {
     bool may_be_result;
   };
 
-  // Whether the kernel, which was prepared for sound tensors that lie apart,
-  // also serves these.
+  // Whether the kernel, which was prepared for valid, disjoint tensors, also
+  // serves these.
   bool Suits(Span<const void*> data) const;
   void Launch(void* stream, void* workspace, Span<const void*> data) const;
   void InvokeOn(const Handle& handle, Span<const void*> data) const;

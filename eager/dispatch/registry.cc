@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t kMaxNameLength = 128;
 constexpr std::size_t kMaxParameters = 8 * sizeof(Form);
 
-// Names go into messages, pictures and files, where these can mean nothing.
+// Names go into messages, DOT graphs and files, so they must need no escaping.
 void RequirePlainName(const char* whose, std::string_view name) {
   const auto is_plain = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||

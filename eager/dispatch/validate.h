@@ -17,17 +17,17 @@ constexpr bool IsVast(std::ptrdiff_t distance) {
 // Its size, or any stride, is vast. An empty tensor may have any layout.
 bool Overflows(const Tensor& layout);
 
-// Refuses a tensor that no call could use. `name` starts the message.
+// Rejects a tensor that no call could use. `name` starts the message.
 void ValidateTensor(const char* name, const Tensor& tensor);
 
-// Refuses a call unless its tensors are sound and (a copy aside) on one device,
-// and those that it writes are writable and apart.
+// Throws unless a call's tensors are valid and (a copy aside) on one device,
+// and those that it writes are writable and disjoint.
 void ValidateTensors(const Call& call);
 
 // The second half of that alone.
 void ValidateWrites(const Call& call);
 
-// Refuses a tensor that has no memory outside its graph.
+// Rejects a tensor that has no memory outside its graph.
 void RequireNoPlaceholder(const char* name, const Tensor& tensor);
 
 }  // namespace infini::ops

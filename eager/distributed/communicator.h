@@ -14,7 +14,7 @@ class Communicator {
   virtual World world() const = 0;
   // On host memory. Unless it gathers, `from` may be `to`.
   virtual void Run(const Exchange& exchange, const void* from, void* to) = 0;
-  // Counts an exchange that another engine carries, so that a rank that leaves
+  // Counts a collective that another engine runs, so that a rank that leaves
   // can tell whether others wait for it.
   virtual void NoteExchange() = 0;
 
@@ -24,7 +24,7 @@ class Communicator {
 
 }  // namespace infini::ops
 
-// Called once. The messenger lasts as long as the process.
+// Called once. The communicator lasts as long as the process.
 extern "C" [[gnu::visibility("default")]] infini::ops::Communicator*
 infiniOpsJoinMpi();
 

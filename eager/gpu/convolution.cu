@@ -1,6 +1,6 @@
-// conv2d. The patches are written to the workspace, a slab of columns at a
-// time, and multiplied as any other matrix. Where too few filters share a patch
-// to repay that, as in a depthwise convolution, a thread sums each result.
+// conv2d by im2col into the workspace, a slab of columns at a time, and a GEMM.
+// Where too few filters share a patch to amortise that, as in a depthwise
+// convolution, a direct kernel has a thread for each result.
 #include "eager/ops/convolution.h"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kMinFilters = 8;
 // Of a slab's patches and sums together. Bounds the workspace.
 constexpr std::size_t kSlabElements = std::size_t{1} << 25;
-// The matrix library wants rows of whole 16-byte units.
+// BLAS wants rows of whole 16-byte units.
 constexpr std::size_t kRowUnit = 8;
 
 // Channels and filters are counted over all groups.

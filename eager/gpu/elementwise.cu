@@ -16,7 +16,8 @@ constexpr DataType kDataTypeOf =
     : std::is_same_v<C, double> ? DataType::kFloat64
                                 : DataType::kInt64;
 
-// Conditions and truths, which a kernel of any compute type reads and writes.
+// Conditions and boolean results, which a kernel of any compute type reads and
+// writes.
 constexpr bool IsByte(DataType dtype) {
   return dtype == DataType::kBool || dtype == DataType::kUInt8;
 }
@@ -115,7 +116,7 @@ class MapKernel {
     return pack;
   }
 
-  // The commonest functors run in line.
+  // The commonest functors are inlined.
   template <typename F>
   INFINI_DEVICE bool Try(Functor which, Pack<C>& a, const Pack<C>& b) const {
     if constexpr (functor::kArity < F, C >> 0) {

@@ -124,8 +124,8 @@ INFINI_DEVICE std::size_t ItemIndex() {
   return std::size_t{BlockIndex()} * BlockSize() + ThreadIndex();
 }
 
-// The first report since the last synchronisation stands. Threads that report
-// at the same moment may mix their numbers.
+// The first report since the last synchronisation wins. Threads that report at
+// the same moment may mix their numbers.
 INFINI_DEVICE void Report(Frame frame, const char* what, std::int64_t index = 0,
                           std::int64_t limit = -1) {
   volatile rt::Fault& fault = *frame.queue->fault;

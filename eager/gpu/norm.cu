@@ -47,7 +47,7 @@ struct NormKernel {
 };
 
 // Loads as the float32 sum of two rows. Storing its norm stores that sum too:
-// no sooner, since it may go over a term.
+// no sooner, since it may overwrite an input.
 struct SummedRow {
   INFINI_DEVICE Pack<float> Load(std::size_t begin, float padding = 0) const {
     Pack<float> pack = input.Load(begin, padding);

@@ -57,7 +57,7 @@ INFINI_DEVICE void StoreElement(std::byte* element, DataType dtype,
   });
 }
 
-// A TypedRun elements of `dtype`.
+// A TypedRun whose dtype is known only at run time.
 struct Run {
   const std::byte* data;
   std::ptrdiff_t stride;

@@ -1,5 +1,5 @@
-// Combining one value from each thread, in a fixed order. Every thread must
-// take part, and every thread gets the result.
+// Warp and block reductions, in a fixed order. Every thread must take part, and
+// every thread gets the result.
 #ifndef EAGER_GPU_REDUCE_H_
 #define EAGER_GPU_REDUCE_H_
 
@@ -18,7 +18,7 @@ struct Plus {
   }
 };
 
-// Passes over NaN.
+// Ignores NaN.
 struct Larger {
   template <typename T>
   INFINI_DEVICE T operator()(T a, T b) const {

@@ -1,5 +1,5 @@
-// Reductions and running sums: a block for each result or row. C is the compute
-// type of the terms.
+// Reductions and cumulative sums: a block for each result or row. C is the
+// compute type of the terms.
 #include "eager/ops/reduction.h"
 
 #include <algorithm>
@@ -112,8 +112,8 @@ struct ReductionKernel {
   ReductionLoops loops;
 };
 
-// Returns `carried` plus the values of the threads before this one, and adds
-// those of all threads to `carried`.
+// An exclusive scan: returns `carried` plus the values of the threads before
+// this one, and adds those of all threads to `carried`.
 template <typename Sum>
 INFINI_DEVICE Sum SumBefore(Sum value, Sum& carried) {
   Sum before = 0;

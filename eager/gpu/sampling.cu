@@ -1,6 +1,6 @@
 // Sampling: a block for each row, without sorting or workspace. Each cut, and
-// the draw, is a search for a key, digit by digit. Weights are integers, so
-// that their sums are exact in any order.
+// the draw, is a radix select on a key. Weights are integers, so that their
+// sums are exact in any order.
 #include "eager/ops/sampling.h"
 
 #include <bit>
@@ -16,7 +16,7 @@ namespace {
 
 constexpr unsigned kDigitBits = 4;
 constexpr unsigned kDigits = 1U << kDigitBits;
-// Of the best token. The weights of the largest vocabulary add up to 2^63.
+// The best token's weight. Those of the largest vocabulary add up to 2^63.
 constexpr auto kFullWeight =
     static_cast<float>(std::uint64_t{1} << (63 - kMaxTokenBits));
 

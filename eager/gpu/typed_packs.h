@@ -1,6 +1,6 @@
-// Threads move elements in packs of eight: with 16-byte accesses where those
-// are adjacent and aligned, and else one by one. Either way a thread gets the
-// same elements, so no result depends on an address.
+// Threads move elements in packs of eight: with vectorised 16-byte accesses
+// where those are contiguous and aligned, and else one by one. Either way a
+// thread gets the same elements, so no result depends on an address.
 #ifndef EAGER_GPU_TYPED_PACKS_H_
 #define EAGER_GPU_TYPED_PACKS_H_
 
@@ -52,7 +52,7 @@ INFINI_DEVICE To Convert(From value) {
   }
 }
 
-// Evenly spaced elements. Packs start at multiples of kPackSize, below
+// A strided run of elements. Packs start at multiples of kPackSize, below
 // `length`.
 template <typename T>
 struct TypedRun {

@@ -1,4 +1,4 @@
-// Cambricon and Ascend cannot run the shared kernels. Each call comes down to
+// Cambricon and Ascend cannot run the shared kernels. Each call is lowered to
 // jobs for the vendor's operator library, in the few forms that both take.
 #ifndef EAGER_NPU_JOB_H_
 #define EAGER_NPU_JOB_H_

@@ -1,4 +1,4 @@
-// Which keys a query attends to, and where they lie.
+// Which keys a query attends to, and where they are stored.
 #ifndef EAGER_OPS_ATTENTION_H_
 #define EAGER_OPS_ATTENTION_H_
 
@@ -31,7 +31,7 @@ struct Window {
   std::int64_t right;
 };
 
-// Where a sequence's queries and results lie.
+// The location of a sequence's queries and results.
 struct QuerySpan {
   // Of a batch whose sequences have `queries` each, or of packed ones if their
   // `starts` are present.
@@ -45,7 +45,7 @@ struct QuerySpan {
         static_cast<std::size_t>(starts.IndexAt(frame, sequence + 1) - start)};
   }
 
-  std::size_t place;  // Along the first axis of their grids.
+  std::size_t place;  // Along the first axis of their accessors.
   std::size_t count;
 };
 

@@ -19,7 +19,7 @@ struct CollectiveProblem {
                      Kernel& kernel);
   };
 
-  // Refuses an unknown reduction.
+  // Rejects an unknown reduction.
   explicit CollectiveProblem(const AllReduceArgs& args);
   explicit CollectiveProblem(const AllGatherArgs& args)
       : kind(Exchange::Kind::kGather),

@@ -29,11 +29,11 @@ struct Window {
   std::size_t positions;
 };
 
-// For each group, a convolution is a matrix product. Its left side has a row
-// for each filter. Its right side, the patches, has a column for each position
-// in each image. Both run through channels, and within each through taps.
+// For each group, a convolution is a GEMM. A has a row for each filter. B, the
+// patches (im2col), has a column for each position in each image. K runs
+// through channels, and within each through taps.
 struct Convolution {
-  // Refuses attributes that do not suit the ranks and extents of the tensors.
+  // Rejects attributes that do not suit the ranks and extents of the tensors.
   explicit Convolution(const Conv2dArgs& args);
 
   INFINI_HOST_DEVICE std::size_t taps() const {

@@ -7,7 +7,7 @@
 
 namespace infini::ops {
 
-// What ranks do together, on contiguous memory.
+// One collective operation, on contiguous memory.
 struct Exchange {
   enum class Kind { kSum, kProduct, kMin, kMax, kGather, kBroadcast };
 

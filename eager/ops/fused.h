@@ -1,6 +1,6 @@
-// Kernels that do the work of several calls. A graph's passes decide which
-// calls may join; those share one Kernel and one table of slots, in which the
-// workspace is still slot 0. No input needs staging.
+// Fused kernels, which do the work of several calls. A graph's passes decide
+// which calls may fuse; those share one Kernel and one table of slots, in which
+// the workspace is still slot 0. No input needs staging.
 #ifndef EAGER_OPS_FUSED_H_
 #define EAGER_OPS_FUSED_H_
 
@@ -15,11 +15,11 @@
 
 namespace infini::ops {
 
-// A formula, whose first variables may come from matrix products.
+// A fused elementwise kernel, which may be the epilogue of matmuls.
 struct Computation {
   static constexpr std::size_t kMaxProducts = 2;
 
-  // Product i gives variable i, counted along its `out` in row-major order. If
+  // Matmul i gives variable i, counted along its `out` in row-major order. If
   // that variable is local, `out` has no memory. Each is a single matrix once
   // MatmulLoops has joined its rows, and all have one shape. Nothing here
   // writes what they read.
@@ -27,11 +27,11 @@ struct Computation {
   FusedElementwise elementwise;  // In a batch, it may have no statements.
 };
 
-// Those that a device lacks are null, and their calls stay apart.
+// Those that a device lacks are null, and their calls stay unfused.
 struct FusedKernels {
   void (*compute)(const Computation& computation, Kernel& kernel);
-  // `formula` writes the norm's input, to memory, counted in row-major order.
-  // The norm's result may be exactly one of the formula's variables.
+  // `elementwise` writes the norm's input, to memory, counted in row-major
+  // order. The norm's result may be exactly one of its variables.
   void (*normalize)(const FusedElementwise& elementwise,
                     const NormProblem& norm, Kernel& kernel);
   // `write.key` is all of `rotary.key`, seen as [tokens, heads, head_size]. The

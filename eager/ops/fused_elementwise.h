@@ -1,4 +1,4 @@
-// Several elementwise calls as one straight-line program.
+// A fused elementwise kernel: several calls as one straight-line program.
 #ifndef EAGER_OPS_FUSED_ELEMENTWISE_H_
 #define EAGER_OPS_FUSED_ELEMENTWISE_H_
 
@@ -15,7 +15,7 @@
 
 namespace infini::ops {
 
-// Where a tensor has its element for each index of a row-major count.
+// Maps a row-major linear index to the offset of a tensor's element.
 using Walk = LoopNest<1>;
 
 // For each index below `size`, the statements run in order. Indices are

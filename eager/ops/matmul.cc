@@ -51,7 +51,7 @@ MatmulProblem MatmulProblem::Of(const Call& call) {
 }
 
 MatmulLoops::MatmulLoops(const Tensor& a, const Tensor& b, const Tensor& out) {
-  // With its depth cut to one, b stays put along the rows.
+  // With K cut to one, b has stride 0 along the rows.
   Shape shape(b.shape());
   shape[shape.size() - 2] = 1;
   const Tensor b_batch = b.Restride(shape, b.strides());

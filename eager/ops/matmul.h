@@ -6,8 +6,8 @@
 
 namespace infini::ops {
 
-// linear, matmul and gemm, as the one product that kernels implement:
-// out[..., M, N] = alpha * a[..., M, K] @ b[..., K, N] + bias[N]
+// linear, matmul and gemm, as the one GEMM that kernels implement: out[..., M,
+// N] = alpha * a[..., M, K] @ b[..., K, N] + bias[N]
 class MatmulProblem {
  public:
   explicit MatmulProblem(const LinearArgs& args);
@@ -35,8 +35,8 @@ class MatmulProblem {
   float alpha = 1;
 };
 
-// How a product that is not empty walks a, b and out, in that order. Batch axes
-// that share one b join the rows, where the strides allow.
+// How a non-empty matmul iterates over a, b and out, in that order. Batch axes
+// that share one b are folded into the rows, where the strides allow.
 struct MatmulLoops {
   MatmulLoops(const Tensor& a, const Tensor& b, const Tensor& out);
 

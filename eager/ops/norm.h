@@ -28,7 +28,7 @@ struct NormProblem {
   Operand bias;
   Operand out;
   double eps;
-  bool centers = false;  // Whether the mean is taken off first.
+  bool centers = false;  // Whether the mean is subtracted first.
 };
 
 // add_rms_norm and fused_add_rms_norm, as the one operation that kernels

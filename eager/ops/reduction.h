@@ -38,7 +38,7 @@ struct ReductionProblem {
         reduced(Resolve(dim, input->ndim())),
         keepdim(args.keepdim) {}
 
-  // Refuses an axis that is out of range, or named twice.
+  // Rejects an axis that is out of range, or named twice.
   static std::bitset<kMaxRank> Resolve(const Axes& dim, std::size_t rank);
 
   // Otherwise it picks one of the terms.
@@ -63,9 +63,10 @@ inline bool MustConvertTerms(const Operand& input, const Operand& out) {
          (rt::IsFloat(input->dtype()) || rt::IsFloat(out->dtype()));
 }
 
-// A result's terms are runs along the last reduced axis. Kernels deal each run
-// out to partial sums by the index along it, and each adds its terms in order.
-// So neither strides nor zeros at the end of any reduced axis change a sum.
+// A result's terms are runs along the last reduced axis. Kernels distribute
+// each run over partial sums by the index along it, and each adds its terms in
+// order. So neither strides nor zeros at the end of any reduced axis change a
+// sum.
 struct ReductionLoops {
   // `terms` is the input, or a converted copy of it.
   ReductionLoops(const ReductionProblem& call, const Tensor& terms) {

@@ -162,7 +162,7 @@ class SampleRows {
   Accessor out_;
   std::size_t count_;
   std::size_t tokens_;
-  // These two stand in for an absent state.
+  // These two replace an absent state.
   std::uint64_t seed_ = 0;
   std::uint64_t offset_ = 0;
   bool is_joint_ = false;

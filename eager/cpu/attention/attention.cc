@@ -1,4 +1,4 @@
-// Shares the tiles of an attention call, or their blocks, among the threads.
+// Distributes an attention call's tiles, or their key blocks, over the threads.
 #include "eager/cpu/attention/attention.h"
 
 #include <algorithm>
@@ -17,14 +17,14 @@ using tiles::kTileFloats;
 using tiles::Range;
 using tiles::Tile;
 
-// With so few rows, memory sets the pace.
+// With so few rows, attention is memory-bound.
 constexpr std::size_t kMaxStreamedRows = 8;
-// Of all tiles together. Each takes some workspace when streamed.
+// Total over all tiles. Each takes some workspace when streamed.
 constexpr std::size_t kMaxStreamedBlocks = std::size_t{1} << 15;
 constexpr std::size_t kChunksPerThread = 4;
 
-// Takes `tile`, and those of the next heads in its `bundle`, from start to
-// finish. Together they have no more rows than a tile may.
+// Computes `tile`, and those of the next heads in its `bundle`, over all their
+// keys. Together they have no more rows than a tile may.
 void AttendWhole(const Attention& attention, Frame frame, Tile& tile,
                  std::size_t bundle) {
   Mass masses[2][kMaxTileRows];
@@ -86,7 +86,7 @@ Task* ListTasks(const Attention& attention, Frame frame, std::size_t threads,
         *tasks++ = {sequence, head, tile * tile_rows, 1};
     }
   }
-  // Bundles read faster, but must leave enough tasks to share out.
+  // Bundles read faster, but must leave enough tasks for all threads.
   const std::size_t max_bundled =
       threads == 1 ? problem.key_heads
                    : std::max<std::size_t>(
@@ -128,8 +128,9 @@ void PreparePackedTiles(const Attention& attention, Kernel& kernel) {
              });
 }
 
-// For decoding. Threads take runs of blocks, for a bundle of tiles at once, and
-// the contributions wait in the workspace for a second step.
+// Split-K for decoding (flash-decoding). Threads take ranges of key blocks, for
+// a bundle of tiles at once, and a second step merges the partial results from
+// the workspace.
 void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
   const std::size_t tiles = attention.tiles();
   const auto reserve = [&](std::size_t floats) {

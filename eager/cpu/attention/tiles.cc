@@ -6,7 +6,7 @@
 namespace infini::ops::cpu::tiles {
 namespace {
 
-// Of one position's keys in a bundle. A block of them stays in the L2 cache.
+// Bytes of one position's keys in a bundle, so that a block stays in L2.
 constexpr std::size_t kMaxBundleBytes = 1024;
 constexpr std::size_t kCacheLine = 64;
 
@@ -105,9 +105,10 @@ Block Attention::Locate(Frame frame, const Tile& tile,
     }
   }
   // The padding's scores get masked, so any readable key will do.
-  const void* filler = block.keys[real.first];
-  std::fill(block.keys, block.keys + real.first, filler);
-  std::fill(block.keys + real.end, block.keys + block.padded.size(), filler);
+  const void* padding_key = block.keys[real.first];
+  std::fill(block.keys, block.keys + real.first, padding_key);
+  std::fill(block.keys + real.end, block.keys + block.padded.size(),
+            padding_key);
   return block;
 }
 
@@ -193,7 +194,7 @@ void Attention::AddMask(Frame frame, const Tile& tile, const Block& block,
     const std::byte* mask =
         problem_.mask.At(frame, tile.sequence, row.head, row.query,
                          block.padded.first + block.real.first);
-    // A mask of padding is the same for every query.
+    // A padding mask is the same for every query.
     if (mask != converted) {
       converted = mask;
       const float* read = mask_reader_.Read(mask, 0, count, real);

@@ -1,7 +1,8 @@
-// A row is one head of one query. The rows that share a key head go in tiles,
-// which read each key once. Each block of keys contributes to a row by itself,
-// and the contributions are merged in order of position. So a row's bits are
-// the same in any tile, and whichever threads compute its blocks.
+// Tiled attention with an online softmax. A row is one head of one query. Rows
+// that share a key head form tiles, which read each key once. Each key block
+// gives a row an independent partial result, and those are merged in order of
+// position. So a row is bitwise the same in any tile, and whichever threads
+// compute its blocks.
 #ifndef EAGER_CPU_ATTENTION_TILES_H_
 #define EAGER_CPU_ATTENTION_TILES_H_
 
@@ -17,12 +18,14 @@
 
 namespace infini::ops::cpu::tiles {
 
+// The rows (queries times the heads that share a key head) that go through a
+// key block at once.
 inline constexpr std::size_t kMaxTileRows = 48;
-// Of each buffer on the stack. Wider heads get fewer rows.
+// The size of each stack buffer. Wider heads get fewer rows.
 inline constexpr std::size_t kTileFloats = kMaxTileRows * 128;
 static_assert(kTileFloats >= kMaxHeadSize);
 
-// Positions from `first` up to, but without, `end`.
+// The half-open range of positions [first, end).
 struct Range {
   bool empty() const { return first >= end; }
   std::size_t size() const { return empty() ? 0 : end - first; }
@@ -119,8 +122,9 @@ class Attention {
   std::size_t BundleSize() const {
     return BundleSize(tiles_per_head_ > 1 ? 1 : problem_.key_heads);
   }
-  // Reads a block of the `bundle` that starts at `tile`, in order of address.
-  // The hardware's prefetcher follows that, but not the hops of a single head.
+  // Prefetches a block of the `bundle` that starts at `tile`, in address order.
+  // The hardware's prefetcher follows that, but not the strides of a single
+  // head.
   void Fetch(Frame frame, const Tile& tile, std::size_t bundle,
              std::size_t block_index) const;
 
@@ -132,7 +136,7 @@ class Attention {
     routines_->merge(to, later, tile.row_count);
   }
 
-  // `sums` holds the merged contributions, if the tile has blocks.
+  // `sums` holds the merged partial results, if the tile has blocks.
   void Finish(Frame frame, const Tile& tile, const Partials& sums) const;
 
  private:

@@ -1,4 +1,4 @@
-// flash_attn_varlen_func: check the lengths, blank the filler, attend.
+// flash_attn_varlen_func: check the lengths, clear the padding rows, attend.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -17,7 +17,7 @@ namespace {
 
 using Args = FlashAttnVarlenFuncArgs;
 
-// They must begin with 0, never fall, and not pass `most`.
+// They must begin with 0, never decrease, and not exceed `most`.
 void CheckStarts(const char* name, const Accessor& starts,
                  std::size_t sequences, std::size_t most, Frame frame) {
   for (std::size_t i = sequences; i > 0; --i) {

@@ -14,7 +14,7 @@ namespace {
 using Kind = FusedElementwise::Variable::Kind;
 using Place = Bytecode::Place;
 
-// Long enough to repay a call, and short enough for the L1 cache.
+// Long enough to amortise a call, and short enough for the L1 cache.
 constexpr std::size_t kMaxRunLength = 512;
 
 std::ptrdiff_t SizeOf(DataType dtype) {

@@ -1,6 +1,6 @@
-// A formula as calls of the routines that separate kernels would use, so that
-// it gives their bits and needs no compiler. The calls work on short runs of
-// indices, and what passes between them stays in the L1 cache.
+// A fused elementwise kernel as bytecode. It calls the routines that unfused
+// kernels use, so it is bitwise equal to them and needs no compiler. The calls
+// work on short runs of indices, so intermediates stay in the L1 cache.
 #ifndef EAGER_CPU_FUSION_BYTECODE_H_
 #define EAGER_CPU_FUSION_BYTECODE_H_
 
@@ -55,8 +55,8 @@ struct Bytecode {
     Element value;
   };
 
-  // The first `given` variables take float32 values from whoever runs this.
-  // If it `may_stream`, a large result is stored past the cache.
+  // The first `given` variables take float32 values from whoever runs this. If
+  // it `may_stream`, a large result uses non-temporal stores.
   explicit Bytecode(const FusedElementwise& elementwise, std::size_t given = 0,
                     bool may_stream = false);
 
@@ -64,7 +64,7 @@ struct Bytecode {
   bool streams() const;
 
   std::vector<Instruction> instructions;
-  // If there are any, they stand in for the instructions on whole blocks.
+  // If there are any, they replace the instructions on whole blocks.
   std::vector<Link> links;
   ChainRoutine run_links = FindChainRoutine();
   std::vector<Line> lines;

@@ -1,4 +1,4 @@
-// Formulas, alone or on the tiles of matrix products.
+// Fused elementwise kernels, alone or as the epilogue of matmul tiles.
 #include "eager/cpu/fusion/fused.h"
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace infini::ops::cpu {
 namespace {
 
 void PrepareElementwise(const FusedElementwise& elementwise, Kernel& kernel) {
-  // A large formula waits for memory, which is fastest in long unbroken reads.
+  // A large kernel is memory-bound, and long sequential reads are fastest.
   constexpr std::size_t kMaxShareLength = std::size_t{1} << 18;
   constexpr std::size_t kEnoughChunks = 32;
   const Bytecode* code = kernel.Keep(

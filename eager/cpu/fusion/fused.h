@@ -1,4 +1,4 @@
-// The CPU's FusedKernels. Each stands beside the kernel that it extends.
+// The CPU's FusedKernels. Each is defined beside the kernel that it extends.
 #ifndef EAGER_CPU_FUSION_FUSED_H_
 #define EAGER_CPU_FUSION_FUSED_H_
 

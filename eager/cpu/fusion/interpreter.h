@@ -8,10 +8,10 @@
 
 namespace infini::ops::cpu {
 
-// Runs a formula's code. It lives on the stack of the thread that uses it.
+// Runs Bytecode. It lives on the stack of the thread that uses it.
 class Interpreter {
  public:
-  // No call of Run may cover more than `most_indices`.
+  // No call of Run may cover more than `max_indices`.
   Interpreter(const Bytecode& code, Frame frame, std::size_t max_indices);
 
   // `given` has an array for each given variable, which may be overwritten.

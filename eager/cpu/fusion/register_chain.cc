@@ -48,7 +48,7 @@ std::vector<Link> ToChain(const Bytecode& code, std::size_t size,
 
     const bool is_memory = std::ranges::count(code.registers, next.out) == 0;
     if (!is_memory && !IsReadLater(&next, all.end())) continue;
-    // Memory that the formula also reads is in the cache anyway.
+    // Memory that the kernel also reads is in the cache anyway.
     const bool streams =
         may_stream && is_memory &&
         std::ranges::none_of(all, [&](const Instruction& other) {

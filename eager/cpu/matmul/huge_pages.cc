@@ -30,7 +30,7 @@ void* TakePages(std::size_t bytes) {
     void* region = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (region == MAP_FAILED) throw std::bad_alloc();
-    madvise(region, size, MADV_HUGEPAGE);  // Only advice: it may be refused.
+    madvise(region, size, MADV_HUGEPAGE);  // Only advice: it may be ignored.
     if (region_left > 0) munmap(region_next, region_left);
     region_next = static_cast<std::byte*>(region);
     region_left = size;

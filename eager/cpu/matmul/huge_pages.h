@@ -6,9 +6,9 @@
 
 namespace infini::ops::cpu {
 
-// Memory for weights. Streaming them through small pages misses the TLB every
-// 4 KiB, and most are smaller than a huge page, so they are laid side by side.
-// Throws std::bad_alloc.
+// Memory for weights. Streaming them through small pages misses the TLB every 4
+// KiB, and most are smaller than a huge page, so several share one. Throws
+// std::bad_alloc.
 std::shared_ptr<void> AllocateOnHugePages(std::size_t bytes);
 
 }  // namespace infini::ops::cpu

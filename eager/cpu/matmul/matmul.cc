@@ -1,4 +1,4 @@
-// linear, matmul and gemm: one product, computed tile by tile.
+// linear, matmul and gemm: one tiled GEMM.
 #include "eager/ops/matmul.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/matmul/tiled_matmul.h"

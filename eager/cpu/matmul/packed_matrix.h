@@ -1,7 +1,7 @@
-// Constant matrices in the order that products read them.
+// Packed weights: constant matrices in GEMM panel layout, on huge pages.
 //
 // A matrix [N, K] is cut into panels of kPanelWidth rows, the last one padded
-// with zeros, and each panel is stored as [K, kPanelWidth]. A product then
+// with zeros, and each panel is stored as [K, kPanelWidth]. A matmul then
 // streams through it with no horizontal sums, for one input row or many.
 #ifndef EAGER_CPU_MATMUL_PACKED_MATRIX_H_
 #define EAGER_CPU_MATMUL_PACKED_MATRIX_H_

@@ -8,7 +8,8 @@
 namespace infini::ops::cpu {
 namespace {
 
-// The lines of so many rows stay in the cache from one panel to the next.
+// The cache lines of this many rows stay in the cache from one panel to the
+// next.
 constexpr std::size_t kCopyK = 128;
 
 }  // namespace

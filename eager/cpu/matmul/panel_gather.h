@@ -1,4 +1,4 @@
-// Copying the right-hand matrix of a product, however it lies, into panels.
+// Packs a GEMM's B matrix, of any layout, into panels.
 #ifndef EAGER_CPU_MATMUL_PANEL_GATHER_H_
 #define EAGER_CPU_MATMUL_PANEL_GATHER_H_
 
@@ -12,7 +12,7 @@ class PanelGather {
  public:
   PanelGather(const Matrix& matrix, DataType dtype);
 
-  // Fills panel[depth, kPanelWidth] from the block that starts at `corner`,
+  // Fills panel[k_size, kPanelWidth] from the block that starts at `corner`,
   // with zeros beyond `columns`. A packed matrix's corner starts a panel.
   void operator()(float* panel, const std::byte* corner, std::size_t k_size,
                   std::size_t columns) const;

@@ -11,21 +11,24 @@
 namespace infini::ops::cpu {
 namespace {
 
-// Up to here, a plain matrix is read where it lies; beyond, a copy pays.
+// Up to this many rows, an unpacked B is read in place; beyond, packing it
+// block by block pays.
 constexpr std::size_t kMaxGemvRows = 24;
-// Up to here, dot products beat transposing a row-major weight.
+// Up to this many rows, dot products beat transposing a row-major weight.
 constexpr std::size_t kDotRows = 6;
-// So many rows of a plain matrix stay in the cache between passes.
+// This many rows of an unpacked B stay in the cache between passes.
 constexpr std::size_t kStridedK = 128;
-// The copy fills the L1 cache, and is deep enough to repay reloading the sums.
+// The packed block fills the L1 cache, and its K amortises reloading the
+// accumulators.
 constexpr std::size_t kGatherPanels = 2;
 constexpr std::size_t kGatherK = 256;
-// In floats. Bounds the workspace: a larger matrix is gathered tile by tile.
+// In floats. Bounds the workspace: a larger matrix is packed tile by tile.
 constexpr std::size_t kMaxCopy = std::size_t{1} << 22;
 constexpr std::size_t kHalfTile = kTileColumns / 2;
 constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
-// The part of `whole` from depth `k` on. Only the last one finishes the sums.
+// The part of `whole` from index `k` of K on. Only the last one finishes the
+// sums.
 PanelMatmul SliceK(const PanelMatmul& whole, std::size_t k,
                    std::size_t k_size) {
   PanelMatmul part = whole;
@@ -73,10 +76,11 @@ TiledMatmul::TiledMatmul(const MatmulProblem& matmul, const Operand& a,
       b_size_(static_cast<std::ptrdiff_t>(rt::kDataTypeToSize.at(b_.dtype))),
       b_k_stride_(b_.matrix.rows.stride / b_size_),
       b_panel_stride_(b_.matrix.columns.group_stride / b_size_),
-      // Threads take tiles in turn. A wrong guess only wastes a prefetch.
+      // Guesses the thread's next tile. A wrong guess only wastes a prefetch.
       next_tile_offset_(
           b_.matrix.columns.OffsetOf(rt::num_threads() * kTileColumns)),
-      // Dot products sum in another order, which a constant must never show.
+      // Dot products sum in another order, and a result with a constant weight
+      // must not depend on the number of rows.
       uses_dots_(!MayBeConstant(*matmul.b) && loops_.rows.extent <= kDotRows &&
                  b_k_stride_ == 1),
       gather_(b_.matrix, b_.dtype),
@@ -89,7 +93,8 @@ TiledMatmul::TiledMatmul(const MatmulProblem& matmul, const Operand& a,
       out_(matmul.out.address()),
       writer_(matmul.out) {}
 
-// One copy into panels spares each row of tiles gathering its own.
+// Above two rows of tiles (288 rows), B is packed once into the workspace, so
+// that each row of tiles need not pack its own.
 TiledMatmul::Source TiledMatmul::PrepareSource(const Operand& b,
                                                Kernel& kernel) const {
   const Matrix matrix(b);
@@ -111,7 +116,7 @@ std::size_t TiledMatmul::tile_cost() const {
 
 TiledMatmul::Tile TiledMatmul::TileAt(std::size_t index) const {
   Tile tile{};
-  // Most products are one row of tiles, and need no division.
+  // Most matmuls are one row of tiles, and need no division.
   if (index >= column_tiles_) {
     const std::size_t band = index / column_tiles_;
     index %= column_tiles_;
@@ -139,7 +144,7 @@ void TiledMatmul::Store(Frame frame, const Tile& tile,
 
 void TiledMatmul::operator()(Frame frame, std::size_t index) const {
   const Tile tile = TileAt(index);
-  // Sums that are revisited stay in the cache better when they lie together.
+  // Sums that are revisited stay in the cache better when contiguous.
   const bool in_one_go = b_.in_panels || k_size_ <= kStridedK;
   if (in_one_go && writer_.direct() && tile.columns % kPanelWidth == 0) {
     return ComputeInto(

@@ -1,4 +1,4 @@
-// A matrix product, cut into tiles of its result that threads compute apart.
+// A GEMM, split into output tiles that threads compute independently.
 #ifndef EAGER_CPU_MATMUL_TILED_MATMUL_H_
 #define EAGER_CPU_MATMUL_TILED_MATMUL_H_
 
@@ -13,10 +13,10 @@
 namespace infini::ops::cpu {
 
 // The tiles of one matrix depend only on its rows and columns, so that a fused
-// step can compute the same tile of several products.
+// step can compute the same tile of several matmuls.
 class TiledMatmul {
  public:
-  // A tile's sums fit the L2 cache, and its rows repay gathering the weights.
+  // A tile's accumulators fit the L2 cache, and its rows amortise packing B.
   static constexpr std::size_t kTileRows = 144;
   // Floats in the buffer of one tile, whose rows are kTileColumns apart.
   static constexpr std::size_t kTileSize = kTileRows * kTileColumns;
@@ -29,10 +29,10 @@ class TiledMatmul {
     std::size_t columns;
   };
 
-  // May append steps that lay the operands out. `out` is not empty.
+  // May append steps that repack the operands. `out` is not empty.
   TiledMatmul(const MatmulProblem& matmul, Kernel& kernel);
 
-  // How many are left once the batch axes that can have joined the rows.
+  // The batch size that is left after folding batch axes into the rows.
   std::size_t matrices() const { return loops_.batch.size(); }
   std::size_t tiles() const { return matrices() * row_tiles_ * column_tiles_; }
   std::size_t tile_cost() const;
@@ -48,11 +48,11 @@ class TiledMatmul {
   void operator()(Frame frame, std::size_t index) const;
 
  private:
-  // The right-hand matrices as tiles read them: the operand's, or a copy.
+  // The B matrices as tiles read them: the operand's, or a copy.
   struct Source {
     Matrix matrix;
     DataType dtype;
-    bool in_panels;  // Which lie across the columns, as a weight's do.
+    bool in_panels;  // Panels of columns, as in a packed weight.
   };
 
   TiledMatmul(const MatmulProblem& matmul, const Operand& a, Kernel& kernel);
@@ -62,7 +62,7 @@ class TiledMatmul {
   // As Compute, into rows that are `stride` floats apart. Writes whole panels.
   void ComputeInto(Frame frame, const Tile& tile, float* sums,
                    std::ptrdiff_t stride) const;
-  // The ways to sum a tile of a matrix that does not lie in panels.
+  // The ways to compute a tile when B is not packed.
   void SumByDots(const PanelMatmul& tile, std::size_t columns) const;
   void SumInPlace(const PanelMatmul& tile) const;
   void SumGathered(const PanelMatmul& tile, std::size_t columns) const;

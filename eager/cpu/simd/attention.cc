@@ -21,8 +21,8 @@ HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-// Both products work through their right-hand matrix in strips of columns, with
-// twelve vectors of sums in registers.
+// Both matmuls (QK^T and PV) go through their right-hand matrix in strips of
+// columns, with twelve accumulator vectors in registers.
 constexpr std::size_t kStripVectors = kLanes == 16 ? 2 : 4;
 constexpr std::size_t kStrip = kStripVectors * kLanes;
 constexpr std::size_t kMaxRows = 12 / kStripVectors;
@@ -208,7 +208,7 @@ void Weigh(float* scores, std::size_t rows, std::size_t count, Mass* masses) {
   }
 }
 
-// A strip of values read where they lie.
+// A strip of values read in place.
 template <typename T>
 struct StoredStrip {
   const T* operator()(std::size_t i) const {

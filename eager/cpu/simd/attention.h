@@ -1,6 +1,6 @@
 // The inner loops of attention: some rows of queries against one block of keys.
-// Every sum is one chain in order of channel or of key, so a row's bits do not
-// depend on the rows beside it.
+// Every sum is one chain in order of channel or of key, so a row is bitwise
+// independent of the rows beside it.
 #ifndef EAGER_CPU_SIMD_ATTENTION_H_
 #define EAGER_CPU_SIMD_ATTENTION_H_
 
@@ -13,25 +13,26 @@ namespace infini::ops::cpu {
 
 inline constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
-// Keys are taken in blocks that start at multiples of this.
+// Keys are taken in blocks at absolute positions that are multiples of this, so
+// the order of a sum depends on neither threads nor rows.
 inline constexpr std::size_t kKeyBlock = 128;
 // A whole number of vectors on every instruction set.
 inline constexpr std::size_t kVectorMultiple = 16;
 
-// Where the heads of consecutive keys, or of their values, lie.
+// The addresses of the heads of consecutive keys, or of their values.
 struct Heads {
   const void* const* at;
   std::size_t count;
   std::size_t bytes;  // Of each.
 };
 
-// What some keys weigh for one query: `total * exp(max)`.
+// One query's online-softmax state. The denominator is `total * exp(max)`.
 struct Mass {
   float max;
   float total;  // 0 if all are masked, NaN if a score is.
 };
 
-// What some keys contribute to each of some rows.
+// The partial results of some rows over some keys.
 struct Partials {
   Mass* masses;
   float* blends;  // The sums of exp(score - max) * value.
@@ -39,7 +40,7 @@ struct Partials {
   std::size_t stride;  // Of `blends`: a multiple of kVectorMultiple.
 };
 
-// Scores and weights lie in rows kKeyBlock apart.
+// Rows of scores and weights have a stride of kKeyBlock.
 struct AttentionRoutines {
   // scores[r][k] = scale * (queries[r] . keys[k]). The count of keys is a
   // multiple of kVectorMultiple, here and in the next three.
@@ -56,7 +57,7 @@ struct AttentionRoutines {
   // hold anything, even NaN.
   void (*blend)(const Partials& to, const float* weights, std::size_t rows,
                 const Heads& values);
-  // Adds the contribution of later keys.
+  // Merges in the partial results of later keys.
   void (*merge)(const Partials& to, const Partials& later, std::size_t rows);
   // Divides blends by their totals. A row with no key gives zeros.
   void (*normalize)(const Partials& partials, std::size_t rows);

@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t kVectors = 8;
 constexpr std::size_t kBlock = kVectors * kLanes;
 constexpr std::size_t kLineFloats = 16;
-// The processor cannot look far enough past the links to ask early by itself.
+// The hardware cannot look far enough past the links to prefetch by itself.
 constexpr std::size_t kPrefetchDistance = 512;
 using Block = Floats[kVectors];
 

@@ -1,6 +1,6 @@
-// Cheap functors of float32, one after another. Apart, they would spend most of
-// their time storing and loading what passes between them; here a block of it
-// stays in vector registers, as an accumulator.
+// A register chain: cheap float32 functors applied one after another. Run
+// separately, they would spend most of their time storing and loading
+// intermediates; here a block stays in vector registers, as an accumulator.
 #ifndef EAGER_CPU_SIMD_CHAIN_H_
 #define EAGER_CPU_SIMD_CHAIN_H_
 
@@ -15,8 +15,8 @@ struct Link {
   enum class Kind : std::uint8_t {
     kLoad,
     kStore,
-    kPrefetch,      // Asks for a block further on.
-    kStream,        // Stores without first reading the place into the cache.
+    kPrefetch,      // Prefetches a later block.
+    kStream,        // A non-temporal store.
     kApply,         // accumulator = functor(accumulator, place, parameter)
     kApplySwapped,  // accumulator = functor(place, accumulator, parameter)
   };
@@ -33,7 +33,7 @@ using ChainRoutine = std::size_t (*)(Span<Link> links, std::byte* const* places,
                                      std::size_t count);
 ChainRoutine FindChainRoutine();
 
-// Until this, other threads may not see what the calling one has streamed.
+// A store fence: until then, other threads may not see non-temporal stores.
 void FinishStreaming();
 
 }  // namespace infini::ops::cpu

@@ -1,5 +1,5 @@
-// Staying near 1 ULP in float32, at twice the speed of doubles-inl.h. A
-// result is a sum of large exact terms and small rounded ones.
+// Compensated float32 arithmetic: near 1 ULP, at twice the speed of
+// doubles-inl.h. A result is a sum of large exact terms and small rounded ones.
 // Highway includes this once per instruction set, so the guard toggles.
 #if defined(EAGER_CPU_SIMD_COMPENSATED_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef EAGER_CPU_SIMD_COMPENSATED_INL_H_

@@ -1,4 +1,4 @@
-// The inner loop that lays an image's pixels out for a product.
+// The inner loop of im2col.
 #ifndef EAGER_CPU_SIMD_CONVOLUTION_H_
 #define EAGER_CPU_SIMD_CONVOLUTION_H_
 

@@ -19,7 +19,7 @@ HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-// The end of an array goes through the same code as the rest, padded.
+// An array's tail goes through the same code as the rest, padded.
 HWY_NOINLINE void MapRest(MapRoutine routine, float* out,
                           std::initializer_list<const float*> inputs,
                           std::size_t count) {
@@ -42,7 +42,8 @@ void MapVectors(void* out_data, const void* a_data, const void* b_data,
   const auto* c = kArity > 2 ? static_cast<const float*>(c_data) : a;
   std::size_t i = 0;
   if constexpr (IsLink(kFunctor)) {
-    // In the L1 cache, counting costs a cheap functor as much as its work does.
+    // In the L1 cache, loop overhead costs a cheap functor as much as its work
+    // does.
     constexpr std::size_t kBlock = 4 * kLanes;
     for (; i + kBlock <= count; i += kBlock) {
       INFINI_UNROLL for (std::size_t j = 0; j < kBlock; j += kLanes) {

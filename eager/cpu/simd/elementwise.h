@@ -10,8 +10,8 @@
 namespace infini::ops::cpu {
 
 // out[i] = functor(a[i], b[i], c[i]), with as many of those as the functor
-// takes; the others are not read. `out` may be one of them. No element's bits
-// depend on its position.
+// takes; the others are not read. `out` may be one of them. No element's result
+// depends on its position.
 using MapRoutine = void (*)(void* out, const void* a, const void* b,
                             const void* c, std::size_t count);
 // Null if the functor does not support the type.

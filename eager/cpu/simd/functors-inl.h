@@ -1,5 +1,5 @@
-// The functors of eager/functor/ again, on vectors of float32. One that is not
-// here runs an element at a time.
+// The functors of eager/ops/functors/ again, on vectors of float32. One that is
+// not here runs an element at a time.
 // Highway includes this once per instruction set, so the guard toggles.
 #if defined(EAGER_CPU_SIMD_FUNCTORS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef EAGER_CPU_SIMD_FUNCTORS_INL_H_

@@ -1,4 +1,4 @@
-// The inner loops of matrix products.
+// GEMM and GEMV microkernels. 16-bit weights are widened as they are loaded.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -20,10 +20,11 @@ template <typename W>
 constexpr std::ptrdiff_t kSizeOf = sizeof(W);
 constexpr std::ptrdiff_t kWidth = kPanelWidth;
 constexpr std::ptrdiff_t kPanelVectors = kPanelWidth / kLanes;
-// Six rows of sums, one row of weights and a broadcast fill the registers.
+// Six rows of accumulators, one row of weights and a broadcast fill the
+// registers.
 constexpr std::ptrdiff_t kMaxRows = 6;
 constexpr std::ptrdiff_t kMaxSums = kLanes == 16 || HWY_ARCH_ARM ? 24 : 12;
-// How many steps of depth a single row prefetches ahead of itself.
+// How many steps of K a single row prefetches ahead of itself.
 constexpr std::ptrdiff_t kPrefetchK = 8;
 
 // How many panels have room in the registers beside each other.
@@ -64,14 +65,14 @@ struct PanelRow<BFloat16> {
 };
 #endif
 
-// What a block prefetches: at each step of depth one address for each of its
+// What a block prefetches: at each step of K one address for each of its
 // panels, `step` bytes after the last.
 struct Lookahead {
   const std::byte* from;
   std::ptrdiff_t step;
 };
 
-// Keeps kRows by kPanels of sums in registers for the whole depth.
+// Keeps kRows by kPanels of accumulators in registers for all of K.
 template <typename W, std::ptrdiff_t kRows, std::ptrdiff_t kPanels>
 void MultiplyBlock(const PanelMatmul& matmul, std::ptrdiff_t row,
                    std::ptrdiff_t panel, Lookahead ahead) {
@@ -158,7 +159,8 @@ HWY_NOINLINE void MultiplyInPasses(const PanelMatmul& matmul) {
   const std::ptrdiff_t k_bytes = matmul.b_k_stride * kSizeOf<W>;
   const std::ptrdiff_t panel_bytes = matmul.b_panel_stride * kSizeOf<W>;
 
-  // Of even height: a short pass would wait on the latency of its few sums.
+  // Of even height: a short pass would wait on the latency of its few
+  // accumulators.
   const std::ptrdiff_t passes = (rows + kMaxRows - 1) / kMaxRows;
   const std::ptrdiff_t height = (rows + passes - 1) / passes;
   const std::ptrdiff_t tall_passes = rows - passes * (height - 1);
@@ -186,7 +188,7 @@ template <typename W>
 void MultiplyPanels(const PanelMatmul& matmul) {
   if (matmul.rows > 1 || matmul.panels % 2 != 0)
     return MultiplyInPasses<W>(matmul);
-  // One row is bound by memory, which serves several streams faster than one.
+  // A GEMV is bound by memory, which serves several streams faster than one.
   const std::ptrdiff_t step = matmul.b_k_stride * kSizeOf<W>;
   const Lookahead ahead = {
       static_cast<const std::byte*>(matmul.b) + kPrefetchK * step, step};

@@ -1,6 +1,6 @@
 // The vectorised inner loops, each compiled once per instruction set. They work
-// on plain arrays; layouts, dtypes and threads are the kernels' business. A
-// kernel looks its routines up as it is prepared.
+// on contiguous arrays; layouts, dtypes and threads are the kernels' business.
+// A kernel looks its routines up as it is prepared.
 #ifndef EAGER_CPU_SIMD_ROUTINES_H_
 #define EAGER_CPU_SIMD_ROUTINES_H_
 
@@ -31,10 +31,11 @@ struct RowRoutines {
 };
 const RowRoutines& FindRowRoutines();
 
-// The right-hand matrix of a product is read in panels of this many columns: a
-// cache line of float32, and a whole number of vectors everywhere.
+// A GEMM's B matrix is read in panels of this many columns: a cache line of
+// float32, and a whole number of vectors everywhere.
 inline constexpr std::size_t kPanelWidth = 16;
-// Four panels give one row eight AVX2 sums, enough to hide the FMA's latency.
+// Four panels (64 columns) give one row eight AVX2 accumulators, enough to hide
+// the FMA's latency.
 inline constexpr std::size_t kTilePanels = 4;
 inline constexpr std::size_t kTileColumns = kTilePanels * kPanelWidth;
 
@@ -60,10 +61,10 @@ struct PanelMatmul {
 
 // For a right-hand operand of one dtype.
 struct MatmulRoutines {
-  // Each sum is one chain of multiply-adds in order of depth, so its bits
-  // depend neither on the rows beside it nor on how the depth is split.
+  // Each sum is one chain of multiply-adds in order of K, so it is bitwise
+  // independent of the other rows and of how K is split.
   void (*multiply_panels)(const PanelMatmul& matmul);
-  // panel[k, i] = from[i * stride + k], for i < kPanelWidth and k < depth.
+  // panel[k, i] = from[i * stride + k], for i < kPanelWidth and k < k_size.
   void (*transpose_panel)(float* panel, const void* from, std::ptrdiff_t stride,
                           std::size_t k_size);
   // panel[k, i] = from[k * stride + i]

@@ -94,7 +94,7 @@ HWY_INLINE void Store(Floats x, Float16* to) {
 #endif
 }
 
-// The ends of arrays go through the same vector code as the rest, padded.
+// Array tails go through the same vector code as the rest, padded.
 template <typename T>
 HWY_INLINE Floats LoadFirst(std::size_t count, const T* from, T padding = {}) {
   T lanes[kLanes];

@@ -9,8 +9,8 @@
 
 namespace infini::ops::mpi {
 
-// A rank that ends normally while others wait for it in an exchange would hang
-// the job. So the ranks of a machine count their exchanges in shared memory.
+// A rank that ends normally while others wait for it in a collective would hang
+// the job. So the ranks of a machine count their collectives in shared memory.
 class LivenessCheck {
  public:
   explicit LivenessCheck(MPI_Comm all);

@@ -1,4 +1,4 @@
-// The messenger on MPI. It is a library of its own, so that only a process that
+// The MPI communicator. It is a library of its own, so that only a process that
 // a launcher started needs MPI.
 #include <mpi.h>
 #include <unistd.h>
@@ -46,8 +46,8 @@ MPI_Op ReductionOf(Kind kind) {
   }
 }
 
-// Finalizing waits for every rank. So one that fails just goes, which makes the
-// launcher end the job. A forked child is no rank.
+// Finalizing waits for every rank. So one that fails just exits, which makes
+// the launcher end the job. A forked child is no rank.
 void FinalizeAtExit() {
   static const pid_t kRank = getpid();
   on_exit(

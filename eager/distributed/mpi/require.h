@@ -1,3 +1,4 @@
+// Turns MPI error codes into exceptions.
 #ifndef EAGER_DISTRIBUTED_MPI_REQUIRE_H_
 #define EAGER_DISTRIBUTED_MPI_REQUIRE_H_
 

@@ -1,4 +1,4 @@
-// Stands in for nccl.cc, in a build without NCCL.
+// Replaces collective_nccl.cc in a build without NCCL.
 #include "eager/core/throw.h"
 #include "eager/ops/collective.h"
 

@@ -45,7 +45,7 @@ struct CheckedCache {
   IndexLimit pages;
 };
 
-// Moves a softmax that is summed piece by piece on to a new maximum.
+// The running maximum of an online softmax.
 struct RunningMax {
   // Returns the factor for what has been summed so far.
   INFINI_DEVICE float Raise(float piece_max) {
@@ -84,8 +84,8 @@ struct Attention {
   }
 
   // The last of the packed sequences for which `begins(sequence, its first
-  // row)` holds, as it does for the first. The filler counts as number
-  // `sequences`.
+  // row)` holds, as it does for the first. The padding rows count as sequence
+  // number `sequences`.
   template <typename Predicate>
   INFINI_DEVICE std::size_t LastSequence(Frame frame,
                                          const Predicate& begins) const {
@@ -172,7 +172,7 @@ struct Attention {
     }
   }
 
-  // At least one, so that empty heads still give their log-sums.
+  // At least one, so that empty heads still give their log-sum-exp.
   INFINI_HOST_DEVICE std::size_t value_packs() const {
     return value_width > 0 ? PacksIn(value_width) : 1;
   }
@@ -196,8 +196,8 @@ struct Attention {
   Accessor slopes;    // [sequence, head]
   Accessor mask;      // [sequence, head, query, key]
   Accessor log_sums;  // [sequence, head, query]
-  // Present for packed sequences, and already checked. Then `query_grid`, `out`
-  // and `log_sums` take a sequence's first row in place of its number.
+  // Present for packed sequences, and already checked. Then `query_accessor`,
+  // `out` and `log_sums` take a sequence's first row in place of its number.
   Accessor query_starts;
 };
 
@@ -206,12 +206,12 @@ inline constexpr std::size_t kFewQueries = 4;
 
 float ScaleOf(std::optional<double> scale, const Operand& query);
 
-// For few queries: a block for each query and stretch of its keys. It leaves
-// out packed sequences of more than `most_queries`.
+// Split-K, for few queries: a block for each query and range of its keys. It
+// skips packed sequences of more than `max_queries`.
 void PrepareSplitAttention(const Attention& attention, std::size_t max_queries,
                            Device device, Kernel& kernel);
 
-// For many: a block for each tile of queries. It leaves out filler, and packed
+// For many: a block for each tile of queries. It skips padding rows, and packed
 // sequences of up to kFewQueries. False if the heads are too wide.
 bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel);
 

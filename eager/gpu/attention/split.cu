@@ -1,6 +1,7 @@
-// Attention for decoding. A long context is split over several blocks, whose
-// partial sums a second kernel merges. The number of blocks follows the cache's
-// capacity; their shares follow the length, which is read on the device.
+// Split-K attention for decoding (flash-decoding). A long context is split over
+// several blocks, whose partial sums a second kernel merges. The number of
+// blocks follows the cache's capacity; their shares follow the length, which is
+// read on the device.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -18,7 +19,7 @@ constexpr unsigned kThreads = 128;
 constexpr std::size_t kEnoughBlocks = 1024;
 constexpr std::size_t kMaxSplits = 64;
 
-// What one split knows of one pack of a result.
+// One split's partial result for one pack of the output.
 struct Partial {
   Pack<float> blend;
   float max;
@@ -102,7 +103,8 @@ struct SplitKernel {
         AlignUp(DivideUp(length, splits.count), kThreads));
     const std::int64_t first = query.first + split * share;
     const std::int64_t end = std::min(query.end, first + share);
-    // For blending, threads form teams, each with one thread for each pack.
+    // To sum the weighted values, threads form teams, each with one thread for
+    // each pack.
     const auto packs = static_cast<unsigned>(attention.value_packs());
     const unsigned teams = kThreads / packs;
     const unsigned team = thread / packs;

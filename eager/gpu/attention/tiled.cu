@@ -1,6 +1,6 @@
-// Attention for prompts. A block takes a tile of one head's queries past tiles
-// of its keys, which it reads once into shared memory. No more scores than one
-// tile's ever exist.
+// FlashAttention-style prefill. A block runs a tile of one head's queries
+// against tiles of its keys, which it loads once into shared memory. Only one
+// tile of scores is ever materialised.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -14,18 +14,18 @@ namespace {
 // These fill 44 of the 48 KiB that every vendor's block has.
 constexpr unsigned kQueries = 16;
 constexpr unsigned kKeys = 32;
-constexpr unsigned kWidestHead = 128;
+constexpr unsigned kMaxTiledHeadSize = 128;
 // Neighbouring lanes that work on one query.
 constexpr unsigned kTeam = 8;
-constexpr unsigned kPacks = kWidestHead / kPackSize;
+constexpr unsigned kPacks = kMaxTiledHeadSize / kPackSize;
 
 struct TiledKernel {
   static constexpr unsigned kThreads = kQueries * kTeam;
 
-  // The extra elements spread a column over the memory's banks.
+  // The extra elements avoid shared-memory bank conflicts.
   struct Memory {
-    float queries[kQueries][kWidestHead + 1];
-    float keys[kKeys][kWidestHead + 1];
+    float queries[kQueries][kMaxTiledHeadSize + 1];
+    float keys[kKeys][kMaxTiledHeadSize + 1];
     Pack<float> values[kKeys][kPacks];
     float weights[kQueries][kKeys + 1];
     bool exists[kKeys];
@@ -162,7 +162,7 @@ struct TiledKernel {
 }  // namespace
 
 bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel) {
-  if (std::max(attention.key_width, attention.value_width) > kWidestHead)
+  if (std::max(attention.key_width, attention.value_width) > kMaxTiledHeadSize)
     return false;
   const TiledKernel body{attention};
   AddLaunch(kernel, {attention.heads * body.tiles(), TiledKernel::kThreads},

@@ -10,8 +10,8 @@
 namespace infini::ops::gpu {
 namespace {
 
-// One block copies the running sums for the kernels that follow. If any is bad,
-// it gives them zeros, which makes filler of every row.
+// One block copies the cumulative lengths for the kernels that follow. If any
+// is bad, it gives them zeros, which makes every row padding.
 struct LengthCheckKernel {
   struct Starts {
     // Checks entry `i` against its successor, which bounds it.

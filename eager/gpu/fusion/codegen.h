@@ -1,3 +1,4 @@
+// Generates the source text of a fused elementwise kernel.
 #ifndef EAGER_GPU_FUSION_CODEGEN_H_
 #define EAGER_GPU_FUSION_CODEGEN_H_
 
@@ -10,7 +11,7 @@
 namespace infini::ops::gpu {
 
 // The longest runs, among the divisors of `length`, along which every variable
-// is evenly spaced. `length` divides the formula's size.
+// has a constant stride. `length` divides `elementwise.size`.
 std::size_t RunLength(const FusedElementwise& elementwise, std::size_t length);
 
 // Writes the statements for the pack at `place`, a Place in runs of `length`.

@@ -1,4 +1,4 @@
-// The kernels that do the work of several calls. All but one are generated.
+// The GPU's fused kernels. All but one are generated and compiled at run time.
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -62,7 +62,7 @@ Part ElementwisePart(const FusedElementwise& elementwise, unsigned threads) {
   return part;
 }
 
-// Defines `name` as this lane's element of the product.
+// Defines `name` as this lane's element of the matmul.
 void WriteMatmul(const MatmulProblem& matmul, const std::string& name,
                  Part& part) {
   const auto rows = MatmulLoops(*matmul.a, *matmul.b, *matmul.out).rows;
@@ -81,8 +81,8 @@ void WriteMatmul(const MatmulProblem& matmul, const std::string& name,
   part.Write(VectorOf(matmul.bias, part), ");");
 }
 
-// A warp computes a column of each product, and then a lane for each row runs
-// the formula.
+// A warp computes a column of each GEMV, and then a lane for each row runs the
+// epilogue.
 Part GemvPart(const Computation& computation, unsigned threads) {
   const std::size_t columns = computation.matmuls[0]->out->size(-1);
   const std::size_t rows = computation.elementwise.size / columns;
@@ -115,14 +115,14 @@ unsigned ThreadsFor(Span<Computation> computations) {
   return Geometry::WholeWarps(packs, kBlockSize);
 }
 
-// Its products, if any, have few rows.
+// Its matmuls, if any, are GEMVs.
 Part PartOf(const Computation& computation, unsigned threads) {
   return computation.matmuls.empty()
              ? ElementwisePart(computation.elementwise, threads)
              : GemvPart(computation, threads);
 }
 
-// Gives each product its own launch. Returns the formula, which reads them.
+// Gives each matmul its own launch. Returns the epilogue, which reads them.
 FusedElementwise PrepareMatmulsApart(const Computation& computation,
                                      Kernel& kernel) {
   FusedElementwise elementwise = computation.elementwise;
@@ -171,7 +171,7 @@ bool Batch(Span<Computation> computations, Kernel& kernel) {
   return true;
 }
 
-// A block for each row runs the formula there, and reads its own writes back.
+// A block for each row runs `elementwise` on it, and reads its own writes back.
 void Normalize(const FusedElementwise& elementwise, const NormProblem& norm,
                Kernel& kernel) {
   const std::size_t width = norm.input->size(-1);

@@ -83,7 +83,7 @@ INFINI_DEVICE Pack<C> Apply(const Pack<C>& a, const Pack<C>& b,
   return pack;
 }
 
-// Which indices of a formula a thread works on: a pack of one of its runs.
+// The elements that a thread works on: a pack of one of the kernel's runs.
 struct Place {
   std::size_t run;
   std::size_t length;
@@ -96,7 +96,7 @@ INFINI_DEVICE Place PlaceOfItem(std::size_t item, std::size_t length) {
   return {run, length, (item - run * packs) * kPackSize};
 }
 
-// A warp's share of products of a few rows: one column of up to kRows.
+// A warp's share of a GEMV: one column of up to kRows rows.
 template <unsigned kRows>
 struct WarpsColumn {
   INFINI_DEVICE WarpsColumn(unsigned block, std::size_t rows,
@@ -110,7 +110,7 @@ struct WarpsColumn {
         std::size_t{block % across} * kGemvWarps + ThreadIndex() / kWarpWidth;
   }
 
-  // The element of the product that this lane finishes, if it has one.
+  // The element of the matmul that this lane finishes, if it has one.
   template <typename RowAt, typename Weights, typename Bias>
   INFINI_DEVICE float Multiply(const RowAt& row_at, const Weights& weights,
                                float alpha, const Bias& bias) const {

@@ -12,8 +12,8 @@ namespace {
 
 using std::to_string;
 
-// What CUDA allows a kernel's arguments. The longest formula, with the highest
-// rank throughout, takes about 3,500.
+// What CUDA allows a kernel's arguments. The longest fused kernel, with the
+// highest rank throughout, takes about 3,500.
 constexpr std::size_t kMaxWords = 32764 / sizeof(std::uint64_t);
 
 struct Launch {

@@ -18,7 +18,7 @@ namespace infini::ops::gpu {
 // The C++ type that stores `dtype`, in a generated kernel.
 std::string TypeName(DataType dtype);
 
-// A tensor as runs of evenly spaced elements.
+// A tensor as strided runs of elements.
 struct Runs {
   DataType dtype;
   Address address;

@@ -1,4 +1,4 @@
-// Stands in for fused.cu, for a vendor that compiles nothing at run time.
+// Replaces fused.cu, for a vendor that compiles nothing at run time.
 #include "eager/gpu/cache_write.h"
 #include "eager/ops/fused.h"
 

@@ -9,18 +9,18 @@
 
 namespace infini::ops::gpu {
 
-// A product on the vendor's matrix library, with algorithm and workspace fixed.
+// A GEMM on the vendor's BLAS library, with algorithm and workspace fixed.
 class BlasMatmul {
  public:
   static bool IsAvailable();
 
-  // Nothing if the dtypes differ, or the library has no way for the layout.
+  // Nothing if the dtypes differ, or the library does not support the layout.
   static std::optional<BlasMatmul> Prepare(const MatmulProblem& matmul,
                                            const MatmulLoops& loops,
                                            Kernel& kernel);
 
   // Does nothing, and returns false, if a pointer is less aligned than the
-  // algorithm assumes, or the library goes back on its choice.
+  // algorithm assumes, or the library rejects the algorithm that it chose.
   bool TryEnqueue(Frame frame) const;
 
  private:

@@ -1,4 +1,4 @@
-// A warp's work in a product of a few rows.
+// A warp's work in a GEMV: a matmul with one or a few rows.
 #ifndef EAGER_GPU_MATMUL_GEMV_H_
 #define EAGER_GPU_MATMUL_GEMV_H_
 

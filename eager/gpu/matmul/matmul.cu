@@ -1,6 +1,6 @@
-// linear, matmul and gemm. A few rows are bound by reading the weights, and get
-// a kernel of their own. Others go to the vendor's library, or to a tiled
-// kernel where that cannot take their dtypes or layout.
+// linear, matmul and gemm. A GEMV (one or a few rows) is bound by reading the
+// weights, and has its own kernel. Others go to the vendor's BLAS, or to a
+// tiled kernel where that cannot take their dtypes or layout.
 #include "eager/gpu/matmul/matmul.h"
 
 #include <cstddef>
@@ -20,7 +20,7 @@ constexpr std::size_t kMaxGemvRows = 8;
 
 using MatmulSlots = OwnSlots<4>;
 
-// What both kernels know of a product.
+// What both kernels know of a matmul.
 struct Operands {
   struct Matrix {
     const std::byte* data;
@@ -136,14 +136,14 @@ struct GemvKernel {
 };
 
 // Any dtypes and strides. Slabs of a and b pass through shared memory, and each
-// thread keeps a square of sums.
+// thread keeps a square of accumulators.
 struct TiledKernel {
   static constexpr unsigned kTile = 64;
   static constexpr unsigned kSlabK = 16;
   static constexpr unsigned kSquare = 4;
   static constexpr unsigned kSide = kTile / kSquare;
 
-  // The extra element spreads a column over the memory's banks.
+  // The extra element avoids shared-memory bank conflicts.
   using Slab = float[kSlabK][kTile + 1];
   struct Slabs {
     Slab a;
@@ -154,7 +154,7 @@ struct TiledKernel {
     return {operands.TileCount(kTile, kTile), kSide * kSide};
   }
 
-  // `matrix` has the depth along its columns, and `extent` rows.
+  // `matrix` has K along its columns, and `extent` rows.
   INFINI_DEVICE void LoadSlab(Slab& slab, const Operands::Matrix& matrix,
                               std::size_t first, std::size_t extent,
                               std::size_t k) const {

@@ -7,12 +7,12 @@
 
 namespace infini::ops::gpu {
 
-// Whether a product goes to MultiplyRows.
+// Whether a matmul goes to MultiplyRows.
 bool IsGemv(const MatmulProblem& matmul);
 // The kRows that it then takes.
 constexpr unsigned RowsPerWarp(std::size_t rows) { return rows == 1 ? 1 : 4; }
 
-// Writes `out` in place of the product's own. Any slots will do.
+// Writes `out` in place of the matmul's own. Any slots will do.
 void PrepareMatmul(const MatmulProblem& matmul, const Operand& out,
                    Kernel& kernel);
 

@@ -1,4 +1,4 @@
-// Stands in for blas.cc, for a vendor without such a library.
+// Replaces blas.cc, for a vendor without such a library.
 #include "eager/gpu/matmul/blas.h"
 
 namespace infini::ops::gpu {

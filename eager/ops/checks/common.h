@@ -1,4 +1,4 @@
-// What the operators' checks are made of. A check refuses bad arguments and
+// What the operators' checks are made of. A check rejects bad arguments and
 // states the results' layouts; it is the same for every device.
 #ifndef EAGER_OPS_CHECKS_COMMON_H_
 #define EAGER_OPS_CHECKS_COMMON_H_
@@ -81,10 +81,10 @@ inline long double Exact(const Scalar& scalar) {
       [](auto number) { return static_cast<long double>(number); });
 }
 
-// Refuses a number that an integer `dtype` cannot hold exactly.
+// Rejects a number that an integer `dtype` cannot hold exactly.
 void RequireFits(const char* name, const Scalar& value, DataType dtype);
 
-// Refuses in the operands' names. The shapes may be parts of theirs.
+// Errors name the operands. The shapes may be parts of theirs.
 Shape BroadcastShapes(ShapeView a, ShapeView b, const Operand& a_operand,
                       const Operand& b_operand);
 

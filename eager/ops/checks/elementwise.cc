@@ -18,7 +18,7 @@ Shape BroadcastAll(std::initializer_list<Operand> operands) {
   for (const Operand* next = operands.begin() + 1; next != operands.end();
        ++next) {
     if (!*next || (*next)->shape() == shape) continue;
-    // Pair by pair first, so that a refusal names the two that clash.
+    // Pair by pair first, so that an error names the two that clash.
     for (const Operand* earlier = operands.begin(); earlier != next;
          ++earlier) {
       if (*earlier)
@@ -41,7 +41,8 @@ void RequirePartner(const MapInput& partner, const Operand& input,
     ThrowInvalid(name, " is ", *partner.number, ", which bool cannot hold");
 }
 
-// Truth may also be written as uint8, or as 1 and 0 in the inputs' dtype.
+// A boolean result may also be written as uint8, or as 1 and 0 in the inputs'
+// dtype.
 DataType TruthType(const Operand& out, DataType common) {
   const bool as_given =
       out && (out->dtype() == DataType::kUInt8 || out->dtype() == common);

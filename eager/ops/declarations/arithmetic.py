@@ -51,7 +51,7 @@ def pow(input: Tensor, exponent: Tensor | Scalar, *, out: Out) -> None:
     """`input ** exponent`, broadcast, in one numeric dtype.
 
     The numbers 2, 3, 0.5, -0.5 and -1 mean products, `sqrt`, `rsqrt` and `reciprocal`. Integers
-    wrap around. They refuse a negative number, and truncate the powers that a tensor's give.
+    wrap around. They reject a negative scalar exponent; a tensor's negative ones truncate.
     """
 
 
@@ -82,7 +82,7 @@ def sign(input: Tensor, *, out: Out) -> None:
 
 @elementwise("floats")
 def copysign(input: Tensor, other: Tensor | Scalar, *, out: Out) -> None:
-    """The size of `input` with the sign of `other`."""
+    """The magnitude of `input` with the sign of `other`."""
 
 
 @elementwise("numbers")

@@ -102,11 +102,11 @@ def flash_attn_varlen_func(
 ) -> None:
     """FlashAttention's packed call: `q` `[T, H, D]` holds B sequences, one after the other.
 
-    `cu_seqlens_q` and `cu_seqlens_k` `[B + 1]` are the running sums of their lengths, from 0. A
+    `cu_seqlens_q` and `cu_seqlens_k` `[B + 1]` are the prefix sums of their lengths, from 0. A
     length may be 0. `k` and `v` are packed too, `[Tk, Hkv, D]`, or are `[pages, page_size, Hkv, D]`
-    with a `block_table` `[B, max_pages]`. Rows of `q` past the last sequence are filler, and count
+    with a `block_table` `[B, max_pages]`. Rows of `q` past the last sequence are padding, and count
     as fully masked. Masks and options are those of `flash_attn_with_kvcache`, and on the CPU a
-    query gets the same bits from both.
+    query's result is bitwise equal in both.
 
     `return_attn_probs` adds the float32 `softmax_lse` `[H, T]` and an empty `s_dmask`. `dropout_p`
     must be 0. `max_seqlen_q`, `max_seqlen_k` and `deterministic` have no effect.

@@ -19,6 +19,6 @@ def conv2d(
 
     `stride`, `padding` and `dilation` hold a number below 2^31 for each axis, or one for both.
     `padding` may also be `"valid"`, for none, or `"same"`, which needs a stride of 1 and puts an
-    odd zero at the end. `bias` is `[K]`. Dtypes as in `linear`. On the CPU, an image's bits depend
-    neither on the rest of the batch nor on any layout.
+    odd zero at the end. `bias` is `[K]`. Dtypes as in `linear`. On the CPU, an image's result is
+    bitwise independent of the rest of the batch and of any layout.
     """

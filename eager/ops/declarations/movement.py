@@ -30,7 +30,7 @@ def fill(input: Like, value: Tensor | Scalar, *, out: Out) -> None:
 
 @operator()
 def arange(start: Scalar, end: Scalar, step: Scalar = 1, *, out: Out) -> None:
-    """The values from `start` up to, but without, `end`.
+    """The values from `start` up to, but excluding, `end`.
 
     The dtype is `out`'s. Allocated, it is int64 for integer arguments and float32 otherwise.
     """

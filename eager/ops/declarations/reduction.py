@@ -21,7 +21,7 @@ def sum(
 
     `input` is first converted to `dtype`, which defaults to its own for floats and else to int64.
     Floats are added in float64 and rounded once; integers wrap around. Zeros at the end of a
-    reduced axis do not change a result's bits.
+    reduced axis leave a result bitwise unchanged.
     """
 
 
@@ -49,4 +49,4 @@ def amin(input: Tensor, dim: list[int] | None = None, keepdim: bool = False, *, 
 
 @operator(in_place=("input",), mixes={"input": "dim"})
 def cumsum(input: Tensor, dim: int, dtype: DataType | None = None, *, out: Out) -> None:
-    """The running sums along `dim`, with the dtypes and the rounding of `sum`."""
+    """The cumulative sums along `dim`, with the dtypes and the rounding of `sum`."""

@@ -19,7 +19,7 @@ def sample(
     """
 
 
-# `check_nan` lets the logits fail a call. The trait counts only integers, so `top_k` stands in.
+# `check_nan` lets the logits fail a call. The trait counts only integers, so `top_k` is a proxy.
 @operator(checked=("top_k", "indices"), seeds="seed")
 def top_k_top_p_sampling_from_logits(
     logits: Tensor,

@@ -1,4 +1,4 @@
-// Comparing and choosing. Truth is 1 or 0, in the operands' type.
+// Comparison and selection. A boolean result is 1 or 0, in the operands' type.
 #ifndef EAGER_OPS_FUNCTORS_COMPARISON_H_
 #define EAGER_OPS_FUNCTORS_COMPARISON_H_
 

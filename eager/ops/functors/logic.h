@@ -1,4 +1,4 @@
-// Logic and bits. Truth is 1 or 0, in the operands' type.
+// Logical and bitwise functors. A boolean is 1 or 0, in the operands' type.
 #ifndef EAGER_OPS_FUNCTORS_LOGIC_H_
 #define EAGER_OPS_FUNCTORS_LOGIC_H_
 

@@ -219,7 +219,7 @@ def operator(
         elementwise: Each result element depends only on the input elements at its index. Defaults
             to whether it has functors.
         in_place: The inputs that a result may exactly alias without a copy: all, if elementwise.
-        packed: The inputs whose kernels read a packed constant as it lies.
+        packed: The inputs whose kernels read a packed constant without unpacking it.
         written_with: Inputs that are also written, each when another argument is present.
         checked: The inputs whose contents can fail a call, if they are integers.
         family: Shared by operators that share their kernels. Those of `"norm"` take a

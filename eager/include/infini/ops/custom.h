@@ -21,7 +21,8 @@ struct CustomParameter {
   Role role = Role::kRead;  // Only a single tensor can be written.
   bool optional = false;
   // Row i of all that is written depends on no other row of this tensor, along
-  // axis 0, nor on i. A batch may then pass through it. Needs `pure`.
+  // axis 0, nor on i. The operator is then batch-independent in it. Needs
+  // `pure`.
   bool by_rows = false;
 };
 
@@ -31,14 +32,14 @@ struct ShapeAndDtype {
 };
 
 // Both functions get an argument for each parameter, and are called on any
-// thread, also side by side.
+// thread, possibly concurrently.
 struct CustomOperator {
   // Up to 128 ASCII letters, digits and any of `_.:-`.
   std::string name;
   std::vector<CustomParameter> parameters;  // Up to 32.
 
   // States each result, in order, from nothing but attributes, shapes and
-  // dtypes. Refuses a call by throwing Error. It is also asked about sizes that
+  // dtypes. Rejects a call by throwing Error. It is also asked about sizes that
   // never run. May be empty if there are no results.
   std::function<std::vector<ShapeAndDtype>(Span<Argument> arguments)>
       shape_rule;
@@ -53,7 +54,7 @@ struct CustomOperator {
   // arguments. Equal calls may then be merged.
   bool pure = false;
   // It takes any strides that are not negative. Otherwise all tensors are
-  // row-major, and are copied where that takes it.
+  // row-major, and are copied where necessary.
   bool strided = false;
   // On a GPU it only launches kernels on the handle's stream. Nothing waits for
   // it, and it is part of a native graph: called when that is built, and not at

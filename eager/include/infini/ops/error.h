@@ -13,12 +13,12 @@ namespace infini::ops {
 // or forge a line.
 INFINI_OPS_API std::string Printable(std::string_view text);
 
-// A refused call. Running out of memory is std::bad_alloc instead.
+// A rejected call. Running out of memory is std::bad_alloc instead.
 class INFINI_OPS_API Error : public std::invalid_argument {
  public:
   enum class Code {
     kInvalidArgument,
-    kNotSupported,  // Sound, but not implemented or not built.
+    kNotSupported,  // Valid, but not implemented or not built.
     kOutOfRange,    // An index, in the arguments or in a tensor's data.
   };
 

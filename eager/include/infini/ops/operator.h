@@ -62,11 +62,12 @@ struct Parameter {
   Role role = Role::kRead;
   int written_with = -1;      // Updated when that parameter has an argument.
   bool in_place = false;      // A result may be exactly this tensor.
-  bool reads_packed = false;  // Kernels read a packed constant as it lies.
+  bool reads_packed = false;  // Kernels read a packed constant directly.
   bool checked = false;       // If it holds integers, they can fail the call.
 
-  // How many last axes the operator mixes. Along the others, what happens at
-  // one index depends on no other index, nor on which it is.
+  // How many trailing axes the operator reduces or mixes over. The others are
+  // batch-independent: an index's result depends on no other index, nor on
+  // which it is.
   int mixed_axes = kAllAxes;
   bool skips = false;  // Where it is negative, nothing is written.
   bool seeds = false;  // If it is absent, each call picks another at random.
@@ -97,7 +98,7 @@ struct Operator {
   void (*check)(const Call& call, Results& results);
   // May be null. Runs a trivial call without check or kernel, or returns false.
   bool (*shortcut)(Span<Argument> arguments);
-  // Null unless it is built on functors. Says which one a call comes down to.
+  // Null unless it is built on functors. Says which one a call maps to.
   void (*visit_map)(const Call& call, const MapVisitor& visit);
   // Null unless code from outside the library does the work: a custom operator,
   // or a plug-in's implementation of a built-in one.
@@ -118,7 +119,7 @@ INFINI_OPS_API std::vector<std::size_t> ActiveImplementationIndices(
     const Operator& op, Device::Type type);
 
 // One implementation of `op`, as an operator of its own with the same name and
-// parameters. That is what a graph records. Refuses an index that is not
+// parameters. That is what a graph records. Rejects an index that is not
 // active.
 INFINI_OPS_API const Operator& ImplementationOf(const Operator& op,
                                                 std::size_t index,
