@@ -1,4 +1,4 @@
-// From the types of the generated C functions to arguments.
+// Converts the parameters of the generated C functions to Arguments.
 #ifndef CAPI_ARGUMENTS_H_
 #define CAPI_ARGUMENTS_H_
 
@@ -49,7 +49,7 @@ inline Argument ListArgument(const char* name, const InfiniOpsTensor* tensors,
   return Span<Tensor>(views);
 }
 
-// The whole of a generated function. `convert(views)` gives the arguments.
+// The body of a generated function. `convert(views)` returns the arguments.
 template <typename Convert>
 InfiniOpsStatus CallOperator(InfiniOpsHandle handle, InfiniOpsConfig config,
                              const Operator& op, const Convert& convert) {

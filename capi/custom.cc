@@ -43,7 +43,7 @@ CustomParameter ToParameter(const char* name, InfiniOpsParameterKind kind) {
                ", which is no kind of parameter");
 }
 
-// A call's arguments in C's types. They lie on the stack, since a replay must
+// A call's arguments in C's types. They live on the stack, since a replay must
 // not allocate.
 class CArguments {
  public:
@@ -90,7 +90,7 @@ class CArguments {
   std::array<std::optional<InfiniOpsTensorPrivate>, kMax> tensors_;
 };
 
-// Throws what gives the caller the callback's status and message.
+// Throws an error that carries the callback's status and message.
 template <typename Callback>
 void CallBack(const std::string& name, const Callback& callback) {
   Succeed();  // An older message must not pass for the callback's.

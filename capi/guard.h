@@ -32,7 +32,7 @@ T& Deref(const char* name, T* pointer) {
   return *pointer;
 }
 
-// The object that a C argument points to, or a refusal in its name.
+// Dereferences a C argument, or throws an error that names it.
 #define INFINI_DEREF(pointer) ::infini::ops::capi::Deref(#pointer, pointer)
 
 }  // namespace infini::ops::capi

@@ -1,4 +1,4 @@
-// Showing an exec to people.
+// Inspecting an exec: explain, draw and profile.
 #include <string>
 
 #include "capi/objects.h"

@@ -10,7 +10,7 @@
 namespace infini::ops::capi {
 namespace {
 
-// `list_arguments` may refuse, so it runs within the guard.
+// `list_arguments` may throw, so it runs within the guard.
 template <typename ListArguments>
 InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
                         InfiniOpsTensor* view, ViewKind kind,

@@ -29,7 +29,7 @@ struct TensorFields {
   std::shared_ptr<const Storage> storage;  // Of a constant or a temporary.
 };
 
-// Both refuse INVALID and values outside the enum.
+// Both throw for INVALID and for values outside the enum.
 DataType ToDataType(const char* name, InfiniOpsDataType data_type);
 Device::Type ToDeviceType(InfiniOpsDeviceType device_type);
 InfiniOpsDataType FromDataType(DataType dtype);
@@ -71,7 +71,7 @@ struct InfiniOpsGraphProfilePrivate {
 
 namespace infini::ops::capi {
 
-// Says, beginning with `name`, why `tensor` has no view.
+// Throws the reason why `tensor` has no view, prefixed with `name`.
 [[noreturn]] void ThrowBadTensor(const char* name, InfiniOpsTensor tensor);
 
 inline const Tensor& ViewOf(const char* name, InfiniOpsTensor tensor) {
@@ -79,7 +79,7 @@ inline const Tensor& ViewOf(const char* name, InfiniOpsTensor tensor) {
   return *tensor->view;
 }
 
-// Refuses a negative count, and values below `lowest`.
+// Rejects a negative count, and values below `lowest`.
 SmallVector<std::int64_t> CopyList(const char* name, std::int64_t count,
                                    const std::int64_t* values,
                                    std::int64_t lowest = 0);
@@ -87,7 +87,7 @@ SmallVector<std::int64_t> CopyList(const char* name, std::int64_t count,
 // For the caller to destroy. It keeps the view's storage alive.
 InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size);
 
-// The whole of a function that gives text.
+// The body of a function that returns text.
 void CopyOut(const std::string& text, char* buffer, size_t capacity,
              size_t* required_size);
 
@@ -101,13 +101,13 @@ inline Config ConfigOf(InfiniOpsConfig config) {
   return config != nullptr ? config->config : Config();
 }
 
-// Guard, for work that a capture on `handle` must not lose.
+// As Guard, but a failure also invalidates a capture on `handle`.
 template <typename Work>
 InfiniOpsStatus GuardOn(InfiniOpsHandle handle, const Work& work) noexcept {
   return Guard([&] { InvalidateOnThrow(HandleOf(handle), work); });
 }
 
-// The whole of most Create and Destroy functions.
+// The body of most Create and Destroy functions.
 template <typename Object>
 InfiniOpsStatus Create(Object** result) {
   return Guard([&] {

@@ -13,7 +13,7 @@
 namespace infini::ops::capi {
 namespace {
 
-// Nothing if they do not fit the ports, which the runner then says itself.
+// Empty if the inputs do not fit the ports; the runner reports that itself.
 std::optional<Sizes> SizesOf(const Runner& runner, Span<Tensor> inputs) {
   Sizes sizes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

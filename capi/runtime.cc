@@ -14,7 +14,7 @@ namespace {
 
 namespace runtime = rt::runtime;
 
-// Refuses a device that is not there.
+// Rejects a device that is not there.
 Device DeviceOf(InfiniOpsDeviceType device_type, int32_t index = 0) {
   const Device device(ToDeviceType(device_type), index);
   RequireDevice(device);

@@ -169,7 +169,7 @@ infiniStatus_t Create(const Definition& definition, infiniopHandle_t handle,
       HasNull(inputs)) {
     return INFINI_STATUS_NULL_POINTER;
   }
-  // What Check leaves to refuse are strides that overflow or overlap.
+  // After Check, only strides that overflow or overlap can still fail.
   return Guard(
       [&] {
         return CheckThenCreate(definition, *handle, desc, *result, inputs);

@@ -1,4 +1,4 @@
-// What the four functions of every operator come down to.
+// The shared implementation of every operator's four descriptor functions.
 #ifndef CAPI_DESCRIPTORS_DESCRIPTOR_H_
 #define CAPI_DESCRIPTORS_DESCRIPTOR_H_
 

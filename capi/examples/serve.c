@@ -1,8 +1,8 @@
 // serve GRAPH COUNT < ROWS > ANSWERS
 //
 // Loads a graph from float32 [batch, m] to [batch, n], and reads COUNT raw
-// rows. Eight threads send them one at a time, and a batcher joins those that
-// meet.
+// rows. Eight threads send them one at a time, and a batcher batches those that
+// arrive together.
 #include <math.h>
 #include <pthread.h>
 

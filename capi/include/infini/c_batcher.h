@@ -1,5 +1,5 @@
-// Requests from many threads, joined along axis 0 and run as one, in C. Times
-// are in milliseconds, and INFINITY is no limit.
+// Dynamic batching in C: requests from many threads are concatenated along axis
+// 0 and run as one. Times are in milliseconds, and INFINITY is no limit.
 #ifndef INFINI_C_BATCHER_H_
 #define INFINI_C_BATCHER_H_
 
@@ -36,7 +36,7 @@ typedef enum InfiniOpsStatistic INFINI_OPS_ENUM_BASE {
   INFINI_OPS_STATISTIC_BATCHES = 8,
   // Runs of a part of a batch that had failed.
   INFINI_OPS_STATISTIC_RERUNS = 9,
-  // The share of filler in the inputs that were run, from 0 to 1.
+  // The fraction of padding in the inputs that were run, from 0 to 1.
   INFINI_OPS_STATISTIC_PADDING_WASTE = 10,
   // From submission to start, of the requests that started.
   INFINI_OPS_STATISTIC_TOTAL_QUEUE_MS = 11,
@@ -58,8 +58,8 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsCreateBatcherOptions(InfiniOpsBatcherOptions* options);
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsDestroyBatcherOptions(InfiniOpsBatcherOptions options);
-// A batch leaves once it has `rows`, 32 by default, or its oldest request has
-// waited for `delay_ms`, 2 by default.
+// A batch is dispatched once it has `rows`, 32 by default, or its oldest
+// request has waited for `delay_ms`, 2 by default.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsMaxBatch(
     InfiniOpsBatcherOptions options, size_t rows);
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsMaxDelay(
@@ -72,14 +72,14 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsMaxQueue(
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsLengths(
     InfiniOpsBatcherOptions options, const char* input, const char* extent);
 
-// `options` may be NULL, and `runner` may be destroyed afterwards. Refuses a
-// runner that mixes rows, or has an input without the batch on axis 0, or one
-// that it writes. A batcher is thread-safe. In a forked child it takes no
-// requests, and can only be closed and destroyed.
+// `options` may be NULL, and `runner` may be destroyed afterwards. Rejects a
+// runner that reduces over the batch, or has an input without the batch on axis
+// 0, or one that it writes. A batcher is thread-safe. In a forked child it
+// takes no requests, and can only be closed and destroyed.
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsCreateBatcher(InfiniOpsRunner runner, InfiniOpsBatcherOptions options,
                        InfiniOpsBatcher* batcher);
-// Refuses new requests, and has those that wait run without further delay.
+// Rejects new requests, and runs the queued ones without further delay.
 INFINI_OPS_API InfiniOpsStatus infiniOpsStopBatcher(InfiniOpsBatcher batcher);
 // Stops, and waits until all requests have ended and their callbacks have
 // returned. In a callback on one of the batcher's threads, it only stops.

@@ -12,7 +12,8 @@ typedef struct InfiniOpsDefinitionPrivate* InfiniOpsDefinition;
 typedef enum InfiniOpsParameterKind INFINI_OPS_ENUM_BASE {
   INFINI_OPS_PARAMETER_INPUT = 1,  // A tensor that is only read.
   // An input of a pure operator. Row i of all that is written depends on no
-  // other row of it, along axis 0, nor on i. A batch may then pass through it.
+  // other row of it, along axis 0, nor on i. The operator is then
+  // batch-independent in this input.
   INFINI_OPS_PARAMETER_INPUT_BY_ROWS = 2,
   INFINI_OPS_PARAMETER_UPDATED = 3,  // A tensor that is read and written.
   INFINI_OPS_PARAMETER_RESULT = 4,   // A tensor that is written whole.
@@ -26,7 +27,7 @@ typedef enum InfiniOpsDefinitionFlag INFINI_OPS_ENUM_BASE {
   // arguments. Equal calls may then be merged.
   INFINI_OPS_DEFINITION_PURE = 1,
   // It takes any strides. Otherwise all tensors are row-major, and are copied
-  // where that takes it.
+  // where necessary.
   INFINI_OPS_DEFINITION_STRIDED = 2,
   // On a GPU it only launches kernels on the handle's stream. Nothing waits for
   // it, and it is part of a native graph: called when that is built, and not at
@@ -44,9 +45,9 @@ typedef union InfiniOpsArgument {
 } InfiniOpsArgument;
 
 // Both callbacks get an argument for each parameter, and are called on any
-// thread, also side by side. The tensors and the handle last until they return,
-// and are not theirs to destroy. A status other than SUCCESS reaches the
-// caller, with the thread's last message: see infiniOpsSetLastError.
+// thread, possibly concurrently. The tensors and the handle last until they
+// return, and are not theirs to destroy. A status other than SUCCESS reaches
+// the caller, with the thread's last message: see infiniOpsSetLastError.
 
 // Sets the shape and the data type of each result. The other tensors have only
 // those two and a device. It is also asked about sizes that never run.

@@ -33,7 +33,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGraph(InfiniOpsRunner runner,
 // after the work on the handle's stream. `options` may be NULL.
 //
 // A graph needs a named input, output or state. Other memory of the caller's is
-// saved as it is now if the graphs only read it, and refused if one writes it.
+// saved as it is now if the graphs only read it, and rejected if one writes it.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSaveGraph(InfiniOpsHandle handle,
                                                   InfiniOpsGraph graph,
                                                   const char* path,

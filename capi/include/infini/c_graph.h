@@ -34,7 +34,7 @@ infiniOpsCreateGraphOptions(InfiniOpsGraphOptions* options);
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsDestroyGraphOptions(InfiniOpsGraphOptions options);
 // On by default. When off, calls run strictly one by one and temporaries share
-// no memory. The results have the same bits.
+// no memory. The results are bitwise equal.
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetGraphOptionsOptimize(InfiniOpsGraphOptions options, bool optimize);
 
@@ -61,12 +61,12 @@ infiniOpsRebindGraphTensor(InfiniOpsGraphExec exec, InfiniOpsTensor recorded,
                            InfiniOpsTensor replacement);
 
 // Runs on the handle's stream, or is recorded if that is capturing. Launches of
-// one exec take turns.
+// one exec are serialised.
 INFINI_OPS_API InfiniOpsStatus infiniOpsLaunchGraph(InfiniOpsHandle handle,
                                                     InfiniOpsGraphExec exec);
 
-// The rest show an exec to people. Those that give text set `*required_size`,
-// the final NUL included. Pass a NULL `buffer` to learn only that.
+// The rest inspect an exec. Those that give text set `*required_size`, the
+// final NUL included. Pass a NULL `buffer` to learn only that.
 
 // What was fused, batched or dropped, why other calls were not, and the arena.
 INFINI_OPS_API InfiniOpsStatus infiniOpsExplainGraph(InfiniOpsGraphExec exec,

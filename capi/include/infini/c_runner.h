@@ -55,15 +55,15 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsNameGraphAxis(InfiniOpsGraph graph,
                                                       int64_t axis,
                                                       const char* extent);
 
-// What padding of an input holds. Without a filler only the batch axis can be
-// padded, and it repeats the last row.
+// Sets an input's pad value. Without one only the batch axis can be padded, by
+// repeating the last row.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetGraphInputFiller(
     InfiniOpsGraph graph, const char* input, double filler);
 
 // Pads `extent` up to one of `sizes`. With none, or past the last, they are 1,
 // 2, 3, 4, 6, 8, 12, 16, 24 and so on. The batch extent is padded without this.
-// Any other needs a filler on each input that has it, and a graph that gives
-// that filler no weight.
+// Any other needs a pad value on each input that has it, and a graph that masks
+// the padding out.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetGraphOptionsBuckets(
     InfiniOpsGraphOptions options, const char* extent, const int64_t* sizes,
     size_t count);
@@ -72,7 +72,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSetGraphOptionsMaxExecs(
     InfiniOpsGraphOptions options, size_t max_execs);
 
 // `options` may be NULL. The runner does not need the graph afterwards. It is
-// thread-safe: runs take turns.
+// thread-safe: runs are serialised.
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsCreateRunner(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
                       InfiniOpsRunner* runner);

@@ -69,7 +69,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSynchronize(InfiniOpsHandle handle);
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetNumThreads(int32_t count);
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetNumThreads(int32_t* count);
 
-// This process's place among those that `mpirun` started; without it, rank 0 of
+// This process's rank among those that `mpirun` started; without it, rank 0 of
 // 1. The first call waits for them all. `local_rank` counts those on this
 // machine. Any pointer may be NULL.
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetWorld(int32_t* rank, int32_t* size,

@@ -69,8 +69,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsCreateTemporary(
     int32_t device_index, InfiniOpsTensor* temporary);
 
 // Each of these makes a new tensor on the same memory, to be destroyed like any
-// other. A negative axis counts from the end. A failure spoils a capture on
-// `handle`, as an operator's does.
+// other. A negative axis counts from the end. A failure invalidates a capture
+// on `handle`, as an operator's does.
 //
 // One extent may be -1. Fails if the strides allow no such view.
 INFINI_OPS_API InfiniOpsStatus infiniOpsReshape(InfiniOpsHandle handle,

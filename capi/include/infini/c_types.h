@@ -12,7 +12,7 @@
 #ifdef __cplusplus
 #define INFINI_OPS_BEGIN_C extern "C" {
 #define INFINI_OPS_END_C }
-// As in C, an enum may then hold any value, so a bad one can be refused.
+// As in C, an enum may then hold any value, so a bad one can be rejected.
 #define INFINI_OPS_ENUM_BASE : unsigned
 #else
 #define INFINI_OPS_ENUM_BASE
