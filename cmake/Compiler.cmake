@@ -9,8 +9,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${INFINI_WERROR})
 
-# Without contraction, only the code decides where a result is rounded. Equal
-# bits from eager calls and replays depend on that.
+# Without FMA contraction, only the code decides where a result is rounded.
+# Bitwise equality of eager calls and replays depends on that.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra>"
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers>"

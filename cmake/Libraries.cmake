@@ -1,7 +1,7 @@
 # Makes the two shared libraries from the objects that every build has, and from
-# a vendor's own. `vendor` is empty for none; see Vendors.cmake. With a `variant`,
-# they get that suffix and a folder of that name, and stand in for the usual
-# ones on LD_LIBRARY_PATH.
+# a vendor's own. `vendor` is empty for none; see Vendors.cmake. With a
+# `variant`, they get that suffix and a folder of that name, and replace the
+# usual ones on LD_LIBRARY_PATH.
 function(infini_add_libraries variant vendor)
   infini_add_runtime_library("${variant}" "${vendor}")
   set(rt infinirt)
@@ -61,7 +61,7 @@ function(_infini_configure target name variant layer headers)
     INSTALL_RPATH "$ORIGIN"
     INSTALL_RPATH_USE_LINK_PATH ON
     LINK_DEPENDS ${exports})
-  # nodelete: helper threads may still be in the library when it is closed.
+  # nodelete: worker threads may still be in the library when it is closed.
   target_link_options(${target} PRIVATE
     "LINKER:--version-script=${exports},-z,nodelete,--as-needed")
   # A sanitizer's functions are in the program.

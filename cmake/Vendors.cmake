@@ -1,5 +1,5 @@
-# A vendor is a target NAME_vendor, with its row of the vendor table on the
-# include path, its libraries, and these properties:
+# A vendor is a target NAME_vendor, with its vendor_*.h headers on the include
+# path, its libraries, and these properties:
 #
 #   RUNTIME_SOURCES   what it adds to libinfinirt
 #   OPERATOR_SOURCES  what it adds to libinfiniops

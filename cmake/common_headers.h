@@ -1,4 +1,4 @@
-// What most sources include. The build reads it only once.
+// The precompiled header: what most sources include.
 #include <algorithm>
 #include <array>
 #include <cmath>
