@@ -1,3 +1,4 @@
+// Implements vendor_blas.h with plain loops.
 #include <algorithm>
 #include <cstring>
 

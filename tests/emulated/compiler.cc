@@ -30,7 +30,7 @@ fs::path ThisLibrary() {
   return fs::absolute(info.dli_fname);
 }
 
-// By way of a draft, so that another process never sees half of it.
+// Through a temporary file, so that another process never sees half of it.
 template <typename Write>
 void CreateIfAbsent(const fs::path& path, const Write& write) {
   if (fs::exists(path)) return;

@@ -25,7 +25,8 @@ struct Thread {
   context::fiber fibre;
   context::fiber scheduler;
   State state = State::kReady;
-  // In turn, so that a lane can offer its next word before all have the last.
+  // Double-buffered, so that a lane can offer its next word before all have
+  // read the last.
   std::uint32_t offered[2] = {};
   unsigned shuffles = 0;
 };

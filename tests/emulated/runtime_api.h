@@ -1,7 +1,7 @@
 // The emulated vendor's runtime: the part of CUDA's that the library uses, with
 // CUDA's meanings and error codes. It does as little as CUDA promises. Work
 // runs only when something waits for it, the host cannot touch device memory,
-// and what a capture forbids is refused.
+// and what a capture forbids is rejected.
 #ifndef TESTS_EMULATED_RUNTIME_API_H_
 #define TESTS_EMULATED_RUNTIME_API_H_
 
@@ -135,7 +135,7 @@ emuError_t emuUserObjectCreate(emuUserObject_t* object, void* pointer,
 emuError_t emuGraphRetainUserObject(emuGraph_t graph, emuUserObject_t object,
                                     unsigned references, unsigned flags);
 
-// Kernels, for the doubles of other vendors.
+// Kernels, for the mocks of other vendors.
 struct emuPosition {
   unsigned thread;
   unsigned block;

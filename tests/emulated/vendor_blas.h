@@ -1,5 +1,5 @@
-// The emulated vendor's matrix library: cuBLASLt's column-major conventions on
-// plain loops. It shows whether products are described to it correctly.
+// The emulated vendor's BLAS: cuBLASLt's column-major conventions on plain
+// loops. It shows whether matmuls are described to it correctly.
 #ifndef TESTS_EMULATED_VENDOR_BLAS_H_
 #define TESTS_EMULATED_VENDOR_BLAS_H_
 

@@ -24,7 +24,7 @@ class Module {
   explicit Module(const std::string& source);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
-  // Spoils this thread's capture, and makes any work that is left abort.
+  // Invalidates this thread's capture, and makes any work that is left abort.
   ~Module();
 
   emuError_t Launch(Span<std::uint64_t> words, unsigned blocks,

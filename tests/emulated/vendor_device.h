@@ -12,7 +12,7 @@ namespace infini::ops::gpu {
 
 namespace emulated {
 
-// Without a fixed one, launches take the orders in turn.
+// Without a fixed one, launches cycle through the orders.
 enum class ThreadOrder { kAscending, kDescending, kShuffled, kInTurn };
 void SetThreadOrder(ThreadOrder order);
 

@@ -1,4 +1,4 @@
-// The emulated vendor's row of the vendor table. See runtime/gpu/vendor.h.
+// The emulated vendor's runtime port. See runtime/gpu/vendor.h.
 #ifndef TESTS_EMULATED_VENDOR_RUNTIME_H_
 #define TESTS_EMULATED_VENDOR_RUNTIME_H_
 

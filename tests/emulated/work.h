@@ -88,11 +88,11 @@ std::set<emuStream_t>& Streams();
 // Null for a stream that does not exist.
 emuStream_t Resolve(emuStream_t stream);
 
-// Spoils the stream's capture, and returns `error`.
+// Invalidates the stream's capture, and returns `error`.
 emuError_t Invalidate(emuStream_t stream, emuError_t error);
 // For calls such as allocation, which a capture's mode may forbid.
 emuError_t CheckUnsafeCall();
-// For calls that CUDA is reported to refuse in every mode.
+// For calls that CUDA is reported to reject in every mode.
 emuError_t InvalidateOwnCapture();
 
 // Adds work to the stream, or a node to its capture.

@@ -4,7 +4,8 @@ set(INFINI_ACL_HEADERS "" CACHE PATH "A folder with Ascend's own acl/acl.h")
 set(sdks ${PROJECT_BINARY_DIR}/sdks)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
-# The further arguments are pairs: a library's name, and the target that plays it.
+# The further arguments are pairs: a library's name, and the target that mocks
+# it.
 function(add_sdk vendor library_folder)
   set(sdk ${sdks}/${vendor})
   file(COPY ${here}/${vendor}/include DESTINATION ${sdk})
@@ -32,9 +33,9 @@ function(add_life_cycle_test vendor warp_width)
     "LD_LIBRARY_PATH=${ARGN};INFINI_EXPECTED_VENDOR=${vendor};INFINI_EMULATED_WARP_WIDTH=${warp_width}")
 endfunction()
 
-# The kernels take minutes to compile for each vendor, so only `./run slow` does.
-# Otherwise the vendor's runtime serves the emulated vendor's kernels, and one
-# kernel tries the rest of its row.
+# The kernels take minutes to compile for each vendor, so only `./run slow`
+# does. Otherwise the vendor's runtime serves the emulated vendor's kernels, and
+# one kernel tries the rest of its port.
 function(add_cuda_family_mock vendor warp_width compiler library_folder library)
   configure_file(compiler.sh.in ${sdks}/${vendor}/${compiler} @ONLY)
   add_sdk(${vendor} ${library_folder} ${library} emulated_vendor)

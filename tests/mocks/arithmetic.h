@@ -1,4 +1,4 @@
-// What the doubles of CNNL and aclnn compute, by plain loops in float64.
+// What the mocks of CNNL and aclnn compute, by plain loops in float64.
 #ifndef TESTS_MOCKS_ARITHMETIC_H_
 #define TESTS_MOCKS_ARITHMETIC_H_
 
@@ -26,7 +26,7 @@ struct Array {
   const void* data = nullptr;
 };
 
-// Empty where the real library is known, or feared, to refuse the operands.
+// Empty where the real library is known, or feared, to reject the operands.
 using Work = std::function<void()>;
 
 Work Copy(const Array& from, const Array& to);

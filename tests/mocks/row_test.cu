@@ -1,4 +1,5 @@
-// A kernel through a vendor's row: its launch, warps, shared memory and floats.
+// A kernel through a vendor's port: its launch, warps, shared memory and
+// floats.
 #include <gtest/gtest.h>
 
 #include "eager/gpu/reduce.h"

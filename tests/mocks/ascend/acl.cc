@@ -1,4 +1,4 @@
-// A double of Ascend's runtime, behind its real header.
+// A mock of Ascend's runtime, behind its real header.
 #include <acl/acl.h>
 
 #include <utility>

@@ -1,4 +1,4 @@
-// A double of Ascend's operator library, whose own headers are not to be had.
+// A mock of Ascend's operator library, whose own headers are not to be had.
 #ifndef TESTS_MOCKS_ASCEND_ACLNN_H_
 #define TESTS_MOCKS_ASCEND_ACLNN_H_
 

@@ -1,4 +1,4 @@
-// A double of Cambricon's operator library.
+// A mock of Cambricon's operator library.
 #ifndef TESTS_MOCKS_CAMBRICON_INCLUDE_CNNL_H_
 #define TESTS_MOCKS_CAMBRICON_INCLUDE_CNNL_H_
 

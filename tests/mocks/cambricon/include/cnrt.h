@@ -1,5 +1,4 @@
-// A double of Cambricon's runtime. Its codes are the real ones where ours
-// differ.
+// A mock of Cambricon's runtime. Its codes are the real ones where ours differ.
 #ifndef TESTS_MOCKS_CAMBRICON_INCLUDE_CNRT_H_
 #define TESTS_MOCKS_CAMBRICON_INCLUDE_CNRT_H_
 

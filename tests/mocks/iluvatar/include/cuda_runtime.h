@@ -1,4 +1,4 @@
-// A double of CoreX's runtime.
+// A mock of CoreX's runtime.
 #ifndef TESTS_MOCKS_ILUVATAR_INCLUDE_CUDA_RUNTIME_H_
 #define TESTS_MOCKS_ILUVATAR_INCLUDE_CUDA_RUNTIME_H_
 

@@ -1,4 +1,4 @@
-// A double of MUSA's runtime.
+// A mock of MUSA's runtime.
 #ifndef TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_
 #define TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_
 

@@ -1,4 +1,4 @@
-// A double of MACA's runtime.
+// A mock of MACA's runtime.
 #ifndef TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
 #define TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
 
