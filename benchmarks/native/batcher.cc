@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t kWidth = 16;
 constexpr std::size_t kInFlight = 256;
-// Of a batcher with the default options.
+// The batch size of a batcher with the default options.
 constexpr std::size_t kBatch = 32;
 
 template <std::int64_t kRows>
@@ -38,7 +38,7 @@ struct Matrix {
 };
 using Row = Matrix<1>;
 
-// Of y = x + 1.
+// A batcher for y = x + 1.
 InfiniOpsBatcher NewBatcher() {
   const Matrix<2> x;
   const Matrix<2> y;

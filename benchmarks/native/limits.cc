@@ -1,5 +1,6 @@
-// Loops that only memory or the multipliers hold up, for cpu/limits.py. They
-// use nothing of the library, and take their thread count from OpenMP.
+// Roofline loops, bound only by memory bandwidth or FMA throughput, for
+// cpu/limits.py. They use nothing of the library, and take their thread count
+// from OpenMP.
 #ifdef __SSE__
 #include <immintrin.h>
 #endif
@@ -48,8 +49,8 @@ void StorePastCache(Floats value, Floats* out) {
 #endif
 }
 
-// Enough sums to hide the latency of every multiplier, and few enough to stay
-// in registers.
+// Enough accumulators to hide the latency of every FMA unit, and few enough to
+// stay in registers.
 #ifdef __aarch64__
 constexpr int kAccumulators = 24;
 #else

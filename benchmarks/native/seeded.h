@@ -1,3 +1,4 @@
+// Reproducible random tensors for the benchmarks.
 #ifndef BENCHMARKS_NATIVE_SEEDED_H_
 #define BENCHMARKS_NATIVE_SEEDED_H_
 

@@ -3,7 +3,7 @@
 
 inline constexpr int kCallElements = 16;
 
-// The least that a call could cost. In its own file, so it is never inlined.
+// The baseline cost of a call. In its own file, so it is never inlined.
 void Yardstick(const float* a, const float* b, float* out);
 
 #endif  // BENCHMARKS_NATIVE_YARDSTICK_H_
