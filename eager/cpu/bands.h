@@ -18,7 +18,7 @@ namespace infini::ops::cpu {
 class Bands {
  public:
   // Lines long enough to stream from memory, whose sums stay in the L1 cache.
-  static constexpr std::size_t kWidest = 512;
+  static constexpr std::size_t kMaxWidth = 512;
 
   struct Band {
     LoopNest<2>::Offsets offsets;  // Of its first row.
@@ -35,7 +35,7 @@ class Bands {
     across_ = inner.extent >= kFew &&
               (length < kFew || std::abs(inner.strides[0]) < std::abs(stride));
     const std::size_t share = DivideUp(kChunkCost, row_cost + 1);
-    width_ = std::min({across_ ? kWidest : share, kWidest, inner.extent});
+    width_ = std::min({across_ ? kMaxWidth : share, kMaxWidth, inner.extent});
     side_by_side_ = DivideUp(inner.extent, width_);
   }
 

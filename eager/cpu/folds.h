@@ -27,7 +27,7 @@ struct Lines {
   void ForEachFew(std::size_t number, std::size_t step,
                   const Visitor& visit) const {
     constexpr std::size_t kFew = 8;
-    alignas(kAlignment) Term buffers[kFew][Bands::kWidest];
+    alignas(kAlignment) Term buffers[kFew][Bands::kMaxWidth];
     const Term* lines[kFew];
     for (; number < count; number += kFew * step) {
       std::size_t read = 0;
@@ -70,8 +70,8 @@ class Adding {
 
   void Across(State* sums, const Lines<Term>& lines,
               std::size_t /*position*/) const {
-    alignas(kAlignment) State totals[Bands::kWidest];
-    alignas(kAlignment) State partials[Bands::kWidest];
+    alignas(kAlignment) State totals[Bands::kMaxWidth];
+    alignas(kAlignment) State partials[Bands::kMaxWidth];
     std::fill_n(totals, lines.width, 0);
     // With one term in each partial sum, they may as well be added directly.
     const std::size_t step = lines.count > kPartialSums ? kPartialSums : 1;
@@ -140,8 +140,8 @@ class Picking {
 
   void Across(State* bests, const Lines<Term>& lines,
               std::size_t position) const {
-    alignas(kAlignment) Term values[Bands::kWidest];
-    alignas(kAlignment) std::int32_t found_in[Bands::kWidest];
+    alignas(kAlignment) Term values[Bands::kMaxWidth];
+    alignas(kAlignment) std::int32_t found_in[Bands::kMaxWidth];
     std::fill_n(values, lines.width, Start().value);
     std::fill_n(found_in, lines.width, 0);
     lines.ForEachFew(0, 1, [&](Span<const Term*> few, std::size_t number) {

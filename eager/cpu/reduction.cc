@@ -91,7 +91,7 @@ class Reducer {
                [fold = fold_, bands = bands_, to = to_, merge](
                    Frame frame, std::size_t index) {
                  const Bands::Band band = bands[index];
-                 State states[Bands::kWidest];
+                 State states[Bands::kMaxWidth];
                  std::fill_n(states, band.width, fold.Start());
                  merge(frame, index, band, states);
                  fold.Store(states, band.width, frame[to] + band.offsets[1]);
@@ -181,8 +181,8 @@ class RunningSums {
   }
 
   void Across(const std::byte* from, std::byte* to, std::size_t width) const {
-    Term buffer[Bands::kWidest];
-    SumOf<Term> sums[Bands::kWidest] = {};
+    Term buffer[Bands::kMaxWidth];
+    SumOf<Term> sums[Bands::kMaxWidth] = {};
     for (std::size_t line = 0; line < row_.extent; ++line) {
       std::byte* out_line = Advance(to, line, row_.strides[1]);
       const Term* terms =

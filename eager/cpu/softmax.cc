@@ -127,7 +127,7 @@ class AcrossBands : Walk {
   }
 
  private:
-  using Line = float[Bands::kWidest];
+  using Line = float[Bands::kMaxWidth];
 
   struct Band {
     const std::byte* input;
@@ -151,7 +151,7 @@ class AcrossBands : Walk {
 
   void FindShifts(Band& band) const {
     Line buffer;
-    std::int32_t found_in[Bands::kWidest] = {};
+    std::int32_t found_in[Bands::kMaxWidth] = {};
     std::fill_n(band.shifts, band.width, kLowest);
     for (std::size_t line = 0; line < row_.extent; ++line) {
       const float* values = Read(band, line, buffer);
@@ -162,7 +162,7 @@ class AcrossBands : Walk {
 
   // Adds in the order that `exp` does along a row.
   void FindCorrections(Band& band) const {
-    double sums[Bands::kWidest] = {};
+    double sums[Bands::kMaxWidth] = {};
     ForEachPiece(row_.extent, [&](std::size_t begin, std::size_t count) {
       alignas(kAlignment) Line buffer;
       alignas(kAlignment) Line partials[kMaxFloatsInAVector];

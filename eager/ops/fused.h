@@ -17,7 +17,7 @@ namespace infini::ops {
 
 // A fused elementwise kernel, which may be the epilogue of matmuls.
 struct Computation {
-  static constexpr std::size_t kMaxProducts = 2;
+  static constexpr std::size_t kMaxMatmuls = 2;
 
   // Matmul i gives variable i, counted along its `out` in row-major order. If
   // that variable is local, `out` has no memory. Each is a single matrix once

@@ -6,11 +6,11 @@ namespace infini::ops::graph {
 
 std::string FormatTable(const std::vector<Row>& rows, std::size_t numeric) {
   // One long cell should not push all the others off the screen.
-  constexpr std::size_t kWidest = 48;
+  constexpr std::size_t kMaxWidth = 48;
   std::vector<std::size_t> widths(rows[0].size());
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
-      if (row[i].size() <= kWidest)
+      if (row[i].size() <= kMaxWidth)
         widths[i] = std::max(widths[i], row[i].size());
     }
   }

@@ -27,7 +27,7 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
   const View& result = ResultOf(kernel[0]);
   for (std::size_t i = 0; IsMatmul(*group[i]); ++i) {
     const View& other = ResultOf(*group[i]);
-    if (i + 1 == Computation::kMaxProducts)
+    if (i + 1 == Computation::kMaxMatmuls)
       return "the kernel has two matmuls already";
     if (MatrixShapeOf(*group[i]) != shape)
       return "the kernel has a matmul of another shape";

@@ -172,7 +172,7 @@ TEST_F(Emulated, ManyRowsGoToTheLibraryUnlessMisaligned) {
     functional::Fill({}, {}, out, 0, out);
     emuProbe() = {};
     functional::Linear({}, {}, matrix, matrix, std::nullopt, out);
-    EXPECT_EQ(emuProbe().library_products, skipped == 0 ? 1U : 0U);
+    EXPECT_EQ(emuProbe().library_matmuls, skipped == 0 ? 1U : 0U);
     EXPECT_EQ(Download(out), Values(256, 4));
   }
 }

@@ -161,7 +161,7 @@ int emuLtMatmul(emuLtHandle_t /*handle*/, const EmuLtObject* operation,
                             ? &Multiply<infini::rt::Float16>
                             : &Multiply<infini::rt::BFloat16>;
   return emulated::Locked([&] {
-    ++emuProbe().library_products;
+    ++emuProbe().library_matmuls;
     return emulated::Enqueue(stream, emulated::WorkKind::kKernel,
                              [=, factor = *alpha] {
                                std::memset(workspace, 0xff, kWorkspaceBytes);

@@ -151,7 +151,7 @@ std::uint32_t emuShuffleXor(std::uint32_t word, unsigned mask);
 // What tests can see and set. Not thread-safe.
 struct EmuProbe {
   std::size_t kernel_launches = 0;  // Outside captures.
-  std::size_t library_products = 0;
+  std::size_t library_matmuls = 0;
   std::size_t graph_launches = 0;
   std::size_t instantiations = 0;
   std::size_t updates = 0;

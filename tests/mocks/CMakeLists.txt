@@ -43,12 +43,12 @@ function(add_cuda_family_mock vendor warp_width compiler library_folder library)
   add_life_cycle_test(${vendor} ${warp_width}
     ${PROJECT_BINARY_DIR}/${vendor}_runtime:${PROJECT_BINARY_DIR}/emulated)
 
-  add_executable(${vendor}_row_test)
-  infini_add_vendor_sources(${vendor}_row_test ${vendor} ${here}/row_test.cu)
-  target_link_libraries(${vendor}_row_test PRIVATE GTest::gtest_main)
-  set_target_properties(${vendor}_row_test PROPERTIES LINKER_LANGUAGE CXX)
-  add_test(NAME ${vendor}_row COMMAND ${vendor}_row_test --gtest_brief=1)
-  set_tests_properties(${vendor}_row PROPERTIES ENVIRONMENT INFINI_EMULATED_WARP_WIDTH=${warp_width})
+  add_executable(${vendor}_port_test)
+  infini_add_vendor_sources(${vendor}_port_test ${vendor} ${here}/port_test.cu)
+  target_link_libraries(${vendor}_port_test PRIVATE GTest::gtest_main)
+  set_target_properties(${vendor}_port_test PROPERTIES LINKER_LANGUAGE CXX)
+  add_test(NAME ${vendor}_port COMMAND ${vendor}_port_test --gtest_brief=1)
+  set_tests_properties(${vendor}_port PROPERTIES ENVIRONMENT INFINI_EMULATED_WARP_WIDTH=${warp_width})
 
   infini_add_libraries(${vendor} ${vendor})
   set_target_properties(infinirt_${vendor} infiniops_${vendor} PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,14 +1,14 @@
 // The calls that Iluvatar, MetaX and Moore spell as CUDA does, but for their
-// prefix. The includer defines DOUBLE(name) to add that.
+// prefix. The includer defines MOCK(name) to add that.
 #ifndef TESTS_MOCKS_CUDA_RUNTIME_NAMES_H_
 #define TESTS_MOCKS_CUDA_RUNTIME_NAMES_H_
 
 #include "tests/emulated/runtime_api.h"
 
-#define DOUBLE_TYPE(name) using DOUBLE(name) = emu##name
-#define DOUBLE_VALUE(name) inline const auto DOUBLE(name) = emu##name
-#define DOUBLE_CONSTANT(name) inline constexpr auto DOUBLE(name) = emu##name
-#define DOUBLE_CALL(name) inline constexpr auto& DOUBLE(name) = emu##name
+#define DOUBLE_TYPE(name) using MOCK(name) = emu##name
+#define DOUBLE_VALUE(name) inline const auto MOCK(name) = emu##name
+#define DOUBLE_CONSTANT(name) inline constexpr auto MOCK(name) = emu##name
+#define DOUBLE_CALL(name) inline constexpr auto& MOCK(name) = emu##name
 
 DOUBLE_TYPE(Error_t);
 DOUBLE_TYPE(Stream_t);
@@ -62,8 +62,8 @@ DOUBLE_CALL(GraphDestroy);
 DOUBLE_CALL(GraphLaunch);
 DOUBLE_CALL(GraphExecDestroy);
 
-inline emuError_t DOUBLE(StreamIsCapturing)(emuStream_t stream,
-                                            emuStreamCaptureStatus* status) {
+inline emuError_t MOCK(StreamIsCapturing)(emuStream_t stream,
+                                          emuStreamCaptureStatus* status) {
   emuGraph_t graph = nullptr;
   return emuStreamGetCaptureInfo(stream, status, nullptr, &graph);
 }

@@ -20,6 +20,6 @@ def test_a_missing_dependency_names_its_debian_package(tmp_path):
 
 def test_operator_reference_is_what_the_generator_writes(tmp_path):
     command = [sys.executable, "-B", "-m", "generator", tmp_path]
-    subprocess.run(command, cwd=ROOT / "eager", check=True)
+    subprocess.run(command, cwd=ROOT / "eager" / "ops", check=True)
     page = "docs/operators.md"
     assert (ROOT / page).read_bytes() == (tmp_path / page).read_bytes()

@@ -13,7 +13,10 @@ MAY_USE = {
     "capi": {"graph", "eager", "runtime"},
     "python": {"graph", "eager", "runtime"},
 }
-GRAPH_FOLDERS = ["ir", "shapes", "capture", "passes", "plan", "inspect", "exec", "batching", "file"]
+FOLDERS = {
+    "eager": ["core", "ops", "cpu", "gpu", "npu", "distributed", "dispatch"],
+    "graph": ["ir", "shapes", "capture", "passes", "plan", "inspect", "exec", "batching", "file"],
+}
 # The public headers that the build writes.
 GENERATED = {
     "infini/c_ops.h": "capi",
@@ -49,20 +52,52 @@ def test_includes_lead_downwards(layer):
     assert {use for use in used if use[2] not in {None, layer, *MAY_USE[layer]}} == set()
 
 
-def test_a_folder_of_the_graph_layer_includes_only_those_before_it():
-    assert {path.name for path in (ROOT / "graph").iterdir()} == {
-        "CMakeLists.txt",
-        "include",
-        *GRAPH_FOLDERS,
-    }
+def includes_in(folder):
+    return [
+        (str(path.relative_to(ROOT)), header)
+        for path in sources_of(folder)
+        for header in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE)
+    ]
+
+
+@pytest.mark.parametrize(("layer", "folders"), FOLDERS.items())
+def test_a_folder_includes_only_those_before_it(layer, folders):
+    present = {path.name for path in (ROOT / layer).iterdir() if not path.name.startswith(".")}
+    assert present == {"CMakeLists.txt", "include", *folders}
     upwards = [
-        (path.name, used)
-        for place, folder in enumerate(GRAPH_FOLDERS)
-        for path in sources_of(f"graph/{folder}")
-        for used in re.findall(r'^#include "graph/(\w+)/', path.read_text(), re.MULTILINE)
-        if GRAPH_FOLDERS.index(used) > place
+        (path, header)
+        for place, folder in enumerate(folders)
+        for path, header in includes_in(f"{layer}/{folder}")
+        if header.startswith(f"{layer}/") and folders.index(header.split("/")[1]) > place
     ]
     assert upwards == []
+
+
+@pytest.mark.parametrize("family", ["eager/cpu/", "eager/gpu/", "eager/npu/"])
+def test_only_a_family_of_devices_includes_its_own_headers(family):
+    users = [
+        path
+        for layer in MAY_USE
+        for path, header in includes_in(layer)
+        if header.startswith(family)
+    ]
+    assert users
+    assert [path for path in users if not path.startswith(family)] == []
+
+
+def test_an_operator_has_one_file_stem_everywhere():
+    stems = {path.stem for path in (ROOT / "eager/ops/declarations").glob("[a-z]*.py")}
+    by_functor = {path.stem for path in (ROOT / "eager/ops/functors").iterdir()} & stems
+    assert by_functor
+    stems = stems - by_functor | {"elementwise"}
+    kernels = stems - {"collective"}  # Its kernels are in eager/distributed/.
+    for folder, expected in {
+        "eager/ops/checks": stems,
+        "eager/cpu": kernels,
+        "eager/gpu": kernels,
+        "tests/python/operators/cases": stems,
+    }.items():
+        assert expected - {path.stem for path in (ROOT / folder).iterdir()} == set(), folder
 
 
 def test_the_graph_layer_names_no_vendor():

@@ -53,7 +53,7 @@ class MatmulsThenEpilogue {
   }
 
   void Run(Frame frame, std::size_t index) const {
-    alignas(kAlignment) float sums[Computation::kMaxProducts]
+    alignas(kAlignment) float sums[Computation::kMaxMatmuls]
                                   [TiledMatmul::kTileSize];
     const TiledMatmul::Tile tile = matmuls_[0].TileAt(index);
     for (std::size_t i = 0; i < matmuls_.size(); ++i)

@@ -52,7 +52,7 @@ using cnnlMatMulAlgo_t = CnnlAlgorithm*;
 using cnnlMatMulHeuristicResult_t = CnnlChoice*;
 using cnnlNormDescriptor_t = CnnlNorm*;
 
-namespace cnnl_double {
+namespace cnnl_mock {
 
 template <typename Object>
 cnnlStatus_t New(Object** object) {
@@ -247,8 +247,8 @@ inline cnnlStatus_t cnnlSoftmaxForward(
       0, handle->queue));
 }
 
-}  // namespace cnnl_double
+}  // namespace cnnl_mock
 
-using namespace cnnl_double;  // NOLINT(google-*)
+using namespace cnnl_mock;  // NOLINT(google-*)
 
 #endif  // TESTS_MOCKS_CAMBRICON_INCLUDE_CNNL_H_

@@ -2,7 +2,7 @@
 #ifndef TESTS_MOCKS_ILUVATAR_INCLUDE_CUDA_RUNTIME_H_
 #define TESTS_MOCKS_ILUVATAR_INCLUDE_CUDA_RUNTIME_H_
 
-#define DOUBLE(name) cuda##name
+#define MOCK(name) cuda##name
 #include "tests/mocks/cuda_language.h"
 #include "tests/mocks/cuda_runtime_names.h"
 

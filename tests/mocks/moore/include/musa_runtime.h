@@ -2,7 +2,7 @@
 #ifndef TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_
 #define TESTS_MOCKS_MOORE_INCLUDE_MUSA_RUNTIME_H_
 
-#define DOUBLE(name) musa##name
+#define MOCK(name) musa##name
 #include "tests/mocks/cuda_language.h"
 #include "tests/mocks/cuda_runtime_names.h"
 

@@ -2,7 +2,7 @@
 #ifndef TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
 #define TESTS_MOCKS_METAX_INCLUDE_MCR_MC_RUNTIME_H_
 
-#define DOUBLE(name) mc##name
+#define MOCK(name) mc##name
 #include "tests/mocks/cuda_language.h"
 #include "tests/mocks/cuda_runtime_names.h"
 
