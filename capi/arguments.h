@@ -49,6 +49,10 @@ inline Argument ListArgument(const char* name, const InfiniOpsTensor* tensors,
   return Span<Tensor>(views);
 }
 
+// Records a call whose config has symbolic arguments.
+void InvokeSymbolic(InfiniOpsHandle handle, const InfiniOpsConfigPrivate& config,
+ const Operator& op, Span<Argument> arguments);
+
 // The body of a generated function. `convert(views)` returns the arguments.
 template <typename Convert>
 InfiniOpsStatus CallOperator(InfiniOpsHandle handle, InfiniOpsConfig config,
@@ -63,6 +67,8 @@ InfiniOpsStatus CallOperator(InfiniOpsHandle handle, InfiniOpsConfig config,
         Throw(error.code(), error.what(), " (in ", op.name, ")");
       }
     }();
+    if (config != nullptr && !config->symbolic.empty())
+      return InvokeSymbolic(handle, *config, op, arguments);
     Invoke(HandleOf(handle), ConfigOf(config), op, arguments);
   });
 }

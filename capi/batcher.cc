@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "capi/by_name.h"
+#include "graph/exec/outputs.h"
 #include "infini/c_batcher.h"
 
 struct InfiniOpsBatcherOptionsPrivate {
@@ -208,8 +209,8 @@ infiniOpsReadTicketOutput(InfiniOpsHandle handle, InfiniOpsTicket ticket,
     const Tensor& view = ViewOf("destination", destination);
     const OwnedTensor output =
         INFINI_DEREF(ticket).ticket.Output(&INFINI_DEREF(name));
-    RequireRoomFor(name, output.shape(), output.dtype(), output.device(), view);
-    Deliver(HandleOf(handle), output, view);
+    graph::RequireRoomFor(name, output.shape(), output.dtype(), output.device(), view);
+    graph::Deliver(HandleOf(handle), output, view);
   });
 }
 

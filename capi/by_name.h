@@ -37,12 +37,6 @@ std::size_t ToSize(const char* extent, std::int64_t size);
 Sizes ToSizes(const char* const* extents, const std::int64_t* sizes,
               std::size_t count);
 
-// Rejects a tensor that Deliver could not fill with such an output.
-void RequireRoomFor(const char* name, Span<std::size_t> shape, DataType dtype,
-                    Device device, const Tensor& destination);
-void Deliver(const Handle& handle, const Tensor& output,
-             const Tensor& destination);
-
 }  // namespace infini::ops::capi
 
 #endif  // CAPI_BY_NAME_H_

@@ -41,7 +41,7 @@ infiniOpsProfileGraph(InfiniOpsHandle handle, InfiniOpsGraphExec exec,
   return GuardOn(handle, [&] {
     InfiniOpsGraphProfile& result = INFINI_DEREF(profile);
     result = new InfiniOpsGraphProfilePrivate{
-        INFINI_DEREF(exec).exec.Profile(HandleOf(handle), {}, runs)};
+        INFINI_DEREF(exec).exec.Profile(HandleOf(handle), runs)};
   });
 }
 

@@ -19,20 +19,18 @@ InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
     const Tensor& base = ViewOf("tensor", tensor);
     InfiniOpsTensor& result = INFINI_DEREF(view);
     const Dims arguments = list_arguments();
-    const OwnedTensor derived =
-        handle != nullptr && handle->capture
-            ? handle->capture->TakeView(
-                  base, kind,
-                  std::vector<Extent>(arguments.begin(), arguments.end()))
-            : OwnedTensor(ApplyView(base, kind, arguments));
-    const std::size_t skipped = derived.address() - base.address();
-    result =
-        NewTensor(derived, tensor->fields.byte_size -
-                               std::min(skipped, tensor->fields.byte_size));
+    result = NewViewOf(tensor, handle != nullptr && handle->capture
+                 ? handle->capture->TakeView(base, kind, std::vector<Extent>(arguments.begin(), arguments.end()))
+                 : OwnedTensor(ApplyView(base, kind, arguments)));
   });
 }
 
 }  // namespace
+
+InfiniOpsTensor NewViewOf(InfiniOpsTensor base, const Tensor& view) {
+  const std::size_t bytes = base->fields.byte_size;
+  return NewTensor(view, bytes - std::min(view.address() - base->view->address(), bytes));
+}
 
 extern "C" {
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,6 +51,7 @@ struct InfiniOpsHandlePrivate {
 
 struct InfiniOpsConfigPrivate {
   infini::ops::Config config;
+  std::map<std::string, std::string> symbolic;  // Expressions, by parameter.
 };
 
 struct InfiniOpsGraphPrivate {
@@ -86,6 +88,7 @@ SmallVector<std::int64_t> CopyList(const char* name, std::int64_t count,
 
 // For the caller to destroy. It keeps the view's storage alive.
 InfiniOpsTensor NewTensor(const Tensor& view, std::size_t byte_size);
+InfiniOpsTensor NewViewOf(InfiniOpsTensor base, const Tensor& view);
 
 // The body of a function that returns text.
 void CopyOut(const std::string& text, char* buffer, size_t capacity,

@@ -13,6 +13,13 @@ const Port& PortOf(InfiniOpsPort port) {
   return Deref("port", reinterpret_cast<const Port*>(port));
 }
 
+const Port::Axis& AxisOf(InfiniOpsPort port, int32_t axis) {
+  const std::vector<Port::Axis>& axes = PortOf(port).axes;
+  if (axis < 0 || axis >= std::ssize(axes))
+    ThrowInvalid("axis is ", axis, ", but the rank is ", axes.size());
+  return axes[axis];
+}
+
 const std::vector<Port>& PortsOf(InfiniOpsRunner runner,
                                  InfiniOpsPortKind kind) {
   const Runner& own = INFINI_DEREF(runner).runner;
@@ -109,6 +116,20 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerBucket(InfiniOpsRunner runner,
   });
 }
 
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuardCount(InfiniOpsRunner runner, size_t* count) {
+  return Guard([&] { INFINI_DEREF(count) = INFINI_DEREF(runner).runner.guards().size(); });
+}
+
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuard(InfiniOpsRunner runner, size_t index,
+                                                       const char** guard) {
+  return Guard([&] {
+    const std::vector<std::string>& guards = INFINI_DEREF(runner).runner.guards();
+    if (index >= guards.size())
+      ThrowInvalid("index is ", index, ", but there are ", guards.size(), " guards");
+    INFINI_DEREF(guard) = guards[index].c_str();
+  });
+}
+
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerPortCount(
     InfiniOpsRunner runner, InfiniOpsPortKind kind, size_t* count) {
   return Guard([&] { INFINI_DEREF(count) = PortsOf(runner, kind).size(); });
@@ -157,13 +178,16 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxis(InfiniOpsPort port,
                                                     const char** extent,
                                                     int64_t* size) {
   return Guard([&] {
-    const std::vector<Port::Axis>& axes = PortOf(port).axes;
-    if (axis < 0 || axis >= std::ssize(axes))
-      ThrowInvalid("axis is ", axis, ", but the rank is ", axes.size());
+    const Port::Axis& found = AxisOf(port, axis);
     int64_t& captured = INFINI_DEREF(size);
-    INFINI_DEREF(extent) = axes[axis].extent.c_str();
-    captured = static_cast<int64_t>(axes[axis].size);
+    INFINI_DEREF(extent) = found.extent.c_str();
+    captured = static_cast<int64_t>(found.size);
   });
+}
+
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxisExpression(InfiniOpsPort port, int32_t axis,
+                                                              const char** expression) {
+  return Guard([&] { INFINI_DEREF(expression) = AxisOf(port, axis).expression.c_str(); });
 }
 
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortFiller(InfiniOpsPort port,

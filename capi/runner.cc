@@ -3,51 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <vector>
 
 #include "capi/by_name.h"
-#include "eager/core/overlap.h"
 #include "infini/c_runner.h"
 
 namespace infini::ops::capi {
 namespace {
-
-// Empty if the inputs do not fit the ports; the runner reports that itself.
-std::optional<Sizes> SizesOf(const Runner& runner, Span<Tensor> inputs) {
-  Sizes sizes;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const std::vector<Port::Axis>& axes = runner.inputs()[i].axes;
-    if (inputs[i].ndim() != axes.size()) return std::nullopt;
-    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      if (axes[axis].extent.empty()) continue;
-      const std::size_t size = inputs[i].shape()[axis];
-      if (sizes.emplace(axes[axis].extent, size).first->second != size)
-        return std::nullopt;
-    }
-  }
-  return sizes;
-}
-
-// Before the run, which may change states.
-void CheckDestinations(const Runner& runner, Span<Tensor> inputs,
-                       Span<const Tensor*> destinations) {
-  const std::optional<Sizes> sizes = SizesOf(runner, inputs);
-  if (!sizes) return;
-  const std::vector<Tensor::Shape> shapes = runner.OutputShapesFor(*sizes);
-  for (std::size_t i = 0; i < destinations.size(); ++i) {
-    if (destinations[i] == nullptr) continue;
-    const Port& port = runner.outputs()[i];
-    RequireRoomFor(port.name.c_str(), shapes[i], port.dtype, port.device,
-                   *destinations[i]);
-    for (std::size_t j = 0; j < i; ++j) {
-      if (destinations[j] && MayOverlap(*destinations[i], *destinations[j])) {
-        ThrowInvalid("the tensors for outputs ", runner.outputs()[j].name,
-                     " and ", port.name, " overlap");
-      }
-    }
-  }
-}
 
 // A whole number suits integer inputs too.
 Scalar ToPadValue(double number) {
@@ -150,16 +112,9 @@ infiniOpsRun(InfiniOpsHandle handle, InfiniOpsRunner runner,
              const InfiniOpsTensor* outputs, size_t output_count) {
   return GuardOn(handle, [&] {
     const Runner& own = INFINI_DEREF(runner).runner;
-    const std::vector<Tensor> views =
-        InputsFor(own.inputs(), input_names, inputs, input_count);
-    const auto destinations = MatchPorts("output", own.outputs(), output_names,
-                                         outputs, output_count);
-    CheckDestinations(own, views, destinations);
-    const std::vector<OwnedTensor> results = own.Run(HandleOf(handle), views);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (destinations[i] != nullptr)
-        Deliver(HandleOf(handle), results[i], *destinations[i]);
-    }
+    own.RunInto(HandleOf(handle),
+                MatchPorts("input", own.inputs(), input_names, inputs, input_count),
+                MatchPorts("output", own.outputs(), output_names, outputs, output_count));
   });
 }
 

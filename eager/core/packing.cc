@@ -21,4 +21,8 @@ Packer PackerFor(const Tensor& layout) {
   return IsGpu(layout.device()) ? nullptr : cpu::FindPacker(layout);
 }
 
+bool PackingKeepsBits(Device device, std::size_t rows) {
+  return !IsGpu(device) && cpu::PackingKeepsBits(rows);
+}
+
 }  // namespace infini::ops

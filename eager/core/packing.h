@@ -51,9 +51,14 @@ using Packer = std::shared_ptr<PackedStorage> (*)(const Tensor& layout);
 // Null if a constant like `layout` stays row-major on its device.
 Packer PackerFor(const Tensor& layout);
 
+// Whether a matmul of so many rows gives the same bits with a packed weight as
+// with a plain one.
+bool PackingKeepsBits(Device device, std::size_t rows);
+
 namespace cpu {
 Packer FindPacker(const Tensor& layout);
-}
+bool PackingKeepsBits(std::size_t rows);
+}  // namespace cpu
 
 }  // namespace infini::ops
 

@@ -75,19 +75,20 @@ std::size_t Batch::CountPaddedElements() const {
 
 void Batch::Run(const Handle& handle) const {
   const bool on_gpu = IsGpu(runner().device());
-  std::vector<OwnedTensor> joined;
+  const std::vector<Signature::Source>& sources = signature_.sources();
+  std::vector<Tensor> layouts;
+  SmallVector<const Tensor*> inputs;
+  layouts.reserve(sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    inputs.push_back(&layouts.emplace_back(LayoutOf(sources[i], runner().inputs()[i])));
+  // The requests go straight into the runner's slots.
+  const graph::RunTensors::Gather gather = [this, &handle](std::size_t i, const Tensor& slot) {
+    const Signature::Source& source = signature_.sources()[i];
+    const Port& port = runner().inputs()[i];
+    source.is_lengths ? ListLengths(source.index, port, slot) : Join(handle, source, port, slot);
+  };
   try {
-    for (const Signature::Source& source : signature_.sources()) {
-      const Port& port = runner().inputs()[joined.size()];
-      const OwnedTensor input = source.is_lengths
-                                    ? ListLengths(source.index, port)
-                                    : Join(handle, source, port);
-      joined.push_back(input.device() == port.device
-                           ? input
-                           : Snapshot(handle, input, port.device));
-    }
-    const std::vector<Tensor> views(joined.begin(), joined.end());
-    Share(handle, runner().Run(handle, views));
+    Share(handle, signature_.Run(handle, {inputs, &gather}, sizes_));
     if (on_gpu) Synchronize(handle);
   } catch (...) {
     // The next run must not be blamed for them.
@@ -96,34 +97,36 @@ void Batch::Run(const Handle& handle) const {
   }
 }
 
-OwnedTensor Batch::Join(const Handle& handle, const Signature::Source& source,
-                        const Port& port) const {
-  // Parts that are all on the host are joined there, and cross in one copy.
-  Device device;
-  std::size_t elements = 0;
-  for (const Request* request : requests_) {
-    const StagedInput& part = request->inputs[source.index];
-    if (IsGpu(part.device())) device = part.device();
-    elements += part.elements();
-  }
+// Parts that are all on the host are joined there, and cross in one copy.
+Tensor Batch::LayoutOf(const Signature::Source& source, const Port& port) const {
+  const bool is_on_gpu = !source.is_lengths && std::ranges::any_of(requests_, [&](const Request* request) {
+        return IsGpu(request->inputs[source.index].device());
+      });
   Tensor::Shape shape;
   for (const std::optional<std::size_t>& extent : source.axes)
     shape.push_back(extent ? sizes_[*extent] : port.axes[shape.size()].size);
-  OwnedTensor joined = Empty(handle, shape, port.dtype, device);
+  return {nullptr, shape, port.dtype, is_on_gpu ? port.device : Device()};
+}
+
+void Batch::Join(const Handle& handle, const Signature::Source& source, const Port& port,
+                 const Tensor& joined) const {
+  std::size_t elements = 0;
+  for (const Request* request : requests_) elements += request->inputs[source.index].elements();
   const bool pads = elements < joined.numel();
 
-  if (!pads && !IsGpu(device)) {
-    auto* next = static_cast<std::byte*>(joined.data());
+  if (!pads && !IsGpu(joined.device()) && joined.footprint().dense) {
+    auto* next = static_cast<std::byte*>(const_cast<void*>(joined.data()));
     for (const Request* request : requests_) {
       const StagedInput& part = request->inputs[source.index];
       next = std::copy_n(part.data(), part.elements() * joined.element_size(),
                          next);
     }
-    return joined;
+    return;
   }
 
   if (pads)
     functional::Fill(handle, {}, joined, port.filler.value_or(0), joined);
+  Tensor::Shape shape(joined.shape());
   for (const Request* request : requests_) {
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (const auto& extent = source.axes[axis])
@@ -132,11 +135,10 @@ OwnedTensor Batch::Join(const Handle& handle, const Signature::Source& source,
     request->inputs[source.index].CopyTo(
         handle, request->PartOf(joined, source.axes, shape));
   }
-  return joined;
 }
 
-OwnedTensor Batch::ListLengths(std::size_t extent, const Port& port) const {
-  OwnedTensor lengths = Allocate({rows()}, port.dtype);
+void Batch::ListLengths(std::size_t extent, const Port& port, const Tensor& slot) const {
+  void* const lengths = const_cast<void*>(slot.data());
   const auto fill = [&]<typename Integer>(Integer* next) {
     for (const Request* request : requests_) {
       const std::size_t length = request->sizes[extent];
@@ -147,11 +149,10 @@ OwnedTensor Batch::ListLengths(std::size_t extent, const Port& port) const {
     }
   };
   if (port.dtype == DataType::kInt32) {
-    fill(static_cast<std::int32_t*>(lengths.data()));
+    fill(static_cast<std::int32_t*>(lengths));
   } else {
-    fill(static_cast<std::int64_t*>(lengths.data()));
+    fill(static_cast<std::int64_t*>(lengths));
   }
-  return lengths;
 }
 
 void Batch::Share(const Handle& handle,

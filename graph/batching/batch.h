@@ -29,9 +29,10 @@ class Batch {
   void Run(const Handle& handle) const;
 
  private:
-  OwnedTensor Join(const Handle& handle, const Signature::Source& source,
-                   const Port& port) const;
-  OwnedTensor ListLengths(std::size_t extent, const Port& port) const;
+  Tensor LayoutOf(const Signature::Source& source, const Port& port) const;
+  void Join(const Handle& handle, const Signature::Source& source, const Port& port,
+            const Tensor& joined) const;
+  void ListLengths(std::size_t extent, const Port& port, const Tensor& slot) const;
   void Share(const Handle& handle, std::vector<OwnedTensor> results) const;
 
   std::vector<Request*> requests_;

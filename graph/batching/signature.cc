@@ -16,13 +16,7 @@ namespace {
 
 constexpr std::size_t kUnknown = std::numeric_limits<std::size_t>::max();
 
-std::string ShapeText(const Port& port) {
-  std::vector<std::string> axes;
-  axes.reserve(port.axes.size());
-  for (const Port::Axis& axis : port.axes)
-    axes.push_back(axis.extent.empty() ? ToText(axis.size) : axis.extent);
-  return ToText(Span<std::string>(axes));
-}
+using graph::ShapeText;
 
 std::size_t CountAxes(const Port& port, const std::string& extent) {
   return std::ranges::count(port.axes, extent, &Port::Axis::extent);
@@ -38,7 +32,7 @@ std::size_t CountAxes(const Port& port, const std::string& extent) {
 Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
     : runner_(runner),
       extents_{runner.batch_extent()},
-      can_rerun_(graph::CanRunTwice(runner.execs_->recording())) {
+      can_rerun_(std::ranges::all_of(runner.impl_->recording().Cases(), [](const graph::Recording* each) { return graph::CanRunTwice(*each); })) {
   if (runner.batch_extent().empty())
     ThrowInvalid(
         "a batcher needs one named extent on axis 0 of every input; name that "
@@ -61,6 +55,10 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
   }
   for (const auto& [input, extent] : lengths) AddLengths(input, extent);
   for (const Port& port : runner.outputs()) AddOutput(port);
+  first_state_extent_ = extents_.size();
+  for (const std::string& extent : runner.impl_->interface().extents) {
+    if (!Find(extent)) extents_.push_back(extent);
+  }
 
   graph::Fitter::Options options{.extents = extents_, .for_batcher = true};
   for (std::size_t i = 0; i < sources_.size(); ++i) {
@@ -68,7 +66,7 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
       options.lengths[extents_[sources_[i].index]].push_back(i);
   }
   fitter_ = std::make_unique<graph::Fitter>(
-      runner.execs_->recording(), runner.execs_->interface(), options);
+      runner.impl_->interface(), options);
 }
 
 void Signature::AddInput(const Port& port) {
@@ -116,15 +114,19 @@ void Signature::AddLengths(const std::string& input,
 }
 
 void Signature::AddOutput(const Port& port) {
-  const bool is_derived = CountAxes(port, "?") > 0;
-  const std::size_t batch_axes = CountAxes(port, runner_.batch_extent());
+  const std::size_t index = output_axes_.size();
+  AxisExtents& axes = output_axes_.emplace_back(port.axes.size());
+  bool is_derived = false;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (impl().interface().FollowsBatch(index, axis)) axes[axis] = kBatch;
+    is_derived |= graph::HasMeasuredAxis(impl().interface().cases[0].output_shapes[index][axis]);
+  }
+  const auto batch_axes = std::count(axes.begin(), axes.end(), kBatch);
   if (batch_axes > 1 || (is_derived && batch_axes == 0)) {
     ThrowInvalid("output ", port.name, " has shape ", ShapeText(port),
                  ", but a batcher needs one axis of size ",
                  runner_.batch_extent(), " to split it along");
   }
-  AxisExtents& axes = output_axes_.emplace_back();
-  for (const Port::Axis& axis : port.axes) axes.push_back(Find(axis.extent));
 }
 
 std::optional<std::size_t> Signature::Find(const std::string& extent) const {
@@ -163,7 +165,19 @@ ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
       }
     }
   }
+  if (first_state_extent_ == extents_.size()) return sizes;
+  const Sizes bound = impl().BoundSizes();
+  for (std::size_t extent = first_state_extent_; extent < extents_.size(); ++extent)
+    sizes[extent] = bound.at(extents_[extent]);
   return sizes;
+}
+
+std::vector<OwnedTensor> Signature::Run(const Handle& handle, const graph::RunTensors& tensors,
+                                        const ExtentSizes& sizes) const {
+  Sizes expected;
+  for (std::size_t extent = first_state_extent_; extent < extents_.size(); ++extent)
+    expected[extents_[extent]] = sizes[extent];
+  return impl().Run(handle, tensors, &expected);
 }
 
 std::size_t Signature::BucketOf(std::size_t extent, std::size_t size) const {

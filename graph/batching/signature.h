@@ -10,6 +10,7 @@
 
 #include "graph/batching/policy.h"
 #include "graph/exec/fit.h"
+#include "graph/exec/staging.h"
 #include "infini/batcher.h"
 
 namespace infini::ops::batching {
@@ -53,7 +54,12 @@ class Signature {
   // In the batch's place it names this signature. The rest are as padded.
   GroupKey GroupOf(const graph::Fit& fit) const;
 
+  // Runs requests that were checked at these `sizes`.
+  std::vector<OwnedTensor> Run(const Handle& handle, const graph::RunTensors& tensors,
+                               const ExtentSizes& sizes) const;
+
  private:
+  graph::RunnerImpl& impl() const { return *runner_.impl_; }
   void AddInput(const Port& port);
   void AddLengths(const std::string& input, const std::string& extent);
   void AddOutput(const Port& port);
@@ -61,6 +67,7 @@ class Signature {
 
   Runner runner_;
   std::vector<std::string> extents_;
+  std::size_t first_state_extent_ = 0;  // From here on, binding sets them.
   std::vector<Port> request_ports_;
   std::vector<Source> sources_;
   std::vector<AxisExtents> output_axes_;

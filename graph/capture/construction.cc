@@ -1,9 +1,9 @@
 // The recorder's part in constructing a graph with named extents.
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
-#include <cstdlib>
+#include <functional>
 #include <limits>
+#include <utility>
 
 #include "eager/core/backend.h"
 #include "eager/core/shapes.h"
@@ -11,62 +11,150 @@
 #include "eager/ops/checks/common.h"
 #include "graph/capture/placeholders.h"
 #include "graph/capture/recorder.h"
+#include "infini/functional_ops.h"
 
 namespace infini::ops::graph {
 namespace {
 
-// Primes, so that no two are equal or divide evenly by chance.
-constexpr std::size_t kExamples[kMaxExtents][2] = {{11, 13}, {17, 19}, {23, 29},
-                                                   {31, 37}, {41, 43}, {47, 53},
-                                                   {59, 61}, {67, 71}};
+constexpr std::int64_t kMaxExample = std::numeric_limits<std::int32_t>::max();
 
-std::atomic<std::uint64_t> last_owner = 0;
+// Primes where the range allows, so that no wrong shape fits by chance.
+std::vector<std::size_t> ChooseExamples(std::size_t count, const ExtentRange& range) {
+  constexpr std::int64_t kPrimes[][2] = {{11, 13}, {17, 19}, {23, 29}, {31, 37},
+                                         {41, 43}, {47, 53}, {59, 61}, {67, 71}};
+  const auto& primes = kPrimes[count % std::size(kPrimes)];
+  const std::int64_t step = range.multiple_of;
+  const std::int64_t least = std::max<std::int64_t>((range.min + step - 1) / step, 1);
+  const std::int64_t most = std::max(std::min(range.max, kMaxExample) / step, least);
+  const std::int64_t first = std::max(std::min(primes[0], most - 1), least);
+  const std::int64_t second = std::min(first + primes[1] - primes[0], most);
+  std::vector<std::size_t> examples(1, first * step);
+  if (second > first) examples.push_back(second * step);
+  return examples;
+}
 
-// At least one of `extents` is symbolic.
-[[noreturn]] void ThrowForeignExtent(Span<Extent> extents) {
-  const auto symbolic = std::ranges::find(extents, false, &Extent::is_fixed);
-  ThrowInvalid("the extent ", symbolic->ToString(),
-               " belongs to another graph; name the extent in this one");
+void ValidateExamples(std::string_view name, Span<std::size_t> examples) {
+  if (examples.size() > 2 || (examples.size() == 2 && examples[0] == examples[1]) ||
+      std::ranges::min(examples) < 1 ||
+      std::cmp_greater(std::ranges::max(examples), kMaxExample)) {
+    ThrowInvalid("the examples of '", name, "' are ", examples,
+                 ", but must be one or two different sizes from 1 to 2^31 - 1");
+  }
+}
+
+// A run must be able to read the extents off the tensor.
+void RequirePlainAxes(std::string_view name, Span<Extent> shape) {
+  for (const Extent& size : shape) {
+    if (size.is_fixed() || AsName(size) != nullptr) continue;
+    ThrowInvalid("'", name, "' has an axis of size ", size.ToString(),
+                 ", but each must be a fixed size or one named extent; give "
+                 "that axis a name of its own");
+  }
 }
 
 }  // namespace
 
-Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples) {
+Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples,
+                            const ExtentRange& range) {
   const auto lock = LockOpen();
   ShapeEnv& shape_env = recording_.shape_env;
   if (const NamedExtent* known = shape_env.FindExtent(name)) {
-    if (!examples.empty())
-      ThrowInvalid("the examples of '", name,
+    if (!examples.empty() || range.min != 0 || range.max != INT64_MAX ||
+        range.multiple_of != 1) {
+      ThrowInvalid("the examples and the range of '", name,
                    "' must be given before its first use");
-    return ExtentNamed(name, known->example);
+    }
+    return known->AsExtent();
   }
-  if (examples.empty())
-    examples = kExamples[shape_env.extents.size() % kMaxExtents];
-  // An extent of 1 would broadcast against anything.
-  if (examples.size() != 2 || examples[0] == examples[1] ||
-      std::ranges::min(examples) < 2 ||
-      std::ranges::max(examples) > std::numeric_limits<std::int32_t>::max()) {
-    ThrowInvalid("the examples of '", name, "' are ", examples,
-                 ", but must be two different sizes from 2 to 2^31 - 1");
+  ValidateRange(name, range);
+  const std::vector<std::size_t> chosen = ChooseExamples(shape_env.extents.size(), range);
+  if (examples.empty()) examples = chosen;
+  ValidateExamples(name, examples);
+  NamedExtent named{.name = std::string(name), .example = examples[0], .range = range};
+  if (examples.size() == 2) named.other_example = examples[1];
+  const NamedExtent& extent = shape_env.AddExtent(std::move(named));
+
+  const std::vector<Node>& nodes = recording_.program.nodes;
+  if (!inference_) {
+    inference_.emplace(recording_, std::bind_front(&ShapeEnv::Measure, &shape_env));
+    for (const Node& node : nodes) inference_->Add(node);
   }
-  const NamedExtent& extent =
-      shape_env.AddExtent({std::string(name), examples[0], examples[1]});
-  if (!rehearsal_) {
-    shape_env.owner = ++last_owner;
+  if (!rehearsal_ && extent.other_example) {
     rehearsal_.emplace(recording_, Sizes());
-    for (const Node& node : recording_.program.nodes)
-      rehearsal_->Specialize(node);
+    for (const Node& node : nodes) rehearsal_->Specialize(node);
   }
-  rehearsal_->Define(extent.name, examples[1]);
-  return ExtentNamed(name, extent.example);
+  if (rehearsal_) rehearsal_->Define(extent.name, examples.back());
+  return extent.AsExtent();
+}
+
+std::optional<Extent> Recorder::FindExtent(std::string_view name) const {
+  const auto lock = LockOpen();
+  const NamedExtent* known = recording_.shape_env.FindExtent(name);
+  return known != nullptr ? std::optional(known->AsExtent()) : std::nullopt;
+}
+
+void Recorder::RequireOwn(Span<Extent> extents) const {
+  for (const Extent& extent : extents) recording_.shape_env.RequireOwn(extent);
+}
+
+void Recorder::AddGuard(const SizeGuard& guard) {
+  std::vector<SizeGuard>& guards = recording_.shape_env.guards;
+  const auto is_same = [&](const SizeGuard& known) {
+    return known.relation() == guard.relation() &&
+           IsSame(known.difference(), guard.difference());
+  };
+  if (guard.Decide() || std::ranges::any_of(guards, is_same)) return;
+  if (guards.size() == kMaxGuards)
+    ThrowUnsupported("a graph can have at most ", kMaxGuards, " guards");
+  guards.push_back(guard);
+}
+
+void Recorder::Require(const SizeGuard& guard) {
+  const auto lock = LockOpen();
+  recording_.shape_env.RequireOwn(guard.difference());
+  const auto require = [&](std::int64_t difference) {
+    if (SizeGuard(difference, guard.relation(), 0).HoldsAtExample()) return;
+    const Extent resolved =
+        inference_ ? inference_->Resolve(guard.difference()) : guard.difference();
+    ThrowInvalid("the graph needs ", SizeGuard(resolved, guard.relation(), 0).ToString(),
+                 ", which its examples do not meet; give examples that do");
+  };
+  require(guard.difference().example());
+  Rehearse([&](Specializer& specializer) { require(specializer.Evaluate(guard.difference())); });
+  AddGuard(guard);
+}
+
+bool Recorder::Freeze(const Extent& extent) {
+  const auto lock = LockOpen();
+  const ShapeEnv& shape_env = recording_.shape_env;
+  shape_env.RequireOwn(extent);
+  const SizeGuard guard(extent, SizeGuard::Relation::kEqual, extent.example());
+  if (guard.Decide()) return true;
+  bool was_varied = rehearsal_.has_value();
+  ForEachLeaf(extent, [&](const Atom& leaf) {
+    if (leaf.kind == Atom::Kind::kName)
+      was_varied &= shape_env.FindExtent(leaf.name)->other_example.has_value();
+  });
+  if (!was_varied || rehearsal_->Evaluate(extent) != extent.example()) return false;
+  AddGuard(guard);
+  return true;
+}
+
+Extent Recorder::Measure(const Tensor& tensor, std::size_t axis) {
+  const auto lock = LockOpen();
+  return recording_.shape_env.Measure(ViewOf("the tensor", tensor), axis);
+}
+
+void Recorder::Assume(const Tensor& tensor, std::size_t axis, const Extent& size) {
+  const auto lock = LockOpen();
+  recording_.shape_env.assumptions.push_back({ViewOf("the tensor", tensor), axis, size});
 }
 
 OwnedTensor Recorder::NewShaped(Buffer::Kind kind, Span<Extent> shape,
                                 DataType dtype, Device device) {
   RequireDevice(device);
   const Shape examples = CheckedShape(ExamplesOf(shape));
-  if (!rehearsal_ && !std::ranges::all_of(shape, &Extent::is_fixed))
-    ThrowForeignExtent(shape);
+  RequireOwn(shape);
   OwnedTensor tensor =
       NewPlaceholder(kind, Tensor(nullptr, examples, dtype, device));
   ValidateTensor("the tensor", tensor);
@@ -89,18 +177,53 @@ OwnedTensor Recorder::AddInput(std::string_view name, Span<Extent> shape,
   const auto lock = LockOpen();
   recording_.shape_env.RequireNewName(name);
   if (filler) RequireFits("the filler", *filler, dtype);
-  for (const Extent& extent : shape) {
-    if (!extent.is_fixed() &&
-        extent.expression()->kind != Expression::Kind::kName)
-      ThrowInvalid("input '", name, "' has an axis of size ", extent.ToString(),
-                   ", but each must be a fixed size or one named extent; give "
-                   "that axis a name of its own");
-  }
+  RequirePlainAxes(name, shape);
   OwnedTensor input = NewShaped(Buffer::Kind::kParameter, shape, dtype, device);
   const View& view =
       recording_.program.parameters.emplace_back(ViewOf("the input", input));
   recording_.shape_env.inputs.push_back({std::string(name), view, filler});
   return input;
+}
+
+OwnedTensor Recorder::AddInputLike(std::string_view name, const Tensor& like) {
+  ValidateTensor("the input", like);
+  const auto lock = LockOpen();
+  recording_.shape_env.RequireNewName(name);
+  OwnedTensor input = NewPlaceholder(Buffer::Kind::kParameter, like);
+  const View& view =
+      recording_.program.parameters.emplace_back(ViewOf("the input", input));
+  recording_.shape_env.inputs.push_back({std::string(name), view});
+  return input;
+}
+
+OwnedTensor Recorder::AddState(std::string_view name, Span<Extent> shape,
+                               DataType dtype, Device device) {
+  RequirePlainAxes(name, shape);
+  std::unique_lock lock = LockOpen();
+  ShapeEnv& shape_env = recording_.shape_env;
+  RequireOwn(shape);
+  Dims smallest;
+  for (const Extent& size : shape) {
+    smallest.push_back(Substitute(size, [](const Atom& leaf) {
+      const auto [min, max, step] = leaf.range;
+      return Extent((min + step - 1) / step * step);
+    }).example());
+  }
+  lock.unlock();
+  OwnedTensor zeros = Allocate(CheckedShape(smallest), dtype, device);
+  functional::Fill(Handle(), {}, zeros, Scalar(0), zeros);
+  if (IsGpu(device)) Synchronize(Handle());
+  if (std::ranges::all_of(shape, &Extent::is_fixed)) {
+    AddState(zeros, name);
+    return zeros;
+  }
+  lock = LockOpen();
+  shape_env.RequireNewName(name);
+  OwnedTensor state = NewShaped(Buffer::Kind::kParameter, shape, dtype, device);
+  shape_env.states.push_back({.name = std::string(name),
+                              .view = ViewOf("the state", state),
+                              .contents = ViewOf("the state", zeros)});
+  return state;
 }
 
 void Recorder::AddOutput(const Tensor& tensor, std::string_view name) {
@@ -119,59 +242,19 @@ void Recorder::AddState(const Tensor& tensor, std::string_view name) {
       {std::string(name), ViewOf("the state", tensor)});
 }
 
-// What the two examples suggest is only a guess, which each size must confirm.
-Extent Recorder::ExtentOf(const View& view, std::size_t axis,
-                          std::size_t other_size) {
-  ShapeEnv& shape_env = recording_.shape_env;
-  const std::size_t size = view.layout.shape()[axis];
-  const auto named =
-      std::ranges::find_if(shape_env.extents, [&](const NamedExtent& extent) {
-        return extent.example == size && extent.other_example == other_size;
-      });
-  // x[:, :512] is all of x at the examples, and x[:, 512:] is empty.
-  const bool is_input =
-      view.derivation == View::kNotDerived &&
-      recording_.program.buffers[view.buffer].kind == Buffer::Kind::kParameter;
-  const bool may_mislead =
-      !is_input && (clamped_.contains({size, other_size}) ||
-                    (size == 0 && !clamped_.empty()));
-  if (!may_mislead &&
-      (size == other_size || named != shape_env.extents.end())) {
-    Extent guess = size == other_size ? Extent(static_cast<std::int64_t>(size))
-                                      : ExtentNamed(named->name, size);
-    shape_env.assumptions.push_back({view, axis, guess});
-    return guess;
-  }
-  return shape_env.Measure(view, axis);
-}
-
-void Recorder::NoteIfClamped(const Derivation& slice,
-                             Specializer& specializer) {
-  const std::size_t axis =
-      ResolveAxis(slice.arguments[0].example(), slice.source.layout.ndim());
-  const std::size_t size = slice.source.layout.shape()[axis];
-  const std::size_t other =
-      specializer.Specialize(slice.source).layout.shape()[axis];
-  const auto end = static_cast<std::int64_t>(std::max(size, other));
-  for (const Extent& bound : {slice.arguments[1], slice.arguments[2]}) {
-    const std::int64_t at = bound.example();
-    const bool is_open = at == INT64_MAX || at <= -INT64_MAX;
-    if (size != other && bound.is_fixed() && !is_open && std::abs(at) >= end)
-      clamped_.emplace(size, other);
-  }
-}
-
 std::vector<Extent> Recorder::ShapeOf(const Tensor& tensor) {
   const auto lock = LockOpen();
   const Dims sizes(tensor.shape());
-  std::vector<Extent> shape(sizes.begin(), sizes.end());
-  if (!tensor.opaque() || tensor.storage()->constant()) return shape;
-  Rehearse([&](Specializer& specializer) {
-    const View view = ViewOf("the tensor", tensor);
-    const View other = specializer.Specialize(view);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-      shape[axis] = ExtentOf(view, axis, other.layout.shape()[axis]);
-  });
+  if (!inference_ || !tensor.opaque() || tensor.storage()->constant())
+    return {sizes.begin(), sizes.end()};
+  const View view = ViewOf("the tensor", tensor);
+  Extents shape = inference_->ShapeOf(view);
+  Rehearse([&](Specializer& specializer) { specializer.Specialize(view); });
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (SizeGuard(shape[axis], SizeGuard::Relation::kEqual, sizes[axis]).Decide())
+      shape[axis] = sizes[axis];
+    recording_.shape_env.assumptions.push_back({view, axis, shape[axis]});
+  }
   return shape;
 }
 
@@ -185,7 +268,7 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
     return OwnedTensor(result);
 
   const auto lock = LockOpen();
-  if (!is_fixed && !rehearsal_) ThrowForeignExtent(arguments);
+  RequireOwn(arguments);
   const View source = ViewOf("the tensor", tensor);
   // A view of the caller's memory stays usable outside, unless its size varies.
   const Storage* root = result.storage();
@@ -211,8 +294,6 @@ OwnedTensor Recorder::TakeView(const Tensor& tensor, ViewKind kind,
                          ViewOf("the view", view)});
   Rehearse([&](Specializer& specializer) {
     specializer.Specialize(derivations.back().result);
-    if (kind == ViewKind::kSlice)
-      NoteIfClamped(derivations.back(), specializer);
   });
   return view;
 }

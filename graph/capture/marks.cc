@@ -1,11 +1,14 @@
 // Naming the tensors and axes of a graph that was captured on real memory.
 #include <algorithm>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "eager/core/shapes.h"
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
 #include "eager/ops/checks/common.h"
+#include "graph/ir/cases.h"
 #include "graph/ir/dependencies.h"
 #include "graph/ir/names.h"
 #include "graph/ir/program.h"
@@ -102,7 +105,7 @@ void Graph::NameAxis(const Tensor& tensor, std::int64_t axis,
   }
   const graph::NamedExtent* known = shape_env.FindExtent(extent);
   if (known == nullptr) {
-    shape_env.AddExtent({std::string(extent), size});
+    known = &shape_env.AddExtent({std::string(extent), size});
   } else if (known->example != size) {
     ThrowInvalid("the axis has size ", size, ", but '", extent,
                  "' was captured at ", known->example,
@@ -113,7 +116,19 @@ void Graph::NameAxis(const Tensor& tensor, std::int64_t axis,
     shape_env.allocations.push_back({view, {sizes.begin(), sizes.end()}});
     allocation = shape_env.allocations.end() - 1;
   }
-  allocation->shape[index] = graph::ExtentNamed(extent, size);
+  allocation->shape[index] = known->AsExtent();
+}
+
+void Graph::AddCase(const Graph& other) {
+  const auto added = std::make_shared<Recording>(*other.recording_);
+  const auto further = std::exchange(added->other_cases, {});
+  graph::RequireSameFunction(*recording_, *added);
+  if (recording_->other_cases.size() + further.size() + 2 > graph::kMaxCases)
+    ThrowUnsupported("a graph can have at most ", graph::kMaxCases, " cases");
+  auto cases = recording_->other_cases;
+  cases.push_back(added);
+  cases.insert(cases.end(), further.begin(), further.end());
+  Edit().other_cases.swap(cases);
 }
 
 }  // namespace infini::ops

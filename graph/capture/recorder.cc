@@ -1,6 +1,7 @@
 #include "graph/capture/recorder.h"
 
 #include <algorithm>
+#include <atomic>
 #include <new>
 
 #include "eager/core/allocation.h"
@@ -39,7 +40,34 @@ void RequireSeed(const Call& call) {
   }
 }
 
+std::atomic<std::uint64_t> last_owner = 0;
+
+// Recorder::Invoke goes the way of every call, which knows only numbers. This
+// carries their expressions to Recorder::Record.
+class PendingCall {
+ public:
+  PendingCall(const Operator& op, Span<SymbolicArgument> symbolic)
+      : op_(op), symbolic_(symbolic), outer_(std::exchange(current_, this)) {}
+  PendingCall(const PendingCall&) = delete;
+  PendingCall& operator=(const PendingCall&) = delete;
+  ~PendingCall() { current_ = outer_; }
+
+  static Span<SymbolicArgument> For(const Operator& op) {
+    const bool is_it = current_ != nullptr && current_->op_.index == op.index;
+    return is_it ? current_->symbolic_ : Span<SymbolicArgument>();
+  }
+
+ private:
+  static inline thread_local const PendingCall* current_ = nullptr;
+
+  const Operator& op_;
+  Span<SymbolicArgument> symbolic_;
+  const PendingCall* outer_;
+};
+
 }  // namespace
+
+Recorder::Recorder() { recording_.shape_env.owner = ++last_owner; }
 
 std::unique_lock<std::mutex> Recorder::LockOpen() const {
   std::unique_lock lock(mutex_);
@@ -117,6 +145,12 @@ void Recorder::Record(const Call& call) {
   node.attributes.reserve(call.arguments().size());
   for (const Argument& argument : call.arguments())
     node.attributes.push_back(ToAttribute(argument));
+  for (const SymbolicArgument& argument : PendingCall::For(call.op())) {
+    ForEachInteger(argument.value, [&](const Extent& integer) {
+      recording_.shape_env.RequireOwn(integer);
+    });
+    if (!argument.value.is_fixed()) node.symbolic.push_back(argument);
+  }
   node.accesses.reserve(call.uses().size());
   for (const Use& use : call.uses()) {
     node.accesses.push_back(
@@ -135,11 +169,30 @@ void Recorder::Record(const Call& call) {
     }
   }
   Rehearse([&](Specializer& specializer) { specializer.Specialize(node); });
+  if (inference_) inference_->Add(node);
   for (const Access& access : node.accesses) {
     recording_.program.buffers[access.view.buffer].written |=
         Writes(access.role);
   }
   recording_.program.nodes.push_back(std::move(node));
+}
+
+std::vector<OwnedTensor> Recorder::Invoke(const Handle& handle, const Config& config,
+                                          const Operator& op, Span<Argument> arguments,
+                                          Span<SymbolicArgument> symbolic) {
+  // The check must see the examples, whatever the caller put in their place.
+  Node numbers{.op = &op};
+  for (const Argument& argument : arguments)
+    numbers.attributes.push_back(ToAttribute(argument));
+  std::vector<Argument> examples(arguments.begin(), arguments.end());
+  for (const SymbolicArgument& argument : symbolic) {
+    if (argument.parameter >= std::min(examples.size(), op.parameters.size()))
+      ThrowInvalid(op.name, " has no parameter number ", argument.parameter);
+    WithErrorContext(op.name, [&] { SetNumber(numbers, argument, argument.value.example()); });
+    examples[argument.parameter] = ToArgument(numbers.attributes[argument.parameter]);
+  }
+  const PendingCall pending(op, symbolic);
+  return InvokeAllocating(handle, config, op, examples);
 }
 
 void Recorder::RecordCopy(void* to, Device to_device, const void* from,
@@ -172,24 +225,6 @@ OwnedTensor Recorder::NewPlaceholder(Buffer::Kind kind, const Tensor& like) {
 OwnedTensor Recorder::NewTemporary(const Tensor& like) {
   const auto lock = LockOpen();
   return NewPlaceholder(Buffer::Kind::kTemporary, like);
-}
-
-OwnedTensor Recorder::AddParameter(const Tensor& like) {
-  ValidateTensor("the parameter", like);
-  const auto lock = LockOpen();
-  OwnedTensor parameter = NewPlaceholder(Buffer::Kind::kParameter, like);
-  recording_.program.parameters.push_back(ViewOf("the parameter", parameter));
-  return parameter;
-}
-
-void Recorder::AddResult(const Tensor& tensor) {
-  ValidateTensor("the result", tensor);
-  const auto lock = LockOpen();
-  const View& view =
-      recording_.program.results.emplace_back(ViewOf("the result", tensor));
-  Buffer& buffer = recording_.program.buffers[view.buffer];
-  if (buffer.kind == Buffer::Kind::kTemporary)
-    buffer.kind = Buffer::Kind::kResult;
 }
 
 OwnedTensor Recorder::Keep(const Tensor& given) {
@@ -239,6 +274,7 @@ std::shared_ptr<Recording> Recorder::End() {
   std::unique_lock lock = LockOpen();
   ended_ = true;
   rehearsal_.reset();
+  inference_.reset();
   // Released after the lock: an owner's deleter may run any code.
   Recording raw = std::move(recording_);
   const std::string failure = std::move(failure_);

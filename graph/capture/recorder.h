@@ -7,7 +7,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +14,7 @@
 #include "eager/core/throw.h"
 #include "eager/dispatch/call_recorder.h"
 #include "graph/ir/program.h"
+#include "graph/shapes/inference.h"
 #include "graph/shapes/specializer.h"
 
 namespace infini::ops::graph {
@@ -27,6 +27,8 @@ inline constexpr std::size_t kMaxCalls = std::size_t{1} << 18;
 class Recorder final : public CallRecorder,
                        public std::enable_shared_from_this<Recorder> {
  public:
+  Recorder();
+
   void Record(const Call& call) override;
   void RecordCopy(void* to, Device to_device, const void* from,
                   Device from_device, std::size_t bytes) override;
@@ -38,11 +40,21 @@ class Recorder final : public CallRecorder,
   std::unique_ptr<rt::Recording> Finish() override;
 
   OwnedTensor Keep(const Tensor& given);
-  OwnedTensor AddParameter(const Tensor& like);
-  void AddResult(const Tensor& tensor);
+  std::vector<OwnedTensor> Invoke(const Handle& handle, const Config& config,
+                                  const Operator& op, Span<Argument> arguments,
+                                  Span<SymbolicArgument> symbolic);
 
   // These are in construction.cc.
-  Extent NameExtent(std::string_view name, Span<std::size_t> examples);
+  Extent NameExtent(std::string_view name, Span<std::size_t> examples, const ExtentRange& range);
+  std::optional<Extent> FindExtent(std::string_view name) const;
+  void Require(const SizeGuard& guard);
+  bool Freeze(const Extent& extent);
+  // The size of an axis, whatever it turns out to be.
+  Extent Measure(const Tensor& tensor, std::size_t axis);
+  // Has each run check that the axis has this size.
+  void Assume(const Tensor& tensor, std::size_t axis, const Extent& size);
+  OwnedTensor AddInputLike(std::string_view name, const Tensor& like);
+  OwnedTensor AddState(std::string_view name, Span<Extent> shape, DataType dtype, Device device);
   OwnedTensor AddInput(std::string_view name, Span<Extent> shape,
                        DataType dtype, Device device,
                        const std::optional<Scalar>& filler);
@@ -64,8 +76,8 @@ class Recorder final : public CallRecorder,
   OwnedTensor NewPlaceholder(Buffer::Kind kind, const Tensor& like);
   OwnedTensor NewShaped(Buffer::Kind kind, Span<Extent> shape, DataType dtype,
                         Device device);
-  Extent ExtentOf(const View& view, std::size_t axis, std::size_t other_size);
-  void NoteIfClamped(const Derivation& slice, Specializer& specializer);
+  void RequireOwn(Span<Extent> extents) const;
+  void AddGuard(const SizeGuard& guard);
 
   // Does `work` at the other examples of the named extents, if there are any.
   template <typename Work>
@@ -84,8 +96,7 @@ class Recorder final : public CallRecorder,
   mutable std::mutex mutex_;
   Recording recording_;
   std::optional<Specializer> rehearsal_;
-  // An axis's sizes at the two examples, if a slice's bound lay past its end.
-  std::set<std::pair<std::size_t, std::size_t>> clamped_;
+  std::optional<ShapeInference> inference_;  // From the first named extent on.
   // By address and size. Those that overlap are merged at the end.
   std::map<std::pair<std::uintptr_t, std::size_t>, BufferId> borrowed_;
   std::map<const Storage*, BufferId> constants_;

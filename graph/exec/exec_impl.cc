@@ -116,7 +116,7 @@ std::size_t ExecImpl::ArenaBytesOf(const Recording& recording,
   const Program compiled = Optimize(recording.program, options, none);
   const auto placements =
       GroupByOverlap(recording.program.buffers, recording.bindings);
-  return Plan(compiled, ConstantsOf(recording, placements, compiled), options)
+  return Plan(compiled, ConstantsOf(recording, placements, compiled), MockSetup(compiled), options)
       .arena_bytes();
 }
 
@@ -157,77 +157,15 @@ void ExecImpl::Rebind(const Tensor& recorded, const Tensor& replacement) {
   noted_stream_.reset();
 }
 
-std::vector<OwnedTensor> ExecImpl::Call(const Handle& handle,
-                                        Span<Tensor> arguments) {
-  CheckArguments(arguments);
+void ExecImpl::Launch(const Handle& handle, Span<BoundBuffer> bound) {
   const auto recorder = FindCallRecorder(handle);
   const std::lock_guard lock(mutex_);
-  return recorder ? RecordInto(*recorder, handle, arguments)
-                  : Run(handle, arguments);
-}
-
-void ExecImpl::CheckArguments(Span<Tensor> arguments) const {
-  if (arguments.size() != program().parameters.size()) {
-    ThrowInvalid("the graph takes ", program().parameters.size(),
-                 " arguments, not ", arguments.size());
-  }
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    ValidateTensor("an argument", arguments[i]);
-    RequireSameLayout("an argument", arguments[i],
-                      program().parameters[i].layout);
-  }
-}
-
-std::vector<OwnedTensor> ExecImpl::BindCall(const Handle& handle,
-                                            Span<Tensor> arguments) {
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const BufferId id = program().parameters[i].buffer;
-    RequireBindable("an argument", arguments[i], program().buffers[id]);
-    Move(id, RangeOf(arguments[i]).begin);
-  }
-
-  const std::vector<View>& views = program().results;
-  std::vector<OwnedTensor> results;
-  results.reserve(views.size());
-  for (const View& view : views) {
-    const Buffer& buffer = program().buffers[view.buffer];
-    const auto shares_buffer = [&](const View& other) {
-      return other.buffer == view.buffer;
-    };
-    const auto find = [&](const std::vector<View>& list) -> std::size_t {
-      return std::find_if(list.begin(), list.end(), shares_buffer) -
-             list.begin();
-    };
-    if (buffer.kind == Buffer::Kind::kParameter) {
-      results.emplace_back(
-          view.At(bindings_[view.buffer].address,
-                  arguments[find(program().parameters)].storage()));
-    } else if (buffer.kind != Buffer::Kind::kResult) {
-      results.emplace_back(LocateBound(view));
-    } else if (const std::size_t first = find(views); first < results.size()) {
-      results.emplace_back(
-          view.At(bindings_[view.buffer].address, results[first].storage()));
-    } else {
-      const auto memory =
-          AllocateStorage(buffer.bytes, buffer.device, handle.stream());
-      Move(view.buffer, RangeOf(*memory).begin);
-      results.emplace_back(view.At(RangeOf(*memory).begin, memory.get()));
-    }
-  }
-
-  if (!moved_.empty()) UpdatePlan();
-  BindArena();
-  return results;
-}
-
-std::vector<OwnedTensor> ExecImpl::Run(const Handle& handle,
-                                       Span<Tensor> arguments) {
+  if (recorder) return RecordInto(*recorder, handle);
   const DeviceScope scope(program().device);
-  std::vector<OwnedTensor> results = BindCall(handle, arguments);
+  Bind(bound);
   NativeReplay* native = plan_->native();
-  const bool foreign_capture =
-      native != nullptr && NoteGpuUse(handle.stream(), arguments, results);
-  const auto shown = ShowStorages(arguments, results);
+  const bool foreign_capture = native != nullptr && NoteGpuUse(handle.stream(), bound);
+  const auto shown = ShowStorages(bound);
   if (native == nullptr) {
     plan_->schedule().Run(0, plan_->step_count());
   } else if (foreign_capture) {
@@ -238,16 +176,23 @@ std::vector<OwnedTensor> ExecImpl::Run(const Handle& handle,
     // Nothing that reads or writes host memory would know to wait.
     if (touches_host_) Synchronize(handle);
   }
-  return results;
 }
 
-void ExecImpl::ListStoragesOfCall(Span<Tensor> arguments,
-                                  const std::vector<OwnedTensor>& results) {
+void ExecImpl::Bind(Span<BoundBuffer> bound) {
+  for (const BoundBuffer& each : bound) Move(each.buffer, each.address);
+  if (!moved_.empty()) UpdatePlan();
+  BindArena();
+}
+
+bool ExecImpl::MustRecapture(BufferId buffer, std::uintptr_t address) const {
+  return address != bindings_[buffer].address && !plan_->CanMove(placements_[buffer].group);
+}
+
+void ExecImpl::ListStorages(Span<BoundBuffer> bound) {
   storages_.clear();
-  for (const Tensor& argument : arguments)
-    storages_.push_back(argument.storage());
-  for (const Tensor& result : results) storages_.push_back(result.storage());
-  std::erase(storages_, nullptr);
+  for (const BoundBuffer& each : bound) {
+    if (each.storage != nullptr) storages_.push_back(each.storage);
+  }
 }
 
 void ExecImpl::AddOwnStorages() {
@@ -260,18 +205,16 @@ void ExecImpl::AddOwnStorages() {
   }
 }
 
-std::optional<StorageScope> ExecImpl::ShowStorages(
-    Span<Tensor> arguments, const std::vector<OwnedTensor>& results) {
+std::optional<StorageScope> ExecImpl::ShowStorages(Span<BoundBuffer> bound) {
   if (!has_foreign_code_) return std::nullopt;
-  ListStoragesOfCall(arguments, results);
+  ListStorages(bound);
   AddOwnStorages();
   return std::optional<StorageScope>(std::in_place, storages_);
 }
 
-bool ExecImpl::NoteGpuUse(void* stream, Span<Tensor> arguments,
-                          const std::vector<OwnedTensor>& results) {
+bool ExecImpl::NoteGpuUse(void* stream, Span<BoundBuffer> bound) {
   rt::Gpu& gpu = *rt::Gpu::Find();
-  ListStoragesOfCall(arguments, results);
+  ListStorages(bound);
   const bool foreign_capture = gpu.NoteUse(storages_, stream);
   if (foreign_capture || noted_stream_ != stream) {
     storages_.clear();
@@ -285,21 +228,20 @@ bool ExecImpl::NoteGpuUse(void* stream, Span<Tensor> arguments,
   return false;
 }
 
-GraphProfile ExecImpl::Profile(const Handle& handle, Span<Tensor> arguments,
+GraphProfile ExecImpl::Profile(const Handle& handle, Span<BoundBuffer> bound,
                                std::size_t runs) {
   constexpr std::size_t kMaxRuns = 10000;
   if (runs < 1 || runs > kMaxRuns)
     ThrowInvalid("runs is ", runs, ", but must be from 1 to ", kMaxRuns);
-  CheckArguments(arguments);
   const std::lock_guard lock(mutex_);
   const DeviceScope scope(program().device);
-  const std::vector<OwnedTensor> results = BindCall(handle, arguments);
+  Bind(bound);
   if (FindCallRecorder(handle) ||
       (plan_->native() != nullptr &&
-       NoteGpuUse(handle.stream(), arguments, results)))
+       NoteGpuUse(handle.stream(), bound)))
     ThrowInvalid(
         "a graph cannot be profiled during a capture, when nothing runs");
-  const auto shown = ShowStorages(arguments, results);
+  const auto shown = ShowStorages(bound);
   Remarks none(false);
   return Measure(Compile(placements_, none), *plan_, handle, runs);
 }
@@ -321,30 +263,8 @@ std::string ExecImpl::Draw() {
   return graph::Draw(Compile(placements_, none));
 }
 
-// The tensor that a view of a borrowed or constant buffer now stands for.
-Tensor ExecImpl::LocateBound(const View& view) const {
-  const Binding& binding = bindings_[view.buffer];
-  const Tensor bare = view.At(binding.address);
-  const Storage* found = nullptr;
-  for (const auto& owner : binding.owners) {
-    // Of two imports of one array, only the writable one can serve every use.
-    if (RangeOf(*owner).Contains(RangeOf(bare)) &&
-        (found == nullptr || owner->writable()))
-      found = owner.get();
-  }
-  if (program().buffers[view.buffer].kind == Buffer::Kind::kConstant)
-    found = binding.owners[0].get();
-  return view.At(binding.address, found);
-}
-
-std::vector<OwnedTensor> ExecImpl::RecordInto(CallRecorder& recorder,
-                                              const Handle& handle,
-                                              Span<Tensor> arguments) const {
-  // For each buffer that has no binding here, a tensor that begins where it
-  // does.
+void ExecImpl::RecordInto(CallRecorder& recorder, const Handle& handle) const {
   std::unordered_map<BufferId, OwnedTensor> placeholders;
-  for (std::size_t i = 0; i < arguments.size(); ++i)
-    placeholders.emplace(program().parameters[i].buffer, arguments[i]);
   const Locate locate = [&](const View& view) {
     const Buffer& buffer = program().buffers[view.buffer];
     if (buffer.kind == Buffer::Kind::kBorrowed ||
@@ -360,10 +280,6 @@ std::vector<OwnedTensor> ExecImpl::RecordInto(CallRecorder& recorder,
   };
   for (const Node& node : program().nodes)
     Invoke(handle, Config(), *node.op, NodeArguments(node, locate).get());
-
-  std::vector<OwnedTensor> results;
-  for (const View& view : program().results) results.emplace_back(locate(view));
-  return results;
 }
 
 void ExecImpl::Move(BufferId buffer, std::uintptr_t address) {
@@ -412,9 +328,7 @@ void ExecImpl::Replan(std::vector<Placement> placements) {
   Remarks none(false);
   const Program compiled = Compile(placements, none);
   const auto constants = ConstantsOf(*recording_, placements, compiled);
-  auto plan = std::make_unique<Plan>(compiled, constants, options_);
-  plan->Fold(compiled, constants);
-  plan_ = std::move(plan);
+  plan_ = std::make_unique<Plan>(compiled, constants, RunSetup(compiled, constants), options_);
   arena_generation_.reset();
   placements_ = std::move(placements);
   planned_apart_ =

@@ -24,6 +24,13 @@ namespace infini::ops::graph {
 void RequireSameLayout(const char* name, const Tensor& given,
                        const Tensor& recorded);
 
+// Where a parameter or a result lies for one launch.
+struct BoundBuffer {
+  BufferId buffer;
+  std::uintptr_t address;  // Of its first byte.
+  const Storage* storage;  // May be null.
+};
+
 // The implementation of GraphExec: a recording, where its buffers now lie, and
 // a plan that is right for how they overlap there.
 class ExecImpl {
@@ -38,35 +45,31 @@ class ExecImpl {
                                   const GraphOptions& options);
 
   void Rebind(const Tensor& recorded, const Tensor& replacement);
-  std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
-  GraphProfile Profile(const Handle& handle, Span<Tensor> arguments,
-                       std::size_t runs);
+  // `bound` has an entry for each parameter and each result buffer.
+  void Launch(const Handle& handle, Span<BoundBuffer> bound = {});
+  GraphProfile Profile(const Handle& handle, Span<BoundBuffer> bound, std::size_t runs);
+  // Whether a GPU would have to capture again to find `buffer` at `address`.
+  bool MustRecapture(BufferId buffer, std::uintptr_t address) const;
+  // For a view of a borrowed or a constant buffer.
+  Tensor LocateBound(const View& view) const {
+    return bindings_[view.buffer].Locate(view);
+  }
   std::string Explain();
   std::string Draw();
   std::size_t arena_bytes() const;
   const Program& program() const { return recording_->program; }
 
  private:
-  void CheckArguments(Span<Tensor> arguments) const;
-  // Brings the plan up to date for one call, and returns its results.
-  std::vector<OwnedTensor> BindCall(const Handle& handle,
-                                    Span<Tensor> arguments);
-  std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> arguments);
-  std::vector<OwnedTensor> RecordInto(CallRecorder& recorder,
-                                      const Handle& handle,
-                                      Span<Tensor> arguments) const;
-  // These put in `storages_` what a call is given, and add what the exec holds.
-  void ListStoragesOfCall(Span<Tensor> arguments,
-                          const std::vector<OwnedTensor>& results);
+  // Brings the plan up to date for one launch.
+  void Bind(Span<BoundBuffer> bound);
+  void RecordInto(CallRecorder& recorder, const Handle& handle) const;
+  // These fill `storages_`: with what a launch is given, then with our own.
+  void ListStorages(Span<BoundBuffer> bound);
   void AddOwnStorages();
-  // Tells custom operators and plug-ins about all of those, if the graph has
-  // any.
-  std::optional<StorageScope> ShowStorages(
-      Span<Tensor> arguments, const std::vector<OwnedTensor>& results);
+  // Tells foreign code about all of those, if the graph has any.
+  std::optional<StorageScope> ShowStorages(Span<BoundBuffer> bound);
   // Returns whether someone else is capturing the stream natively.
-  bool NoteGpuUse(void* stream, Span<Tensor> arguments,
-                  const std::vector<OwnedTensor>& results);
-  Tensor LocateBound(const View& view) const;
+  bool NoteGpuUse(void* stream, Span<BoundBuffer> bound);
 
   void Move(BufferId buffer, std::uintptr_t address);
   bool OverlapMayHaveChanged() const;

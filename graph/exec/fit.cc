@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "eager/core/throw.h"
+#include "graph/shapes/guards.h"
 #include "graph/shapes/padding_check.h"
 #include "graph/shapes/view_or_copy.h"
 
@@ -15,11 +16,15 @@ namespace {
 // A cache of this many entries is cleared, and its sizes are checked again.
 constexpr std::size_t kMaxCached = 4096;
 
-std::vector<std::string> ExtentsOf(const Interface& interface) {
-  std::vector<std::string> extents;
-  for (const auto& [extent, size] : interface.captured)
-    extents.push_back(extent);
-  return extents;
+// A call that refuses a size does so in its own terms, so name the guard too.
+std::unique_ptr<Specialized> SpecializeOrExplain(const Case& chosen, const Sizes& sizes) {
+  try {
+    return std::make_unique<Specialized>(chosen.recording, sizes);
+  } catch (const Error& error) {
+    const SizeGuard* failed = FindFailedGuard(chosen.needs, sizes);
+    if (failed == nullptr) throw;
+    Throw(error.code(), DescribeFailure({failed}, sizes), " (", error.what(), ")");
+  }
 }
 
 // Null, with the reason in `verdict`, if `real` cannot be padded to `size`.
@@ -41,14 +46,8 @@ std::unique_ptr<Specialized> TryToPad(const Recording& recording,
 
 }  // namespace
 
-Fitter::Fitter(const Recording& recording, const Interface& interface,
-               Options options)
-    : recording_(recording),
-      interface_(interface),
-      options_(std::move(options)) {}
-
-Fitter::Fitter(const Recording& recording, const Interface& interface)
-    : Fitter(recording, interface, {ExtentsOf(interface)}) {}
+Fitter::Fitter(const Interface& interface, Options options)
+    : interface_(interface), options_(std::move(options)) {}
 
 template <typename Value, typename Make>
 Value Fitter::Remember(ByKey<Value>& known, const Key& key, const Make& make) {
@@ -70,13 +69,6 @@ std::shared_ptr<const Fit> Fitter::Find(const Key& sizes) {
   });
 }
 
-std::shared_ptr<const Fit> Fitter::Find(const Sizes& sizes) {
-  Key key;
-  for (const std::string& extent : options_.extents)
-    key.push_back(sizes.at(extent));
-  return Find(key);
-}
-
 bool Fitter::CanJoin(const Key& sizes, std::size_t rows) {
   Key key = sizes;
   key.push_back(rows);
@@ -91,16 +83,18 @@ Sizes Fitter::ToSizes(const Key& key) const {
 }
 
 Fit Fitter::MakeFit(const Sizes& sizes) const {
-  auto specialized = std::make_unique<Specialized>(recording_, sizes);
-  RequireSameAliasing(recording_, specialized->specializer,
-                      specialized->program);
   Fit fit;
+  fit.case_index = interface_.ChooseCase(sizes);
+  const Recording& recording = interface_.cases[fit.case_index].recording;
+  auto specialized = SpecializeOrExplain(interface_.cases[fit.case_index], sizes);
+  RequireSameAliasing(recording, specialized->specializer,
+                      specialized->program);
   fit.sizes = sizes;
   for (const View& result : specialized->program.results)
     fit.output_shapes.emplace_back(result.layout.shape());
 
   // One extent after the other, and the batch last, as a batcher does it.
-  std::vector<std::string> order = ExtentsOf(interface_);
+  std::vector<std::string> order = interface_.extents;
   std::erase(order, interface_.batch_extent);
   if (!options_.for_batcher && !interface_.batch_extent.empty())
     order.push_back(interface_.batch_extent);
@@ -111,7 +105,12 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
     if (options_.lengths.contains(extent))
       growth.lengths = options_.lengths.at(extent);
     Verdict verdict;
-    auto padded = TryToPad(recording_, growth, *specialized, bucket, verdict);
+    auto padded = TryToPad(recording, growth, *specialized, bucket, verdict);
+    // A batcher's padded sizes are given to its runner, which chooses anew.
+    if (padded && interface_.ChooseCase(padded->sizes) != fit.case_index) {
+      padded.reset();
+      verdict.obstacle = "another case of the graph runs the padded size";
+    }
     if (padded == nullptr) {
       fit.obstacles[extent] = verdict.obstacle;
     } else if (verdict.limits.empty() || !options_.for_batcher) {
@@ -120,28 +119,35 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
     }
   }
   fit.padded = specialized->sizes;
+  for (const auto& [extent, size] : fit.padded) fit.exec_key.push_back(size);
+  fit.exec_key.push_back(fit.case_index);
+  if (const std::string& batch = interface_.batch_extent; !batch.empty()) {
+    fit.rows = fit.sizes.at(batch);
+    fit.padded_rows = fit.padded.at(batch);
+  }
   return fit;
 }
 
 bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
   const std::string& batch = interface_.batch_extent;
   if (sizes.at(batch) == rows) return true;
-  Specialized alone(recording_, sizes);
+  const std::size_t index = interface_.ChooseCase(sizes);
+  const Recording& recording = interface_.cases[index].recording;
+  Specialized alone(recording, sizes);
   if (sizes.at(batch) == 0) {
     return std::ranges::all_of(alone.program.results, [](const View& result) {
       return result.layout.numel() == 0;
     });
   }
   Verdict verdict;
-  const auto joined = TryToPad(recording_, {batch, true}, alone, rows, verdict);
-  if (joined == nullptr) return false;
-  // The outputs' axes were named at the examples.
+  const auto joined = TryToPad(recording, {batch, true}, alone, rows, verdict);
+  if (joined == nullptr || interface_.ChooseCase(joined->sizes) != index) return false;
   for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
     const std::vector<Port::Axis>& axes = interface_.outputs[i].axes;
     for (std::size_t j = 0; j < axes.size(); ++j) {
       const bool grows = alone.program.results[i].layout.shape()[j] !=
                          joined->program.results[i].layout.shape()[j];
-      if (grows != (axes[j].extent == batch)) return false;
+      if (grows != interface_.FollowsBatch(i, j)) return false;
     }
   }
   return true;

@@ -15,9 +15,19 @@
 
 namespace infini::ops::graph {
 
+struct InOrder {
+  bool operator()(const SizeList& a, const SizeList& b) const {
+    return std::ranges::lexicographical_compare(a, b);
+  }
+};
+
 struct Fit {
+  std::size_t case_index = 0;
   Sizes sizes;
   Sizes padded;  // The sizes of the exec that runs them.
+  SizeList exec_key;  // The padded sizes, and then the case.
+  std::size_t rows = 0;  // Of the batch.
+  std::size_t padded_rows = 0;
   std::vector<Tensor::Shape> output_shapes;
   std::vector<IndexLimit> limits;
   // For each extent that is short of its bucket, why it is not padded.
@@ -28,7 +38,7 @@ struct Fit {
 class Fitter {
  public:
   // A size for each extent, in the order of `Options::extents`.
-  using Key = SmallVector<std::size_t>;
+  using Key = SizeList;
 
   struct Options {
     std::vector<std::string> extents;
@@ -38,24 +48,16 @@ class Fitter {
     std::map<std::string, std::vector<std::size_t>> lengths;
   };
 
-  Fitter(const Recording& recording, const Interface& interface,
-         Options options);
-  Fitter(const Recording& recording, const Interface& interface);
+  Fitter(const Interface& interface, Options options);
 
   // Throws for sizes that the graph cannot take unpadded.
   std::shared_ptr<const Fit> Find(const Key& sizes);
-  std::shared_ptr<const Fit> Find(const Sizes& sizes);
 
   // Whether a request of `sizes` gets the same outputs, along the axes that are
   // named for the batch, as any part of a batch of `rows`.
   bool CanJoin(const Key& sizes, std::size_t rows);
 
  private:
-  struct InOrder {
-    bool operator()(const Key& a, const Key& b) const {
-      return std::ranges::lexicographical_compare(a, b);
-    }
-  };
   template <typename Value>
   using ByKey = std::map<Key, Value, InOrder>;
 
@@ -65,7 +67,6 @@ class Fitter {
   Fit MakeFit(const Sizes& sizes) const;
   bool CheckJoin(const Sizes& sizes, std::size_t rows) const;
 
-  const Recording& recording_;
   const Interface& interface_;
   const Options options_;
 

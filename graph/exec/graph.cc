@@ -1,4 +1,4 @@
-// The public classes: thin wrappers of Recorder and ExecImpl.
+// The public classes Graph and GraphExec.
 #include "infini/graph.h"
 
 #include <algorithm>
@@ -6,19 +6,32 @@
 
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
-#include "graph/capture/recorder.h"
 #include "graph/exec/exec_impl.h"
 #include "graph/ir/dependencies.h"
 
 namespace infini::ops {
+
+namespace {
+
+std::shared_ptr<const graph::Recording> Launchable(
+    std::shared_ptr<const graph::Recording> recording) {
+  if (std::ranges::count(recording->program.buffers, graph::Buffer::Kind::kParameter,
+                         &graph::Buffer::kind) > 0) {
+    ThrowInvalid("the graph has inputs that are given at each run, so it needs a runner, not an exec");
+  }
+  return recording;
+}
+
+}  // namespace
 
 Graph::Graph(std::shared_ptr<graph::Recording> recording)
     : recording_(std::move(recording)) {}
 
 std::vector<std::string_view> Graph::operators() const {
   std::vector<std::string_view> names;
-  for (const graph::Node& node : recording_->program.nodes)
-    names.emplace_back(node.op->name);
+  for (const graph::Recording* each : recording_->Cases()) {
+    for (const graph::Node& node : each->program.nodes) names.emplace_back(node.op->name);
+  }
   return names;
 }
 
@@ -82,74 +95,8 @@ graph::Recording& Graph::Edit() {
   return *recording_;
 }
 
-Capture::Capture(void* stream)
-    : recorder_(std::make_shared<graph::Recorder>()) {
-  handle_.set_stream(stream != nullptr ? stream : recorder_->private_stream());
-  if (!rt::AttachRecorder(handle_.stream(), recorder_))
-    ThrowInvalid(
-        "the stream is already capturing; end that capture, or use another "
-        "stream");
-}
-
-Capture::~Capture() { rt::DetachRecorder(*recorder_); }
-
-OwnedTensor Capture::Keep(const Tensor& tensor) {
-  return recorder_->Keep(tensor);
-}
-
-OwnedTensor Capture::AddParameter(const Tensor& like) {
-  return recorder_->AddParameter(like);
-}
-
-void Capture::AddResult(const Tensor& tensor) { recorder_->AddResult(tensor); }
-
-Extent Capture::NameExtent(std::string_view name, Span<std::size_t> examples) {
-  return recorder_->NameExtent(name, examples);
-}
-
-OwnedTensor Capture::AddInput(std::string_view name, Span<Extent> shape,
-                              DataType dtype, Device device,
-                              const std::optional<Scalar>& filler) {
-  return recorder_->AddInput(name, shape, dtype, device, filler);
-}
-
-void Capture::AddOutput(const Tensor& tensor, std::string_view name) {
-  recorder_->AddOutput(tensor, name);
-}
-
-void Capture::AddState(const Tensor& tensor, std::string_view name) {
-  recorder_->AddState(tensor, name);
-}
-
-OwnedTensor Capture::NewTemporary(Span<Extent> shape, DataType dtype,
-                                  Device device) {
-  return recorder_->NewTemporary(shape, dtype, device);
-}
-
-std::vector<Extent> Capture::ShapeOf(const Tensor& tensor) {
-  return recorder_->ShapeOf(tensor);
-}
-
-OwnedTensor Capture::TakeView(const Tensor& tensor, ViewKind kind,
-                              Span<Extent> arguments) {
-  return recorder_->TakeView(tensor, kind, arguments);
-}
-
-void Capture::NoteViewOrCopy(const Tensor& source, const Tensor& result) {
-  recorder_->NoteViewOrCopy(source, result);
-}
-
-void Capture::Invalidate(std::string_view reason) {
-  recorder_->Invalidate(reason);
-}
-
-Graph Capture::End() {
-  rt::DetachRecorder(*recorder_);
-  return Graph(recorder_->End());
-}
-
 GraphExec::GraphExec(const Graph& graph, const GraphOptions& options)
-    : impl_(std::make_unique<graph::ExecImpl>(graph.recording_, options)) {}
+    : impl_(std::make_unique<graph::ExecImpl>(Launchable(graph.recording_), options)) {}
 
 GraphExec::GraphExec(GraphExec&& other) noexcept = default;
 GraphExec& GraphExec::operator=(GraphExec&& other) noexcept = default;
@@ -159,22 +106,16 @@ void GraphExec::Rebind(const Tensor& recorded, const Tensor& replacement) {
   WithErrorContext("rebind", [&] { impl_->Rebind(recorded, replacement); });
 }
 
-void GraphExec::Launch(const Handle& handle) { Call(handle, {}); }
-
-std::vector<OwnedTensor> GraphExec::Call(const Handle& handle,
-                                         Span<Tensor> arguments) {
-  return InvalidateOnThrow(handle,
-                           [&] { return impl_->Call(handle, arguments); });
+void GraphExec::Launch(const Handle& handle) {
+  InvalidateOnThrow(handle, [&] { impl_->Launch(handle); });
 }
 
 std::string GraphExec::Explain() const { return impl_->Explain(); }
 
 std::string GraphExec::ToDot() const { return impl_->Draw(); }
 
-GraphProfile GraphExec::Profile(const Handle& handle, Span<Tensor> arguments,
-                                std::size_t runs) {
-  return InvalidateOnThrow(
-      handle, [&] { return impl_->Profile(handle, arguments, runs); });
+GraphProfile GraphExec::Profile(const Handle& handle, std::size_t runs) {
+  return InvalidateOnThrow(handle, [&] { return impl_->Profile(handle, {}, runs); });
 }
 
 Device GraphExec::device() const { return impl_->program().device; }

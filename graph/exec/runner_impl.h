@@ -15,32 +15,34 @@
 #include "graph/exec/fit.h"
 #include "graph/exec/interface.h"
 #include "graph/exec/launch_mutex.h"
+#include "graph/exec/staging.h"
 
 namespace infini::ops::graph {
 
-// The implementation of Runner: the execs of one recording, by their sizes.
+// Behind a Runner: the execs of one graph, by their sizes.
 class RunnerImpl {
  public:
-  RunnerImpl(std::shared_ptr<const Recording> recording,
-             const RunnerOptions& options);
+  RunnerImpl(std::shared_ptr<const Recording> recording, const RunnerOptions& options);
 
   const Recording& recording() const { return *recording_; }
   const Interface& interface() const { return interface_; }
-  std::shared_ptr<const Fit> FitOf(const Sizes& sizes) {
-    return fitter_.Find(sizes);
-  }
   const GraphOptions& options() const { return options_; }
+  // An extent of a state that is left out has its bound size. With `partial`,
+  // any other has its captured size.
+  std::shared_ptr<const Fit> FitOf(Sizes sizes, bool partial);
+  // The extents that the bound states set.
+  Sizes BoundSizes() const;
 
-  std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> inputs);
-  GraphProfile Profile(const Handle& handle, Span<Tensor> inputs,
-                       std::size_t runs);
+  // `tensors.arguments` are the inputs alone. If `expected` is given, the run
+  // fails unless the bound states still have those sizes.
+  std::vector<OwnedTensor> Run(const Handle& handle, RunTensors tensors,
+                               const Sizes* expected = nullptr);
+  GraphProfile Profile(const Handle& handle, RunTensors tensors, std::size_t runs);
 
-  // Calls `work` with the exec that runs `sizes`.
   template <typename Work>
-  auto WithExec(const Sizes& sizes, const Work& work) {
-    const std::shared_ptr<const Fit> fit = FitOf(sizes);
+  auto WithExec(const Fit& fit, const Work& work) {
     const std::lock_guard lock(mutex_);
-    return work(ExecFor(fit->padded));
+    return work(*TargetFor(fit).exec);
   }
 
   OwnedTensor State(std::string_view name) const;
@@ -50,31 +52,39 @@ class RunnerImpl {
   RunnerCounts counts() const;
 
  private:
-  using Execs = std::list<std::pair<Sizes, std::unique_ptr<ExecImpl>>>;
-  // Tensors cannot be assigned.
-  using States = std::vector<std::optional<OwnedTensor>>;
+  using Execs = std::list<std::pair<SizeList, Staging::Target>>;
+  using States = std::vector<OwnedTensor>;
+  class PreparedRun;
 
-  std::shared_ptr<const Fit> FitOf(Span<Tensor> inputs);
-  ExecImpl& ExecFor(const Sizes& buckets);
-  void StartAfresh();
-  void SwitchTo(const Handle& handle);
+  std::shared_ptr<const States> states() const;
+  bool IsSized(std::size_t state) const { return is_sized_[state]; }
   std::size_t IndexOfState(std::string_view name) const;
   Tensor RecordedState(std::size_t index) const;
-  std::vector<Tensor> FindWrittenMemory(const States& states) const;
+  Staging::Target& TargetFor(const Fit& fit);
+  template <typename Work>
+  std::vector<OwnedTensor> Launch(const Handle& handle, PreparedRun& run, const Work& work);
+  void StartAfresh();
+  void SwitchTo(const Handle& handle);
 
   const std::shared_ptr<const Recording> recording_;
   const Interface interface_;
   const GraphOptions options_;
   const std::size_t max_execs_;
-  Fitter fitter_{*recording_, interface_};
+  const bool returns_views_;
+  std::vector<bool> is_sized_;  // By state.
+  bool uses_gpu_ = false;
+  Fitter fitter_{interface_, {interface_.extents}};
+
+  // Replaced under both locks, so that a batcher can read it during a run.
+  mutable rt::ForkSafeMutex states_mutex_;
+  std::shared_ptr<const States> states_;
 
   mutable LaunchMutex mutex_{[this] { StartAfresh(); }};
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
-  std::optional<void*> stream_;  // The last to use the arena.
+  std::unique_ptr<Staging> staging_ = std::make_unique<Staging>(interface_, returns_views_);
+  std::optional<void*> stream_;  // The last to use the arena and the slots.
   Execs execs_;                  // The most recently used first.
-  std::map<Sizes, Execs::iterator> by_sizes_;
-  States states_;
-  std::vector<Tensor> written_;  // The caller's memory, inputs aside.
+  std::map<SizeList, Execs::iterator, InOrder> by_sizes_;
   RunnerCounts counts_;
 };
 

@@ -33,6 +33,7 @@ struct StoredGraph {
   std::string name;
   Recording recording;
   std::map<BufferId, std::size_t> tensors;  // Places in Contents::tensors.
+  bool is_case = false;  // A further case of the graph before it.
 };
 
 struct Contents {
@@ -71,12 +72,23 @@ inline constexpr Words<ViewKind, 7> kViewKinds = {
      {ViewKind::kUnsqueeze, "unsqueeze"},
      {ViewKind::kBroadcast, "broadcast"}}};
 
-inline constexpr Words<Expression::Kind, 5> kArithmetic = {
-    {{Expression::Kind::kAxis, "size"},
-     {Expression::Kind::kAdd, "+"},
-     {Expression::Kind::kSubtract, "-"},
-     {Expression::Kind::kMultiply, "*"},
-     {Expression::Kind::kDivide, "//"}}};
+inline constexpr Words<SymbolicScalar::Operation, 5> kOperations = {
+    {{SymbolicScalar::Operation::kAdd, "+"},
+     {SymbolicScalar::Operation::kSubtract, "-"},
+     {SymbolicScalar::Operation::kMultiply, "*"},
+     {SymbolicScalar::Operation::kDivide, "/"},
+     {SymbolicScalar::Operation::kPower, "**"}}};
+
+inline constexpr Words<Atom::Kind, 5> kAtoms = {{{Atom::Kind::kAxis, "size"},
+                                                 {Atom::Kind::kDivide, "//"},
+                                                 {Atom::Kind::kModulo, "%"},
+                                                 {Atom::Kind::kMin, "min"},
+                                                 {Atom::Kind::kMax, "max"}}};
+
+inline constexpr Words<SizeGuard::Relation, 3> kRelations = {
+    {{SizeGuard::Relation::kEqual, "=="},
+     {SizeGuard::Relation::kNotEqual, "!="},
+     {SizeGuard::Relation::kAtLeast, ">="}}};
 
 template <typename Meaning, std::size_t kCount>
 std::string_view WordFor(const Words<Meaning, kCount>& words, Meaning meaning) {

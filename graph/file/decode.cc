@@ -10,6 +10,7 @@
 #include "graph/exec/interface.h"
 #include "graph/file/contents.h"
 #include "graph/file/values.h"
+#include "graph/ir/cases.h"
 #include "infini/ops/world.h"
 
 namespace infini::ops::graph {
@@ -96,7 +97,7 @@ class GraphDecoder {
 
   void Read(const Field& json) {
     json.AllowOnly({"name", "extents", "values", "calls", "assumptions",
-                    "choices", "outputs", "states", "processes"});
+                    "choices", "outputs", "states", "processes", "guards", "case"});
     if (const auto processes = json.Find("processes"))
       RequireWorldOf(processes->Integer());
     ReadEach("extent", json["extents"].List(kMaxExtents),
@@ -106,6 +107,9 @@ class GraphDecoder {
     PlaceBuffersApart();
     ReadEach("call", json["calls"].List(kMaxCalls),
              [&](const Field& call) { AddCall(call); });
+    if (const auto guards = json.Find("guards")) {
+      ReadEach("guard", guards->List(kMaxGuards), [&](const Field& guard) { AddGuard(guard); });
+    }
     ReadEach("assumption", json["assumptions"].List(),
              [&](const Field& assumption) { AddAssumption(assumption); });
     if (const auto choices = json.Find("choices")) {
@@ -113,10 +117,14 @@ class GraphDecoder {
                [&](const Field& choice) { AddChoice(choice); });
     }
     ReadEach("output", json["outputs"].List(kMaxPorts), [&](const Field& port) {
+      port.AllowOnly({"name", "value"});
       shape_env_.outputs.push_back(ReadPort(port));
     });
     ReadEach("state", json["states"].List(kMaxPorts),
              [&](const Field& port) { AddState(port); });
+    const auto parameters = std::ranges::count(program_.buffers, Buffer::Kind::kParameter, &Buffer::kind);
+    if (std::cmp_not_equal(parameters, shape_env_.inputs.size() + sized_states_.size()))
+      ThrowInvalid("a value is a state, but no state is that value");
     const Interface only_checked(graph_.recording, {});
   }
 
@@ -131,7 +139,7 @@ class GraphDecoder {
   }
 
   void AddExtent(const Field& json) {
-    json.AllowOnly({"name", "examples", "buckets"});
+    json.AllowOnly({"name", "examples", "buckets", "min", "max", "multiple_of"});
     const auto read_sizes = [](const std::vector<Field>& list) {
       std::vector<std::size_t> sizes;
       for (const Field& size : list) {
@@ -149,6 +157,11 @@ class GraphDecoder {
     if (examples.size() == 2) extent.other_example = examples[1];
     if (const std::optional<Field> buckets = json.Find("buckets"))
       extent.buckets = read_sizes(buckets->List());
+    for (const auto& [key, bound] : {std::pair("min", &extent.range.min),
+                                     std::pair("max", &extent.range.max),
+                                     std::pair("multiple_of", &extent.range.multiple_of)}) {
+      if (const std::optional<Field> given = json.Find(key)) *bound = given->Integer();
+    }
     shape_env_.AddExtent(std::move(extent));
   }
 
@@ -160,10 +173,13 @@ class GraphDecoder {
   }
 
   void AddCall(const Field& json) {
-    json.AllowOnly({"operator", "arguments"});
+    json.AllowOnly({"operator", "arguments", "numbers"});
     const Operator& op = ReadOperator(json);
     WithErrorContext(op.name, [&] {
       Node node = ReadNode(op, json["arguments"]);
+      if (const std::optional<Field> numbers = json.Find("numbers")) {
+        for (const Field& number : numbers->List()) AddNumber(number, node);
+      }
       const NodeArguments arguments(node, [&](const View& view) {
         return view.At(addresses_[view.buffer]);
       });
@@ -227,6 +243,26 @@ class GraphDecoder {
       ThrowInvalid(name, " is a temporary that nothing has written yet");
   }
 
+  void AddNumber(const Field& json, Node& node) {
+    json.AllowOnly({"argument", "item", "is"});
+    const Span<Parameter> parameters = node.op->parameters;
+    const auto parameter = std::ranges::find(parameters, json["argument"].Text(), &Parameter::name);
+    if (parameter == parameters.end()) json["argument"].Expect("the name of a parameter");
+    const SymbolicArgument argument{static_cast<std::size_t>(parameter - parameters.begin()),
+                                    values_.ReadNumber(json["is"]), json["item"].Count(kMaxSize)};
+    SetNumber(node, argument, argument.value.example());
+    node.symbolic.push_back(argument);
+  }
+
+  void AddGuard(const Field& json) {
+    const std::vector<Field> parts = json.List(3);
+    if (parts.size() != 3) json.Expect("a relation and two sizes");
+    const Extent left = values_.ReadSize(parts[1]);
+    const SizeGuard guard(left, ReadWord(kRelations, parts[0]), values_.ReadSize(parts[2]));
+    if (!guard.HoldsAtExample()) ThrowInvalid("the examples do not meet ", guard.ToString());
+    if (!guard.difference().is_fixed()) shape_env_.guards.push_back(guard);
+  }
+
   void AddAssumption(const Field& json) {
     json.AllowOnly({"value", "axis", "size"});
     const View& view = values_.ViewOf(json["value"]);
@@ -244,15 +280,35 @@ class GraphDecoder {
   }
 
   NamedView ReadPort(const Field& json) const {
-    json.AllowOnly({"name", "value"});
     NamedView port{ReadName(json["name"]), values_.ViewOf(json["value"])};
     shape_env_.RequireNewName(port.name);
     return port;
   }
 
+  void RequireSized(const NamedView& state) {
+    const Allocation* stated = shape_env_.FindAllocation(state.view.buffer);
+    const Tensor& contents = state.contents->layout;
+    bool fits = stated != nullptr && sized_states_.insert(state.view.buffer).second && std::ranges::none_of(shape_env_.inputs, [&](const NamedView& input) { return input.view.buffer == state.view.buffer; }) &&
+                program_.buffers[state.view.buffer].kind == Buffer::Kind::kParameter &&
+                state.view.derivation == View::kNotDerived &&
+                IsSameTensor(stated->view.layout, state.view.layout) &&
+                contents.dtype() == state.view.layout.dtype() &&
+                contents.ndim() == stated->shape.size();
+    for (std::size_t axis = 0; fits && axis < contents.ndim(); ++axis) {
+      const Extent& size = stated->shape[axis];
+      fits = AsName(size) != nullptr || IsSame(size, static_cast<std::int64_t>(contents.shape()[axis]));
+    }
+    if (!fits) ThrowInvalid("the contents of ", Quote(state.name), " do not fit it");
+  }
+
   void AddState(const Field& json) {
+    json.AllowOnly({"name", "value", "contents"});
     NamedView state = ReadPort(json);
-    const View& view = state.view;
+    if (const std::optional<Field> contents = json.Find("contents")) {
+      state.contents.emplace(values_.ViewOf(*contents));
+      RequireSized(state);
+    }
+    const View& view = state.contents ? *state.contents : state.view;
     if (StoredKindOf(view) != StoredTensor::Kind::kState ||
         !view.layout.footprint().dense ||
         view.range().size() != program_.buffers[view.buffer].bytes)
@@ -270,6 +326,7 @@ class GraphDecoder {
   ValueReader values_;
   std::vector<std::uintptr_t> addresses_;
   std::set<BufferId> state_buffers_;
+  std::set<BufferId> sized_states_;
 };
 
 }  // namespace
@@ -292,12 +349,18 @@ Contents Decode(std::string_view json, Device device) {
 
   for (const Field& graph : root["graphs"].List(kMaxGraphs)) {
     const std::string& name = ReadName(graph["name"]);
-    if (std::ranges::count(contents.graphs, name, &StoredGraph::name) > 0)
+    const bool is_case = graph.Find("case") && graph["case"].Bool();
+    if (is_case && (contents.graphs.empty() || contents.graphs.back().name != name))
+      ThrowInvalid("a case of ", Quote(name), " does not follow that graph");
+    if (!is_case && std::ranges::count(contents.graphs, name, &StoredGraph::name) > 0)
       ThrowInvalid("two graphs are named ", Quote(name));
     StoredGraph& stored =
-        contents.graphs.emplace_back(StoredGraph{name, {{device}}});
+        contents.graphs.emplace_back(StoredGraph{name, {{device}}, {}, is_case});
     ForGraph(name, [&] {
       GraphDecoder(stored, contents.tensors, places).Read(graph);
+      if (is_case) RequireSameFunction((&stored)[-1].recording, stored.recording);
+      if (std::cmp_greater(std::ranges::count(contents.graphs, name, &StoredGraph::name), kMaxCases))
+        ThrowUnsupported("a graph can have at most ", kMaxCases, " cases");
     });
   }
   if (contents.graphs.empty())

@@ -54,8 +54,12 @@ class GraphEncoder {
 
   JsonText Run() {
     JsonObject graph = {{"name", graph_.name}};
+    if (graph_.is_case) graph["case"] = true;
     graph["extents"] = DescribeEach(shape_env_.extents);
     for (const NamedView& input : shape_env_.inputs) AddInput(input);
+    for (const NamedView& state : shape_env_.states) {
+      if (state.contents) AddSizedState(state);
+    }
     // Even a view that no call uses can show that the graph is not
     // batch-independent.
     for (const Derivation& derivation : shape_env_.derivations)
@@ -63,6 +67,7 @@ class GraphEncoder {
     graph["calls"] = DescribeEach(graph_.recording.program.nodes);
     if (std::ranges::any_of(graph_.recording.program.nodes, IsCollective))
       graph["processes"] = GetWorld().size;
+    if (!shape_env_.guards.empty()) graph["guards"] = DescribeEach(shape_env_.guards);
     graph["assumptions"] = DescribeEach(shape_env_.assumptions);
     if (!shape_env_.choices.empty())
       graph["choices"] = DescribeEach(shape_env_.choices);
@@ -100,6 +105,14 @@ class GraphEncoder {
                                       : ListOf(layout.shape())}};
     if (input.filler) value["filler"] = Literal(*input.filler);
     roots_.emplace(input.view.buffer, Add(value, RowMajor(layout)));
+  }
+
+  void AddSizedState(const NamedView& state) {
+    const auto& [whole, shape] = *allocations_.at(state.view.buffer);
+    roots_.emplace(state.view.buffer, Add({{"is", "state"},
+                                           {"dtype", NameOf(whole.layout.dtype())},
+                                           {"shape", DescribeEach(shape)}},
+                                          RowMajor(whole.layout)));
   }
 
   void AddDerived(const Derivation& step) {
@@ -179,19 +192,53 @@ class GraphEncoder {
     if (extent.other_example) examples.emplace_back(*extent.other_example);
     JsonObject json = {{"name", extent.name}, {"examples", examples}};
     if (extent.buckets) json["buckets"] = ListOf(*extent.buckets);
+    const auto [min, max, multiple_of] = extent.range;
+    if (min > 0) json["min"] = min;
+    if (max < INT64_MAX) json["max"] = max;
+    if (multiple_of > 1) json["multiple_of"] = multiple_of;
     return json;
+  }
+
+  // Joins in halves, so that a long sum does not nest deeply.
+  static JsonText Join(const char* sign, Span<JsonText> parts) {
+    if (parts.size() == 1) return parts[0];
+    const std::size_t half = parts.size() / 2;
+    return JsonList{sign, Join(sign, parts.first(half)),
+                    Join(sign, {parts.data() + half, parts.size() - half})};
+  }
+
+  JsonText Describe(const WrittenTerm::Factor& factor) {
+    const Atom& atom = *factor.atom;
+    if (atom.kind == Atom::Kind::kName)
+      return factor.divisor == 1 ? JsonText(atom.name) : JsonText(JsonList{"//", atom.name, factor.divisor});
+    const std::string_view word = WordFor(kAtoms, atom.kind);
+    if (atom.kind != Atom::Kind::kAxis) return JsonList{word, Describe(atom.a), Describe(atom.b)};
+    return JsonList{word, ValueOf(shape_env_.measured.at(atom.index)), atom.axis};
   }
 
   JsonText Describe(const Extent& extent) {
     if (extent.is_fixed()) return extent.example();
-    const Expression& expression = *extent.expression();
-    if (expression.kind == Expression::Kind::kName) return expression.text;
-    const std::string_view word = WordFor(kArithmetic, expression.kind);
-    if (expression.kind != Expression::Kind::kAxis) {
-      return JsonList{word, Describe(expression.a), Describe(expression.b)};
+    JsonList terms;
+    for (const Term& term : extent.polynomial()->terms) {
+      const WrittenTerm written(term);
+      JsonList factors;
+      if (written.coefficient != 1 || written.factors.empty())
+        factors.emplace_back(written.coefficient);
+      for (const WrittenTerm::Factor& factor : written.factors) factors.push_back(Describe(factor));
+      terms.push_back(Join("*", factors));
     }
-    return JsonList{word, ValueOf(shape_env_.measured.at(expression.index)),
-                    expression.axis};
+    return Join("+", terms);
+  }
+
+  JsonText Describe(const SymbolicScalar& number) {
+    if (const Extent* integer = number.integer()) return Describe(*integer);
+    const SymbolicScalar::Step* step = number.step();
+    if (step == nullptr) return Literal(number.example());
+    return JsonList{WordFor(kOperations, step->operation), Describe(step->a), Describe(step->b)};
+  }
+
+  JsonText Describe(const SizeGuard& guard) {
+    return JsonList{WordFor(kRelations, guard.relation()), Describe(guard.difference()), 0};
   }
 
   JsonText Describe(const Assumption& assumption) {
@@ -208,7 +255,9 @@ class GraphEncoder {
   }
 
   JsonText Describe(const NamedView& port) {
-    return JsonObject{{"name", port.name}, {"value", ValueOf(port.view)}};
+    JsonObject json = {{"name", port.name}, {"value", ValueOf(port.view)}};
+    if (port.contents) json["contents"] = ValueOf(*port.contents);
+    return json;
   }
 
   JsonText Describe(const Node& node) {
@@ -241,7 +290,15 @@ class GraphEncoder {
     }
     for (const auto& [name, values] : lists)
       arguments[name] = JsonObject{{"values", values}};
-    return JsonObject{{"operator", node.op->name}, {"arguments", arguments}};
+    JsonObject call = {{"operator", node.op->name}, {"arguments", arguments}};
+    JsonList numbers;
+    for (const auto& [parameter, value, item] : node.symbolic) {
+      numbers.emplace_back(JsonObject{{"argument", node.op->parameters[parameter].name},
+                                      {"item", item},
+                                      {"is", Describe(value)}});
+    }
+    if (!numbers.empty()) call["numbers"] = numbers;
+    return call;
   }
 
   const StoredGraph& graph_;

@@ -51,20 +51,28 @@ Recording WithoutPortMemory(Recording recording) {
         "loaded; name at least one");
   }
   const Interface only_checked(recording, {});
-  for (const View& parameter : recording.program.parameters) {
-    if (std::ranges::none_of(shape_env.inputs, [&](const NamedView& input) {
-          return input.view.buffer == parameter.buffer;
-        }))
-      ThrowInvalid("its ", parameter.layout.dtype(), " ",
-                   parameter.layout.shape(),
-                   " parameter has no name; declare it as a named input");
+  for (const NamedView& input : shape_env.inputs) {
+    if (!input.view.layout.footprint().dense)
+      ThrowUnsupported("its input ", Quote(input.name), " is not row-major");
   }
+  recording.other_cases.clear();
   std::vector<Buffer>& buffers = recording.program.buffers;
   for (const NamedView& input : shape_env.inputs)
     buffers[input.view.buffer].kind = Buffer::Kind::kParameter;
   for (const NamedView& output : shape_env.outputs) {
     if (output.replaces_memory)
       buffers[output.view.buffer].kind = Buffer::Kind::kTemporary;
+  }
+  for (NamedView& state : recording.shape_env.states) {
+    if (!shape_env.IsSized(state)) continue;
+    const BufferId id = state.view.buffer;
+    if (!state.contents) {  // It was captured on the memory that it starts as.
+      state.contents.emplace(buffers.size(), 0, state.view.layout);
+      buffers.push_back(Buffer(buffers[id]));
+      recording.bindings.push_back(Binding(recording.bindings[id]));
+    }
+    buffers[id].kind = Buffer::Kind::kParameter;
+    buffers[state.contents->buffer].written = buffers[id].written;
   }
   return recording;
 }
@@ -156,8 +164,9 @@ class Gatherer {
 
   void FindStates(const StoredGraph& graph) {
     for (const NamedView& state : graph.recording.shape_env.states) {
-      Region* region = RegionOf(graph, state.view);
-      const Tensor& layout = state.view.layout;
+      const View& view = state.contents ? *state.contents : state.view;
+      Region* region = RegionOf(graph, view);
+      const Tensor& layout = view.layout;
       if (region == nullptr || !layout.footprint().dense ||
           layout.footprint().bytes() != region->bytes) {
         ThrowInvalid("the state ", Quote(state.name), " has shape ",
@@ -236,9 +245,11 @@ class Gatherer {
 Contents Gather(Span<NamedGraph> graphs) {
   Contents contents;
   for (const auto& [name, graph] : graphs) {
-    const Recording& recording = graph.recording();
-    contents.graphs.push_back(
-        {name, ForGraph(name, [&] { return WithoutPortMemory(recording); })});
+    for (const Recording* each : graph.recording().Cases()) {
+      contents.graphs.push_back({.name = name,
+                                 .recording = ForGraph(name, [&] { return WithoutPortMemory(*each); }),
+                                 .is_case = each != &graph.recording()});
+    }
   }
   contents.tensors = Gatherer(contents.graphs).Run();
   return contents;

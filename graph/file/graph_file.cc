@@ -22,7 +22,8 @@ namespace {
 
 using Kind = StoredTensor::Kind;
 
-constexpr std::string_view kVersion = "1";
+// Version 2 only adds to version 1, so one decoder reads both.
+constexpr std::string_view kVersion = "2";
 constexpr const char* kVersionKey = "infiniops.version";
 constexpr const char* kGraphsKey = "infiniops.graphs";
 constexpr const char* kGraphsChecksumKey = "infiniops.graphs.crc32";
@@ -145,12 +146,16 @@ class Loader {
       memory.push_back(ReadTensor(contents.tensors[i], offsets[i]));
     RequireChecksum("tensors", checksum_, kTensorsChecksumKey);
 
-    for (auto& [name, recording, tensors] : contents.graphs) {
+    for (auto& [name, recording, tensors, is_case] : contents.graphs) {
       for (const auto& [buffer, place] : tensors)
         recording.bindings[buffer] = {RangeOf(*memory[place]).begin,
                                       {memory[place]}};
-      loaded.graphs.push_back(
-          {name, Graph(std::make_shared<Recording>(std::move(recording)))});
+      const Graph graph(std::make_shared<Recording>(std::move(recording)));
+      if (is_case) {
+        loaded.graphs.back().graph.AddCase(graph);
+      } else {
+        loaded.graphs.push_back({name, graph});
+      }
     }
     return loaded;
   }
@@ -167,9 +172,9 @@ class Loader {
     if (!header_.FindMetadata(kVersionKey))
       ThrowInvalid("it is a safetensors file, but holds no saved graph");
     if (const std::string& version = MetadataAt(kVersionKey);
-        version != kVersion) {
+        version != kVersion && version != "1") {
       ThrowUnsupported("the file has version ", Quote(version),
-                       " of the format, and this library reads version ",
+                       " of the format, and this library reads versions up to ",
                        kVersion, "; a newer library may read it");
     }
   }

@@ -95,26 +95,31 @@ const ValueReader::Value& ValueReader::At(const Field& index) const {
   return values_[number];
 }
 
-Extent ValueReader::ReadSize(const Field& size) { return ReadSize(size, 1); }
-
 Extent ValueReader::ReadSize(const Field& size, std::size_t depth) {
+  const SymbolicScalar number = ReadNumber(size, depth);
+  if (number.integer() == nullptr) size.Expect("a size, which is an integer");
+  return *number.integer();
+}
+
+SymbolicScalar ValueReader::ReadNumber(const Field& number, std::size_t depth) {
   depth_ = std::max(depth_, depth);
-  if (size.type() == Field::Type::kNumber) return size.Integer();
-  if (size.type() == Field::Type::kText) {
-    const NamedExtent* named = shape_env_.FindExtent(size.Text());
-    if (named == nullptr) size.Expect("the name of an extent");
-    return ExtentNamed(named->name, named->example);
+  if (number.type() == Field::Type::kText) {
+    const NamedExtent* named = shape_env_.FindExtent(number.Text());
+    if (named == nullptr) number.Expect("the name of an extent");
+    return named->AsExtent();
   }
-  const std::vector<Field> parts = size.List(3);
-  if (parts.size() != 3) size.Expect("an operation and two operands");
-  const Expression::Kind kind = ReadWord(kArithmetic, parts[0]);
-  if (kind == Expression::Kind::kAxis)
-    return Measure(parts[1], parts[2], depth);
+  if (number.type() != Field::Type::kList) return ToSymbolic(ReadScalar(number));
+  const std::vector<Field> parts = number.List(3);
+  if (parts.size() != 3) number.Expect("an operation and two operands");
+  for (const auto& [operation, word] : kOperations) {
+    if (word != parts[0].Text()) continue;
+    const SymbolicScalar a = ReadNumber(parts[1], depth + 1);
+    return {a, operation, ReadNumber(parts[2], depth + 1)};
+  }
+  const Atom::Kind kind = ReadWord(kAtoms, parts[0]);
+  if (kind == Atom::Kind::kAxis) return Measure(parts[1], parts[2], depth);
   const Extent a = ReadSize(parts[1], depth + 1);
-  const Extent b = ReadSize(parts[2], depth + 1);
-  if (kind == Expression::Kind::kAdd) return a + b;
-  if (kind == Expression::Kind::kSubtract) return a - b;
-  return kind == Expression::Kind::kMultiply ? a * b : a / b;
+  return Combine(kind, a, ReadSize(parts[2], depth + 1));
 }
 
 Extent ValueReader::Measure(const Field& index, const Field& axis,
@@ -140,6 +145,10 @@ std::vector<Extent> ValueReader::ReadSizes(const Field& sizes) {
 View ValueReader::Read(const Field& value) {
   const std::string& is = value["is"].Text();
   if (is == "input") return ReadInput(value);
+  if (is == "state") {
+    value.AllowOnly({"is", "dtype", "shape"});
+    return ReadShaped(Buffer::Kind::kParameter, value);
+  }
   if (is == "stored") return ReadStored(value);
   if (is == "strided") return ReadStrided(value);
   if (is != "temporary" && is != "result") return ReadDerived(value);

@@ -51,7 +51,8 @@ class ValueReader {
 
   // The value with this number.
   const View& ViewOf(const Field& index) const { return At(index).view; }
-  Extent ReadSize(const Field& size);
+  Extent ReadSize(const Field& size, std::size_t depth = 1);
+  SymbolicScalar ReadNumber(const Field& number, std::size_t depth = 1);
 
  private:
   struct Value {
@@ -60,7 +61,6 @@ class ValueReader {
   };
 
   const Value& At(const Field& index) const;
-  Extent ReadSize(const Field& size, std::size_t depth);
   Extent Measure(const Field& index, const Field& axis, std::size_t depth);
   std::vector<Extent> ReadSizes(const Field& sizes);
 

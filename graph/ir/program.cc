@@ -1,6 +1,7 @@
 #include "graph/ir/program.h"
 
 #include <type_traits>
+#include <utility>
 
 #include "eager/core/throw.h"
 
@@ -14,6 +15,8 @@ struct Overloaded : Cases... {
 template <typename... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
+}  // namespace
+
 Argument ToArgument(const Attribute& attribute) {
   return std::visit(
       Overloaded{[](const TensorList&) -> Argument { return Span<Tensor>(); },
@@ -24,7 +27,6 @@ Argument ToArgument(const Attribute& attribute) {
       attribute);
 }
 
-}  // namespace
 
 std::vector<Nodes> SplitAt(Nodes nodes, Tie tie) {
   std::vector<Nodes> parts;
@@ -48,6 +50,63 @@ Attribute ToAttribute(const Argument& argument) {
             return Attribute(std::in_place_type<T>, value);
           }},
       argument);
+}
+
+void SetNumber(Node& node, const SymbolicArgument& argument, const Scalar& value) {
+  const char* name = node.op->parameters[argument.parameter].name;
+  const auto integer = [&] {
+    if (!value.is_integer())
+      ThrowInvalid(name, " is ", argument.value.ToString(), ", but must be an integer");
+    return value.Visit([](auto number) { return static_cast<std::int64_t>(number); });
+  };
+  Attribute& attribute = node.attributes[argument.parameter];
+  auto* list = std::get_if<std::vector<std::int64_t>>(&attribute);
+  if (list != nullptr && argument.item < list->size()) {
+    (*list)[argument.item] = integer();
+  } else if (auto* whole = std::get_if<std::int64_t>(&attribute)) {
+    *whole = integer();
+  } else if (auto* real = std::get_if<double>(&attribute)) {
+    *real = value.ToDouble();
+  } else if (auto* scalar = std::get_if<Scalar>(&attribute)) {
+    *scalar = value;
+  } else {
+    ThrowInvalid(name, " is not given as a number, so it cannot be ",
+                 argument.value.ToString());
+  }
+}
+
+SymbolicScalar ToSymbolic(const Scalar& number) {
+  return number.Visit([]<typename T>(T value) {
+    if constexpr (std::is_integral_v<T>) {
+      if (std::in_range<std::int64_t>(value))
+        return SymbolicScalar(Extent(static_cast<std::int64_t>(value)));
+    }
+    return SymbolicScalar(static_cast<double>(value));
+  });
+}
+
+void CheckNode(const Node& node, Results results) {
+  const NodeArguments arguments(node,
+                                [](const View& view) { return view.layout; });
+  node.op->check(Call(*node.op, arguments.get()), results);
+}
+
+Tensor Binding::Locate(const View& view) const {
+  const ByteRange range = RangeOf(view.At(address));
+  const Storage* found = nullptr;
+  for (const auto& owner : owners) {
+    // Of two imports of one array, only the writable one can serve every use.
+    if (owner->constant() || (RangeOf(*owner).Contains(range) &&
+                              (found == nullptr || owner->writable())))
+      found = owner.get();
+  }
+  return view.At(address, found);
+}
+
+std::vector<const Recording*> Recording::Cases() const {
+  std::vector<const Recording*> cases = {this};
+  for (const auto& other : other_cases) cases.push_back(other.get());
+  return cases;
 }
 
 SmallVector<BufferId> Recording::BuffersOf(const Tensor& tensor) const {

@@ -59,6 +59,8 @@ using Attribute =
                  std::string, std::vector<std::int64_t>, DataType>;
 
 Attribute ToAttribute(const Argument& argument);
+// It borrows from the attribute.
+Argument ToArgument(const Attribute& attribute);
 
 // How a node is tied to the one before it. Passes tie them.
 enum class Tie {
@@ -83,7 +85,15 @@ struct Node {
   std::size_t call = 0;  // Its place in the recording.
   Tie tie = Tie::kNone;
   Fusion fusion = Fusion::kNone;  // The same for all nodes of a kernel.
+  // The attributes that depend on named extents. They hold the examples.
+  std::vector<SymbolicArgument> symbolic;
 };
+
+// Gives the attribute that `argument` stands for this value.
+void SetNumber(Node& node, const SymbolicArgument& argument, const Scalar& value);
+SymbolicScalar ToSymbolic(const Scalar& number);
+// Runs the operator's check on the node's layouts.
+void CheckNode(const Node& node, Results results);
 
 using Nodes = Span<Node>;
 
@@ -117,6 +127,8 @@ struct Binding {
   ByteRange RangeFor(const Buffer& buffer) const {
     return {address, address + buffer.bytes};
   }
+  // The tensor that a view of this borrowed or constant buffer stands for.
+  Tensor Locate(const View& view) const;
 };
 
 // What a capture leaves behind.
@@ -124,6 +136,11 @@ struct Recording {
   Program program;
   std::vector<Binding> bindings;  // One for each buffer.
   ShapeEnv shape_env;
+  // Recordings of the same function, for sizes that this one's guards exclude.
+  std::vector<std::shared_ptr<const Recording>> other_cases;
+
+  // This one, and then the others.
+  std::vector<const Recording*> Cases() const;
 
   // The borrowed buffers that lie in the range of `tensor`. Throws if none do.
   SmallVector<BufferId> BuffersOf(const Tensor& tensor) const;

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/ir/polynomial.h"
 #include "graph/ir/view.h"
 #include "infini/extent.h"
 #include "infini/ops/scalar.h"
@@ -17,33 +18,26 @@
 
 namespace infini::ops::graph {
 
-inline constexpr std::size_t kMaxExtents = 8;
-
-struct Expression {
-  enum class Kind { kName, kAxis, kAdd, kSubtract, kMultiply, kDivide };
-
-  Kind kind;
-  std::string text;  // For kName, the name.
-  // kAxis is an axis of ShapeEnv::measured[index], in the capture `owner`.
-  std::uint64_t owner = 0;
-  std::size_t index = 0;
-  std::size_t axis = 0;
-  Extent a;
-  Extent b;
-};
-
-// Throws on overflow, and on division by zero.
-std::int64_t Calculate(Expression::Kind kind, std::int64_t a, std::int64_t b);
-
-Extent ExtentNamed(std::string_view name, std::size_t example);
+inline constexpr std::size_t kMaxExtents = 32;
+inline constexpr std::size_t kMaxGuards = 1024;
 
 struct NamedExtent {
+  Extent AsExtent() const { return ExtentNamed(name, example, range); }
+  // A size in its range, and not the example if there is any other.
+  std::size_t AnotherSize() const;
+  // Its range as conditions.
+  std::vector<SizeGuard> Guards() const;
+
   std::string name;
   std::size_t example;  // As captured.
   std::optional<std::size_t> other_example;
   // For a runner whose options list none for it.
   std::optional<std::vector<std::size_t>> buckets;
+  ExtentRange range;
 };
+
+// Throws for a range that holds no size of at least 1.
+void ValidateRange(std::string_view name, const ExtentRange& range);
 
 // How a view was made.
 struct Derivation {
@@ -80,6 +74,8 @@ struct NamedView {
   View view;
   std::optional<Scalar> filler;  // Of an input.
   bool replaces_memory = false;  // Of an output that was captured as borrowed.
+  // Of a state whose shape has named extents: the tensor that it starts as.
+  std::optional<View> contents;
 };
 
 struct ShapeEnv {
@@ -98,14 +94,34 @@ struct ShapeEnv {
     }
     for (View& view : measured) visit(view);
     for (auto* ports : {&inputs, &outputs, &states}) {
-      for (NamedView& port : *ports) visit(port.view);
+      for (NamedView& port : *ports) {
+ visit(port.view);
+ if (port.contents) visit(*port.contents);
+}
     }
+  }
+
+  // The derivations that lead to this one and are not `known`, from the root
+  // down. Chains can be too long to recurse along.
+  template <typename Known>
+  std::vector<std::size_t> ChainTo(std::size_t derivation, const Known& known) const {
+    std::vector<std::size_t> chain;
+    for (; derivation != View::kNotDerived && !known.contains(derivation);
+         derivation = derivations[derivation].source.derivation)
+      chain.push_back(derivation);
+    return {chain.rbegin(), chain.rend()};
   }
 
   const NamedExtent* FindExtent(std::string_view name) const;
   const NamedExtent& AddExtent(NamedExtent extent);
   // The size of an axis, whatever it turns out to be.
   Extent Measure(const View& view, std::size_t axis);
+  // Throws if it has a name or an axis of another graph's.
+  void RequireOwn(const Extent& extent) const;
+  // Null unless the shape of `buffer` is stated.
+  const Allocation* FindAllocation(BufferId buffer) const;
+  // Whether binding a tensor to the state sets named extents.
+  bool IsSized(const NamedView& state) const;
   // The input, output or state in `buffer`, or null.
   const NamedView* FindPort(BufferId buffer) const;
   // Throws for an empty name, or one that any port has.
@@ -113,6 +129,7 @@ struct ShapeEnv {
 
   std::uint64_t owner = 0;
   std::vector<NamedExtent> extents;
+  std::vector<SizeGuard> guards;  // Besides the extents' ranges.
   std::vector<Derivation> derivations;
   std::vector<Allocation> allocations;
   std::vector<Assumption> assumptions;

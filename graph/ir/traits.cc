@@ -54,6 +54,7 @@ bool CanRunTwice(const Recording& recording) {
   for (const NamedView& output : recording.shape_env.outputs) {
     if (output.replaces_memory) lasts[output.view.buffer] = false;
   }
+  for (const NamedView& state : recording.shape_env.states) lasts[state.view.buffer] = true;
   std::vector<bool> was_read(lasts.size());
   for (const Node& node : program.nodes) {
     if (HasEffects(node)) return false;
@@ -70,6 +71,20 @@ bool CanRunTwice(const Recording& recording) {
     }
   }
   return true;
+}
+
+bool DefinesShape(const Recording& recording, const Access& access) {
+  const BufferId id = access.view.buffer;
+  const Buffer& buffer = recording.program.buffers[id];
+  const auto replaces_it = [id](const NamedView& output) {
+    return output.replaces_memory && output.view.buffer == id;
+  };
+  return access.role == Role::kResult &&
+         access.view.derivation == View::kNotDerived &&
+         access.view.layout.footprint().dense &&
+         access.view.range().size() == buffer.bytes &&
+         (buffer.kind == Buffer::Kind::kTemporary ||
+          std::ranges::any_of(recording.shape_env.outputs, replaces_it));
 }
 
 const View& ResultOf(const Node& node) {

@@ -51,6 +51,10 @@ bool WritesCallersMemory(const Program& program, const Node& node);
 // same outputs.
 bool CanRunTwice(const Recording& recording);
 
+// Whether `access` writes the whole of a buffer of the graph's own. If nothing
+// used or shaped that before, its shape at each size is that of this result.
+bool DefinesShape(const Recording& recording, const Access& access);
+
 // For a node with one result.
 const View& ResultOf(const Node& node);
 

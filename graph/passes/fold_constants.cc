@@ -1,6 +1,5 @@
 // Constant folding: moves the calls that depend only on constants to the
-// program's set-up. Their results stay plain tensors, since kernels sum a
-// constant in another order.
+// program's set-up. plan/setup.cc runs them, and packs weights among the results.
 #include <algorithm>
 
 #include "graph/ir/traits.h"

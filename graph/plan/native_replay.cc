@@ -1,5 +1,7 @@
 #include "graph/plan/native_replay.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "eager/distributed/world.h"
@@ -16,15 +18,16 @@ void Wait(void* stream) {
 }  // namespace
 
 NativeReplay::NativeReplay(const Dependencies& dependencies,
-                           const std::vector<bool>& on_host, Issue issue)
-    : node_count_(dependencies.size()), issue_(std::move(issue)) {
-  for (std::size_t node = 0; node < node_count_; ++node) {
-    if (on_host[node]) {
+                           std::vector<Kind> kinds, Issue issue)
+    : kinds_(std::move(kinds)), is_moved_(kinds_.size()), issue_(std::move(issue)) {
+  moved_.reserve(kinds_.size());
+  for (std::size_t node = 0; node < kinds_.size(); ++node) {
+    if (kinds_[node] == Kind::kOnHost) {
       segments_.push_back({node});
       has_host_nodes_ = true;
       continue;
     }
-    if (node == 0 || on_host[node - 1])
+    if (node == 0 || kinds_[node - 1] == Kind::kOnHost)
       segments_.push_back({node, rt::Gpu::Find()->NewGraph()});
     // The stream itself orders a node after those of earlier segments.
     Segment& segment = segments_.back();
@@ -36,13 +39,45 @@ NativeReplay::NativeReplay(const Dependencies& dependencies,
   }
 }
 
+const NativeReplay::Segment& NativeReplay::SegmentOf(std::size_t node) const {
+  return *std::prev(std::ranges::upper_bound(segments_, node, {}, &Segment::first_node));
+}
+
+bool NativeReplay::MustRecapture(std::size_t node) const {
+  if (fault_ == nullptr || kinds_[node] == Kind::kOnHost) return false;
+  const Segment& segment = SegmentOf(node);
+  return kinds_[node] == Kind::kForeign || !segment.graph->CanPatch(node - segment.first_node);
+}
+
+void NativeReplay::MarkMoved(std::size_t node) {
+  if (MustRecapture(node)) MarkStale();
+  if (fault_ == nullptr || kinds_[node] == Kind::kOnHost || is_moved_[node]) return;
+  is_moved_[node] = true;
+  moved_.push_back(node);
+}
+
+// Empties the list. False if the graph has to be captured again.
+bool NativeReplay::TryPatchMoved() {
+  rt::Fault* const fault = std::exchange(fault_, nullptr);  // Until all are done.
+  bool is_patched = fault != nullptr;
+  for (; !moved_.empty(); moved_.pop_back()) {
+    const std::size_t node = moved_.back();
+    const Segment& segment = SegmentOf(node);
+    is_patched = is_patched && segment.graph->TryPatch(node - segment.first_node);
+    is_moved_[node] = false;
+  }
+  if (is_patched) fault_ = fault;
+  return is_patched;
+}
+
 void NativeReplay::AgreeOnStaleness(void* stream) {
+  TryPatchMoved();
   if (HoldsOnAnyRank(rt::Gpu::Find()->FaultOf(stream) != fault_)) MarkStale();
 }
 
 void NativeReplay::Build(void* stream) {
   rt::Fault* fault = rt::Gpu::Find()->FaultOf(stream);
-  if (fault == fault_) return;
+  if (TryPatchMoved() && fault == fault_) return;
   MarkStale();  // A failure may leave some segments built for `fault`.
   for (const Segment& segment : segments_) {
     if (segment.graph == nullptr) continue;
@@ -82,7 +117,7 @@ void NativeReplay::LaunchSegments(void* stream) {
 
 void NativeReplay::IssueOneByOne(void* stream) const {
   const Queue queue{stream, rt::Gpu::Find()->FaultOf(stream)};
-  for (std::size_t node = 0; node < node_count_; ++node) issue_(node, queue);
+  for (std::size_t node = 0; node < kinds_.size(); ++node) issue_(node, queue);
 }
 
 }  // namespace infini::ops::graph

@@ -17,12 +17,21 @@ class NativeReplay {
  public:
   using Issue = std::function<void(std::size_t node, const Queue& queue)>;
 
-  // `on_host` has an entry for each node.
-  NativeReplay(const Dependencies& dependencies,
-               const std::vector<bool>& on_host, Issue issue);
+  enum class Kind {
+    kOwn,
+    kForeign,  // Its code must be called only to be captured.
+    kOnHost,   // It is called at each launch, between two graphs.
+  };
 
-  // An address has changed: the next launch updates the graph.
+  // `kinds` has an entry for each node.
+  NativeReplay(const Dependencies& dependencies, std::vector<Kind> kinds, Issue issue);
+
+  // The next launch captures again.
   void MarkStale() { fault_ = nullptr; }
+  // An address of the node has changed. The next launch patches it, if it can.
+  void MarkMoved(std::size_t node);
+  // Whether the graph is built, and the node cannot be patched in it.
+  bool MustRecapture(std::size_t node) const;
 
   // For a graph with collective calls, before each launch. Their library needs
   // all ranks to capture together, so if one must, all do.
@@ -47,7 +56,12 @@ class NativeReplay {
 
   void LaunchSegments(void* stream);
 
-  std::size_t node_count_;
+  const Segment& SegmentOf(std::size_t node) const;
+  bool TryPatchMoved();
+
+  std::vector<Kind> kinds_;
+  std::vector<std::size_t> moved_;
+  std::vector<bool> is_moved_;
   Issue issue_;
   std::vector<Segment> segments_;
   bool has_host_nodes_ = false;

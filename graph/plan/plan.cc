@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
@@ -36,25 +37,21 @@ std::uintptr_t AddressOf(const Storage& storage) {
 }  // namespace
 
 Plan::Plan(const Program& program, const std::vector<const Storage*>& constants,
-           const GraphOptions& options)
-    : references_(program.buffers.size()) {
-  const std::vector<Nodes> nodes = PrepareKernels(program, constants);
+           Folded folded, const GraphOptions& options)
+    : references_(program.buffers.size()), folded_(std::move(folded)) {
+  std::vector<const Storage*> storages = constants;
+  for (BufferId id = 0; id < folded_.buffers.size(); ++id) {
+    if (folded_.buffers[id]) storages[id] = folded_.buffers[id].get();
+  }
+  const std::vector<Nodes> nodes = PrepareKernels(program, storages);
   PlaceInArena(program, nodes, options.optimize);
   if (IsGpu(program.device)) {
     MakeNative(program, nodes, options.optimize);
   } else {
     MakeSchedule();
   }
-  for (BufferId id = 0; id < constants.size(); ++id) {
-    if (constants[id] != nullptr) Bind(id, AddressOf(*constants[id]));
-  }
-}
-
-void Plan::Fold(const Program& program,
-                const std::vector<const Storage*>& constants) {
-  folded_ = RunSetup(program, constants);
-  for (BufferId id = 0; id < folded().size(); ++id) {
-    if (folded()[id]) Bind(id, AddressOf(*folded()[id]));
+  for (BufferId id = 0; id < storages.size(); ++id) {
+    if (storages[id] != nullptr) Bind(id, AddressOf(*storages[id]));
   }
 }
 
@@ -126,7 +123,7 @@ void Plan::AddKernel(const Kernel& kernel, Nodes nodes,
       const Storage* constant = constants[access.view.buffer];
       const bool is_packed = constant != nullptr && constant->opaque();
       references_[access.view.buffer].push_back(
-          {base + access.slot, is_packed ? 0 : access.view.offset()});
+          {kernels_.size() - 1, base + access.slot, is_packed ? 0 : access.view.offset()});
     }
     base += SlotCountOf(node);
   }
@@ -179,9 +176,11 @@ void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
   // Branches run at once, so sharing a place in the arena must order them too.
   const std::size_t arena = program.buffers.size();
   std::vector<std::vector<Touch>> touches = TouchesOf(program, nodes);
-  std::vector<bool> on_host;
+  std::vector<NativeReplay::Kind> kinds;
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    on_host.push_back(RunsOnHost(nodes[i][0]));
+    kinds.push_back(RunsOnHost(nodes[i][0])  ? NativeReplay::Kind::kOnHost
+                    : IsForeign(nodes[i][0]) ? NativeReplay::Kind::kForeign
+                                             : NativeReplay::Kind::kOwn);
     for (Touch& touch : touches[i]) {
       if (program.buffers[touch.memory].kind != Buffer::Kind::kTemporary)
         continue;
@@ -198,7 +197,7 @@ void Plan::MakeNative(const Program& program, const std::vector<Nodes>& nodes,
         {arena + 1, {0, 1}, !overlap || HasEffects(nodes[i][0])});
   }
   native_.emplace(
-      FindDependencies(touches), on_host,
+      FindDependencies(touches), std::move(kinds),
       [this](std::size_t kernel, const Queue& queue) { Issue(kernel, queue); });
 }
 
@@ -220,9 +219,15 @@ void Plan::IssueStep(std::size_t step, const Queue& queue) const {
     Issue(i, queue);
 }
 
+bool Plan::CanMove(BufferId buffer) const {
+  return !native_ || std::ranges::none_of(references_[buffer], [&](const Reference& reference) {
+           return native_->MustRecapture(reference.kernel);
+         });
+}
+
 void Plan::Bind(BufferId buffer, std::uintptr_t address) {
-  if (native_) native_->MarkStale();
   for (const Reference& reference : references_[buffer]) {
+    if (native_) native_->MarkMoved(reference.kernel);
     pointers_[reference.pointer] =
         reinterpret_cast<std::byte*>(address + reference.offset);
   }

@@ -24,18 +24,20 @@ namespace infini::ops::graph {
 class Plan {
  public:
   // `constants` has the storage of each constant buffer, and null elsewhere.
-  Plan(const Program& program, const std::vector<const Storage*>& constants,
+  Plan(const Program& program, const std::vector<const Storage*>& constants, Folded folded,
        const GraphOptions& options);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  // Before the first launch, call these two and bind the rest.
-  void Fold(const Program& program,
-            const std::vector<const Storage*>& constants);
+  // Before the first launch, call this and bind the rest.
   void BindArena(const Storage& arena);
 
   // Says where a buffer of the caller's, or a result, begins.
   void Bind(BufferId buffer, std::uintptr_t address);
+
+  // Whether binding it elsewhere leaves a GPU's graph to be patched, and not
+  // captured again.
+  bool CanMove(BufferId buffer) const;
 
   std::size_t step_count() const { return step_begins_.size() - 1; }
 
@@ -68,6 +70,7 @@ class Plan {
 
   // An entry of `pointers_` that points into some buffer.
   struct Reference {
+    std::size_t kernel;
     std::size_t pointer;
     std::size_t offset;
   };

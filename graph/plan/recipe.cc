@@ -84,14 +84,14 @@ std::shared_ptr<Recipe> Recipe::Of(const Node& node,
   return made;
 }
 
-std::shared_ptr<Storage> Recipe::Find(std::size_t access) const {
+std::shared_ptr<Storage> Recipe::Find(std::size_t access, bool packed) const {
   const std::lock_guard lock(Recipes::Instance().mutex);
-  return results_[access].lock();
+  return results_[2 * access + (packed ? 1 : 0)].lock();
 }
 
 void Recipe::Share(std::size_t access, const std::shared_ptr<Storage>& result) {
   const std::lock_guard lock(Recipes::Instance().mutex);
-  results_[access] = result;
+  results_[2 * access + (result->opaque() ? 1 : 0)] = result;
 }
 
 }  // namespace infini::ops::graph

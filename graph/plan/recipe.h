@@ -25,10 +25,10 @@ class Recipe {
                                     std::vector<Source> sources);
 
   explicit Recipe(std::vector<Source> sources)
-      : sources_(std::move(sources)), results_(sources_.size()) {}
+      : sources_(std::move(sources)), results_(2 * sources_.size()) {}
 
   // The memory that holds an access's result. Null if nobody holds any.
-  std::shared_ptr<Storage> Find(std::size_t access) const;
+  std::shared_ptr<Storage> Find(std::size_t access, bool packed) const;
   void Share(std::size_t access, const std::shared_ptr<Storage>& result);
 
  private:

@@ -2,18 +2,66 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <utility>
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
+#include "eager/core/packing.h"
 #include "graph/ir/traits.h"
+#include "graph/passes/fusion_rules.h"
 
 namespace infini::ops::graph {
 namespace {
 
+// By buffer, its layout if it is to be packed.
+using Matrices = std::vector<std::optional<Tensor>>;
+
+// The [N, K] weight that `access` is, if packing it is a gain and changes no bit.
+std::optional<Tensor> WeightToPack(const Program& program, const Node& node,
+                                   const Access& access) {
+  const Tensor& view = access.view.layout;
+  if (!IsMatmul(node) || !ParameterOf(node, access).reads_packed || view.ndim() != 2 ||
+      !PackingKeepsBits(program.device, MatrixShapeOf(node).rows))
+    return std::nullopt;
+  const Tensor matrix = view.footprint().dense ? view : view.T();
+  const bool is_weight = matrix.footprint().dense && matrix.size(0) == MatrixShapeOf(node).columns &&
+                         matrix.footprint().bytes() == program.buffers[access.view.buffer].bytes;
+  return is_weight && PackerFor(matrix) != nullptr ? std::optional(matrix) : std::nullopt;
+}
+
+// The folded buffers that only matmuls read, all as one matrix.
+Matrices FindMatricesToPack(const Program& program) {
+  Matrices matrices(program.buffers.size());
+  std::vector<bool> stays_plain(matrices.size());
+  for (const Node& node : program.setup) {
+    for (const Access& access : node.accesses) {
+      if (Reads(access.role)) stays_plain[access.view.buffer] = true;
+    }
+  }
+  for (const Node& node : program.nodes) {
+    for (const Access& access : node.accesses) {
+      const BufferId id = access.view.buffer;
+      if (program.buffers[id].kind != Buffer::Kind::kFolded) continue;
+      const std::optional<Tensor> weight = WeightToPack(program, node, access);
+      if (!weight || (matrices[id] && !IsSameTensor(*matrices[id], *weight)))
+        stays_plain[id] = true;
+      matrices[id].reset();
+      if (!stays_plain[id]) matrices[id].emplace(*weight);
+    }
+  }
+  return matrices;
+}
+
+std::shared_ptr<Storage> Pack(const Tensor& matrix, const Storage& plain) {
+  const std::shared_ptr<PackedStorage> packed = PackerFor(matrix)(matrix);
+  packed->PackRows(View(0, 0, matrix).At(RangeOf(plain).begin), 0);
+  return packed;
+}
+
 // Finds the recipes, and the results that exist already.
 Folded FindShared(const Program& program,
-                  const std::vector<const Storage*>& constants) {
+                  const std::vector<const Storage*>& constants, const Matrices& to_pack) {
   Folded folded;
   folded.buffers.resize(program.buffers.size());
   std::vector<Recipe::Source> origins(program.buffers.size());
@@ -33,7 +81,9 @@ Folded FindShared(const Program& program,
     for (std::size_t i = 0; i < node.accesses.size(); ++i) {
       if (!Writes(node.accesses[i].role)) continue;
       origins[node.accesses[i].view.buffer] = {recipe, i};
-      folded.buffers[node.accesses[i].view.buffer] = recipe->Find(i);
+      const BufferId id = node.accesses[i].view.buffer;
+      if (to_pack[id]) folded.buffers[id] = recipe->Find(i, true);
+      if (!folded.buffers[id]) folded.buffers[id] = recipe->Find(i, false);
     }
   }
   return folded;
@@ -88,23 +138,35 @@ Folded RunSetup(const Program& program,
   for (const Usage& usage : UsageOf(program))
     is_read.push_back(usage.first <= usage.last);
 
-  Folded folded = FindShared(program, constants);
+  const Matrices to_pack = FindMatricesToPack(program);
+  Folded folded = FindShared(program, constants, to_pack);
   const auto calls = FindCallsToRun(program, folded, is_read);
   for (const std::size_t call : calls)
     Run(program, program.setup[call], constants, folded);
   // Launches on any stream may read them from now on.
   if (IsGpu(program.device) && !calls.empty()) Synchronize(Handle());
 
-  for (const std::size_t call : calls) {
+  for (std::size_t call = 0; call < program.setup.size(); ++call) {
     const std::vector<Access>& accesses = program.setup[call].accesses;
     for (std::size_t i = 0; i < accesses.size(); ++i) {
-      if (Writes(accesses[i].role))
-        folded.recipes[call]->Share(i, folded.buffers[accesses[i].view.buffer]);
+      const BufferId id = accesses[i].view.buffer;
+      std::shared_ptr<Storage>& result = folded.buffers[id];
+      if (!Writes(accesses[i].role) || !result) continue;
+      if (to_pack[id] && !result->opaque()) result = Pack(*to_pack[id], *result);
+      folded.recipes[call]->Share(i, result);
     }
   }
   for (BufferId id = 0; id < is_read.size(); ++id) {
     if (!is_read[id]) folded.buffers[id].reset();
   }
+  return folded;
+}
+
+Folded MockSetup(const Program& program) {
+  Folded folded;
+  // Their pages are never touched.
+  for (const std::optional<Tensor>& matrix : FindMatricesToPack(program))
+    folded.buffers.push_back(matrix ? PackerFor(*matrix)(*matrix) : nullptr);
   return folded;
 }
 

@@ -21,6 +21,9 @@ struct Folded {
 Folded RunSetup(const Program& program,
                 const std::vector<const Storage*>& constants);
 
+// As RunSetup, as far as a plan's layout can tell. It runs nothing.
+Folded MockSetup(const Program& program);
+
 }  // namespace infini::ops::graph
 
 #endif  // GRAPH_PLAN_SETUP_H_

@@ -123,6 +123,27 @@ std::optional<PadValue> CompareWithBound(const Operands& operands) {
                 }));
 }
 
+// Positions stay a range when they are converted, or moved by an offset.
+std::optional<PadValue> ShiftRange(const Node& node, const Operands& operands,
+                                   const PadValue& range) {
+  const Tensor& result = ResultOf(node).layout;
+  if (range.kind != Kind::kAtLeast || !rt::IsInteger(result.dtype()) ||
+      result.element_size() < sizeof(std::int32_t))
+    return std::nullopt;
+  double offset = 0;
+  if (!IsMove(node)) {
+    if (!IsOneOf(node, {"add"}) || !operands["alpha"].Is(1) ||
+        !operands["other"].is_number())
+      return std::nullopt;
+    offset = operands["other"].number.ToDouble();
+  }
+  const double least = range.number.ToDouble() + offset;
+  const double most = static_cast<double>(range.most) + offset;
+  if (least < 0 || most > INT32_MAX) return std::nullopt;
+  return PadValue::Between(static_cast<std::int64_t>(least),
+                           static_cast<std::int64_t>(most));
+}
+
 // Whether finite operands give a finite result, short of an overflow.
 bool StaysFinite(const Node& node, const Operands& operands) {
   if (IsOneOf(node, {"div"})) {
@@ -179,7 +200,7 @@ bool PadValue::IsFinite() const {
 }
 
 PadValue Either(const PadValue& a, const PadValue& b) {
-  if (a.kind == b.kind && a.number == b.number) return a;
+  if (a.kind == b.kind && a.number == b.number && a.most == b.most) return a;
   return {a.IsFinite() && b.IsFinite() ? Kind::kFinite : Kind::kUnknown};
 }
 
@@ -200,6 +221,7 @@ PadValue MapPadValues(const Node& node, const std::vector<PadValue>& values) {
   if (IsOneOf(node, {"lt", "le", "gt", "ge"})) {
     if (const auto result = CompareWithBound(operands)) return *result;
   }
+  if (const auto range = ShiftRange(node, operands, values[0])) return *range;
   const bool is_finite = !rt::IsFloat(ResultOf(node).layout.dtype()) ||
                          (StaysFinite(node, operands) &&
                           operands.AllInputs(std::mem_fn(&PadValue::IsFinite)));

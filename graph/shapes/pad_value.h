@@ -3,6 +3,7 @@
 #ifndef GRAPH_SHAPES_PAD_VALUE_H_
 #define GRAPH_SHAPES_PAD_VALUE_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "graph/ir/program.h"
@@ -15,13 +16,17 @@ struct PadValue {
     kUnknown,  // May be NaN, which even a weight of zero does not hide.
     kFinite,
     kReal,     // Repeats a real element, which is taken to be finite.
-    kAtLeast,  // `number` or more, as the rest of a table of positions is.
+    kAtLeast,  // From `number` to `most`, as the rest of a table of positions.
     kNumber,
   };
 
   // `number` as `dtype` holds it.
   static PadValue Of(const Scalar& number, DataType dtype);
   static PadValue Read(const void* element, DataType dtype);
+
+  static PadValue Between(std::int64_t least, std::int64_t most) {
+ return {Kind::kAtLeast, least, most};
+ }
 
   bool is_number() const { return kind == Kind::kNumber; }
   bool Is(double value) const {
@@ -35,6 +40,7 @@ struct PadValue {
 
   Kind kind = Kind::kUnknown;
   Scalar number = 0;
+  std::int64_t most = 0;
 };
 
 // What holds for both.

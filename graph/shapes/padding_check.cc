@@ -10,6 +10,7 @@
 #include "eager/core/shapes.h"
 #include "eager/core/throw.h"
 #include "graph/ir/traits.h"
+#include "graph/shapes/pad_arguments.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -44,6 +45,8 @@ class PaddingTracker {
 
   void Follow(std::size_t index) {
     const Node& node = recording_.program.nodes[index];
+    const Node& real = real_.program.nodes[index];
+    const Node& padded = padded_.program.nodes[index];
     std::vector<PaddedView> views;
     views.reserve(node.accesses.size());
     for (const Access& access : node.accesses) {
@@ -53,9 +56,10 @@ class PaddingTracker {
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
       if (growth_.adds_padding)
-        RequireValidPadValue(node, node.accesses[i], views[i]);
+        RequireValidPadValue(padded, padded.accesses[i], views[i], growth_.by_rows);
     }
-    FollowNode(real_.program.nodes[index], views, growth_.by_rows, limits_);
+    if (!FollowNumbers(node, {&real, &padded}, views, growth_.by_rows))
+      FollowNode(real, views, growth_.by_rows, limits_);
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (Writes(node.accesses[i].role))
         Write(node, node.accesses[i].view, std::move(views[i]));
@@ -192,17 +196,19 @@ class PaddingTracker {
     const bool holds_positions = rt::IsInteger(rest.dtype()) && step >= 4;
     if (holds_positions && contents.counts_from_zero &&
         rest.dtype() == contents.whole.layout.dtype())
-      return PadValue{PadValue::Kind::kAtLeast, range.begin / step};
+      return PadValue::Between(static_cast<std::int64_t>(range.begin / step), static_cast<std::int64_t>(range.end / step) - 1);
     const std::byte* base = FindConstant(view);
     if (base == nullptr) return std::nullopt;
     double least = INT32_MAX;
+    double most = 0;
     for (std::size_t at = range.begin; at < range.end; at += step) {
       const PadValue element = PadValue::Read(base + at, rest.dtype());
       if (!element.IsFinite()) return std::nullopt;
       least = std::min(least, element.number.ToDouble());
+      most = std::max(most, element.number.ToDouble());
     }
-    if (!holds_positions || least < 0) return PadValue{PadValue::Kind::kFinite};
-    return PadValue{PadValue::Kind::kAtLeast, static_cast<std::int64_t>(least)};
+    if (!holds_positions || least < 0 || most > INT32_MAX) return PadValue{PadValue::Kind::kFinite};
+    return PadValue::Between(static_cast<std::int64_t>(least), static_cast<std::int64_t>(most));
   }
 
   void Write(const Node& node, const View& to, PaddedView written) {
@@ -233,25 +239,8 @@ class PaddingTracker {
     Replace(whole, std::move(state));
   }
 
-  // A negative index or a divisor of zero would fail a call on good data.
-  static void RequireValidPadValue(const Node& node, const Access& access,
-                                   const PaddedView& view) {
-    const Parameter& parameter = ParameterOf(node, access);
-    if (!parameter.checked || parameter.skips ||
-        !rt::IsInteger(access.view.layout.dtype()))
-      return;
-    for (const PaddedAxis& axis : view.axes) {
-      if (!axis.is_padded() || !axis.pad.is_number()) continue;
-      if (node.op->elementwise ? axis.pad.Is(0)
-                               : axis.pad.number.ToDouble() < 0) {
-        ThrowInvalid("could fail on the padding of its ", parameter.name,
-                     ", which is ", axis.pad.number);
-      }
-    }
-  }
-
   static bool CountsFromZero(const Node& node) {
-    return node.op->name == std::string_view("arange") &&
+    return node.op->name == std::string_view("arange") && node.symbolic.empty() &&
            FindAttribute<Scalar>(node, "start")->ToDouble() == 0 &&
            FindAttribute<Scalar>(node, "step")->ToDouble() == 1;
   }
@@ -285,8 +274,7 @@ class PaddingTracker {
   std::vector<IndexLimit> limits_;
 };
 
-// Which calls only make temporaries that nothing reads. An exported graph uses
-// such a call to state a minimum size.
+// Which calls only make temporaries that nothing reads.
 std::vector<bool> FindUnusedCalls(const Recording& recording) {
   const Program& program = recording.program;
   std::vector<bool> is_used;

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "eager/core/shapes.h"
 #include "eager/core/throw.h"
-
 #include "graph/ir/traits.h"
+#include "graph/shapes/guards.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -15,12 +16,6 @@ Tensor RowMajor(const Tensor& like, Tensor::ShapeView shape) {
   if (layout.footprint().overflows)
     ThrowInvalid("the size of shape ", shape, " overflows");
   return layout;
-}
-
-void Check(const Node& node, Results results) {
-  const NodeArguments arguments(node,
-                                [](const View& view) { return view.layout; });
-  node.op->check(Call(*node.op, arguments.get()), results);
 }
 
 void RequireWritesApart(const Node& node) {
@@ -65,7 +60,7 @@ void MarkBuffersThatFollowExtents(const Recording& recording,
   for (const Derivation& step : recording.shape_env.derivations)
     derived.push_back(varies(step.arguments) || is_cut_to_size(step.source));
   for (const Node& node : recording.program.nodes) {
-    const bool follows =
+    const bool follows = !node.symbolic.empty() ||
         std::ranges::any_of(node.accesses, [&](const Access& access) {
           return buffers[access.view.buffer].follows_extent ||
                  is_cut_to_size(access.view);
@@ -94,23 +89,15 @@ std::string Specializer::DescribeSizes() const {
   return text;
 }
 
-std::int64_t Specializer::Evaluate(const Extent& extent) {
-  if (extent.is_fixed()) return extent.example();
-  const Expression& expression = *extent.expression();
-  if (expression.kind > Expression::Kind::kAxis) {
-    return Calculate(expression.kind, Evaluate(expression.a),
-                     Evaluate(expression.b));
-  }
-  const auto named = sizes_.find(expression.text);
-  if (expression.kind == Expression::Kind::kName && named != sizes_.end())
-    return static_cast<std::int64_t>(named->second);
-  if (expression.kind == Expression::Kind::kName ||
-      expression.owner != shape_env_.owner)
-    ThrowInvalid("the extent ", expression.text,
-                 " belongs to another graph; name the extent in this one");
+Extent Specializer::ValueOf(const Atom& leaf) {
   return static_cast<std::int64_t>(
-      Specialize(shape_env_.measured[expression.index])
-          .layout.shape()[expression.axis]);
+      leaf.kind == Atom::Kind::kName
+          ? sizes_.at(leaf.name)
+          : Specialize(shape_env_.measured[leaf.index]).layout.shape()[leaf.axis]);
+}
+
+std::int64_t Specializer::Evaluate(const Extent& extent) {
+  return Substitute(extent, values_).example();
 }
 
 Dims Specializer::EvaluateAll(const std::vector<Extent>& extents) {
@@ -128,13 +115,8 @@ const Specializer::Whole* Specializer::WholeOf(BufferId buffer) {
     if (const auto found = allocations_.find(buffer);
         found != allocations_.end()) {
       const Allocation& allocation = shape_env_.allocations[found->second];
-      const Dims shape = EvaluateAll(allocation.shape);
-      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis] < 0) ThrowNegative(allocation.shape[axis]);
-      }
-      whole.emplace(
-          Whole{allocation.view.layout,
-                RowMajor(allocation.view.layout, Tensor::Shape(shape))});
+      const Shape shape = CheckedShape(EvaluateAll(allocation.shape));
+      whole.emplace(Whole{allocation.view.layout, RowMajor(allocation.view.layout, shape)});
     }
     wholes_.emplace(buffer, std::move(whole));
   }
@@ -142,25 +124,9 @@ const Specializer::Whole* Specializer::WholeOf(BufferId buffer) {
   return whole ? &*whole : nullptr;
 }
 
-void Specializer::ThrowNegative(const Extent& size) {
-  const Expression* difference = size.is_fixed() ? nullptr : size.expression();
-  if (difference != nullptr &&
-      difference->kind == Expression::Kind::kSubtract) {
-    ThrowInvalid("this graph needs ", difference->a.ToString(),
-                 " >= ", difference->b.ToString());
-  }
-  ThrowInvalid("this graph needs ", size.ToString(), " >= 0");
-}
-
 View Specializer::Derive(std::size_t derivation) {
-  // From the root down, since a chain of views can be long.
-  std::vector<std::size_t> chain;
-  for (std::size_t next = derivation;
-       next != View::kNotDerived && !derived_.contains(next);
-       next = shape_env_.derivations[next].source.derivation)
-    chain.push_back(next);
-  for (; !chain.empty(); chain.pop_back()) {
-    const Derivation& step = shape_env_.derivations[chain.back()];
+  for (const std::size_t index : shape_env_.ChainTo(derivation, derived_)) {
+    const Derivation& step = shape_env_.derivations[index];
     const Dims arguments = EvaluateAll(step.arguments);
     const Tensor view =
         ApplyView(Specialize(step.source).layout, step.kind, arguments);
@@ -172,7 +138,7 @@ View Specializer::Derive(std::size_t derivation) {
                    ", but had the other sign at the examples; a step must keep "
                    "its sign at every size");
     }
-    derived_.emplace(chain.back(),
+    derived_.emplace(index,
                      View(step.source.buffer, view.address(), view));
   }
   return derived_.at(derivation);
@@ -200,27 +166,14 @@ View Specializer::Specialize(const View& view) {
   return {view.buffer, view.offset(), view.layout};
 }
 
-// Whether this is the first use of a buffer of ours, and writes all of it.
-bool Specializer::CanInfer(const Access& access) {
-  const BufferId id = access.view.buffer;
-  const Buffer& buffer = recording_.program.buffers[id];
-  const bool is_ours =
-      buffer.kind == Buffer::Kind::kTemporary ||
-      std::ranges::any_of(shape_env_.outputs, [id](const NamedView& output) {
-        return output.replaces_memory && output.view.buffer == id;
-      });
-  return access.role == Role::kResult && is_ours && !wholes_.contains(id) &&
-         access.view.derivation == View::kNotDerived &&
-         access.view.layout.footprint().dense &&
-         access.view.range().size() == buffer.bytes && WholeOf(id) == nullptr;
-}
-
 Node Specializer::SpecializeViews(const Node& recorded) {
   Node node{recorded.op, recorded.attributes, {}, recorded.call};
   node.accesses.reserve(recorded.accesses.size());
   for (const Access& access : recorded.accesses)
     node.accesses.push_back(
         {Specialize(access.view), access.slot, access.role});
+  for (const SymbolicArgument& argument : recorded.symbolic)
+    SetNumber(node, argument, Substitute(argument.value, values_).example());
   return node;
 }
 
@@ -228,12 +181,14 @@ Node Specializer::Specialize(const Node& recorded) {
   return WithErrorContext(recorded.op->name, [&] {
     std::vector<const Access*> open;
     for (const Access& access : recorded.accesses) {
-      if (CanInfer(access)) open.push_back(&access);
-      WholeOf(access.view.buffer);
+      const bool is_new = !wholes_.contains(access.view.buffer);
+      if (WholeOf(access.view.buffer) == nullptr && is_new &&
+          DefinesShape(recording_, access))
+        open.push_back(&access);
     }
     if (!open.empty()) InferResults(recorded, open);
     Node node = SpecializeViews(recorded);
-    Check(node, Results());
+    CheckNode(node, Results());
     RequireWritesApart(node);
     return node;
   });
@@ -252,7 +207,7 @@ void Specializer::InferResults(const Node& recorded,
     return settle(*open[0], node.accesses[0].view.layout.shape());
 
   std::vector<ResultLayout> layouts;
-  Check(node, Results(&layouts, Results::kAlsoOfOtherShape));
+  CheckNode(node, Results(&layouts, Results::kAlsoOfOtherShape));
   for (const ResultLayout& layout : layouts) {
     for (const Access* result : open) {
       if (result->slot == layout.parameter + 1) settle(*result, layout.shape);
@@ -266,8 +221,7 @@ void Specializer::CheckAssumption(const Assumption& assumption) {
                          Evaluate(assumption.size))) {
     ThrowInvalid("a tensor has shape ", view.layout.shape(), ", but its axis ",
                  assumption.axis, " was read as ", assumption.size.ToString(),
-                 " during the capture; run at sizes where that holds, or "
-                 "capture again with these as the examples");
+                 " during the capture");
   }
 }
 
@@ -304,15 +258,30 @@ Recording Specializer::SpecializeAll() {
     program.buffers[id].kind = kind;
     specialized.bindings[id] = {};
   };
+  // The rest relies on the ranges. A measured axis is known only after it.
+  const std::vector<SizeGuard> guards = GuardsOf(shape_env_);
+  RequireGuards(guards, sizes_);
   WithErrorContext(DescribeSizes().c_str(), [&] {
     program.nodes.reserve(recording_.program.nodes.size());
     for (const Node& node : recording_.program.nodes)
       program.nodes.push_back(SpecializeOrBlameAssumption(node));
     for (const Assumption& assumption : shape_env_.assumptions)
       CheckAssumption(assumption);
+    for (const SizeGuard& guard : guards) {
+      if (!Substitute(guard, values_).HoldsAtExample()) {
+        ThrowInvalid("this graph needs ", guard.ToString(),
+                     ", where ? is the size of a tensor within it");
+      }
+    }
     for (const NamedView& input : shape_env_.inputs) {
       program.parameters.push_back(Specialize(input.view));
       make_ours(input.view.buffer, Buffer::Kind::kParameter);
+    }
+    for (const NamedView& state : shape_env_.states) {
+      if (!shape_env_.IsSized(state)) continue;
+      program.parameters.push_back(Specialize(state.view));
+      make_ours(state.view.buffer, Buffer::Kind::kParameter);
+      if (state.contents) specialized.bindings[state.contents->buffer] = {};
     }
     for (const NamedView& output : shape_env_.outputs) {
       program.results.push_back(Specialize(output.view));

@@ -20,6 +20,8 @@ class Specializer {
  public:
   // An extent that `sizes` lacks keeps its captured size.
   Specializer(const Recording& recording, Sizes sizes);
+  Specializer(const Specializer&) = delete;
+  Specializer& operator=(const Specializer&) = delete;
 
   void Define(const std::string& extent, std::size_t size) {
     sizes_[extent] = size;
@@ -34,6 +36,7 @@ class Specializer {
   Node Specialize(const Node& node);
 
   // The whole recording, as a function from its inputs to its outputs.
+  // States with named extents follow the inputs as parameters.
   Recording SpecializeAll();
 
  private:
@@ -44,9 +47,8 @@ class Specializer {
   };
 
   const Whole* WholeOf(BufferId buffer);
-  [[noreturn]] void ThrowNegative(const Extent& size);
+  Extent ValueOf(const Atom& leaf);
   View Derive(std::size_t derivation);
-  bool CanInfer(const Access& access);
   Node SpecializeViews(const Node& recorded);
   void InferResults(const Node& recorded,
                     const std::vector<const Access*>& open);
@@ -56,6 +58,7 @@ class Specializer {
   const Recording& recording_;
   const ShapeEnv& shape_env_;
   Sizes sizes_;
+  const LeafValues values_ = [this](const Atom& leaf) { return ValueOf(leaf); };
   // Null for a buffer that keeps its size. Absent for one not yet met.
   std::unordered_map<BufferId, std::optional<Whole>> wholes_;
   std::unordered_map<BufferId, std::size_t> allocations_;

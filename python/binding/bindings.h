@@ -13,7 +13,7 @@ void BindTensor(py::module_& module);
 void BindOperators(py::module_& module);
 void BindCustom(py::module_& module);
 void BindExtent(py::module_& module);
-void BindExtentUses(py::module_& module);
+void BindExtentMethods(py::module_& module);
 void BindGuards(py::module_& module);
 void BindGraph(py::module_& module);
 void BindRunner(py::module_& module);

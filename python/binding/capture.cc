@@ -10,13 +10,11 @@
 #include <utility>
 #include <vector>
 
-#include "infini/functional_ops.h"
 #include "infini/graph.h"
 #include "python/binding/extents.h"
 
 #include "python/binding/gil.h"
 #include "python/binding/import.h"
-#include "python/binding/launch.h"
 #include "python/binding/tensor.h"
 #include "python/binding/types.h"
 
@@ -105,6 +103,14 @@ bool HasWritten(const PyCapture& capture, py::handle object) {
 bool HasLiveTemporaries(const PyCapture& capture) {
   return !std::ranges::all_of(capture.temporaries,
                               &std::weak_ptr<const Storage>::expired);
+}
+
+SizeGuard::Relation ToRelation(std::string_view sign) {
+  constexpr std::string_view kSigns[] = {"==", "!=", ">=", ">", "<=", "<"};
+  const auto* found = std::ranges::find(kSigns, sign);
+  if (found == std::end(kSigns))
+    throw py::value_error("the relation is '" + std::string(sign) + "', but must be ==, !=, >=, >, <= or <");
+  return static_cast<SizeGuard::Relation>(found - kSigns);
 }
 
 void Wait(py::handle stream) {
@@ -206,7 +212,7 @@ void BindGraph(py::module_& module) {
       "synchronize", &Wait, py::arg("stream") = py::none(),
       "Waits for the work on a stream, and raises what its kernels reported.");
 
-  py::class_<Graph>(module, "Recording").def("operators", &Graph::operators);
+  py::class_<Graph>(module, "Recording").def("operators", &Graph::operators).def("add_case", &Graph::AddCase);
 
   py::class_<PyCapture, std::shared_ptr<PyCapture>>(module, "Capture")
       .def(py::init(&Begin))
@@ -214,20 +220,22 @@ void BindGraph(py::module_& module) {
            [](PyCapture& self, py::handle tensor) {
              return Wrap(self.Keep(ToTensor(tensor)));
            })
-      .def("add_parameter",
-           [](PyCapture& self, py::handle like) {
-             return Wrap(self.AddParameter(ToTensor(like)));
-           })
-      .def("add_result",
-           [](PyCapture& self, py::handle tensor) {
-             self.AddResult(ToTensor(tensor));
+      .def("add_input_like",
+           [](PyCapture& self, std::string_view name, py::handle like) {
+             return Wrap(self.AddInputLike(name, ToTensor(like)));
            })
       .def("name_extent",
-           [](PyCapture& self, std::string_view name,
-              const std::vector<std::size_t>& examples) {
-             Extent extent = self.NameExtent(name, examples);
+           [](PyCapture& self, std::string_view name, const std::vector<std::size_t>& examples,
+              std::int64_t min, std::int64_t max, std::int64_t multiple_of) {
+             Extent extent = self.NameExtent(name, examples, {min, max, multiple_of});
              self.has_extents = true;
              return extent;
+           },
+           py::arg("name"), py::arg("examples"), py::arg("min") = 0, py::arg("max") = INT64_MAX,
+           py::arg("multiple_of") = 1)
+      .def("require",
+           [](PyCapture& self, py::handle left, std::string_view relation, py::handle right) {
+             self.Require({ToExtent(left), ToRelation(relation), ToExtent(right)});
            })
       .def("add_input",
            [](PyCapture& self, std::string_view name, py::handle shape,
@@ -244,12 +252,7 @@ void BindGraph(py::module_& module) {
       .def("add_state",
            [](PyCapture& self, std::string_view name, py::handle shape,
               py::handle dtype, py::handle device) {
-             const OwnedTensor state =
-                 Allocate(ToShape(shape), ToDataType(dtype), ToDevice(device));
-             functional::Fill(ImmediateHandle(state, state.device()), {}, state,
-                              Scalar(0), state);
-             self.AddState(state, name);
-             return Wrap(state);
+             return Wrap(self.AddState(name, ToExtents(shape), ToDataType(dtype), ToDevice(device)));
            })
       .def("has_written", &HasWritten)
       .def("has_live_temporaries", &HasLiveTemporaries)
@@ -281,9 +284,13 @@ void BindGraph(py::module_& module) {
       }))
       .def("explain", &GraphExec::Explain, Unlocked())
       .def("to_dot", &GraphExec::ToDot, Unlocked())
-      .def("profile", &Profile<GraphExec>)
+      .def("profile",
+           [](GraphExec& self, std::size_t runs, py::handle stream) {
+             const Handle handle = CurrentHandle(self.device(), stream);
+             const GilRelease unlocked;
+             return self.Profile(handle, runs);
+           })
       .def("arena_bytes", &GraphExec::arena_bytes, Unlocked())
-      .def("call", &Call<&GraphExec::Call, GraphExec>)
       .def("launch",
            [](GraphExec& self, py::handle stream) {
              const Handle handle = CurrentHandle(self.device(), stream);

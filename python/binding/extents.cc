@@ -1,7 +1,6 @@
 #include "python/binding/extents.h"
 
 #include <algorithm>
-#include <functional>
 #include <string>
 #include <utility>
 
@@ -12,6 +11,7 @@ namespace infini::ops::python {
 namespace {
 
 PyTypeObject* extent_class = nullptr;
+PyTypeObject* float_class = nullptr;
 
 bool IsPlaceholder(const Tensor& tensor) {
   return tensor.storage() != nullptr &&
@@ -24,26 +24,34 @@ bool IsPlaceholder(const Tensor& tensor) {
   throw py::type_error(reason);
 }
 
-[[noreturn]] void ThrowNotANumber(const char* use, const Extent& extent) {
-  ThrowNotFixed(
-      std::string(use) + " needs a fixed size, but '" + extent.ToString() +
-      "' is symbolic; pass it as it is to shapes, slices and + - * //");
-}
-
-template <typename Operation>
-void BindArithmetic(py::class_<Extent>& type, const std::string& name) {
-  for (const bool reflected : {false, true}) {
-    type.def(((reflected ? "__r" : "__") + name + "__").c_str(),
-             [reflected](const Extent& self, py::handle other) {
-               if (!IsInteger(other) && !IsExtent(other))
-                 ThrowNotANumber("arithmetic with a non-integer", self);
-               return reflected ? Operation()(ToExtent(other), self)
-                                : Operation()(self, ToExtent(other));
-             });
-  }
-}
-
 }  // namespace
+
+void ThrowNotANumber(const char* use, const SymbolicScalar& number) {
+  ThrowNotFixed(std::string(use) + " needs a fixed size, but '" + number.ToString() +
+                "' is symbolic; pass it as it is to operators, shapes, slices and arithmetic");
+}
+
+bool IsSymbolic(py::handle object) {
+  return IsExtent(object) || Py_TYPE(object.ptr()) == float_class;
+}
+
+SymbolicScalar ToSymbolicScalar(py::handle object) {
+  if (IsExtent(object) || IsInteger(object)) return ToExtent(object);
+  return IsSymbolic(object) ? object.cast<SymbolicScalar>()
+                            : SymbolicScalar(ToScalar(object).ToDouble());
+}
+
+py::object FromSymbolicScalar(const SymbolicScalar& number) {
+  if (const Extent* integer = number.integer()) return FromExtent(*integer);
+  return number.is_fixed() ? py::float_(number.example().ToDouble()) : py::cast(number);
+}
+
+Scalar TakeNumber(py::handle object, std::size_t parameter, SymbolicArguments& symbolic,
+                  std::size_t item) {
+  if (!IsSymbolic(object)) return ToScalar(object);
+  symbolic.push_back({parameter, ToSymbolicScalar(object), item});
+  return symbolic.back().value.example();
+}
 
 bool IsExtent(py::handle object) {
   return Py_TYPE(object.ptr()) == extent_class;
@@ -99,41 +107,13 @@ OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
 }
 
 void BindExtent(py::module_& module) {
-  py::class_<Extent> type(module, "Extent", py::is_final(),
-                          "A size that changes from run to run. Shapes, slices "
-                          "and `+ - * //` accept it.");
-  extent_class = reinterpret_cast<PyTypeObject*>(type.ptr());
-  type.def("__repr__", &Extent::ToString);
-  type.def_property_readonly("_example", &Extent::example);
-  BindArithmetic<std::plus<>>(type, "add");
-  BindArithmetic<std::minus<>>(type, "sub");
-  BindArithmetic<std::multiplies<>>(type, "mul");
-  BindArithmetic<std::divides<>>(type, "floordiv");
-  type.def("__neg__", [](const Extent& self) { return 0 - self; });
-  // Any other answer would hold for only some sizes.
-  type.def("__eq__", [](const Extent& self, py::handle other) {
-    if (py::isinstance<py::str>(other))
-      return other.cast<std::string>() == self.ToString();
-    if (IsExtent(other) && other.cast<Extent>().ToString() == self.ToString())
-      return true;
-    if (IsExtent(other) || IsNumber(other))
-      ThrowNotANumber("a comparison", self);
-    return false;
-  });
-  constexpr std::pair<const char*, const char*> kUses[] = {
-      {"__index__", "an integer argument"},
-      {"__int__", "int()"},
-      {"__float__", "float()"},
-      {"__bool__", "a truth test"},
-      {"__lt__", "a comparison"},
-      {"__le__", "a comparison"},
-      {"__gt__", "a comparison"},
-      {"__ge__", "a comparison"}};
-  for (const auto& [method, use] : kUses) {
-    type.def(method, [use = use](const Extent& self, const py::args&) {
-      ThrowNotANumber(use, self);
-    });
-  }
+  py::class_<Extent> extent(module, "Extent", py::is_final(),
+      "A size that changes from run to run. Operators, shapes, slices and arithmetic accept it.");
+  py::class_<SymbolicScalar> real(module, "SymbolicFloat", py::is_final(),
+      "A float that is computed from extents, such as `seq ** -0.5`. Operators accept it.");
+  extent_class = reinterpret_cast<PyTypeObject*>(extent.ptr());
+  float_class = reinterpret_cast<PyTypeObject*>(real.ptr());
+  BindExtentMethods(module);
 }
 
 }  // namespace infini::ops::python

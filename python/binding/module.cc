@@ -158,7 +158,6 @@ PYBIND11_MODULE(_core, module) {
   BindOperators(module);
   BindCustom(module);
   BindExtent(module);
-  BindExtentUses(module);
   BindGuards(module);
   BindGraph(module);
   BindRunner(module);

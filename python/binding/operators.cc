@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "python/binding/extents.h"
 #include "python/binding/gil.h"
 #include "python/binding/parsed_call.h"
 #include "python/binding/tensor.h"
@@ -24,7 +25,7 @@ py::object CallFromPython(const Operator& op, Span<PyObject*> positional,
                           PyObject* keyword_names) {
   const ParsedCall call(op, positional, keyword_names);
   const std::vector<OwnedTensor> results =
-      RunOperator(op, call.arguments(), call.stream(), call.config());
+      RunOperator(op, call.arguments(), call.stream(), call.config(), call.symbolic());
   if (results.empty()) return py::none();
   if (results.size() == 1) return Wrap(results.front());
   py::tuple tuple(results.size());
@@ -59,7 +60,12 @@ const Operator& FindOperator(std::string_view name) {
 
 std::vector<OwnedTensor> RunOperator(const Operator& op,
                                      Span<Argument> arguments,
-                                     py::handle stream, const Config& config) {
+                                     py::handle stream, const Config& config, Span<SymbolicArgument> symbolic) {
+  if (!symbolic.empty()) {
+    const auto capture = CaptureWithExtents();
+    if (!capture) ThrowNotANumber("a call outside its capture", symbolic[0].value);
+    return capture->Invoke(config, op, arguments, symbolic);
+  }
   Device device;
   bool allocates = false;
   std::size_t elements = 0;
@@ -90,6 +96,13 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
   if (allocates) return InvokeAllocating(handle, config, op, arguments);
   Invoke(handle, config, op, arguments);
   return {};
+}
+
+void Fill(const Tensor& tensor, py::handle number) {
+  static const Operator& fill = FindOperator("fill");
+  SymbolicArguments symbolic;
+  const Argument arguments[] = {&tensor, TakeNumber(number, 1, symbolic), &tensor};
+  RunOperator(fill, arguments, {}, {}, symbolic);
 }
 
 py::object FunctionOf(const Operator& op) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "infini/extent.h"
 #include "infini/ops/operator.h"
 #include "python/binding/capture.h"
 
@@ -19,7 +20,11 @@ py::object FunctionOf(const Operator& op);
 std::vector<OwnedTensor> RunOperator(const Operator& op,
                                      Span<Argument> arguments,
                                      py::handle stream = py::handle(),
-                                     const Config& config = {});
+                                     const Config& config = {},
+ Span<SymbolicArgument> symbolic = {});
+
+// Sets all of `tensor` to a number, which may be symbolic.
+void Fill(const Tensor& tensor, py::handle number);
 
 }  // namespace infini::ops::python
 

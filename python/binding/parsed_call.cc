@@ -31,6 +31,7 @@ unsigned KindsOf(py::handle value) {
   if (PyUnicode_Check(object)) return Bit(Kind::kString) | Bit(Kind::kDataType);
   if (PyList_Check(object) || PyTuple_Check(object))
     return Bit(Kind::kTensors) | Bit(Kind::kInts);
+  if (IsSymbolic(value)) return IsExtent(value) ? kWhole & ~Bit(Kind::kBool) : kReal;
   if (IsTensorLike(value)) return Bit(Kind::kTensor);
   if (IsNumber(value)) return IsInteger(value) ? kWhole : kReal;
   return Bit(Kind::kDataType) |
@@ -248,6 +249,7 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
     ThrowInvalid(parameter.name +
                  (" must be " + DescribeKinds(parameter.accepts)) + ", not " +
                  TypeName(value));
+  const std::size_t index = &parameter - op_.parameters.data();
   try {
     switch (static_cast<Kind>(std::countr_zero(matches))) {
       case Kind::kAbsent:
@@ -262,15 +264,16 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
       case Kind::kBool:
         return PyObject_IsTrue(value.ptr()) == 1;
       case Kind::kInt:
-        return ToInt(value);
+        if (IsExtent(value)) TakeNumber(value, index, symbolic_);
+        return IsExtent(value) ? ToExtent(value).example() : ToInt(value);
       case Kind::kFloat:
-        return ToScalar(value).ToDouble();
+        return TakeNumber(value, index, symbolic_).ToDouble();
       case Kind::kScalar:
-        return ToScalar(value);
+        return TakeNumber(value, index, symbolic_);
       case Kind::kString:
         return value.cast<std::string_view>();
       case Kind::kInts:
-        return Span<std::int64_t>(int_lists_.emplace_front(ToDims(value)));
+        return TakeIntegers(value, index);
       case Kind::kDataType:
         return ToDataType(value);
     }
@@ -280,6 +283,15 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
     ThrowInvalid(parameter.name + std::string(": ") + error.what());
   }
   return {};
+}
+
+Span<std::int64_t> ParsedCall::TakeIntegers(py::handle value, std::size_t index) {
+  if (!IsCapturing()) return int_lists_.emplace_front(ToDims(value));
+  const Extents items = ToExtents(value);
+  for (std::size_t item = 0; item < items.size(); ++item) {
+    if (!items[item].is_fixed()) symbolic_.push_back({index, items[item], item});
+  }
+  return int_lists_.emplace_front(ExamplesOf(items));
 }
 
 const Tensor* ParsedCall::Import(py::handle value) {

@@ -12,6 +12,7 @@
 #include "infini/ops/operator.h"
 #include "infini/ops/views.h"
 #include "python/binding/bindings.h"
+#include "python/binding/extents.h"
 
 namespace infini::ops::python {
 
@@ -29,6 +30,7 @@ class ParsedCall {
   ParsedCall& operator=(const ParsedCall&) = delete;
 
   Span<Argument> arguments() const { return arguments_; }
+  Span<SymbolicArgument> symbolic() const { return symbolic_; }
   py::handle stream() const { return stream_; }
   const Config& config() const { return config_; }
 
@@ -46,12 +48,14 @@ class ParsedCall {
   void ChooseByChecks(Form form, Form other);
   Argument Convert(const Parameter& parameter, py::handle value,
                    unsigned kinds);
+  Span<std::int64_t> TakeIntegers(py::handle value, std::size_t index);
   const Tensor* Import(py::handle value);
   [[noreturn]] void ThrowInvalid(const std::string& cause) const;
 
   const Operator& op_;
   Form by_keyword_ = 0;
   SmallVector<Argument, 24> arguments_;
+  SymbolicArguments symbolic_;
   py::handle stream_;
   Config config_;
   // What the arguments point into.

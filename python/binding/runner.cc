@@ -1,9 +1,17 @@
 // A graph with named inputs. `infini.ops.Graph` builds `run` on it.
 #include "infini/runner.h"
 
+#include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
-#include "python/binding/launch.h"
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "python/binding/capture.h"
+#include "python/binding/gil.h"
+#include "python/binding/import.h"
+#include "python/binding/tensor.h"
 #include "python/binding/types.h"
 
 namespace infini::ops::python {
@@ -14,12 +22,85 @@ py::list Describe(const std::vector<Port>& ports) {
   for (const Port& port : ports) {
     py::list shape;
     for (const Port::Axis& axis : port.axes)
-      shape.append(axis.extent.empty() ? py::cast(axis.size)
-                                       : py::cast(axis.extent));
-    described.append(py::make_tuple(port.name, py::tuple(shape),
-                                    FromDataType(port.dtype), port.device));
+      shape.append(axis.extent.empty() ? py::cast(axis.size) : py::cast(axis.expression));
+    described.append(py::make_tuple(port.name, py::tuple(shape), FromDataType(port.dtype),
+                                    port.device, py::tuple(py::cast(port.guards))));
   }
   return described;
+}
+
+// A sequence of tensors or None, which must not change while this lives.
+class TensorList {
+ public:
+  TensorList(const py::list& objects, py::handle stream) {
+    for (py::handle object : objects) {
+      if (object.is_none()) {
+        pointers_.push_back(nullptr);
+      } else if (IsPyTensor(object)) {
+        pointers_.push_back(&AsPyTensor(object)->get());
+      } else {
+        if (imports_.empty()) imports_.reserve(objects.size());
+        pointers_.push_back(&imports_.emplace_back(ToTensor(object, stream)));
+      }
+    }
+  }
+
+  Span<const Tensor*> get() const { return pointers_; }
+
+ private:
+  SmallVector<const Tensor*, 32> pointers_;
+  std::vector<OwnedTensor> imports_;
+};
+
+py::list Run(const Runner& runner, const py::list& inputs, py::handle stream) {
+  const TensorList tensors(inputs, py::handle());
+  const Handle handle = CurrentHandle(runner.device(), stream);
+  std::optional<GilRelease> unlocked(std::in_place);
+  const std::vector<OwnedTensor> results = runner.Run(handle, tensors.get());
+  unlocked.reset();
+  py::list wrapped(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) wrapped[i] = Wrap(results[i]);
+  return wrapped;
+}
+
+// `graph.run` for inputs that need no conversion, or else None. Matching them up
+// in Python would cost more than a small graph's run.
+py::object RunByName(const Runner& runner, const py::tuple& by_position, const py::dict& by_name,
+                     py::handle stream) {
+  const std::vector<Port>& ports = runner.inputs();
+  if (by_position.size() + by_name.size() != ports.size()) return py::none();
+  py::list inputs(ports.size());
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const py::handle value = i < by_position.size()
+        ? PyTuple_GET_ITEM(by_position.ptr(), i)
+        : PyDict_GetItem(by_name.ptr(), py::str(ports[i].name).ptr());
+    const bool is_ready = value && (IsPyTensor(value)
+        ? AsPyTensor(value)->get().device() == ports[i].device
+        : py::isinstance<py::array>(value) && ports[i].device == Device());
+    if (!is_ready) return py::none();
+    inputs[i] = value;
+  }
+  const py::list results = Run(runner, inputs, stream);
+  py::dict named;
+  for (std::size_t i = 0; i < results.size(); ++i) named[py::str(runner.outputs()[i].name)] = results[i];
+  return named;
+}
+
+void RunInto(const Runner& runner, const py::list& inputs, const py::list& outputs, py::handle stream) {
+  const TensorList from(inputs, py::handle());
+  const TensorList to(outputs, stream);
+  const Handle handle = CurrentHandle(runner.device(), stream);
+  const GilRelease unlocked;
+  runner.RunInto(handle, from.get(), to.get());
+}
+
+GraphProfile Profile(const Runner& runner, const py::list& inputs, std::size_t runs, py::handle stream) {
+  const TensorList tensors(inputs, py::handle());
+  std::vector<Tensor> views;
+  for (const Tensor* tensor : tensors.get()) views.push_back(*tensor);
+  const Handle handle = CurrentHandle(runner.device(), stream);
+  const GilRelease unlocked;
+  return runner.Profile(handle, views, runs);
 }
 
 }  // namespace
@@ -29,9 +110,9 @@ void BindRunner(py::module_& module) {
   py::class_<Runner>(module, "Runner")
       .def(py::init([](const Graph& graph, const GraphOptions& options,
                        const decltype(RunnerOptions::buckets)& buckets,
-                       std::size_t max_execs) {
+                       std::size_t max_execs, bool returns_views) {
         const GilRelease unlocked;
-        return Runner(graph, {options, buckets, max_execs});
+        return Runner(graph, {options, buckets, max_execs, returns_views});
       }))
       .def("inputs", [](const Runner& self) { return Describe(self.inputs()); })
       .def("outputs",
@@ -45,8 +126,12 @@ void BindRunner(py::module_& module) {
              }
              return names;
            })
-      .def("call", &Call<&Runner::Run, Runner>)
-      .def("profile", &Profile<Runner>)
+      .def("guards", &Runner::guards)
+      .def("recording", &Runner::graph, Unlocked())
+      .def("call", &Run)
+      .def("run_by_name", &RunByName)
+      .def("run_into", &RunInto)
+      .def("profile", &Profile)
       .def("obstacle_to_batching", &Runner::obstacle_to_batching)
       .def("captured_sizes",
            [](const Runner& self) {

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "python/binding/capture.h"
+#include "python/binding/extents.h"
 #include "python/binding/import.h"
 #include "python/binding/operators.h"
 #include "python/binding/tensor.h"
@@ -21,21 +22,19 @@ struct Arithmetic {
 // Writes to `out` if given, and else returns a new tensor.
 py::object Apply(const Operator& op, const Argument& option,
                  const Argument& left, const Argument& right,
-                 const Tensor* out = nullptr) {
+                 const Tensor* out = nullptr, Span<SymbolicArgument> symbolic = {}) {
   SmallVector<Argument> arguments{left, right};
   if (op.parameters.size() > 3) arguments.push_back(option);
   arguments.push_back(out != nullptr ? Argument(out) : Argument());
-  const auto results = RunOperator(op, arguments);
+  const auto results = RunOperator(op, arguments, {}, {}, symbolic);
   return results.empty() ? py::none() : Wrap(results.front());
 }
 
 // An operator's first operand is a tensor, so `1 - x` needs one made.
-OwnedTensor NumberAsTensor(const Scalar& value, const Tensor& like) {
-  static const Operator& fill = FindOperator("fill");
+OwnedTensor NumberAsTensor(py::handle value, const Tensor& like) {
   OwnedTensor tensor =
       Empty(CurrentHandle(like.device()), {}, like.dtype(), like.device());
-  const Argument arguments[] = {&tensor, value, &tensor};
-  RunOperator(fill, arguments);
+  Fill(tensor, value);
   return tensor;
 }
 
@@ -46,7 +45,7 @@ py::object Calculate(const Arithmetic& arithmetic, const Operator& op,
   const Tensor& own = self.cast<const PyTensor&>().get();
   const bool takes_numbers =
       (op.parameters[1].accepts & Bit(ArgumentKind::kScalar)) != 0;
-  const bool is_number = takes_numbers && !IsPyTensor(other) && IsNumber(other);
+  const bool is_number = takes_numbers && !IsPyTensor(other) && (IsSymbolic(other) || IsNumber(other));
   if (!is_number && !IsTensorLike(other))
     return py::reinterpret_borrow<py::object>(Py_NotImplemented);
 
@@ -55,18 +54,19 @@ py::object Calculate(const Arithmetic& arithmetic, const Operator& op,
                           std::string_view(arithmetic.method) == "truediv";
     const OwnedTensor right =
         promotes ? CopyOf(own, DataType::kFloat32) : OwnedTensor(own);
-    const OwnedTensor left = NumberAsTensor(ToScalar(other), right);
+    const OwnedTensor left = NumberAsTensor(other, right);
     return Apply(op, arithmetic.option, &left, &right);
   }
   std::optional<OwnedTensor> imported;
+  SymbolicArguments symbolic;
   const Argument operand = is_number
-                               ? Argument(ToScalar(other))
+                               ? Argument(TakeNumber(other, 1, symbolic))
                                : Argument(&imported.emplace(ToTensor(other)));
   if (order == Order::kReflected && !is_number)
     return Apply(op, arithmetic.option, operand, &own);
   if (order != Order::kInPlace)
-    return Apply(op, arithmetic.option, &own, operand);
-  Apply(op, arithmetic.option, &own, operand, &own);
+    return Apply(op, arithmetic.option, &own, operand, nullptr, symbolic);
+  Apply(op, arithmetic.option, &own, operand, &own, symbolic);
   return self;
 }
 

@@ -76,14 +76,9 @@ OwnedTensor Index(const Tensor& tensor, py::handle key) {
 }
 
 void Assign(const PyTensor& self, py::handle key, py::handle value) {
-  static const Operator& fill = FindOperator("fill");
   static const Operator& cast = FindOperator("cast");
   const OwnedTensor target = Index(self.get(), key);
-  if (IsNumber(value)) {
-    const Argument arguments[] = {&target, ToScalar(value), &target};
-    RunOperator(fill, arguments);
-    return;
-  }
+  if (IsSymbolic(value) || IsNumber(value)) return Fill(target, value);
   const bool is_list =
       py::isinstance<py::list>(value) || py::isinstance<py::tuple>(value);
   const OwnedTensor given =

@@ -30,6 +30,10 @@ class LaunchLoop final : public NativeGraph {
     DestroyRetired();
   }
 
+  // Each launch issues every node anew.
+  bool CanPatch(std::size_t /*node*/) const override { return true; }
+  bool TryPatch(std::size_t /*node*/) override { return true; }
+
  private:
   Issue issue_;
   std::size_t node_count_ = 0;

@@ -11,6 +11,8 @@
 
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/owned.h"
+#include "runtime/gpu/kernel_sink.h"
+#include "vendor_patcher.h"
 
 namespace infini::rt::gpu {
 namespace {
@@ -93,13 +95,26 @@ class VendorGraph final : public NativeGraph {
   }
 
   void Build(const Dependencies& dependencies, const Issue& issue) override {
-    const OwnedGraph graph = Capture(dependencies, issue);
+    issue_ = issue;
+    std::vector<NodePatcher> patchers(dependencies.size());
+    OwnedGraph graph = Capture(dependencies, patchers);
     const OutsideCapture scope;
+    // An updated exec still goes by the nodes of the graph that it was made of.
     if (exec_ && TryUpdate(exec_.get(), graph.get())) return;
     INFINI_VENDOR(GraphExec_t) exec = nullptr;
     Require(Instantiate(&exec, graph.get()));
     is_replacement_ = exec_ != nullptr;
     Retire(std::exchange(exec_, OwnedExec(exec)));
+    graph_ = std::move(graph);
+    patchers_ = std::move(patchers);
+  }
+
+  bool CanPatch(std::size_t node) const override { return patchers_[node].can_patch(); }
+
+  bool TryPatch(std::size_t node) override {
+    const OutsideCapture scope;
+    return CanPatch(node) &&
+           patchers_[node].TryPatch(exec_.get(), [&] { issue_(node, lanes_[0].get()); });
   }
 
   void Launch(runtime::Stream stream) override {
@@ -113,7 +128,7 @@ class VendorGraph final : public NativeGraph {
   }
 
  private:
-  OwnedGraph Capture(const Dependencies& dependencies, const Issue& issue) {
+  OwnedGraph Capture(const Dependencies& dependencies, std::vector<NodePatcher>& patchers) {
     const std::vector<std::size_t> lanes = AssignLanes(dependencies);
     // Only a node that another lane waits for needs an event.
     std::vector<OwnedEvent> done(lanes.size());
@@ -133,7 +148,7 @@ class VendorGraph final : public NativeGraph {
           Require(
               INFINI_VENDOR(StreamWaitEvent)(stream, done[earlier].get(), 0));
       }
-      issue(node, stream);
+      patchers[node].Capture(stream, [&] { issue_(node, stream); });
       if (done[node])
         Require(INFINI_VENDOR(EventRecord)(done[node].get(), stream));
     }
@@ -141,12 +156,20 @@ class VendorGraph final : public NativeGraph {
   }
 
   std::array<OwnedStream, kLanes> lanes_;
+  Issue issue_;
+  OwnedGraph graph_;  // It owns the nodes that the patchers name.
+  std::vector<NodePatcher> patchers_;
   OwnedExec exec_;
   OwnedEvent last_launch_ = NewEvent();
   bool is_replacement_ = false;
 };
 
 }  // namespace
+
+KernelSink*& CurrentKernelSink() {
+  static thread_local KernelSink* sink = nullptr;
+  return sink;
+}
 
 std::unique_ptr<NativeGraph> NewNativeGraph() {
   return std::make_unique<VendorGraph>();

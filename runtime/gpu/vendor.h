@@ -4,6 +4,7 @@
 //   vendor_runtime.h   INFINI_VENDOR(name), a runtime name as CUDA has it, and
 //                      the calls that vendors spell differently
 //   vendor_features.h  what the runtime can do beyond those: full/ or lean/
+//   vendor_patcher.h   whether a built graph can be patched: full/ or lean/
 //   vendor_compiler.h  with full/: Module, a kernel compiled at run time
 //
 // The CUDA family shares its kernels too, and adds:

@@ -94,11 +94,9 @@ Module::~Module() {
   });
 }
 
-emuError_t Module::Launch(Span<std::uint64_t> words, unsigned blocks,
-                          unsigned threads, emuStream_t stream) const {
-  if (words.size() * sizeof(words[0]) > kMaxArgumentBytes)
-    return emuErrorInvalidValue;
-  return ops::gpu::emulated::Launch(
+KernelLaunch Module::Describe(Span<std::uint64_t> words, unsigned blocks, unsigned threads) const {
+  if (words.size() * sizeof(words[0]) > kMaxArgumentBytes) return {};  // No launch takes this.
+  return {
       [entry = entry_, library = std::weak_ptr(library_),
        copy = std::vector(words.begin(), words.end())] {
         if (!library.expired()) return entry(copy.data());
@@ -106,7 +104,7 @@ emuError_t Module::Launch(Span<std::uint64_t> words, unsigned blocks,
                    stderr);
         std::abort();
       },
-      blocks, threads, stream);
+      blocks, threads};
 }
 
 }  // namespace infini::rt::gpu

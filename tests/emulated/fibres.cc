@@ -128,15 +128,12 @@ void SetThreadOrder(ThreadOrder order) { fixed_order = order; }
 emuError_t Launch(std::function<void()> body, unsigned blocks,
                   unsigned block_size, emuStream_t stream) {
   return ::emulated::Locked([&] {
-    if (blocks == 0 || block_size == 0 || block_size > kMaxBlock ||
-        block_size % kWarpWidth != 0)
-      return emuErrorInvalidConfiguration;
+    std::function<void()> run = ::emulated::BindKernel({std::move(body), blocks, block_size});
+    if (!run) return emuErrorInvalidConfiguration;
     emuStream_t resolved = ::emulated::Resolve(stream);
     emuProbe().kernel_launches += resolved != nullptr && !resolved->capture;
     return ::emulated::Enqueue(stream, ::emulated::WorkKind::kKernel,
-                               [body = std::move(body), blocks, block_size] {
-                                 RunKernel(body, blocks, block_size);
-                               });
+                               std::move(run));
   });
 }
 
@@ -157,6 +154,13 @@ std::uint32_t ShuffleXor(std::uint32_t word, unsigned mask) {
 }  // namespace infini::ops::gpu
 
 namespace gpu = infini::ops::gpu;
+
+std::function<void()> emulated::BindKernel(const emuKernelNodeParams& kernel) {
+  if (kernel.blocks == 0 || kernel.threads == 0 || kernel.threads > gpu::emulated::kMaxBlock ||
+      kernel.threads % gpu::kWarpWidth != 0)
+    return nullptr;
+  return [kernel] { gpu::emulated::RunKernel(kernel.body, kernel.blocks, kernel.threads); };
+}
 
 emuError_t emuLaunch(std::function<void()> body, unsigned blocks,
                      unsigned block_size, emuStream_t stream) {

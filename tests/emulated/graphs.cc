@@ -10,6 +10,7 @@ using emulated::Resolve;
 struct EmuGraphExec {
   std::shared_ptr<const EmuGraph> graph;
   std::shared_ptr<emulated::Work> last_launch;
+  std::vector<std::weak_ptr<EmuGraphNode>> handles;
 };
 
 struct EmuUserObject {
@@ -17,6 +18,10 @@ struct EmuUserObject {
 };
 
 namespace {
+
+std::shared_ptr<EmuGraph> CopyOf(const EmuGraph& graph) {
+  return std::make_shared<EmuGraph>(EmuGraph{graph.nodes, graph.retained});
+}
 
 // Depth first from the last node back: as far from the order of the calls as
 // the edges allow, so that a missing one shows.
@@ -64,6 +69,7 @@ emuError_t emuStreamBeginCapture(emuStream_t stream,
   return Locked([&] {
     if (stream == nullptr) return emuErrorStreamCaptureUnsupported;
     if (stream->capture) return emuErrorIllegalState;
+    ++emuProbe().captures;
     stream->capture = std::make_shared<emulated::Capture>(
         emulated::Capture{stream, mode, std::this_thread::get_id(),
                           std::make_unique<EmuGraph>()});
@@ -108,6 +114,23 @@ emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
   });
 }
 
+emuError_t emuStreamGetCaptureDependencies(emuStream_t stream, const emuGraphNode_t** nodes,
+                                           std::size_t* count) {
+  static thread_local std::vector<emuGraphNode_t> frontier;
+  return Locked([&] {
+    if (stream == nullptr || !stream->capture) return emuErrorIllegalState;
+    frontier.clear();
+    for (const std::size_t index : stream->frontier) {
+      std::shared_ptr<EmuGraphNode>& handle = stream->capture->graph->handles[index];
+      if (!handle) handle = std::make_shared<EmuGraphNode>(EmuGraphNode{index});
+      frontier.push_back(handle.get());
+    }
+    *nodes = frontier.data();
+    *count = frontier.size();
+    return emuSuccess;
+  });
+}
+
 emuError_t emuGraphDestroy(emuGraph_t graph) {
   delete graph;
   return emuSuccess;
@@ -121,11 +144,14 @@ emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
     emuProbe().roots = std::ranges::count_if(
         graph->nodes,
         [](const EmuGraph::Node& node) { return node.after.empty(); });
-    *exec = new EmuGraphExec{std::make_shared<EmuGraph>(*graph), nullptr};
+    *exec = new EmuGraphExec{CopyOf(*graph), nullptr};
+    for (const auto& [index, handle] : graph->handles) (*exec)->handles.push_back(handle);
     return emuSuccess;
   });
 }
 
+int emuCaptureCount() { return static_cast<int>(emuProbe().captures); }
+int emuUploadCount() { return static_cast<int>(emuProbe().uploads); }
 int emuLastNodeCount() { return static_cast<int>(emuProbe().nodes); }
 
 emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
@@ -139,8 +165,24 @@ emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
         !std::ranges::equal(exec->graph->nodes, graph->nodes, same_place))
       return emuErrorGraphExecUpdateFailure;
     ++emuProbe().updates;
-    exec->graph = std::make_shared<EmuGraph>(
-        *graph);  // Queued launches keep the old one.
+    exec->graph = CopyOf(*graph);  // Queued launches keep the old one.
+    return emuSuccess;
+  });
+}
+
+emuError_t emuGraphExecKernelNodeSetParams(emuGraphExec_t exec, emuGraphNode_t node,
+                                           const emuKernelNodeParams* parameters) {
+  return Locked([&] {
+    const auto is_it = [node](const auto& handle) { return handle.lock().get() == node; };
+    std::function<void()> run = emulated::BindKernel(*parameters);
+    if (!run || std::ranges::none_of(exec->handles, is_it) ||
+        exec->graph->nodes[node->index].kind != emulated::WorkKind::kKernel)
+      return emuErrorInvalidValue;
+    if (emuProbe().refuses_updates) return emuErrorGraphExecUpdateFailure;
+    ++emuProbe().patches;
+    const auto patched = CopyOf(*exec->graph);  // Queued launches keep the old one.
+    patched->nodes[node->index].run = std::move(run);
+    exec->graph = patched;
     return emuSuccess;
   });
 }

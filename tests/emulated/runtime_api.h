@@ -60,6 +60,7 @@ using emuStream_t = struct EmuStream*;
 using emuEvent_t = struct EmuEvent*;
 using emuGraph_t = struct EmuGraph*;
 using emuGraphExec_t = struct EmuGraphExec*;
+using emuGraphNode_t = struct EmuGraphNode*;
 using emuUserObject_t = struct EmuUserObject*;
 
 inline EmuStream* const emuStreamLegacy = reinterpret_cast<emuStream_t>(1);
@@ -73,6 +74,11 @@ struct emuPointerAttributes {
   int device;
 };
 struct emuGraphExecUpdateResultInfo {};
+struct emuKernelNodeParams {
+  std::function<void()> body;
+  unsigned blocks;
+  unsigned threads;
+};
 
 emuError_t emuGetLastError();
 const char* emuGetErrorString(emuError_t error);
@@ -122,11 +128,14 @@ emuError_t emuStreamEndCapture(emuStream_t stream, emuGraph_t* graph);
 emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
                                    emuStreamCaptureStatus* status,
                                    std::nullptr_t id, emuGraph_t* graph);
+emuError_t emuStreamGetCaptureDependencies(emuStream_t stream, const emuGraphNode_t** nodes, std::size_t* count);
 emuError_t emuGraphDestroy(emuGraph_t graph);
 emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
                                         unsigned flags);
 emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
                               emuGraphExecUpdateResultInfo* why);
+// `node` is of the graph that `exec` was instantiated from, which must exist.
+emuError_t emuGraphExecKernelNodeSetParams(emuGraphExec_t exec, emuGraphNode_t node, const emuKernelNodeParams* parameters);
 emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream);
 emuError_t emuGraphExecDestroy(emuGraphExec_t exec);
 emuError_t emuUserObjectCreate(emuUserObject_t* object, void* pointer,
@@ -155,6 +164,9 @@ struct EmuProbe {
   std::size_t graph_launches = 0;
   std::size_t instantiations = 0;
   std::size_t updates = 0;
+  std::size_t captures = 0;
+  std::size_t patches = 0;
+  std::size_t uploads = 0;  // Copies from the host, outside captures.
   std::size_t waits = 0;
   std::size_t roots =
       0;  // The last instantiated graph's nodes that follow none.
@@ -165,5 +177,7 @@ struct EmuProbe {
 EmuProbe& emuProbe();
 // `nodes`, for Python.
 extern "C" int emuLastNodeCount();
+extern "C" int emuCaptureCount();
+extern "C" int emuUploadCount();
 
 #endif  // TESTS_EMULATED_RUNTIME_API_H_

@@ -27,8 +27,7 @@ class Module {
   // Invalidates this thread's capture, and makes any work that is left abort.
   ~Module();
 
-  emuError_t Launch(Span<std::uint64_t> words, unsigned blocks,
-                    unsigned threads, emuStream_t stream) const;
+  KernelLaunch Describe(Span<std::uint64_t> words, unsigned blocks, unsigned threads) const;
 
  private:
   std::shared_ptr<void> library_;

@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "runtime/gpu/full/submit.h"
 #include "vendor_runtime.h"
 #include "vendor_threads.h"
 
@@ -24,7 +25,7 @@ emuError_t Launch(std::function<void()> body, unsigned blocks,
 template <typename Body>
 emuError_t Launch(const Body& body, unsigned blocks, unsigned threads,
                   emuStream_t stream) {
-  return emulated::Launch(body, blocks, threads, stream);
+  return rt::gpu::Submit({body, blocks, threads}, stream);
 }
 
 }  // namespace infini::ops::gpu

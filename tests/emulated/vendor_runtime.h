@@ -26,6 +26,20 @@ inline auto Instantiate(emuGraphExec_t* exec, emuGraph_t graph) {
   return emuGraphInstantiateWithFlags(exec, graph, 0);
 }
 
+using KernelLaunch = emuKernelNodeParams;
+
+inline auto LaunchKernel(const KernelLaunch& launch, emuStream_t stream) {
+  return emuLaunch(launch.body, launch.blocks, launch.threads, stream);
+}
+
+inline auto SetKernelNode(emuGraphExec_t exec, emuGraphNode_t node, const KernelLaunch& launch) {
+  return emuGraphExecKernelNodeSetParams(exec, node, &launch);
+}
+
+inline auto GetFrontier(emuStream_t stream, const emuGraphNode_t** nodes, std::size_t* count) {
+  return emuStreamGetCaptureDependencies(stream, nodes, count);
+}
+
 }  // namespace infini::rt::gpu
 
 #endif  // TESTS_EMULATED_VENDOR_RUNTIME_H_

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -36,6 +37,10 @@ struct Capture {
 
 }  // namespace emulated
 
+struct EmuGraphNode {
+  std::size_t index;
+};
+
 struct EmuGraph {
   struct Node {
     emulated::WorkKind kind;
@@ -45,6 +50,8 @@ struct EmuGraph {
 
   std::vector<Node> nodes;
   std::vector<std::shared_ptr<void>> retained;
+  // By index, those that were handed out. An exec does not keep them alive.
+  std::map<std::size_t, std::shared_ptr<EmuGraphNode>> handles;
 };
 
 struct EmuStream {
@@ -98,6 +105,8 @@ emuError_t InvalidateOwnCapture();
 // Adds work to the stream, or a node to its capture.
 emuError_t Enqueue(emuStream_t stream, WorkKind kind, std::function<void()> run,
                    std::shared_ptr<Work> also_after = nullptr);
+// Empty if no launch could have these dimensions.
+std::function<void()> BindKernel(const emuKernelNodeParams& kernel);
 void Complete(const std::shared_ptr<Work>& work);
 
 // Device memory can be touched only while work runs.

@@ -78,8 +78,9 @@ infiniOpsCreateRunner(InfiniOpsGraph graph, InfiniOpsGraphOptions options,
                       InfiniOpsRunner* runner);
 INFINI_OPS_API InfiniOpsStatus infiniOpsDestroyRunner(InfiniOpsRunner runner);
 
-// Takes all inputs, of any strides, on their devices. Fills the outputs that
-// are given, which must have the shapes that follow from the inputs.
+// Takes all inputs, of any strides, on their devices; one that a GPU only reads
+// may be on the host. Fills the outputs that are given, which must have the
+// shapes that follow from the inputs.
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsRun(InfiniOpsHandle handle, InfiniOpsRunner runner,
              const char* const* input_names, const InfiniOpsTensor* inputs,
@@ -103,7 +104,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerOutputShape(
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerState(InfiniOpsRunner runner,
                                                        const char* name,
                                                        InfiniOpsTensor* tensor);
-// Has later runs use `tensor`, of the same layout. Keep its memory alive.
+// Has later runs use `tensor`, of the same layout. Keep its memory alive. Along
+// the state's named axes it may have any size, which sets those extents.
 INFINI_OPS_API InfiniOpsStatus infiniOpsBindRunnerState(InfiniOpsRunner runner,
                                                         const char* name,
                                                         InfiniOpsTensor tensor);
@@ -134,6 +136,11 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerBucket(InfiniOpsRunner runner,
                                                         int64_t size,
                                                         int64_t* bucket);
 
+// What the graph needs of its sizes, each as text such as "seq <= 512".
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuardCount(InfiniOpsRunner runner, size_t* count);
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuard(InfiniOpsRunner runner, size_t index,
+                                                       const char** guard);
+
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerPortCount(
     InfiniOpsRunner runner, InfiniOpsPortKind kind, size_t* count);
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerPort(InfiniOpsRunner runner,
@@ -155,6 +162,9 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxis(InfiniOpsPort port,
                                                     int32_t axis,
                                                     const char** extent,
                                                     int64_t* size);
+// The size as text, such as "4", "seq" or "seq - 1".
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxisExpression(InfiniOpsPort port, int32_t axis,
+                                                              const char** expression);
 // `filler` is left as it is where there is none.
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortFiller(InfiniOpsPort port,
                                                       bool* has_filler,

@@ -8,6 +8,7 @@
 
 #include "infini/c_batcher.h"
 #include "infini/c_custom.h"
+#include "infini/c_extents.h"
 #include "infini/c_file.h"
 #include "infini/c_graph.h"
 #include "infini/c_ops.h"

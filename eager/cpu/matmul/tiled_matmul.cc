@@ -52,6 +52,8 @@ bool IsFloatRows(const Tensor& a) {
 
 }  // namespace
 
+bool PackingKeepsBits(std::size_t rows) { return rows > kDotRows; }
+
 TiledMatmul::TiledMatmul(const MatmulProblem& matmul, Kernel& kernel)
     : TiledMatmul(matmul,
                   IsFloatRows(*matmul.a)

@@ -18,6 +18,7 @@
 #include "infini/graph_profile.h"
 #include "infini/ops/error.h"
 #include "infini/ops/memory.h"
+#include "infini/ops/operator.h"
 #include "infini/ops/scalar.h"
 #include "infini/ops/types.h"
 #include "infini/ops/views.h"
@@ -61,6 +62,10 @@ class INFINI_OPS_API Graph {
   void NameAxis(const Tensor& tensor, std::int64_t axis,
                 std::string_view extent);
 
+  // Has a Runner use `other` at the sizes that the guards so far exclude. It
+  // takes and gives the same tensors, and neither graph has a state.
+  void AddCase(const Graph& other);
+
   // For the library's own use.
   const graph::Recording& recording() const { return *recording_; }
 
@@ -91,24 +96,40 @@ class INFINI_OPS_API Capture {
   // returns it there. Any other tensor is returned as it is.
   OwnedTensor Keep(const Tensor& tensor);
 
-  // These make the graph a function, for GraphExec::Call. A parameter stands
-  // for a tensor with the layout of `like`.
-  OwnedTensor AddParameter(const Tensor& like);
-  void AddResult(const Tensor& tensor);
+  // Names a size that may change from run to run. The capture sees its first
+  // example. Each call is also checked at the second, if there is one, so that
+  // a call which fits only some sizes fails at once. Without examples, two are
+  // chosen. Give them and the range before the name's first use.
+  Extent NameExtent(std::string_view name, Span<std::size_t> examples = {},
+                    const ExtentRange& range = {});
+  std::optional<Extent> FindExtent(std::string_view name) const;
+  // Has a Runner refuse the sizes at which `guard` fails.
+  void Require(const SizeGuard& guard);
+  // If `extent` is the same at both examples, requires it to stay so and
+  // returns true. The caller may then take its example for a number.
+  bool Freeze(const Extent& extent);
 
-  // These construct a graph for a Runner, with no data. Each call is checked at
-  // two `examples` of each named extent, so that one which fits only some sizes
-  // fails at once. An extent's examples are chosen when it is first named.
-  Extent NameExtent(std::string_view name, Span<std::size_t> examples = {});
+  // These construct a graph for a Runner, with no data.
   OwnedTensor AddInput(std::string_view name, Span<Extent> shape,
                        DataType dtype, Device device = {},
                        const std::optional<Scalar>& filler = {});
+  // An input of fixed shape that keeps the strides of `like`.
+  OwnedTensor AddInputLike(std::string_view name, const Tensor& like);
   void AddOutput(const Tensor& tensor, std::string_view name);
   void AddState(const Tensor& tensor, std::string_view name);
+  // A state of zeros. Its named extents start at their minimum, and
+  // Runner::BindState sets them.
+  OwnedTensor AddState(std::string_view name, Span<Extent> shape, DataType dtype,
+                       Device device = {});
   OwnedTensor NewTemporary(Span<Extent> shape, DataType dtype,
                            Device device = {});
-  // An extent that comes back fixed must have that size in every run.
   std::vector<Extent> ShapeOf(const Tensor& tensor);
+
+  // As InvokeAllocating on `handle()`, with symbolic numbers in the place of
+  // some of the numbers among `arguments`.
+  std::vector<OwnedTensor> Invoke(const Config& config, const Operator& op,
+                                  Span<Argument> arguments,
+                                  Span<SymbolicArgument> symbolic);
 
   // A view that is taken again for each size, for use in this capture.
   OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
@@ -163,10 +184,6 @@ class INFINI_OPS_API GraphExec {
   // If `handle` is capturing, this records the graph's calls there.
   void Launch(const Handle& handle);
 
-  // Launches with one argument for each parameter, and returns the results.
-  // Those that were temporaries get new memory at every call.
-  std::vector<OwnedTensor> Call(const Handle& handle, Span<Tensor> arguments);
-
   // The memory that temporaries and kernels' workspaces share.
   std::size_t arena_bytes() const;
 
@@ -179,8 +196,7 @@ class INFINI_OPS_API GraphExec {
 
   // Calls the graph `runs` times, with all its effects, and times each step. On
   // a GPU each step is waited for, so its time includes a launch's latency.
-  GraphProfile Profile(const Handle& handle, Span<Tensor> arguments = {},
-                       std::size_t runs = 1);
+  GraphProfile Profile(const Handle& handle, std::size_t runs = 1);
 
   // Where its calls run.
   Device device() const;

@@ -35,11 +35,11 @@ class Signature;
 // An input, an output or a state of a graph.
 struct Port {
   struct Axis {
-    // Empty if the size is fixed. On an output it is "?" if the size varies,
-    // but is not that of one named extent; this is known only from the
-    // examples.
+    // Empty if the size is fixed, and "?" if it is not just one named extent.
     std::string extent;
     std::size_t size;  // As captured.
+    // Such as "4", "seq" or "seq - 1". A "?" in it is a size with no formula.
+    std::string expression;
   };
 
   std::string name;
@@ -50,6 +50,8 @@ struct Port {
   // and it repeats the last row.
   std::optional<Scalar> filler;
   bool written = false;  // Of an input: the graph updates it in place.
+  // Of an input or a state: those of Runner::guards that name its extents.
+  std::vector<std::string> guards;
 };
 
 // A size for each named extent.
@@ -64,6 +66,9 @@ struct RunnerOptions {
   std::map<std::string, std::vector<std::size_t>, std::less<>> buckets;
   // Past this many execs, the least recently used one is dropped.
   std::size_t max_execs = 64;
+  // An output that views an input or other memory of the caller's is returned
+  // as that view, as a plain function would return it, and not copied.
+  bool returns_views = false;
 };
 
 struct RunnerCounts {
@@ -90,9 +95,20 @@ class INFINI_OPS_API Runner {
   const std::vector<Port>& states() const;
   Device device() const;
 
-  // Takes a tensor of any strides for each input, in order, on its device.
-  // Returns a new tensor for each output.
+  // What the graph needs of its sizes, such as "seq <= 512". A call may still
+  // refuse a size that meets them all.
+  const std::vector<std::string>& guards() const;
+
+  // Takes a tensor of any strides for each input, in order, on its device. One
+  // that a GPU only reads may also be on the host. Returns a new tensor for each
+  // output. If `handle` is capturing, this records the graph's calls there.
   std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> inputs) const;
+  std::vector<OwnedTensor> Run(const Handle& handle, Span<const Tensor*> inputs) const;
+  // As Run, but fills the caller's `outputs`, and passes over those that are
+  // null. They are checked before anything runs. Each is on its output's device,
+  // or row-major on the host.
+  void RunInto(const Handle& handle, Span<const Tensor*> inputs,
+               Span<const Tensor*> outputs) const;
 
   // The extent on the first axis of every input, or else the one named "batch".
   // Empty if there is neither.
@@ -120,7 +136,8 @@ class INFINI_OPS_API Runner {
 
   // A state keeps its contents between runs.
   OwnedTensor State(std::string_view name) const;
-  // Has later runs use `tensor`, of the same layout.
+  // Has later runs use `tensor`, of the same layout. Along the state's named
+  // axes it may have any size, which sets those extents.
   void BindState(std::string_view name, const Tensor& tensor) const;
   // Fills every state with zeros.
   void ResetStates(const Handle& handle) const;
@@ -137,7 +154,7 @@ class INFINI_OPS_API Runner {
  private:
   friend class batching::Signature;
 
-  std::shared_ptr<graph::RunnerImpl> execs_;
+  std::shared_ptr<graph::RunnerImpl> impl_;
 };
 
 }  // namespace infini::ops

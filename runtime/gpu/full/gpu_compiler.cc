@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/gpu/full/submit.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/vendor.h"
 #include "vendor_compiler.h"
@@ -23,7 +24,7 @@ class LoadedKernel final : public CompiledKernel,
               runtime::Stream stream) const override {
     if (const CaptureState capture = CaptureOn(stream); capture.is_valid)
       Require(KeepWith(capture.graph, shared_from_this()));
-    Require(module_.Launch(words, blocks, threads, Native(stream)));
+    Require(Submit(module_.Describe(words, blocks, threads), Native(stream)));
   }
 
  private:

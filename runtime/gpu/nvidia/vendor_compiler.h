@@ -59,11 +59,8 @@ class Module {
         cudaFuncGetAttributes(&attributes, static_cast<const void*>(kernel_)));
   }
 
-  VendorError Launch(Span<std::uint64_t> words, unsigned blocks,
-                     unsigned threads, VendorStream stream) const {
-    void* arguments[] = {const_cast<std::uint64_t*>(words.data())};
-    return cudaLaunchKernel(static_cast<const void*>(kernel_), dim3(blocks),
-                            dim3(threads), arguments, 0, stream);
+  KernelLaunch Describe(Span<std::uint64_t> words, unsigned blocks, unsigned threads) const {
+    return {kernel_, words.data(), blocks, threads};
   }
 
  private:

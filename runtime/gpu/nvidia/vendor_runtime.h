@@ -27,6 +27,40 @@ inline auto Instantiate(cudaGraphExec_t* exec, cudaGraph_t graph) {
   return cudaGraphInstantiateWithFlags(exec, graph, 0);
 }
 
+// Of a kernel that takes one argument, which is copied when it is used.
+struct KernelLaunch {
+  const void* function;
+  const void* argument;
+  unsigned blocks;
+  unsigned threads;
+};
+
+inline auto LaunchKernel(const KernelLaunch& launch, cudaStream_t stream) {
+  void* arguments[] = {const_cast<void*>(launch.argument)};
+  return cudaLaunchKernel(launch.function, dim3(launch.blocks), dim3(launch.threads), arguments, 0, stream);
+}
+
+inline auto SetKernelNode(cudaGraphExec_t exec, cudaGraphNode_t node, const KernelLaunch& launch) {
+  void* arguments[] = {const_cast<void*>(launch.argument)};
+  cudaKernelNodeParams parameters{};
+  parameters.func = const_cast<void*>(launch.function);
+  parameters.gridDim = dim3(launch.blocks);
+  parameters.blockDim = dim3(launch.threads);
+  parameters.kernelParams = arguments;
+  return cudaGraphExecKernelNodeSetParams(exec, node, &parameters);
+}
+
+// The nodes that the next one captured on `stream` will follow.
+inline auto GetFrontier(cudaStream_t stream, const cudaGraphNode_t** nodes, std::size_t* count) {
+  cudaStreamCaptureStatus status{};
+  const cudaGraphEdgeData* edges = nullptr;
+#if CUDART_VERSION >= 13000
+  return cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, nodes, &edges, count);
+#else
+  return cudaStreamGetCaptureInfo_v3(stream, &status, nullptr, nullptr, nodes, &edges, count);
+#endif
+}
+
 }  // namespace infini::rt::gpu
 
 #endif  // RUNTIME_GPU_NVIDIA_VENDOR_RUNTIME_H_

@@ -42,9 +42,15 @@ class INFINI_RT_API NativeGraph {
   virtual ~NativeGraph() = default;
 
   // Captures what `issue` enqueues for each node. If the graph was built
-  // before, it is updated in place if possible. It may keep `issue`.
+  // before, it is updated in place if possible. It keeps `issue`.
   virtual void Build(const Dependencies& dependencies, const Issue& issue) = 0;
   virtual void Launch(runtime::Stream stream) = 0;
+
+  // Whether the node, as last built, is made of our own kernels alone.
+  virtual bool CanPatch(std::size_t node) const = 0;
+  // Issues such a node again, and gives later launches the arguments that its
+  // kernels now get. It captures nothing. After a failure, build it again.
+  virtual bool TryPatch(std::size_t node) = 0;
 };
 
 class INFINI_RT_API Gpu {

@@ -1,0 +1,86 @@
+// Gives the kernels of an instantiated graph new arguments, with no capture.
+#ifndef RUNTIME_GPU_FULL_VENDOR_PATCHER_H_
+#define RUNTIME_GPU_FULL_VENDOR_PATCHER_H_
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "runtime/gpu/full/submit.h"
+#include "runtime/gpu/vendor.h"
+
+namespace infini::rt::gpu {
+
+// For one node of a plan, which may be several of the vendor's.
+class NodePatcher final : private KernelSink {
+ public:
+  // Captures what `issue` enqueues on `stream`, and notes its kernels' nodes.
+  template <typename Issue>
+  void Capture(VendorStream stream, const Issue& issue) {
+    std::vector<Node> frontier = FrontierOf(stream);
+    frontier_ = &frontier;
+    Drain(issue);
+    is_ours_ &= FrontierOf(stream) == frontier;
+  }
+
+  // False if a library or a copy added a node, whose arguments we do not know.
+  bool can_patch() const { return is_ours_; }
+
+  // Sets each kernel's node to what `issue` would now launch.
+  template <typename Issue>
+  bool TryPatch(INFINI_VENDOR(GraphExec_t) exec, const Issue& issue) {
+    frontier_ = nullptr;
+    exec_ = exec;
+    patched_ = 0;
+    Drain(issue);
+    return is_ours_ && patched_ == nodes_.size();
+  }
+
+ private:
+  using Node = INFINI_VENDOR(GraphNode_t);
+
+  static std::vector<Node> FrontierOf(VendorStream stream) {
+    const Node* nodes = nullptr;
+    std::size_t count = 0;
+    Require(GetFrontier(stream, &nodes, &count));
+    return {nodes, nodes + count};
+  }
+
+  template <typename Issue>
+  void Drain(const Issue& issue) {
+    KernelSink* const outer = std::exchange(CurrentKernelSink(), this);
+    try {
+      issue();
+    } catch (...) {
+      CurrentKernelSink() = outer;
+      throw;
+    }
+    CurrentKernelSink() = outer;
+  }
+
+  VendorError Take(const KernelLaunch& launch, VendorStream stream) override {
+    if (frontier_ == nullptr) {
+      is_ours_ &= patched_ < nodes_.size() &&
+                  Cleared(SetKernelNode(exec_, nodes_[patched_++], launch)) == INFINI_VENDOR(Success);
+      return INFINI_VENDOR(Success);
+    }
+    // Whatever else was captured since our last kernel has moved the frontier.
+    is_ours_ &= FrontierOf(stream) == *frontier_;
+    const VendorError error = LaunchKernel(launch, stream);
+    if (error != INFINI_VENDOR(Success)) return error;
+    *frontier_ = FrontierOf(stream);
+    is_ours_ &= frontier_->size() == 1;
+    if (is_ours_) nodes_.push_back(frontier_->front());
+    return error;
+  }
+
+  std::vector<Node> nodes_;
+  bool is_ours_ = true;
+  std::vector<Node>* frontier_ = nullptr;  // While capturing.
+  INFINI_VENDOR(GraphExec_t) exec_ = nullptr;
+  std::size_t patched_ = 0;
+};
+
+}  // namespace infini::rt::gpu
+
+#endif  // RUNTIME_GPU_FULL_VENDOR_PATCHER_H_
