@@ -13,6 +13,7 @@ from infini import _core
 from infini.cli import main
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run_examples(page, languages=("python",)):
@@ -90,9 +91,20 @@ def test_the_table_of_back_ends_is_what_info_says(capsys):
     assert {line.partition(":")[0] for line in expected[::4]} == {"cpu", "nvidia", *toolchains}
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_quoted_paths_exist(page):
+    tops = r"\.ci|benchmarks|capi|cmake|docs|eager|graph|python|runtime|tests"
+    paths = re.findall(rf"`((?:{tops})/[\w./*-]*)`", page.read_text())
+    patterns = [re.sub("NAME|STEM", "*", path).rstrip("/") for path in paths]
+    assert [pattern for pattern in patterns if not any(ROOT.glob(pattern))] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         target = page.parent / path if path else page
