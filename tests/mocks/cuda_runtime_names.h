@@ -5,62 +5,62 @@
 
 #include "tests/emulated/runtime_api.h"
 
-#define DOUBLE_TYPE(name) using MOCK(name) = emu##name
-#define DOUBLE_VALUE(name) inline const auto MOCK(name) = emu##name
-#define DOUBLE_CONSTANT(name) inline constexpr auto MOCK(name) = emu##name
-#define DOUBLE_CALL(name) inline constexpr auto& MOCK(name) = emu##name
+#define MOCK_TYPE(name) using MOCK(name) = emu##name
+#define MOCK_VALUE(name) inline const auto MOCK(name) = emu##name
+#define MOCK_CONSTANT(name) inline constexpr auto MOCK(name) = emu##name
+#define MOCK_CALL(name) inline constexpr auto& MOCK(name) = emu##name
 
-DOUBLE_TYPE(Error_t);
-DOUBLE_TYPE(Stream_t);
-DOUBLE_TYPE(Event_t);
-DOUBLE_TYPE(Graph_t);
-DOUBLE_TYPE(GraphExec_t);
-DOUBLE_TYPE(StreamCaptureMode);
-DOUBLE_TYPE(StreamCaptureStatus);
+MOCK_TYPE(Error_t);
+MOCK_TYPE(Stream_t);
+MOCK_TYPE(Event_t);
+MOCK_TYPE(Graph_t);
+MOCK_TYPE(GraphExec_t);
+MOCK_TYPE(StreamCaptureMode);
+MOCK_TYPE(StreamCaptureStatus);
 
-DOUBLE_VALUE(StreamPerThread);
-DOUBLE_CONSTANT(Success);
-DOUBLE_CONSTANT(ErrorMemoryAllocation);
-DOUBLE_CONSTANT(MemoryTypeDevice);
-DOUBLE_CONSTANT(MemoryTypeManaged);
-DOUBLE_CONSTANT(MemcpyDefault);
-DOUBLE_CONSTANT(StreamNonBlocking);
-DOUBLE_CONSTANT(EventDisableTiming);
-DOUBLE_CONSTANT(StreamCaptureModeGlobal);
-DOUBLE_CONSTANT(StreamCaptureModeRelaxed);
-DOUBLE_CONSTANT(StreamCaptureStatusNone);
-DOUBLE_CONSTANT(StreamCaptureStatusActive);
+MOCK_VALUE(StreamPerThread);
+MOCK_CONSTANT(Success);
+MOCK_CONSTANT(ErrorMemoryAllocation);
+MOCK_CONSTANT(MemoryTypeDevice);
+MOCK_CONSTANT(MemoryTypeManaged);
+MOCK_CONSTANT(MemcpyDefault);
+MOCK_CONSTANT(StreamNonBlocking);
+MOCK_CONSTANT(EventDisableTiming);
+MOCK_CONSTANT(StreamCaptureModeGlobal);
+MOCK_CONSTANT(StreamCaptureModeRelaxed);
+MOCK_CONSTANT(StreamCaptureStatusNone);
+MOCK_CONSTANT(StreamCaptureStatusActive);
 
-DOUBLE_CALL(GetLastError);
-DOUBLE_CALL(GetErrorString);
-DOUBLE_CALL(GetDeviceCount);
-DOUBLE_CALL(GetDevice);
-DOUBLE_CALL(SetDevice);
-DOUBLE_CALL(GetDeviceProperties);
-DOUBLE_CALL(DeviceSynchronize);
-DOUBLE_CALL(Malloc);
-DOUBLE_CALL(Free);
-DOUBLE_CALL(FreeHost);
-DOUBLE_CALL(MemGetInfo);
-DOUBLE_CALL(PointerGetAttributes);
-DOUBLE_CALL(Memcpy);
-DOUBLE_CALL(MemcpyAsync);
-DOUBLE_CALL(MemsetAsync);
-DOUBLE_CALL(StreamCreateWithFlags);
-DOUBLE_CALL(StreamDestroy);
-DOUBLE_CALL(StreamSynchronize);
-DOUBLE_CALL(StreamWaitEvent);
-DOUBLE_CALL(EventCreateWithFlags);
-DOUBLE_CALL(EventRecord);
-DOUBLE_CALL(EventQuery);
-DOUBLE_CALL(EventSynchronize);
-DOUBLE_CALL(EventDestroy);
-DOUBLE_CALL(EventElapsedTime);
-DOUBLE_CALL(StreamBeginCapture);
-DOUBLE_CALL(StreamEndCapture);
-DOUBLE_CALL(GraphDestroy);
-DOUBLE_CALL(GraphLaunch);
-DOUBLE_CALL(GraphExecDestroy);
+MOCK_CALL(GetLastError);
+MOCK_CALL(GetErrorString);
+MOCK_CALL(GetDeviceCount);
+MOCK_CALL(GetDevice);
+MOCK_CALL(SetDevice);
+MOCK_CALL(GetDeviceProperties);
+MOCK_CALL(DeviceSynchronize);
+MOCK_CALL(Malloc);
+MOCK_CALL(Free);
+MOCK_CALL(FreeHost);
+MOCK_CALL(MemGetInfo);
+MOCK_CALL(PointerGetAttributes);
+MOCK_CALL(Memcpy);
+MOCK_CALL(MemcpyAsync);
+MOCK_CALL(MemsetAsync);
+MOCK_CALL(StreamCreateWithFlags);
+MOCK_CALL(StreamDestroy);
+MOCK_CALL(StreamSynchronize);
+MOCK_CALL(StreamWaitEvent);
+MOCK_CALL(EventCreateWithFlags);
+MOCK_CALL(EventRecord);
+MOCK_CALL(EventQuery);
+MOCK_CALL(EventSynchronize);
+MOCK_CALL(EventDestroy);
+MOCK_CALL(EventElapsedTime);
+MOCK_CALL(StreamBeginCapture);
+MOCK_CALL(StreamEndCapture);
+MOCK_CALL(GraphDestroy);
+MOCK_CALL(GraphLaunch);
+MOCK_CALL(GraphExecDestroy);
 
 inline emuError_t MOCK(StreamIsCapturing)(emuStream_t stream,
                                           emuStreamCaptureStatus* status) {

@@ -8,9 +8,9 @@
 
 using cudaDeviceProp = emuDeviceProp;
 using cudaPointerAttributes = emuPointerAttributes;
-DOUBLE_CONSTANT(HostAlloc);
-DOUBLE_CONSTANT(HostAllocPortable);
-DOUBLE_CONSTANT(HostAllocMapped);
+MOCK_CONSTANT(HostAlloc);
+MOCK_CONSTANT(HostAllocPortable);
+MOCK_CONSTANT(HostAllocMapped);
 
 inline emuError_t cudaGraphInstantiate(emuGraphExec_t* exec, emuGraph_t graph,
                                        void* /*failed_node*/, char* /*log*/,

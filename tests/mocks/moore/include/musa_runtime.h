@@ -8,9 +8,9 @@
 
 using musaDeviceProp = emuDeviceProp;
 using musaPointerAttributes = emuPointerAttributes;
-DOUBLE_CONSTANT(HostAlloc);
-DOUBLE_CONSTANT(HostAllocPortable);
-DOUBLE_CONSTANT(HostAllocMapped);
+MOCK_CONSTANT(HostAlloc);
+MOCK_CONSTANT(HostAllocPortable);
+MOCK_CONSTANT(HostAllocMapped);
 inline constexpr auto musaGraphInstantiate = emuGraphInstantiateWithFlags;
 
 inline int __shfl_xor_sync(std::uint32_t lanes, int value, int other,
