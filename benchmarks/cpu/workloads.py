@@ -157,7 +157,7 @@ WORKLOADS = {
         [
             Comparison("ours, constant weight", ("NumPy", "PyTorch"), 0.9),
             Comparison("ours, plain weight", ("NumPy", "PyTorch"), 0.9),
-            Comparison("ours, constant weight", PEERS, headline="Matrix product, 1024³"),
+            Comparison("ours, constant weight", PEERS, headline="Matmul, 1024³"),
             Comparison("ours, constant weight", ("FMA limit",)),
         ],
     ),

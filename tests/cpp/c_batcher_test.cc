@@ -281,7 +281,8 @@ TEST_F(CBatcherTest, AForkedChildIsRefusedAndCanMakeItsOwn) {
 TEST_F(CBatcherTest, BadOptionsAndRequestsAreRefused) {
   Create(2);
   EXPECT_EQ(Submit({1, 2, 3}).message,
-            "the request has 3 rows, but max_batch is 2");
+            "the request has 3 rows, but max_batch is 2; split the request, or "
+            "raise max_batch");
   EXPECT_EQ(Submit({1}, NAN).status, kInvalid);
   EXPECT_EQ(Statistic(INFINI_OPS_STATISTIC_SUBMITTED), 0);
   EXPECT_REFUSED(infiniOpsSetBatcherOptionsMaxDelay(options_, -1),
