@@ -50,8 +50,9 @@ inline Argument ListArgument(const char* name, const InfiniOpsTensor* tensors,
 }
 
 // Records a call whose config has symbolic arguments.
-void InvokeSymbolic(InfiniOpsHandle handle, const InfiniOpsConfigPrivate& config,
- const Operator& op, Span<Argument> arguments);
+void InvokeSymbolic(InfiniOpsHandle handle,
+                    const InfiniOpsConfigPrivate& config, const Operator& op,
+                    Span<Argument> arguments);
 
 // The body of a generated function. `convert(views)` returns the arguments.
 template <typename Convert>

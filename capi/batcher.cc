@@ -209,7 +209,8 @@ infiniOpsReadTicketOutput(InfiniOpsHandle handle, InfiniOpsTicket ticket,
     const Tensor& view = ViewOf("destination", destination);
     const OwnedTensor output =
         INFINI_DEREF(ticket).ticket.Output(&INFINI_DEREF(name));
-    graph::RequireRoomFor(name, output.shape(), output.dtype(), output.device(), view);
+    graph::RequireRoomFor(name, output.shape(), output.dtype(), output.device(),
+                          view);
     graph::Deliver(HandleOf(handle), output, view);
   });
 }

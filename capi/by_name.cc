@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string_view>
 
-
 namespace infini::ops::capi {
 
 std::size_t IndexOfPort(const char* role, const std::vector<Port>& ports,

@@ -18,21 +18,25 @@ constexpr std::size_t kMaxDepth = 64;
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsNameCharacter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || IsDigit(c);
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+         IsDigit(c);
 }
 
 Extent AsSize(const SymbolicScalar& number) {
   if (number.integer() == nullptr)
-    ThrowInvalid(number.ToString(), " is a float, where a size is needed; divide with //");
+    ThrowInvalid(number.ToString(),
+                 " is a float, where a size is needed; divide with //");
   return *number.integer();
 }
 
 // Recursive descent, with Python's precedence.
 class Parser {
  public:
-  Parser(const Capture& capture, std::string_view text) : capture_(capture), text_(text), rest_(text) {
+  Parser(const Capture& capture, std::string_view text)
+      : capture_(capture), text_(text), rest_(text) {
     if (text.size() > kMaxBytes)
-      ThrowUnsupported("an expression has ", text.size(), " bytes; the limit is ", kMaxBytes);
+      ThrowUnsupported("an expression has ", text.size(),
+                       " bytes; the limit is ", kMaxBytes);
   }
 
   bool Take(std::string_view token) {
@@ -49,7 +53,8 @@ class Parser {
 
   void Expect(bool is_there, const char* what) const {
     if (!is_there)
-      ThrowInvalid("'", text_, "' needs ", what, " after ", text_.size() - rest_.size(), " bytes");
+      ThrowInvalid("'", text_, "' needs ", what, " after ",
+                   text_.size() - rest_.size(), " bytes");
   }
 
   SymbolicScalar Sum() {
@@ -62,7 +67,10 @@ class Parser {
   }
 
  private:
-  void SkipSpace() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+  void SkipSpace() {
+    rest_.remove_prefix(
+        std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
 
   SymbolicScalar Product() {
     SymbolicScalar product = Signed();
@@ -83,7 +91,8 @@ class Parser {
 
   // Every recursion passes through here.
   SymbolicScalar Signed() {
-    if (++depth_ > kMaxDepth) ThrowUnsupported("an expression nests deeper than ", kMaxDepth);
+    if (++depth_ > kMaxDepth)
+      ThrowUnsupported("an expression nests deeper than ", kMaxDepth);
     const bool is_negated = Take("-");
     SymbolicScalar value = is_negated ? Signed() : Primary();
     if (is_negated) value = {value, Operation::kMultiply, Extent(-1)};
@@ -100,7 +109,8 @@ class Parser {
     }
     Expect(!rest_.empty(), "a number or a name");
     if (IsDigit(rest_[0]) || rest_[0] == '.') return Literal();
-    const std::string_view name(rest_.begin(), std::ranges::find_if_not(rest_, IsNameCharacter));
+    const std::string_view name(
+        rest_.begin(), std::ranges::find_if_not(rest_, IsNameCharacter));
     Expect(!name.empty(), "a number or a name");
     rest_.remove_prefix(name.size());
     if ((name == "min" || name == "max") && Take("(")) {
@@ -111,7 +121,8 @@ class Parser {
       return name == "min" ? Min(a, b) : Max(a, b);
     }
     if (const auto extent = capture_.FindExtent(name)) return *extent;
-    ThrowInvalid("'", text_, "' names ", name, ", which is no extent of this capture; declare it first");
+    ThrowInvalid("'", text_, "' names ", name,
+                 ", which is no extent of this capture; declare it first");
   }
 
   SymbolicScalar Literal() {
@@ -121,7 +132,8 @@ class Parser {
     const auto as_integer = std::from_chars(rest_.data(), end, integer);
     const auto as_real = std::from_chars(rest_.data(), end, real);
     const bool is_integer = as_integer.ptr == as_real.ptr;
-    Expect((is_integer ? as_integer : as_real).ec == std::errc(), "a number of 64 bits");
+    Expect((is_integer ? as_integer : as_real).ec == std::errc(),
+           "a number of 64 bits");
     rest_.remove_prefix(as_real.ptr - rest_.data());
     return is_integer ? SymbolicScalar(Extent(integer)) : SymbolicScalar(real);
   }
@@ -135,10 +147,12 @@ class Parser {
 }  // namespace
 
 bool IsIdentifier(std::string_view text) {
-  return !text.empty() && !IsDigit(text[0]) && std::ranges::all_of(text, IsNameCharacter);
+  return !text.empty() && !IsDigit(text[0]) &&
+         std::ranges::all_of(text, IsNameCharacter);
 }
 
-std::vector<SymbolicScalar> ParseNumbers(const Capture& capture, std::string_view text) {
+std::vector<SymbolicScalar> ParseNumbers(const Capture& capture,
+                                         std::string_view text) {
   Parser parser(capture, text);
   std::vector<SymbolicScalar> numbers;
   while (!parser.AtEnd()) {
@@ -150,15 +164,17 @@ std::vector<SymbolicScalar> ParseNumbers(const Capture& capture, std::string_vie
 
 std::vector<Extent> ParseSizes(const Capture& capture, std::string_view text) {
   std::vector<Extent> sizes;
-  for (const SymbolicScalar& number : ParseNumbers(capture, text)) sizes.push_back(AsSize(number));
+  for (const SymbolicScalar& number : ParseNumbers(capture, text))
+    sizes.push_back(AsSize(number));
   return sizes;
 }
 
 SizeGuard ParseCondition(const Capture& capture, std::string_view text) {
   using Relation = SizeGuard::Relation;
   constexpr std::pair<std::string_view, Relation> kRelations[] = {
-      {"==", Relation::kEqual},  {"!=", Relation::kNotEqual}, {">=", Relation::kAtLeast},
-      {">", Relation::kGreater}, {"<=", Relation::kAtMost},   {"<", Relation::kLess}};
+      {"==", Relation::kEqual},   {"!=", Relation::kNotEqual},
+      {">=", Relation::kAtLeast}, {">", Relation::kGreater},
+      {"<=", Relation::kAtMost},  {"<", Relation::kLess}};
   Parser parser(capture, text);
   const Extent left = AsSize(parser.Sum());
   const auto* relation = std::ranges::find_if(

@@ -12,7 +12,8 @@ namespace infini::ops::capi {
 bool IsIdentifier(std::string_view text);
 
 // With commas between them. Names are those of `capture`.
-std::vector<SymbolicScalar> ParseNumbers(const Capture& capture, std::string_view text);
+std::vector<SymbolicScalar> ParseNumbers(const Capture& capture,
+                                         std::string_view text);
 std::vector<Extent> ParseSizes(const Capture& capture, std::string_view text);
 SizeGuard ParseCondition(const Capture& capture, std::string_view text);
 

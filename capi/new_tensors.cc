@@ -19,9 +19,13 @@ InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
     const Tensor& base = ViewOf("tensor", tensor);
     InfiniOpsTensor& result = INFINI_DEREF(view);
     const Dims arguments = list_arguments();
-    result = NewViewOf(tensor, handle != nullptr && handle->capture
-                 ? handle->capture->TakeView(base, kind, std::vector<Extent>(arguments.begin(), arguments.end()))
-                 : OwnedTensor(ApplyView(base, kind, arguments)));
+    result = NewViewOf(
+        tensor,
+        handle != nullptr && handle->capture
+            ? handle->capture->TakeView(
+                  base, kind,
+                  std::vector<Extent>(arguments.begin(), arguments.end()))
+            : OwnedTensor(ApplyView(base, kind, arguments)));
   });
 }
 
@@ -29,7 +33,8 @@ InfiniOpsStatus NewView(InfiniOpsHandle handle, InfiniOpsTensor tensor,
 
 InfiniOpsTensor NewViewOf(InfiniOpsTensor base, const Tensor& view) {
   const std::size_t bytes = base->fields.byte_size;
-  return NewTensor(view, bytes - std::min(view.address() - base->view->address(), bytes));
+  return NewTensor(
+      view, bytes - std::min(view.address() - base->view->address(), bytes));
 }
 
 extern "C" {

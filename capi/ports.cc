@@ -116,16 +116,22 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerBucket(InfiniOpsRunner runner,
   });
 }
 
-INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuardCount(InfiniOpsRunner runner, size_t* count) {
-  return Guard([&] { INFINI_DEREF(count) = INFINI_DEREF(runner).runner.guards().size(); });
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetRunnerGuardCount(InfiniOpsRunner runner, size_t* count) {
+  return Guard([&] {
+    INFINI_DEREF(count) = INFINI_DEREF(runner).runner.guards().size();
+  });
 }
 
-INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuard(InfiniOpsRunner runner, size_t index,
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuard(InfiniOpsRunner runner,
+                                                       size_t index,
                                                        const char** guard) {
   return Guard([&] {
-    const std::vector<std::string>& guards = INFINI_DEREF(runner).runner.guards();
+    const std::vector<std::string>& guards =
+        INFINI_DEREF(runner).runner.guards();
     if (index >= guards.size())
-      ThrowInvalid("index is ", index, ", but there are ", guards.size(), " guards");
+      ThrowInvalid("index is ", index, ", but there are ", guards.size(),
+                   " guards");
     INFINI_DEREF(guard) = guards[index].c_str();
   });
 }
@@ -185,9 +191,11 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxis(InfiniOpsPort port,
   });
 }
 
-INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxisExpression(InfiniOpsPort port, int32_t axis,
-                                                              const char** expression) {
-  return Guard([&] { INFINI_DEREF(expression) = AxisOf(port, axis).expression.c_str(); });
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxisExpression(
+    InfiniOpsPort port, int32_t axis, const char** expression) {
+  return Guard([&] {
+    INFINI_DEREF(expression) = AxisOf(port, axis).expression.c_str();
+  });
 }
 
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortFiller(InfiniOpsPort port,

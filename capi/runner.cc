@@ -112,9 +112,11 @@ infiniOpsRun(InfiniOpsHandle handle, InfiniOpsRunner runner,
              const InfiniOpsTensor* outputs, size_t output_count) {
   return GuardOn(handle, [&] {
     const Runner& own = INFINI_DEREF(runner).runner;
-    own.RunInto(HandleOf(handle),
-                MatchPorts("input", own.inputs(), input_names, inputs, input_count),
-                MatchPorts("output", own.outputs(), output_names, outputs, output_count));
+    own.RunInto(
+        HandleOf(handle),
+        MatchPorts("input", own.inputs(), input_names, inputs, input_count),
+        MatchPorts("output", own.outputs(), output_names, outputs,
+                   output_count));
   });
 }
 

@@ -80,12 +80,15 @@ void Batch::Run(const Handle& handle) const {
   SmallVector<const Tensor*> inputs;
   layouts.reserve(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i)
-    inputs.push_back(&layouts.emplace_back(LayoutOf(sources[i], runner().inputs()[i])));
+    inputs.push_back(
+        &layouts.emplace_back(LayoutOf(sources[i], runner().inputs()[i])));
   // The requests go straight into the runner's slots.
-  const graph::RunTensors::Gather gather = [this, &handle](std::size_t i, const Tensor& slot) {
+  const graph::RunTensors::Gather gather = [this, &handle](std::size_t i,
+                                                           const Tensor& slot) {
     const Signature::Source& source = signature_.sources()[i];
     const Port& port = runner().inputs()[i];
-    source.is_lengths ? ListLengths(source.index, port, slot) : Join(handle, source, port, slot);
+    source.is_lengths ? ListLengths(source.index, port, slot)
+                      : Join(handle, source, port, slot);
   };
   try {
     Share(handle, signature_.Run(handle, {inputs, &gather}, sizes_));
@@ -98,8 +101,11 @@ void Batch::Run(const Handle& handle) const {
 }
 
 // Parts that are all on the host are joined there, and cross in one copy.
-Tensor Batch::LayoutOf(const Signature::Source& source, const Port& port) const {
-  const bool is_on_gpu = !source.is_lengths && std::ranges::any_of(requests_, [&](const Request* request) {
+Tensor Batch::LayoutOf(const Signature::Source& source,
+                       const Port& port) const {
+  const bool is_on_gpu =
+      !source.is_lengths &&
+      std::ranges::any_of(requests_, [&](const Request* request) {
         return IsGpu(request->inputs[source.index].device());
       });
   Tensor::Shape shape;
@@ -108,10 +114,11 @@ Tensor Batch::LayoutOf(const Signature::Source& source, const Port& port) const 
   return {nullptr, shape, port.dtype, is_on_gpu ? port.device : Device()};
 }
 
-void Batch::Join(const Handle& handle, const Signature::Source& source, const Port& port,
-                 const Tensor& joined) const {
+void Batch::Join(const Handle& handle, const Signature::Source& source,
+                 const Port& port, const Tensor& joined) const {
   std::size_t elements = 0;
-  for (const Request* request : requests_) elements += request->inputs[source.index].elements();
+  for (const Request* request : requests_)
+    elements += request->inputs[source.index].elements();
   const bool pads = elements < joined.numel();
 
   if (!pads && !IsGpu(joined.device()) && joined.footprint().dense) {
@@ -137,7 +144,8 @@ void Batch::Join(const Handle& handle, const Signature::Source& source, const Po
   }
 }
 
-void Batch::ListLengths(std::size_t extent, const Port& port, const Tensor& slot) const {
+void Batch::ListLengths(std::size_t extent, const Port& port,
+                        const Tensor& slot) const {
   void* const lengths = const_cast<void*>(slot.data());
   const auto fill = [&]<typename Integer>(Integer* next) {
     for (const Request* request : requests_) {

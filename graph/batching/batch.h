@@ -30,9 +30,10 @@ class Batch {
 
  private:
   Tensor LayoutOf(const Signature::Source& source, const Port& port) const;
-  void Join(const Handle& handle, const Signature::Source& source, const Port& port,
-            const Tensor& joined) const;
-  void ListLengths(std::size_t extent, const Port& port, const Tensor& slot) const;
+  void Join(const Handle& handle, const Signature::Source& source,
+            const Port& port, const Tensor& joined) const;
+  void ListLengths(std::size_t extent, const Port& port,
+                   const Tensor& slot) const;
   void Share(const Handle& handle, std::vector<OwnedTensor> results) const;
 
   std::vector<Request*> requests_;

@@ -32,7 +32,10 @@ std::size_t CountAxes(const Port& port, const std::string& extent) {
 Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
     : runner_(runner),
       extents_{runner.batch_extent()},
-      can_rerun_(std::ranges::all_of(runner.impl_->recording().Cases(), [](const graph::Recording* each) { return graph::CanRunTwice(*each); })) {
+      can_rerun_(std::ranges::all_of(runner.impl_->recording().Cases(),
+                                     [](const graph::Recording* each) {
+                                       return graph::CanRunTwice(*each);
+                                     })) {
   if (runner.batch_extent().empty())
     ThrowInvalid(
         "a batcher needs one named extent on axis 0 of every input; name that "
@@ -65,8 +68,7 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
     if (sources_[i].is_lengths)
       options.lengths[extents_[sources_[i].index]].push_back(i);
   }
-  fitter_ = std::make_unique<graph::Fitter>(
-      runner.impl_->interface(), options);
+  fitter_ = std::make_unique<graph::Fitter>(runner.impl_->interface(), options);
 }
 
 void Signature::AddInput(const Port& port) {
@@ -119,7 +121,8 @@ void Signature::AddOutput(const Port& port) {
   bool is_derived = false;
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     if (impl().interface().FollowsBatch(index, axis)) axes[axis] = kBatch;
-    is_derived |= graph::HasMeasuredAxis(impl().interface().cases[0].output_shapes[index][axis]);
+    is_derived |= graph::HasMeasuredAxis(
+        impl().interface().cases[0].output_shapes[index][axis]);
   }
   const auto batch_axes = std::count(axes.begin(), axes.end(), kBatch);
   if (batch_axes > 1 || (is_derived && batch_axes == 0)) {
@@ -167,15 +170,18 @@ ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
   }
   if (first_state_extent_ == extents_.size()) return sizes;
   const Sizes bound = impl().BoundSizes();
-  for (std::size_t extent = first_state_extent_; extent < extents_.size(); ++extent)
+  for (std::size_t extent = first_state_extent_; extent < extents_.size();
+       ++extent)
     sizes[extent] = bound.at(extents_[extent]);
   return sizes;
 }
 
-std::vector<OwnedTensor> Signature::Run(const Handle& handle, const graph::RunTensors& tensors,
+std::vector<OwnedTensor> Signature::Run(const Handle& handle,
+                                        const graph::RunTensors& tensors,
                                         const ExtentSizes& sizes) const {
   Sizes expected;
-  for (std::size_t extent = first_state_extent_; extent < extents_.size(); ++extent)
+  for (std::size_t extent = first_state_extent_; extent < extents_.size();
+       ++extent)
     expected[extents_[extent]] = sizes[extent];
   return impl().Run(handle, tensors, &expected);
 }

@@ -55,7 +55,8 @@ class Signature {
   GroupKey GroupOf(const graph::Fit& fit) const;
 
   // Runs requests that were checked at these `sizes`.
-  std::vector<OwnedTensor> Run(const Handle& handle, const graph::RunTensors& tensors,
+  std::vector<OwnedTensor> Run(const Handle& handle,
+                               const graph::RunTensors& tensors,
                                const ExtentSizes& sizes) const;
 
  private:

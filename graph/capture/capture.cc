@@ -39,12 +39,13 @@ OwnedTensor Capture::AddInputLike(std::string_view name, const Tensor& like) {
   return recorder_->AddInputLike(name, like);
 }
 
-OwnedTensor Capture::AddState(std::string_view name, Span<Extent> shape, DataType dtype,
-                              Device device) {
+OwnedTensor Capture::AddState(std::string_view name, Span<Extent> shape,
+                              DataType dtype, Device device) {
   return recorder_->AddState(name, shape, dtype, device);
 }
 
-std::vector<OwnedTensor> Capture::Invoke(const Config& config, const Operator& op,
+std::vector<OwnedTensor> Capture::Invoke(const Config& config,
+                                         const Operator& op,
                                          Span<Argument> arguments,
                                          Span<SymbolicArgument> symbolic) {
   return InvalidateOnThrow(handle_, [&] {

@@ -19,13 +19,17 @@ namespace {
 constexpr std::int64_t kMaxExample = std::numeric_limits<std::int32_t>::max();
 
 // Primes where the range allows, so that no wrong shape fits by chance.
-std::vector<std::size_t> ChooseExamples(std::size_t count, const ExtentRange& range) {
-  constexpr std::int64_t kPrimes[][2] = {{11, 13}, {17, 19}, {23, 29}, {31, 37},
-                                         {41, 43}, {47, 53}, {59, 61}, {67, 71}};
+std::vector<std::size_t> ChooseExamples(std::size_t count,
+                                        const ExtentRange& range) {
+  constexpr std::int64_t kPrimes[][2] = {{11, 13}, {17, 19}, {23, 29},
+                                         {31, 37}, {41, 43}, {47, 53},
+                                         {59, 61}, {67, 71}};
   const auto& primes = kPrimes[count % std::size(kPrimes)];
   const std::int64_t step = range.multiple_of;
-  const std::int64_t least = std::max<std::int64_t>((range.min + step - 1) / step, 1);
-  const std::int64_t most = std::max(std::min(range.max, kMaxExample) / step, least);
+  const std::int64_t least =
+      std::max<std::int64_t>((range.min + step - 1) / step, 1);
+  const std::int64_t most =
+      std::max(std::min(range.max, kMaxExample) / step, least);
   const std::int64_t first = std::max(std::min(primes[0], most - 1), least);
   const std::int64_t second = std::min(first + primes[1] - primes[0], most);
   std::vector<std::size_t> examples(1, first * step);
@@ -34,7 +38,8 @@ std::vector<std::size_t> ChooseExamples(std::size_t count, const ExtentRange& ra
 }
 
 void ValidateExamples(std::string_view name, Span<std::size_t> examples) {
-  if (examples.size() > 2 || (examples.size() == 2 && examples[0] == examples[1]) ||
+  if (examples.size() > 2 ||
+      (examples.size() == 2 && examples[0] == examples[1]) ||
       std::ranges::min(examples) < 1 ||
       std::cmp_greater(std::ranges::max(examples), kMaxExample)) {
     ThrowInvalid("the examples of '", name, "' are ", examples,
@@ -67,16 +72,19 @@ Extent Recorder::NameExtent(std::string_view name, Span<std::size_t> examples,
     return known->AsExtent();
   }
   ValidateRange(name, range);
-  const std::vector<std::size_t> chosen = ChooseExamples(shape_env.extents.size(), range);
+  const std::vector<std::size_t> chosen =
+      ChooseExamples(shape_env.extents.size(), range);
   if (examples.empty()) examples = chosen;
   ValidateExamples(name, examples);
-  NamedExtent named{.name = std::string(name), .example = examples[0], .range = range};
+  NamedExtent named{
+      .name = std::string(name), .example = examples[0], .range = range};
   if (examples.size() == 2) named.other_example = examples[1];
   const NamedExtent& extent = shape_env.AddExtent(std::move(named));
 
   const std::vector<Node>& nodes = recording_.program.nodes;
   if (!inference_) {
-    inference_.emplace(recording_, std::bind_front(&ShapeEnv::Measure, &shape_env));
+    inference_.emplace(recording_,
+                       std::bind_front(&ShapeEnv::Measure, &shape_env));
     for (const Node& node : nodes) inference_->Add(node);
   }
   if (!rehearsal_ && extent.other_example) {
@@ -114,13 +122,16 @@ void Recorder::Require(const SizeGuard& guard) {
   recording_.shape_env.RequireOwn(guard.difference());
   const auto require = [&](std::int64_t difference) {
     if (SizeGuard(difference, guard.relation(), 0).HoldsAtExample()) return;
-    const Extent resolved =
-        inference_ ? inference_->Resolve(guard.difference()) : guard.difference();
-    ThrowInvalid("the graph needs ", SizeGuard(resolved, guard.relation(), 0).ToString(),
+    const Extent resolved = inference_ ? inference_->Resolve(guard.difference())
+                                       : guard.difference();
+    ThrowInvalid("the graph needs ",
+                 SizeGuard(resolved, guard.relation(), 0).ToString(),
                  ", which its examples do not meet; give examples that do");
   };
   require(guard.difference().example());
-  Rehearse([&](Specializer& specializer) { require(specializer.Evaluate(guard.difference())); });
+  Rehearse([&](Specializer& specializer) {
+    require(specializer.Evaluate(guard.difference()));
+  });
   AddGuard(guard);
 }
 
@@ -135,7 +146,8 @@ bool Recorder::Freeze(const Extent& extent) {
     if (leaf.kind == Atom::Kind::kName)
       was_varied &= shape_env.FindExtent(leaf.name)->other_example.has_value();
   });
-  if (!was_varied || rehearsal_->Evaluate(extent) != extent.example()) return false;
+  if (!was_varied || rehearsal_->Evaluate(extent) != extent.example())
+    return false;
   AddGuard(guard);
   return true;
 }
@@ -145,9 +157,11 @@ Extent Recorder::Measure(const Tensor& tensor, std::size_t axis) {
   return recording_.shape_env.Measure(ViewOf("the tensor", tensor), axis);
 }
 
-void Recorder::Assume(const Tensor& tensor, std::size_t axis, const Extent& size) {
+void Recorder::Assume(const Tensor& tensor, std::size_t axis,
+                      const Extent& size) {
   const auto lock = LockOpen();
-  recording_.shape_env.assumptions.push_back({ViewOf("the tensor", tensor), axis, size});
+  recording_.shape_env.assumptions.push_back(
+      {ViewOf("the tensor", tensor), axis, size});
 }
 
 OwnedTensor Recorder::NewShaped(Buffer::Kind kind, Span<Extent> shape,
@@ -205,9 +219,9 @@ OwnedTensor Recorder::AddState(std::string_view name, Span<Extent> shape,
   Dims smallest;
   for (const Extent& size : shape) {
     smallest.push_back(Substitute(size, [](const Atom& leaf) {
-      const auto [min, max, step] = leaf.range;
-      return Extent((min + step - 1) / step * step);
-    }).example());
+                         const auto [min, max, step] = leaf.range;
+                         return Extent((min + step - 1) / step * step);
+                       }).example());
   }
   lock.unlock();
   OwnedTensor zeros = Allocate(CheckedShape(smallest), dtype, device);
@@ -251,7 +265,8 @@ std::vector<Extent> Recorder::ShapeOf(const Tensor& tensor) {
   Extents shape = inference_->ShapeOf(view);
   Rehearse([&](Specializer& specializer) { specializer.Specialize(view); });
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (SizeGuard(shape[axis], SizeGuard::Relation::kEqual, sizes[axis]).Decide())
+    if (SizeGuard(shape[axis], SizeGuard::Relation::kEqual, sizes[axis])
+            .Decide())
       shape[axis] = sizes[axis];
     recording_.shape_env.assumptions.push_back({view, axis, shape[axis]});
   }

@@ -177,8 +177,10 @@ void Recorder::Record(const Call& call) {
   recording_.program.nodes.push_back(std::move(node));
 }
 
-std::vector<OwnedTensor> Recorder::Invoke(const Handle& handle, const Config& config,
-                                          const Operator& op, Span<Argument> arguments,
+std::vector<OwnedTensor> Recorder::Invoke(const Handle& handle,
+                                          const Config& config,
+                                          const Operator& op,
+                                          Span<Argument> arguments,
                                           Span<SymbolicArgument> symbolic) {
   // The check must see the examples, whatever the caller put in their place.
   Node numbers{.op = &op};
@@ -188,8 +190,11 @@ std::vector<OwnedTensor> Recorder::Invoke(const Handle& handle, const Config& co
   for (const SymbolicArgument& argument : symbolic) {
     if (argument.parameter >= std::min(examples.size(), op.parameters.size()))
       ThrowInvalid(op.name, " has no parameter number ", argument.parameter);
-    WithErrorContext(op.name, [&] { SetNumber(numbers, argument, argument.value.example()); });
-    examples[argument.parameter] = ToArgument(numbers.attributes[argument.parameter]);
+    WithErrorContext(op.name, [&] {
+      SetNumber(numbers, argument, argument.value.example());
+    });
+    examples[argument.parameter] =
+        ToArgument(numbers.attributes[argument.parameter]);
   }
   const PendingCall pending(op, symbolic);
   return InvokeAllocating(handle, config, op, examples);

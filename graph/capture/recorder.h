@@ -45,7 +45,8 @@ class Recorder final : public CallRecorder,
                                   Span<SymbolicArgument> symbolic);
 
   // These are in construction.cc.
-  Extent NameExtent(std::string_view name, Span<std::size_t> examples, const ExtentRange& range);
+  Extent NameExtent(std::string_view name, Span<std::size_t> examples,
+                    const ExtentRange& range);
   std::optional<Extent> FindExtent(std::string_view name) const;
   void Require(const SizeGuard& guard);
   bool Freeze(const Extent& extent);
@@ -54,7 +55,8 @@ class Recorder final : public CallRecorder,
   // Has each run check that the axis has this size.
   void Assume(const Tensor& tensor, std::size_t axis, const Extent& size);
   OwnedTensor AddInputLike(std::string_view name, const Tensor& like);
-  OwnedTensor AddState(std::string_view name, Span<Extent> shape, DataType dtype, Device device);
+  OwnedTensor AddState(std::string_view name, Span<Extent> shape,
+                       DataType dtype, Device device);
   OwnedTensor AddInput(std::string_view name, Span<Extent> shape,
                        DataType dtype, Device device,
                        const std::optional<Scalar>& filler);

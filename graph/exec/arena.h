@@ -13,7 +13,8 @@ namespace infini::ops::graph {
 class Arena {
  public:
   // May reallocate the storage: see `generation`.
-  const Storage& Reserve(std::size_t bytes, Device device, void* stream = nullptr) {
+  const Storage& Reserve(std::size_t bytes, Device device,
+                         void* stream = nullptr) {
     if (storage_ == nullptr || storage_->bytes() < bytes) {
       Release();
       storage_ = AllocateStorage(bytes, device, stream);

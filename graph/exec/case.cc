@@ -58,20 +58,23 @@ Case::Case(const Recording& recording)
   if (!shape_env.extents.empty()) {
     for (const Node& node : recording.program.nodes) inference.Add(node);
   }
-  for (const auto& [ports, shapes] : {std::pair(&shape_env.inputs, &input_shapes),
-                                      std::pair(&shape_env.outputs, &output_shapes),
-                                      std::pair(&shape_env.states, &state_shapes)}) {
+  for (const auto& [ports, shapes] :
+       {std::pair(&shape_env.inputs, &input_shapes),
+        std::pair(&shape_env.outputs, &output_shapes),
+        std::pair(&shape_env.states, &state_shapes)}) {
     for (const NamedView& port : *ports) {
       const Dims sizes(port.view.layout.shape());
-      shapes->push_back(shape_env.extents.empty() ? Extents(sizes.begin(), sizes.end())
-                                                  : inference.ShapeOf(port.view));
+      shapes->push_back(shape_env.extents.empty()
+                            ? Extents(sizes.begin(), sizes.end())
+                            : inference.ShapeOf(port.view));
     }
   }
   if (shape_env.extents.empty()) return;
 
   Needs all;
   for (const SizeGuard& guard : GuardsOf(shape_env)) {
-    guards.emplace_back(inference.Resolve(guard.difference()), guard.relation(), 0);
+    guards.emplace_back(inference.Resolve(guard.difference()), guard.relation(),
+                        0);
     all.Add(guards.back().difference(), guard.relation(), 0);
   }
   for (const auto& [view, axis, size] : shape_env.assumptions)

@@ -116,7 +116,8 @@ std::size_t ExecImpl::ArenaBytesOf(const Recording& recording,
   const Program compiled = Optimize(recording.program, options, none);
   const auto placements =
       GroupByOverlap(recording.program.buffers, recording.bindings);
-  return Plan(compiled, ConstantsOf(recording, placements, compiled), MockSetup(compiled), options)
+  return Plan(compiled, ConstantsOf(recording, placements, compiled),
+              MockSetup(compiled), options)
       .arena_bytes();
 }
 
@@ -164,7 +165,8 @@ void ExecImpl::Launch(const Handle& handle, Span<BoundBuffer> bound) {
   const DeviceScope scope(program().device);
   Bind(bound);
   NativeReplay* native = plan_->native();
-  const bool foreign_capture = native != nullptr && NoteGpuUse(handle.stream(), bound);
+  const bool foreign_capture =
+      native != nullptr && NoteGpuUse(handle.stream(), bound);
   const auto shown = ShowStorages(bound);
   if (native == nullptr) {
     plan_->schedule().Run(0, plan_->step_count());
@@ -185,7 +187,8 @@ void ExecImpl::Bind(Span<BoundBuffer> bound) {
 }
 
 bool ExecImpl::MustRecapture(BufferId buffer, std::uintptr_t address) const {
-  return address != bindings_[buffer].address && !plan_->CanMove(placements_[buffer].group);
+  return address != bindings_[buffer].address &&
+         !plan_->CanMove(placements_[buffer].group);
 }
 
 void ExecImpl::ListStorages(Span<BoundBuffer> bound) {
@@ -237,8 +240,7 @@ GraphProfile ExecImpl::Profile(const Handle& handle, Span<BoundBuffer> bound,
   const DeviceScope scope(program().device);
   Bind(bound);
   if (FindCallRecorder(handle) ||
-      (plan_->native() != nullptr &&
-       NoteGpuUse(handle.stream(), bound)))
+      (plan_->native() != nullptr && NoteGpuUse(handle.stream(), bound)))
     ThrowInvalid(
         "a graph cannot be profiled during a capture, when nothing runs");
   const auto shown = ShowStorages(bound);
@@ -328,7 +330,8 @@ void ExecImpl::Replan(std::vector<Placement> placements) {
   Remarks none(false);
   const Program compiled = Compile(placements, none);
   const auto constants = ConstantsOf(*recording_, placements, compiled);
-  plan_ = std::make_unique<Plan>(compiled, constants, RunSetup(compiled, constants), options_);
+  plan_ = std::make_unique<Plan>(compiled, constants,
+                                 RunSetup(compiled, constants), options_);
   arena_generation_.reset();
   placements_ = std::move(placements);
   planned_apart_ =

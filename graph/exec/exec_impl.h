@@ -47,7 +47,8 @@ class ExecImpl {
   void Rebind(const Tensor& recorded, const Tensor& replacement);
   // `bound` has an entry for each parameter and each result buffer.
   void Launch(const Handle& handle, Span<BoundBuffer> bound = {});
-  GraphProfile Profile(const Handle& handle, Span<BoundBuffer> bound, std::size_t runs);
+  GraphProfile Profile(const Handle& handle, Span<BoundBuffer> bound,
+                       std::size_t runs);
   // Whether a GPU would have to capture again to find `buffer` at `address`.
   bool MustRecapture(BufferId buffer, std::uintptr_t address) const;
   // For a view of a borrowed or a constant buffer.

@@ -17,13 +17,15 @@ namespace {
 constexpr std::size_t kMaxCached = 4096;
 
 // A call that refuses a size does so in its own terms, so name the guard too.
-std::unique_ptr<Specialized> SpecializeOrExplain(const Case& chosen, const Sizes& sizes) {
+std::unique_ptr<Specialized> SpecializeOrExplain(const Case& chosen,
+                                                 const Sizes& sizes) {
   try {
     return std::make_unique<Specialized>(chosen.recording, sizes);
   } catch (const Error& error) {
     const SizeGuard* failed = FindFailedGuard(chosen.needs, sizes);
     if (failed == nullptr) throw;
-    Throw(error.code(), DescribeFailure({failed}, sizes), " (", error.what(), ")");
+    Throw(error.code(), DescribeFailure({failed}, sizes), " (", error.what(),
+          ")");
   }
 }
 
@@ -86,7 +88,8 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
   Fit fit;
   fit.case_index = interface_.ChooseCase(sizes);
   const Recording& recording = interface_.cases[fit.case_index].recording;
-  auto specialized = SpecializeOrExplain(interface_.cases[fit.case_index], sizes);
+  auto specialized =
+      SpecializeOrExplain(interface_.cases[fit.case_index], sizes);
   RequireSameAliasing(recording, specialized->specializer,
                       specialized->program);
   fit.sizes = sizes;
@@ -141,7 +144,8 @@ bool Fitter::CheckJoin(const Sizes& sizes, std::size_t rows) const {
   }
   Verdict verdict;
   const auto joined = TryToPad(recording, {batch, true}, alone, rows, verdict);
-  if (joined == nullptr || interface_.ChooseCase(joined->sizes) != index) return false;
+  if (joined == nullptr || interface_.ChooseCase(joined->sizes) != index)
+    return false;
   for (std::size_t i = 0; i < interface_.outputs.size(); ++i) {
     const std::vector<Port::Axis>& axes = interface_.outputs[i].axes;
     for (std::size_t j = 0; j < axes.size(); ++j) {

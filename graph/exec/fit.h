@@ -24,8 +24,8 @@ struct InOrder {
 struct Fit {
   std::size_t case_index = 0;
   Sizes sizes;
-  Sizes padded;  // The sizes of the exec that runs them.
-  SizeList exec_key;  // The padded sizes, and then the case.
+  Sizes padded;          // The sizes of the exec that runs them.
+  SizeList exec_key;     // The padded sizes, and then the case.
   std::size_t rows = 0;  // Of the batch.
   std::size_t padded_rows = 0;
   std::vector<Tensor::Shape> output_shapes;

@@ -15,9 +15,12 @@ namespace {
 
 std::shared_ptr<const graph::Recording> Launchable(
     std::shared_ptr<const graph::Recording> recording) {
-  if (std::ranges::count(recording->program.buffers, graph::Buffer::Kind::kParameter,
+  if (std::ranges::count(recording->program.buffers,
+                         graph::Buffer::Kind::kParameter,
                          &graph::Buffer::kind) > 0) {
-    ThrowInvalid("the graph has inputs that are given at each run, so it needs a runner, not an exec");
+    ThrowInvalid(
+        "the graph has inputs that are given at each run, so it needs a "
+        "runner, not an exec");
   }
   return recording;
 }
@@ -30,7 +33,8 @@ Graph::Graph(std::shared_ptr<graph::Recording> recording)
 std::vector<std::string_view> Graph::operators() const {
   std::vector<std::string_view> names;
   for (const graph::Recording* each : recording_->Cases()) {
-    for (const graph::Node& node : each->program.nodes) names.emplace_back(node.op->name);
+    for (const graph::Node& node : each->program.nodes)
+      names.emplace_back(node.op->name);
   }
   return names;
 }
@@ -96,7 +100,8 @@ graph::Recording& Graph::Edit() {
 }
 
 GraphExec::GraphExec(const Graph& graph, const GraphOptions& options)
-    : impl_(std::make_unique<graph::ExecImpl>(Launchable(graph.recording_), options)) {}
+    : impl_(std::make_unique<graph::ExecImpl>(Launchable(graph.recording_),
+                                              options)) {}
 
 GraphExec::GraphExec(GraphExec&& other) noexcept = default;
 GraphExec& GraphExec::operator=(GraphExec&& other) noexcept = default;
@@ -115,7 +120,8 @@ std::string GraphExec::Explain() const { return impl_->Explain(); }
 std::string GraphExec::ToDot() const { return impl_->Draw(); }
 
 GraphProfile GraphExec::Profile(const Handle& handle, std::size_t runs) {
-  return InvalidateOnThrow(handle, [&] { return impl_->Profile(handle, {}, runs); });
+  return InvalidateOnThrow(handle,
+                           [&] { return impl_->Profile(handle, {}, runs); });
 }
 
 Device GraphExec::device() const { return impl_->program().device; }

@@ -18,7 +18,8 @@ namespace {
 // Takes a recording's views and makes its calls again, in another capture.
 class Inliner {
  public:
-  Inliner(Recorder& outer, const Handle& handle, const Recording& inner, const Sizes& sizes)
+  Inliner(Recorder& outer, const Handle& handle, const Recording& inner,
+          const Sizes& sizes)
       : outer_(outer),
         handle_(handle),
         inner_(inner),
@@ -40,16 +41,18 @@ class Inliner {
 
   void RecordCalls() {
     std::vector<SizeGuard> guards = GuardsOf(shape_env_);
-    const auto late = std::ranges::stable_partition(guards, [](const SizeGuard& guard) {
-      return !HasMeasuredAxis(guard.difference());
-    });
+    const auto late =
+        std::ranges::stable_partition(guards, [](const SizeGuard& guard) {
+          return !HasMeasuredAxis(guard.difference());
+        });
     const auto require = [&](const SizeGuard& guard) {
       outer_.Require(Substitute(guard, values_));
     };
     std::for_each(guards.begin(), late.begin(), require);
     auto choice = shape_env_.choices.begin();
     const auto note_choices = [&](std::size_t call) {
-      for (; choice != shape_env_.choices.end() && choice->call <= call; ++choice)
+      for (; choice != shape_env_.choices.end() && choice->call <= call;
+           ++choice)
         outer_.NoteViewOrCopy(Locate(choice->source), Locate(choice->result));
     };
     for (const Node& node : inner_.program.nodes) {
@@ -57,7 +60,8 @@ class Inliner {
       std::vector<SymbolicArgument> symbolic = node.symbolic;
       for (SymbolicArgument& argument : symbolic)
         argument.value = Substitute(argument.value, values_);
-      const NodeArguments arguments(node, [&](const View& view) { return Locate(view); });
+      const NodeArguments arguments(
+          node, [&](const View& view) { return Locate(view); });
       outer_.Invoke(handle_, Config(), *node.op, arguments.get(), symbolic);
     }
     note_choices(SIZE_MAX);
@@ -81,7 +85,8 @@ class Inliner {
 
   // `view`, given that `recorded` has become `tensor`. The Specializer has
   // checked that it is that one, or else keeps its layout.
-  static Tensor Within(const Tensor& tensor, const View& recorded, const View& view) {
+  static Tensor Within(const Tensor& tensor, const View& recorded,
+                       const View& view) {
     if (IsSameTensor(view.layout, recorded.layout)) return tensor;
     return view.At(tensor.address() - recorded.offset(), tensor.storage());
   }
@@ -90,7 +95,8 @@ class Inliner {
 
   Extents TranslateAll(const Extents& extents) {
     Extents translated;
-    for (const Extent& extent : extents) translated.push_back(Translate(extent));
+    for (const Extent& extent : extents)
+      translated.push_back(Translate(extent));
     return translated;
   }
 
@@ -98,12 +104,15 @@ class Inliner {
     if (const Allocation* stated = shape_env_.FindAllocation(view.buffer)) {
       const Tensor& layout = stated->view.layout;
       return {stated->view,
-              outer_.NewTemporary(TranslateAll(stated->shape), layout.dtype(), layout.device())};
+              outer_.NewTemporary(TranslateAll(stated->shape), layout.dtype(),
+                                  layout.device())};
     }
     const Buffer& buffer = inner_.program.buffers[view.buffer];
     if (view.layout.footprint().dense && view.range().size() == buffer.bytes)
-      return {view, outer_.NewTemporary(specialized_.specializer.Specialize(view).layout)};
-    const Tensor bytes(nullptr, {buffer.bytes}, DataType::kUInt8, buffer.device);
+      return {view, outer_.NewTemporary(
+                        specialized_.specializer.Specialize(view).layout)};
+    const Tensor bytes(nullptr, {buffer.bytes}, DataType::kUInt8,
+                       buffer.device);
     return {View(view.buffer, 0, bytes), outer_.NewTemporary(bytes)};
   }
 
@@ -136,21 +145,23 @@ class Inliner {
   const LeafValues values_ = [this](const Atom& leaf) {
     return leaf.kind == Atom::Kind::kName
                ? extents_.at(leaf.name)
-               : outer_.Measure(Locate(shape_env_.measured[leaf.index]), leaf.axis);
+               : outer_.Measure(Locate(shape_env_.measured[leaf.index]),
+                                leaf.axis);
   };
   std::unordered_map<BufferId, Root> roots_;
   std::unordered_map<std::size_t, OwnedTensor> derived_;
 };
 
 OwnedTensor RecordCopy(const Handle& handle, const Tensor& tensor) {
-  OwnedTensor copy = Empty(handle, Tensor::Shape(tensor.shape()), tensor.dtype(), tensor.device());
+  OwnedTensor copy = Empty(handle, Tensor::Shape(tensor.shape()),
+                           tensor.dtype(), tensor.device());
   functional::Copy(handle, {}, tensor, false, copy);
   return copy;
 }
 
 // Views in a capture have storages of their own, which would hide an overlap.
-bool ClashesInCapture(const Interface& interface, const Case& chosen, RunTensors tensors,
-                      std::size_t argument) {
+bool ClashesInCapture(const Interface& interface, const Case& chosen,
+                      RunTensors tensors, std::size_t argument) {
   std::vector<Tensor> roots;
   std::vector<const Tensor*> pointers;
   roots.reserve(tensors.arguments.size());
@@ -174,15 +185,17 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
     const Tensor& given = *tensors.arguments[i];
     const View& recorded = shape_env.inputs[i].view;
     if (given.device() != port.device) {
-      ThrowInvalid(port.name, " is on ", given.device(), ", but within a capture it must be on ",
-                   port.device);
+      ThrowInvalid(port.name, " is on ", given.device(),
+                   ", but within a capture it must be on ", port.device);
     }
     if (!recorded.layout.footprint().dense) {
       RequireSameLayout(port.name.c_str(), given, recorded.layout);
-    } else if (!given.footprint().dense || (given.storage() && given.storage()->constant())) {
+    } else if (!given.footprint().dense ||
+               (given.storage() && given.storage()->constant())) {
       if (ClashesInCapture(interface, chosen, tensors, i)) {
         ThrowInvalid(port.name,
-                     " must be made row-major, but overlaps memory that the graph writes; pass a copy of it");
+                     " must be made row-major, but overlaps memory that the "
+                     "graph writes; pass a copy of it");
       }
       const OwnedTensor copy = RecordCopy(handle, given);
       inliner.Bind(recorded, copy, chosen.input_shapes[i]);
@@ -194,7 +207,8 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
   std::size_t next = interface.inputs.size();
   for (std::size_t i = 0; i < interface.states.size(); ++i) {
     const Tensor* fixed = tensors.fixed_states[i];
-    inliner.Bind(shape_env.states[i].view, fixed != nullptr ? *fixed : *tensors.arguments[next++],
+    inliner.Bind(shape_env.states[i].view,
+                 fixed != nullptr ? *fixed : *tensors.arguments[next++],
                  chosen.state_shapes[i]);
   }
 
@@ -204,10 +218,13 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
   std::vector<OwnedTensor> outputs;
   for (const NamedView& output : shape_env.outputs) {
     const Tensor tensor = inliner.Locate(output.view);
-    const bool is_new = output.replaces_memory ||
-        chosen.recording.program.buffers[output.view.buffer].kind == Buffer::Kind::kTemporary;
-    outputs.push_back(is_new && PlaceholderOf(tensor) != nullptr ? OwnedTensor(tensor)
-                                                                 : RecordCopy(handle, tensor));
+    const bool is_new =
+        output.replaces_memory ||
+        chosen.recording.program.buffers[output.view.buffer].kind ==
+            Buffer::Kind::kTemporary;
+    outputs.push_back(is_new && PlaceholderOf(tensor) != nullptr
+                          ? OwnedTensor(tensor)
+                          : RecordCopy(handle, tensor));
   }
   return outputs;
 }

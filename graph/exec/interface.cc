@@ -25,12 +25,17 @@ std::vector<Port> PortsOf(const Recording& recording,
   std::vector<Port> ports;
   for (const NamedView& named : views) {
     const Tensor& layout = named.view.layout;
-    Port port{named.name, layout.dtype(), layout.device(), {}, named.filler,
-              recording.program.buffers[named.view.buffer].written};
+    Port port{
+        named.name,      layout.dtype(),
+        layout.device(), {},
+        named.filler,    recording.program.buffers[named.view.buffer].written};
     for (const Extent& size : shapes[ports.size()]) {
       const std::string* name = AsName(size);
-      port.axes.push_back({name != nullptr ? *name : size.is_fixed() ? "" : "?",
-                           static_cast<std::size_t>(size.example()), size.ToString()});
+      port.axes.push_back({name != nullptr   ? *name
+                           : size.is_fixed() ? ""
+                                             : "?",
+                           static_cast<std::size_t>(size.example()),
+                           size.ToString()});
     }
     ports.push_back(std::move(port));
   }
@@ -52,9 +57,11 @@ std::unique_ptr<Specialized> SpecializeNearby(const Case& of, Sizes sizes,
                                               const NamedExtent& extent) {
   const std::size_t example = extent.example;
   std::exception_ptr first_error;
-  for (const std::size_t other : {extent.AnotherSize(), 2 * example, example - 1, example / 2}) {
+  for (const std::size_t other :
+       {extent.AnotherSize(), 2 * example, example - 1, example / 2}) {
     sizes[extent.name] = other;
-    if (other == 0 || other == example || FindFailedGuard(of.guards, sizes)) continue;
+    if (other == 0 || other == example || FindFailedGuard(of.guards, sizes))
+      continue;
     try {
       return std::make_unique<Specialized>(of.recording, sizes);
     } catch (const Error&) {
@@ -98,8 +105,8 @@ std::string FindObstacleToBatching(const Interface& interface) {
 
 [[noreturn]] void ThrowMisfit(const Port& port, const Tensor& tensor) {
   ThrowInvalid(port.name, " is ", tensor.dtype(), " ", tensor.shape(), " on ",
-               tensor.device(), ", but must be ", port.dtype, " ", ShapeText(port),
-               " on ", port.device);
+               tensor.device(), ", but must be ", port.dtype, " ",
+               ShapeText(port), " on ", port.device);
 }
 
 }  // namespace
@@ -161,7 +168,8 @@ void Interface::AddArgument(const Port& port) {
       ThrowInvalid("'", port.name, "' has shape ", ShapeText(port),
                    ", but each axis must be a fixed size or one named extent");
     }
-    argument.extents.push_back(named != extents.end() ? named - extents.begin() : kFixed);
+    argument.extents.push_back(named != extents.end() ? named - extents.begin()
+                                                      : kFixed);
   }
 }
 
@@ -194,13 +202,15 @@ void Interface::DescribeGuards() {
   for (const auto& line : lines) {
     guards.push_back(line.first);
     const auto is_named = [&](const Port::Axis& axis) {
-      return !axis.extent.empty() && std::ranges::any_of(line.second, [&](const Extent& size) {
-        return Mentions(size, axis.extent);
-      });
+      return !axis.extent.empty() &&
+             std::ranges::any_of(line.second, [&](const Extent& size) {
+               return Mentions(size, axis.extent);
+             });
     };
     for (std::vector<Port>* ports : {&inputs, &states}) {
       for (Port& port : *ports) {
-        if (std::ranges::any_of(port.axes, is_named)) port.guards.push_back(line.first);
+        if (std::ranges::any_of(port.axes, is_named))
+          port.guards.push_back(line.first);
       }
     }
   }
@@ -246,7 +256,8 @@ std::size_t Interface::BucketOf(std::string_view extent,
   const auto next = std::ranges::lower_bound(listed->second, size);
   const std::size_t bucket = next != listed->second.end() ? *next : usual;
 
-  const ExtentRange& range = cases[0].recording.shape_env.FindExtent(extent)->range;
+  const ExtentRange& range =
+      cases[0].recording.shape_env.FindExtent(extent)->range;
   const auto step = static_cast<std::size_t>(range.multiple_of);
   const std::size_t largest = static_cast<std::size_t>(range.max) / step * step;
   return std::max(size, std::min((bucket + step - 1) / step * step, largest));
@@ -257,7 +268,8 @@ SizeList Interface::Measure(Span<const Tensor*> tensors) const {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Port& port = *arguments[i].port;
     const Tensor& tensor = *tensors[i];
-    const bool is_upload = !IsGpu(tensor.device()) && !port.written && i < inputs.size();
+    const bool is_upload =
+        !IsGpu(tensor.device()) && !port.written && i < inputs.size();
     if (tensor.dtype() != port.dtype || tensor.ndim() != port.axes.size() ||
         (tensor.device() != port.device && !is_upload))
       ThrowMisfit(port, tensor);
@@ -269,9 +281,11 @@ SizeList Interface::Measure(Span<const Tensor*> tensors) const {
       } else if (sizes[extent] == kFixed) {
         sizes[extent] = size;
       } else if (sizes[extent] != size) {
-        ThrowInvalid(port.name, " has shape ", tensor.shape(), ", but ", extents[extent],
-                     " is already ", sizes[extent], " on an earlier axis or input",
-                     i < inputs.size() ? "" : "; bind a tensor of that size to the state");
+        ThrowInvalid(
+            port.name, " has shape ", tensor.shape(), ", but ", extents[extent],
+            " is already ", sizes[extent], " on an earlier axis or input",
+            i < inputs.size() ? ""
+                              : "; bind a tensor of that size to the state");
       }
     }
   }
@@ -290,7 +304,8 @@ SizeList Interface::Complete(const Sizes& sizes, bool partial) const {
   SizeList all;
   for (const auto& [extent, size] : captured) {
     if (!sizes.contains(extent) && !partial)
-      ThrowInvalid("the size of '", extent, "' is missing; give one for each of ",
+      ThrowInvalid("the size of '", extent,
+                   "' is missing; give one for each of ",
                    Span<std::string>(extents));
     all.push_back(sizes.contains(extent) ? sizes.at(extent) : size);
   }

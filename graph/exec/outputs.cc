@@ -30,17 +30,22 @@ void RequireRoomFor(const char* name, Span<std::size_t> shape, DataType dtype,
   }
 }
 
-void RequireRoomFor(const std::vector<Port>& ports, const std::vector<Tensor::Shape>& shapes,
+void RequireRoomFor(const std::vector<Port>& ports,
+                    const std::vector<Tensor::Shape>& shapes,
                     Span<const Tensor*> destinations) {
   if (destinations.size() != ports.size())
-    ThrowInvalid("the graph has ", ports.size(), " outputs, not ", destinations.size());
+    ThrowInvalid("the graph has ", ports.size(), " outputs, not ",
+                 destinations.size());
   for (std::size_t i = 0; i < destinations.size(); ++i) {
     if (destinations[i] == nullptr) continue;
     const Port& port = ports[i];
-    RequireRoomFor(port.name.c_str(), shapes[i], port.dtype, port.device, *destinations[i]);
+    RequireRoomFor(port.name.c_str(), shapes[i], port.dtype, port.device,
+                   *destinations[i]);
     for (std::size_t j = 0; j < i; ++j) {
-      if (destinations[j] != nullptr && MayOverlap(*destinations[i], *destinations[j]))
-        ThrowInvalid("the tensors for outputs ", ports[j].name, " and ", port.name, " overlap");
+      if (destinations[j] != nullptr &&
+          MayOverlap(*destinations[i], *destinations[j]))
+        ThrowInvalid("the tensors for outputs ", ports[j].name, " and ",
+                     port.name, " overlap");
     }
   }
 }

@@ -13,10 +13,12 @@ namespace infini::ops::graph {
 void RequireRoomFor(const char* name, Span<std::size_t> shape, DataType dtype,
                     Device device, const Tensor& destination);
 // The same for each that is not null. They must not overlap.
-void RequireRoomFor(const std::vector<Port>& ports, const std::vector<Tensor::Shape>& shapes,
+void RequireRoomFor(const std::vector<Port>& ports,
+                    const std::vector<Tensor::Shape>& shapes,
                     Span<const Tensor*> destinations);
 
-void Deliver(const Handle& handle, const Tensor& output, const Tensor& destination);
+void Deliver(const Handle& handle, const Tensor& output,
+             const Tensor& destination);
 
 }  // namespace infini::ops::graph
 

@@ -46,11 +46,15 @@ bool IsPure(const graph::Recording& recording) {
 }
 
 // Makes `bound` the tensor that a state with named extents starts as.
-void SetContents(graph::Recording& recording, graph::NamedView& state, const Tensor& bound) {
-  const graph::Buffer buffer{graph::Buffer::Kind::kBorrowed, bound.footprint().bytes(),
-                             bound.device(), bound.element_size()};
-  const graph::BufferId id = state.contents ? state.contents->buffer : recording.bindings.size();
-  recording.program.buffers.resize(std::max(recording.bindings.size(), id + 1), buffer);
+void SetContents(graph::Recording& recording, graph::NamedView& state,
+                 const Tensor& bound) {
+  const graph::Buffer buffer{graph::Buffer::Kind::kBorrowed,
+                             bound.footprint().bytes(), bound.device(),
+                             bound.element_size()};
+  const graph::BufferId id =
+      state.contents ? state.contents->buffer : recording.bindings.size();
+  recording.program.buffers.resize(std::max(recording.bindings.size(), id + 1),
+                                   buffer);
   recording.bindings.resize(recording.program.buffers.size());
   recording.program.buffers[id] = buffer;
   state.contents.emplace(id, 0, bound);
@@ -72,19 +76,26 @@ const std::vector<Port>& Runner::states() const {
 }
 Device Runner::device() const { return impl_->recording().program.device; }
 
-const std::vector<std::string>& Runner::guards() const { return impl_->interface().guards; }
+const std::vector<std::string>& Runner::guards() const {
+  return impl_->interface().guards;
+}
 
-std::vector<OwnedTensor> Runner::Run(const Handle& handle, Span<Tensor> inputs) const {
+std::vector<OwnedTensor> Runner::Run(const Handle& handle,
+                                     Span<Tensor> inputs) const {
   return Run(handle, AddressesOf(inputs));
 }
 
-std::vector<OwnedTensor> Runner::Run(const Handle& handle, Span<const Tensor*> inputs) const {
-  return InvalidateOnThrow(handle, [&] { return impl_->Run(handle, {inputs}); });
+std::vector<OwnedTensor> Runner::Run(const Handle& handle,
+                                     Span<const Tensor*> inputs) const {
+  return InvalidateOnThrow(handle,
+                           [&] { return impl_->Run(handle, {inputs}); });
 }
 
 void Runner::RunInto(const Handle& handle, Span<const Tensor*> inputs,
                      Span<const Tensor*> outputs) const {
-  InvalidateOnThrow(handle, [&] { impl_->Run(handle, {.arguments = inputs, .outputs = outputs}); });
+  InvalidateOnThrow(handle, [&] {
+    impl_->Run(handle, {.arguments = inputs, .outputs = outputs});
+  });
 }
 
 const std::string& Runner::batch_extent() const {
@@ -109,7 +120,8 @@ void Runner::Prepare(const Sizes& sizes) const {
 
 std::size_t Runner::ArenaBytesFor(const Sizes& sizes) const {
   const auto fit = impl_->FitOf(sizes, false);
-  graph::Specializer specializer(impl_->interface().cases[fit->case_index].recording, fit->padded);
+  graph::Specializer specializer(
+      impl_->interface().cases[fit->case_index].recording, fit->padded);
   return ExecImpl::ArenaBytesOf(specializer.SpecializeAll(), impl_->options());
 }
 
@@ -136,13 +148,14 @@ std::string Runner::Explain(const Sizes& sizes) const {
 
 std::string Runner::ToDot(const Sizes& sizes) const {
   return impl_->WithExec(*impl_->FitOf(sizes, true),
-                          std::mem_fn(&ExecImpl::Draw));
+                         std::mem_fn(&ExecImpl::Draw));
 }
 
 GraphProfile Runner::Profile(const Handle& handle, Span<Tensor> inputs,
                              std::size_t runs) const {
-  return InvalidateOnThrow(
-      handle, [&] { return impl_->Profile(handle, {AddressesOf(inputs)}, runs); });
+  return InvalidateOnThrow(handle, [&] {
+    return impl_->Profile(handle, {AddressesOf(inputs)}, runs);
+  });
 }
 
 OwnedTensor Runner::State(std::string_view name) const {
@@ -158,8 +171,9 @@ void Runner::ResetStates(const Handle& handle) const {
 }
 
 bool Runner::is_pure() const {
-  return std::ranges::all_of(impl_->recording().Cases(),
-                             [](const graph::Recording* each) { return IsPure(*each); });
+  return std::ranges::all_of(
+      impl_->recording().Cases(),
+      [](const graph::Recording* each) { return IsPure(*each); });
 }
 
 RunnerCounts Runner::counts() const { return impl_->counts(); }
@@ -176,7 +190,8 @@ Graph Runner::graph() const {
   }
   for (graph::NamedView& state : recording->shape_env.states) {
     const OwnedTensor bound = State(state.name);
-    if (recording->shape_env.IsSized(state)) SetContents(*recording, state, bound);
+    if (recording->shape_env.IsSized(state))
+      SetContents(*recording, state, bound);
     const graph::View& view = state.contents ? *state.contents : state.view;
     graph::Binding& binding = recording->bindings[view.buffer];
     const std::uintptr_t address = bound.address() - view.offset();

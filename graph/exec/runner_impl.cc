@@ -18,9 +18,11 @@ namespace {
 void ValidateInput(const Port& port, const Tensor& tensor, bool is_capturing) {
   ValidateTensor(port.name.c_str(), tensor);
   if (!is_capturing) RequireNoPlaceholder(port.name.c_str(), tensor);
-  if (port.written && tensor.storage() != nullptr && !tensor.storage()->writable()) {
+  if (port.written && tensor.storage() != nullptr &&
+      !tensor.storage()->writable()) {
     ThrowInvalid(port.name,
-                 " is a constant or read-only, but the graph writes it; pass a writable tensor");
+                 " is a constant or read-only, but the graph writes it; pass a "
+                 "writable tensor");
   }
 }
 
@@ -28,11 +30,13 @@ void RequireFitsState(const Port& port, const Tensor& tensor) {
   bool fits = tensor.dtype() == port.dtype && tensor.device() == port.device &&
               tensor.ndim() == port.axes.size() && tensor.footprint().dense;
   for (std::size_t axis = 0; fits && axis < tensor.ndim(); ++axis)
-    fits = !port.axes[axis].extent.empty() || tensor.shape()[axis] == port.axes[axis].size;
+    fits = !port.axes[axis].extent.empty() ||
+           tensor.shape()[axis] == port.axes[axis].size;
   if (!fits) {
-    ThrowInvalid("the tensor is ", tensor.dtype(), " ", tensor.shape(), " with strides ",
-                 tensor.strides(), " on ", tensor.device(), ", but the state '", port.name,
-                 "' is row-major ", port.dtype, " ", ShapeText(port), " on ", port.device);
+    ThrowInvalid("the tensor is ", tensor.dtype(), " ", tensor.shape(),
+                 " with strides ", tensor.strides(), " on ", tensor.device(),
+                 ", but the state '", port.name, "' is row-major ", port.dtype,
+                 " ", ShapeText(port), " on ", port.device);
   }
 }
 
@@ -59,7 +63,8 @@ class RunnerImpl::PreparedRun {
     if (!tensors.outputs) return;
     RequireRoomFor(interface.outputs, fit->output_shapes, *tensors.outputs);
     for (const Tensor* output : *tensors.outputs) {
-      if (output != nullptr && !is_capturing) RequireNoPlaceholder("an output", *output);
+      if (output != nullptr && !is_capturing)
+        RequireNoPlaceholder("an output", *output);
     }
   }
 
@@ -97,7 +102,8 @@ class RunnerImpl::PreparedRun {
     std::vector<Tensor> inputs;
     bool is_strided = false;
     for (std::size_t i = 0; i < interface.inputs.size(); ++i)
-      is_strided |= interface.inputs[i].written && !tensors.arguments[i]->footprint().dense;
+      is_strided |= interface.inputs[i].written &&
+                    !tensors.arguments[i]->footprint().dense;
     if (!is_strided) return;
     for (const Tensor* input : tensors.arguments.first(interface.inputs.size()))
       inputs.push_back(*input);
@@ -114,7 +120,8 @@ class RunnerImpl::PreparedRun {
   Pointers fixed_states_;
 };
 
-RunnerImpl::RunnerImpl(std::shared_ptr<const Recording> recording, const RunnerOptions& options)
+RunnerImpl::RunnerImpl(std::shared_ptr<const Recording> recording,
+                       const RunnerOptions& options)
     : recording_(std::move(recording)),
       interface_(*recording_, options),
       options_(options.graph),
@@ -128,12 +135,14 @@ RunnerImpl::RunnerImpl(std::shared_ptr<const Recording> recording, const RunnerO
   }
   states_ = states;
   for (const Recording* each : recording_->Cases()) {
-    for (const Buffer& buffer : each->program.buffers) uses_gpu_ |= IsGpu(buffer.device);
+    for (const Buffer& buffer : each->program.buffers)
+      uses_gpu_ |= IsGpu(buffer.device);
   }
 }
 
 Staging::Target& RunnerImpl::TargetFor(const Fit& fit) {
-  if (const auto found = by_sizes_.find(fit.exec_key); found != by_sizes_.end()) {
+  if (const auto found = by_sizes_.find(fit.exec_key);
+      found != by_sizes_.end()) {
     ++counts_.hits;
     execs_.splice(execs_.begin(), execs_, found->second);
     return found->second->second;
@@ -142,7 +151,8 @@ Staging::Target& RunnerImpl::TargetFor(const Fit& fit) {
   const Recording& recording = interface_.cases[fit.case_index].recording;
   Staging::Target target;
   target.exec = std::make_unique<ExecImpl>(
-      std::make_shared<Recording>(Specializer(recording, fit.padded).SpecializeAll()),
+      std::make_shared<Recording>(
+          Specializer(recording, fit.padded).SpecializeAll()),
       options_, arena_);
   target.keeps_slot.resize(recording.program.buffers.size());
   for (std::size_t i = 0; i < states_->size(); ++i) {
@@ -165,7 +175,8 @@ Staging::Target& RunnerImpl::TargetFor(const Fit& fit) {
 
 void RunnerImpl::StartAfresh() {
   std::construct_at(&arena_, std::make_shared<Arena>());
-  std::construct_at(&staging_, std::make_unique<Staging>(interface_, returns_views_));
+  std::construct_at(&staging_,
+                    std::make_unique<Staging>(interface_, returns_views_));
   std::construct_at(&execs_);
   std::construct_at(&by_sizes_);
 }
@@ -192,14 +203,16 @@ Sizes RunnerImpl::BoundSizes() const {
   for (std::size_t i = 0; i < bound->size(); ++i) {
     const std::vector<Port::Axis>& axes = interface_.states[i].axes;
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      if (!axes[axis].extent.empty()) sizes.emplace(axes[axis].extent, (*bound)[i].shape()[axis]);
+      if (!axes[axis].extent.empty())
+        sizes.emplace(axes[axis].extent, (*bound)[i].shape()[axis]);
     }
   }
   return sizes;
 }
 
 template <typename Work>
-std::vector<OwnedTensor> RunnerImpl::Launch(const Handle& handle, PreparedRun& run,
+std::vector<OwnedTensor> RunnerImpl::Launch(const Handle& handle,
+                                            PreparedRun& run,
                                             const Work& work) {
   const std::lock_guard lock(mutex_);
   run.UpdateFixedStates();
@@ -211,14 +224,17 @@ std::vector<OwnedTensor> RunnerImpl::Launch(const Handle& handle, PreparedRun& r
   return staging->Finish();
 }
 
-std::vector<OwnedTensor> RunnerImpl::Run(const Handle& handle, RunTensors tensors,
+std::vector<OwnedTensor> RunnerImpl::Run(const Handle& handle,
+                                         RunTensors tensors,
                                          const Sizes* expected) {
-  const auto recorder = std::static_pointer_cast<Recorder>(FindCallRecorder(handle));
+  const auto recorder =
+      std::static_pointer_cast<Recorder>(FindCallRecorder(handle));
   PreparedRun run(*this, tensors, recorder != nullptr);
   for (const auto& [extent, size] : expected != nullptr ? *expected : Sizes()) {
     if (run.fit->sizes.at(extent) != size) {
-      ThrowInvalid("a state was bound while the request waited, and changed ", extent,
-                   " from ", size, " to ", run.fit->sizes.at(extent), "; submit it again");
+      ThrowInvalid("a state was bound while the request waited, and changed ",
+                   extent, " from ", size, " to ", run.fit->sizes.at(extent),
+                   "; submit it again");
     }
   }
   if (!recorder) {
@@ -228,17 +244,21 @@ std::vector<OwnedTensor> RunnerImpl::Run(const Handle& handle, RunTensors tensor
       counts_.filler_rows += run.fit->padded_rows - run.fit->rows;
     });
   }
-  std::vector<OwnedTensor> results = RecordRun(*recorder, handle, interface_, *run.fit, run.tensors);
+  std::vector<OwnedTensor> results =
+      RecordRun(*recorder, handle, interface_, *run.fit, run.tensors);
   if (!tensors.outputs) return results;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (const Tensor* output = (*tensors.outputs)[i]) Deliver(handle, results[i], *output);
+    if (const Tensor* output = (*tensors.outputs)[i])
+      Deliver(handle, results[i], *output);
   }
   return {};
 }
 
-GraphProfile RunnerImpl::Profile(const Handle& handle, RunTensors tensors, std::size_t runs) {
+GraphProfile RunnerImpl::Profile(const Handle& handle, RunTensors tensors,
+                                 std::size_t runs) {
   if (FindCallRecorder(handle))
-    ThrowInvalid("a graph cannot be profiled during a capture, when nothing runs");
+    ThrowInvalid(
+        "a graph cannot be profiled during a capture, when nothing runs");
   PreparedRun run(*this, tensors, false);
   GraphProfile profile;
   Launch(handle, run, [&](ExecImpl& exec, Span<BoundBuffer> bound) {
@@ -264,7 +284,8 @@ Tensor RunnerImpl::RecordedState(std::size_t index) const {
   const NamedView& state = recording_->shape_env.states[index];
   const View& view = state.contents ? *state.contents : state.view;
   const Binding& binding = recording_->bindings[view.buffer];
-  return view.At(binding.address, binding.owners.empty() ? nullptr : binding.owners[0].get());
+  return view.At(binding.address,
+                 binding.owners.empty() ? nullptr : binding.owners[0].get());
 }
 
 OwnedTensor RunnerImpl::State(std::string_view name) const {
@@ -303,7 +324,8 @@ void RunnerImpl::BindState(std::string_view name, const Tensor& tensor) {
 
 void RunnerImpl::ResetStates(const Handle& handle) {
   const std::lock_guard lock(mutex_);
-  for (const OwnedTensor& state : *states_) functional::Fill(handle, {}, state, Scalar(0), state);
+  for (const OwnedTensor& state : *states_)
+    functional::Fill(handle, {}, state, Scalar(0), state);
 }
 
 RunnerCounts RunnerImpl::counts() const {

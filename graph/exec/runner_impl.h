@@ -22,7 +22,8 @@ namespace infini::ops::graph {
 // Behind a Runner: the execs of one graph, by their sizes.
 class RunnerImpl {
  public:
-  RunnerImpl(std::shared_ptr<const Recording> recording, const RunnerOptions& options);
+  RunnerImpl(std::shared_ptr<const Recording> recording,
+             const RunnerOptions& options);
 
   const Recording& recording() const { return *recording_; }
   const Interface& interface() const { return interface_; }
@@ -37,7 +38,8 @@ class RunnerImpl {
   // fails unless the bound states still have those sizes.
   std::vector<OwnedTensor> Run(const Handle& handle, RunTensors tensors,
                                const Sizes* expected = nullptr);
-  GraphProfile Profile(const Handle& handle, RunTensors tensors, std::size_t runs);
+  GraphProfile Profile(const Handle& handle, RunTensors tensors,
+                       std::size_t runs);
 
   template <typename Work>
   auto WithExec(const Fit& fit, const Work& work) {
@@ -62,7 +64,8 @@ class RunnerImpl {
   Tensor RecordedState(std::size_t index) const;
   Staging::Target& TargetFor(const Fit& fit);
   template <typename Work>
-  std::vector<OwnedTensor> Launch(const Handle& handle, PreparedRun& run, const Work& work);
+  std::vector<OwnedTensor> Launch(const Handle& handle, PreparedRun& run,
+                                  const Work& work);
   void StartAfresh();
   void SwitchTo(const Handle& handle);
 
@@ -81,7 +84,8 @@ class RunnerImpl {
 
   mutable LaunchMutex mutex_{[this] { StartAfresh(); }};
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
-  std::unique_ptr<Staging> staging_ = std::make_unique<Staging>(interface_, returns_views_);
+  std::unique_ptr<Staging> staging_ =
+      std::make_unique<Staging>(interface_, returns_views_);
   std::optional<void*> stream_;  // The last to use the arena and the slots.
   Execs execs_;                  // The most recently used first.
   std::map<SizeList, Execs::iterator, InOrder> by_sizes_;

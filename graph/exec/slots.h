@@ -46,7 +46,8 @@ class Slots {
     for (std::size_t block = 0; block < kBlockCount; ++block) {
       if (used_[block] == 0) continue;
       const bool on_host = block == kHost || block == kGathered;
-      storages_[block] = &arenas_[block].Reserve(used_[block], on_host ? Device() : device_, stream);
+      storages_[block] = &arenas_[block].Reserve(
+          used_[block], on_host ? Device() : device_, stream);
     }
   }
 
@@ -64,8 +65,9 @@ class Slots {
   void Upload(void* stream) const {
     if (used_[kUploaded] == 0) return;
     const DeviceScope scope(device_);
-    rt::Gpu::Find()->Upload(storages_[kUploaded]->base(), storages_[kGathered]->base(),
-                            used_[kUploaded], stream);
+    rt::Gpu::Find()->Upload(storages_[kUploaded]->base(),
+                            storages_[kGathered]->base(), used_[kUploaded],
+                            stream);
   }
 
  private:

@@ -36,8 +36,8 @@ bool ClashesWithWrites(const Interface& interface, const Case& chosen,
 // Its lists are kept from run to run, so that a steady one allocates nothing.
 class Staging {
  public:
-  // An exec, and by buffer whether it has moved under a kernel that a GPU cannot
-  // patch. From then on, it keeps to a slot.
+  // An exec, and by buffer whether it has moved under a kernel that a GPU
+  // cannot patch. From then on, it keeps to a slot.
   struct Target {
     std::unique_ptr<ExecImpl> exec;
     std::vector<bool> keeps_slot;

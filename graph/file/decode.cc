@@ -97,7 +97,8 @@ class GraphDecoder {
 
   void Read(const Field& json) {
     json.AllowOnly({"name", "extents", "values", "calls", "assumptions",
-                    "choices", "outputs", "states", "processes", "guards", "case"});
+                    "choices", "outputs", "states", "processes", "guards",
+                    "case"});
     if (const auto processes = json.Find("processes"))
       RequireWorldOf(processes->Integer());
     ReadEach("extent", json["extents"].List(kMaxExtents),
@@ -108,7 +109,8 @@ class GraphDecoder {
     ReadEach("call", json["calls"].List(kMaxCalls),
              [&](const Field& call) { AddCall(call); });
     if (const auto guards = json.Find("guards")) {
-      ReadEach("guard", guards->List(kMaxGuards), [&](const Field& guard) { AddGuard(guard); });
+      ReadEach("guard", guards->List(kMaxGuards),
+               [&](const Field& guard) { AddGuard(guard); });
     }
     ReadEach("assumption", json["assumptions"].List(),
              [&](const Field& assumption) { AddAssumption(assumption); });
@@ -122,8 +124,10 @@ class GraphDecoder {
     });
     ReadEach("state", json["states"].List(kMaxPorts),
              [&](const Field& port) { AddState(port); });
-    const auto parameters = std::ranges::count(program_.buffers, Buffer::Kind::kParameter, &Buffer::kind);
-    if (std::cmp_not_equal(parameters, shape_env_.inputs.size() + sized_states_.size()))
+    const auto parameters = std::ranges::count(
+        program_.buffers, Buffer::Kind::kParameter, &Buffer::kind);
+    if (std::cmp_not_equal(parameters,
+                           shape_env_.inputs.size() + sized_states_.size()))
       ThrowInvalid("a value is a state, but no state is that value");
     const Interface only_checked(graph_.recording, {});
   }
@@ -139,7 +143,8 @@ class GraphDecoder {
   }
 
   void AddExtent(const Field& json) {
-    json.AllowOnly({"name", "examples", "buckets", "min", "max", "multiple_of"});
+    json.AllowOnly(
+        {"name", "examples", "buckets", "min", "max", "multiple_of"});
     const auto read_sizes = [](const std::vector<Field>& list) {
       std::vector<std::size_t> sizes;
       for (const Field& size : list) {
@@ -157,10 +162,12 @@ class GraphDecoder {
     if (examples.size() == 2) extent.other_example = examples[1];
     if (const std::optional<Field> buckets = json.Find("buckets"))
       extent.buckets = read_sizes(buckets->List());
-    for (const auto& [key, bound] : {std::pair("min", &extent.range.min),
-                                     std::pair("max", &extent.range.max),
-                                     std::pair("multiple_of", &extent.range.multiple_of)}) {
-      if (const std::optional<Field> given = json.Find(key)) *bound = given->Integer();
+    for (const auto& [key, bound] :
+         {std::pair("min", &extent.range.min),
+          std::pair("max", &extent.range.max),
+          std::pair("multiple_of", &extent.range.multiple_of)}) {
+      if (const std::optional<Field> given = json.Find(key))
+        *bound = given->Integer();
     }
     shape_env_.AddExtent(std::move(extent));
   }
@@ -246,10 +253,13 @@ class GraphDecoder {
   void AddNumber(const Field& json, Node& node) {
     json.AllowOnly({"argument", "item", "is"});
     const Span<Parameter> parameters = node.op->parameters;
-    const auto parameter = std::ranges::find(parameters, json["argument"].Text(), &Parameter::name);
-    if (parameter == parameters.end()) json["argument"].Expect("the name of a parameter");
-    const SymbolicArgument argument{static_cast<std::size_t>(parameter - parameters.begin()),
-                                    values_.ReadNumber(json["is"]), json["item"].Count(kMaxSize)};
+    const auto parameter = std::ranges::find(
+        parameters, json["argument"].Text(), &Parameter::name);
+    if (parameter == parameters.end())
+      json["argument"].Expect("the name of a parameter");
+    const SymbolicArgument argument{
+        static_cast<std::size_t>(parameter - parameters.begin()),
+        values_.ReadNumber(json["is"]), json["item"].Count(kMaxSize)};
     SetNumber(node, argument, argument.value.example());
     node.symbolic.push_back(argument);
   }
@@ -258,8 +268,10 @@ class GraphDecoder {
     const std::vector<Field> parts = json.List(3);
     if (parts.size() != 3) json.Expect("a relation and two sizes");
     const Extent left = values_.ReadSize(parts[1]);
-    const SizeGuard guard(left, ReadWord(kRelations, parts[0]), values_.ReadSize(parts[2]));
-    if (!guard.HoldsAtExample()) ThrowInvalid("the examples do not meet ", guard.ToString());
+    const SizeGuard guard(left, ReadWord(kRelations, parts[0]),
+                          values_.ReadSize(parts[2]));
+    if (!guard.HoldsAtExample())
+      ThrowInvalid("the examples do not meet ", guard.ToString());
     if (!guard.difference().is_fixed()) shape_env_.guards.push_back(guard);
   }
 
@@ -288,17 +300,24 @@ class GraphDecoder {
   void RequireSized(const NamedView& state) {
     const Allocation* stated = shape_env_.FindAllocation(state.view.buffer);
     const Tensor& contents = state.contents->layout;
-    bool fits = stated != nullptr && sized_states_.insert(state.view.buffer).second && std::ranges::none_of(shape_env_.inputs, [&](const NamedView& input) { return input.view.buffer == state.view.buffer; }) &&
-                program_.buffers[state.view.buffer].kind == Buffer::Kind::kParameter &&
-                state.view.derivation == View::kNotDerived &&
-                IsSameTensor(stated->view.layout, state.view.layout) &&
-                contents.dtype() == state.view.layout.dtype() &&
-                contents.ndim() == stated->shape.size();
+    bool fits =
+        stated != nullptr && sized_states_.insert(state.view.buffer).second &&
+        std::ranges::none_of(shape_env_.inputs,
+                             [&](const NamedView& input) {
+                               return input.view.buffer == state.view.buffer;
+                             }) &&
+        program_.buffers[state.view.buffer].kind == Buffer::Kind::kParameter &&
+        state.view.derivation == View::kNotDerived &&
+        IsSameTensor(stated->view.layout, state.view.layout) &&
+        contents.dtype() == state.view.layout.dtype() &&
+        contents.ndim() == stated->shape.size();
     for (std::size_t axis = 0; fits && axis < contents.ndim(); ++axis) {
       const Extent& size = stated->shape[axis];
-      fits = AsName(size) != nullptr || IsSame(size, static_cast<std::int64_t>(contents.shape()[axis]));
+      fits = AsName(size) != nullptr ||
+             IsSame(size, static_cast<std::int64_t>(contents.shape()[axis]));
     }
-    if (!fits) ThrowInvalid("the contents of ", Quote(state.name), " do not fit it");
+    if (!fits)
+      ThrowInvalid("the contents of ", Quote(state.name), " do not fit it");
   }
 
   void AddState(const Field& json) {
@@ -350,16 +369,21 @@ Contents Decode(std::string_view json, Device device) {
   for (const Field& graph : root["graphs"].List(kMaxGraphs)) {
     const std::string& name = ReadName(graph["name"]);
     const bool is_case = graph.Find("case") && graph["case"].Bool();
-    if (is_case && (contents.graphs.empty() || contents.graphs.back().name != name))
+    if (is_case &&
+        (contents.graphs.empty() || contents.graphs.back().name != name))
       ThrowInvalid("a case of ", Quote(name), " does not follow that graph");
-    if (!is_case && std::ranges::count(contents.graphs, name, &StoredGraph::name) > 0)
+    if (!is_case &&
+        std::ranges::count(contents.graphs, name, &StoredGraph::name) > 0)
       ThrowInvalid("two graphs are named ", Quote(name));
-    StoredGraph& stored =
-        contents.graphs.emplace_back(StoredGraph{name, {{device}}, {}, is_case});
+    StoredGraph& stored = contents.graphs.emplace_back(
+        StoredGraph{name, {{device}}, {}, is_case});
     ForGraph(name, [&] {
       GraphDecoder(stored, contents.tensors, places).Read(graph);
-      if (is_case) RequireSameFunction((&stored)[-1].recording, stored.recording);
-      if (std::cmp_greater(std::ranges::count(contents.graphs, name, &StoredGraph::name), kMaxCases))
+      if (is_case)
+        RequireSameFunction((&stored)[-1].recording, stored.recording);
+      if (std::cmp_greater(
+              std::ranges::count(contents.graphs, name, &StoredGraph::name),
+              kMaxCases))
         ThrowUnsupported("a graph can have at most ", kMaxCases, " cases");
     });
   }

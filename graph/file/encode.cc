@@ -67,7 +67,8 @@ class GraphEncoder {
     graph["calls"] = DescribeEach(graph_.recording.program.nodes);
     if (std::ranges::any_of(graph_.recording.program.nodes, IsCollective))
       graph["processes"] = GetWorld().size;
-    if (!shape_env_.guards.empty()) graph["guards"] = DescribeEach(shape_env_.guards);
+    if (!shape_env_.guards.empty())
+      graph["guards"] = DescribeEach(shape_env_.guards);
     graph["assumptions"] = DescribeEach(shape_env_.assumptions);
     if (!shape_env_.choices.empty())
       graph["choices"] = DescribeEach(shape_env_.choices);
@@ -109,10 +110,11 @@ class GraphEncoder {
 
   void AddSizedState(const NamedView& state) {
     const auto& [whole, shape] = *allocations_.at(state.view.buffer);
-    roots_.emplace(state.view.buffer, Add({{"is", "state"},
-                                           {"dtype", NameOf(whole.layout.dtype())},
-                                           {"shape", DescribeEach(shape)}},
-                                          RowMajor(whole.layout)));
+    roots_.emplace(state.view.buffer,
+                   Add({{"is", "state"},
+                        {"dtype", NameOf(whole.layout.dtype())},
+                        {"shape", DescribeEach(shape)}},
+                       RowMajor(whole.layout)));
   }
 
   void AddDerived(const Derivation& step) {
@@ -210,10 +212,14 @@ class GraphEncoder {
   JsonText Describe(const WrittenTerm::Factor& factor) {
     const Atom& atom = *factor.atom;
     if (atom.kind == Atom::Kind::kName)
-      return factor.divisor == 1 ? JsonText(atom.name) : JsonText(JsonList{"//", atom.name, factor.divisor});
+      return factor.divisor == 1
+                 ? JsonText(atom.name)
+                 : JsonText(JsonList{"//", atom.name, factor.divisor});
     const std::string_view word = WordFor(kAtoms, atom.kind);
-    if (atom.kind != Atom::Kind::kAxis) return JsonList{word, Describe(atom.a), Describe(atom.b)};
-    return JsonList{word, ValueOf(shape_env_.measured.at(atom.index)), atom.axis};
+    if (atom.kind != Atom::Kind::kAxis)
+      return JsonList{word, Describe(atom.a), Describe(atom.b)};
+    return JsonList{word, ValueOf(shape_env_.measured.at(atom.index)),
+                    atom.axis};
   }
 
   JsonText Describe(const Extent& extent) {
@@ -224,7 +230,8 @@ class GraphEncoder {
       JsonList factors;
       if (written.coefficient != 1 || written.factors.empty())
         factors.emplace_back(written.coefficient);
-      for (const WrittenTerm::Factor& factor : written.factors) factors.push_back(Describe(factor));
+      for (const WrittenTerm::Factor& factor : written.factors)
+        factors.push_back(Describe(factor));
       terms.push_back(Join("*", factors));
     }
     return Join("+", terms);
@@ -234,11 +241,13 @@ class GraphEncoder {
     if (const Extent* integer = number.integer()) return Describe(*integer);
     const SymbolicScalar::Step* step = number.step();
     if (step == nullptr) return Literal(number.example());
-    return JsonList{WordFor(kOperations, step->operation), Describe(step->a), Describe(step->b)};
+    return JsonList{WordFor(kOperations, step->operation), Describe(step->a),
+                    Describe(step->b)};
   }
 
   JsonText Describe(const SizeGuard& guard) {
-    return JsonList{WordFor(kRelations, guard.relation()), Describe(guard.difference()), 0};
+    return JsonList{WordFor(kRelations, guard.relation()),
+                    Describe(guard.difference()), 0};
   }
 
   JsonText Describe(const Assumption& assumption) {
@@ -293,9 +302,10 @@ class GraphEncoder {
     JsonObject call = {{"operator", node.op->name}, {"arguments", arguments}};
     JsonList numbers;
     for (const auto& [parameter, value, item] : node.symbolic) {
-      numbers.emplace_back(JsonObject{{"argument", node.op->parameters[parameter].name},
-                                      {"item", item},
-                                      {"is", Describe(value)}});
+      numbers.emplace_back(
+          JsonObject{{"argument", node.op->parameters[parameter].name},
+                     {"item", item},
+                     {"is", Describe(value)}});
     }
     if (!numbers.empty()) call["numbers"] = numbers;
     return call;

@@ -246,9 +246,11 @@ Contents Gather(Span<NamedGraph> graphs) {
   Contents contents;
   for (const auto& [name, graph] : graphs) {
     for (const Recording* each : graph.recording().Cases()) {
-      contents.graphs.push_back({.name = name,
-                                 .recording = ForGraph(name, [&] { return WithoutPortMemory(*each); }),
-                                 .is_case = each != &graph.recording()});
+      contents.graphs.push_back(
+          {.name = name,
+           .recording =
+               ForGraph(name, [&] { return WithoutPortMemory(*each); }),
+           .is_case = each != &graph.recording()});
     }
   }
   contents.tensors = Gatherer(contents.graphs).Run();

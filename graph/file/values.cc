@@ -108,7 +108,8 @@ SymbolicScalar ValueReader::ReadNumber(const Field& number, std::size_t depth) {
     if (named == nullptr) number.Expect("the name of an extent");
     return named->AsExtent();
   }
-  if (number.type() != Field::Type::kList) return ToSymbolic(ReadScalar(number));
+  if (number.type() != Field::Type::kList)
+    return ToSymbolic(ReadScalar(number));
   const std::vector<Field> parts = number.List(3);
   if (parts.size() != 3) number.Expect("an operation and two operands");
   for (const auto& [operation, word] : kOperations) {

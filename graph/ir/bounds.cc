@@ -38,8 +38,9 @@ Interval BoundsOf(const Atom& atom) {
   if (atom.is_leaf()) {
     const auto [min, max, multiple_of] = atom.range;
     return {std::ceil(static_cast<Bound>(min) / multiple_of),
-            max == INT64_MAX ? kInfinity
-                             : std::floor(static_cast<Bound>(max) / multiple_of)};
+            max == INT64_MAX
+                ? kInfinity
+                : std::floor(static_cast<Bound>(max) / multiple_of)};
   }
   const Interval a = BoundsOf(atom.a);
   const Interval b = BoundsOf(atom.b);

@@ -20,18 +20,21 @@ std::vector<std::string> DescribePorts(const ShapeEnv& shape_env) {
     for (std::size_t axis = 0; axis < layout.ndim(); ++axis) {
       const bool is_named = stated != nullptr && axis < stated->shape.size() &&
                             !stated->shape[axis].is_fixed();
-      shape.push_back(is_named ? ToText("'", stated->shape[axis].ToString(), "'")
-                               : ToText(layout.shape()[axis]));
+      shape.push_back(is_named
+                          ? ToText("'", stated->shape[axis].ToString(), "'")
+                          : ToText(layout.shape()[axis]));
     }
     ports.push_back(ToText("the input '", input.name, "', ", layout.dtype(),
                            Span<std::string>(shape), " on ", layout.device()));
     if (input.filler)
-      ports.back() += ToText(" with pad value ", std::setprecision(17), *input.filler);
+      ports.back() +=
+          ToText(" with pad value ", std::setprecision(17), *input.filler);
   }
   for (const NamedView& output : shape_env.outputs) {
     const Tensor& layout = output.view.layout;
     ports.push_back(ToText("the output '", output.name, "', ", layout.dtype(),
-                           " of rank ", layout.ndim(), " on ", layout.device()));
+                           " of rank ", layout.ndim(), " on ",
+                           layout.device()));
   }
   ports.push_back(ToText(shape_env.extents.size(), " extents"));
   return ports;
@@ -46,8 +49,8 @@ void RequireSameFunction(const Recording& first, const Recording& other) {
   const std::vector<std::string> found = DescribePorts(other.shape_env);
   const auto [ours, theirs] = std::ranges::mismatch(expected, found);
   if (ours != expected.end()) {
-    ThrowInvalid("cases must take and give the same tensors, but one has ", *ours,
-                 " where another has ", *theirs);
+    ThrowInvalid("cases must take and give the same tensors, but one has ",
+                 *ours, " where another has ", *theirs);
   }
   if (first.program.device != other.program.device &&
       !first.program.nodes.empty() && !other.program.nodes.empty()) {

@@ -21,8 +21,7 @@ using graph::TermsOf;
 
 [[noreturn]] void ThrowOverflow(std::int64_t a, const char* sign,
                                 std::int64_t b) {
-  ThrowInvalid("an extent overflows: ", a, sign, b,
-               " does not fit in 64 bits");
+  ThrowInvalid("an extent overflows: ", a, sign, b, " does not fit in 64 bits");
 }
 
 void RequireDivisor(const Extent& a, const Extent& b) {
@@ -51,9 +50,9 @@ std::optional<Extent> DivideExactly(const Extent& a, const Extent& b) {
     if (term.coefficient % divisor[0].coefficient != 0) return std::nullopt;
     term.coefficient /= divisor[0].coefficient;
     for (const auto& atom : divisor[0].factors) {
-      const auto same = std::ranges::find_if(term.factors, [&](const auto& own) {
-        return std::is_eq(Compare(*own, *atom));
-      });
+      const auto same = std::ranges::find_if(
+          term.factors,
+          [&](const auto& own) { return std::is_eq(Compare(*own, *atom)); });
       if (same == term.factors.end()) return std::nullopt;
       term.factors.erase(same);
     }
@@ -165,7 +164,8 @@ Extent operator*(const Extent& a, const Extent& b) {
   for (const Term& left : TermsOf(a)) {
     Terms terms = TermsOf(b);
     for (Term& term : terms) {
-      term.coefficient = (Extent(term.coefficient) * left.coefficient).example();
+      term.coefficient =
+          (Extent(term.coefficient) * left.coefficient).example();
       term.factors.insert(term.factors.end(), left.factors.begin(),
                           left.factors.end());
     }

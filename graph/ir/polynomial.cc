@@ -113,7 +113,8 @@ std::strong_ordering Compare(const Extent& a, const Extent& b) {
 }
 
 const Atom* SoleFactor(const Term& term, Atom::Kind kind) {
-  const bool is_sole = term.factors.size() == 1 && term.factors[0]->kind == kind;
+  const bool is_sole =
+      term.factors.size() == 1 && term.factors[0]->kind == kind;
   return is_sole ? term.factors[0].get() : nullptr;
 }
 

@@ -88,7 +88,8 @@ SizeGuard Substitute(const SizeGuard& guard, const LeafValues& value_of);
 
 void ForEachLeaf(const Extent& extent,
                  const std::function<void(const Atom& leaf)>& visit);
-void ForEachInteger(const SymbolicScalar& scalar, const std::function<void(const Extent&)>& visit);
+void ForEachInteger(const SymbolicScalar& scalar,
+                    const std::function<void(const Extent&)>& visit);
 bool HasMeasuredAxis(const Extent& extent);
 
 // Whether the ranges of its extents prove it to be at least 0.

@@ -27,7 +27,6 @@ Argument ToArgument(const Attribute& attribute) {
       attribute);
 }
 
-
 std::vector<Nodes> SplitAt(Nodes nodes, Tie tie) {
   std::vector<Nodes> parts;
   for (const Node& node : nodes) {
@@ -52,12 +51,15 @@ Attribute ToAttribute(const Argument& argument) {
       argument);
 }
 
-void SetNumber(Node& node, const SymbolicArgument& argument, const Scalar& value) {
+void SetNumber(Node& node, const SymbolicArgument& argument,
+               const Scalar& value) {
   const char* name = node.op->parameters[argument.parameter].name;
   const auto integer = [&] {
     if (!value.is_integer())
-      ThrowInvalid(name, " is ", argument.value.ToString(), ", but must be an integer");
-    return value.Visit([](auto number) { return static_cast<std::int64_t>(number); });
+      ThrowInvalid(name, " is ", argument.value.ToString(),
+                   ", but must be an integer");
+    return value.Visit(
+        [](auto number) { return static_cast<std::int64_t>(number); });
   };
   Attribute& attribute = node.attributes[argument.parameter];
   auto* list = std::get_if<std::vector<std::int64_t>>(&attribute);

@@ -90,7 +90,8 @@ struct Node {
 };
 
 // Gives the attribute that `argument` stands for this value.
-void SetNumber(Node& node, const SymbolicArgument& argument, const Scalar& value);
+void SetNumber(Node& node, const SymbolicArgument& argument,
+               const Scalar& value);
 SymbolicScalar ToSymbolic(const Scalar& number);
 // Runs the operator's check on the node's layouts.
 void CheckNode(const Node& node, Results results);

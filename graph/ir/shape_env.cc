@@ -15,16 +15,19 @@ std::size_t NamedExtent::AnotherSize() const {
   const auto size = static_cast<std::int64_t>(example);
   const std::int64_t step = range.multiple_of;
   if (size <= range.max - step) return size + step;
-  return size - step >= std::max<std::int64_t>(range.min, 1) ? size - step : size;
+  return size - step >= std::max<std::int64_t>(range.min, 1) ? size - step
+                                                             : size;
 }
 
 std::vector<SizeGuard> NamedExtent::Guards() const {
   using Relation = SizeGuard::Relation;
-  const Extent size = ExtentNamed(name, example);  // With its range, they would vanish.
+  const Extent size =
+      ExtentNamed(name, example);  // With its range, they would vanish.
   if (range.min == range.max) return {{size, Relation::kEqual, range.min}};
   std::vector<SizeGuard> guards;
   if (range.min > 0) guards.emplace_back(size, Relation::kAtLeast, range.min);
-  if (range.max < INT64_MAX) guards.emplace_back(size, Relation::kAtMost, range.max);
+  if (range.max < INT64_MAX)
+    guards.emplace_back(size, Relation::kAtMost, range.max);
   if (range.multiple_of > 1)
     guards.emplace_back(size % range.multiple_of, Relation::kEqual, 0);
   return guards;
@@ -86,7 +89,8 @@ void ShapeEnv::RequireOwn(const Extent& extent) const {
         leaf.kind == Atom::Kind::kAxis
             ? leaf.owner == owner
             : named != nullptr &&
-                  IsSame(named->AsExtent(), leaf.range.multiple_of * FromAtom(leaf));
+                  IsSame(named->AsExtent(),
+                         leaf.range.multiple_of * FromAtom(leaf));
     if (!is_own) {
       ThrowInvalid("the extent ", extent.ToString(),
                    " belongs to another graph; name the extent in this one");
@@ -96,7 +100,8 @@ void ShapeEnv::RequireOwn(const Extent& extent) const {
 
 const Allocation* ShapeEnv::FindAllocation(BufferId buffer) const {
   const auto found = std::ranges::find(
-      allocations, buffer, [](const Allocation& each) { return each.view.buffer; });
+      allocations, buffer,
+      [](const Allocation& each) { return each.view.buffer; });
   return found != allocations.end() ? &*found : nullptr;
 }
 

@@ -95,16 +95,17 @@ struct ShapeEnv {
     for (View& view : measured) visit(view);
     for (auto* ports : {&inputs, &outputs, &states}) {
       for (NamedView& port : *ports) {
- visit(port.view);
- if (port.contents) visit(*port.contents);
-}
+        visit(port.view);
+        if (port.contents) visit(*port.contents);
+      }
     }
   }
 
   // The derivations that lead to this one and are not `known`, from the root
   // down. Chains can be too long to recurse along.
   template <typename Known>
-  std::vector<std::size_t> ChainTo(std::size_t derivation, const Known& known) const {
+  std::vector<std::size_t> ChainTo(std::size_t derivation,
+                                   const Known& known) const {
     std::vector<std::size_t> chain;
     for (; derivation != View::kNotDerived && !known.contains(derivation);
          derivation = derivations[derivation].source.derivation)

@@ -132,7 +132,8 @@ std::string SizeGuard::ToString() const {
   const Extent right = left - difference_;
   if (relation_ == Relation::kAtLeast && left.is_fixed() && !right.is_fixed()) {
     const graph::Terms terms = TermsOf(difference_);
-    const Extent most = terms.back().factors.empty() ? terms.back().coefficient : 0;
+    const Extent most =
+        terms.back().factors.empty() ? terms.back().coefficient : 0;
     return ToText((most - difference_).ToString(), " <= ", most.ToString());
   }
   return ToText(left.ToString(),

@@ -64,7 +64,8 @@ SymbolicScalar::SymbolicScalar(const SymbolicScalar& a, Operation operation,
                                const SymbolicScalar& b)
     : example_(0) {
   if (a.integer() != nullptr && b.integer() != nullptr) {
-    if (const auto exact = CalculateExactly(a.integer_, operation, b.integer_)) {
+    if (const auto exact =
+            CalculateExactly(a.integer_, operation, b.integer_)) {
       *this = *exact;
       return;
     }
@@ -73,8 +74,9 @@ SymbolicScalar::SymbolicScalar(const SymbolicScalar& a, Operation operation,
   if (a.is_fixed() && b.is_fixed()) return;
   const std::size_t count = StepsOf(a) + StepsOf(b) + 1;
   if (count > kMaxSteps) {
-    ThrowUnsupported("the arithmetic on named extents is too long: the limit is ",
-                     kMaxSteps, " steps with floats");
+    ThrowUnsupported(
+        "the arithmetic on named extents is too long: the limit is ", kMaxSteps,
+        " steps with floats");
   }
   step_ = std::make_shared<Step>(Step{a, operation, b, count});
 }

@@ -54,7 +54,8 @@ bool CanRunTwice(const Recording& recording) {
   for (const NamedView& output : recording.shape_env.outputs) {
     if (output.replaces_memory) lasts[output.view.buffer] = false;
   }
-  for (const NamedView& state : recording.shape_env.states) lasts[state.view.buffer] = true;
+  for (const NamedView& state : recording.shape_env.states)
+    lasts[state.view.buffer] = true;
   std::vector<bool> was_read(lasts.size());
   for (const Node& node : program.nodes) {
     if (HasEffects(node)) return false;

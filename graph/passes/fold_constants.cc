@@ -1,5 +1,6 @@
 // Constant folding: moves the calls that depend only on constants to the
-// program's set-up. plan/setup.cc runs them, and packs weights among the results.
+// program's set-up. plan/setup.cc runs them, and packs weights among the
+// results.
 #include <algorithm>
 
 #include "graph/ir/traits.h"

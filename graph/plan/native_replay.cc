@@ -19,7 +19,9 @@ void Wait(void* stream) {
 
 NativeReplay::NativeReplay(const Dependencies& dependencies,
                            std::vector<Kind> kinds, Issue issue)
-    : kinds_(std::move(kinds)), is_moved_(kinds_.size()), issue_(std::move(issue)) {
+    : kinds_(std::move(kinds)),
+      is_moved_(kinds_.size()),
+      issue_(std::move(issue)) {
   moved_.reserve(kinds_.size());
   for (std::size_t node = 0; node < kinds_.size(); ++node) {
     if (kinds_[node] == Kind::kOnHost) {
@@ -40,30 +42,35 @@ NativeReplay::NativeReplay(const Dependencies& dependencies,
 }
 
 const NativeReplay::Segment& NativeReplay::SegmentOf(std::size_t node) const {
-  return *std::prev(std::ranges::upper_bound(segments_, node, {}, &Segment::first_node));
+  return *std::prev(
+      std::ranges::upper_bound(segments_, node, {}, &Segment::first_node));
 }
 
 bool NativeReplay::MustRecapture(std::size_t node) const {
   if (fault_ == nullptr || kinds_[node] == Kind::kOnHost) return false;
   const Segment& segment = SegmentOf(node);
-  return kinds_[node] == Kind::kForeign || !segment.graph->CanPatch(node - segment.first_node);
+  return kinds_[node] == Kind::kForeign ||
+         !segment.graph->CanPatch(node - segment.first_node);
 }
 
 void NativeReplay::MarkMoved(std::size_t node) {
   if (MustRecapture(node)) MarkStale();
-  if (fault_ == nullptr || kinds_[node] == Kind::kOnHost || is_moved_[node]) return;
+  if (fault_ == nullptr || kinds_[node] == Kind::kOnHost || is_moved_[node])
+    return;
   is_moved_[node] = true;
   moved_.push_back(node);
 }
 
 // Empties the list. False if the graph has to be captured again.
 bool NativeReplay::TryPatchMoved() {
-  rt::Fault* const fault = std::exchange(fault_, nullptr);  // Until all are done.
+  rt::Fault* const fault =
+      std::exchange(fault_, nullptr);  // Until all are done.
   bool is_patched = fault != nullptr;
   for (; !moved_.empty(); moved_.pop_back()) {
     const std::size_t node = moved_.back();
     const Segment& segment = SegmentOf(node);
-    is_patched = is_patched && segment.graph->TryPatch(node - segment.first_node);
+    is_patched =
+        is_patched && segment.graph->TryPatch(node - segment.first_node);
     is_moved_[node] = false;
   }
   if (is_patched) fault_ = fault;

@@ -24,7 +24,8 @@ class NativeReplay {
   };
 
   // `kinds` has an entry for each node.
-  NativeReplay(const Dependencies& dependencies, std::vector<Kind> kinds, Issue issue);
+  NativeReplay(const Dependencies& dependencies, std::vector<Kind> kinds,
+               Issue issue);
 
   // The next launch captures again.
   void MarkStale() { fault_ = nullptr; }

@@ -123,7 +123,8 @@ void Plan::AddKernel(const Kernel& kernel, Nodes nodes,
       const Storage* constant = constants[access.view.buffer];
       const bool is_packed = constant != nullptr && constant->opaque();
       references_[access.view.buffer].push_back(
-          {kernels_.size() - 1, base + access.slot, is_packed ? 0 : access.view.offset()});
+          {kernels_.size() - 1, base + access.slot,
+           is_packed ? 0 : access.view.offset()});
     }
     base += SlotCountOf(node);
   }
@@ -220,9 +221,10 @@ void Plan::IssueStep(std::size_t step, const Queue& queue) const {
 }
 
 bool Plan::CanMove(BufferId buffer) const {
-  return !native_ || std::ranges::none_of(references_[buffer], [&](const Reference& reference) {
-           return native_->MustRecapture(reference.kernel);
-         });
+  return !native_ || std::ranges::none_of(
+                         references_[buffer], [&](const Reference& reference) {
+                           return native_->MustRecapture(reference.kernel);
+                         });
 }
 
 void Plan::Bind(BufferId buffer, std::uintptr_t address) {

@@ -24,8 +24,8 @@ namespace infini::ops::graph {
 class Plan {
  public:
   // `constants` has the storage of each constant buffer, and null elsewhere.
-  Plan(const Program& program, const std::vector<const Storage*>& constants, Folded folded,
-       const GraphOptions& options);
+  Plan(const Program& program, const std::vector<const Storage*>& constants,
+       Folded folded, const GraphOptions& options);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 

@@ -17,17 +17,22 @@ namespace {
 // By buffer, its layout if it is to be packed.
 using Matrices = std::vector<std::optional<Tensor>>;
 
-// The [N, K] weight that `access` is, if packing it is a gain and changes no bit.
+// The [N, K] weight that `access` is, if packing it is a gain and changes no
+// bit.
 std::optional<Tensor> WeightToPack(const Program& program, const Node& node,
                                    const Access& access) {
   const Tensor& view = access.view.layout;
-  if (!IsMatmul(node) || !ParameterOf(node, access).reads_packed || view.ndim() != 2 ||
+  if (!IsMatmul(node) || !ParameterOf(node, access).reads_packed ||
+      view.ndim() != 2 ||
       !PackingKeepsBits(program.device, MatrixShapeOf(node).rows))
     return std::nullopt;
   const Tensor matrix = view.footprint().dense ? view : view.T();
-  const bool is_weight = matrix.footprint().dense && matrix.size(0) == MatrixShapeOf(node).columns &&
-                         matrix.footprint().bytes() == program.buffers[access.view.buffer].bytes;
-  return is_weight && PackerFor(matrix) != nullptr ? std::optional(matrix) : std::nullopt;
+  const bool is_weight =
+      matrix.footprint().dense &&
+      matrix.size(0) == MatrixShapeOf(node).columns &&
+      matrix.footprint().bytes() == program.buffers[access.view.buffer].bytes;
+  return is_weight && PackerFor(matrix) != nullptr ? std::optional(matrix)
+                                                   : std::nullopt;
 }
 
 // The folded buffers that only matmuls read, all as one matrix.
@@ -61,7 +66,8 @@ std::shared_ptr<Storage> Pack(const Tensor& matrix, const Storage& plain) {
 
 // Finds the recipes, and the results that exist already.
 Folded FindShared(const Program& program,
-                  const std::vector<const Storage*>& constants, const Matrices& to_pack) {
+                  const std::vector<const Storage*>& constants,
+                  const Matrices& to_pack) {
   Folded folded;
   folded.buffers.resize(program.buffers.size());
   std::vector<Recipe::Source> origins(program.buffers.size());
@@ -152,7 +158,8 @@ Folded RunSetup(const Program& program,
       const BufferId id = accesses[i].view.buffer;
       std::shared_ptr<Storage>& result = folded.buffers[id];
       if (!Writes(accesses[i].role) || !result) continue;
-      if (to_pack[id] && !result->opaque()) result = Pack(*to_pack[id], *result);
+      if (to_pack[id] && !result->opaque())
+        result = Pack(*to_pack[id], *result);
       folded.recipes[call]->Share(i, result);
     }
   }

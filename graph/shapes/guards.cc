@@ -10,9 +10,11 @@ namespace {
 
 bool Holds(const SizeGuard& guard, const Sizes& sizes) {
   try {
-    return Substitute(guard, [&](const Atom& leaf) -> Extent {
-             return static_cast<std::int64_t>(sizes.at(leaf.name));
-           }).HoldsAtExample();
+    return Substitute(guard,
+                      [&](const Atom& leaf) -> Extent {
+                        return static_cast<std::int64_t>(sizes.at(leaf.name));
+                      })
+        .HoldsAtExample();
   } catch (const Error&) {
     return false;  // It overflows, or divides by zero.
   }
@@ -38,12 +40,14 @@ const SizeGuard* FindFailedGuard(const std::vector<SizeGuard>& guards,
   return nullptr;
 }
 
-std::string DescribeFailure(const std::vector<const SizeGuard*>& guards, const Sizes& sizes) {
+std::string DescribeFailure(const std::vector<const SizeGuard*>& guards,
+                            const Sizes& sizes) {
   std::set<std::string> names;
   std::set<std::string> seen;
   std::string needed;
   for (const SizeGuard* guard : guards) {
-    ForEachLeaf(guard->difference(), [&](const Atom& leaf) { names.insert(leaf.name); });
+    ForEachLeaf(guard->difference(),
+                [&](const Atom& leaf) { names.insert(leaf.name); });
     if (seen.insert(guard->ToString()).second)
       needed += (needed.empty() ? "" : " or ") + guard->ToString();
   }

@@ -18,7 +18,8 @@ const SizeGuard* FindFailedGuard(const std::vector<SizeGuard>& guards,
                                  const Sizes& sizes);
 
 // "seq is 1, but this graph needs seq >= 2". Any one of `guards` was needed.
-std::string DescribeFailure(const std::vector<const SizeGuard*>& guards, const Sizes& sizes);
+std::string DescribeFailure(const std::vector<const SizeGuard*>& guards,
+                            const Sizes& sizes);
 
 void RequireGuards(const std::vector<SizeGuard>& guards, const Sizes& sizes);
 

@@ -77,10 +77,10 @@ const Extents& ShapeInference::Derive(std::size_t derivation) {
     const Derivation& step = shape_env_.derivations[index];
     const Extents source = ShapeOf(step.source);
     const Extents arguments = ResolveAll(step.arguments);
-    derived_.emplace(index, Apply(step.result, [&] {
-                       return ToPartial(
-                           ShapeOfView(source, step.kind, arguments, needs_));
-                     }));
+    derived_.emplace(
+        index, Apply(step.result, [&] {
+          return ToPartial(ShapeOfView(source, step.kind, arguments, needs_));
+        }));
   }
   return derived_.at(derivation);
 }

@@ -47,7 +47,8 @@ bool FollowNumbers(const Node& recorded, Both<const Node*> node,
     if (node.real->attributes[parameter] == node.padded->attributes[parameter])
       continue;
     const std::string_view name = recorded.op->parameters[parameter].name;
-    extends_range = recorded.op->name == std::string_view("arange") && name == "end";
+    extends_range =
+        recorded.op->name == std::string_view("arange") && name == "end";
     if (!extends_range || by_rows) {
       ThrowInvalid(by_rows ? "is not batch-independent: it " : "", "takes ",
                    value.ToString(), " as its ", name,
@@ -56,7 +57,8 @@ bool FollowNumbers(const Node& recorded, Both<const Node*> node,
   }
   if (!extends_range) return false;
   PaddedAxis& axis = views[0].axes[0];
-  if (axis.is_padded()) axis = {axis.real, axis.padded, 1, RestOfRange(*node.real, axis)};
+  if (axis.is_padded())
+    axis = {axis.real, axis.padded, 1, RestOfRange(*node.real, axis)};
   return true;
 }
 
@@ -67,7 +69,8 @@ void RequireValidPadValue(const Node& padded, const Access& access,
       !rt::IsInteger(access.view.layout.dtype()))
     return;
   for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
-    if (!view.axes[axis].is_padded() || view.axes[axis].runs == PaddedAxis::kRepeats)
+    if (!view.axes[axis].is_padded() ||
+        view.axes[axis].runs == PaddedAxis::kRepeats)
       continue;
     const PadValue& pad = view.axes[axis].pad;
     if (!pad.is_number() && pad.kind != PadValue::Kind::kAtLeast) {

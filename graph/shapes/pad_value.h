@@ -25,8 +25,8 @@ struct PadValue {
   static PadValue Read(const void* element, DataType dtype);
 
   static PadValue Between(std::int64_t least, std::int64_t most) {
- return {Kind::kAtLeast, least, most};
- }
+    return {Kind::kAtLeast, least, most};
+  }
 
   bool is_number() const { return kind == Kind::kNumber; }
   bool Is(double value) const {

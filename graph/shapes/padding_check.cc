@@ -56,7 +56,8 @@ class PaddingTracker {
     for (std::size_t i = 0; i < views.size(); ++i) {
       if (node.accesses[i].role != Role::kLayout) CheckRows(views[i]);
       if (growth_.adds_padding)
-        RequireValidPadValue(padded, padded.accesses[i], views[i], growth_.by_rows);
+        RequireValidPadValue(padded, padded.accesses[i], views[i],
+                             growth_.by_rows);
     }
     if (!FollowNumbers(node, {&real, &padded}, views, growth_.by_rows))
       FollowNode(real, views, growth_.by_rows, limits_);
@@ -196,7 +197,8 @@ class PaddingTracker {
     const bool holds_positions = rt::IsInteger(rest.dtype()) && step >= 4;
     if (holds_positions && contents.counts_from_zero &&
         rest.dtype() == contents.whole.layout.dtype())
-      return PadValue::Between(static_cast<std::int64_t>(range.begin / step), static_cast<std::int64_t>(range.end / step) - 1);
+      return PadValue::Between(static_cast<std::int64_t>(range.begin / step),
+                               static_cast<std::int64_t>(range.end / step) - 1);
     const std::byte* base = FindConstant(view);
     if (base == nullptr) return std::nullopt;
     double least = INT32_MAX;
@@ -207,8 +209,10 @@ class PaddingTracker {
       least = std::min(least, element.number.ToDouble());
       most = std::max(most, element.number.ToDouble());
     }
-    if (!holds_positions || least < 0 || most > INT32_MAX) return PadValue{PadValue::Kind::kFinite};
-    return PadValue::Between(static_cast<std::int64_t>(least), static_cast<std::int64_t>(most));
+    if (!holds_positions || least < 0 || most > INT32_MAX)
+      return PadValue{PadValue::Kind::kFinite};
+    return PadValue::Between(static_cast<std::int64_t>(least),
+                             static_cast<std::int64_t>(most));
   }
 
   void Write(const Node& node, const View& to, PaddedView written) {
@@ -240,7 +244,8 @@ class PaddingTracker {
   }
 
   static bool CountsFromZero(const Node& node) {
-    return node.op->name == std::string_view("arange") && node.symbolic.empty() &&
+    return node.op->name == std::string_view("arange") &&
+           node.symbolic.empty() &&
            FindAttribute<Scalar>(node, "start")->ToDouble() == 0 &&
            FindAttribute<Scalar>(node, "step")->ToDouble() == 1;
   }

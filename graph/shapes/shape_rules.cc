@@ -150,7 +150,8 @@ Extents Conv2d(const Site& site) {
       return *site.Number(name, Extent(values[item]), item).integer();
     };
     const Extent reach = (FromEnd(weight, from_end) - 1) * option("dilation");
-    const Extent room = FromEnd(shape, from_end) + 2 * option("padding") - reach;
+    const Extent room =
+        FromEnd(shape, from_end) + 2 * option("padding") - reach;
     site.call.needs.AtLeast(room, 1);
     FromEnd(shape, from_end) = (room - 1) / option("stride") + 1;
   }
@@ -217,7 +218,8 @@ Extents Cat(const Site& site) {
       continue;
     }
     for (std::size_t axis = 0; axis < rank; ++axis) {
-      if (axis != site.Dim(shape)) site.call.needs.Equal(shape[axis], part[axis]);
+      if (axis != site.Dim(shape))
+        site.call.needs.Equal(shape[axis], part[axis]);
     }
     shape[site.Dim(shape)] = shape[site.Dim(shape)] + part[site.Dim(shape)];
   }

@@ -60,7 +60,8 @@ void MarkBuffersThatFollowExtents(const Recording& recording,
   for (const Derivation& step : recording.shape_env.derivations)
     derived.push_back(varies(step.arguments) || is_cut_to_size(step.source));
   for (const Node& node : recording.program.nodes) {
-    const bool follows = !node.symbolic.empty() ||
+    const bool follows =
+        !node.symbolic.empty() ||
         std::ranges::any_of(node.accesses, [&](const Access& access) {
           return buffers[access.view.buffer].follows_extent ||
                  is_cut_to_size(access.view);
@@ -93,7 +94,8 @@ Extent Specializer::ValueOf(const Atom& leaf) {
   return static_cast<std::int64_t>(
       leaf.kind == Atom::Kind::kName
           ? sizes_.at(leaf.name)
-          : Specialize(shape_env_.measured[leaf.index]).layout.shape()[leaf.axis]);
+          : Specialize(shape_env_.measured[leaf.index])
+                .layout.shape()[leaf.axis]);
 }
 
 std::int64_t Specializer::Evaluate(const Extent& extent) {
@@ -116,7 +118,8 @@ const Specializer::Whole* Specializer::WholeOf(BufferId buffer) {
         found != allocations_.end()) {
       const Allocation& allocation = shape_env_.allocations[found->second];
       const Shape shape = CheckedShape(EvaluateAll(allocation.shape));
-      whole.emplace(Whole{allocation.view.layout, RowMajor(allocation.view.layout, shape)});
+      whole.emplace(Whole{allocation.view.layout,
+                          RowMajor(allocation.view.layout, shape)});
     }
     wholes_.emplace(buffer, std::move(whole));
   }
@@ -138,8 +141,7 @@ View Specializer::Derive(std::size_t derivation) {
                    ", but had the other sign at the examples; a step must keep "
                    "its sign at every size");
     }
-    derived_.emplace(index,
-                     View(step.source.buffer, view.address(), view));
+    derived_.emplace(index, View(step.source.buffer, view.address(), view));
   }
   return derived_.at(derivation);
 }

@@ -106,7 +106,8 @@ Extents ShapeOfView(Extents source, ViewKind kind, const Extents& arguments,
       std::iter_swap(axis(0), axis(1));
       break;
     case ViewKind::kSlice:
-      *axis(0) = SliceLength(*axis(0), arguments[1], arguments[2], arguments[3]);
+      *axis(0) =
+          SliceLength(*axis(0), arguments[1], arguments[2], arguments[3]);
       break;
     case ViewKind::kSelect:
       needs.AtLeast(*axis(0), arguments[1] + 1);

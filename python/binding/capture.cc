@@ -109,7 +109,8 @@ SizeGuard::Relation ToRelation(std::string_view sign) {
   constexpr std::string_view kSigns[] = {"==", "!=", ">=", ">", "<=", "<"};
   const auto* found = std::ranges::find(kSigns, sign);
   if (found == std::end(kSigns))
-    throw py::value_error("the relation is '" + std::string(sign) + "', but must be ==, !=, >=, >, <= or <");
+    throw py::value_error("the relation is '" + std::string(sign) +
+                          "', but must be ==, !=, >=, >, <= or <");
   return static_cast<SizeGuard::Relation>(found - kSigns);
 }
 
@@ -212,7 +213,9 @@ void BindGraph(py::module_& module) {
       "synchronize", &Wait, py::arg("stream") = py::none(),
       "Waits for the work on a stream, and raises what its kernels reported.");
 
-  py::class_<Graph>(module, "Recording").def("operators", &Graph::operators).def("add_case", &Graph::AddCase);
+  py::class_<Graph>(module, "Recording")
+      .def("operators", &Graph::operators)
+      .def("add_case", &Graph::AddCase);
 
   py::class_<PyCapture, std::shared_ptr<PyCapture>>(module, "Capture")
       .def(py::init(&Begin))
@@ -224,18 +227,23 @@ void BindGraph(py::module_& module) {
            [](PyCapture& self, std::string_view name, py::handle like) {
              return Wrap(self.AddInputLike(name, ToTensor(like)));
            })
-      .def("name_extent",
-           [](PyCapture& self, std::string_view name, const std::vector<std::size_t>& examples,
-              std::int64_t min, std::int64_t max, std::int64_t multiple_of) {
-             Extent extent = self.NameExtent(name, examples, {min, max, multiple_of});
-             self.has_extents = true;
-             return extent;
-           },
-           py::arg("name"), py::arg("examples"), py::arg("min") = 0, py::arg("max") = INT64_MAX,
-           py::arg("multiple_of") = 1)
+      .def(
+          "name_extent",
+          [](PyCapture& self, std::string_view name,
+             const std::vector<std::size_t>& examples, std::int64_t min,
+             std::int64_t max, std::int64_t multiple_of) {
+            Extent extent =
+                self.NameExtent(name, examples, {min, max, multiple_of});
+            self.has_extents = true;
+            return extent;
+          },
+          py::arg("name"), py::arg("examples"), py::arg("min") = 0,
+          py::arg("max") = INT64_MAX, py::arg("multiple_of") = 1)
       .def("require",
-           [](PyCapture& self, py::handle left, std::string_view relation, py::handle right) {
-             self.Require({ToExtent(left), ToRelation(relation), ToExtent(right)});
+           [](PyCapture& self, py::handle left, std::string_view relation,
+              py::handle right) {
+             self.Require(
+                 {ToExtent(left), ToRelation(relation), ToExtent(right)});
            })
       .def("add_input",
            [](PyCapture& self, std::string_view name, py::handle shape,
@@ -252,7 +260,8 @@ void BindGraph(py::module_& module) {
       .def("add_state",
            [](PyCapture& self, std::string_view name, py::handle shape,
               py::handle dtype, py::handle device) {
-             return Wrap(self.AddState(name, ToExtents(shape), ToDataType(dtype), ToDevice(device)));
+             return Wrap(self.AddState(name, ToExtents(shape),
+                                       ToDataType(dtype), ToDevice(device)));
            })
       .def("has_written", &HasWritten)
       .def("has_live_temporaries", &HasLiveTemporaries)

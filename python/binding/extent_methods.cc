@@ -15,21 +15,27 @@ namespace {
 using Operation = SymbolicScalar::Operation;
 using Relation = SizeGuard::Relation;
 
-void Define(const py::object& type, const std::string& name, const auto& method) {
-  type.attr(name.c_str()) = py::cpp_function(method, py::name(name.c_str()), py::is_method(type));
+void Define(const py::object& type, const std::string& name,
+            const auto& method) {
+  type.attr(name.c_str()) =
+      py::cpp_function(method, py::name(name.c_str()), py::is_method(type));
 }
 
-py::object NotImplemented() { return py::reinterpret_borrow<py::object>(Py_NotImplemented); }
+py::object NotImplemented() {
+  return py::reinterpret_borrow<py::object>(Py_NotImplemented);
+}
 
 // Whether a guard now holds `number` at its example.
 bool Freeze(Capture& capture, const SymbolicScalar& number) {
   if (const Extent* integer = number.integer()) return capture.Freeze(*integer);
   const SymbolicScalar::Step* step = number.step();
-  return step == nullptr || (Freeze(capture, step->a) && Freeze(capture, step->b));
+  return step == nullptr ||
+         (Freeze(capture, step->a) && Freeze(capture, step->b));
 }
 
 py::object ExampleOf(py::handle object) {
-  return ToSymbolicScalar(object).example().Visit([](auto value) { return py::cast(value); });
+  return ToSymbolicScalar(object).example().Visit(
+      [](auto value) { return py::cast(value); });
 }
 
 // A plain number, such as the 4 of `x[:, :4].shape[1]`, or else a TypeError.
@@ -56,22 +62,28 @@ py::object Calculate(const Work& work) {
 
 // Defines a binary method and its reflection.
 template <typename Apply>
-void DefineBinary(const py::object& type, const std::string& stem, const Apply& apply) {
+void DefineBinary(const py::object& type, const std::string& stem,
+                  const Apply& apply) {
   for (const bool reflected : {false, true}) {
     Define(type, (reflected ? "__r" : "__") + stem + "__",
            [reflected, apply](py::handle self, py::handle other) -> py::object {
-             if (!IsSymbolic(other) && !IsNumber(other)) return NotImplemented();
+             if (!IsSymbolic(other) && !IsNumber(other))
+               return NotImplemented();
              return reflected ? apply(other, self) : apply(self, other);
            });
   }
 }
 
-bool IsWhole(py::handle object) { return IsExtent(object) || IsInteger(object); }
+bool IsWhole(py::handle object) {
+  return IsExtent(object) || IsInteger(object);
+}
 
 // What Python's operator of that name gives on plain numbers.
-py::object OnFrozen(const std::string& stem, py::handle a, py::handle b, const char* use) {
+py::object OnFrozen(const std::string& stem, py::handle a, py::handle b,
+                    const char* use) {
   const py::object left = Frozen(a, use);
-  return py::module_::import("operator").attr(("__" + stem + "__").c_str())(left, Frozen(b, use));
+  return py::module_::import("operator")
+      .attr(("__" + stem + "__").c_str())(left, Frozen(b, use));
 }
 
 void DefineArithmetic(const py::object& type) {
@@ -80,19 +92,28 @@ void DefineArithmetic(const py::object& type) {
                                         {"mul", Operation::kMultiply},
                                         {"truediv", Operation::kDivide},
                                         {"pow", Operation::kPower}}) {
-    DefineBinary(type, stem, [operation = operation](py::handle a, py::handle b) {
-      return Calculate([&] { return SymbolicScalar(ToSymbolicScalar(a), operation, ToSymbolicScalar(b)); });
-    });
+    DefineBinary(type, stem,
+                 [operation = operation](py::handle a, py::handle b) {
+                   return Calculate([&] {
+                     return SymbolicScalar(ToSymbolicScalar(a), operation,
+                                           ToSymbolicScalar(b));
+                   });
+                 });
   }
   for (const std::string stem : {"floordiv", "mod"}) {
     DefineBinary(type, stem, [stem](py::handle a, py::handle b) {
-      if (!IsWhole(a) || !IsWhole(b)) return OnFrozen(stem, a, b, "// or % with a float");
-      return Calculate([&] { return stem == "mod" ? ToExtent(a) % ToExtent(b) : ToExtent(a) / ToExtent(b); });
+      if (!IsWhole(a) || !IsWhole(b))
+        return OnFrozen(stem, a, b, "// or % with a float");
+      return Calculate([&] {
+        return stem == "mod" ? ToExtent(a) % ToExtent(b)
+                             : ToExtent(a) / ToExtent(b);
+      });
     });
   }
   DefineBinary(type, "divmod", [](py::handle a, py::handle b) -> py::object {
     const py::module_ operators = py::module_::import("operator");
-    return py::make_tuple(operators.attr("floordiv")(a, b), operators.attr("mod")(a, b));
+    return py::make_tuple(operators.attr("floordiv")(a, b),
+                          operators.attr("mod")(a, b));
   });
   for (const std::string stem : {"lshift", "rshift", "and", "or", "xor"}) {
     DefineBinary(type, stem, [stem](py::handle a, py::handle b) {
@@ -104,20 +125,29 @@ void DefineArithmetic(const py::object& type) {
 }
 
 void DefineComparisons(const py::object& type) {
-  for (const auto& [stem, relation] : {std::pair("eq", Relation::kEqual), {"ne", Relation::kNotEqual},
-                                       {"ge", Relation::kAtLeast}, {"gt", Relation::kGreater},
-                                       {"le", Relation::kAtMost}, {"lt", Relation::kLess}}) {
+  for (const auto& [stem, relation] : {std::pair("eq", Relation::kEqual),
+                                       {"ne", Relation::kNotEqual},
+                                       {"ge", Relation::kAtLeast},
+                                       {"gt", Relation::kGreater},
+                                       {"le", Relation::kAtMost},
+                                       {"lt", Relation::kLess}}) {
     Define(type, std::string("__") + stem + "__",
-           [stem = stem, relation = relation](py::handle self, py::handle other) -> py::object {
+           [stem = stem, relation = relation](py::handle self,
+                                              py::handle other) -> py::object {
              // As in `x.shape == ("batch", 4)`.
-             if (py::isinstance<py::str>(other) && relation <= Relation::kNotEqual) {
+             if (py::isinstance<py::str>(other) &&
+                 relation <= Relation::kNotEqual) {
                Observe("extent", self);
-               const bool is_named = other.cast<std::string>() == ToSymbolicScalar(self).ToString();
+               const bool is_named = other.cast<std::string>() ==
+                                     ToSymbolicScalar(self).ToString();
                return py::bool_(is_named == (relation == Relation::kEqual));
              }
-             if (!IsSymbolic(other) && !IsNumber(other)) return NotImplemented();
+             if (!IsSymbolic(other) && !IsNumber(other))
+               return NotImplemented();
              if (IsWhole(self) && IsWhole(other)) {
-               if (const auto truth = SizeGuard(ToExtent(self), relation, ToExtent(other)).Decide())
+               if (const auto truth =
+                       SizeGuard(ToExtent(self), relation, ToExtent(other))
+                           .Decide())
                  return py::bool_(*truth);
              }
              return OnFrozen(stem, self, other, "a comparison");
@@ -131,21 +161,32 @@ py::object Round(py::handle self, bool up) {
   if (number.integer() != nullptr) return FromSymbolicScalar(number);
   const auto& [a, operation, b, count] = *number.step();
   if (operation != Operation::kDivide || !a.integer() || !b.integer())
-    return py::module_::import("math").attr(up ? "ceil" : "floor")(Frozen(self, "rounding"));
-  return Calculate([&a = *a.integer(), &b = *b.integer(), up] { return up ? 0 - (0 - a) / b : a / b; });
+    return py::module_::import("math").attr(up ? "ceil" : "floor")(
+        Frozen(self, "rounding"));
+  return Calculate([&a = *a.integer(), &b = *b.integer(), up] {
+    return up ? 0 - (0 - a) / b : a / b;
+  });
 }
 
 void DefineConversions(const py::object& type) {
-  for (const auto& [method, use] : {std::pair("__int__", "int()"), {"__float__", "float()"},
-                                    {"__hash__", "hash()"}, {"__round__", "round()"},
-                                    {"__trunc__", "rounding"}, {"__invert__", "a bitwise operator"}}) {
-    Define(type, method, [method = method, use = use](py::handle self, const py::args& rest) {
-      return Frozen(self, use).attr(method)(*rest);
-    });
+  for (const auto& [method, use] : {std::pair("__int__", "int()"),
+                                    {"__float__", "float()"},
+                                    {"__hash__", "hash()"},
+                                    {"__round__", "round()"},
+                                    {"__trunc__", "rounding"},
+                                    {"__invert__", "a bitwise operator"}}) {
+    Define(type, method,
+           [method = method, use = use](py::handle self, const py::args& rest) {
+             return Frozen(self, use).attr(method)(*rest);
+           });
   }
   Define(type, "__bool__", [](py::handle self) {
-    const auto truth = IsExtent(self) ? SizeGuard(ToExtent(self), Relation::kNotEqual, 0).Decide() : std::nullopt;
-    return truth ? *truth : py::bool_(Frozen(self, "a truth test")).cast<bool>();
+    const auto truth =
+        IsExtent(self)
+            ? SizeGuard(ToExtent(self), Relation::kNotEqual, 0).Decide()
+            : std::nullopt;
+    return truth ? *truth
+                 : py::bool_(Frozen(self, "a truth test")).cast<bool>();
   });
   Define(type, "__abs__", [](py::handle self) -> py::object {
     if (!IsExtent(self)) return Frozen(self, "abs()").attr("__abs__")();
@@ -153,17 +194,20 @@ void DefineConversions(const py::object& type) {
   });
   Define(type, "__floor__", [](py::handle self) { return Round(self, false); });
   Define(type, "__ceil__", [](py::handle self) { return Round(self, true); });
-  Define(type, "__repr__", [](py::handle self) { return ToSymbolicScalar(self).ToString(); });
+  Define(type, "__repr__",
+         [](py::handle self) { return ToSymbolicScalar(self).ToString(); });
   // So that `numpy.float32(2) * seq` comes to us.
   type.attr("__array_priority__") = 100;
 
   // A compiled function could tell it from a number by these. `isinstance` asks
   // for `__class__`.
   for (const char* name : {"__repr__", "__format__", "__getattribute__"}) {
-    Define(type, name, [method = py::object(type.attr(name))](py::handle self, const py::args& rest) {
-      Observe("extent", self);
-      return method(self, *rest);
-    });
+    Define(type, name,
+           [method = py::object(type.attr(name))](py::handle self,
+                                                  const py::args& rest) {
+             Observe("extent", self);
+             return method(self, *rest);
+           });
   }
 }
 
@@ -175,13 +219,26 @@ void BindExtentMethods(py::module_& module) {
     DefineComparisons(module.attr(name));
     DefineConversions(module.attr(name));
   }
-  Define(module.attr("Extent"), "__index__", [](py::handle self) { return Frozen(self, "an integer argument"); });
+  Define(module.attr("Extent"), "__index__",
+         [](py::handle self) { return Frozen(self, "an integer argument"); });
   module.def("is_symbolic", &IsSymbolic);
-  module.def("example_of", [](py::object number) { return IsSymbolic(number) ? ExampleOf(number) : number; });
-  module.def("sym_min", [](py::handle a, py::handle b) { return Calculate([&] { return Min(ToExtent(a), ToExtent(b)); }); },
-             py::arg("a"), py::arg("b"), "The smaller of two integers, either of which may be an `Extent`.");
-  module.def("sym_max", [](py::handle a, py::handle b) { return Calculate([&] { return Max(ToExtent(a), ToExtent(b)); }); },
-             py::arg("a"), py::arg("b"), "The larger of two integers, either of which may be an `Extent`.");
+  module.def("example_of", [](py::object number) {
+    return IsSymbolic(number) ? ExampleOf(number) : number;
+  });
+  module.def(
+      "sym_min",
+      [](py::handle a, py::handle b) {
+        return Calculate([&] { return Min(ToExtent(a), ToExtent(b)); });
+      },
+      py::arg("a"), py::arg("b"),
+      "The smaller of two integers, either of which may be an `Extent`.");
+  module.def(
+      "sym_max",
+      [](py::handle a, py::handle b) {
+        return Calculate([&] { return Max(ToExtent(a), ToExtent(b)); });
+      },
+      py::arg("a"), py::arg("b"),
+      "The larger of two integers, either of which may be an `Extent`.");
 }
 
 }  // namespace infini::ops::python

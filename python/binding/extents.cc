@@ -27,8 +27,10 @@ bool IsPlaceholder(const Tensor& tensor) {
 }  // namespace
 
 void ThrowNotANumber(const char* use, const SymbolicScalar& number) {
-  ThrowNotFixed(std::string(use) + " needs a fixed size, but '" + number.ToString() +
-                "' is symbolic; pass it as it is to operators, shapes, slices and arithmetic");
+  ThrowNotFixed(std::string(use) + " needs a fixed size, but '" +
+                number.ToString() +
+                "' is symbolic; pass it as it is to operators, shapes, slices "
+                "and arithmetic");
 }
 
 bool IsSymbolic(py::handle object) {
@@ -43,11 +45,12 @@ SymbolicScalar ToSymbolicScalar(py::handle object) {
 
 py::object FromSymbolicScalar(const SymbolicScalar& number) {
   if (const Extent* integer = number.integer()) return FromExtent(*integer);
-  return number.is_fixed() ? py::float_(number.example().ToDouble()) : py::cast(number);
+  return number.is_fixed() ? py::float_(number.example().ToDouble())
+                           : py::cast(number);
 }
 
-Scalar TakeNumber(py::handle object, std::size_t parameter, SymbolicArguments& symbolic,
-                  std::size_t item) {
+Scalar TakeNumber(py::handle object, std::size_t parameter,
+                  SymbolicArguments& symbolic, std::size_t item) {
   if (!IsSymbolic(object)) return ToScalar(object);
   symbolic.push_back({parameter, ToSymbolicScalar(object), item});
   return symbolic.back().value.example();
@@ -108,9 +111,11 @@ OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,
 
 void BindExtent(py::module_& module) {
   py::class_<Extent> extent(module, "Extent", py::is_final(),
-      "A size that changes from run to run. Operators, shapes, slices and arithmetic accept it.");
+                            "A size that changes from run to run. Operators, "
+                            "shapes, slices and arithmetic accept it.");
   py::class_<SymbolicScalar> real(module, "SymbolicFloat", py::is_final(),
-      "A float that is computed from extents, such as `seq ** -0.5`. Operators accept it.");
+                                  "A float that is computed from extents, such "
+                                  "as `seq ** -0.5`. Operators accept it.");
   extent_class = reinterpret_cast<PyTypeObject*>(extent.ptr());
   float_class = reinterpret_cast<PyTypeObject*>(real.ptr());
   BindExtentMethods(module);

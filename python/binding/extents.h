@@ -22,13 +22,14 @@ py::object FromExtent(const Extent& extent);
 bool IsSymbolic(py::handle object);
 SymbolicScalar ToSymbolicScalar(py::handle object);
 py::object FromSymbolicScalar(const SymbolicScalar& number);
-[[noreturn]] void ThrowNotANumber(const char* use, const SymbolicScalar& number);
+[[noreturn]] void ThrowNotANumber(const char* use,
+                                  const SymbolicScalar& number);
 
 // The number for a call's `parameter`. A symbolic one gives its example, and is
 // added to `symbolic`.
 using SymbolicArguments = std::vector<SymbolicArgument>;
-Scalar TakeNumber(py::handle object, std::size_t parameter, SymbolicArguments& symbolic,
-                  std::size_t item = 0);
+Scalar TakeNumber(py::handle object, std::size_t parameter,
+                  SymbolicArguments& symbolic, std::size_t item = 0);
 
 Extents ShapeOf(const Tensor& tensor);
 // Throws if `what`, a number that Python asks for, depends on a named extent.

@@ -24,8 +24,8 @@ constexpr std::size_t kUnlockedElements = std::size_t{1} << 14;
 py::object CallFromPython(const Operator& op, Span<PyObject*> positional,
                           PyObject* keyword_names) {
   const ParsedCall call(op, positional, keyword_names);
-  const std::vector<OwnedTensor> results =
-      RunOperator(op, call.arguments(), call.stream(), call.config(), call.symbolic());
+  const std::vector<OwnedTensor> results = RunOperator(
+      op, call.arguments(), call.stream(), call.config(), call.symbolic());
   if (results.empty()) return py::none();
   if (results.size() == 1) return Wrap(results.front());
   py::tuple tuple(results.size());
@@ -60,10 +60,12 @@ const Operator& FindOperator(std::string_view name) {
 
 std::vector<OwnedTensor> RunOperator(const Operator& op,
                                      Span<Argument> arguments,
-                                     py::handle stream, const Config& config, Span<SymbolicArgument> symbolic) {
+                                     py::handle stream, const Config& config,
+                                     Span<SymbolicArgument> symbolic) {
   if (!symbolic.empty()) {
     const auto capture = CaptureWithExtents();
-    if (!capture) ThrowNotANumber("a call outside its capture", symbolic[0].value);
+    if (!capture)
+      ThrowNotANumber("a call outside its capture", symbolic[0].value);
     return capture->Invoke(config, op, arguments, symbolic);
   }
   Device device;
@@ -101,7 +103,8 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
 void Fill(const Tensor& tensor, py::handle number) {
   static const Operator& fill = FindOperator("fill");
   SymbolicArguments symbolic;
-  const Argument arguments[] = {&tensor, TakeNumber(number, 1, symbolic), &tensor};
+  const Argument arguments[] = {&tensor, TakeNumber(number, 1, symbolic),
+                                &tensor};
   RunOperator(fill, arguments, {}, {}, symbolic);
 }
 

@@ -21,7 +21,7 @@ std::vector<OwnedTensor> RunOperator(const Operator& op,
                                      Span<Argument> arguments,
                                      py::handle stream = py::handle(),
                                      const Config& config = {},
- Span<SymbolicArgument> symbolic = {});
+                                     Span<SymbolicArgument> symbolic = {});
 
 // Sets all of `tensor` to a number, which may be symbolic.
 void Fill(const Tensor& tensor, py::handle number);

@@ -31,7 +31,8 @@ unsigned KindsOf(py::handle value) {
   if (PyUnicode_Check(object)) return Bit(Kind::kString) | Bit(Kind::kDataType);
   if (PyList_Check(object) || PyTuple_Check(object))
     return Bit(Kind::kTensors) | Bit(Kind::kInts);
-  if (IsSymbolic(value)) return IsExtent(value) ? kWhole & ~Bit(Kind::kBool) : kReal;
+  if (IsSymbolic(value))
+    return IsExtent(value) ? kWhole & ~Bit(Kind::kBool) : kReal;
   if (IsTensorLike(value)) return Bit(Kind::kTensor);
   if (IsNumber(value)) return IsInteger(value) ? kWhole : kReal;
   return Bit(Kind::kDataType) |
@@ -285,11 +286,13 @@ Argument ParsedCall::Convert(const Parameter& parameter, py::handle value,
   return {};
 }
 
-Span<std::int64_t> ParsedCall::TakeIntegers(py::handle value, std::size_t index) {
+Span<std::int64_t> ParsedCall::TakeIntegers(py::handle value,
+                                            std::size_t index) {
   if (!IsCapturing()) return int_lists_.emplace_front(ToDims(value));
   const Extents items = ToExtents(value);
   for (std::size_t item = 0; item < items.size(); ++item) {
-    if (!items[item].is_fixed()) symbolic_.push_back({index, items[item], item});
+    if (!items[item].is_fixed())
+      symbolic_.push_back({index, items[item], item});
   }
   return int_lists_.emplace_front(ExamplesOf(items));
 }

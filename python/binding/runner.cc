@@ -22,9 +22,11 @@ py::list Describe(const std::vector<Port>& ports) {
   for (const Port& port : ports) {
     py::list shape;
     for (const Port::Axis& axis : port.axes)
-      shape.append(axis.extent.empty() ? py::cast(axis.size) : py::cast(axis.expression));
-    described.append(py::make_tuple(port.name, py::tuple(shape), FromDataType(port.dtype),
-                                    port.device, py::tuple(py::cast(port.guards))));
+      shape.append(axis.extent.empty() ? py::cast(axis.size)
+                                       : py::cast(axis.expression));
+    described.append(py::make_tuple(port.name, py::tuple(shape),
+                                    FromDataType(port.dtype), port.device,
+                                    py::tuple(py::cast(port.guards))));
   }
   return described;
 }
@@ -59,34 +61,40 @@ py::list Run(const Runner& runner, const py::list& inputs, py::handle stream) {
   const std::vector<OwnedTensor> results = runner.Run(handle, tensors.get());
   unlocked.reset();
   py::list wrapped(results.size());
-  for (std::size_t i = 0; i < results.size(); ++i) wrapped[i] = Wrap(results[i]);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    wrapped[i] = Wrap(results[i]);
   return wrapped;
 }
 
-// `graph.run` for inputs that need no conversion, or else None. Matching them up
-// in Python would cost more than a small graph's run.
-py::object RunByName(const Runner& runner, const py::tuple& by_position, const py::dict& by_name,
-                     py::handle stream) {
+// `graph.run` for inputs that need no conversion, or else None. Matching them
+// up in Python would cost more than a small graph's run.
+py::object RunByName(const Runner& runner, const py::tuple& by_position,
+                     const py::dict& by_name, py::handle stream) {
   const std::vector<Port>& ports = runner.inputs();
   if (by_position.size() + by_name.size() != ports.size()) return py::none();
   py::list inputs(ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    const py::handle value = i < by_position.size()
-        ? PyTuple_GET_ITEM(by_position.ptr(), i)
-        : PyDict_GetItem(by_name.ptr(), py::str(ports[i].name).ptr());
-    const bool is_ready = value && (IsPyTensor(value)
-        ? AsPyTensor(value)->get().device() == ports[i].device
-        : py::isinstance<py::array>(value) && ports[i].device == Device());
+    const py::handle value =
+        i < by_position.size()
+            ? PyTuple_GET_ITEM(by_position.ptr(), i)
+            : PyDict_GetItem(by_name.ptr(), py::str(ports[i].name).ptr());
+    const bool is_ready =
+        value &&
+        (IsPyTensor(value)
+             ? AsPyTensor(value)->get().device() == ports[i].device
+             : py::isinstance<py::array>(value) && ports[i].device == Device());
     if (!is_ready) return py::none();
     inputs[i] = value;
   }
   const py::list results = Run(runner, inputs, stream);
   py::dict named;
-  for (std::size_t i = 0; i < results.size(); ++i) named[py::str(runner.outputs()[i].name)] = results[i];
+  for (std::size_t i = 0; i < results.size(); ++i)
+    named[py::str(runner.outputs()[i].name)] = results[i];
   return named;
 }
 
-void RunInto(const Runner& runner, const py::list& inputs, const py::list& outputs, py::handle stream) {
+void RunInto(const Runner& runner, const py::list& inputs,
+             const py::list& outputs, py::handle stream) {
   const TensorList from(inputs, py::handle());
   const TensorList to(outputs, stream);
   const Handle handle = CurrentHandle(runner.device(), stream);
@@ -94,7 +102,8 @@ void RunInto(const Runner& runner, const py::list& inputs, const py::list& outpu
   runner.RunInto(handle, from.get(), to.get());
 }
 
-GraphProfile Profile(const Runner& runner, const py::list& inputs, std::size_t runs, py::handle stream) {
+GraphProfile Profile(const Runner& runner, const py::list& inputs,
+                     std::size_t runs, py::handle stream) {
   const TensorList tensors(inputs, py::handle());
   std::vector<Tensor> views;
   for (const Tensor* tensor : tensors.get()) views.push_back(*tensor);

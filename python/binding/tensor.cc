@@ -78,9 +78,11 @@ void BindFactories(py::module_& module) {
       },
       py::arg("shape"), py::arg("dtype"), py::arg("device"));
   // Unlike that of `empty`, its shape follows the call that writes it.
-  module.def("result", [](py::handle shape, py::handle dtype, py::handle device) {
-    return Wrap(Empty(CurrentHandle(ToDevice(device)), ToShape(shape), ToDataType(dtype), ToDevice(device)));
-  });
+  module.def(
+      "result", [](py::handle shape, py::handle dtype, py::handle device) {
+        return Wrap(Empty(CurrentHandle(ToDevice(device)), ToShape(shape),
+                          ToDataType(dtype), ToDevice(device)));
+      });
   module.def(
       "constant",
       [](py::handle source) {

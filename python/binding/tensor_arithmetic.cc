@@ -22,7 +22,8 @@ struct Arithmetic {
 // Writes to `out` if given, and else returns a new tensor.
 py::object Apply(const Operator& op, const Argument& option,
                  const Argument& left, const Argument& right,
-                 const Tensor* out = nullptr, Span<SymbolicArgument> symbolic = {}) {
+                 const Tensor* out = nullptr,
+                 Span<SymbolicArgument> symbolic = {}) {
   SmallVector<Argument> arguments{left, right};
   if (op.parameters.size() > 3) arguments.push_back(option);
   arguments.push_back(out != nullptr ? Argument(out) : Argument());
@@ -45,7 +46,8 @@ py::object Calculate(const Arithmetic& arithmetic, const Operator& op,
   const Tensor& own = self.cast<const PyTensor&>().get();
   const bool takes_numbers =
       (op.parameters[1].accepts & Bit(ArgumentKind::kScalar)) != 0;
-  const bool is_number = takes_numbers && !IsPyTensor(other) && (IsSymbolic(other) || IsNumber(other));
+  const bool is_number = takes_numbers && !IsPyTensor(other) &&
+                         (IsSymbolic(other) || IsNumber(other));
   if (!is_number && !IsTensorLike(other))
     return py::reinterpret_borrow<py::object>(Py_NotImplemented);
 

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/gpu/kernel_sink.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/owned.h"
-#include "runtime/gpu/kernel_sink.h"
 #include "vendor_patcher.h"
 
 namespace infini::rt::gpu {
@@ -109,12 +109,15 @@ class VendorGraph final : public NativeGraph {
     patchers_ = std::move(patchers);
   }
 
-  bool CanPatch(std::size_t node) const override { return patchers_[node].can_patch(); }
+  bool CanPatch(std::size_t node) const override {
+    return patchers_[node].can_patch();
+  }
 
   bool TryPatch(std::size_t node) override {
     const OutsideCapture scope;
-    return CanPatch(node) &&
-           patchers_[node].TryPatch(exec_.get(), [&] { issue_(node, lanes_[0].get()); });
+    return CanPatch(node) && patchers_[node].TryPatch(exec_.get(), [&] {
+      issue_(node, lanes_[0].get());
+    });
   }
 
   void Launch(runtime::Stream stream) override {
@@ -128,7 +131,8 @@ class VendorGraph final : public NativeGraph {
   }
 
  private:
-  OwnedGraph Capture(const Dependencies& dependencies, std::vector<NodePatcher>& patchers) {
+  OwnedGraph Capture(const Dependencies& dependencies,
+                     std::vector<NodePatcher>& patchers) {
     const std::vector<std::size_t> lanes = AssignLanes(dependencies);
     // Only a node that another lane waits for needs an event.
     std::vector<OwnedEvent> done(lanes.size());

@@ -94,17 +94,18 @@ Module::~Module() {
   });
 }
 
-KernelLaunch Module::Describe(Span<std::uint64_t> words, unsigned blocks, unsigned threads) const {
-  if (words.size() * sizeof(words[0]) > kMaxArgumentBytes) return {};  // No launch takes this.
-  return {
-      [entry = entry_, library = std::weak_ptr(library_),
-       copy = std::vector(words.begin(), words.end())] {
-        if (!library.expired()) return entry(copy.data());
-        std::fputs("emulated vendor: a kernel ran after it was unloaded\n",
-                   stderr);
-        std::abort();
-      },
-      blocks, threads};
+KernelLaunch Module::Describe(Span<std::uint64_t> words, unsigned blocks,
+                              unsigned threads) const {
+  if (words.size() * sizeof(words[0]) > kMaxArgumentBytes)
+    return {};  // No launch takes this.
+  return {[entry = entry_, library = std::weak_ptr(library_),
+           copy = std::vector(words.begin(), words.end())] {
+            if (!library.expired()) return entry(copy.data());
+            std::fputs("emulated vendor: a kernel ran after it was unloaded\n",
+                       stderr);
+            std::abort();
+          },
+          blocks, threads};
 }
 
 }  // namespace infini::rt::gpu

@@ -128,7 +128,8 @@ void SetThreadOrder(ThreadOrder order) { fixed_order = order; }
 emuError_t Launch(std::function<void()> body, unsigned blocks,
                   unsigned block_size, emuStream_t stream) {
   return ::emulated::Locked([&] {
-    std::function<void()> run = ::emulated::BindKernel({std::move(body), blocks, block_size});
+    std::function<void()> run =
+        ::emulated::BindKernel({std::move(body), blocks, block_size});
     if (!run) return emuErrorInvalidConfiguration;
     emuStream_t resolved = ::emulated::Resolve(stream);
     emuProbe().kernel_launches += resolved != nullptr && !resolved->capture;
@@ -156,10 +157,13 @@ std::uint32_t ShuffleXor(std::uint32_t word, unsigned mask) {
 namespace gpu = infini::ops::gpu;
 
 std::function<void()> emulated::BindKernel(const emuKernelNodeParams& kernel) {
-  if (kernel.blocks == 0 || kernel.threads == 0 || kernel.threads > gpu::emulated::kMaxBlock ||
+  if (kernel.blocks == 0 || kernel.threads == 0 ||
+      kernel.threads > gpu::emulated::kMaxBlock ||
       kernel.threads % gpu::kWarpWidth != 0)
     return nullptr;
-  return [kernel] { gpu::emulated::RunKernel(kernel.body, kernel.blocks, kernel.threads); };
+  return [kernel] {
+    gpu::emulated::RunKernel(kernel.body, kernel.blocks, kernel.threads);
+  };
 }
 
 emuError_t emuLaunch(std::function<void()> body, unsigned blocks,

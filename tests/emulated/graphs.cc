@@ -114,14 +114,16 @@ emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
   });
 }
 
-emuError_t emuStreamGetCaptureDependencies(emuStream_t stream, const emuGraphNode_t** nodes,
+emuError_t emuStreamGetCaptureDependencies(emuStream_t stream,
+                                           const emuGraphNode_t** nodes,
                                            std::size_t* count) {
   static thread_local std::vector<emuGraphNode_t> frontier;
   return Locked([&] {
     if (stream == nullptr || !stream->capture) return emuErrorIllegalState;
     frontier.clear();
     for (const std::size_t index : stream->frontier) {
-      std::shared_ptr<EmuGraphNode>& handle = stream->capture->graph->handles[index];
+      std::shared_ptr<EmuGraphNode>& handle =
+          stream->capture->graph->handles[index];
       if (!handle) handle = std::make_shared<EmuGraphNode>(EmuGraphNode{index});
       frontier.push_back(handle.get());
     }
@@ -145,7 +147,8 @@ emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
         graph->nodes,
         [](const EmuGraph::Node& node) { return node.after.empty(); });
     *exec = new EmuGraphExec{CopyOf(*graph), nullptr};
-    for (const auto& [index, handle] : graph->handles) (*exec)->handles.push_back(handle);
+    for (const auto& [index, handle] : graph->handles)
+      (*exec)->handles.push_back(handle);
     return emuSuccess;
   });
 }
@@ -170,17 +173,21 @@ emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
   });
 }
 
-emuError_t emuGraphExecKernelNodeSetParams(emuGraphExec_t exec, emuGraphNode_t node,
-                                           const emuKernelNodeParams* parameters) {
+emuError_t emuGraphExecKernelNodeSetParams(
+    emuGraphExec_t exec, emuGraphNode_t node,
+    const emuKernelNodeParams* parameters) {
   return Locked([&] {
-    const auto is_it = [node](const auto& handle) { return handle.lock().get() == node; };
+    const auto is_it = [node](const auto& handle) {
+      return handle.lock().get() == node;
+    };
     std::function<void()> run = emulated::BindKernel(*parameters);
     if (!run || std::ranges::none_of(exec->handles, is_it) ||
         exec->graph->nodes[node->index].kind != emulated::WorkKind::kKernel)
       return emuErrorInvalidValue;
     if (emuProbe().refuses_updates) return emuErrorGraphExecUpdateFailure;
     ++emuProbe().patches;
-    const auto patched = CopyOf(*exec->graph);  // Queued launches keep the old one.
+    const auto patched =
+        CopyOf(*exec->graph);  // Queued launches keep the old one.
     patched->nodes[node->index].run = std::move(run);
     exec->graph = patched;
     return emuSuccess;

@@ -128,14 +128,18 @@ emuError_t emuStreamEndCapture(emuStream_t stream, emuGraph_t* graph);
 emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
                                    emuStreamCaptureStatus* status,
                                    std::nullptr_t id, emuGraph_t* graph);
-emuError_t emuStreamGetCaptureDependencies(emuStream_t stream, const emuGraphNode_t** nodes, std::size_t* count);
+emuError_t emuStreamGetCaptureDependencies(emuStream_t stream,
+                                           const emuGraphNode_t** nodes,
+                                           std::size_t* count);
 emuError_t emuGraphDestroy(emuGraph_t graph);
 emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
                                         unsigned flags);
 emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
                               emuGraphExecUpdateResultInfo* why);
 // `node` is of the graph that `exec` was instantiated from, which must exist.
-emuError_t emuGraphExecKernelNodeSetParams(emuGraphExec_t exec, emuGraphNode_t node, const emuKernelNodeParams* parameters);
+emuError_t emuGraphExecKernelNodeSetParams(
+    emuGraphExec_t exec, emuGraphNode_t node,
+    const emuKernelNodeParams* parameters);
 emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream);
 emuError_t emuGraphExecDestroy(emuGraphExec_t exec);
 emuError_t emuUserObjectCreate(emuUserObject_t* object, void* pointer,

@@ -27,7 +27,8 @@ class Module {
   // Invalidates this thread's capture, and makes any work that is left abort.
   ~Module();
 
-  KernelLaunch Describe(Span<std::uint64_t> words, unsigned blocks, unsigned threads) const;
+  KernelLaunch Describe(Span<std::uint64_t> words, unsigned blocks,
+                        unsigned threads) const;
 
  private:
   std::shared_ptr<void> library_;

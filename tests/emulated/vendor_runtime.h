@@ -32,11 +32,13 @@ inline auto LaunchKernel(const KernelLaunch& launch, emuStream_t stream) {
   return emuLaunch(launch.body, launch.blocks, launch.threads, stream);
 }
 
-inline auto SetKernelNode(emuGraphExec_t exec, emuGraphNode_t node, const KernelLaunch& launch) {
+inline auto SetKernelNode(emuGraphExec_t exec, emuGraphNode_t node,
+                          const KernelLaunch& launch) {
   return emuGraphExecKernelNodeSetParams(exec, node, &launch);
 }
 
-inline auto GetFrontier(emuStream_t stream, const emuGraphNode_t** nodes, std::size_t* count) {
+inline auto GetFrontier(emuStream_t stream, const emuGraphNode_t** nodes,
+                        std::size_t* count) {
   return emuStreamGetCaptureDependencies(stream, nodes, count);
 }
 

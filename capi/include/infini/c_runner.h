@@ -137,8 +137,10 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerBucket(InfiniOpsRunner runner,
                                                         int64_t* bucket);
 
 // What the graph needs of its sizes, each as text such as "seq <= 512".
-INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuardCount(InfiniOpsRunner runner, size_t* count);
-INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuard(InfiniOpsRunner runner, size_t index,
+INFINI_OPS_API InfiniOpsStatus
+infiniOpsGetRunnerGuardCount(InfiniOpsRunner runner, size_t* count);
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerGuard(InfiniOpsRunner runner,
+                                                       size_t index,
                                                        const char** guard);
 
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerPortCount(
@@ -163,8 +165,8 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxis(InfiniOpsPort port,
                                                     const char** extent,
                                                     int64_t* size);
 // The size as text, such as "4", "seq" or "seq - 1".
-INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxisExpression(InfiniOpsPort port, int32_t axis,
-                                                              const char** expression);
+INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortAxisExpression(
+    InfiniOpsPort port, int32_t axis, const char** expression);
 // `filler` is left as it is where there is none.
 INFINI_OPS_API InfiniOpsStatus infiniOpsGetPortFiller(InfiniOpsPort port,
                                                       bool* has_filler,

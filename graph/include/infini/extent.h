@@ -67,14 +67,7 @@ INFINI_OPS_API Extent Max(const Extent& a, const Extent& b);
 // A condition on sizes.
 class INFINI_OPS_API SizeGuard {
  public:
-  enum class Relation {
-    kEqual,
-    kNotEqual,
-    kAtLeast,
-    kGreater,
-    kAtMost,
-    kLess
-  };
+  enum class Relation { kEqual, kNotEqual, kAtLeast, kGreater, kAtMost, kLess };
 
   SizeGuard(const Extent& left, Relation relation, const Extent& right);
 

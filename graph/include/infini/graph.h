@@ -119,8 +119,8 @@ class INFINI_OPS_API Capture {
   void AddState(const Tensor& tensor, std::string_view name);
   // A state of zeros. Its named extents start at their minimum, and
   // Runner::BindState sets them.
-  OwnedTensor AddState(std::string_view name, Span<Extent> shape, DataType dtype,
-                       Device device = {});
+  OwnedTensor AddState(std::string_view name, Span<Extent> shape,
+                       DataType dtype, Device device = {});
   OwnedTensor NewTemporary(Span<Extent> shape, DataType dtype,
                            Device device = {});
   std::vector<Extent> ShapeOf(const Tensor& tensor);

@@ -100,13 +100,15 @@ class INFINI_OPS_API Runner {
   const std::vector<std::string>& guards() const;
 
   // Takes a tensor of any strides for each input, in order, on its device. One
-  // that a GPU only reads may also be on the host. Returns a new tensor for each
-  // output. If `handle` is capturing, this records the graph's calls there.
+  // that a GPU only reads may also be on the host. Returns a new tensor for
+  // each output. If `handle` is capturing, this records the graph's calls
+  // there.
   std::vector<OwnedTensor> Run(const Handle& handle, Span<Tensor> inputs) const;
-  std::vector<OwnedTensor> Run(const Handle& handle, Span<const Tensor*> inputs) const;
+  std::vector<OwnedTensor> Run(const Handle& handle,
+                               Span<const Tensor*> inputs) const;
   // As Run, but fills the caller's `outputs`, and passes over those that are
-  // null. They are checked before anything runs. Each is on its output's device,
-  // or row-major on the host.
+  // null. They are checked before anything runs. Each is on its output's
+  // device, or row-major on the host.
   void RunInto(const Handle& handle, Span<const Tensor*> inputs,
                Span<const Tensor*> outputs) const;
 

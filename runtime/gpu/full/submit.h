@@ -10,7 +10,8 @@ namespace infini::rt::gpu {
 
 class KernelSink {
  public:
-  virtual INFINI_VENDOR(Error_t) Take(const KernelLaunch& launch, INFINI_VENDOR(Stream_t) stream) = 0;
+  virtual INFINI_VENDOR(Error_t)
+      Take(const KernelLaunch& launch, INFINI_VENDOR(Stream_t) stream) = 0;
 
  protected:
   ~KernelSink() = default;
@@ -18,7 +19,8 @@ class KernelSink {
 
 inline auto Submit(const KernelLaunch& launch, INFINI_VENDOR(Stream_t) stream) {
   KernelSink* sink = CurrentKernelSink();
-  return sink != nullptr ? sink->Take(launch, stream) : LaunchKernel(launch, stream);
+  return sink != nullptr ? sink->Take(launch, stream)
+                         : LaunchKernel(launch, stream);
 }
 
 }  // namespace infini::rt::gpu

@@ -61,7 +61,8 @@ class NodePatcher final : private KernelSink {
   VendorError Take(const KernelLaunch& launch, VendorStream stream) override {
     if (frontier_ == nullptr) {
       is_ours_ &= patched_ < nodes_.size() &&
-                  Cleared(SetKernelNode(exec_, nodes_[patched_++], launch)) == INFINI_VENDOR(Success);
+                  Cleared(SetKernelNode(exec_, nodes_[patched_++], launch)) ==
+                      INFINI_VENDOR(Success);
       return INFINI_VENDOR(Success);
     }
     // Whatever else was captured since our last kernel has moved the frontier.

@@ -59,7 +59,8 @@ class Module {
         cudaFuncGetAttributes(&attributes, static_cast<const void*>(kernel_)));
   }
 
-  KernelLaunch Describe(Span<std::uint64_t> words, unsigned blocks, unsigned threads) const {
+  KernelLaunch Describe(Span<std::uint64_t> words, unsigned blocks,
+                        unsigned threads) const {
     return {kernel_, words.data(), blocks, threads};
   }
 

@@ -37,10 +37,12 @@ struct KernelLaunch {
 
 inline auto LaunchKernel(const KernelLaunch& launch, cudaStream_t stream) {
   void* arguments[] = {const_cast<void*>(launch.argument)};
-  return cudaLaunchKernel(launch.function, dim3(launch.blocks), dim3(launch.threads), arguments, 0, stream);
+  return cudaLaunchKernel(launch.function, dim3(launch.blocks),
+                          dim3(launch.threads), arguments, 0, stream);
 }
 
-inline auto SetKernelNode(cudaGraphExec_t exec, cudaGraphNode_t node, const KernelLaunch& launch) {
+inline auto SetKernelNode(cudaGraphExec_t exec, cudaGraphNode_t node,
+                          const KernelLaunch& launch) {
   void* arguments[] = {const_cast<void*>(launch.argument)};
   cudaKernelNodeParams parameters{};
   parameters.func = const_cast<void*>(launch.function);
@@ -51,13 +53,16 @@ inline auto SetKernelNode(cudaGraphExec_t exec, cudaGraphNode_t node, const Kern
 }
 
 // The nodes that the next one captured on `stream` will follow.
-inline auto GetFrontier(cudaStream_t stream, const cudaGraphNode_t** nodes, std::size_t* count) {
+inline auto GetFrontier(cudaStream_t stream, const cudaGraphNode_t** nodes,
+                        std::size_t* count) {
   cudaStreamCaptureStatus status{};
   const cudaGraphEdgeData* edges = nullptr;
 #if CUDART_VERSION >= 13000
-  return cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, nodes, &edges, count);
+  return cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, nodes,
+                                  &edges, count);
 #else
-  return cudaStreamGetCaptureInfo_v3(stream, &status, nullptr, nullptr, nodes, &edges, count);
+  return cudaStreamGetCaptureInfo_v3(stream, &status, nullptr, nullptr, nodes,
+                                     &edges, count);
 #endif
 }
 
