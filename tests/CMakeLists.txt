@@ -24,7 +24,7 @@ infini_test(ops_test InfiniOps::infiniops
 infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
   cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/gpu/vendors/no_gpu.cc)
 infini_test(batching_test InfiniOps::infiniops
-  cpp/c_runner_test.cc cpp/c_batcher_test.cc cpp/c_file_test.cc
+  cpp/c_runner_test.cc cpp/c_extents_test.cc cpp/c_batcher_test.cc cpp/c_file_test.cc
   cpp/batch_policy_test.cc ${PROJECT_SOURCE_DIR}/graph/batching/policy.cc)
 infini_test(allocation_test InfiniOps::infiniop cpp/counting_malloc.cc
   cpp/allocation_test.cc cpp/out_of_memory_test.cc cpp/soak_test.cc)

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "infiniop.h"
+#include "tests/cpp/affine_graph.h"
 #include "tests/cpp/c_support.h"
 #include "tests/cpp/counting_malloc.h"
 #include "tests/cpp/thread_support.h"
@@ -127,6 +128,32 @@ TEST_F(AllocationTest, AReplayAfterARebindAllocatesNothing) {
   ASSERT_OK(infiniOpsRebindGraphTensor(exec, Describe(x), Describe(next)));
   EXPECT_EQ(AllocationsIn([&] { infiniOpsLaunchGraph(handle_, exec); }), 0);
   EXPECT_EQ(next, Floats(128, 1));
+}
+
+TEST_F(AllocationTest, ASteadyRunAllocatesNothingEvenIfItIsPadded) {
+  const ScopedThreadCount threads(1);
+  const AffineGraph affine;
+  CGraph graph;
+  CRunner runner;
+  ASSERT_OK(affine.RecordWithPorts(handle_, graph));
+  ASSERT_OK(infiniOpsCreateRunner(graph, nullptr, runner.Receive()));
+  for (const std::int64_t rows : {4, 5}) {
+    const auto run_on_new_tensors = [&] {
+      Floats x(rows * AffineGraph::kWidth, 3);
+      Floats y(x.size());
+      const CTensor tensors[] = {Describe(x, {rows, AffineGraph::kWidth}),
+                                 Describe(y, {rows, AffineGraph::kWidth})};
+      const InfiniOpsTensor input = tensors[0];
+      const InfiniOpsTensor output = tensors[1];
+      const int count = AllocationsIn([&] {
+        infiniOpsRun(handle_, runner, nullptr, &input, 1, nullptr, &output, 1);
+      });
+      EXPECT_EQ(y, Floats(y.size(), 7));
+      return count;
+    };
+    run_on_new_tensors();
+    EXPECT_EQ(run_on_new_tensors(), 0) << rows << " rows";
+  }
 }
 
 TEST_F(AllocationTest, ASteadyReplayOnSeveralThreadsAllocatesNothing) {

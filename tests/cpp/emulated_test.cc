@@ -119,7 +119,7 @@ TEST_F(Emulated, IndependentBranchesHaveNoEdgeBetweenThem) {
   EXPECT_EQ(emuProbe().roots, 1U);
 }
 
-TEST_F(Emulated, RebindingInstantiatesAgainOnlyIfTheUpdateIsRefused) {
+TEST_F(Emulated, RebindingCapturesAgainOnlyIfThePatchIsRefused) {
   const OwnedTensor x = Floats({2});
   const OwnedTensor out = Floats({0});
   GraphExec exec = RecordBranches(x, out);
@@ -127,11 +127,55 @@ TEST_F(Emulated, RebindingInstantiatesAgainOnlyIfTheUpdateIsRefused) {
     emuProbe() = {.refuses_updates = refuses};
     exec.Rebind(x, Floats({refuses ? 4.0F : 3.0F}));
     exec.Launch({});
-    EXPECT_EQ(emuProbe().updates, refuses ? 0U : 1U);
+    EXPECT_EQ(emuProbe().patches > 0, !refuses);
+    EXPECT_EQ(emuProbe().captures, refuses ? 1U : 0U);
     EXPECT_EQ(emuProbe().instantiations, refuses ? 1U : 0U);
     EXPECT_EQ(Download(out), Values{refuses ? 444.0F : 333.0F});
   }
   emuProbe() = {};
+}
+
+// y = linear(a + b, ones) for inputs of [batch, 4]. Many rows go to the library.
+Runner RecordSumOfTwo() {
+  const OwnedTensor ones = Constant({}, Reshape(Floats(Values(64, 1)), {16, 4}));
+  Capture capture;
+  const Extent batch = capture.NameExtent("batch");
+  const auto shape = [&](std::int64_t width) { return std::vector<Extent>{batch, width}; };
+  const DataType dtype = DataType::kFloat32;
+  const OwnedTensor a = capture.AddInput("a", shape(4), dtype, kGpu);
+  const OwnedTensor b = capture.AddInput("b", shape(4), dtype, kGpu);
+  const OwnedTensor sum = capture.NewTemporary(shape(4), dtype, kGpu);
+  const OwnedTensor y = capture.NewTemporary(shape(16), dtype, kGpu);
+  functional::Add(capture.handle(), {}, a, b, sum);
+  functional::Linear(capture.handle(), {}, sum, ones, std::nullopt, y);
+  capture.AddOutput(y, "y");
+  return Runner(capture.End());
+}
+
+TEST_F(Emulated, SteadyRunsOnFreshTensorsCaptureNothingAndUploadOnce) {
+  constexpr std::size_t kWarmUp = 3;
+  constexpr std::size_t kRuns = 1000;
+  for (const Device given : {Device(), kGpu}) {
+    for (const std::int64_t rows : {1, 5, 16}) {
+      const Runner runner = RecordSumOfTwo();
+      std::vector<OwnedTensor> kept;  // So that no address comes again.
+      std::size_t uploads = 0;
+      for (std::size_t run = 0; run < kWarmUp + kRuns; ++run) {
+        if (run == kWarmUp) emuProbe() = {};
+        const auto value = static_cast<float>(run);
+        std::vector<Tensor> inputs;
+        for (const float each : {value, 1.0F})
+          inputs.push_back(Reshape(kept.emplace_back(Floats(Values(rows * 4, each), given)), {rows, 4}));
+        const std::size_t before = emuProbe().uploads;
+        kept.push_back(runner.Run({}, inputs).at(0));
+        if (run >= kWarmUp) uploads += emuProbe().uploads - before;
+        ASSERT_EQ(Download(kept.back()), Values(rows * 16, 4 * (value + 1)));
+      }
+      EXPECT_EQ(emuProbe().captures, 0U) << rows << " rows";
+      EXPECT_EQ(emuProbe().graph_launches, kRuns);
+      EXPECT_EQ(uploads, given == kGpu ? 0 : kRuns);
+    }
+  }
 }
 
 TEST_F(Emulated, OnlyIdleKernelsAreEvictedAndNeverDuringACapture) {

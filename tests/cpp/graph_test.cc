@@ -226,20 +226,21 @@ TEST(GraphTest, APositionInATensorAdvancesAtEachReplay) {
   EXPECT_EQ(row[0], 7);
 }
 
-TEST(GraphTest, ResultsOfACallSurviveLaterCallsAndCanBeFedBack) {
+TEST(GraphTest, OutputsOfARunSurviveLaterRunsAndCanBeFedBack) {
   Floats x = {1, 2};
   Capture capture;
-  const OwnedTensor input = capture.AddParameter(Of(x));
+  const OwnedTensor input = capture.AddInputLike("x", Of(x));
   const OwnedTensor square = Empty(capture.handle(), {2}, kFloat32);
   Mul(capture.handle(), {}, input, input, square);
-  capture.AddResult(square);
-  GraphExec exec(capture.End());
-  const auto first = exec.Call({}, std::vector{Of(x)});
-  const auto second = exec.Call({}, std::vector<Tensor>{first.at(0)});
+  capture.AddOutput(square, "square");
+  const Graph graph = capture.End();
+  const Runner runner(graph);
+  const auto first = runner.Run({}, std::vector{Of(x)});
+  const auto second = runner.Run({}, std::vector<Tensor>{first.at(0)});
   EXPECT_EQ(Read(first.at(0)), (Floats{1, 4}));
   EXPECT_EQ(Read(second.at(0)), (Floats{1, 16}));
-  EXPECT_THROW(exec.Launch({}), Error);
-  EXPECT_THROW(exec.Call({}, std::vector{Part(x, 0, 1)}), Error);
+  EXPECT_THROW(GraphExec{graph}, Error);
+  EXPECT_THROW(runner.Run({}, std::vector{Part(x, 0, 1)}), Error);
 }
 
 TEST(GraphTest, OnlyAKeptTemporaryCanBeRead) {

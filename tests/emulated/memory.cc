@@ -170,6 +170,7 @@ emuError_t emuMemcpyAsync(void* to, const void* from, std::size_t bytes,
     const bool captured = resolved != nullptr && resolved->capture;
     // Outside a capture, pageable memory has been read, or written, on return.
     if (!captured && IsPageable(from) && !IsPageable(to)) {
+      ++emuProbe().uploads;
       const auto* source = static_cast<const std::byte*>(from);
       return Enqueue(stream, WorkKind::kCopy,
                      [to, staged = std::vector(source, source + bytes)] {
