@@ -146,8 +146,8 @@ void BindRunner(py::module_& module) {
            [](const Runner& self) {
              Sizes sizes;
              for (const Port& input : self.inputs()) {
-               for (const auto& [extent, size] : input.axes) {
-                 if (!extent.empty()) sizes[extent] = size;
+               for (const Port::Axis& axis : input.axes) {
+                 if (!axis.extent.empty()) sizes[axis.extent] = axis.size;
                }
              }
              return sizes;

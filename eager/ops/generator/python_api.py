@@ -13,11 +13,11 @@ _TYPES = {
     Kind.TENSOR: "TensorLike",
     Kind.TENSORS: "Sequence[TensorLike]",
     Kind.BOOL: "bool",
-    Kind.INT: "int",
-    Kind.FLOAT: "float",
-    Kind.SCALAR: "float",
+    Kind.INT: "int | Extent",
+    Kind.FLOAT: "Number",
+    Kind.SCALAR: "Number",
     Kind.STRING: "str",
-    Kind.INTS: "Sequence[int] | int",
+    Kind.INTS: "Sequence[int | Extent] | int | Extent",
     Kind.DTYPE: "DTypeLike",
 }
 _COMMON = ["stream: int | None = None", "implementation_index: int | None = None"]
@@ -82,9 +82,9 @@ def stub() -> str:
         "from collections.abc import Sequence",
         "from typing import Any, Literal, overload",
         "",
-        "from infini._core import Tensor",
+        "from infini._core import Extent, Tensor",
         "from infini._operator_class import OperatorClass",
-        "from infini.ops._types import DTypeLike, TensorLike",
+        "from infini.ops._types import DTypeLike, Number, TensorLike",
         "",
         f"__all__ = {_EXPORTED!r}",
     ]

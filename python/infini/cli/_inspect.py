@@ -25,6 +25,8 @@ def _describe_graph(graph: ops.Graph) -> Iterator[str]:
         for port in ports:
             shape = ", ".join(_escaped(str(axis)) for axis in port.shape)
             yield _line(role, f"{_escaped(port.name)}: {port.dtype.name} [{shape}]")
+    for guard in graph.guards:
+        yield _line("needs", _escaped(guard))
     counts = ", ".join(
         f"{_escaped(name)} {n}" for name, n in Counter(graph.operators).most_common()
     )

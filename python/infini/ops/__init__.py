@@ -7,6 +7,7 @@ from infini._core import (
     Extent,
     NotSupportedError,
     QueueFullError,
+    SymbolicFloat,
     Tensor,
     allocator_info,
     compiler_info,
@@ -24,6 +25,8 @@ from infini._core import (
     is_capturing,
     set_instruction_set,
     set_num_threads,
+    sym_max,
+    sym_min,
     synchronize,
 )
 from infini._operators import *  # noqa: F403
@@ -70,6 +73,7 @@ __all__ = [
     "QueueFullError",
     "RunInfo",
     "StepTime",
+    "SymbolicFloat",
     "Tensor",
     "TensorLike",
     "allocator_info",
@@ -110,6 +114,8 @@ __all__ = [
     "set_instruction_set",
     "set_num_threads",
     "slice",
+    "sym_max",
+    "sym_min",
     "synchronize",
     "tensor",
     "transpose",

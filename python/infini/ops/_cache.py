@@ -135,7 +135,7 @@ class Cache:
         try:
             return outcome.entry.run(call)
         except ValueError:
-            if not isinstance(outcome.entry.exec, _core.Runner):
+            if not outcome.entry.is_batched:
                 raise
         return self.run_after_miss(call)
 
@@ -218,8 +218,7 @@ class Cache:
             # An error that the symbolic batch did not cause is raised again below.
             with contextlib.suppress(Exception, Unrecordable):
                 entry = record(padded)
-                runner = entry.runner
-                if runner.is_pure() and not runner.obstacle_to_batching() and entry.accepts(call):
+                if entry.runner.is_pure() and entry.accepts(call):
                     return Outcome(self._keep(padded, entry), "", ran)
             self._batches[padded.key] = None
         try:

@@ -143,6 +143,7 @@ class CacheEntry:
         if state.sees_types and (call.batched or state.arrays):
             raise Unrecordable("it asks for types, which a recording does not keep")
         self.was_replayed = False
+        self.is_batched = call.batched
         self._guards = guards
         self._objects = state.objects  # Also keeps alive what the key has by address.
         self._aliases = {} if call.batched else self._aliases_in(call)
@@ -175,17 +176,7 @@ class CacheEntry:
                 raise Unrecordable(guards.describe_change())
         finally:
             writes.undo()
-        self.exec: _core.GraphExec | _core.Runner = (
-            _core.Runner(recording, options, {}, _MAX_EXECS)
-            if call.batched
-            else _core.GraphExec(recording, options)
-        )
-
-    @property
-    def runner(self) -> _core.Runner:
-        """Of a batched recording."""
-        assert isinstance(self.exec, _core.Runner)
-        return self.exec
+        self.runner = _core.Runner(recording, options, {}, _MAX_EXECS, not call.batched)
 
     def find_change(self) -> object | None:
         """Something that the function could read and is not as it was, for `str` to name."""
@@ -204,7 +195,7 @@ class CacheEntry:
         return self._aliases == self._aliases_in(call)
 
     def run(self, call: Call) -> Any:
-        results = self.exec.call(call.tensors, None)
+        results = self.runner.call(call.tensors, None)
         returned = self._returned
         if type(returned) is _Slot and returned.source == "result":
             return results[0]
@@ -238,7 +229,7 @@ class CacheEntry:
         placeholders = {
             id(part): _add_batched_input(capture, i, like)
             if call.batched
-            else capture.add_parameter(like)
+            else capture.add_input_like(f"argument {i}", like)
             for i, (part, like) in enumerate(zip(given, call.tensors, strict=True))
         }
 
@@ -283,15 +274,12 @@ class CacheEntry:
             self._needs_identity |= any(value is each for each in self._keyed_arguments)
             return _Slot("state", value)
         if type(value) is Tensor:
-            if batched:
-                capture.add_output(value, f"result {self._result_count}")
-            else:
-                capture.add_result(value)
+            capture.add_output(value, f"result {self._result_count}")
             self._result_count += 1
             return _Slot("result", self._result_count - 1)
         if _known.is_immutable(value):
             return value
-        if type(value) is Extent:
+        if _core.is_symbolic(value):
             raise Unrecordable("it returns the size of its batch")
         if not _tree.is_container(value):
             raise Unrecordable(f"it returns a new {type(value).__name__}")

@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Never, Self
+from typing import Any, Literal, Never, Self
 
 from infini import _core
 from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
-from infini.ops._ports import Port, RunInfo, match_inputs
+from infini.ops._ports import Port, RunInfo, make_port, match_inputs
 from infini.ops._profile import Profile
 from infini.ops._reads import HostReads
-from infini.ops._types import DeviceLike, DTypeLike, PathLike, ShapeLike, TensorLike
+from infini.ops._types import DeviceLike, DTypeLike, PathLike, TensorLike
 
 Buckets = Mapping[str, Iterable[int]]
+Relation = Literal["==", "!=", "<", "<=", ">", ">="]
 
+_MAX_SIZE = 2**63 - 1
 _MIXED_OUTPUTS = "in a graph with named tensors, each output needs a name: graph.output(y, 'y')"
 
 
@@ -25,6 +27,7 @@ class Graph:
 
     Attributes:
         inputs, outputs, states: The named tensors, once the block has ended.
+        guards: What the graph needs of its sizes, such as "seq <= 512".
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class Graph:
         self.inputs: tuple[Port, ...] = ()
         self.outputs: tuple[Port, ...] = ()
         self.states: tuple[Port, ...] = ()
+        self.guards: tuple[str, ...] = ()
 
     def __enter__(self) -> Self:
         if self._entered:
@@ -82,15 +86,29 @@ class Graph:
 
     # Inside the block
 
-    def extent(self, name: str, examples: Sequence[int] = ()) -> Extent:
-        """A size that may change from run to run.
+    def extent(
+        self,
+        name: str,
+        examples: Sequence[int] = (),
+        *,
+        min: int = 0,
+        max: int | None = None,
+        multiple_of: int = 1,
+    ) -> Extent:
+        """A size that may change from run to run. `run` refuses one outside its range.
 
-        Each call of the block is checked at two `examples` of it: by default, primes from 11 up.
-        Give others, before the extent is first used, if the graph cannot take those.
+        Each call of the block is checked at two `examples` of it: by default, primes from 11 up,
+        where the range allows. Give the range and the examples before the extent is first used.
         """
-        extent = self._named_capture().name_extent(name, examples)
-        self._examples[name] = extent._example
+        largest = _MAX_SIZE if max is None else max
+        bounds = _checked({"min": min, "max": largest, "multiple_of": multiple_of})
+        extent = self._named_capture().name_extent(name, examples, **bounds)
+        self._examples[name] = _core.example_of(extent)
         return extent
+
+    def require(self, left: Extent | int, relation: Relation, right: Extent | int) -> None:
+        """Has `run` refuse the sizes that fail a comparison: `require(seq, "<=", 2 * batch)`."""
+        self._named_capture().require(left, relation, right)
 
     def input(
         self,
@@ -110,18 +128,21 @@ class Graph:
             raise ValueError(
                 f"'{name}' is a keyword of run or profile; give the input another name"
             )
-        sizes = [self.extent(size) if isinstance(size, str) else size for size in shape]
-        return self._named_capture().add_input(name, sizes, dtype, device, pad)
+        return self._named_capture().add_input(name, self._sizes(shape), dtype, device, pad)
 
     def state(
         self,
         name: str,
-        shape: ShapeLike,
+        shape: int | Sequence[int | str | Extent],
         dtype: DTypeLike = DType.float32,
         device: DeviceLike = "cpu",
     ) -> Tensor:
-        """A tensor that starts as zeros and keeps its contents between runs."""
-        return self._named_capture().add_state(name, shape, dtype, device)
+        """A tensor that starts as zeros and keeps its contents between runs.
+
+        An axis with a name starts at that extent's minimum, and `bind_state` sets its size.
+        """
+        sizes = self._sizes(shape if isinstance(shape, Iterable) else [shape])
+        return self._named_capture().add_state(name, sizes, dtype, device)
 
     def output(self, tensor: TensorLike, name: str | None = None) -> Tensor:
         """Has `run` return the tensor under `name`.
@@ -162,14 +183,51 @@ class Graph:
     def run(
         self, /, *by_position: Any, stream: int | None = None, **by_name: Any
     ) -> dict[str, Tensor]:
-        """Runs on these inputs, at their sizes. Returns new tensors, by the outputs' names."""
+        """Runs on these inputs, at their sizes. Returns new tensors, by the outputs' names.
+
+        Inside another capture, it records its calls there.
+        """
         runner = self._runner()
         if self._reads:
             self._reads.require_unchanged()
-        results = runner.call(
-            match_inputs(self.inputs, self._written, by_position, by_name), stream
-        )
+        if (named := runner.run_by_name(by_position, by_name, stream)) is not None:
+            return named
+        inputs = match_inputs(self.inputs, self._written, by_position, by_name)
+        results = runner.call(inputs, stream)
         return {port.name: result for port, result in zip(self.outputs, results, strict=True)}
+
+    def run_into(
+        self,
+        outputs: Mapping[str, TensorLike],
+        /,
+        *by_position: Any,
+        stream: int | None = None,
+        **by_name: Any,
+    ) -> None:
+        """As `run`, but fills the given outputs, which must have the shapes of `output_shapes`."""
+        runner, names = self._runner(), [port.name for port in self.outputs]
+        if not isinstance(outputs, Mapping) or not outputs.keys() <= set(names):
+            raise TypeError(
+                f"run_into first takes a dict of tensors for some of the outputs {names}"
+            )
+        if self._reads:
+            self._reads.require_unchanged()
+        inputs = match_inputs(self.inputs, self._written, by_position, by_name)
+        runner.run_into(inputs, [outputs.get(name) for name in names], stream)
+
+    def add_case(self, other: "Graph") -> None:
+        """Has `run` use the calls of `other` at the sizes that this graph's guards exclude.
+
+        Both take and give the same tensors, and neither has a state.
+        """
+        if other._reads:
+            raise ValueError(
+                "the other graph's block read a tensor into Python, so it cannot be a case; pass"
+                " that tensor to operators as it is"
+            )
+        recording = self._runner().recording()
+        recording.add_case(other._runner().recording())
+        self._instantiate(recording)
 
     def prepare(self, /, **sizes: int) -> None:
         """Builds the exec for these sizes of the named extents, ahead of its first run."""
@@ -189,7 +247,7 @@ class Graph:
         return self._runner().state(name)
 
     def bind_state(self, name: str, tensor: TensorLike) -> None:
-        """Has later runs use `tensor`, of the same layout, for this state."""
+        """Has later runs use `tensor` for this state. Only its named axes may differ."""
         if self._reads:
             self._reads.require_unread(self.get_state(name))
         self._runner().bind_state(name, tensor)
@@ -249,13 +307,17 @@ class Graph:
             self._executor = _core.GraphExec(recording, self._options)
             return
         runner = self._executor = _core.Runner(
-            recording, self._options, self._buckets, self._max_execs
+            recording, self._options, self._buckets, self._max_execs, False
         )
         self._written = runner.written_inputs()
         self.inputs, self.outputs, self.states = (
-            tuple(map(Port._make, ports))
+            tuple(map(make_port, ports))
             for ports in (runner.inputs(), runner.outputs(), runner.states())
         )
+        self.guards = tuple(runner.guards())
+
+    def _sizes(self, shape: Iterable[int | str | Extent]) -> list[int | Extent]:
+        return [self.extent(size) if isinstance(size, str) else size for size in shape]
 
     def _adopt(self, loaded: _core.Recording) -> Self:
         self._entered = self._has_names = True
@@ -318,7 +380,7 @@ class Graph:
 
 def _checked(sizes: dict[str, int]) -> dict[str, int]:
     for name, size in sizes.items():
-        if not 0 <= size < 2**63:
+        if not 0 <= size <= _MAX_SIZE:
             raise ValueError(f"{_core.printable(name)} is {size}, but a size must be in [0, 2**63)")
     return sizes
 

@@ -54,16 +54,16 @@ class Compiled(Wrapper, Generic[Result]):
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.explain` for these arguments, or else why they run eagerly. Runs nothing."""
         entry, reason, _ = self._cache.record_without_running(Call(args, kwargs))
-        return entry.exec.explain() if entry else f"Runs eagerly: {reason}."
+        return entry.runner.explain() if entry else f"Runs eagerly: {reason}."
 
     def to_dot(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Graph.to_dot`, for the recording that these arguments use. Runs nothing."""
-        return self._entry_for(Call(args, kwargs)).exec.to_dot()
+        return self._entry_for(Call(args, kwargs)).runner.to_dot()
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """Calls the function once, with all its effects, and times each step."""
         call = Call(args, kwargs)
-        return Profile(self._entry_for(call).exec, call.tensors, 1, None)
+        return Profile(self._entry_for(call).runner, call.tensors, 1, None)
 
     def cache_info(self) -> CacheInfo:
         """The cache's hits, misses and evictions, and how often and why calls ran eagerly."""
@@ -106,8 +106,8 @@ def compile(
     A function that changes Python state, or uses native code such as `random` or `print`, runs
     eagerly: `explain` and `cache_info` say why.
 
-    If only axis 0 of the tensors changes, and the function is batch-independent and writes nothing
-    that outlives it, one more recording serves all sizes: the batch is padded and trimmed.
+    If only axis 0 of the tensors changes, and the function writes nothing that outlives it, one
+    more recording serves all sizes. Where it is batch-independent, the batch is padded and trimmed.
 
     Args:
         function: Takes and returns tensors and plain values, also in tuples, lists and dicts.

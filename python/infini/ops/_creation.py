@@ -8,7 +8,7 @@ import numpy as np
 
 from infini import _core, _operators
 from infini._core import DType, Tensor
-from infini.ops._types import DeviceLike, DTypeLike, ShapeLike, TensorLike
+from infini.ops._types import DeviceLike, DTypeLike, Number, ShapeLike, TensorLike
 
 
 def from_dlpack(source: TensorLike) -> Tensor:
@@ -25,6 +25,8 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
     if isinstance(data, Tensor):
         converted = data.to(dtype=dtype, device=device)
         return data.clone() if converted is data else converted
+    if _core.is_symbolic(data):
+        return full((), data, dtype, device)
     _core.observe("copy", data)
     array = np.asarray(data)
     if dtype is not None:
@@ -58,25 +60,26 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike
 
 
 def full(
-    shape: ShapeLike, value: float, dtype: DTypeLike = None, device: DeviceLike = "cpu"
+    shape: ShapeLike, value: Number, dtype: DTypeLike = None, device: DeviceLike = "cpu"
 ) -> Tensor:
     """A tensor with `value` everywhere.
 
     The dtype defaults to bool for a bool, to int64 for an integer, and to float32 otherwise.
     """
-    if dtype is None and isinstance(value, bool | np.bool_):
+    example = _core.example_of(value)
+    if dtype is None and isinstance(example, bool | np.bool_):
         dtype = DType.bool
     elif dtype is None:
-        dtype = DType.int64 if isinstance(value, numbers.Integral) else DType.float32
+        dtype = DType.int64 if isinstance(example, numbers.Integral) else DType.float32
     result = empty(shape, dtype, device)
     _operators.fill(result, value, result)
     return result
 
 
 def arange(
-    start: float,
-    end: float | None = None,
-    step: float = 1,
+    start: Number,
+    end: Number | None = None,
+    step: Number = 1,
     out: TensorLike | None = None,
     *,
     dtype: DTypeLike = None,
@@ -91,15 +94,19 @@ def arange(
         start, end = 0, start
     if out is not None:
         return _operators.arange(start, end, step, out, **options)
+    count, default = _describe_range(*map(_core.example_of, (start, end, step)))
+    make = _core.result if any(map(_core.is_symbolic, (start, end, step))) else empty
+    result = make(max(count, 0), default if dtype is None else dtype, device)
+    _operators.arange(start, end, step, result, **options)
+    return result
+
+
+def _describe_range(start: float, end: float, step: float) -> tuple[int, DType]:
     if step == 0 or not all(map(math.isfinite, (start, end, step))):
         raise ValueError(
             f"arange: got start {start}, end {end} and step {step}, but all must be finite, and"
             " the step must not be 0"
         )
     if all(isinstance(value, numbers.Integral) for value in (start, end, step)):
-        count, default = len(range(int(start), int(end), int(step))), DType.int64
-    else:
-        count, default = math.ceil((float(end) - float(start)) / float(step)), DType.float32
-    result = empty(max(count, 0), default if dtype is None else dtype, device)
-    _operators.arange(start, end, step, result, **options)
-    return result
+        return len(range(int(start), int(end), int(step))), DType.int64
+    return math.ceil((float(end) - float(start)) / float(step)), DType.float32

@@ -67,6 +67,7 @@ PURE_FUNCTIONS = NUMPY_FUNCTIONS | _by_id(
         types.SimpleNamespace,
         *_from(_core, "DType Device NotSupportedError Tensor constant device_count"),
         *_from(_core, "get_instruction_set get_local_rank get_rank get_world_size"),
+        *_from(_core, "sym_max sym_min"),
         *_from(_creation, "arange empty from_dlpack full tensor zeros"),
         *_from(_views, "broadcast_to reshape slice transpose"),
     ]

@@ -8,11 +8,31 @@ from infini._core import Device, DType, Tensor
 from infini.ops._creation import tensor
 
 
-class Port(NamedTuple):
+class _Layout(NamedTuple):
     name: str
     shape: tuple[int | str, ...]
     dtype: DType
     device: Device
+
+
+class Port(_Layout):
+    """A named tensor of a graph. An axis that varies is text, such as "seq - 1".
+
+    Attributes:
+        guards: What the graph needs of this input's or state's extents, such as "seq <= 512".
+    """
+
+    guards: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        layout = super().__repr__()
+        return f"{layout[:-1]}, guards={self.guards})" if self.guards else layout
+
+
+def make_port(described: "_core._Port") -> Port:
+    port = Port(*described[:4])
+    port.guards = described[4]
+    return port
 
 
 class RunInfo(NamedTuple):
@@ -33,7 +53,7 @@ def match_inputs(
     by_position: Sequence[Any],
     by_name: Mapping[str, Any],
 ) -> list[Tensor]:
-    """A tensor for each port, on its device. Those that are `written` must be so already."""
+    """A tensor for each port. One that is `written` must be on its device already."""
     names = [port.name for port in ports]
     given = dict(zip(names, by_position, strict=False), **by_name)
     if len(by_position) + len(by_name) != len(names) or given.keys() != set(names):
@@ -58,4 +78,9 @@ def _as_input(port: Port, value: Any, is_written: bool) -> Tensor:
         raise ValueError(
             f"the graph writes {name}, so it must be a tensor on {port.device}; got {given}"
         )
-    return tensor(value, port.dtype, port.device) if ours is None else ours.to(device=port.device)
+    if _core.is_capturing() or (ours is not None and ours.device.type != "cpu"):
+        return (
+            tensor(value, port.dtype, port.device) if ours is None else ours.to(device=port.device)
+        )
+    # The runner uploads all that is on the host in one copy.
+    return tensor(value, port.dtype) if ours is None else ours

@@ -22,14 +22,18 @@ class Profile:
 
     def __init__(
         self,
-        executable: _core.GraphExec | _core.Runner,
+        executor: _core.GraphExec | _core.Runner,
         arguments: list[_core.Tensor],
         runs: int,
         stream: int | None,
     ) -> None:
         if runs < 1:
             raise ValueError(f"runs is {runs}, but must be at least 1")
-        self._measured = executable.profile(arguments, runs, stream)
+        self._measured = (
+            executor.profile(arguments, runs, stream)
+            if isinstance(executor, _core.Runner)
+            else executor.profile(runs, stream)
+        )
         self.steps = tuple(StepTime(*step) for step in self._measured.steps())
 
     def __repr__(self) -> str:

@@ -256,7 +256,7 @@ class _Search:
         elif is_class and rest and id(value) not in _known.PURE_FUNCTIONS:
             self._visit_class(label, value, is_called=False)
         elif is_class and not rest and self._is_only_tested(function, path):
-            state.sees_types |= value is _core.Extent
+            state.sees_types |= value is _core.Extent or value is _core.SymbolicFloat
             state.note_tested_class(value)
             if "__instancecheck__" in vars(type(value)) and not _known.is_known_class(type(value)):
                 self._visit_class(label, value, is_called=False)

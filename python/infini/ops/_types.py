@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
-from infini._core import Device, Extent, Tensor
+from infini._core import Device, Extent, SymbolicFloat, Tensor
 
 
 class SupportsDLPack(Protocol):
@@ -18,5 +18,6 @@ class SupportsDataPtr(Protocol):
 TensorLike: TypeAlias = Tensor | SupportsDLPack | SupportsDataPtr
 DTypeLike: TypeAlias = object  # Ours, NumPy's, torch's, or a name.
 DeviceLike: TypeAlias = Device | str
+Number: TypeAlias = float | Extent | SymbolicFloat
 ShapeLike: TypeAlias = int | Extent | Sequence[int | Extent]
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -49,7 +49,7 @@ def backend(
         strict: Raises for a graph of which any part would run in PyTorch.
         freeze: Packs copies of the weight matrices. An edit in place through `.data` or NumPy is
             then not noticed.
-        max_size: For how many layouts of its arguments a segment keeps a recording.
+        max_size: For how many shapes of its arguments a segment keeps an exec.
         report: A `Report` to fill in.
     """
     if mode is not None:

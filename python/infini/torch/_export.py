@@ -1,7 +1,9 @@
 """A PyTorch model as one graph of ours, which needs PyTorch no longer."""
 
+import contextlib
 import inspect
 import warnings
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +11,12 @@ import torch
 
 from infini import ops
 from infini.torch import _extents
+from infini.torch._domain import Domain, Sizes
 from infini.torch._lowerings import DTYPES
 from infini.torch._reference import Reference
-from infini.torch._state import Snapshot
-from infini.torch._trace import Trace
+from infini.torch._trace import Request, Trace
+
+_MAX_TRACES = 15  # After the first.
 
 
 def export(
@@ -27,7 +31,7 @@ def export(
     """A graph with named inputs and outputs, and copies of the model's weights as constants.
 
     The graph is compared with the model on the example and at other sizes, so the model is called
-    a few times. It is left as it was.
+    a few times. It is left as it was. Where it branches on a size, each side is traced.
 
     Args:
         model: On the CPU. It must not write its inputs, nor keep state from call to call.
@@ -50,28 +54,20 @@ def export(
     buckets = {extent: list(sizes) for extent, sizes in (buckets or {}).items()}
     sizes = _extents.example_sizes(call, axes)
 
+    request = Request(model, call, axes, output_names, pad)
     with Reference(model, call, axes) as reference:
         reference.require_no_state()
-        with Snapshot(model):
-            trace = Trace(model, call, axes, output_names, pad, buckets)
-        graph = trace.record(trace.ranges)
-        reference.require_same_at(graph, _extents.other_sizes(sizes, trace.ranges))
-        ranges = reference.confirm_smallest_sizes(graph, trace.ranges)
-        excluded = [name for name, size in sizes.items() if size not in ranges[name]]
-        # The trace holds at 1 for these, but `squeeze` gives them another meaning there.
-        fixed = [name for name in excluded if 1 in trace.ranges[name]]
-        if not excluded:
+        first = _trace_and_verify(request, reference, _extents.at_least_two(sizes))
+        graph = first.record(buckets)
+        domains = _add_cases(graph, request, reference, first.domain, sizes)
+        if any(sizes in domain for domain in domains):
             reference.require_same_on_example(graph)
-        elif not fixed:
-            reference.require_same_at(graph, _extents.at_least_two(sizes))
-            warnings.warn(
-                f"the model takes another path where {' or '.join(excluded)} is 1, so the graph"
-                " refuses that size; for a graph of that size, leave the axis without a name",
-                stacklevel=2,
-            )
-        if not fixed:
-            return trace.record(ranges)
+            return graph
 
+    fixed = [name for name, size in sizes.items() if size == 1]
+    fixed = [name for name in fixed if first.domain.traced | {name: 1} not in first.domain] or fixed
+    if not fixed:
+        raise ops.NotSupportedError(f"the model's trace does not hold at its own sizes, {sizes}")
     warnings.warn(
         f"the model gives other results at size 1, so the graph has {' and '.join(fixed)} fixed at"
         " 1, as in the example; for a graph of the other sizes, give a larger example",
@@ -80,6 +76,36 @@ def export(
     axes = {name: [None if x in fixed else x for x in extents] for name, extents in axes.items()}
     buckets = {extent: sizes for extent, sizes in buckets.items() if extent not in fixed}
     return export(model, call, axes=axes, output_names=output_names, pad=pad, buckets=buckets)
+
+
+def _trace_and_verify(request: Request, reference: Reference, sizes: Sizes) -> Trace:
+    trace = Trace(request, sizes)
+    graph = trace.record()
+    reference.require_same_at(graph, trace.domain.next_to(sizes))
+    if sizes != _extents.example_sizes(request.call, request.axes):
+        reference.require_same_at(graph, sizes)
+    reference.confirm_smallest_sizes(graph, trace.domain)
+    return trace
+
+
+def _add_cases(
+    graph: ops.Graph, request: Request, reference: Reference, first: Domain, example: Sizes
+) -> list[Domain]:
+    """Traces the model again wherever it takes sizes that no trace so far holds at."""
+    domains, tried = [first], []
+    pending = deque([*first.surroundings(), example])
+    while pending and len(tried) < _MAX_TRACES:
+        sizes = pending.popleft()
+        if sizes in tried or any(sizes in x for x in domains) or not reference.accepts(sizes):
+            continue
+        tried.append(sizes)
+        # Tracing may fail in any way. The graph then refuses these sizes, and its guards say so.
+        with contextlib.suppress(Exception):
+            trace = _trace_and_verify(request, reference, sizes)
+            graph.add_case(trace.record())
+            domains.append(trace.domain)
+            pending += trace.domain.surroundings()
+    return domains
 
 
 def _bind(model: torch.nn.Module, example_inputs: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What the nodes of an ATen graph are, whether we can run one, and running it."""
 
 import contextlib
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,14 +9,23 @@ from typing import Any
 import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
+from torch.utils import _pytree as pytree
 
-from infini import ops
+from infini import _core, ops
 from infini.torch._lowerings import DTYPES, LOWERINGS, VIEWS
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _SIZES: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.sym_size.int: lambda x, dim: x.shape[dim],
-    torch.ops.aten.sym_numel.default: lambda x: x.reshape(-1).shape[0],
+    torch.ops.aten.sym_numel.default: lambda x: math.prod(x.shape),
+}
+# PyTorch's own functions take only its own symbols.
+_ARITHMETIC: dict[Any, Callable[..., Any]] = {
+    torch.sym_max: ops.sym_max,
+    torch.sym_min: ops.sym_min,
+    torch.sym_float: lambda number: number * 1.0,
+    torch.sym_sum: sum,
+    torch._sym_sqrt: lambda number: number**0.5,
 }
 
 
@@ -65,6 +75,8 @@ def evaluate(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Calls our operators for the node, on these values of its arguments."""
     if lowering := LOWERINGS.get(node.target):
         return lowering(DTYPES[_results(traced(node))[0].dtype], *args, **kwargs)
+    if node.target in _ARITHMETIC and any(map(_core.is_symbolic, pytree.tree_leaves(args))):
+        return _ARITHMETIC[node.target](*args)
     return _SIZES.get(node.target, node.target)(*args, **kwargs)
 
 

@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-import sympy
 import torch
 from torch.utils import _pytree as pytree
 
 from infini import ops
 from infini.torch import _extents
 from infini.torch._alignment import aligned
+from infini.torch._domain import Domain
 from infini.torch._state import Snapshot
 from infini.torch._tolerance import RoundingNoise, distance, excess
 
@@ -73,22 +73,29 @@ class Reference:
             where = ", ".join(f"{name} = {size}" for name, size in sizes.items()) or "other data"
             raise self._mismatch_error(f"the graph and the model differ with {where}: {difference}")
 
-    def confirm_smallest_sizes(self, graph: ops.Graph, ranges: _extents.Ranges) -> _extents.Ranges:
-        """The ranges, without sizes 1 and 0 if the graph is wrong there.
+    def confirm_smallest_sizes(self, graph: ops.Graph, domain: Domain) -> None:
+        """Takes the sizes 1 and 0 out of the domain, if the graph is wrong there.
 
         Tracing takes it for granted that no extent is 0, and that `squeeze` leaves each in place.
         """
-        confirmed, usual = dict(ranges), _extents.at_least_two(self._sizes)
-        smallest = dict(usual)
+        smallest = dict(domain.traced)
         for size in (1, 0):
-            for extent in ranges:
-                alone, together = usual | {extent: size}, smallest | {extent: size}
+            for extent in (name for name, traced in domain.traced.items() if traced > 1):
+                alone, together = domain.traced | {extent: size}, smallest | {extent: size}
                 trials = [alone] if alone == together else [alone, together]
-                if size in confirmed[extent] and all(self._agrees_at(graph, x) for x in trials):
+                if size >= domain.minimum[extent] and all(
+                    self._agrees_at(graph, x) for x in trials
+                ):
                     smallest[extent] = size
                 else:
-                    confirmed[extent] &= sympy.Interval(size + 1, sympy.oo)
-        return confirmed
+                    domain.minimum[extent] = max(domain.minimum[extent], size + 1)
+
+    def accepts(self, sizes: Mapping[str, int]) -> bool:
+        with Snapshot(self._model):
+            for call in self._inputs_at(sizes):
+                with contextlib.suppress(Exception):
+                    return bool(self._run(call))
+        return False
 
     def _agrees_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> bool:
         with Snapshot(self._model):

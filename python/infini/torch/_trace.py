@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from torch.utils import _pytree as pytree
 from infini import ops
 from infini.torch import _extents
 from infini.torch._alignment import aligned
+from infini.torch._domain import Domain, Sizes
 from infini.torch._lowerings import decompositions
 from infini.torch._nodes import (
     evaluate,
@@ -27,51 +29,57 @@ from infini.torch._nodes import (
 )
 from infini.torch._report import Fallback, list_fallbacks
 from infini.torch._rewrites import simplify
+from infini.torch._state import Snapshot
 from infini.torch._weights import is_right_operand
 
 
+@dataclass(frozen=True)
+class Request:
+    """What all traces of one export share. The members are as `export` takes them."""
+
+    model: torch.nn.Module
+    call: Mapping[str, Any]
+    axes: _extents.Axes
+    output_names: Sequence[str] | None
+    pad: Mapping[str, float]
+    constants: "_Constants" = field(default_factory=lambda: _Constants())
+
+
 class Trace:
-    """A model's ATen operators, all of which we can run. The arguments are `export`'s.
+    """A model's ATen operators at some sizes. We can run all of them.
 
     Attributes:
-        ranges: For each extent, the sizes that PyTorch's guards allow.
+        domain: The sizes at which it holds.
     """
 
-    def __init__(
-        self,
-        model: torch.nn.Module,
-        call: Mapping[str, Any],
-        axes: _extents.Axes,
-        output_names: Sequence[str] | None,
-        pad: Mapping[str, float],
-        buckets: Mapping[str, Sequence[int]],
-    ) -> None:
-        self._axes, self._pad, self._buckets = axes, pad, buckets
+    def __init__(self, request: Request, sizes: Sizes) -> None:
+        self._request = request
+        call, axes = request.call, request.axes
         self._tensors = {name: x for name, x in call.items() if isinstance(x, torch.Tensor)}
-        at_least_two = _extents.at_least_two(_extents.example_sizes(call, axes))
-        program = _trace(model, _extents.resized(call, axes, at_least_two), axes)
+        with Snapshot(request.model):
+            program = _trace(request.model, _extents.resized(call, axes, sizes), axes)
         self._output = program.graph.output_node()
-        self._output_names = _output_names(program, output_names)
+        self._output_names = _output_names(program, request.output_names)
         self._known, self._inputs = _placeholders(program, list(self._tensors))
-        self.ranges = _extents.find_ranges({k: traced(x) for k, x in self._inputs.items()}, axes)
+        inputs = {name: traced(node) for name, node in self._inputs.items()}
+        self.domain = Domain(program.graph, inputs, axes, sizes)
         simplify(program.graph)
         self._calls = _fold_and_check(program.graph.nodes, self._known)
-        self._constants = _Constants()
 
-    def record(self, ranges: _extents.Ranges) -> ops.Graph:
-        """A graph that rejects sizes outside the ranges. All such graphs share their constants."""
-        values = dict(self._known)
-        with ops.capture(buckets=self._buckets) as graph:
-            for extent, sizes in ranges.items():
-                _extents.declare(graph, extent, sizes)
+    def record(self, buckets: Mapping[str, Sequence[int]] | None = None) -> ops.Graph:
+        """A graph that refuses sizes outside the domain. Those of one request share constants."""
+        values, constants = dict(self._known), self._request.constants
+        with ops.capture(buckets=buckets) as graph:
+            self.domain.declare(graph)
             for name, node in self._inputs.items():
-                example, named = self._tensors[name], dict(enumerate(self._axes.get(name, ())))
+                example = self._tensors[name]
+                named = dict(enumerate(self._request.axes.get(name, ())))
                 shape = [named.get(axis) or size for axis, size in enumerate(example.shape)]
-                values[node] = graph.input(name, shape, example.dtype, pad=self._pad.get(name))
+                pad = self._request.pad.get(name)
+                values[node] = graph.input(name, shape, example.dtype, pad=pad)
             for node in self._calls:
-                values[node] = _record_call(node, *self._constants.arguments_of(node, values))
-                _extents.guard_squeeze(node, values)
-            results = self._constants.arguments_of(self._output, values)[0][0]
+                values[node] = _record_call(node, *constants.arguments_of(node, values))
+            results = constants.arguments_of(self._output, values)[0][0]
             for name, result in zip(self._output_names, results, strict=True):
                 graph.output(result.clone(), name)
         return graph
@@ -92,7 +100,8 @@ def _record_call(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
 def _trace(model: torch.nn.Module, call: dict[str, Any], axes: _extents.Axes) -> ExportedProgram:
     shapes = torch.export.ShapesCollection()
     for name, extents in axes.items():
-        shapes[call[name]] = {axis: Dim.DYNAMIC for axis, extent in enumerate(extents) if extent}
+        varying = (axis for axis, x in enumerate(extents) if x and call[name].shape[axis] > 1)
+        shapes[call[name]] = dict.fromkeys(varying, Dim.DYNAMIC)
     # The same operators as torch.compile gives, where the default table would go much further.
     composites = {op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops()}
     # Otherwise tracing assumes, and does not say so, that no size is 1.
@@ -170,7 +179,8 @@ class _Constants:
     """Makes constants of PyTorch's tensors, and one only of a weight that layers share."""
 
     def __init__(self) -> None:
-        self._made: dict[tuple[object, ...], ops.Tensor] = {}
+        # Each holds its source, so that no other tensor comes to have that address.
+        self._made: dict[tuple[object, ...], tuple[ops.Tensor, torch.Tensor]] = {}
 
     def arguments_of(self, user: Node, values: Mapping[Node, Any]) -> Any:
         def ours(node: Node) -> Any:
@@ -184,5 +194,5 @@ class _Constants:
     def _make(self, tensor: torch.Tensor) -> ops.Tensor:
         key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
         if key not in self._made:
-            self._made[key] = ops.constant(aligned(tensor))
-        return self._made[key]
+            self._made[key] = ops.constant(aligned(tensor)), tensor
+        return self._made[key][0]

@@ -3,7 +3,6 @@
 #define RUNTIME_GPU_FULL_VENDOR_PATCHER_H_
 
 #include <cstddef>
-#include <utility>
 #include <vector>
 
 #include "runtime/gpu/full/submit.h"
@@ -48,7 +47,8 @@ class NodePatcher final : private KernelSink {
 
   template <typename Issue>
   void Drain(const Issue& issue) {
-    KernelSink* const outer = std::exchange(CurrentKernelSink(), this);
+    KernelSink* const outer = CurrentKernelSink();
+    CurrentKernelSink() = this;
     try {
       issue();
     } catch (...) {

@@ -167,6 +167,15 @@ class Program:
         ones = self.rng.choice([ops.full(size, 1.0), ops.full(1, 1.0).broadcast_to(size)])
         return Value(x.tensor + ops.sum(ones), x.labels)
 
+    def step_number(self, x, axis):
+        size = self.rng.choice([self.seq, self.batch * self.seq % 7, x.tensor.shape[axis]])
+        return Value(x.tensor * self.rng.choice([size - 2, (size + 1) ** -0.5, size / 3]), x.labels)
+
+    def step_range(self, x, axis):
+        size = x.tensor.shape[-1]
+        bounds = self.rng.choice([(size,), (1 - size, 1), (2 * size, 0, -2)])
+        return Value(x.tensor + ops.arange(*bounds, dtype=ops.float32), x.labels)
+
     def step_update(self, x, axis):
         if x.writable:
             ops.add(x.tensor, self.partner(x.labels), out=x.tensor)

@@ -98,7 +98,7 @@ def test_ports_describe_the_graph():
         graph.output(x.T, "turned")
         graph.output(x.reshape(-1), "flat")
     assert graph.inputs == (("x", ("batch", "seq"), ops.int32, "cpu"),)
-    assert [port.shape for port in graph.outputs] == [("seq", "batch"), ("?",)]
+    assert [port.shape for port in graph.outputs] == [("seq", "batch"), ("batch * seq",)]
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,7 @@ def test_a_shape_error_comes_at_its_line(mistake, message):
         lambda x: range(x.shape[0]),
         lambda x: x.shape[0] == 1,
         lambda x: x.shape[0] > 1,
-        lambda x: x.shape[0] * 0.5,
-        lambda x: x / x.shape[0],
+        lambda x: float(x.shape[0] * 0.5),
         lambda x: {x.shape[0]},
         lambda x: np.zeros(x.shape),
         lambda x: x.numel(),
@@ -141,16 +140,18 @@ def test_an_extent_cannot_be_frozen(freeze):
         construct(lambda x: (freeze(x), x)[1], ("batch", 8))
 
 
-def test_a_size_that_looked_fixed_is_checked_at_each_run():
-    graph = construct(lambda x: ops.sum(x[:4], 0) / x[:4].shape[0], ("batch", 1))
+def test_a_size_that_is_the_same_at_both_examples_still_varies():
+    graph = construct(
+        lambda x: ops.sum(ops.zeros(x[:4].shape) + x[:4], 0) / x[:4].shape[0], ("n", 1)
+    )
     assert graph.run([[1], [2], [3], [6], [9]])["y"].tolist() == [3]
-    with pytest.raises(ValueError, match=r"batch = 2.*was read as 4"):
-        graph.run([[1], [2]])
+    assert graph.run([[1], [2]])["y"].tolist() == [1.5]
 
 
-def test_a_call_that_fails_on_such_a_size_names_it():
-    graph = construct(lambda x: ops.zeros(x[:4].shape) + x[:4], ("batch", 1))
-    with pytest.raises(ValueError, match="was read as 4"):
+def test_such_a_size_may_be_frozen_and_is_then_a_guard():
+    graph = construct(lambda x: ops.sum(x[:4], 0) / len(x[:4]), ("batch", 1))
+    assert graph.run([[1], [2], [3], [6], [9]])["y"].tolist() == [3]
+    with pytest.raises(ValueError, match="batch is 2, but this graph needs batch >= 4"):
         graph.run([[1], [2]])
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import tempfile
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -18,8 +19,9 @@ FIRST_SEEDS = [
     for first in range(0, 10000, GROUP)
 ]
 SIZES = [(5, 3), (1, 1), (2, 1), (1, 4), (0, 3), (3, 0), (7, 25), (25, 2), (11, 17), (5, 5)]
-# The documented refusals: a size that only looked fixed, and a view that becomes a copy.
-REFUSALS = ("was read as", "use clone()")
+# The documented refusal: a view at the examples is a copy at these sizes, or the other way round.
+REFUSAL = "use clone()"
+MAX_REFUSED_SHARE = 0.02
 
 
 @pytest.fixture
@@ -78,7 +80,7 @@ def outcome(function, sizes):
 
 
 def is_refusal(got):
-    return isinstance(got, Exception) and any(text in str(got) for text in REFUSALS)
+    return isinstance(got, Exception) and REFUSAL in str(got)
 
 
 def may_copy(seed):
@@ -88,12 +90,15 @@ def may_copy(seed):
 
 
 def assert_equals_eager(record, seed, all_sizes):
+    """Returns how many sizes were "equal" and how many "refused"."""
+    counts = Counter()
+
     def eager(inputs):
         return run_program(seed, inputs)
 
     examples = [{"batch": 11, "seq": 17}, {"batch": 13, "seq": 19}]
     if any(isinstance(outcome(eager, sizes), Exception) for sizes in examples):
-        return  # Such as an argmax of nothing. There is no graph.
+        return counts  # Such as an argmax of nothing. There is no graph.
     recorded = record(seed)
     for batch, seq in all_sizes:
         sizes = {"batch": batch, "seq": seq}
@@ -103,26 +108,35 @@ def assert_equals_eager(record, seed, all_sizes):
         if isinstance(expected, Exception):
             assert isinstance(got, Exception), f"seed {seed}, {sizes}: {expected}"
         elif record is not by_compiling and is_refusal(got):
-            continue
+            counts["refused"] += 1
         else:
             if record is not by_compiling and batch == 1 and may_copy(seed):
                 # The graph copies an input where eager calls, on one row, write to it.
                 got, expected = got[:2], expected[:2]
             is_same = got == expected
             assert is_same, f"seed {seed}, {sizes}: {str(got)[:200]}"
+            counts["equal"] += 1
+    return counts
+
+
+def assert_few_refusals(record, first_seed, record_property):
+    counts = Counter()
+    for seed in range(first_seed, first_seed + GROUP):
+        drawn = np.random.default_rng(seed).integers(1, 33, (2, 2)).tolist()
+        counts += assert_equals_eager(record, seed, SIZES + drawn)
+    record_property("sizes", dict(counts))
+    assert counts["refused"] <= MAX_REFUSED_SHARE * counts["equal"] > 0, counts
 
 
 @pytest.mark.parametrize("record", [by_constructing, by_loading])
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_a_graph_with_named_extents_equals_eager(first_seed, record):
-    for seed in range(first_seed, first_seed + GROUP):
-        assert_equals_eager(record, seed, SIZES)
+def test_a_graph_with_named_extents_equals_eager(first_seed, record, record_property):
+    assert_few_refusals(record, first_seed, record_property)
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)
-def test_a_graph_that_pads_every_extent_equals_eager(first_seed, constant_weights):
-    for seed in range(first_seed, first_seed + GROUP):
-        assert_equals_eager(by_padding, seed, SIZES)
+def test_a_graph_that_pads_every_extent_equals_eager(first_seed, constant_weights, record_property):
+    assert_few_refusals(by_padding, first_seed, record_property)
 
 
 @pytest.mark.parametrize("first_seed", FIRST_SEEDS)

@@ -37,6 +37,35 @@ def test_batch_sizes_change_without_tracing_each(freeze):
     assert report.cache_info().hits >= 1
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x.T.softmax(0) * x.shape[0] ** -0.5).T + torch.arange(x.shape[1]),
+        lambda x: x.T * 2,
+        lambda x: x.reshape(-1).sort().values.view(x.shape) + 1,
+        lambda x: x[:, :7].reshape(-1) * 2,
+    ],
+)
+@pytest.mark.filterwarnings("ignore::infini.torch.FallbackWarning")
+def test_dynamic_shapes_give_pytorchs_results_and_layouts(function):
+    fast = torch.compile(function, backend="infiniops", dynamic=True)
+    for shape in [(3, 5), (4, 6), (9, 2), (2, 30)]:
+        for x in (torch.randn(shape), torch.randn(shape[::-1]).T):
+            assert_close(fast(x), function(x), check_stride=True)
+
+
+def test_dynamic_shapes_are_recorded_once(monkeypatch):
+    calls, softmax = [], ops.softmax
+    monkeypatch.setattr(ops, "softmax", lambda *args: calls.append(args) or softmax(*args))
+    fast = torch.compile(lambda x: x.softmax(1) / x.shape[1], backend="infiniops", dynamic=True)
+    fast(torch.randn(3, 5))
+    calls.clear()
+    for shape in [(4, 6), (9, 2), (2, 30)]:
+        x = torch.randn(shape)
+        assert_close(fast(x), x.softmax(1) / shape[1])
+    assert not calls
+
+
 def test_results_survive_later_calls_and_inputs_may_have_any_strides():
     model = mlp()
     fast = compiled(model)
@@ -217,8 +246,8 @@ def test_threads_share_a_compiled_model():
 def test_recordings_are_bounded():
     report = Report()
     fast = compiled(torch.nn.Tanh(), max_size=2, report=report)
-    for size in range(2, 9):
-        fast(torch.randn(size))
+    for power in range(2, 9):
+        fast(torch.randn(2**power))
     assert report.cache_info().evictions == 4
 
 

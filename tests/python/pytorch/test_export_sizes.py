@@ -47,6 +47,10 @@ def run(graph, x):
         "torch.full((batch, 2), -seq)",
         "x.half() * 1e-3 * (seq * 1000)",
         "x.var(1)",
+        "x * seq**-0.5",
+        "x + seq % 3",
+        "x + torch.sym_max(seq, batch)",
+        "x[:, :1] + torch.arange(0, seq, 0.5)",
         "x[:, :, None].expand(-1, -1, seq).tril().sum(2)",
     ],
 )
@@ -64,18 +68,9 @@ def test_a_size_past_a_million():
     assert_close(run(export(model, torch.randn(3, 5), axes=AXES), x), model(x))
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("x * seq**-0.5", r"\(seq.* size that varies"),
-        ("x + seq % 3", r"mod\(seq, 3\)"),
-        ("x + torch.sym_max(seq, batch)", "sym_max"),
-        ("torch.arange(0, seq, 0.5)", "aten.arange"),
-    ],
-)
-def test_arithmetic_that_a_graph_cannot_do_is_named(text, message):
-    with pytest.raises(ops.NotSupportedError, match=message):
-        export(Expression(text), torch.randn(3, 5), axes=AXES)
+def test_arithmetic_that_a_graph_cannot_do_is_named():
+    with pytest.raises(ops.NotSupportedError, match=r"lshift\(.* size that varies"):
+        export(Expression("x + (1 << seq)"), torch.randn(3, 5), axes=AXES)
 
 
 def test_a_squeezed_example_fixes_its_size():
@@ -87,13 +82,34 @@ def test_a_squeezed_example_fixes_its_size():
         graph.run(torch.randn(2, 3))
 
 
-def test_an_example_of_one_row_is_traced_as_two():
-    model, x = Expression("x + 1 if batch == 1 else x * 2"), torch.randn(4, 3)
-    with pytest.warns(UserWarning, match="another path where batch is 1"):
-        graph = export(model, x[:1])
+@pytest.mark.parametrize("example", [(1, 1), (3, 5)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x + 1 if batch == 1 else x * 2",
+        "x + 1 if seq == 1 else x",
+        "x + 1 if seq > 1 and batch > 1 else x - seq",
+        "x + 1 if seq > 8 else x * 2 if seq > 2 else -x",
+        "x + 1 if seq % 2 else x * 2",
+    ],
+)
+def test_each_side_of_a_branch_on_a_size_is_traced(text, example, tmp_path):
+    model = Expression(text)
+    export(model, torch.randn(example), axes=AXES).save(tmp_path / "graph")
+    graph = ops.load(tmp_path / "graph")
+    for shape in itertools.product([1, 2, 5], [1, 2, 3, 8, 9, 20]):
+        x = torch.randn(shape)
+        assert_close(run(graph, x), model(x))
+
+
+def test_the_models_own_limits_are_guards():
+    model = Expression("x.view(batch, seq // 2, 2).sum(2) + torch.ones(6)[: seq // 2]")
+    graph = export(model, torch.randn(3, 4), axes=AXES)
+    x = torch.randn(1, 12)
     assert_close(run(graph, x), model(x))
-    with pytest.raises(ValueError, match="needs batch >= 2"):
-        graph.run(x[:1])
+    for seq in (5, 14):
+        with pytest.raises(ValueError, match=f"seq is {seq}, but this graph needs"):
+            graph.run(torch.randn(2, seq))
 
 
 @pytest.mark.parametrize(
@@ -101,13 +117,12 @@ def test_an_example_of_one_row_is_traced_as_two():
     [
         ("x.squeeze(0).softmax(0)", (1, 3), "needs batch >= 2"),
         ("x.squeeze().softmax(-1)", (2, 1), "needs seq >= 2"),
-        ("x[:, 2:].squeeze(1).softmax(-1)", (2, 3), "seq = 3.* needs"),
-        ("x + 1 if seq == 1 else x", (2, 1), "needs seq >= 2"),
+        ("x[:, 2:].squeeze(1).softmax(-1)", (2, 3), "seq is 3.* needs"),
         ("x.sum(1) if x.numel() else x.new_ones(batch)", (2, 0), "needs seq >= 1"),
         ("x.sum(0) if len(x[:, 0].shape) and batch else x.new_ones(seq)", (0, 3), "batch >= 1"),
     ],
 )
-def test_a_size_at_which_the_model_takes_another_path_is_refused(text, shape, message):
+def test_a_size_at_which_an_output_has_another_rank_or_is_empty_is_refused(text, shape, message):
     model, x = Expression(text), torch.randn(4, 9)
     graph = export(model, torch.randn(3, 5), axes=AXES)
     assert_close(run(graph, x), model(x))

@@ -10,6 +10,7 @@ from infini.torch import Report, export
 pytestmark = pytest.mark.reference
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def assert_near(ours, theirs):
@@ -50,15 +51,39 @@ def test_resnet_50():
     assert_near(compiled(model.eval())(images).logits, model(images).logits)
 
 
-def test_minilm_in_a_file_takes_any_batch_and_length(tmp_path):
-    model = transformers.AutoModel.from_pretrained(MINILM).eval()
+def test_resnet_18_in_a_file_takes_any_picture(tmp_path):
+    config = transformers.ResNetConfig(
+        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512]
+    )
+    model = transformers.ResNetForImageClassification(config).eval()
+    axes = {"pixel_values": ("batch", None, "height", "width")}
+    export(model, torch.randn(1, 3, 64, 64), axes=axes).save(tmp_path / "resnet")
+    graph = ops.load(tmp_path / "resnet")
+    for batch, *size in [(1, 1, 1), (2, 1, 70), (1, 32, 32), (3, 33, 17), (1, 224, 301)]:
+        images = torch.randn(batch, 3, *size)
+        assert_near(torch.from_dlpack(graph.run(images)["logits"]), model(images).logits)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        (MINILM, transformers.AutoModel),
+        ("distilbert/distilgpt2", transformers.AutoModelForCausalLM),
+        pytest.param(SMOL, transformers.AutoModelForCausalLM, marks=pytest.mark.slow),
+    ],
+    ids=["MiniLM", "distilgpt2", "SmolLM2"],
+)
+def test_a_text_model_in_a_file_takes_any_batch_and_length(name, kind, tmp_path):
+    model = kind.from_pretrained(name, dtype=torch.float32, use_cache=False).eval()
     axes = dict.fromkeys(("input_ids", "attention_mask"), ("batch", "seq"))
-    export(model, sentences(2, 8), axes=axes).save(tmp_path / "minilm")
-    graph = ops.load(tmp_path / "minilm")
-    for shape in [(1, 5), (3, 40)]:
+    export(model, sentences(2, 8), axes=axes).save(tmp_path / "model")
+    graph = ops.load(tmp_path / "model")
+    for shape in [(1, 1), (1, 2), (1, 5), (3, 1), (3, 40)]:
         inputs = sentences(*shape)
-        for name, result in graph.run(**inputs).items():
-            assert_near(torch.from_dlpack(result), model(**inputs)[name])
+        inputs["attention_mask"][:, 0] = 1
+        expected = model(**inputs)
+        for output, result in graph.run(**inputs).items():
+            assert_near(torch.from_dlpack(result), expected[output])
     with ops.Batcher(graph) as batcher:
-        result = batcher.submit(**inputs).result()["pooler_output"]
-    assert_near(torch.from_dlpack(result), model(**inputs).pooler_output)
+        result = batcher.submit(**inputs).result()[output]
+    assert_near(torch.from_dlpack(result), expected[output])

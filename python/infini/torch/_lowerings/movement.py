@@ -13,7 +13,6 @@ from infini.torch._lowerings.table import (
     as_tensor,
     converted,
     flattened,
-    is_size,
     lowers,
     require,
 )
@@ -61,13 +60,7 @@ _register_filled("ones", 1)
 
 @lowers("arange.start", "arange.start_step")
 def _arange(dtype: DType, start: Any, end: Any, step: Any = 1, /, **options: Any) -> Any:
-    if not any(isinstance(each, ops.Extent) for each in (start, end, step)):
-        return ops.arange(start, end, step, dtype=dtype)
-    whole = not any(isinstance(each, float) for each in (start, end, step))
-    require(whole, "a range with a named extent must be of integers")
-    count = end - start if is_size(step, 1) else -((start - end) // step)
-    steps = ops.cumsum(as_tensor(step, ops.int64).broadcast_to(count), 0)
-    return (steps + as_operand(start - step, ops.int64)).to(dtype)
+    return ops.arange(start, end, step, dtype=dtype)
 
 
 @lowers("arange")

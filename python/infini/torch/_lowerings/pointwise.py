@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from infini import ops
+from infini import _core, ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import (
     DTYPES,
@@ -54,7 +54,7 @@ def _comparison(name: str, _: DType, a: Tensor, b: Operand) -> Any:
 def _promotion_operand(value: Operand) -> Any:
     """Promotes as `value` does: by its dtype, and by whether it has axes."""
     if not isinstance(value, Tensor):
-        return 1 if isinstance(value, ops.Extent) else value
+        return _core.example_of(value)
     return torch.empty([0] if value.ndim else [], dtype=torch_dtype(value.dtype), device="meta")
 
 
@@ -106,7 +106,7 @@ def _scale(name: str, dtype: DType, a: Operand, b: Operand, **options: Any) -> A
     x, wide = as_tensor(a, dtype), widened(dtype)
     if isinstance(b, int | float):
         return getattr(ops, name)(x, as_operand(b, wide), **options)
-    if wide != dtype and (isinstance(b, ops.Extent) or (b.dtype != dtype and _is_single(b))):
+    if wide != dtype and (not isinstance(b, Tensor) or (b.dtype != dtype and _is_single(b))):
         return _arithmetic(name, wide, x, b, **options).to(dtype)
     return _arithmetic(name, dtype, x, b, **options)
 
@@ -149,7 +149,7 @@ def _bound(value: Operand, dtype: DType) -> Tensor:
     kind = torch_dtype(dtype)
     if not isinstance(value, Tensor) and not kind.is_floating_point and dtype != ops.bool:
         limits = torch.iinfo(kind)
-        if isinstance(value, ops.Extent):
+        if isinstance(value, ops.Extent | ops.SymbolicFloat):
             return _clamp(ops.int64, as_tensor(value, ops.int64), limits.min, limits.max).to(dtype)
         value = min(max(value, limits.min), limits.max)
     return as_tensor(value, dtype)

@@ -2,7 +2,8 @@
 
 A lowering takes its result's dtype and then the ATen operator's arguments, with our tensors in
 place of PyTorch's. It never writes an argument, and may return one. It rejects a case by raising
-`ValueError`, as our operators do. In `export` a size may be an `ops.Extent`.
+`ValueError`, as our operators do. A size may be an `ops.Extent`, and a number computed from sizes
+an `ops.SymbolicFloat`.
 """
 
 import math
@@ -16,7 +17,7 @@ from infini import ops
 from infini.ops import DType, Tensor
 
 Lowering: TypeAlias = Callable[..., Any]
-Operand: TypeAlias = Tensor | ops.Extent | float
+Operand: TypeAlias = Tensor | ops.Extent | ops.SymbolicFloat | float
 Function = TypeVar("Function", bound=Lowering)
 
 aten = torch.ops.aten
@@ -76,8 +77,8 @@ def as_tensor(value: Operand, dtype: DType) -> Tensor:
 
 def as_operand(value: Operand, dtype: DType) -> Tensor | float:
     """For where our operators take a number too."""
-    if isinstance(value, ops.Extent):
-        value = _extent_to_tensor(value)
+    if isinstance(value, ops.Extent | ops.SymbolicFloat):
+        value = ops.full((), value, ops.int64 if isinstance(value, ops.Extent) else ops.float64)
     return converted(value, dtype) if isinstance(value, Tensor) else as_number(value, dtype)
 
 
@@ -93,13 +94,6 @@ def as_number(value: float, dtype: DType) -> float:
     exact = torch.float64 if isinstance(value, float) else torch.int64
     number: float = torch.tensor(value, dtype=exact, device="cpu").to(torch_dtype(dtype)).item()
     return number
-
-
-def _extent_to_tensor(extent: ops.Extent) -> Tensor:
-    """Operators take no extent as a scalar, so count up to it, or down if it is negative."""
-    zero = extent * extent  # Far enough from both ends.
-    steps = ops.full((), 1, ops.int64).broadcast_to(2 * zero)
-    return ops.sum(steps[zero : zero + extent]) - ops.sum(steps[zero + extent : zero])
 
 
 def torch_dtype(dtype: DType) -> torch.dtype:
