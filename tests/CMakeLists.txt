@@ -38,7 +38,8 @@ if(INFINI_SANITIZE)
 endif()
 add_subdirectory(fuzz)
 
-foreach(example IN ITEMS add batched_requests captured_loop custom_operator replay_and_batch)
+foreach(example IN ITEMS add batched_requests captured_loop custom_operator replay_and_batch
+    varying_sizes)
   file(GLOB source ${PROJECT_SOURCE_DIR}/capi/examples/${example}.*)
   add_executable(example_${example} ${source})
   target_link_libraries(example_${example} PRIVATE InfiniOps::infiniops)

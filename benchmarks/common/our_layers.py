@@ -17,16 +17,25 @@ def mlp_branch(h: ops.Tensor, weight: ops.Tensor, bias: ops.Tensor) -> ops.Tenso
     return ops.relu(ops.linear(h, weight, bias))
 
 
-def record(layers: Layers, branch: Branch, device: str = "cpu") -> tuple[ops.Graph, ops.Tensor]:
-    """The network's graph, and its output."""
-    x = ops.tensor(layers.input, device=device)
+def function(
+    layers: Layers, branch: Branch, device: str = "cpu"
+) -> Callable[[ops.Tensor], ops.Tensor]:
     weights = [
         [ops.constant(ops.tensor(weight, device=device)) for weight in pair]
         for pair in layers.weights
     ]
-    with ops.capture() as graph:
-        hidden = x
+
+    def network(hidden: ops.Tensor) -> ops.Tensor:
         for first, second in weights:
             hidden = hidden + branch(hidden, first, second)
-        out = graph.output(hidden)
+        return hidden
+
+    return network
+
+
+def record(layers: Layers, branch: Branch, device: str = "cpu") -> tuple[ops.Graph, ops.Tensor]:
+    """The network's graph, and its output."""
+    x, network = ops.tensor(layers.input, device=device), function(layers, branch, device)
+    with ops.capture() as graph:
+        out = graph.output(network(x))
     return graph, out

@@ -133,6 +133,30 @@ WORKLOADS = {
         duration,
         [Comparison("ours", PEERS, 1.5, headline="Small MLP")],
     ),
+    "function": Workload(
+        {
+            "ours, replay from C": ("native:Benchmark", "function/replay"),
+            "ours, run from C": ("native:Benchmark", "function/run"),
+            "ours, replay": ("ours:mlp",),
+            "ours, graph.run": ("functions:run",),
+            "ours, ops.compile": ("functions:compiled",),
+        },
+        duration,
+        [
+            Comparison("ours, run from C", ("ours, replay from C",), cost=True),
+            Comparison("ours, graph.run", ("ours, replay",), cost=True),
+            Comparison("ours, ops.compile", ("ours, replay",), cost=True),
+        ],
+    ),
+    "new_size": Workload(
+        {"ours": ("functions:NewSizes", False)}, duration, [Comparison("ours", cost=True)]
+    ),
+    "exec_memory": Workload(
+        {"ours": ("functions:NewSizes", True)},
+        lambda rate: f"{1 / rate / 1024:.0f} KiB",
+        [Comparison("ours", cost=True)],
+        max_rounds=1,
+    ),
     "compile_hit": Workload(
         {"ours, 300 tensors": ("ours:compile_hit",)},
         duration,

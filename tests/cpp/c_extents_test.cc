@@ -1,6 +1,7 @@
 // Sizes as expressions, from C.
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <numeric>
 #include <string>
 #include <utility>
@@ -26,7 +27,8 @@ class CExtentsTest : public testing::Test {
 
   CTensor Temporary(const char* shape) {
     CTensor tensor;
-    EXPECT_OK(infiniOpsCreateTemporarySymbolic(handle_, shape, kFloat32, kCpu, 0, tensor.Receive()));
+    EXPECT_OK(infiniOpsCreateTemporarySymbolic(handle_, shape, kFloat32, kCpu,
+                                               0, tensor.Receive()));
     return tensor;
   }
 
@@ -49,16 +51,20 @@ class CExtentsTest : public testing::Test {
     Floats x(batch * seq * 2);
     std::iota(x.begin(), x.end(), 0.0F);
     result_.assign(x.size(), -1);
-    const CTensor tensors[] = {Describe(x, {batch, seq, 2}), Describe(result_, {batch, seq, 2})};
-    const InfiniOpsTensor input = tensors[0];
-    const InfiniOpsTensor output = tensors[1];
-    return infiniOpsRun(handle_, runner_, nullptr, &input, 1, nullptr, &output, 1);
+    // Destroying them would clear the last error.
+    const InfiniOpsTensor input =
+        described_.emplace_back(Describe(x, {batch, seq, 2}));
+    const InfiniOpsTensor output =
+        described_.emplace_back(Describe(result_, {batch, seq, 2}));
+    return infiniOpsRun(handle_, runner_, nullptr, &input, 1, nullptr, &output,
+                        1);
   }
 
   // `expected(i, seq)` is element i of the result.
   template <typename Expected>
   void ExpectAtAllSizes(const Expected& expected) {
-    for (const auto& [batch, seq] : {std::pair(3, 4), {1, 1}, {5, 1}, {4, 3}, {0, 2}, {7, 64}}) {
+    for (const auto& [batch, seq] :
+         {std::pair(3, 4), {1, 1}, {5, 1}, {4, 3}, {0, 2}, {7, 64}}) {
       ASSERT_OK(Run(batch, seq));
       for (int i = 0; i < batch * seq * 2; ++i)
         ASSERT_FLOAT_EQ(result_[i], expected(i, seq)) << batch << " by " << seq;
@@ -71,6 +77,7 @@ class CExtentsTest : public testing::Test {
   Floats x_data_ = Floats(24);
   Floats y_data_ = Floats(24);
   Floats result_;
+  std::deque<CTensor> described_;
   CTensor x_ = Describe(x_data_, {3, 4, 2});
   CTensor y_ = Describe(y_data_, {3, 4, 2});
 };
@@ -78,28 +85,36 @@ class CExtentsTest : public testing::Test {
 TEST_F(CExtentsTest, RowsAreFlattenedAndReshapedBack) {
   const CTensor doubled = Temporary("seq * batch, 2");
   CTensor rows, back;
-  ASSERT_OK(infiniOpsReshapeSymbolic(handle_, x_, "batch * seq, 2", rows.Receive()));
+  ASSERT_OK(
+      infiniOpsReshapeSymbolic(handle_, x_, "batch * seq, 2", rows.Receive()));
   ASSERT_OK(infiniOpsAdd(handle_, nullptr, rows, rows, doubled));
-  ASSERT_OK(infiniOpsReshapeSymbolic(handle_, doubled, "batch, seq, 2", back.Receive()));
+  ASSERT_OK(infiniOpsReshapeSymbolic(handle_, doubled, "batch, seq, 2",
+                                     back.Receive()));
   ASSERT_OK(infiniOpsAddScalar(handle_, nullptr, back, 1, y_));
   Create(End(y_));
   ExpectAtAllSizes([](int i, int /*seq*/) { return 2 * i + 1; });
 }
 
 TEST_F(CExtentsTest, ASizeIsANumberToAnOperator) {
-  ASSERT_OK(infiniOpsSetConfigSymbolicArgument(config_, "other", "-(seq % 3) + 6 * seq ** -1 / 2"));
+  ASSERT_OK(infiniOpsSetConfigSymbolicArgument(
+      config_, "other", "-(seq % 3) + 6 * seq ** -1 / 2"));
   ASSERT_OK(infiniOpsAddScalar(handle_, config_, x_, 0, y_));
   Create(End(y_));
-  ExpectAtAllSizes([](int i, int seq) { return i + static_cast<float>(3.0 / seq - seq % 3); });
+  ExpectAtAllSizes([](int i, int seq) {
+    return i + static_cast<float>(3.0 / seq - seq % 3);
+  });
 }
 
 TEST_F(CExtentsTest, TheLastPositionIsSlicedAndRepeated) {
   CTensor last, repeated;
-  ASSERT_OK(infiniOpsSliceSymbolic(handle_, x_, 1, "seq - 1", nullptr, 1, last.Receive()));
-  ASSERT_OK(infiniOpsBroadcastToSymbolic(handle_, last, "batch, seq, 2", repeated.Receive()));
+  ASSERT_OK(infiniOpsSliceSymbolic(handle_, x_, 1, "seq - 1", nullptr, 1,
+                                   last.Receive()));
+  ASSERT_OK(infiniOpsBroadcastToSymbolic(handle_, last, "batch, seq, 2",
+                                         repeated.Receive()));
   ASSERT_OK(infiniOpsAddScalar(handle_, nullptr, repeated, 0, y_));
   Create(End(y_));
-  ExpectAtAllSizes([](int i, int seq) { return (i / (2 * seq) + 1) * 2 * seq - 2 + i % 2; });
+  ExpectAtAllSizes(
+      [](int i, int seq) { return (i / (2 * seq) + 1) * 2 * seq - 2 + i % 2; });
 }
 
 TEST_F(CExtentsTest, GuardsAreListedAndRefuseSizes) {
@@ -144,12 +159,14 @@ TEST_F(CExtentsTest, BadTextNamesItsFaultAndInvalidatesTheCapture) {
   for (const auto& [text, fault] : texts) {
     CTensor view;
     CGraph graph;
-    EXPECT_REFUSED(infiniOpsReshapeSymbolic(handle_, x_, text, view.Receive()), fault);
+    EXPECT_REFUSED(infiniOpsReshapeSymbolic(handle_, x_, text, view.Receive()),
+                   fault);
     EXPECT_REFUSED(infiniOpsEndCapture(handle_, graph.Receive()), fault);
     Begin();
   }
   for (const std::string& text : {std::string(65, '('), std::string(4097, ' ')})
-    EXPECT_EQ(infiniOpsRequireSizes(handle_, text.c_str()), INFINI_OPS_STATUS_NOT_SUPPORTED);
+    EXPECT_EQ(infiniOpsRequireSizes(handle_, text.c_str()),
+              INFINI_OPS_STATUS_NOT_SUPPORTED);
 }
 
 }  // namespace

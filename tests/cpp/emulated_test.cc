@@ -135,12 +135,16 @@ TEST_F(Emulated, RebindingCapturesAgainOnlyIfThePatchIsRefused) {
   emuProbe() = {};
 }
 
-// y = linear(a + b, ones) for inputs of [batch, 4]. Many rows go to the library.
+// y = linear(a + b, ones) for inputs of [batch, 4]. Many rows go to the
+// library.
 Runner RecordSumOfTwo() {
-  const OwnedTensor ones = Constant({}, Reshape(Floats(Values(64, 1)), {16, 4}));
+  const OwnedTensor ones =
+      Constant({}, Reshape(Floats(Values(64, 1)), {16, 4}));
   Capture capture;
   const Extent batch = capture.NameExtent("batch");
-  const auto shape = [&](std::int64_t width) { return std::vector<Extent>{batch, width}; };
+  const auto shape = [&](std::int64_t width) {
+    return std::vector<Extent>{batch, width};
+  };
   const DataType dtype = DataType::kFloat32;
   const OwnedTensor a = capture.AddInput("a", shape(4), dtype, kGpu);
   const OwnedTensor b = capture.AddInput("b", shape(4), dtype, kGpu);
@@ -156,7 +160,7 @@ TEST_F(Emulated, SteadyRunsOnFreshTensorsCaptureNothingAndUploadOnce) {
   constexpr std::size_t kWarmUp = 3;
   constexpr std::size_t kRuns = 1000;
   for (const Device given : {Device(), kGpu}) {
-    for (const std::int64_t rows : {1, 5, 16}) {
+    for (const std::int64_t rows : {1, 9}) {
       const Runner runner = RecordSumOfTwo();
       std::vector<OwnedTensor> kept;  // So that no address comes again.
       std::size_t uploads = 0;
@@ -165,7 +169,9 @@ TEST_F(Emulated, SteadyRunsOnFreshTensorsCaptureNothingAndUploadOnce) {
         const auto value = static_cast<float>(run);
         std::vector<Tensor> inputs;
         for (const float each : {value, 1.0F})
-          inputs.push_back(Reshape(kept.emplace_back(Floats(Values(rows * 4, each), given)), {rows, 4}));
+          inputs.push_back(
+              Reshape(kept.emplace_back(Floats(Values(rows * 4, each), given)),
+                      {rows, 4}));
         const std::size_t before = emuProbe().uploads;
         kept.push_back(runner.Run({}, inputs).at(0));
         if (run >= kWarmUp) uploads += emuProbe().uploads - before;

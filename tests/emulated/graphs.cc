@@ -153,8 +153,6 @@ emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
   });
 }
 
-int emuCaptureCount() { return static_cast<int>(emuProbe().captures); }
-int emuUploadCount() { return static_cast<int>(emuProbe().uploads); }
 int emuLastNodeCount() { return static_cast<int>(emuProbe().nodes); }
 
 emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,

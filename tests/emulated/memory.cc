@@ -168,9 +168,11 @@ emuError_t emuMemcpyAsync(void* to, const void* from, std::size_t bytes,
   return Locked([&] {
     emuStream_t resolved = emulated::Resolve(stream);
     const bool captured = resolved != nullptr && resolved->capture;
+    emuProbe().uploads += !captured &&
+                          AttributesOf(from).type != emuMemoryTypeDevice &&
+                          AttributesOf(to).type == emuMemoryTypeDevice;
     // Outside a capture, pageable memory has been read, or written, on return.
     if (!captured && IsPageable(from) && !IsPageable(to)) {
-      ++emuProbe().uploads;
       const auto* source = static_cast<const std::byte*>(from);
       return Enqueue(stream, WorkKind::kCopy,
                      [to, staged = std::vector(source, source + bytes)] {

@@ -181,7 +181,5 @@ struct EmuProbe {
 EmuProbe& emuProbe();
 // `nodes`, for Python.
 extern "C" int emuLastNodeCount();
-extern "C" int emuCaptureCount();
-extern "C" int emuUploadCount();
 
 #endif  // TESTS_EMULATED_RUNTIME_API_H_

@@ -56,9 +56,11 @@ const std::vector<Action>& GraphCalls() {
       infiniOpsSetBatcherOptionsLengths, infiniOpsCreateBatcher,
       infiniOpsStopBatcher, infiniOpsSubmit, infiniOpsCancelTicket,
       infiniOpsReadTicketOutput, infiniOpsGetTicketOutput,
-      infiniOpsGetBatcherStatistic, infiniOpsDeclareExtent, infiniOpsRequireSizes,
- infiniOpsCreateTemporarySymbolic, infiniOpsReshapeSymbolic, infiniOpsBroadcastToSymbolic,
- infiniOpsSliceSymbolic, infiniOpsAddGraphCase, infiniOpsGetRunnerGuardCount);
+      infiniOpsGetBatcherStatistic, infiniOpsDeclareExtent,
+      infiniOpsRequireSizes, infiniOpsCreateTemporarySymbolic,
+      infiniOpsReshapeSymbolic, infiniOpsBroadcastToSymbolic,
+      infiniOpsSliceSymbolic, infiniOpsAddGraphCase,
+      infiniOpsGetRunnerGuardCount);
   return calls;
 }
 
@@ -72,7 +74,9 @@ void RecordAndUse(Client& client) {
   infiniOpsCreateHandle(handle);
   infiniOpsBeginCapture(*handle);
   if (client.Choose(4) == 1)
-    infiniOpsDeclareExtent(*handle, "batch", 1 + static_cast<std::int64_t>(client.Choose(4)), 0, INT64_MAX, 1);
+    infiniOpsDeclareExtent(*handle, "batch",
+                           1 + static_cast<std::int64_t>(client.Choose(4)), 0,
+                           INT64_MAX, 1);
   for (std::size_t left = 1 + client.Choose(4); left > 0; --left)
     CallOneOf(client.Choose(4) == 1 ? TensorCalls() : Operators(), client);
   InfiniOpsGraph* graph = client.Draw<InfiniOpsGraph*>();

@@ -30,11 +30,29 @@ double Client::DrawReal() {
 }
 
 const char* Client::DrawText() {
-  constexpr const char* kTexts[] = {
-      "x",     "y",     "batch", "length",      "",      "\xff\"\n",
-      nullptr, "none",  "tanh",  "auto",        "floor", "trunc",
-      "same",  "valid", "sum",   "top_k_first", "joint", "fuse_products",
- "batch, -1", "2 * batch // 3, min(batch, 2)", "batch % 2 == 0", "batch ** 64", "1 - batch"};
+  constexpr const char* kTexts[] = {"x",
+                                    "y",
+                                    "batch",
+                                    "length",
+                                    "",
+                                    "\xff\"\n",
+                                    nullptr,
+                                    "none",
+                                    "tanh",
+                                    "auto",
+                                    "floor",
+                                    "trunc",
+                                    "same",
+                                    "valid",
+                                    "sum",
+                                    "top_k_first",
+                                    "joint",
+                                    "fuse_products",
+                                    "batch, -1",
+                                    "2 * batch // 3, min(batch, 2)",
+                                    "batch % 2 == 0",
+                                    "batch ** 64",
+                                    "1 - batch"};
   return kTexts[Choose(std::size(kTexts))];
 }
 

@@ -3,10 +3,11 @@
 import sys
 from pathlib import Path
 
-from files.saved_file import graph_of_case, layer
+from files.saved_file import graph_of_case, layer, with_a_sized_state, with_cases
 from graph.sized_programs import construct
 from operators.cases import CASES
 
 folder = Path(sys.argv[1])
-for index, graph in enumerate([layer(), *map(construct, range(40)), *map(graph_of_case, CASES)]):
+graphs = [layer(), with_cases(), with_a_sized_state(), *map(construct, range(40))]
+for index, graph in enumerate([*graphs, *map(graph_of_case, CASES)]):
     graph.save(folder / f"seed_{index}")

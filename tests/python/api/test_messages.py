@@ -36,7 +36,7 @@ MISTAKES = {
     "state": lambda: graph_with_name().get_state(NAME),
     "size": lambda: graph_with_name().prepare(**{NAME: -1}),
     "extent as a number": lambda: in_block(lambda x: int(x.shape[0])),
-    "extent in arithmetic": lambda: in_block(lambda x: x.shape[0] % 2),
+    "extent in arithmetic": lambda: in_block(lambda x: x.shape[0] << 2),
     "custom operator": lambda: ops.custom_op(None, name=NAME, updates=NAME)(lambda x: None),
     "batcher's target": lambda: ops.Batcher(type(NAME, (), {})()),
 }

@@ -23,6 +23,27 @@ def layer(device="cpu"):
     return graph
 
 
+def with_cases():
+    """`y = x / seq + arange(seq)` for an even `seq` of up to 6, and else `-x`."""
+    with ops.capture() as graph:
+        seq = graph.extent("seq", min=2, max=6, multiple_of=2)
+        x = graph.input("x", ("batch", seq))
+        graph.require(ops.sym_min(x.shape[0], 99) % 100, "!=", 0)
+        graph.output(x * seq**-1.0 + ops.arange(seq, dtype=ops.float32), "y")
+    with ops.capture() as other:
+        other.output(-other.input("x", ("batch", "seq")), "y")
+    graph.add_case(other)
+    return graph
+
+
+def with_a_sized_state():
+    """`y` is the sum of a state that starts as [1, 2, 3]."""
+    with ops.capture() as graph:
+        graph.output(ops.sum(graph.state("kept", ("capacity",))), "y")
+    graph.bind_state("kept", ops.tensor([1.0, 2.0, 3.0]))
+    return graph
+
+
 def graph_of_case(case):
     """Its arrays are inputs, named by their keys, and what it writes are outputs."""
     arguments = case.draw()

@@ -56,8 +56,8 @@ def test_other_kinds_of_file(path):
 
 def test_a_newer_version(path):
     file = SavedFile(path)
-    file.metadata["infiniops.version"] = "2"
-    assert_refused(file.write(path), "version '2' .* reads version 1", ops.NotSupportedError)
+    file.metadata["infiniops.version"] = "3"
+    assert_refused(file.write(path), "version '3' .* reads versions up to 2", ops.NotSupportedError)
 
 
 def test_json_that_nests_too_deep(path):

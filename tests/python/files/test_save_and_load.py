@@ -18,6 +18,7 @@ from operators.cases import CASES
 from operators.driver import arrays_in, verify
 
 VERSION_1 = Path(__file__).with_name("version1.safetensors")
+VERSION_2 = Path(__file__).with_name("version2.safetensors")
 
 
 @pytest.fixture
@@ -201,6 +202,23 @@ def test_a_file_of_version_1_opens(device):
     graph = ops.load(VERSION_1, device)
     assert graph.get_state("runs").tolist() == [3]
     assert_is_the_layer(graph, device)
+
+
+def test_a_version_2_file_opens():
+    """It was saved from `with_cases` and `with_a_sized_state`."""
+    graphs = ops.load_all(VERSION_2)
+    assert graphs["cases"].run([[2, 4]])["y"].tolist() == [[1, 3]]
+    assert graphs["cases"].run([[2, 4, 6]])["y"].tolist() == [[-2, -4, -6]]
+    assert graphs["state"].run()["y"].item() == 6
+
+
+def test_inspect_lists_guards(path, capsys):
+    with ops.capture() as graph:
+        graph.output(graph.input("x", (graph.extent("seq", max=9),))[1] * 1, "y")
+    graph.save(path)
+    assert main(["inspect", str(path)]) == 0
+    lines = {" ".join(line.split()) for line in capsys.readouterr().out.splitlines()}
+    assert lines >= {"needs seq <= 9", "needs seq >= 2"}
 
 
 def test_inspect_lists_ports_operators_and_memory(capsys):

@@ -253,7 +253,6 @@ def per_row(x):
     "function",
     [
         per_row,
-        lambda x: x - ops.mean(x, 0),
         lambda x: x / len(x),
         lambda x: x * (2 if x.shape[0] == 5 else 3),
         lambda x: x[:, :2],

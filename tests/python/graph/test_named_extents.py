@@ -168,7 +168,7 @@ def test_an_extent_of_another_graph_is_refused():
     leaked = []
     construct(lambda x: leaked.append(x.reshape(-1).shape[0]) or x, ("batch", 2))
     with pytest.raises(ValueError, match="belongs to another graph"):
-        construct(lambda x: ops.zeros(leaked[0]), ("batch", 2))
+        construct(lambda x: ops.zeros(leaked[0]), ("rows", 2))
 
 
 @pytest.mark.parametrize(

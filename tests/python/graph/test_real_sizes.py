@@ -297,7 +297,7 @@ def test_results_that_overlap_only_at_some_sizes_are_refused_there():
 
 def test_a_size_that_is_too_small_is_named():
     graph = construct(lambda x: ops.zeros((x.shape[0] - 2,)) + 1, ("seq",))
-    with pytest.raises(ValueError, match=r"seq = 1.* needs seq >= 2"):
+    with pytest.raises(ValueError, match="seq is 1, but this graph needs seq >= 2"):
         graph.run(random(1))
 
 

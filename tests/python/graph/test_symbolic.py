@@ -142,7 +142,7 @@ def test_the_first_case_whose_guards_hold_runs(finish, device):
 
 def test_cases_must_take_and_give_the_same():
     graph = scaled(2, min=4)
-    with pytest.raises(ValueError, match="rank 2 .* where another has .* rank 1"):
+    with pytest.raises(ValueError, match=r"rank 2 .* where another has .* rank 1"):
         graph.add_case(construct(lambda x: x[0] * 1, ("batch", "seq")))
     assert run(graph, np.ones((1, 4), np.float32)).tolist() == [[2] * 4]
 

@@ -63,10 +63,10 @@ def test_two_extents_and_named_outputs():
 
 
 def test_a_size_for_which_the_trace_does_not_hold_is_refused():
-    model = Function(lambda x: x + 1 if x.shape[0] <= 8 else x - 1)
+    model = Function(lambda x: x + 1 if x.shape[0] <= 8 else x.sort().values)
     graph = export(model, torch.zeros(3, 2))
     assert_close(run(graph, torch.zeros(8, 2))["output"], torch.ones(8, 2))
-    with pytest.raises(ValueError, match="batch = 9"):
+    with pytest.raises(ValueError, match="batch is 9, but this graph needs batch <= 8"):
         graph.run(torch.zeros(9, 2))
 
 
@@ -75,7 +75,7 @@ def test_a_size_for_which_the_trace_does_not_hold_is_refused():
     [
         (Function(lambda x: x.sort().values), "aten.sort: there is no lowering"),
         (Function(lambda x: x + torch.rand(3)), "aten.rand"),
-        (Function(lambda x: x + 1 if x.shape[0] % 2 else x), "holds only if"),
+        (Function(lambda x: x + 1 if x.shape[0] ** 0.5 > 2 else x), "holds only if"),
         (nn.BatchNorm1d(3), "eval mode"),
     ],
 )
