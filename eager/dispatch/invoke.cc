@@ -7,6 +7,7 @@
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
 #include "eager/core/throw.h"
+#include "eager/dispatch/cached_call.h"
 #include "eager/dispatch/call_recorder.h"
 #include "eager/dispatch/foreign.h"
 #include "eager/dispatch/prepare.h"
@@ -30,7 +31,7 @@ bool HasWorkspace(const Handle& handle, std::size_t bytes) {
          reinterpret_cast<std::uintptr_t>(handle.workspace()) % kAlignment == 0;
 }
 
-void Run(const Handle& handle, const Call& call) {
+void Run(const Handle& handle, const Call& call, const CachedCall* cached) {
   SmallVector<std::byte*, 32> pointers;
   pointers.extend(call.slot_count());
   for (const Use& use : call.uses()) {
@@ -42,6 +43,7 @@ void Run(const Handle& handle, const Call& call) {
   const DeviceScope scope(device);
   Kernel kernel(call.slot_count());
   Prepare(call, kernel);
+  if (cached != nullptr) cached->Remember(kernel);
 
   std::shared_ptr<const Storage> workspace;
   if (kernel.workspace_bytes() > 0 &&
@@ -71,18 +73,20 @@ void Run(const Handle& handle, const Call& call) {
   kernel.Launch({pointers.data(), &queue});
 }
 
-void RunOrRecord(const Handle& handle, const Call& call) {
+void RunOrRecord(const Handle& handle, const Call& call,
+                 const CachedCall* cached = nullptr) {
   if (const auto recorder = FindCallRecorder(handle)) {
     recorder->Record(call);
   } else {
-    Run(handle, call);
+    Run(handle, call, cached);
   }
 }
 
 // For a call that has passed its operator's check.
-void Dispatch(const Handle& handle, const Config& config, const Call& call) {
+void Dispatch(const Handle& handle, const Config& config, const Call& call,
+              const CachedCall* cached) {
   const std::size_t index = config.implementation_index();
-  if (index == 0) return RunOrRecord(handle, call);
+  if (index == 0) return RunOrRecord(handle, call, cached);
   const Call other(ImplementationOf(call.op(), index, call.device().type()),
                    call.arguments());
   Check(other, Results());
@@ -92,24 +96,32 @@ void Dispatch(const Handle& handle, const Config& config, const Call& call) {
 [[gnu::noinline]] void CheckThenDispatch(const Handle& handle,
                                          const Config& config,
                                          const Operator& op,
-                                         Span<Argument> arguments) {
+                                         Span<Argument> arguments,
+                                         const CachedCall* cached) {
   InvalidateOnThrow(handle, [&] {
     WithErrorContext(op.name, [&] {
       const Call call(op, arguments);
       Check(call, Results());
-      Dispatch(handle, config, call);
+      Dispatch(handle, config, call, cached);
     });
   });
 }
 
-// Runs a trivial call without check or kernel, or returns false.
-bool TryShortcut(const Handle& handle, const Config& config, const Operator& op,
-                 Span<Argument> arguments) {
-  return op.shortcut != nullptr && arguments.size() == op.parameters.size() &&
-         config.implementation_index() == 0 &&
-         (handle.stream() == nullptr ||
-          rt::FindRecorder(handle.stream()) == nullptr) &&
-         op.shortcut(arguments);
+// Runs a call that is trivial, or whose kernel is in the cache, with no
+// check. For any other it calls `otherwise`, with what may remember the kernel.
+template <typename Otherwise>
+void RunDirectlyOr(const Handle& handle, const Config& config,
+                   const Operator& op, Span<Argument> arguments,
+                   const Otherwise& otherwise) {
+  if (config.implementation_index() != 0 ||
+      (handle.stream() != nullptr &&
+       rt::FindRecorder(handle.stream()) != nullptr))
+    return otherwise(nullptr);
+  if (op.shortcut != nullptr && arguments.size() == op.parameters.size() &&
+      op.shortcut(arguments))
+    return;
+  const CachedCall cached(op, arguments);
+  if (!cached.TryLaunch()) otherwise(&cached);
 }
 
 }  // namespace
@@ -125,8 +137,9 @@ std::shared_ptr<CallRecorder> FindCallRecorder(const Handle& handle) {
 
 void Invoke(const Handle& handle, const Config& config, const Operator& op,
             Span<Argument> arguments) {
-  if (!TryShortcut(handle, config, op, arguments))
-    CheckThenDispatch(handle, config, op, arguments);
+  RunDirectlyOr(handle, config, op, arguments, [&](const CachedCall* cached) {
+    CheckThenDispatch(handle, config, op, arguments, cached);
+  });
 }
 
 std::vector<ResultLayout> InferResults(const Operator& op,
@@ -154,9 +167,12 @@ std::vector<OwnedTensor> InvokeAllocating(const Handle& handle,
         ValidateTensor(op.parameters[layout.parameter].name, result);
         complete[layout.parameter] = &result;
       }
-      // The check itself stated these results, so it need not run again.
-      if (!TryShortcut(handle, config, op, complete))
-        Dispatch(handle, config, Call(op, complete));
+    });
+    // The check itself stated these results, so it need not run again.
+    RunDirectlyOr(handle, config, op, complete, [&](const CachedCall* cached) {
+      WithErrorContext(op.name, [&] {
+        Dispatch(handle, config, Call(op, complete), cached);
+      });
     });
     return results;
   });

@@ -84,6 +84,7 @@ ExecImpl::ExecImpl(std::shared_ptr<const Recording> recording,
       arena_(std::move(arena)),
       bindings_(recording_->bindings),
       is_moved_(bindings_.size()),
+      call_count_(program().nodes.size()),
       touches_host_(std::ranges::any_of(
           program().buffers,
           [](const Buffer& buffer) { return !IsGpu(buffer.device); })),
@@ -100,6 +101,15 @@ ExecImpl::ExecImpl(std::shared_ptr<const Recording> recording,
   // Collective calls are captured by all ranks together, at a launch.
   if (plan_->native() != nullptr && !is_function && !has_collectives_)
     plan_->native()->Build(nullptr);
+}
+
+ExecImpl::ExecImpl(std::function<Recording()> make, GraphOptions options,
+                   std::shared_ptr<Arena> arena)
+    : ExecImpl(std::make_shared<Recording>(make()), std::move(options),
+               std::move(arena)) {
+  remake_ = std::move(make);
+  std::vector<Node>().swap(
+      std::const_pointer_cast<Recording>(recording_)->program.nodes);
 }
 
 ExecImpl::~ExecImpl() { mutex_.Wait(); }
@@ -254,7 +264,7 @@ std::string ExecImpl::Explain() {
   UpdatePlan();
   Remarks remarks(true);
   const Program compiled = Compile(placements_, remarks);
-  return graph::Explain(program().nodes.size(), compiled, *plan_, remarks);
+  return graph::Explain(call_count_, compiled, *plan_, remarks);
 }
 
 std::string ExecImpl::Draw() {
@@ -323,7 +333,8 @@ void ExecImpl::UpdatePlan() {
 
 Program ExecImpl::Compile(const std::vector<Placement>& placements,
                           Remarks& remarks) const {
-  return Optimize(Coalesce(program(), placements), options_, remarks);
+  return Optimize(Coalesce(remake_ ? remake_().program : program(), placements),
+                  options_, remarks);
 }
 
 void ExecImpl::Replan(std::vector<Placement> placements) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -38,6 +39,10 @@ class ExecImpl {
   // Launches of execs that share an `arena` must be serialised.
   ExecImpl(std::shared_ptr<const Recording> recording, GraphOptions options,
            std::shared_ptr<Arena> arena = std::make_shared<Arena>());
+  // Lets go of the recording's nodes, which are half of an exec's memory, and
+  // makes them again if it must plan again.
+  ExecImpl(std::function<Recording()> make, GraphOptions options,
+           std::shared_ptr<Arena> arena);
   ~ExecImpl();
 
   // What `arena_bytes` would be. Allocates no tensor.
@@ -85,6 +90,7 @@ class ExecImpl {
 
   // It keeps the recorded tensors alive, so their addresses stay unique keys.
   const std::shared_ptr<const Recording> recording_;
+  std::function<Recording()> remake_;  // If `recording_` lacks its nodes.
   const GraphOptions options_;
   std::shared_ptr<Arena> arena_;
 
@@ -99,6 +105,7 @@ class ExecImpl {
   // The stream that the GPU's allocator knows to be using all of our memory.
   std::optional<void*> noted_stream_;
   std::vector<const Storage*> storages_;  // Kept only for its capacity.
+  const std::size_t call_count_;
   const bool touches_host_;
   const bool has_foreign_code_;
   const bool has_collectives_;

@@ -71,6 +71,15 @@ std::shared_ptr<const Fit> Fitter::Find(const Key& sizes) {
   });
 }
 
+Recording Fitter::Specialize(const Fit& fit) {
+  std::unique_lock lock(mutex_);
+  auto latest = std::exchange(latest_, std::nullopt);
+  lock.unlock();
+  if (latest && latest->first == fit.exec_key) return std::move(latest->second);
+  return Specializer(interface_.cases[fit.case_index].recording, fit.padded)
+      .SpecializeAll();
+}
+
 bool Fitter::CanJoin(const Key& sizes, std::size_t rows) {
   Key key = sizes;
   key.push_back(rows);
@@ -84,7 +93,7 @@ Sizes Fitter::ToSizes(const Key& key) const {
   return sizes;
 }
 
-Fit Fitter::MakeFit(const Sizes& sizes) const {
+Fit Fitter::MakeFit(const Sizes& sizes) {
   Fit fit;
   fit.case_index = interface_.ChooseCase(sizes);
   const Recording& recording = interface_.cases[fit.case_index].recording;
@@ -127,6 +136,10 @@ Fit Fitter::MakeFit(const Sizes& sizes) const {
   if (const std::string& batch = interface_.batch_extent; !batch.empty()) {
     fit.rows = fit.sizes.at(batch);
     fit.padded_rows = fit.padded.at(batch);
+  }
+  if (!options_.for_batcher) {
+    const std::lock_guard lock(mutex_);
+    latest_.emplace(fit.exec_key, std::move(specialized->whole));
   }
   return fit;
 }

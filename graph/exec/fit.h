@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/exec/interface.h"
@@ -53,6 +55,9 @@ class Fitter {
   // Throws for sizes that the graph cannot take unpadded.
   std::shared_ptr<const Fit> Find(const Key& sizes);
 
+  // The recording for the exec that runs `fit`.
+  Recording Specialize(const Fit& fit);
+
   // Whether a request of `sizes` gets the same outputs, along the axes that are
   // named for the batch, as any part of a batch of `rows`.
   bool CanJoin(const Key& sizes, std::size_t rows);
@@ -64,7 +69,7 @@ class Fitter {
   template <typename Value, typename Make>
   Value Remember(ByKey<Value>& known, const Key& key, const Make& make);
   Sizes ToSizes(const Key& key) const;
-  Fit MakeFit(const Sizes& sizes) const;
+  Fit MakeFit(const Sizes& sizes);
   bool CheckJoin(const Sizes& sizes, std::size_t rows) const;
 
   const Interface& interface_;
@@ -73,6 +78,9 @@ class Fitter {
   rt::ForkSafeMutex mutex_;
   ByKey<std::shared_ptr<const Fit>> fits_;
   ByKey<bool> joins_;
+  // By its exec's key, what the last fit was checked on. That exec is mostly
+  // built next.
+  std::optional<std::pair<SizeList, Recording>> latest_;
 };
 
 }  // namespace infini::ops::graph

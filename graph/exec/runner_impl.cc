@@ -151,9 +151,7 @@ Staging::Target& RunnerImpl::TargetFor(const Fit& fit) {
   const Recording& recording = interface_.cases[fit.case_index].recording;
   Staging::Target target;
   target.exec = std::make_unique<ExecImpl>(
-      std::make_shared<Recording>(
-          Specializer(recording, fit.padded).SpecializeAll()),
-      options_, arena_);
+      [this, fit] { return fitter_.Specialize(fit); }, options_, arena_);
   target.keeps_slot.resize(recording.program.buffers.size());
   for (std::size_t i = 0; i < states_->size(); ++i) {
     if (!IsSized(i)) target.exec->Rebind(RecordedState(i), (*states_)[i]);

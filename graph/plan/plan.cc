@@ -91,7 +91,9 @@ std::vector<Nodes> Plan::PrepareKernels(
     step_begins_.push_back(kernels_.size());
   }
 
-  // Only now have the two tables stopped moving.
+  // Only now have the two tables stopped moving. A runner keeps many plans.
+  states_.shrink_to_fit();
+  pointers_.shrink_to_fit();
   for (const Prepared& kernel : kernels_) {
     for (std::size_t i = kernel.first_task;
          i < kernel.first_task + kernel.task_count; ++i) {

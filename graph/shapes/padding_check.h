@@ -16,11 +16,12 @@ struct Specialized {
   Specialized(const Recording& recording, const Sizes& sizes)
       : sizes(sizes),
         specializer(recording, sizes),
-        program(specializer.SpecializeAll().program) {}
+        whole(specializer.SpecializeAll()) {}
 
   Sizes sizes;
   Specializer specializer;
-  Program program;
+  Recording whole;
+  const Program& program = whole.program;
 };
 
 struct Growth {

@@ -10,6 +10,7 @@
 
 #include "infini/ops/error.h"
 #include "infini/ops/instruction_set.h"
+#include "infini/ops/kernel_cache.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/world.h"
 #include "infini/rt/gpu.h"
@@ -95,6 +96,12 @@ void BindWorld(py::module_& module) {
       "This process's number among those on this machine.");
 }
 
+py::dict ToDict(const rt::CacheCounts& counts) {
+  return py::dict(py::arg("hits") = counts.hits,
+                  py::arg("misses") = counts.misses,
+                  py::arg("evictions") = counts.evictions);
+}
+
 void BindDevices(py::module_& module) {
   module.def(
       "back_ends",
@@ -126,23 +133,23 @@ void BindDevices(py::module_& module) {
         const rt::CacheCounts counts = rt::Gpu::Find() != nullptr
                                            ? rt::Gpu::Find()->allocator_counts()
                                            : rt::CacheCounts();
-        return py::dict(py::arg("hits") = counts.hits,
-                        py::arg("misses") = counts.misses,
-                        py::arg("evictions") = counts.evictions,
-                        py::arg("idle_bytes") = counts.idle_bytes);
+        py::dict info = ToDict(counts);
+        info["idle_bytes"] = counts.idle_bytes;
+        return info;
       },
       "The counts of the cache of GPU memory.");
   module.def(
       "compiler_info",
       [] {
-        const rt::CacheCounts counts = rt::GpuCompiler::Find() != nullptr
-                                           ? rt::GpuCompiler::Find()->counts()
-                                           : rt::CacheCounts();
-        return py::dict(py::arg("hits") = counts.hits,
-                        py::arg("misses") = counts.misses,
-                        py::arg("evictions") = counts.evictions);
+        rt::GpuCompiler* compiler = rt::GpuCompiler::Find();
+        return ToDict(compiler != nullptr ? compiler->counts()
+                                          : rt::CacheCounts());
       },
       "The counts of the cache of GPU kernels that were compiled for graphs.");
+  module.def(
+      "kernel_cache_info", [] { return ToDict(KernelCacheCounts()); },
+      "The counts of the cache of kernels for small eager calls on "
+      "the CPU.");
 }
 
 }  // namespace

@@ -31,10 +31,14 @@ py::list Describe(const std::vector<Port>& ports) {
   return described;
 }
 
-// A sequence of tensors or None, which must not change while this lives.
+// A list or a tuple of tensors or None. It must not change while this lives.
 class TensorList {
  public:
-  TensorList(const py::list& objects, py::handle stream) {
+  TensorList(py::handle sequence, py::handle stream) {
+    if (!PyList_Check(sequence.ptr()) && !PyTuple_Check(sequence.ptr()))
+      throw py::type_error("tensors must come in a list or a tuple");
+    const Span<PyObject*> objects(PySequence_Fast_ITEMS(sequence.ptr()),
+                                  PySequence_Fast_GET_SIZE(sequence.ptr()));
     for (py::handle object : objects) {
       if (object.is_none()) {
         pointers_.push_back(nullptr);
@@ -54,7 +58,7 @@ class TensorList {
   std::vector<OwnedTensor> imports_;
 };
 
-py::list Run(const Runner& runner, const py::list& inputs, py::handle stream) {
+py::list Run(const Runner& runner, py::handle inputs, py::handle stream) {
   const TensorList tensors(inputs, py::handle());
   const Handle handle = CurrentHandle(runner.device(), stream);
   std::optional<GilRelease> unlocked(std::in_place);

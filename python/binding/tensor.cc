@@ -1,6 +1,9 @@
 // The `Tensor` class, and the functions that make one.
 #include "python/binding/tensor.h"
 
+#include <algorithm>
+
+#include "infini/ops/instruction_set.h"
 #include "python/binding/capture.h"
 #include "python/binding/extents.h"
 #include "python/binding/gil.h"
@@ -33,23 +36,49 @@ py::object To(const py::object& self, const py::args& targets, py::object dtype,
   return Wrap(converts ? CopyOf(moved, ToDataType(dtype)) : moved);
 }
 
+using Key = SmallVector<std::int64_t, 64>;
+
 // Equal for two tensors exactly if one recording can serve both.
-py::object LayoutKey(py::handle object) {
-  const OwnedTensor tensor = ToTensor(object);
-  const Storage& storage = *tensor.storage();
-  Dims key{static_cast<std::int64_t>(tensor.dtype()),
-           static_cast<std::int64_t>(std::hash<Device>()(tensor.device())),
-           static_cast<std::int64_t>(tensor.ndim())};
+void AddLayout(const Tensor& tensor, Key& key) {
+  key.push_back(static_cast<std::int64_t>(tensor.dtype()));
+  key.push_back(
+      static_cast<std::int64_t>(std::hash<Device>()(tensor.device())));
+  key.push_back(static_cast<std::int64_t>(tensor.ndim()));
   for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
     key.push_back(static_cast<std::int64_t>(tensor.shape()[axis]));
     key.push_back(tensor.shape()[axis] > 1 ? tensor.strides()[axis] : 0);
   }
-  if (storage.constant()) {
-    key.push_back(reinterpret_cast<std::int64_t>(&storage));
+  if (tensor.storage()->constant()) {
+    key.push_back(reinterpret_cast<std::int64_t>(tensor.storage()));
     key.push_back(static_cast<std::int64_t>(tensor.address()));
   }
-  return py::bytes(reinterpret_cast<const char*>(key.data()),
-                   key.size() * sizeof(key[0]));
+}
+
+py::bytes ToBytes(const Key& key) {
+  return {reinterpret_cast<const char*>(key.data()),
+          key.size() * sizeof(key[0])};
+}
+
+py::bytes LayoutKey(py::handle object) {
+  Key key;
+  AddLayout(ToTensor(object), key);
+  return ToBytes(key);
+}
+
+// One key for a call whose arguments are different tensors of ours, and none a
+// constant. None for any other call, and during a capture.
+py::object KeyOfTensors(const py::tuple& arguments) {
+  if (IsCapturing()) return py::none();
+  Key key{reinterpret_cast<std::int64_t>(instruction_set().data())};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    PyObject* const* items = PySequence_Fast_ITEMS(arguments.ptr());
+    const PyTensor* tensor = AsPyTensor(items[i]);
+    if (tensor == nullptr || (*tensor)->storage()->constant() ||
+        std::count(items, items + i, items[i]) > 0)
+      return py::none();
+    AddLayout(tensor->get(), key);
+  }
+  return ToBytes(key);
 }
 
 void BindFactories(py::module_& module) {
@@ -61,6 +90,7 @@ void BindFactories(py::module_& module) {
       },
       py::arg("source"), py::arg("device"));
   module.def("layout_key", &LayoutKey, py::arg("tensor"));
+  module.def("key_of_tensors", &KeyOfTensors);
   module.def(
       "as_tensor",
       [](const py::object& source) {

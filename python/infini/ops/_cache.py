@@ -107,10 +107,21 @@ class Cache:
             return None
         if checks_aliases and not entry.accepts(call):
             return None
+        return self._count_hit(call.key, entry)
+
+    def find_for_tensors(self, arguments: tuple[Any, ...]) -> CacheEntry | None:
+        """As `find` for the commonest call, without the cost of a `Call`. It may miss others."""
+        key = _core.key_of_tensors(arguments)
+        entry = self._entries.get(key)
+        if entry is None or not entry.holds_for(arguments):
+            return None
+        return self._count_hit(key, entry)
+
+    def _count_hit(self, key: Hashable, entry: CacheEntry) -> CacheEntry:
         self._hits += 1
         entry.was_replayed = True
         try:  # noqa: SIM105 - `suppress` would cost more than the look-up.
-            self._entries.move_to_end(call.key)
+            self._entries.move_to_end(key)
         except KeyError:
             pass  # Another thread has just dropped it.
         return entry

@@ -3,7 +3,7 @@
 import functools
 import gc
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -146,6 +146,9 @@ class CacheEntry:
         self.is_batched = call.batched
         self._guards = guards
         self._objects = state.objects  # Also keeps alive what the key has by address.
+        self._own_tensors = {
+            key for key, x in state.objects.items() if type(x) is Tensor and not x.is_constant
+        }
         self._aliases = {} if call.batched else self._aliases_in(call)
         self._result_count = 0
         self._needs_identity = state.compares_identity
@@ -176,6 +179,8 @@ class CacheEntry:
                 raise Unrecordable(guards.describe_change())
         finally:
             writes.undo()
+        returned = self._returned
+        self._returns_one_tensor = type(returned) is _Slot and returned.source == "result"
         self.runner = _core.Runner(recording, options, {}, _MAX_EXECS, not call.batched)
 
     def find_change(self) -> object | None:
@@ -194,12 +199,18 @@ class CacheEntry:
             return False
         return self._aliases == self._aliases_in(call)
 
+    def holds_for(self, tensors: Sequence[Tensor]) -> bool:
+        """Both of the above, for a call of tensors alone. False if they need the whole call."""
+        if self._reads or self._has_identities or self._guards.find_failure():
+            return False
+        return not self._own_tensors or self._own_tensors.isdisjoint(map(id, tensors))
+
     def run(self, call: Call) -> Any:
-        results = self.runner.call(call.tensors, None)
-        returned = self._returned
-        if type(returned) is _Slot and returned.source == "result":
-            return results[0]
-        return self.rebuild(results, call)
+        return self.run_on(call.tensors, call)
+
+    def run_on(self, tensors: Sequence[Tensor], call: Call | None = None) -> Any:
+        results = self.runner.call(tensors, None)
+        return results[0] if self._returns_one_tensor else self.rebuild(results, call)
 
     def rebuild(self, results: list[Tensor], call: Call | None = None) -> Any:
         """What the function returned, with these in the places of its tensors."""

@@ -43,7 +43,8 @@ class Call:
             key.append(self._describe(value))
         if kwargs:
             key += [_KEYWORDS, *kwargs, *map(self._describe, kwargs.values())]
-        self.key: Hashable = tuple(key)
+        of_tensors = None if kwargs or batched else _core.key_of_tensors(args)
+        self.key: Hashable = of_tensors or tuple(key)
 
     def is_unchanged(self) -> bool:
         """Whether its lists and dicts hold what they did."""

@@ -34,6 +34,9 @@ class Compiled(Wrapper, Generic[Result]):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         result: Result
+        if not kwargs and (entry := self._cache.find_for_tensors(args)):
+            result = entry.run_on(args)
+            return result
         if _core.is_capturing():
             result = run_eagerly(self._function, args, kwargs)
             return result
