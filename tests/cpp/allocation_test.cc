@@ -14,13 +14,14 @@
 namespace infini::test {
 namespace {
 
-// The first call chooses the instruction set, and may allocate for that.
+// The first calls choose the instruction set and count the CPUs, and may
+// allocate for that.
 class AllocationTest : public testing::Test {
  protected:
   void SetUp() override {
     Floats other(1);
     const CTensor tensor = Describe(other);
-    ASSERT_OK(infiniOpsAdd(nullptr, nullptr, tensor, tensor, tensor));
+    ASSERT_OK(infiniOpsAddScalar(nullptr, nullptr, tensor, 1, tensor));
   }
 
   // Adds one to `x`: the softmax of equal sums is uniform, and sums to one.
