@@ -82,7 +82,7 @@ double Pick(const BatcherStatistics& statistics, InfiniOpsStatistic which) {
     case INFINI_OPS_STATISTIC_CACHE_EVICTIONS:
       return number(statistics.cache_evictions);
   }
-  ThrowInvalid("which is ", static_cast<int>(which), ", which is no statistic");
+  ThrowInvalid("invalid statistic ", static_cast<int>(which));
 }
 
 }  // namespace

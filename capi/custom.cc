@@ -40,7 +40,7 @@ CustomParameter ToParameter(const char* name, InfiniOpsParameterKind kind) {
       return {name, ArgumentKind::kFloat};
   }
   ThrowInvalid("kind is ", static_cast<int>(kind),
-               ", which is no kind of parameter");
+               ", which is not a valid kind of parameter");
 }
 
 // A call's arguments in C's types. They live on the stack, since a replay must
@@ -207,7 +207,7 @@ INFINI_OPS_API InfiniOpsStatus
 infiniOpsSetDefinitionFlags(InfiniOpsDefinition definition, uint32_t flags) {
   return Guard([&] {
     if (flags >= 2 * INFINI_OPS_DEFINITION_REPLACES)
-      ThrowInvalid("flags is ", flags, ", which has a bit that means nothing");
+      ThrowInvalid("flags is ", flags, ", which has unknown bits");
     INFINI_DEREF(definition).flags = flags;
   });
 }

@@ -122,7 +122,7 @@ class Parser {
     }
     if (const auto extent = capture_.FindExtent(name)) return *extent;
     ThrowInvalid("'", text_, "' names ", name,
-                 ", which is no extent of this capture; declare it first");
+                 ", which is not an extent of this capture; declare it first");
   }
 
   SymbolicScalar Literal() {

@@ -27,7 +27,7 @@ const std::vector<Port>& PortsOf(InfiniOpsRunner runner,
   if (kind == INFINI_OPS_PORT_KIND_OUTPUT) return own.outputs();
   if (kind == INFINI_OPS_PORT_KIND_STATE) return own.states();
   ThrowInvalid("kind is ", static_cast<int>(kind),
-               ", which is no kind of port");
+               ", which is not a valid kind of port");
 }
 
 std::size_t Pick(const RunnerCounts& counts, InfiniOpsRunnerCount which) {
@@ -47,7 +47,7 @@ std::size_t Pick(const RunnerCounts& counts, InfiniOpsRunnerCount which) {
     case INFINI_OPS_RUNNER_COUNT_FILLER_ROWS:
       return counts.filler_rows;
   }
-  ThrowInvalid("which is ", static_cast<int>(which), ", which is no count");
+  ThrowInvalid("invalid counter ", static_cast<int>(which));
 }
 
 void GiveDevice(Device device, InfiniOpsDeviceType* device_type,

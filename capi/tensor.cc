@@ -79,7 +79,7 @@ DataType ToDataType(const char* name, InfiniOpsDataType data_type) {
   const int value = static_cast<int>(data_type);
   if (data_type < INFINI_OPS_DATA_TYPE_INT8 ||
       data_type > INFINI_OPS_DATA_TYPE_BOOL)
-    ThrowInvalid(name, " is ", value, ", which is no data type");
+    ThrowInvalid(name, " is ", value, ", which is not a valid data type");
   return static_cast<DataType>(value - kEnumShift);
 }
 
@@ -87,7 +87,8 @@ Device::Type ToDeviceType(InfiniOpsDeviceType device_type) {
   const int value = static_cast<int>(device_type);
   if (device_type < INFINI_OPS_DEVICE_TYPE_CPU ||
       device_type > INFINI_OPS_DEVICE_TYPE_ILUVATAR)
-    ThrowInvalid("device_type is ", value, ", which is no device type");
+    ThrowInvalid("device_type is ", value,
+                 ", which is not a valid device type");
   return static_cast<Device::Type>(value - kEnumShift);
 }
 

@@ -1,4 +1,4 @@
-// Device families. The devices of one family share one set of kernels.
+// Finds a device's kernels. All GPUs of a build share one back end.
 #ifndef EAGER_CORE_BACKEND_H_
 #define EAGER_CORE_BACKEND_H_
 

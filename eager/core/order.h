@@ -1,4 +1,4 @@
-// The ordering of numbers, for kernels of every family. -0.0 equals 0.0.
+// The ordering of numbers, for kernels of every back end. -0.0 equals 0.0.
 #ifndef EAGER_CORE_ORDER_H_
 #define EAGER_CORE_ORDER_H_
 

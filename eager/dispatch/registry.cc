@@ -52,9 +52,9 @@ void Validate(const CustomParameter& parameter, bool pure) {
   if (parameter.role == Role::kResult && parameter.optional)
     ThrowInvalid(name, " is a result, so it cannot be optional");
   if (parameter.by_rows && (!HoldsTensors(parameter) || !Reads(parameter.role)))
-    ThrowInvalid(name, " is no tensor that is read, so it cannot go by rows");
+    ThrowInvalid("by_rows names ", name, ", which is not an input tensor");
   if (parameter.by_rows && !pure) {
-    ThrowInvalid(name, " can only go by rows in a pure operator, ",
+    ThrowInvalid("by_rows names ", name, ", but needs a pure operator, ",
                  "since batches are padded and may run again");
   }
 }

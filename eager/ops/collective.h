@@ -12,7 +12,7 @@ namespace infini::ops {
 // all_reduce, all_gather and broadcast, as the one operation that kernels
 // implement.
 struct CollectiveProblem {
-  // What a family of devices supplies.
+  // What a back end supplies.
   struct Engine {
     void (*cast)(const CastArgs& args, Kernel& kernel);
     void (*exchange)(const Exchange& exchange, Address from, Address to,

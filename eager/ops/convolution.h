@@ -1,4 +1,4 @@
-// What conv2d means, for its check and for kernels of every family.
+// What conv2d means, for its check and for kernels of every back end.
 #ifndef EAGER_OPS_CONVOLUTION_H_
 #define EAGER_OPS_CONVOLUTION_H_
 

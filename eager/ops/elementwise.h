@@ -1,5 +1,5 @@
 // Operators that are built on functors need no kernels of their own: each is
-// lowered to a Map, which every family knows how to run.
+// lowered to a Map, which every back end knows how to run.
 #ifndef EAGER_OPS_ELEMENTWISE_H_
 #define EAGER_OPS_ELEMENTWISE_H_
 

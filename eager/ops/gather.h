@@ -1,4 +1,4 @@
-// gather and index_select, as kernels of every family see them.
+// gather and index_select, as kernels of every back end see them.
 #ifndef EAGER_OPS_GATHER_H_
 #define EAGER_OPS_GATHER_H_
 

@@ -1,4 +1,4 @@
-// What topk and topk_softmax mean, for kernels of every family. All that is
+// What topk and topk_softmax mean, for kernels of every back end. All that is
 // left to a kernel is to find a row's first k candidates.
 #ifndef EAGER_OPS_RANKING_H_
 #define EAGER_OPS_RANKING_H_

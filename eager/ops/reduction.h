@@ -1,4 +1,4 @@
-// What the reductions mean, for kernels of every family.
+// What the reductions mean, for kernels of every back end.
 #ifndef EAGER_OPS_REDUCTION_H_
 #define EAGER_OPS_REDUCTION_H_
 
@@ -13,7 +13,7 @@
 
 namespace infini::ops {
 
-// Any of the five operators, so that each family needs one kernel.
+// Any of the five operators, so that each back end needs one kernel.
 struct ReductionProblem {
   enum Kind { kSum, kMean, kMax, kMin, kArgmax };
   using Axes = std::optional<Span<std::int64_t>>;

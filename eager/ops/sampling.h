@@ -1,4 +1,4 @@
-// What the sampling operators mean, for kernels of every family.
+// What the sampling operators mean, for kernels of every back end.
 #ifndef EAGER_OPS_SAMPLING_H_
 #define EAGER_OPS_SAMPLING_H_
 
@@ -94,7 +94,8 @@ class SampleRows {
                     : static_cast<std::int64_t>(row);
   }
 
-  // `widen` makes a float of a 16-bit one, which each family does its own way.
+  // `widen` makes a float of a 16-bit one, which each back end does its own
+  // way.
   template <typename Widener>
   INFINI_HOST_DEVICE SampleRequest RequestOf(Frame frame, std::size_t row,
                                              const Widener& widen) const {

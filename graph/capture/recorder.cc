@@ -34,8 +34,8 @@ void RequireSeed(const Call& call) {
         std::holds_alternative<std::monostate>(call.arguments()[i])) {
       ThrowInvalid(
           parameter.name,
-          " must be given in a capture, since every replay draws the same; "
-          "for new draws use sample");
+          " must be given in a capture, since every replay reuses the same "
+          "random numbers; for new ones use sample");
     }
   }
 }

@@ -71,7 +71,7 @@ Case::Case(const Recording& recording)
   }
   if (shape_env.extents.empty()) return;
 
-  Needs all;
+  SizeConditions all;
   for (const SizeGuard& guard : GuardsOf(shape_env)) {
     guards.emplace_back(inference.Resolve(guard.difference()), guard.relation(),
                         0);

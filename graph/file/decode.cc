@@ -128,7 +128,7 @@ class GraphDecoder {
         program_.buffers, Buffer::Kind::kParameter, &Buffer::kind);
     if (std::cmp_not_equal(parameters,
                            shape_env_.inputs.size() + sized_states_.size()))
-      ThrowInvalid("a value is a state, but no state is that value");
+      ThrowInvalid("a value of kind 'state' is not listed in 'states'");
     const Interface only_checked(graph_.recording, {});
   }
 

@@ -62,7 +62,8 @@ Attribute ToAttribute(const Argument& argument);
 // It borrows from the attribute.
 Argument ToArgument(const Attribute& attribute);
 
-// How a node is tied to the one before it. Passes tie them.
+// How a node is grouped with the one before it. Fusion and batch_siblings set
+// it.
 enum class Tie {
   kNone,
   kSameStep,  // It begins a kernel that is independent of the step's others.

@@ -10,19 +10,19 @@ namespace infini::ops::graph {
 namespace {
 
 // For some temporaries: the view whose bytes they now are.
-using Homes = std::vector<const View*>;
+using Aliases = std::vector<const View*>;
 
-void MoveHome(const Homes& homes, View& view) {
-  if (const View* home = homes[view.buffer])
-    view.MoveTo(home->buffer, home->offset());
+void ResolveAlias(const Aliases& aliases, View& view) {
+  if (const View* target = aliases[view.buffer])
+    view.MoveTo(target->buffer, target->offset());
 }
 
-// Every view of `temporary` must stay aligned in `home`.
-bool Fits(const Program& program, const View& temporary, const View& home) {
+// Every view of `temporary` must stay aligned in `target`.
+bool Fits(const Program& program, const View& temporary, const View& target) {
   return IsWholeTemporary(program, temporary) &&
-         temporary.buffer != home.buffer &&
+         temporary.buffer != target.buffer &&
          program.buffers[temporary.buffer].alignment <=
-             home.layout.element_size();
+             target.layout.element_size();
 }
 
 // For each buffer, the nodes that write it.
@@ -39,11 +39,11 @@ std::vector<std::vector<std::size_t>> FindWriters(const Program& program) {
 void ReadFromSources(Program& program, Remarks& remarks) {
   const std::vector<Usage> usage = UsageOf(program);
   const auto writers = FindWriters(program);
-  Homes homes(program.buffers.size());
+  Aliases aliases(program.buffers.size());
   std::vector<bool> dropped(program.nodes.size());
   for (std::size_t i = 0; i < program.nodes.size(); ++i) {
     Node& node = program.nodes[i];
-    for (Access& access : node.accesses) MoveHome(homes, access.view);
+    for (Access& access : node.accesses) ResolveAlias(aliases, access.view);
     const View* source = SourceOfPlainCopy(program, node);
     if (source == nullptr) continue;
     const View& copy = ResultOf(node);
@@ -66,7 +66,7 @@ void ReadFromSources(Program& program, Remarks& remarks) {
     }
     remarks.Add(node, "dropped ", node.op->name,
                 ": its source is read instead");
-    homes[copy.buffer] = source;
+    aliases[copy.buffer] = source;
     dropped[i] = true;
   }
   DropNodes(program, dropped);
@@ -74,7 +74,7 @@ void ReadFromSources(Program& program, Remarks& remarks) {
 
 void WriteToTargets(Program& program, Remarks& remarks) {
   std::vector<Usage> usage = UsageOf(program);
-  Homes homes(program.buffers.size());
+  Aliases aliases(program.buffers.size());
   std::vector<bool> dropped(program.nodes.size());
   // The node from which on a buffer has been left alone, and no call may fail.
   std::vector<std::size_t> idle_since(program.buffers.size());
@@ -91,7 +91,7 @@ void WriteToTargets(Program& program, Remarks& remarks) {
       if (dropped[i]) {
         remarks.Add(node, "dropped ", node.op->name,
                     ": its target is written directly");
-        homes[source->buffer] = &target;
+        aliases[source->buffer] = &target;
         usage[target.buffer].first =
             std::min(usage[target.buffer].first, life.first);
       }
@@ -102,10 +102,10 @@ void WriteToTargets(Program& program, Remarks& remarks) {
     // A custom operator or a plug-in may fail after it has begun to write.
     if (IsForeign(node)) safe_since = i + 2;
   }
-  // Backwards, so that a home has itself moved before anything moves into it.
+  // Backwards, so that a target has itself moved before anything moves into it.
   for (std::size_t i = program.nodes.size(); i-- > 0;) {
     for (Access& access : program.nodes[i].accesses) {
-      if (access.role != Role::kLayout) MoveHome(homes, access.view);
+      if (access.role != Role::kLayout) ResolveAlias(aliases, access.view);
     }
   }
   DropNodes(program, dropped);

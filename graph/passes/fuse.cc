@@ -138,7 +138,7 @@ void MarkFusedAway(Program& program) {
       return std::ranges::any_of(kernel, [&](const Node& node) {
         return std::ranges::any_of(node.accesses, [&](const Access& access) {
           return access.view.buffer == id &&
-                 (IsNorm(node) || !KeepsPace(node, access));
+                 (IsNorm(node) || !IsPointwise(node, access));
         });
       });
     };
@@ -192,8 +192,9 @@ const char* ObstacleToSharingLoop(const Program& program, Nodes kernel,
     obstacle = ObstacleToFusing(program, kernel[0]);
   if (obstacle != nullptr) return obstacle;
   for (const Node& node : kernel) {
-    if (std::ranges::any_of(
-            group, [&](const Node* member) { return Clash(node, *member); }))
+    if (std::ranges::any_of(group, [&](const Node* member) {
+          return HasHazard(node, *member);
+        }))
       return "one writes memory that the other accesses in another order";
   }
   return nullptr;

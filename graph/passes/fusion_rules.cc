@@ -26,16 +26,16 @@ bool IsStoredRowByRow(const Tensor& tensor) {
 
 }  // namespace
 
-bool KeepsPace(const Node& node, const Access& access) {
+bool IsPointwise(const Node& node, const Access& access) {
   return (IsMap(node) || IsMatmul(node) || IsNorm(node)) &&
          (access.role == Role::kResult || AllowsInPlace(node, access));
 }
 
-bool MoveTogether(const Node& a, const Access& of_a, const Node& b,
-                  const Access& of_b) {
+bool HaveSameIndexing(const Node& a, const Access& of_a, const Node& b,
+                      const Access& of_b) {
   const Tensor& first = of_a.view.layout;
   const Tensor& second = of_b.view.layout;
-  if (!KeepsPace(a, of_a) || !KeepsPace(b, of_b) ||
+  if (!IsPointwise(a, of_a) || !IsPointwise(b, of_b) ||
       first.address() != second.address() || first.dtype() != second.dtype())
     return false;
   const std::size_t size = ResultOf(a).layout.numel();
@@ -47,13 +47,13 @@ bool MoveTogether(const Node& a, const Access& of_a, const Node& b,
           WalkOf(a, of_a) == WalkOf(b, of_b));
 }
 
-bool Clash(const Node& a, const Node& b) {
+bool HasHazard(const Node& a, const Node& b) {
   for (const Access& first : a.accesses) {
     for (const Access& second : b.accesses) {
       if (first.view.buffer == second.view.buffer && &first != &second &&
           first.role != Role::kLayout && second.role != Role::kLayout &&
           (Writes(first.role) || Writes(second.role)) &&
-          !MoveTogether(a, first, b, second) &&
+          !HaveSameIndexing(a, first, b, second) &&
           MayOverlap(first.view.layout, second.view.layout))
         return true;
     }
@@ -71,7 +71,7 @@ const char* ObstacleToFusing(const Program& program, const Node& node) {
     return "a copy crosses devices";
   if (!IsStoredRowByRow(result))
     return "a result's axes are not in row-major order";
-  if (Clash(node, node)) return "a result overlaps its own input";
+  if (HasHazard(node, node)) return "a result overlaps its own input";
   if (IsMatmul(node) && MatrixShapeOf(node).rows == 0)
     return "the matmul is batched";
   return nullptr;

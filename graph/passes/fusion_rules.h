@@ -22,14 +22,15 @@ inline bool IsNorm(const Node& node) {
 
 // Whether the node, at each index of its result, touches one element of
 // `access` (for a norm: one row). Otherwise it may touch any at any time.
-bool KeepsPace(const Node& node, const Access& access);
+bool IsPointwise(const Node& node, const Access& access);
 
-// Whether KeepsPace holds for both, and each index gives them the same element.
-bool MoveTogether(const Node& a, const Access& of_a, const Node& b,
-                  const Access& of_b);
+// Whether IsPointwise holds for both, and each index gives them the same
+// element.
+bool HaveSameIndexing(const Node& a, const Access& of_a, const Node& b,
+                      const Access& of_b);
 
 // Whether interleaving them would show one of the two a half-done write.
-bool Clash(const Node& a, const Node& b);
+bool HasHazard(const Node& a, const Node& b);
 
 // What keeps an elementwise call, a matmul or a norm out of any fused kernel.
 const char* ObstacleToFusing(const Program& program, const Node& node);

@@ -10,7 +10,7 @@
 
 namespace infini::ops::graph {
 
-// These take programs whose nodes are not tied yet.
+// These take programs whose nodes are not fused yet.
 Program SplitTemporaries(Program program, Remarks& remarks);
 Program DropDeadCalls(Program program, Remarks& remarks);
 Program FoldConstants(Program program, Remarks& remarks);

@@ -41,12 +41,12 @@ bool CanOverwrite(const Program& program, Nodes kernel, const Node& maker,
 
 Program ReuseInPlace(Program program, Remarks& remarks) {
   std::vector<Usage> usage = UsageOf(program);
-  std::vector<BufferId> homes(program.buffers.size());
-  std::iota(homes.begin(), homes.end(), 0);
+  std::vector<BufferId> aliases(program.buffers.size());
+  std::iota(aliases.begin(), aliases.end(), 0);
   const auto move_home = [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
       for (Access& access : program.nodes[i].accesses)
-        access.view.MoveTo(homes[access.view.buffer]);
+        access.view.MoveTo(aliases[access.view.buffer]);
     }
   };
 
@@ -77,7 +77,7 @@ Program ReuseInPlace(Program program, Remarks& remarks) {
         const std::optional<BufferId> input = find_input(node, access.view);
         if (!input) continue;
         remarks.Add(node, node.op->name, " writes over an input");
-        homes[made] = *input;
+        aliases[made] = *input;
         usage[*input].last = usage[made].last;
         program.buffers[*input].alignment = std::max(
             program.buffers[*input].alignment, program.buffers[made].alignment);

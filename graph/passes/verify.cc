@@ -71,7 +71,7 @@ void CheckSharedLoop(const Program& program, Nodes kernel) {
            "cannot be fused");
     for (const Node& other : kernel) {
       Expect(ResultOf(node).layout.numel() == ResultOf(other).layout.numel() &&
-                 !Clash(node, other),
+                 !HasHazard(node, other),
              node, "conflicts with another call of its fused kernel");
     }
   }
@@ -94,7 +94,7 @@ void CheckKernels(const Program& program) {
           continue;
         if (owners[id] == nullptr) owners[id] = kernel.data();
         Expect(owners[id] == kernel.data() && kernel.size() > 1 &&
-                   KeepsPace(node, access) && !IsNorm(node),
+                   IsPointwise(node, access) && !IsNorm(node),
                node, "needs memory that was fused away");
       }
     }
@@ -118,12 +118,16 @@ void CheckNothingLost(const Program& before, const Program& after) {
     Expect(places.emplace(node.call, places.size()).second, node, "runs twice");
   const std::vector<Usage> usage = UsageOf(before);
   const Dependencies order = FindOrder(before, OneByOne(before));
+  const auto writes_visibly = [&](const Access& access) {
+    return Writes(access.role) &&
+           before.buffers[access.view.buffer].kind != Buffer::Kind::kTemporary;
+  };
   for (std::size_t i = 0; i < before.nodes.size(); ++i) {
     const Node& node = before.nodes[i];
     const auto place = places.find(node.call);
     if (place == places.end()) {
       const bool has_effect =
-          WritesCallersMemory(before, node) ||
+          std::ranges::any_of(node.accesses, writes_visibly) ||
           (MayFail(node) && !OnlyDefinesValues(before, usage, node));
       Expect(!has_effect || SourceOfPlainCopy(before, node) != nullptr, node,
              "has an effect, but was dropped");

@@ -30,7 +30,7 @@ class ShapeInference {
   Extent Resolve(const Extent& extent);
 
   // What the calls and views so far need of the sizes.
-  Needs& needs() { return needs_; }
+  SizeConditions& needs() { return needs_; }
 
  private:
   // The row-major tensor that fills a buffer.
@@ -48,7 +48,7 @@ class ShapeInference {
   const Recording& recording_;
   const ShapeEnv& shape_env_;
   const Measure measure_;
-  Needs needs_;
+  SizeConditions needs_;
   // Null for a buffer that keeps its size. Absent for one not yet met.
   std::unordered_map<BufferId, std::optional<Whole>> wholes_;
   std::unordered_map<BufferId, std::size_t> allocations_;

@@ -61,7 +61,7 @@ bool IsCutFrom(const Extent& a, const Extent& b) {
   return min != nullptr && (IsSame(min->a, b) || IsSame(min->b, b));
 }
 
-Extent BroadcastSizes(const Extent& a, const Extent& b, Needs& needs) {
+Extent BroadcastSizes(const Extent& a, const Extent& b, SizeConditions& needs) {
   if (IsSame(a, b) || IsSame(b, 1)) return a;
   if (IsSame(a, 1) || b.is_fixed()) return b;
   if (a.is_fixed()) return a;
@@ -74,7 +74,7 @@ Extent BroadcastSizes(const Extent& a, const Extent& b, Needs& needs) {
   return Max(a, b);
 }
 
-Extents Broadcast(Extents a, Extents b, Needs& needs) {
+Extents Broadcast(Extents a, Extents b, SizeConditions& needs) {
   if (a.size() < b.size()) a.swap(b);
   for (std::size_t i = 1; i <= b.size(); ++i)
     FromEnd(a, i) = BroadcastSizes(FromEnd(a, i), FromEnd(b, i), needs);
@@ -106,7 +106,7 @@ Extents SiluAndMul(const Site& site) {
   return shape;
 }
 
-Extents Multiply(Extents a, Extents b, Needs& needs) {
+Extents Multiply(Extents a, Extents b, SizeConditions& needs) {
   needs.Equal(a.back(), FromEnd(b, b.size() > 1 ? 2 : 1));
   Extents matrix;
   if (a.size() > 1) matrix.push_back(FromEnd(a, 2));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/ir/program.h"
-#include "graph/shapes/needs.h"
+#include "graph/shapes/size_conditions.h"
 
 namespace infini::ops::graph {
 
@@ -15,7 +15,7 @@ struct SymbolicCall {
   const Node& node;
   std::vector<Extents> shapes;  // One for each access.
   std::vector<SymbolicArgument> numbers;
-  Needs& needs;
+  SizeConditions& needs;
 };
 
 // Nothing for an axis without a formula.

@@ -22,7 +22,7 @@ void Cancel(Extents& a, Extents& b) {
   });
 }
 
-Extents Reshape(Extents source, Extents shape, Needs& needs) {
+Extents Reshape(Extents source, Extents shape, SizeConditions& needs) {
   const auto open = std::ranges::find(shape, -1, &Extent::example);
   Extents known = shape;
   if (open != shape.end()) known.erase(known.begin() + (open - shape.begin()));
@@ -85,7 +85,7 @@ Extent CountElements(const Extents& shape) {
 }
 
 Extents ShapeOfView(Extents source, ViewKind kind, const Extents& arguments,
-                    Needs& needs) {
+                    SizeConditions& needs) {
   const auto axis = [&](std::size_t argument, std::size_t added = 0) {
     return source.begin() +
            static_cast<std::ptrdiff_t>(ResolveAxis(

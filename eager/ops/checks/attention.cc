@@ -22,7 +22,7 @@ void RequireHeadGroups(const Operand& query, std::size_t heads,
                        const Operand& key, std::size_t key_heads) {
   if (key_heads == 0 ? heads != 0 : heads % key_heads != 0) {
     ThrowInvalid(query.name(), " has ", heads,
-                 " heads, which is no multiple of ", key.name(), "'s ",
+                 " heads, which is not a multiple of ", key.name(), "'s ",
                  key_heads);
   }
 }

@@ -1,6 +1,6 @@
 // A functor is what an elementwise operator does to one element: a struct whose
 // static `Of` takes one, two or three numbers of one type, for the types that
-// it supports. Every family of kernels uses these definitions, and the CPU has
+// it supports. Every back end uses these definitions, and the CPU has
 // faster forms for float32 in cpu/simd/functors-inl.h.
 //
 // A GPU computes all integers in 64 bits, so the low bits of a result may

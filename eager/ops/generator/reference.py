@@ -27,7 +27,7 @@ dtype, and then gets 1 and 0.
 [Back ends](back-ends.md) says how far the CUDA kernels have been tested, and which operators
 Cambricon and Ascend have.
 """
-_BACK_ENDS = ", ".join({"cpu": "CPU", "gpu": "CUDA"}[family] for family in table.FAMILIES)
+_BACK_ENDS = ", ".join({"cpu": "CPU", "gpu": "CUDA"}[name] for name in table.BACK_ENDS)
 _TAKES = {"bits": "integers, bool", "all": "any dtype"}
 _GIVES = {"same": "the same", "logic": "truth; dtypes may differ"}
 

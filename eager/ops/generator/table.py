@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from generator import text
 from generator.schema import OPERATORS, Kind, Operator, Parameter, by_name, camel_case
 
-FAMILIES = ("cpu", "gpu")
+BACK_ENDS = ("cpu", "gpu")
 # The families that graphs must tell apart.
 _NAMED = ("matmul", "norm", "collective")
 
@@ -78,8 +78,8 @@ def _declarations(op: Operator) -> str:
         lines.append(f"void VisitMap({arguments}, const MapVisitor& visit);")
     else:
         lines += [
-            f"namespace {family} {{ void Prepare({arguments}, Kernel& kernel); }}"
-            for family in FAMILIES
+            f"namespace {back_end} {{ void Prepare({arguments}, Kernel& kernel); }}"
+            for back_end in BACK_ENDS
         ]
     return "\n".join(lines)
 
@@ -219,8 +219,8 @@ def _kernel(op: Operator) -> str:
     return f"      [](const Call& call, Kernel& kernel) {{ Prepare({_problem(op)}, kernel); }},"
 
 
-def kernels(family: str) -> str:
-    """A family's kernels by operator. A missing one fails to link."""
+def kernels(back_end: str) -> str:
+    """A back end's kernels by operator. A missing one fails to link."""
     lines = [
         "static void PrepareAnyMap(const Call& call, Kernel& kernel) {",
         "  call.op().visit_map(call, [&](const Map& map) { PrepareMap(map, kernel); });\n}\n",
@@ -232,4 +232,4 @@ def kernels(family: str) -> str:
     shared = sorted({op.stem for op in OPERATORS if op.family != "other"})
     includes = ['"eager/core/backend.h"']
     includes += [f'"eager/ops/{name}.h"' for name in ("elementwise", "operators", *shared)]
-    return text.source(includes, f"infini::ops::{family}", ["\n".join(lines)])
+    return text.source(includes, f"infini::ops::{back_end}", ["\n".join(lines)])

@@ -88,7 +88,7 @@ enum class Family { kOther, kMatmul, kNorm, kCollective };
 
 struct Operator {
   const char* name;
-  std::size_t index;  // In Operators(), and in each family's table of kernels.
+  std::size_t index;  // In Operators(), and in each back end's kernels.
   const char* doc;
   Span<Parameter> parameters;
   Span<Form> forms;

@@ -1,5 +1,5 @@
-#ifndef GRAPH_SHAPES_NEEDS_H_
-#define GRAPH_SHAPES_NEEDS_H_
+#ifndef GRAPH_SHAPES_SIZE_CONDITIONS_H_
+#define GRAPH_SHAPES_SIZE_CONDITIONS_H_
 
 #include <vector>
 
@@ -9,7 +9,7 @@ namespace infini::ops::graph {
 
 // The conditions that a graph puts on its sizes, as far as they can be told
 // from its shapes. They are shown to users, and word the refusal of a size.
-class Needs {
+class SizeConditions {
  public:
   // Drops one that is known, always holds, or cannot be evaluated from names.
   void Add(const Extent& left, SizeGuard::Relation relation,
@@ -30,4 +30,4 @@ class Needs {
 
 }  // namespace infini::ops::graph
 
-#endif  // GRAPH_SHAPES_NEEDS_H_
+#endif  // GRAPH_SHAPES_SIZE_CONDITIONS_H_

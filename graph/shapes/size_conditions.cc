@@ -1,4 +1,4 @@
-#include "graph/shapes/needs.h"
+#include "graph/shapes/size_conditions.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@ namespace infini::ops::graph {
 namespace {
 
 // More would be of no use to a reader, and each is compared with all others.
-constexpr std::size_t kMaxNeeds = 64;
+constexpr std::size_t kMaxConditions = 64;
 
 bool Implies(const SizeGuard& a, const SizeGuard& b) {
   if (a.relation() != b.relation()) return false;
@@ -19,9 +19,9 @@ bool Implies(const SizeGuard& a, const SizeGuard& b) {
 
 }  // namespace
 
-void Needs::Add(const Extent& left, SizeGuard::Relation relation,
-                const Extent& right) {
-  if ((left.is_fixed() && right.is_fixed()) || list_.size() == kMaxNeeds)
+void SizeConditions::Add(const Extent& left, SizeGuard::Relation relation,
+                         const Extent& right) {
+  if ((left.is_fixed() && right.is_fixed()) || list_.size() == kMaxConditions)
     return;
   try {
     const SizeGuard guard(left, relation, right);
