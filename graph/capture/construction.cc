@@ -18,12 +18,13 @@ namespace {
 
 constexpr std::int64_t kMaxExample = std::numeric_limits<std::int32_t>::max();
 
-// Primes where the range allows, so that no wrong shape fits by chance.
+// Primes where the range allows, so that no wrong shape fits by chance. Each
+// pair has its own step, so that no difference of two extents looks fixed.
 std::vector<std::size_t> ChooseExamples(std::size_t count,
                                         const ExtentRange& range) {
-  constexpr std::int64_t kPrimes[][2] = {{11, 13}, {17, 19}, {23, 29},
-                                         {31, 37}, {41, 43}, {47, 53},
-                                         {59, 61}, {67, 71}};
+  constexpr std::int64_t kPrimes[][2] = {{11, 13}, {17, 23}, {29, 37},
+                                         {31, 41}, {43, 61}, {47, 59},
+                                         {53, 67}, {71, 97}};
   const auto& primes = kPrimes[count % std::size(kPrimes)];
   const std::int64_t step = range.multiple_of;
   const std::int64_t least =

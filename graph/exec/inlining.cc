@@ -70,6 +70,16 @@ class Inliner {
       outer_.Assume(Locate(view), axis, Translate(size));
   }
 
+  // The outer graph must also refuse the sizes that an earlier case takes.
+  void RequireFailure(const SizeGuard& guard) {
+    using enum SizeGuard::Relation;
+    const SizeGuard::Relation opposite = guard.relation() == kEqual ? kNotEqual
+                                         : guard.relation() == kNotEqual
+                                             ? kEqual
+                                             : kLess;
+    outer_.Require({Translate(guard.difference()), opposite, 0});
+  }
+
   // What it returns lives as long as this object.
   Tensor Locate(const View& view) {
     if (view.derivation == View::kNotDerived) return LocateInRoot(view);
@@ -212,6 +222,9 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
                  chosen.state_shapes[i]);
   }
 
+  for (std::size_t i = 0; i < fit.case_index; ++i)
+    inliner.RequireFailure(
+        *FindFailedGuard(interface.cases[i].guards, fit.sizes));
   inliner.RecordCalls();
   for (const auto& [copy, given] : written_copies)
     functional::Copy(handle, {}, copy, false, *given);
@@ -222,7 +235,7 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
         output.replaces_memory ||
         chosen.recording.program.buffers[output.view.buffer].kind ==
             Buffer::Kind::kTemporary;
-    outputs.push_back(is_new && PlaceholderOf(tensor) != nullptr
+    outputs.push_back(is_new && PlaceholderOf(Underlying(tensor)) != nullptr
                           ? OwnedTensor(tensor)
                           : RecordCopy(handle, tensor));
   }

@@ -42,6 +42,33 @@ std::vector<Port> PortsOf(const Recording& recording,
   return ports;
 }
 
+// An output's axis on which `other` disagrees has no one formula.
+void ForgetDifferences(const Case& first, const Case& other,
+                       std::vector<Port>& outputs) {
+  const LeafValues in_other = [&](const Atom& leaf) -> Extent {
+    const NamedExtent& extent =
+        *other.recording.shape_env.FindExtent(leaf.name);
+    return extent.range.min == extent.range.max ? extent.range.min
+                                                : extent.AsExtent();
+  };
+  const auto text = [&](const Extent& size) {
+    return HasMeasuredAxis(size) ? "?" : Substitute(size, in_other).ToString();
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    for (std::size_t j = 0; j < outputs[i].axes.size(); ++j) {
+      bool is_same = false;
+      try {
+        is_same =
+            text(first.output_shapes[i][j]) == text(other.output_shapes[i][j]);
+      } catch (const Error&) {
+        is_same = false;  // The first formula divides by 0 there.
+      }
+      if (!is_same)
+        outputs[i].axes[j].extent = outputs[i].axes[j].expression = "?";
+    }
+  }
+}
+
 bool HasExtent(const Port& port, std::string_view extent) {
   return std::ranges::count(port.axes, extent, &Port::Axis::extent) > 0;
 }
@@ -124,6 +151,8 @@ Interface::Interface(const Recording& recording, const RunnerOptions& options)
   const ShapeEnv& shape_env = recording.shape_env;
   inputs = PortsOf(recording, shape_env.inputs, cases[0].input_shapes);
   outputs = PortsOf(recording, shape_env.outputs, cases[0].output_shapes);
+  for (std::size_t i = 1; i < cases.size(); ++i)
+    ForgetDifferences(cases[0], cases[i], outputs);
   states = PortsOf(recording, shape_env.states, cases[0].state_shapes);
   for (const NamedExtent& extent : shape_env.extents) {
     captured[extent.name] = extent.example;

@@ -60,6 +60,24 @@ py::object Calculate(const Work& work) {
   }
 }
 
+// Symbolic arithmetic is in int64 and float64, so it would not wrap or round as
+// a narrower NumPy scalar does.
+constexpr char kNarrowUse[] =
+    "arithmetic with a NumPy scalar other than int64 or float64";
+bool IsNarrowScalar(py::handle number) {
+  if (IsSymbolic(number) || !py::hasattr(number, "dtype")) return false;
+  const std::string name = py::str(number.attr("dtype"));
+  return name != "int64" && name != "float64";
+}
+
+// What Python's operator of that name gives on plain numbers.
+py::object OnFrozen(const std::string& stem, py::handle a, py::handle b,
+                    const char* use) {
+  const py::object left = Frozen(a, use);
+  return py::module_::import("operator")
+      .attr(("__" + stem + "__").c_str())(left, Frozen(b, use));
+}
+
 // Defines a binary method and its reflection.
 template <typename Apply>
 void DefineBinary(const py::object& type, const std::string& stem,
@@ -78,30 +96,27 @@ bool IsWhole(py::handle object) {
   return IsExtent(object) || IsInteger(object);
 }
 
-// What Python's operator of that name gives on plain numbers.
-py::object OnFrozen(const std::string& stem, py::handle a, py::handle b,
-                    const char* use) {
-  const py::object left = Frozen(a, use);
-  return py::module_::import("operator")
-      .attr(("__" + stem + "__").c_str())(left, Frozen(b, use));
-}
-
 void DefineArithmetic(const py::object& type) {
   for (const auto& [stem, operation] : {std::pair("add", Operation::kAdd),
                                         {"sub", Operation::kSubtract},
                                         {"mul", Operation::kMultiply},
                                         {"truediv", Operation::kDivide},
                                         {"pow", Operation::kPower}}) {
-    DefineBinary(type, stem,
-                 [operation = operation](py::handle a, py::handle b) {
-                   return Calculate([&] {
-                     return SymbolicScalar(ToSymbolicScalar(a), operation,
-                                           ToSymbolicScalar(b));
-                   });
-                 });
+    DefineBinary(
+        type, stem,
+        [stem = stem, operation = operation](py::handle a, py::handle b) {
+          if (IsNarrowScalar(a) || IsNarrowScalar(b))
+            return OnFrozen(stem, a, b, kNarrowUse);
+          return Calculate([&] {
+            return SymbolicScalar(ToSymbolicScalar(a), operation,
+                                  ToSymbolicScalar(b));
+          });
+        });
   }
   for (const std::string stem : {"floordiv", "mod"}) {
     DefineBinary(type, stem, [stem](py::handle a, py::handle b) {
+      if (IsNarrowScalar(a) || IsNarrowScalar(b))
+        return OnFrozen(stem, a, b, kNarrowUse);
       if (!IsWhole(a) || !IsWhole(b))
         return OnFrozen(stem, a, b, "// or % with a float");
       return Calculate([&] {
@@ -196,7 +211,7 @@ void DefineConversions(const py::object& type) {
   Define(type, "__ceil__", [](py::handle self) { return Round(self, true); });
   Define(type, "__repr__",
          [](py::handle self) { return ToSymbolicScalar(self).ToString(); });
-  // So that `numpy.float32(2) * seq` comes to us.
+  // So that `numpy.float64(2) * seq` comes to us.
   type.attr("__array_priority__") = 100;
 
   // A compiled function could tell it from a number by these. `isinstance` asks

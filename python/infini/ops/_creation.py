@@ -29,6 +29,10 @@ def tensor(data: Any, dtype: DTypeLike = None, device: DeviceLike = "cpu") -> Te
         return full((), data, dtype, device)
     _core.observe("copy", data)
     array = np.asarray(data)
+    if array.dtype == object and any(map(_core.is_symbolic, array.flat)):
+        raise TypeError(
+            "a list cannot hold a symbolic size; join ops.full((1,), size) with ops.cat"
+        )
     if dtype is not None:
         target = _core.numpy_dtype(dtype)
     elif array.dtype == np.float64 and not hasattr(data, "dtype"):

@@ -7,11 +7,11 @@ from typing import Any
 import sympy
 import torch
 from torch.fx import Graph
-from torch.utils import _pytree as pytree
 
 from infini import ops
-from infini.torch import _nodes, _symbols
+from infini.torch import _symbols
 from infini.torch._extents import Axes
+from infini.torch._squeezes import is_used_uniformly, squeezed_sizes
 
 Sizes = dict[str, int]
 
@@ -57,9 +57,23 @@ class Domain:
                 self.minimum[extent] = max(int(bounds.lower), 0)
                 if bounds.upper.is_Integer:
                     self._maximum[extent] = int(bounds.upper)
-        for condition in (*conditions, *_squeeze_conditions(graph)):
+
+        def require(condition: Any) -> None:
             ours = tracing.replace(condition).xreplace(names)
             self._guards += _symbols.comparisons(ours, self._by_symbol(traced))
+
+        for condition in conditions:
+            require(condition)
+        limited = {self._symbols[x] for x in sizes if x in self._maximum}
+        limited.update(*(guard.free_symbols for guard in self._guards))
+        for size, node in squeezed_sizes(graph):
+            factors = set(sympy.Mul.make_args(tracing.replace(size).xreplace(names)))
+            # A trace keeps every axis that varies, though the model drops one that is 1. One trial
+            # at 1 shows whether that matters, unless something depends on how long an axis is.
+            if not all(factor.is_Symbol for factor in factors):
+                require(sympy.Ne(size, 1))
+            elif factors & limited or not is_used_uniformly(node):
+                require(sympy.Ge(size, 2))
 
     def __contains__(self, sizes: Sizes) -> bool:
         if any(not self.minimum[x] <= n <= self._maximum.get(x, n) for x, n in sizes.items()):
@@ -109,6 +123,8 @@ class Domain:
             edges = self.minimum[name] - 1, self._maximum.get(name, 0) + 1, size + 1, size - 1
             if size > 1:
                 yield from (self.traced | {name: n} for n in edges if 1 < n <= _MAX_PROBED_SIZE)
+                larger = (self.traced | {name: size + step} for step in range(_SEARCH_STEPS))
+                yield from itertools.islice((x for x in larger if x not in self), 1)
         count = len(self.traced)
         for ones in range(1, count + 1) if count <= _MAX_COMBINED_EXTENTS else (1, count):
             for names in itertools.combinations(self.traced, ones):
@@ -125,19 +141,3 @@ class Domain:
 
     def _by_symbol(self, sizes: Sizes) -> dict[Any, Any]:
         return {self._symbols[name]: sympy.Integer(size) for name, size in sizes.items()}
-
-
-def _squeeze_conditions(graph: Graph) -> Iterator[Any]:
-    """A trace keeps every axis that varies, though `squeeze` would drop one of `seq - 3` at 4.
-
-    A product of extents is 1 only if they all are, and that size is tried.
-    """
-    for node in graph.nodes:
-        if getattr(node.target, "overloadpacket", None) is not torch.ops.aten.squeeze:
-            continue
-        source, *dims = node.args
-        shape = _nodes.traced(source).shape
-        for axis in pytree.tree_leaves(dims) if dims and shape else range(len(shape)):
-            size = shape[axis].node.expr if isinstance(shape[axis], torch.SymInt) else sympy.S.One
-            if not all(factor.is_Atom for factor in sympy.Mul.make_args(size)):
-                yield sympy.Ne(size, 1)

@@ -92,7 +92,8 @@ def _add_cases(
     graph: ops.Graph, request: Request, reference: Reference, first: Domain, example: Sizes
 ) -> list[Domain]:
     """Traces the model again wherever it takes sizes that no trace so far holds at."""
-    domains, tried = [first], []
+    domains = [first]
+    tried: list[Sizes] = []
     pending = deque([*first.surroundings(), example])
     while pending and len(tried) < _MAX_TRACES:
         sizes = pending.popleft()

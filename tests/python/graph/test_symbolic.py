@@ -230,3 +230,52 @@ def test_one_recording_of_a_compiled_function_serves_rows_that_see_each_other():
         x = ops.tensor(random(rows, 2))
         assert_array_equal(compiled(x).numpy(), centre(x).numpy())
     assert compiled.cache_info().misses == 2
+
+
+def test_an_inlined_case_refuses_the_sizes_of_an_earlier_one():
+    inner = scaled(2, max=4)
+    inner.add_case(scaled(3))
+    outer = construct(lambda x: inner.run(x)["y"], ("batch", "seq"))
+    assert run(outer, np.ones((1, 5), np.float32)).tolist() == [[3] * 5]
+    with pytest.raises(ValueError, match="needs seq >= 5"):
+        outer.run(random(1, 4))
+
+
+def test_outputs_that_share_memory_do_so_inside_another_graph():
+    with ops.capture() as inner:
+        y = inner.input("x", ("n",)) * 2
+        inner.output(y, "all")
+        inner.output(y[1:], "tail")
+
+    def function(x):
+        results = inner.run(x)
+        results["all"] += 1
+        return results["tail"]
+
+    x = ops.full((3,), 1.0)
+    assert run(construct(function, ("n",)), x).tolist() == function(x).tolist() == [3, 3]
+
+
+def test_an_axis_on_which_cases_differ_has_no_formula():
+    graph = scaled(2, min=2)
+    graph.add_case(scaled(3, min=1, max=1))
+    assert graph.outputs[0].shape == ("batch", "seq")
+    graph.add_case(construct(lambda x: ops.cat([x, x], 1), ("batch", "seq")))
+    assert graph.outputs[0].shape == ("batch", "?")
+
+
+def test_a_difference_of_extents_is_not_taken_for_fixed():
+    with pytest.raises(TypeError, match="comparison needs a fixed size"):
+        construct(lambda x: x * (2 if x.shape[1] - x.shape[0] > 0 else 3), ("past", "total"))
+
+
+@pytest.mark.parametrize("step", [np.uint8(20), np.float16(0.1), np.float32(0.1), np.int64(3)])
+@pytest.mark.filterwarnings("ignore")
+def test_a_numpy_scalar_wraps_and_rounds_as_it_does_eagerly(step):
+    def function(x):
+        return x * (x.shape[0] * step + step)
+
+    compiled = ops.compile(function)
+    for rows in (3, 12, 13, 29):
+        x = ops.full((rows, 1), 1.0, ops.float64)
+        assert compiled(x).tolist() == function(x).tolist()

@@ -91,6 +91,9 @@ def test_a_squeezed_example_fixes_its_size():
         "x + 1 if seq > 1 and batch > 1 else x - seq",
         "x + 1 if seq > 8 else x * 2 if seq > 2 else -x",
         "x + 1 if seq % 2 else x * 2",
+        "x + 1 if seq % 4 == 0 else x * 2",
+        "x[:, seq - 2 :] * 2",
+        "x[:, : seq - 3] * 2",
     ],
 )
 def test_each_side_of_a_branch_on_a_size_is_traced(text, example, tmp_path):
@@ -138,6 +141,32 @@ def test_a_model_that_squeezes_its_result_serves_any_batch(rows):
         for x in (torch.randn(1, 3), torch.randn(6, 3)):
             assert_close(run(graph, x), model(x).reshape(-1))
             assert_close(torch.from_dlpack(batcher.submit(x).result()["output"]), run(graph, x))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x.squeeze(0)[:8].sum(-1).reshape(-1)",
+        "(y * 2 if (y := x.squeeze(0)).shape[0] > 8 else y * 3).reshape(-1)",
+        "(x.squeeze(0) * torch.sym_min(x.squeeze(0).shape[0], 1 + 7 * batch)).reshape(-1)",
+    ],
+)
+def test_a_squeezed_batch_of_one_is_right_at_any_length(text):
+    model = Expression(text)
+    graph = export(model, torch.randn(1, 6), axes=AXES)
+    for shape in [(1, 3), (1, 12), (3, 12), (10, 2)]:
+        x = torch.randn(shape)
+        assert_close(run(graph, x), model(x))
+
+
+def test_a_size_is_an_int_to_the_model():
+    class Model(nn.Module):
+        def forward(self, x):
+            return x * (2 if isinstance(x.shape[1], int) and x.shape[1] > 300 else 1)
+
+    graph, x = export(Model(), torch.randn(2, 6), axes=AXES), torch.randn(1, 400)
+    assert_close(run(graph, x), x * 2)
+    assert "isinstance" not in globals()
 
 
 def test_a_model_that_fails_on_no_rows_can_be_batched():
