@@ -10,7 +10,8 @@ list(FILTER INFINI_GPU_KERNELS EXCLUDE REGEX "/eager/gpu/fusion/")
 # These write kernels for a run-time compiler.
 set(INFINI_GPU_FUSION codegen.cc fused.cu part.cc)
 list(TRANSFORM INFINI_GPU_FUSION PREPEND ${PROJECT_SOURCE_DIR}/eager/gpu/fusion/)
-list(APPEND INFINI_GPU_KERNELS ${INFINI_GENERATED}/eager/gpu/kernel_table.cc)
+list(APPEND INFINI_GPU_KERNELS ${INFINI_GENERATED}/eager/gpu/kernel_table.cc
+  ${PROJECT_SOURCE_DIR}/eager/gpu/tuning.cc)
 file(GLOB INFINI_NPU_OPERATORS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/eager/npu/*.cc)
 
 # Gives a vendor all that NVIDIA has. `nccl` is the file to load, or empty.
