@@ -6,12 +6,14 @@
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
+#include "eager/core/libraries.h"
 #include "eager/core/throw.h"
 #include "eager/dispatch/cached_call.h"
 #include "eager/dispatch/call_recorder.h"
 #include "eager/dispatch/foreign.h"
 #include "eager/dispatch/prepare.h"
 #include "eager/dispatch/validate.h"
+#include "eager/dispatch/verify_library.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
@@ -42,7 +44,10 @@ void Run(const Handle& handle, const Call& call, const CachedCall* cached) {
   const Device device = call.device();
   const DeviceScope scope(device);
   Kernel kernel(call.slot_count());
+  const LibraryScope libraries(LibraryScope::AllowsLibraries());
   Prepare(call, kernel);
+  if (libraries.used() != nullptr)
+    VerifyIfFirstUse(handle, call, libraries.used());
   if (cached != nullptr) cached->Remember(kernel);
 
   std::shared_ptr<const Storage> workspace;

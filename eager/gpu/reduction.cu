@@ -1,5 +1,6 @@
-// Reductions and cumulative sums: a block for each result or row. C is the
-// compute type of the terms.
+// Reductions and cumulative sums: a block for each result or row. Where a few
+// results have many terms, blocks share them, and a second launch merges their
+// parts. C is the compute type of the terms.
 #include "eager/ops/reduction.h"
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include "eager/gpu/movement.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/row_runs.h"
+#include "eager/gpu/tuning.h"
 
 namespace infini::ops::gpu {
 namespace {
@@ -82,34 +84,114 @@ struct Picking {
   ReductionProblem::Kind kind;
 };
 
-template <typename C, typename Fold>
-struct ReductionKernel {
-  INFINI_DEVICE void operator()(Frame frame) const {
-    const auto start = loops.results.OffsetsOf(BlockIndex());
-    auto state = fold.Start();
-    for (std::size_t index = 0; index < loops.runs.size(); ++index) {
-      const Run run{frame[from] + start[0] + loops.runs.OffsetsOf(index)[0],
-                    loops.run.strides[0], loops.run.extent, from_dtype};
-      ForEachPack(run.length, [&](std::size_t begin) {
-        const Pack<C> terms = LoadTerms<C>(run, begin);
-        const std::size_t position = index * run.length + begin;
-        INFINI_FOR_PACK(i) {
-          if (begin + i < run.length)
-            state = fold(state, fold.Of(terms[i], position + i));
-        }
-      });
-    }
-    state = ReduceBlock(state, fold);
-    if (ThreadIndex() == 0)
-      fold.Store(state, {frame[to] + start[1], 0, 1, to_dtype});
+// How blocks share the terms of each result: as pieces of its runs.
+struct Split {
+  static constexpr std::size_t kPieceLength = 16384;
+
+  explicit Split(const ReductionLoops& loops)
+      : pieces_per_run(DivideUp(loops.run.extent, kPieceLength)),
+        pieces_per_part(loops.runs.size() * pieces_per_run) {
+    const std::size_t results = loops.results.size();
+    if (results == 0 || loops.terms() < 2 * kPieceLength) return;
+    const auto blocks = static_cast<std::size_t>(Tuned(
+        "reduction.blocks", {results, loops.terms()}, {1024, 512, 2048, 4096}));
+    const std::size_t pieces = pieces_per_part;
+    pieces_per_part =
+        DivideUp(pieces, std::clamp<std::size_t>(blocks / results, 1,
+                                                 loops.terms() / kPieceLength));
+    parts = static_cast<unsigned>(DivideUp(pieces, pieces_per_part));
+  }
+
+  std::size_t pieces_per_run;
+  std::size_t pieces_per_part;
+  unsigned parts = 1;
+};
+
+template <typename Fold>
+struct Outputs {
+  using State = typename Fold::State;
+
+  INFINI_DEVICE State* Parts(Frame frame) const {
+    return reinterpret_cast<State*>(frame[parts]);
+  }
+  INFINI_DEVICE void Store(Frame frame, std::size_t result, State state) const {
+    fold.Store(state, {frame[to] + loops.results.OffsetsOf(result)[1], 0, 1,
+                       to_dtype});
   }
 
   Fold fold;
-  Address from;
   Address to;
-  DataType from_dtype;
   DataType to_dtype;
   ReductionLoops loops;
+  Split split;
+  Address parts;
+};
+
+template <typename C, typename Fold>
+struct ReductionKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    const auto& [fold, to, to_dtype, loops, split, parts] = outputs;
+    const std::size_t result = BlockIndex() / split.parts;
+    const std::byte* start = frame[from] + loops.results.OffsetsOf(result)[0];
+    const std::size_t first =
+        BlockIndex() % split.parts * split.pieces_per_part;
+    const std::size_t end = std::min(first + split.pieces_per_part,
+                                     loops.runs.size() * split.pieces_per_run);
+    auto state = fold.Start();
+    for (std::size_t piece = first; piece < end; ++piece) {
+      const std::size_t index =
+          split.pieces_per_run == 1 ? piece : piece / split.pieces_per_run;
+      const std::size_t skipped =
+          (piece - index * split.pieces_per_run) * Split::kPieceLength;
+      const std::size_t rest = loops.run.extent - skipped;
+      const std::ptrdiff_t stride = loops.run.strides[0];
+      const Run run{start + loops.runs.OffsetsOf(index)[0] +
+                        static_cast<std::ptrdiff_t>(skipped) * stride,
+                    stride,
+                    rest < Split::kPieceLength ? rest : Split::kPieceLength,
+                    from_dtype};
+      state = Accumulate(state, run, index * loops.run.extent + skipped);
+    }
+    state = ReduceBlock(state, fold);
+    if (ThreadIndex() != 0) return;
+    if (split.parts == 1) return outputs.Store(frame, result, state);
+    outputs.Parts(frame)[BlockIndex()] = state;
+  }
+
+  // `position` is that of the run's first term.
+  INFINI_DEVICE typename Fold::State Accumulate(typename Fold::State state,
+                                                const Run& run,
+                                                std::size_t position) const {
+    ForEachPack(run.length, [&](std::size_t begin) {
+      const Pack<C> terms = LoadTerms<C>(run, begin);
+      INFINI_FOR_PACK(i) {
+        if (begin + i < run.length)
+          state = outputs.fold(state,
+                               outputs.fold.Of(terms[i], position + begin + i));
+      }
+    });
+    return state;
+  }
+
+  Outputs<Fold> outputs;
+  Address from;
+  DataType from_dtype;
+};
+
+template <typename Fold>
+struct MergeKernel {
+  INFINI_DEVICE void operator()(Frame frame) const {
+    const unsigned count = outputs.split.parts;
+    const auto* parts =
+        outputs.Parts(frame) + std::size_t{BlockIndex()} * count;
+    auto state = outputs.fold.Start();
+    for (unsigned part = ThreadIndex(); part < count; part += BlockSize())
+      state = outputs.fold(state, parts[part]);
+    state = ReduceBlock(state, outputs.fold);
+    if (ThreadIndex() == 0) outputs.Store(frame, BlockIndex(), state);
+  }
+
+  Outputs<Fold> outputs;
 };
 
 // An exclusive scan: returns `carried` plus the values of the threads before
@@ -169,16 +251,28 @@ void Prepare(const ReductionProblem& call, Kernel& kernel) {
   const Tensor terms =
       call.adds() ? PrepareTerms(call.input, call.out, kernel) : *call.input;
   const ReductionLoops loops(call, terms);
+  const Split split(loops);
+  const std::size_t results = loops.results.size();
   // A short run only does without warps that would have added zeros.
   const Geometry geometry = RowGeometry(
-      loops.results.size(), std::max<std::size_t>(loops.run.extent, 1));
+      results * split.parts, std::max<std::size_t>(loops.run.extent, 1));
   VisitComputeType(terms.dtype(), [&](auto zero) {
     using C = decltype(zero);
-    const auto launch = [&](auto fold) {
+    const auto launch = [&]<typename Fold>(Fold fold) {
+      const std::size_t bytes =
+          split.parts > 1 ? geometry.blocks * sizeof(typename Fold::State) : 0;
+      const Tensor parts = kernel.Scratch(Tensor::Shape{bytes},
+                                          DataType::kUInt8, terms.device());
+      const Outputs<Fold> outputs{
+          fold,  call.out.address(),      call.out->dtype(), loops,
+          split, Operand(parts).address()};
       AddLaunch(kernel, geometry,
-                ReductionKernel<C, decltype(fold)>{
-                    fold, call.input.As(terms).address(), call.out.address(),
-                    terms.dtype(), call.out->dtype(), loops});
+                ReductionKernel<C, Fold>{
+                    outputs, call.input.As(terms).address(), terms.dtype()});
+      if (split.parts > 1)
+        AddLaunch(kernel,
+                  {results, Geometry::WholeWarps(split.parts, kBlockSize)},
+                  MergeKernel<Fold>{outputs});
     };
     if (!call.adds()) return launch(Picking<C>{call.kind});
     const bool averages = call.kind == ReductionProblem::kMean;

@@ -99,8 +99,9 @@ ExecImpl::ExecImpl(std::shared_ptr<const Recording> recording,
   const bool is_function =
       !program().parameters.empty() || !program().results.empty();
   // Collective calls are captured by all ranks together, at a launch.
-  if (plan_->native() != nullptr && !is_function && !has_collectives_)
-    plan_->native()->Build(nullptr);
+  if (plan_->native() == nullptr || is_function || has_collectives_) return;
+  const rt::FallbackScope noted(fallbacks_);
+  plan_->native()->Build(nullptr);
 }
 
 ExecImpl::ExecImpl(std::function<Recording()> make, GraphOptions options,
@@ -183,6 +184,7 @@ void ExecImpl::Launch(const Handle& handle, Span<BoundBuffer> bound) {
   } else if (foreign_capture) {
     native->IssueOneByOne(handle.stream());
   } else {
+    const rt::FallbackScope noted(fallbacks_);
     if (has_collectives_) native->AgreeOnStaleness(handle.stream());
     native->Launch(handle.stream());
     // Nothing that reads or writes host memory would know to wait.
@@ -264,7 +266,7 @@ std::string ExecImpl::Explain() {
   UpdatePlan();
   Remarks remarks(true);
   const Program compiled = Compile(placements_, remarks);
-  return graph::Explain(call_count_, compiled, *plan_, remarks);
+  return graph::Explain(call_count_, compiled, *plan_, remarks, fallbacks_);
 }
 
 std::string ExecImpl::Draw() {
@@ -338,11 +340,14 @@ Program ExecImpl::Compile(const std::vector<Placement>& placements,
 }
 
 void ExecImpl::Replan(std::vector<Placement> placements) {
+  std::vector<rt::Fallback> fallbacks;
+  const rt::FallbackScope noted(fallbacks);
   Remarks none(false);
   const Program compiled = Compile(placements, none);
   const auto constants = ConstantsOf(*recording_, placements, compiled);
   plan_ = std::make_unique<Plan>(compiled, constants,
                                  RunSetup(compiled, constants), options_);
+  fallbacks_.swap(fallbacks);
   arena_generation_.reset();
   placements_ = std::move(placements);
   planned_apart_ =
@@ -360,6 +365,7 @@ void ExecImpl::StartAfresh() {
   std::construct_at(&plan_);
   std::construct_at(&placements_);
   std::construct_at(&storages_);
+  std::construct_at(&fallbacks_);
   moved_.clear();
   is_moved_.assign(is_moved_.size(), false);
   const DeviceScope scope(program().device);

@@ -19,6 +19,7 @@
 #include "graph/passes/remarks.h"
 #include "graph/plan/plan.h"
 #include "infini/graph.h"
+#include "infini/rt/fallbacks.h"
 
 namespace infini::ops::graph {
 
@@ -101,6 +102,7 @@ class ExecImpl {
   std::vector<Placement> placements_;  // As the plan has them.
   bool planned_apart_ = true;
   std::unique_ptr<Plan> plan_;
+  std::vector<rt::Fallback> fallbacks_;          // Of that plan.
   std::optional<std::size_t> arena_generation_;  // As the plan has it.
   // The stream that the GPU's allocator knows to be using all of our memory.
   std::optional<void*> noted_stream_;

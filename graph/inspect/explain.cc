@@ -60,15 +60,23 @@ std::string ExplainRemarks(const Remarks& remarks) {
   return text;
 }
 
+std::string ExplainFallbacks(Span<rt::Fallback> fallbacks) {
+  std::string text = fallbacks.empty() ? "" : "\nFallbacks\n";
+  for (const auto& [from, reason, count] : fallbacks)
+    text += ToText("  without ", from, ": ", Printable(reason), " (",
+                   Count(count, "time"), ")\n");
+  return text;
+}
+
 }  // namespace
 
 std::string Explain(std::size_t calls, const Program& program, const Plan& plan,
-                    const Remarks& remarks) {
+                    const Remarks& remarks, Span<rt::Fallback> fallbacks) {
   return ToText(Count(calls, "call"), " in ", Count(plan.step_count(), "step"),
                 " on ", program.device,
                 ". A + joins fused calls; {} holds a batch.\n",
                 ExplainMemory(program, plan), "\n", ExplainSteps(program, plan),
-                ExplainRemarks(remarks));
+                ExplainRemarks(remarks), ExplainFallbacks(fallbacks));
 }
 
 }  // namespace infini::ops::graph

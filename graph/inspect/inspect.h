@@ -8,12 +8,13 @@
 #include "graph/ir/program.h"
 #include "graph/passes/remarks.h"
 #include "graph/plan/plan.h"
+#include "infini/rt/fallbacks.h"
 
 namespace infini::ops::graph {
 
 // `plan` was made from `program`, and that from a recording of `calls`.
 std::string Explain(std::size_t calls, const Program& program, const Plan& plan,
-                    const Remarks& remarks);
+                    const Remarks& remarks, Span<rt::Fallback> fallbacks);
 
 // In Graphviz's language.
 std::string Draw(const Program& program);

@@ -13,6 +13,7 @@
 #include "infini/ops/kernel_cache.h"
 #include "infini/ops/memory.h"
 #include "infini/ops/world.h"
+#include "infini/rt/fallbacks.h"
 #include "infini/rt/gpu.h"
 #include "infini/rt/gpu_compiler.h"
 #include "infini/rt/threads.h"
@@ -146,6 +147,16 @@ void BindDevices(py::module_& module) {
                                           : rt::CacheCounts());
       },
       "The counts of the cache of GPU kernels that were compiled for graphs.");
+  module.def(
+      "fallback_info",
+      [] {
+        py::list listed;
+        for (const auto& [from, reason, count] : rt::Fallbacks())
+          listed.append(py::make_tuple(from, Printable(reason), count));
+        return listed;
+      },
+      "What this process has done without on a GPU, as tuples of a name, a "
+      "reason and a count.");
   module.def(
       "kernel_cache_info", [] { return ToDict(KernelCacheCounts()); },
       "The counts of the cache of kernels for small eager calls on "

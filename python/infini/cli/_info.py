@@ -10,14 +10,37 @@ from infini.cli._back_ends import BACK_ENDS
 _PREFIX = Path(_core.__file__).parent
 
 
-def _devices() -> str:
-    gpus = [
+def _gpus() -> list[str]:
+    return [
         f"{kind}:{index}"
         for kind in _core.back_ends()
         if kind != "cpu"
         for index in range(ops.device_count(kind))
     ]
-    return ", ".join(["cpu", *(f"{gpu} ({ops.device_name(gpu)})" for gpu in gpus)])
+
+
+def _devices() -> str:
+    return ", ".join(["cpu", *(f"{gpu} ({ops.device_name(gpu)})" for gpu in _gpus())])
+
+
+def _fallbacks() -> str:
+    """Those of a small graph on the first GPU, which asks for each of its libraries."""
+    for gpu in _gpus()[:1]:
+        try:
+            _use_libraries(gpu)
+        except ops.NotSupportedError as error:
+            return f"unknown: {error}"
+    lines = [f"without {name}: {reason}" for name, reason, _ in ops.fallback_info()]
+    return "\n".join(lines) or "none"
+
+
+def _use_libraries(gpu: str) -> None:
+    with ops.capture() as graph:
+        x = ops.zeros((1, 2, 64, 64), ops.float16, gpu)
+        attended = ops.scaled_dot_product_attention(x, x, x)
+        graph.output(ops.relu(ops.linear(attended, x[0, 0]) + x) * x)
+        graph.output(ops.conv2d(x, x[:, :, :3, :3].clone()))
+    graph.replay()
 
 
 def _status() -> str:
@@ -41,6 +64,7 @@ FACTS: dict[str, Callable[[], object]] = {
     "pkg-config": lambda: _PREFIX / "lib" / "pkgconfig",
     "back-ends": lambda: ", ".join(_core.back_ends()),
     "devices": _devices,
+    "fallbacks": _fallbacks,
     "instruction-set": ops.get_instruction_set,
     "threads": ops.get_num_threads,
     "status": _status,
