@@ -170,6 +170,10 @@ void Runner::ResetStates(const Handle& handle) const {
   impl_->ResetStates(handle);
 }
 
+bool Runner::may_fail() const {
+  return std::ranges::any_of(impl_->interface().cases, &graph::Case::may_fail);
+}
+
 bool Runner::is_pure() const {
   return std::ranges::all_of(
       impl_->recording().Cases(),

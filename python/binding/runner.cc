@@ -157,6 +157,7 @@ void BindRunner(py::module_& module) {
              return sizes;
            })
       .def("is_pure", &Runner::is_pure)
+      .def("may_fail", &Runner::may_fail)
       .def("prepare", &Runner::Prepare, Unlocked())
       .def("arena_bytes_for", &Runner::ArenaBytesFor, Unlocked())
       .def("output_shapes",

@@ -148,6 +148,9 @@ class INFINI_OPS_API Runner {
   // no view of anything else.
   bool is_pure() const;
 
+  // Whether a run can fail on its inputs' contents, such as a bad index.
+  bool may_fail() const;
+
   RunnerCounts counts() const;
 
   // Its graph, with its buckets and on the states that are bound now.

@@ -12,7 +12,7 @@ from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
 from infini import _core, ops
-from infini.torch._lowerings import DTYPES, LOWERINGS, VIEWS
+from infini.torch._lowerings import DEVICE, DTYPES, LOWERINGS, VIEWS
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _SIZES: dict[Any, Callable[..., Any]] = {
@@ -71,10 +71,18 @@ def axes_by_stride(tensor: torch.Tensor) -> list[int]:
     return sorted(range(tensor.ndim), key=lambda axis: -example_of(tensor.stride(axis)))
 
 
+def device_of(node: Node) -> torch.device | None:
+    """Of its first result. None if that is not a tensor."""
+    results = _results(traced(node))
+    return results[0].device if results and isinstance(results[0], torch.Tensor) else None
+
+
 def evaluate(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Calls our operators for the node, on these values of its arguments."""
     if lowering := LOWERINGS.get(node.target):
-        return lowering(DTYPES[_results(traced(node))[0].dtype], *args, **kwargs)
+        result = _results(traced(node))[0]
+        DEVICE.set(result.device)
+        return lowering(DTYPES[result.dtype], *args, **kwargs)
     if node.target in _ARITHMETIC and any(map(_core.is_symbolic, pytree.tree_leaves(args))):
         return _ARITHMETIC[node.target](*args)
     return _SIZES.get(node.target, node.target)(*args, **kwargs)
@@ -89,8 +97,7 @@ def unsupported_reason(node: Node) -> str | None:
             arguments = map_arg(
                 (node.args, node.kwargs), lambda source: _placeholder(traced(source))
             )
-            for expected in _results(traced(node)):
-                _require_plain(expected)
+            _require_plain(_results(traced(node))[0])
             _require_results(node, _results(evaluate(node, *arguments)))
     except (ValueError, IndexError, OverflowError) as error:
         return str(error)
@@ -117,7 +124,7 @@ def _placeholder(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return example_of(value)
     _require_plain(value)
-    return ops.zeros(_shape_of(value), DTYPES[value.dtype])
+    return ops.zeros(_shape_of(value), DTYPES[value.dtype], value.device)
 
 
 def _shape_of(tensor: torch.Tensor) -> tuple[int, ...]:
@@ -127,8 +134,8 @@ def _shape_of(tensor: torch.Tensor) -> tuple[int, ...]:
 def _require_plain(tensor: torch.Tensor) -> None:
     if tensor.dtype not in DTYPES:
         raise ops.NotSupportedError(f"a tensor is {tensor.dtype}, which is not supported")
-    if tensor.device.type != "cpu":
-        raise ops.NotSupportedError(f"a tensor is on {tensor.device}, but must be on the CPU")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise ops.NotSupportedError(f"a tensor is on {tensor.device}, but must be on CPU or CUDA")
     if tensor.layout != torch.strided or tensor.is_neg():
         raise ops.NotSupportedError(
             "a tensor is sparse or lazily negated; use to_dense() or resolve_neg()"
@@ -142,6 +149,7 @@ def _require_results(node: Node, ours: list[ops.Tensor]) -> None:
                 f"its result {user.args[1]} is used, but only the first {len(ours)} are lowered"
             )
     for result, expected in zip(ours, _results(traced(node)), strict=False):
+        _require_plain(expected)
         if (result.shape, result.dtype) != (_shape_of(expected), DTYPES[expected.dtype]):
             raise ops.NotSupportedError(
                 f"the lowering gives {result.dtype} {result.shape}, but PyTorch gives"

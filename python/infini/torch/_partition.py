@@ -11,7 +11,14 @@ from typing import Any
 
 from torch.fx import Graph, Node
 
-from infini.torch._nodes import is_arithmetic, is_view, name_of, source_of, unsupported_reason
+from infini.torch._nodes import (
+    device_of,
+    is_arithmetic,
+    is_view,
+    name_of,
+    source_of,
+    unsupported_reason,
+)
 from infini.torch._report import Fallback
 from infini.torch._segment import Part
 
@@ -64,13 +71,22 @@ class Partition:
                 self._fall_back(node)
             elif node.users:
                 self._take(node, self._owners[source])
-        elif reason := unsupported_reason(node):
+        elif reason := self._mixed_devices(node) or unsupported_reason(node):
             self.fallbacks[Fallback(name_of(node), reason)] += 1
             self._fall_back(node)
         elif is_view(node):
             self._roots[node] = self._roots_of(node.all_input_nodes)
         else:
+            if self._open.device != device_of(node):
+                self._close()
+            self._open.device = device_of(node)
             self._take(node, self._open)
+
+    def _mixed_devices(self, node: Node) -> str | None:
+        """A part runs on one device, and takes the tensors whose sizes it reads too."""
+        nodes = (node, *self._roots_of(node.all_input_nodes))
+        devices = sorted({str(device) for each in nodes if (device := device_of(each))})
+        return f"its tensors are on {' and '.join(devices)}" if len(devices) > 1 else None
 
     def _roots_of(self, nodes: Iterable[Node]) -> dict[Node, None]:
         return {root: None for node in nodes for root in self._roots.get(node, [node])}
@@ -103,8 +119,12 @@ class Partition:
             self._mark_as_result(root)
         mutates = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
         waits = node.op == "output" or mutates or any(root in self._open.nodes for root in roots)
-        if waits and self._open.nodes:
+        if waits:
+            self._close()
+        self._steps.append(node)
+
+    def _close(self) -> None:
+        if self._open.nodes:
             self._steps.append(self._open)
             self.parts.append(self._open)
             self._open = Part()
-        self._steps.append(node)

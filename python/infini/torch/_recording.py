@@ -39,6 +39,12 @@ def _inverse(axes: Sequence[int]) -> list[int]:
     return sorted(range(len(axes)), key=axes.__getitem__)
 
 
+def _raise_faults(device: torch.device) -> None:
+    """A GPU reports a bad index only to our own synchronisation, which PyTorch never calls."""
+    if not torch.cuda.is_current_stream_capturing():
+        ops.synchronize(torch.cuda.current_stream(device).cuda_stream)
+
+
 class Recording:
     """`dynamic` are the places of the arguments whose sizes, or values, may change."""
 
@@ -47,10 +53,12 @@ class Recording:
         inputs: Sequence[Node],
         nodes: Sequence[Node],
         results: Sequence[Node],
+        device: torch.device,
         arguments: Sequence[Any],
         dynamic: Sequence[int],
         max_execs: int,
     ) -> None:
+        self._device = device
         tensors = [i for i, each in enumerate(arguments) if isinstance(each, torch.Tensor)]
         self._orders = {i: _memory_order(inputs[i]) for i in tensors if i in dynamic}
         # The others, mostly weights, are imported again only when they move.
@@ -72,6 +80,7 @@ class Recording:
         finally:
             capture.leave()
         self._runner = _core.Runner(capture.end(), _core.GraphOptions(), {}, max_execs, False)
+        self._waits = device.type != "cpu" and self._runner.may_fail()
 
     def output_shapes(self, arguments: Sequence[Any]) -> list[tuple[int, ...]]:
         """In memory order. Raises for sizes that the recording cannot take."""
@@ -87,13 +96,15 @@ class Recording:
         results, outputs = [], []
         for shape, (order, dtype) in zip(shapes, self._results, strict=True):
             if order is None:
-                result = torch.empty(shape, dtype=dtype, device="cpu")
+                result = torch.empty(shape, dtype=dtype, device=self._device)
             else:
                 shape = [shape[axis] for axis in _inverse(order)]
-                result = torch.empty_permuted(shape, order, dtype=dtype, device="cpu")
+                result = torch.empty_permuted(shape, order, dtype=dtype, device=self._device)
             results.append(result)
             outputs.append(_Borrowed(result, order))
         self._runner.run_into(inputs, outputs, None)
+        if self._waits:
+            _raise_faults(self._device)
         return results
 
     def counts(self) -> ops.RunInfo:
@@ -133,7 +144,7 @@ class Recording:
                 continue
             order = self._orders[index] or range(tensor.ndim)
             shape = [size_of(index, axis) for axis in order]
-            placeholder = capture.add_input(name, shape, tensor.dtype, "cpu", None)
+            placeholder = capture.add_input(name, shape, tensor.dtype, tensor.device, None)
             is_permuted = self._orders[index] is not None
             values[inputs[index]] = (
                 placeholder.permute(_inverse(order)) if is_permuted else placeholder

@@ -18,8 +18,9 @@ from infini.torch._weights import frozen, weight_layout
 
 @dataclass(eq=False)
 class Part:
-    """Each member is an ordered set."""
+    """Each dict is an ordered set."""
 
+    device: torch.device | None = None
     inputs: dict[Node, None] = field(default_factory=dict)
     nodes: dict[Node, None] = field(default_factory=dict)
     results: dict[Node, None] = field(default_factory=dict)
@@ -55,7 +56,9 @@ class Segment:
                 arguments[index] = constant
         # Dynamo's guards skip a parameter that is still the same object, so check them all.
         key = [
-            (each.shape, each.stride(), each.dtype) if isinstance(each, torch.Tensor) else each
+            (each.shape, each.stride(), each.dtype, each.device)
+            if isinstance(each, torch.Tensor)
+            else each
             for each in arguments
         ]
         for index in self._weights:
@@ -87,7 +90,7 @@ class Segment:
             return None
         general = list(key)
         for index in self._dynamic:
-            general[index] = getattr(arguments[index], "dtype", None)
+            general[index] = key[index][2:] if isinstance(key[index], tuple) else None
         try:
             recording = self._find(tuple(general), arguments, self._dynamic)
         except (ValueError, TypeError, IndexError, AssertionError):
@@ -103,7 +106,7 @@ class Segment:
             if recording is None:
                 part = self._part
                 nodes = list(part.inputs), list(part.nodes), list(part.results)
-                recording = Recording(*nodes, arguments, dynamic, self._max_size)
+                recording = Recording(*nodes, part.device, arguments, dynamic, self._max_size)
                 self._shrink_to(self._max_size - 1)
                 self._recordings[key] = recording
             self._recordings.move_to_end(key)

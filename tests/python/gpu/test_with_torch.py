@@ -210,3 +210,39 @@ def test_torchs_graph_keeps_the_memory_that_we_allocated(torch, pair, device):
         graph.replay()
         assert out.tolist() == [6] * 4
         assert [each.tolist() for each in bystanders] == [[-1] * 4] * 4
+
+
+def compiled_encoder(torch, device, dtype="float32", **options):
+    from infini.torch import backend
+
+    torch.compiler.reset()
+    layer = torch.nn.TransformerEncoderLayer(
+        64, 4, 128, activation=torch.nn.SiLU(), batch_first=True
+    )
+    model = torch.nn.Sequential(torch.nn.Embedding(50, 64), layer).eval()
+    model = model.to(device, getattr(torch, dtype))
+    return model, torch.compile(model, backend=backend, options={"strict": True, **options})
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float16", 2e-2)])
+def test_torch_compile_takes_cuda_tensors(dtype, tolerance, freeze, torch, device):
+    model, fast = compiled_encoder(torch, device, dtype, freeze=freeze)
+    with torch.no_grad():
+        for shape in [(2, 8), (3, 17), (5, 40)]:
+            ids = torch.randint(50, shape, device=device)
+            torch.testing.assert_close(fast(ids), model(ids), rtol=tolerance, atol=tolerance)
+        with pytest.raises(IndexError):
+            fast(torch.full_like(ids, 50))
+
+
+def test_torch_compile_follows_the_current_stream(torch, side, pair, device):
+    from infini.torch import backend
+
+    source = pair[0]
+    double = torch.compile(lambda x: x + x, backend=backend, options={"strict": True})
+    with torch.cuda.stream(side):
+        double(source)
+        side.synchronize()
+        fill_late(torch, source, 3)
+        assert double(source).tolist() == [6] * 4

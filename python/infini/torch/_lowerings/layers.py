@@ -140,11 +140,48 @@ def _attention(
 ) -> tuple[Tensor]:
     # Heads lie side by side in the result, so joining them afterwards copies nothing.
     batch, heads, length, _width = query.shape
-    out = ops.empty((batch, length, heads, value.shape[-1]), query.dtype).transpose(1, 2)
+    out = ops.empty((batch, length, heads, value.shape[-1]), query.dtype, query.device)
+    out = out.transpose(1, 2)
     ops.scaled_dot_product_attention(
         query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa=True, out=out
     )
     return (out,)
+
+
+@lowers("_scaled_dot_product_efficient_attention", "_scaled_dot_product_cudnn_attention")
+def _cuda_attention(
+    dtype: DType,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_bias: Tensor | None,
+    compute_log_sumexp: bool,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    scale: float | None = None,
+) -> tuple[Tensor]:
+    return _attention(dtype, query, key, value, dropout_p, is_causal, attn_bias, scale)
+
+
+@lowers("_scaled_dot_product_flash_attention")
+def _cuda_flash_attention(
+    dtype: DType,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    scale: float | None = None,
+) -> tuple[Tensor]:
+    # Unlike the other kernels, it lines the last query up with the last key.
+    length, keys = query.shape[2], key.shape[2]
+    if not is_causal or is_size(keys - length, 0):
+        return _attention(dtype, query, key, value, dropout_p, is_causal, None, scale)
+    last_key = ops.arange(keys - length, keys, device=query.device)[:, None]
+    mask = ops.arange(keys, device=query.device) <= last_key
+    return _attention(dtype, query, key, value, dropout_p, False, mask, scale)
 
 
 @lowers("_softmax")

@@ -6,6 +6,7 @@ from typing import Any
 from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import (
+    DEVICE,
     Operand,
     along,
     as_number,
@@ -15,6 +16,7 @@ from infini.torch._lowerings.table import (
     flattened,
     lowers,
     require,
+    scalar,
 )
 
 
@@ -60,7 +62,7 @@ _register_filled("ones", 1)
 
 @lowers("arange.start", "arange.start_step")
 def _arange(dtype: DType, start: Any, end: Any, step: Any = 1, /, **options: Any) -> Any:
-    return ops.arange(start, end, step, dtype=dtype)
+    return ops.arange(start, end, step, dtype=dtype, device=DEVICE.get())
 
 
 @lowers("arange")
@@ -100,7 +102,7 @@ def pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Te
     for axis, before, after in zip(range(x.ndim)[::-1], amounts[::2], amounts[1::2], strict=False):
         inside[axis] = slice(before, before + shape[axis])
         shape[axis] += before + after
-    return _with(ops.full(shape, as_number(value, dtype), dtype), tuple(inside), x)
+    return _with(ops.full(shape, as_number(value, dtype), dtype, x.device), tuple(inside), x)
 
 
 @lowers("select_scatter")
@@ -149,7 +151,7 @@ def _index(dtype: DType, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
         stop - start == len(given),
         f"the indexed axes {list(given)} are not adjacent; permute the tensor first",
     )
-    flat = ops.zeros((), ops.int64)
+    flat = scalar(0, ops.int64)
     for axis, index in given.items():
         require(
             index.dtype in (ops.int32, ops.int64), "mask indexing is not supported; use torch.where"
@@ -164,5 +166,5 @@ def _index(dtype: DType, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
 def _position(index: Tensor, size: int) -> Tensor:
     """Counted from the start. Out of range, it must fail and not reach into the next row."""
     position = ops.where(index < 0, index + as_operand(size, ops.int64), index)
-    ops.index_select(ops.zeros(()).broadcast_to(size), position.reshape(-1))
+    ops.index_select(scalar(0, ops.float32).broadcast_to(size), position.reshape(-1))
     return position

@@ -119,7 +119,7 @@ def _is_single(value: Operand) -> bool:
 
 @lowers("bitwise_not")
 def _bitwise_not(dtype: DType, x: Tensor) -> Any:
-    return ops.bitwise_xor(x, ops.full((), -1, ops.int64).to(dtype))
+    return ops.bitwise_xor(x, ops.full((), -1, ops.int64, x.device).to(dtype))
 
 
 @lowers("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")

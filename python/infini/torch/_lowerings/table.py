@@ -8,6 +8,7 @@ an `ops.SymbolicFloat`.
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 import torch
@@ -27,12 +28,15 @@ LOWERINGS: dict[Any, Lowering] = {}
 # Those whose result, in PyTorch, shares the memory of their first argument.
 VIEWS: set[Any] = set()
 
+# Where the running lowering's result lives, and so the tensors that it makes.
+DEVICE: ContextVar[torch.device] = ContextVar("DEVICE")
+
 _WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
 
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
-    _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
-    linalg_vector_norm mish native_group_norm softplus stack tril triu
+    _fused_rms_norm _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh
+    leaky_relu lerp linalg_vector_norm mish native_group_norm softplus stack tril triu
 """
 
 
@@ -70,15 +74,19 @@ def is_size(size: int | ops.Extent, number: int) -> bool:
     return isinstance(size, int) and size == number
 
 
+def scalar(value: ops.Extent | ops.SymbolicFloat | float, dtype: DType) -> Tensor:
+    return ops.full((), value, dtype, DEVICE.get())
+
+
 def as_tensor(value: Operand, dtype: DType) -> Tensor:
     operand = as_operand(value, dtype)
-    return operand if isinstance(operand, Tensor) else ops.full((), operand, dtype)
+    return operand if isinstance(operand, Tensor) else scalar(operand, dtype)
 
 
 def as_operand(value: Operand, dtype: DType) -> Tensor | float:
     """For where our operators take a number too."""
     if isinstance(value, ops.Extent | ops.SymbolicFloat):
-        value = ops.full((), value, ops.int64 if isinstance(value, ops.Extent) else ops.float64)
+        value = scalar(value, ops.int64 if isinstance(value, ops.Extent) else ops.float64)
     return converted(value, dtype) if isinstance(value, Tensor) else as_number(value, dtype)
 
 
