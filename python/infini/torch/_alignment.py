@@ -5,6 +5,8 @@ Such data is common: transformers maps checkpoints into memory, and older ones h
 
 import torch
 
+_CAN_MOVE_STORAGE = hasattr(torch.UntypedStorage, "_swap_data_ptr_")  # Not in torch 2.11.
+
 
 def aligned(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor, or else a copy with its strides."""
@@ -16,7 +18,7 @@ def aligned(tensor: torch.Tensor) -> torch.Tensor:
 
 def realigned_in_place(tensor: torch.Tensor) -> torch.Tensor:
     """As `aligned`, but moves a parameter's storage itself, with all of PyTorch's views."""
-    if isinstance(tensor, torch.nn.Parameter) and not _is_aligned(tensor):
+    if _CAN_MOVE_STORAGE and isinstance(tensor, torch.nn.Parameter) and not _is_aligned(tensor):
         storage = tensor.untyped_storage()
         # The old memory is kept, since NumPy arrays and other threads may still read it.
         storage._infiniops_old = storage.clone()

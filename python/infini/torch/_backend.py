@@ -68,10 +68,7 @@ def _report_graph_breaks(options: Mapping[str, Any], fallbacks: Counter[Fallback
     _report_fallbacks(replace(_parse(options), strict=False), fallbacks)
 
 
-# Dynamo calls this in each `torch.compile`.
-vars(backend)["_dynamo_backend_init"] = functools.partial(
-    _dynamo.watch, backend, _report_graph_breaks
-)
+_dynamo.watch(backend, _report_graph_breaks)
 
 
 def _parse(options: Mapping[str, Any]) -> _Options:

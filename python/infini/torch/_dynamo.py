@@ -1,6 +1,6 @@
 """Reporting graph breaks and skipped frames, which Dynamo never shows to a back end.
 
-Dynamo has no hook for these, so we wrap the method through which it compiles each frame.
+Dynamo has no hook for these, so we wrap the methods that start it and compile each frame.
 """
 
 import functools
@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any
 
+import torch
 from torch._C._dynamo.eval_frame import reset_code
 from torch._dynamo.convert_frame import ConvertFrame
 from torch._dynamo.eval_frame import innermost_backend
@@ -26,15 +27,14 @@ _abandoned: weakref.WeakSet[CodeType] = weakref.WeakSet()
 
 def watch(backend: Callable[..., Any], listener: Listener) -> None:
     """From now on, tells `listener` the options and the fallbacks of that back end's functions."""
-    _wrap_once(backend, listener)
-    # Dynamo never looks at these again, so a new report would not hear of them.
-    while _abandoned:
-        reset_code(_abandoned.pop())
+    convert, begin = ConvertFrame.__call__, torch._TorchCompileWrapper.__init__
 
-
-@functools.cache
-def _wrap_once(backend: Callable[..., Any], listener: Listener) -> None:
-    convert = ConvertFrame.__call__
+    @functools.wraps(begin)
+    def begin_afresh(self: Any, *args: Any, **kwargs: Any) -> None:
+        begin(self, *args, **kwargs)
+        # Dynamo never looks at these again, so a new report would not hear of them.
+        while self.compiler_fn is backend and _abandoned:
+            reset_code(_abandoned.pop())
 
     @functools.wraps(convert)
     def watched(self: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
@@ -51,7 +51,7 @@ def _wrap_once(backend: Callable[..., Any], listener: Listener) -> None:
         listener(wrapper.kwargs.get("options", {}), fallbacks)
         return result
 
-    ConvertFrame.__call__ = watched
+    ConvertFrame.__call__, torch._TorchCompileWrapper.__init__ = watched, begin_afresh
 
 
 def _name_of(frame: Any) -> str:

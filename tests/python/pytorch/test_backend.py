@@ -169,7 +169,7 @@ def test_strict_refuses_it():
 def test_a_module_that_dynamo_does_not_trace_is_in_the_report():
     model, x = nn.LSTM(3, 4), torch.randn(5, 2, 3)
     for report in (Report(), Report()):
-        with pytest.warns(FallbackWarning, match="1 x a call in LSTM: .*does not support RNN"):
+        with pytest.warns(FallbackWarning, match="1 x .* LSTM: it is not traced .*RNN"):
             assert_close(compiled(model, report=report)(x), model(x))
         assert str(report).startswith("Segments: 0. Calls in PyTorch: 1.")
 
