@@ -16,6 +16,9 @@ class BackEnd {
   using Stream = runtime::Stream;
 
   virtual Error SetDevice(int index) = 0;
+  // These nest, and leave no trace on the device that was current before.
+  virtual Error PushDevice(int index) { return SetDevice(index); }
+  virtual Error PopDevice(int previous) { return SetDevice(previous); }
   virtual Error GetDevice(int* index) = 0;
   virtual Error GetDeviceCount(int* count) = 0;
   virtual Error DeviceSynchronize() = 0;

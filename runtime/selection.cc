@@ -55,14 +55,17 @@ ScopedDevice::ScopedDevice(Device device) : ScopedDevice(device.type()) {
   if (runtime::GetDevice(&current) == runtime::kSuccess &&
       current == device.index())
     return;
-  if (runtime::SetDevice(device.index()) != runtime::kSuccess) {
+  BackEnd* back_end = SelectedBackEnd();
+  if (back_end == nullptr ||
+      back_end->PushDevice(device.index()) != runtime::kSuccess) {
     throw std::invalid_argument("there is no device " + device.ToString());
   }
   previous_index_ = current;
 }
 
 ScopedDevice::~ScopedDevice() {
-  if (previous_index_ >= 0) runtime::SetDevice(previous_index_);
+  // Only a GPU has a second device, whatever back end is selected by now.
+  if (previous_index_ >= 0) GpuBackEnd()->PopDevice(previous_index_);
   selected_type = previous_type_;
 }
 

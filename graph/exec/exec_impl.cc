@@ -10,6 +10,7 @@
 #include "eager/core/backend.h"
 #include "eager/core/throw.h"
 #include "eager/dispatch/validate.h"
+#include "graph/exec/compiler_fallback.h"
 #include "graph/inspect/inspect.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/passes.h"
@@ -122,13 +123,16 @@ std::size_t ExecImpl::arena_bytes() const {
 std::size_t ExecImpl::ArenaBytesOf(const Recording& recording,
                                    const GraphOptions& options) {
   const DeviceScope scope(recording.program.device);
-  Remarks none(false);
-  const Program compiled = Optimize(recording.program, options, none);
   const auto placements =
       GroupByOverlap(recording.program.buffers, recording.bindings);
-  return Plan(compiled, ConstantsOf(recording, placements, compiled),
-              MockSetup(compiled), options)
-      .arena_bytes();
+  std::string compile_error;
+  return PlanOrFallBack(recording.program.device, options, compile_error, [&] {
+    Remarks none(false);
+    const Program compiled = Optimize(recording.program, options, none);
+    return Plan(compiled, ConstantsOf(recording, placements, compiled),
+                MockSetup(compiled), options)
+        .arena_bytes();
+  });
 }
 
 void ExecImpl::Rebind(const Tensor& recorded, const Tensor& replacement) {
@@ -333,16 +337,19 @@ void ExecImpl::UpdatePlan() {
 
 Program ExecImpl::Compile(const std::vector<Placement>& placements,
                           Remarks& remarks) const {
+  const rt::WithoutCompiler scope(compile_error_);
   return Optimize(Coalesce(remake_ ? remake_().program : program(), placements),
                   options_, remarks);
 }
 
 void ExecImpl::Replan(std::vector<Placement> placements) {
-  Remarks none(false);
-  const Program compiled = Compile(placements, none);
-  const auto constants = ConstantsOf(*recording_, placements, compiled);
-  plan_ = std::make_unique<Plan>(compiled, constants,
-                                 RunSetup(compiled, constants), options_);
+  plan_ = PlanOrFallBack(program().device, options_, compile_error_, [&] {
+    Remarks none(false);
+    const Program compiled = Compile(placements, none);
+    const auto constants = ConstantsOf(*recording_, placements, compiled);
+    return std::make_unique<Plan>(compiled, constants,
+                                  RunSetup(compiled, constants), options_);
+  });
   arena_generation_.reset();
   placements_ = std::move(placements);
   planned_apart_ =

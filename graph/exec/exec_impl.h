@@ -101,6 +101,7 @@ class ExecImpl {
   std::vector<Placement> placements_;  // As the plan has them.
   bool planned_apart_ = true;
   std::unique_ptr<Plan> plan_;
+  std::string compile_error_;  // If any, the plan has no generated kernels.
   std::optional<std::size_t> arena_generation_;  // As the plan has it.
   // The stream that the GPU's allocator knows to be using all of our memory.
   std::optional<void*> noted_stream_;

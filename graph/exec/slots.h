@@ -65,9 +65,9 @@ class Slots {
   void Upload(void* stream) const {
     if (used_[kUploaded] == 0) return;
     const DeviceScope scope(device_);
-    rt::Gpu::Find()->Upload(storages_[kUploaded]->base(),
-                            storages_[kGathered]->base(), used_[kUploaded],
-                            stream);
+    rt::Gpu::Find()->UploadAsync(storages_[kUploaded]->base(),
+                                 storages_[kGathered]->base(), used_[kUploaded],
+                                 stream);
   }
 
  private:

@@ -5,9 +5,13 @@
 #include <utility>
 
 #include "eager/distributed/world.h"
+#include "infini/rt/fallbacks.h"
 
 namespace infini::ops::graph {
 namespace {
+
+// A thread that synchronises the device all the time would defeat any number.
+constexpr int kMaxCaptures = 3;
 
 void Wait(void* stream) {
   Handle handle;
@@ -78,6 +82,7 @@ bool NativeReplay::TryPatchMoved() {
 }
 
 void NativeReplay::AgreeOnStaleness(void* stream) {
+  captures_with_other_ranks_ = true;
   TryPatchMoved();
   if (HoldsOnAnyRank(rt::Gpu::Find()->FaultOf(stream) != fault_)) MarkStale();
 }
@@ -86,15 +91,35 @@ void NativeReplay::Build(void* stream) {
   rt::Fault* fault = rt::Gpu::Find()->FaultOf(stream);
   if (TryPatchMoved() && fault == fault_) return;
   MarkStale();  // A failure may leave some segments built for `fault`.
-  for (const Segment& segment : segments_) {
-    if (segment.graph == nullptr) continue;
-    segment.graph->Build(segment.dependencies,
-                         [this, first = segment.first_node, fault](
-                             std::size_t node, void* lane) {
-                           issue_(first + node, {lane, fault});
-                         });
+  for (int failures = 0; !TryCapture(fault);) {
+    if (++failures < kMaxCaptures) continue;
+    rt::NoteFallback("CUDA Graphs",
+                     "every capture was invalidated, as when another thread "
+                     "synchronises the device or a custom operator waits");
+    for (Segment& segment : segments_) {
+      if (segment.graph != nullptr)
+        segment.graph = std::move(*segment.graph).ToLaunchLoop();
+    }
   }
   fault_ = fault;
+}
+
+bool NativeReplay::TryCapture(rt::Fault* fault) {
+  bool is_invalidated = false;
+  try {
+    for (const Segment& segment : segments_) {
+      if (segment.graph == nullptr) continue;
+      segment.graph->Build(segment.dependencies,
+                           [this, first = segment.first_node, fault](
+                               std::size_t node, void* lane) {
+                             issue_(first + node, {lane, fault});
+                           });
+    }
+  } catch (const rt::CaptureInvalidated&) {
+    is_invalidated = true;
+  }
+  return !(captures_with_other_ranks_ ? HoldsOnAnyRank(is_invalidated)
+                                      : is_invalidated);
 }
 
 void NativeReplay::Launch(void* stream) {

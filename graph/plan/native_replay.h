@@ -38,7 +38,8 @@ class NativeReplay {
   // all ranks to capture together, so if one must, all do.
   void AgreeOnStaleness(void* stream);
 
-  // Brings the graph up to date for launches on `stream`.
+  // Brings the graph up to date for launches on `stream`. If its captures
+  // keep being invalidated, it launches its nodes one by one from then on.
   void Build(void* stream);
 
   void Launch(void* stream);
@@ -59,6 +60,8 @@ class NativeReplay {
 
   const Segment& SegmentOf(std::size_t node) const;
   bool TryPatchMoved();
+  // False if a capture was invalidated.
+  bool TryCapture(rt::Fault* fault);
 
   std::vector<Kind> kinds_;
   std::vector<std::size_t> moved_;
@@ -66,6 +69,7 @@ class NativeReplay {
   Issue issue_;
   std::vector<Segment> segments_;
   bool has_host_nodes_ = false;
+  bool captures_with_other_ranks_ = false;
   // Kernels hold this by value, so it is part of what was built.
   rt::Fault* fault_ = nullptr;
 };

@@ -64,6 +64,7 @@ constexpr std::int32_t kCudaDevice = 2;
 // It names no vendor, so it stands for the one that is built.
 constexpr std::int32_t kOtherDevice = 12;
 constexpr std::int32_t kPinnedHostDevice = 3;
+constexpr std::int32_t kCudaManagedDevice = 13;
 
 WireType WireTypeOf(DataType dtype) {
   // By DataType: signed 0, unsigned 1, float 2, bfloat 4, bool 6.
@@ -85,7 +86,8 @@ DataType DataTypeOf(WireType type) {
 
 Device DeviceOf(std::int32_t type, std::int32_t index) {
   if (type == kHostDevice || type == kPinnedHostDevice) return {};
-  if (type == kCudaDevice) return {CudaType(), index};
+  if (type == kCudaDevice || type == kCudaManagedDevice)
+    return {CudaType(), index};
   const rt::Gpu* gpu = rt::Gpu::Find();
   if (type == kOtherDevice && gpu != nullptr && gpu->type() != CudaType())
     return {gpu->type(), index};
@@ -166,7 +168,8 @@ py::object RequestCapsule(py::handle producer, py::handle stream) {
   if (py::hasattr(producer, "__dlpack_device__")) {
     const Dims place = ToDims(producer.attr("__dlpack_device__")());
     if (place.size() == 2 &&
-        (place[0] == kCudaDevice || place[0] == kOtherDevice)) {
+        (place[0] == kCudaDevice || place[0] == kCudaManagedDevice ||
+         place[0] == kOtherDevice)) {
       const Device device =
           DeviceOf(static_cast<int>(place[0]), static_cast<int>(place[1]));
       const std::int64_t number =

@@ -142,10 +142,19 @@ void BindDevices(py::module_& module) {
       "compiler_info",
       [] {
         rt::GpuCompiler* compiler = rt::GpuCompiler::Find();
-        return ToDict(compiler != nullptr ? compiler->counts()
-                                          : rt::CacheCounts());
+        py::dict info = ToDict(compiler != nullptr ? compiler->counts()
+                                                   : rt::CacheCounts());
+        const rt::DiskCacheCounts disk = compiler != nullptr
+                                             ? compiler->disk_counts()
+                                             : rt::DiskCacheCounts();
+        info["disk_hits"] = disk.hits;
+        info["disk_misses"] = disk.misses;
+        info["disk_evictions"] = disk.evictions;
+        info["disk_errors"] = disk.errors;
+        return info;
       },
-      "The counts of the cache of GPU kernels that were compiled for graphs.");
+      "The counts of the caches, in memory and on disk, of GPU kernels that "
+      "were compiled for graphs.");
   module.def(
       "kernel_cache_info", [] { return ToDict(KernelCacheCounts()); },
       "The counts of the cache of kernels for small eager calls on "

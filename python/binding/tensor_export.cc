@@ -8,6 +8,7 @@
 #include "infini/rt/gpu.h"
 #include "python/binding/capture.h"
 #include "python/binding/dlpack.h"
+#include "python/binding/gil.h"
 #include "python/binding/tensor.h"
 #include "python/binding/types.h"
 
@@ -32,8 +33,19 @@ void OrderConsumer(const Tensor& tensor, py::handle stream) {
   void* consumer =
       number == kDlpackNullStream ? nullptr : reinterpret_cast<void*>(number);
   const Storage* storages[] = {tensor.storage()};
-  rt::Gpu::Find()->NoteUse(storages, consumer);
-  rt::Gpu::Find()->OrderAfter(consumer, current);
+  rt::Gpu& gpu = *rt::Gpu::Find();
+  const bool is_captured = gpu.NoteUse({}, current);
+  // The null stream cannot join a capture, and asking would invalidate it. So a
+  // consumer that names no other is taken to be part of the capture.
+  if (is_captured && consumer == nullptr) consumer = current;
+  if (gpu.NoteUse(storages, consumer) && !is_captured) {
+    // Nor can the consumer's capture wait for work outside it.
+    Handle handle;
+    handle.set_stream(current);
+    const GilRelease unlocked;
+    return Synchronize(handle);
+  }
+  gpu.OrderAfter(consumer, current);
 }
 
 py::array ToNumpy(const PyTensor& self) {
@@ -76,27 +88,39 @@ py::object Item(const PyTensor& self) {
   return ToNumbers(self).attr("item")();
 }
 
+// The array API asks only for the tensor's own device and the host.
+Device DestinationOf(const Tensor& tensor, py::handle dl_device) {
+  if (dl_device.is_none()) return tensor.device();
+  const py::tuple wanted(py::reinterpret_borrow<py::object>(dl_device));
+  for (const Device device : {tensor.device(), Device()}) {
+    if (wanted.equal(DlpackDevice(device))) return device;
+  }
+  throw py::buffer_error("the tensor is on another device; move it with `to`");
+}
+
 py::capsule ToCapsule(const PyTensor& self, py::handle stream,
                       py::handle max_version, py::handle dl_device,
                       py::handle copy) {
-  if (!dl_device.is_none() &&
-      !py::tuple(py::reinterpret_borrow<py::object>(dl_device))
-           .equal(DlpackDevice(self->device()))) {
-    throw py::buffer_error(
-        "the tensor is on another device; move it with `to`");
-  }
+  const Device device = DestinationOf(self.get(), dl_device);
+  const bool moves = device != self->device();
   const bool is_constant = self->storage()->constant();
   if (is_constant && copy.ptr() == Py_False)
     throw py::buffer_error("a constant can only be exported as a copy");
+  if (moves && copy.ptr() == Py_False)
+    throw py::buffer_error(
+        "a tensor on a GPU can only reach the host as a copy");
+  if (moves && !stream.is_none())
+    throw py::value_error("stream must be None for an export to the host");
   ObserveRead("export", self);
-  const OwnedTensor readable = Readable(self, self->device());
-  const bool snapshots = copy.ptr() == Py_True && !is_constant;
+  const OwnedTensor readable = Readable(self, device);
+  const bool is_copy = is_constant || moves;
+  const bool snapshots = copy.ptr() == Py_True && !is_copy;
   const bool versioned =
       !max_version.is_none() && ToInt(max_version[py::int_(0)]) >= 1;
   const OwnedTensor exported =
-      snapshots ? SnapshotOf(readable, self->device()) : readable;
+      snapshots ? SnapshotOf(readable, device) : readable;
   OrderConsumer(exported, stream);
-  return ExportDlpack(exported, versioned, snapshots || is_constant);
+  return ExportDlpack(exported, versioned, snapshots || is_copy);
 }
 
 std::string Describe(const PyTensor& self) {

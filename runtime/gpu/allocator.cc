@@ -7,13 +7,15 @@
 #include <mutex>
 #include <new>
 #include <tuple>
+#include <utility>
 
+#include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/vendor.h"
 
 namespace infini::rt::gpu {
 namespace {
 
-// Past either of these, a miss first gives all idle memory back.
+// Past either of these, a miss has the next TrimCache give it all back.
 constexpr std::size_t kMaxIdleBytes = std::size_t{4} << 30;
 constexpr std::size_t kMaxIdleBlocks = 4096;
 
@@ -56,19 +58,28 @@ class Cache {
       return block;
     }
     ++counts_.misses;
-    const bool is_full =
-        counts_.idle_bytes > kMaxIdleBytes || idle_.size() > kMaxIdleBlocks;
+    if (counts_.idle_bytes > kMaxIdleBytes || idle_.size() > kMaxIdleBlocks)
+      is_full_ = true;
     lock.unlock();
 
     const OutsideCapture scope;
     Block block = Blocks{{kind, nullptr}}.extract(kind);
-    if (is_full) Empty();
-    if (Cleared(INFINI_VENDOR(Malloc)(&block.mapped(), kind.bytes)) !=
-        INFINI_VENDOR(Success)) {
-      Empty();
-      Require(INFINI_VENDOR(Malloc)(&block.mapped(), kind.bytes));
-    }
+    const VendorError error =
+        Cleared(INFINI_VENDOR(Malloc)(&block.mapped(), kind.bytes));
+    if (error == INFINI_VENDOR(Success)) return block;
+    // Freeing may invalidate a capture. One of ours on another thread is
+    // retried.
+    if (CaptureOn(kind.stream).is_open) Require(error);
+    Empty();
+    Require(INFINI_VENDOR(Malloc)(&block.mapped(), kind.bytes));
     return block;
+  }
+
+  void Trim() {
+    if (!is_full_.load(std::memory_order_relaxed) || OwnCapture::IsAnyOpen())
+      return;
+    const OutsideCapture scope;
+    Empty();
   }
 
   void Release(Block block) {
@@ -90,6 +101,7 @@ class Cache {
       blocks.swap(idle_);
       counts_.evictions += blocks.size();
       counts_.idle_bytes = 0;
+      is_full_ = false;
     }
     // Each waits for the device, so no work still uses the block.
     for (const auto& [kind, memory] : blocks)
@@ -99,11 +111,13 @@ class Cache {
   std::mutex mutex_;
   Blocks idle_;
   CacheCounts counts_;
+  std::atomic<bool> is_full_ = false;
 };
 
 class CachedStorage final : public Storage {
  public:
-  CachedStorage(Kind kind, std::size_t bytes, Cache::Block block)
+  // Takes `block`.
+  CachedStorage(Kind kind, std::size_t bytes, Cache::Block& block)
       : Storage(kind, block.mapped(), bytes), block_(std::move(block)) {}
 
   ~CachedStorage() override {
@@ -128,10 +142,18 @@ class CachedStorage final : public Storage {
 std::shared_ptr<Storage> Allocate(std::size_t bytes, Storage::Kind kind,
                                   runtime::Stream stream) {
   if (bytes == 0) return std::make_shared<Storage>(kind, nullptr, 0);
-  return std::make_shared<CachedStorage>(
-      kind, bytes,
-      Cache::Instance().Take({CurrentDevice(), stream, RoundedSize(bytes)}));
+  Cache& cache = Cache::Instance();
+  Cache::Block block =
+      cache.Take({CurrentDevice(), stream, RoundedSize(bytes)});
+  try {
+    return std::make_shared<CachedStorage>(kind, bytes, block);
+  } catch (const std::bad_alloc&) {
+    cache.Release(std::move(block));
+    throw;
+  }
 }
+
+void TrimCache() { Cache::Instance().Trim(); }
 
 bool NoteStream(const Storage& storage, runtime::Stream stream) {
   const auto* cached = dynamic_cast<const CachedStorage*>(&storage);

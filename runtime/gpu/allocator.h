@@ -21,6 +21,10 @@ std::shared_ptr<Storage> Allocate(std::size_t bytes, Storage::Kind kind,
 // Notes a use. False, and nothing happens, for storage from anywhere else.
 bool NoteStream(const Storage& storage, runtime::Stream stream);
 
+// Gives idle memory back if there is too much. That waits for the device, so
+// call it only where the caller's stream is known not to be capturing.
+void TrimCache();
+
 CacheCounts AllocatorCounts();
 
 }  // namespace infini::rt::gpu

@@ -1,7 +1,6 @@
 #include "infini/rt/gpu.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -9,10 +8,12 @@
 
 #include "runtime/back_end.h"
 #include "runtime/gpu/allocator.h"
+#include "runtime/gpu/contexts.h"
 #include "runtime/gpu/faults.h"
 #include "runtime/gpu/launch_loop.h"
 #include "runtime/gpu/native_graph.h"
 #include "runtime/gpu/owned.h"
+#include "runtime/gpu/upload_ring.h"
 
 namespace infini::rt {
 namespace gpu {
@@ -20,7 +21,6 @@ namespace {
 
 // Large enough to reach the link's speed.
 constexpr std::size_t kStagingBytes = std::size_t{4} << 20;
-constexpr int kMaxDevices = 64;
 
 struct Census {
   int count = 0;
@@ -79,21 +79,20 @@ class VendorGpu final : public Gpu {
   }
 
   Fault* FaultOf(runtime::Stream stream) override {
-    const std::uint64_t bit = std::uint64_t{1} << CurrentDevice();
-    if ((devices_in_use_.load(std::memory_order_relaxed) & bit) == 0)
-      devices_in_use_ |= bit;
+    NoteDeviceInUse(CurrentDevice());
     return gpu::FaultOf(stream);
   }
 
   void Wait(runtime::Stream stream) override {
     if (stream == nullptr) {
       for (int index = 0; index < kMaxDevices; ++index) {
-        if ((devices_in_use_ >> index & 1) == 0) continue;
+        if ((DevicesInUse() >> index & 1) == 0) continue;
         const ScopedDevice scope(Device(kDeviceType, index));
-        Require(INFINI_VENDOR(StreamSynchronize)(nullptr));
+        Synchronize(nullptr);
       }
     } else if (!IsCpuStream(stream) && device_count() > 0) {
-      Require(INFINI_VENDOR(StreamSynchronize)(Native(stream)));
+      const AnyContext context(stream);
+      Synchronize(stream);
     }
     ThrowAnyFault(stream);
   }
@@ -115,13 +114,22 @@ class VendorGpu final : public Gpu {
         Require(KeepWith(capture.graph, storage->shared_from_this()));
       }
     }
+    if (!capture.is_open) TrimCache();
     return capture.is_open;
   }
 
   std::unique_ptr<NativeGraph> NewGraph() override {
     static const bool kLoops =
         std::getenv("INFINI_NO_NATIVE_GRAPHS") != nullptr;
-    return kLoops ? NewLaunchLoop() : NewNativeGraph();
+    return kLoops ? NewLaunchLoop(NewEvent()) : NewNativeGraph();
+  }
+
+  void UploadAsync(void* to, const void* from, std::size_t bytes,
+                   runtime::Stream stream) override {
+    // A captured copy would read the ring at each replay. Upload refuses it.
+    if (CaptureOn(stream).is_open ||
+        !UploadRing::Current().TryUpload(to, from, bytes, stream))
+      Upload(to, from, bytes, stream);
   }
 
  private:
@@ -134,11 +142,17 @@ class VendorGpu final : public Gpu {
         ", which is outside [0, " + std::to_string(fault->limit) + ")");
   }
 
+  // Whatever other threads are capturing.
+  static void Synchronize(runtime::Stream stream) {
+    const OutsideCapture scope;
+    Require(INFINI_VENDOR(StreamSynchronize)(Native(stream)));
+  }
+
   static void CopyAndWait(void* to, const void* from, std::size_t bytes,
                           runtime::Stream stream) {
     Require(INFINI_VENDOR(MemcpyAsync)(
         to, from, bytes, INFINI_VENDOR(MemcpyDefault), Native(stream)));
-    Require(INFINI_VENDOR(StreamSynchronize)(Native(stream)));
+    Synchronize(stream);
   }
 
   // Calls `move(pinned, offset, count)` on pieces that fit a staging buffer.
@@ -162,12 +176,12 @@ class VendorGpu final : public Gpu {
       if (buffer.use_count() == 1) return buffer;
     }
     const OutsideCapture scope;
+    staging_.reserve(staging_.size() + 1);  // So that nothing below can leak.
     void* memory = nullptr;
     Require(MallocPinned(&memory, kStagingBytes));
     return staging_.emplace_back(memory, &INFINI_VENDOR(FreeHost));
   }
 
-  std::atomic<std::uint64_t> devices_in_use_ = 0;
   std::mutex staging_mutex_;
   std::vector<std::shared_ptr<void>> staging_;
 };

@@ -11,6 +11,13 @@ class KernelSink;
 // otherwise null. See full/submit.h.
 INFINI_RT_API KernelSink*& CurrentKernelSink();
 
+// A step that chooses at launch between a library and a kernel of ours calls
+// this first, so that it is never patched. A patch issues the step again
+// outside any capture, where a call to a library would really run.
+INFINI_RT_API void MayCallLibrary();
+// Whether this thread has called that since it last asked.
+bool TakeMayCallLibrary();
+
 }  // namespace infini::rt::gpu
 
 #endif  // RUNTIME_GPU_KERNEL_SINK_H_

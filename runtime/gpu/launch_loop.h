@@ -4,11 +4,13 @@
 #include <memory>
 
 #include "infini/rt/gpu.h"
+#include "runtime/gpu/owned.h"
 
 namespace infini::rt::gpu {
 
-// The fallback for a native graph: each launch enqueues the nodes in order.
-std::unique_ptr<NativeGraph> NewLaunchLoop();
+// The fallback for a native graph: each launch enqueues the nodes in order. The
+// first waits for `last_launch`, which is taken only if this succeeds.
+std::unique_ptr<NativeGraph> NewLaunchLoop(OwnedEvent&& last_launch);
 
 }  // namespace infini::rt::gpu
 

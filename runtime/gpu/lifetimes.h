@@ -6,9 +6,23 @@
 
 namespace infini::rt::gpu {
 
+// Marks a capture of ours as open, for as long as it lives. A capture by
+// someone else shows only on its own streams.
+class OwnCapture {
+ public:
+  OwnCapture();
+  OwnCapture(const OwnCapture&) = delete;
+  OwnCapture& operator=(const OwnCapture&) = delete;
+  ~OwnCapture();
+
+  // On any thread.
+  static bool IsAnyOpen();
+};
+
 // Destroying an exec or unloading a module is reported to invalidate any
 // capture that is open, and a finaliser may run inside one. So those wait for
-// the next launch of a graph, which calls DestroyRetired.
+// the next launch of a graph, which calls DestroyRetired. That leaves them for
+// a later launch if a capture of ours is open.
 void Retire(std::shared_ptr<const void> object);
 void DestroyRetired();
 

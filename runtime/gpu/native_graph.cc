@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <exception>
 #include <utility>
 #include <vector>
 
-#include "runtime/gpu/kernel_sink.h"
+#include "runtime/gpu/launch_loop.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/owned.h"
 #include "vendor_patcher.h"
@@ -64,9 +65,17 @@ class LaneCapture {
       Order(origin(), lanes_[lane].get());
     INFINI_VENDOR(Graph_t) graph = nullptr;
     open_ = false;
-    Require(INFINI_VENDOR(StreamEndCapture)(origin(), &graph));
+    const VendorError error =
+        Cleared(INFINI_VENDOR(StreamEndCapture)(origin(), &graph));
+    if (error != INFINI_VENDOR(Success) &&
+        error != INFINI_VENDOR(ErrorMemoryAllocation))
+      throw CaptureInvalidated(INFINI_VENDOR(GetErrorString)(error));
+    Require(error);
     return OwnedGraph(graph);
   }
+
+  // Once it is, any call may have failed for that alone, each in its own way.
+  bool IsInvalidated() const { return open_ && !CaptureOn(origin()).is_valid; }
 
  private:
   VendorStream origin() const { return lanes_[0].get(); }
@@ -76,6 +85,7 @@ class LaneCapture {
     Require(INFINI_VENDOR(StreamWaitEvent)(later, marker_.get(), 0));
   }
 
+  const OwnCapture mark_;
   const std::array<OwnedStream, kLanes>& lanes_;
   OwnedEvent marker_;
   bool open_ = true;
@@ -100,13 +110,17 @@ class VendorGraph final : public NativeGraph {
     OwnedGraph graph = Capture(dependencies, patchers);
     const OutsideCapture scope;
     // An updated exec still goes by the nodes of the graph that it was made of.
-    if (exec_ && TryUpdate(exec_.get(), graph.get())) return;
+    if (exec_ &&
+        AreInSamePlaces(patchers_, graph_.get(), patchers, graph.get()) &&
+        TryUpdate(exec_.get(), graph.get()))
+      return;
     INFINI_VENDOR(GraphExec_t) exec = nullptr;
     Require(Instantiate(&exec, graph.get()));
-    is_replacement_ = exec_ != nullptr;
-    Retire(std::exchange(exec_, OwnedExec(exec)));
+    OwnedExec replaced = std::exchange(exec_, OwnedExec(exec));
+    is_replacement_ = replaced != nullptr;
     graph_ = std::move(graph);
     patchers_ = std::move(patchers);
+    Retire(std::move(replaced));
   }
 
   bool CanPatch(std::size_t node) const override {
@@ -130,6 +144,10 @@ class VendorGraph final : public NativeGraph {
     DestroyRetired();
   }
 
+  std::unique_ptr<NativeGraph> ToLaunchLoop() && override {
+    return NewLaunchLoop(std::move(last_launch_));
+  }
+
  private:
   OwnedGraph Capture(const Dependencies& dependencies,
                      std::vector<NodePatcher>& patchers) {
@@ -144,19 +162,24 @@ class VendorGraph final : public NativeGraph {
     }
 
     LaneCapture capture(lanes_);
-    capture.Fork();
-    for (std::size_t node = 0; node < lanes.size(); ++node) {
-      VendorStream stream = lanes_[lanes[node]].get();
-      for (std::size_t earlier : dependencies[node]) {
-        if (lanes[earlier] != lanes[node])
-          Require(
-              INFINI_VENDOR(StreamWaitEvent)(stream, done[earlier].get(), 0));
+    try {
+      capture.Fork();
+      for (std::size_t node = 0; node < lanes.size(); ++node) {
+        VendorStream stream = lanes_[lanes[node]].get();
+        for (std::size_t earlier : dependencies[node]) {
+          if (lanes[earlier] != lanes[node])
+            Require(
+                INFINI_VENDOR(StreamWaitEvent)(stream, done[earlier].get(), 0));
+        }
+        patchers[node].Capture(stream, [&] { issue_(node, stream); });
+        if (done[node])
+          Require(INFINI_VENDOR(EventRecord)(done[node].get(), stream));
       }
-      patchers[node].Capture(stream, [&] { issue_(node, stream); });
-      if (done[node])
-        Require(INFINI_VENDOR(EventRecord)(done[node].get(), stream));
+      return capture.Join();
+    } catch (const std::exception& error) {
+      if (capture.IsInvalidated()) throw CaptureInvalidated(error.what());
+      throw;
     }
-    return capture.Join();
   }
 
   std::array<OwnedStream, kLanes> lanes_;
@@ -169,11 +192,6 @@ class VendorGraph final : public NativeGraph {
 };
 
 }  // namespace
-
-KernelSink*& CurrentKernelSink() {
-  static thread_local KernelSink* sink = nullptr;
-  return sink;
-}
 
 std::unique_ptr<NativeGraph> NewNativeGraph() {
   return std::make_unique<VendorGraph>();

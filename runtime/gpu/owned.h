@@ -5,6 +5,7 @@
 #include <memory>
 #include <type_traits>
 
+#include "runtime/gpu/contexts.h"
 #include "runtime/gpu/vendor.h"
 
 namespace infini::rt::gpu {
@@ -12,6 +13,7 @@ namespace infini::rt::gpu {
 template <typename Handle, auto kDestroy>
 struct Destroyer {
   void operator()(Handle handle) const {
+    const AnyContext context(handle);
     const OutsideCapture scope;
     Cleared(kDestroy(handle));
   }

@@ -5,6 +5,7 @@
 //                      the calls that vendors spell differently
 //   vendor_features.h  what the runtime can do beyond those: full/ or lean/
 //   vendor_patcher.h   whether a built graph can be patched: full/ or lean/
+//   vendor_context.h   changing the device for a while: its own, or lean/
 //   vendor_compiler.h  with full/: Module, a kernel compiled at run time
 //
 // The CUDA family shares its kernels too, and adds:

@@ -1,5 +1,5 @@
-// Beside this library, `kernels/` keeps what was compiled for later runs, and
-// `sources/` gets the text of each kernel in use, for compile_with_nvrtc.cc.
+// Beside this library, `sources/` gets the text of each kernel in use, for
+// compile_with_nvrtc.cc.
 #include <dlfcn.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <stdexcept>
 #include <vector>
 
@@ -23,6 +24,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxArgumentBytes = 32764;
+constexpr const char* kOptions[] = {"-std=c++20",
+                                    "-O0",
+                                    "-pipe",
+                                    "-fPIC",
+                                    "-fvisibility=hidden",
+                                    "-fno-exceptions",
+                                    "-ffp-contract=off",
+                                    "-nostdinc",
+                                    "-nostdlib",
+                                    "-shared"};
 
 fs::path ThisLibrary() {
   Dl_info info{};
@@ -30,17 +41,15 @@ fs::path ThisLibrary() {
   return fs::absolute(info.dli_fname);
 }
 
-// Through a temporary file, so that another process never sees half of it.
-template <typename Write>
-void CreateIfAbsent(const fs::path& path, const Write& write) {
-  if (fs::exists(path)) return;
-  static std::atomic<int> drafts = 0;
-  const std::string draft = path.string() + "." + std::to_string(getpid()) +
-                            "." + std::to_string(++drafts);
-  fs::create_directories(path.parent_path());
-  write(draft);
-  fs::rename(draft, path);
-}
+// A file that no other thread or process uses, and that is removed afterwards.
+// The loader takes two libraries of one name to be the same.
+struct Draft {
+  ~Draft() { unlink(path.c_str()); }
+
+  static inline std::atomic<int> count = 0;
+  const fs::path path = ThisLibrary().replace_filename(
+      "draft." + std::to_string(getpid()) + "." + std::to_string(++count));
+};
 
 bool Succeeds(std::vector<const char*> command) {
   command.push_back(nullptr);
@@ -53,35 +62,60 @@ bool Succeeds(std::vector<const char*> command) {
   return status == 0;
 }
 
-fs::path Build(const std::string& text) {
-  const fs::path vendor = ThisLibrary();
-  const std::string name = std::to_string(std::hash<std::string>()(text));
-  const fs::path source = vendor.parent_path() / "sources" / (name + ".cu");
-  fs::path library = vendor.parent_path() / "kernels" / (name + ".so");
-  CreateIfAbsent(source,
-                 [&](const std::string& to) { std::ofstream(to) << text; });
-  CreateIfAbsent(library, [&](const std::string& to) {
-    if (!Succeeds({INFINI_HOST_COMPILER, "-std=c++20", "-O0", "-pipe", "-fPIC",
-                   "-fvisibility=hidden", "-fno-exceptions",
-                   "-ffp-contract=off", "-nostdinc", "-nostdlib", "-shared",
-                   "-xc++", source.c_str(), "-xnone", vendor.c_str(), "-o",
-                   to.c_str()}))
-      throw std::runtime_error(source.string() + " does not compile");
-  });
-  return library;
-}
-
 }  // namespace
 
-bool Module::IsAvailable() {
-  return std::getenv("INFINI_EMULATED_NO_COMPILER") == nullptr;
+fs::path Module::CacheFolder() {
+  return ThisLibrary().replace_filename("compiler_cache");
 }
 
-Module::Module(const std::string& source) {
-  if (!IsAvailable()) throw std::runtime_error("there is no compiler");
+std::string Module::Absence() {
+  return std::getenv("INFINI_EMULATED_NO_COMPILER") != nullptr
+             ? "INFINI_EMULATED_NO_COMPILER is set"
+             : "";
+}
+
+const char* Module::Compiler() { return INFINI_HOST_COMPILER; }
+
+std::string Module::Options() {
+  std::string text;
+  for (const char* option : kOptions) text.append(option).append("\n");
+  return text;
+}
+
+fs::path Module::SaveSource(const std::string& source) {
+  if (!Absence().empty()) throw std::runtime_error("there is no compiler");
+  if (emuProbe().refuses_to_compile) throw CompileError("it was told to fail");
+  fs::path file = ThisLibrary().replace_filename("sources") /
+                  (std::to_string(std::hash<std::string>()(source)) + ".cu");
+  if (fs::exists(file)) return file;
+  const Draft draft;
+  std::ofstream(draft.path) << source;
+  fs::create_directories(file.parent_path());
+  fs::rename(draft.path, file);
+  return file;
+}
+
+std::string Module::Compile(const fs::path& source) {
+  const fs::path vendor = ThisLibrary();
+  const Draft library;
+  std::vector<const char*> command = {Compiler()};
+  command.insert(command.end(), std::begin(kOptions), std::end(kOptions));
+  command.insert(command.end(), {"-xc++", source.c_str(), "-xnone",
+                                 vendor.c_str(), "-o", library.path.c_str()});
+  ++emuProbe().compilations;
+  // No CompileError, whose fallback would hide a wrong kernel from the tests.
+  if (!Succeeds(command))
+    throw std::runtime_error(source.string() + " does not compile");
+  std::ifstream file(library.path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void Module::Load(const std::string& binary) {
   if (emulated::Locked(emulated::CheckUnsafeCall) != emuSuccess)
     throw std::runtime_error("a module was loaded during a capture");
-  void* library = dlopen(Build(source).c_str(), RTLD_NOW | RTLD_LOCAL);
+  const Draft draft;
+  std::ofstream(draft.path, std::ios::binary) << binary;
+  void* library = dlopen(draft.path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw std::runtime_error(dlerror());
   library_.reset(library, dlclose);
   entry_ = reinterpret_cast<decltype(entry_)>(dlsym(library, "Entry"));

@@ -4,6 +4,7 @@
 
 #include "work.h"
 
+using emulated::IsOutOfMemory;
 using emulated::Locked;
 using emulated::Resolve;
 
@@ -21,6 +22,12 @@ namespace {
 
 std::shared_ptr<EmuGraph> CopyOf(const EmuGraph& graph) {
   return std::make_shared<EmuGraph>(EmuGraph{graph.nodes, graph.retained});
+}
+
+emuGraphNode_t HandleOf(EmuGraph& graph, std::size_t index) {
+  std::shared_ptr<EmuGraphNode>& handle = graph.handles[index];
+  if (!handle) handle = std::make_shared<EmuGraphNode>(EmuGraphNode{index});
+  return handle.get();
 }
 
 // Depth first from the last node back: as far from the order of the calls as
@@ -60,8 +67,10 @@ bool IsJoined(const EmuGraph& graph, std::set<std::size_t> reached) {
 }  // namespace
 
 emuError_t emuThreadExchangeStreamCaptureMode(emuStreamCaptureMode* mode) {
-  std::swap(*mode, emulated::thread_mode);
-  return emuSuccess;
+  return Locked([&] {
+    std::swap(*mode, emulated::thread_mode);
+    return emuSuccess;
+  });
 }
 
 emuError_t emuStreamBeginCapture(emuStream_t stream,
@@ -69,6 +78,7 @@ emuError_t emuStreamBeginCapture(emuStream_t stream,
   return Locked([&] {
     if (stream == nullptr) return emuErrorStreamCaptureUnsupported;
     if (stream->capture) return emuErrorIllegalState;
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
     ++emuProbe().captures;
     stream->capture = std::make_shared<emulated::Capture>(
         emulated::Capture{stream, mode, std::this_thread::get_id(),
@@ -94,6 +104,8 @@ emuError_t emuStreamEndCapture(emuStream_t stream, emuGraph_t* graph) {
     }
     if (!capture->valid) return emuErrorStreamCaptureInvalidated;
     if (!joined) return emuErrorStreamCaptureUnjoined;
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
+    ++emuCensus().graphs;
     *graph = capture->graph.release();
     return emuSuccess;
   });
@@ -120,27 +132,40 @@ emuError_t emuStreamGetCaptureDependencies(emuStream_t stream,
   static thread_local std::vector<emuGraphNode_t> frontier;
   return Locked([&] {
     if (stream == nullptr || !stream->capture) return emuErrorIllegalState;
+    if (!stream->capture->valid) return emuErrorStreamCaptureInvalidated;
     frontier.clear();
-    for (const std::size_t index : stream->frontier) {
-      std::shared_ptr<EmuGraphNode>& handle =
-          stream->capture->graph->handles[index];
-      if (!handle) handle = std::make_shared<EmuGraphNode>(EmuGraphNode{index});
-      frontier.push_back(handle.get());
-    }
+    for (const std::size_t index : stream->frontier)
+      frontier.push_back(HandleOf(*stream->capture->graph, index));
     *nodes = frontier.data();
     *count = frontier.size();
     return emuSuccess;
   });
 }
 
+emuError_t emuGraphGetNodes(emuGraph_t graph, emuGraphNode_t* nodes,
+                            std::size_t* count) {
+  return Locked([&] {
+    *count = nodes != nullptr ? std::min(*count, graph->nodes.size())
+                              : graph->nodes.size();
+    for (std::size_t i = 0; nodes != nullptr && i < *count; ++i)
+      nodes[i] = HandleOf(*graph, i);
+    return emuSuccess;
+  });
+}
+
 emuError_t emuGraphDestroy(emuGraph_t graph) {
-  delete graph;
-  return emuSuccess;
+  return Locked([&] {
+    --emuCensus().graphs;
+    delete graph;
+    return emuSuccess;
+  });
 }
 
 emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
                                         unsigned /*flags*/) {
   return Locked([&] {
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
+    ++emuCensus().execs;
     ++emuProbe().instantiations;
     emuProbe().nodes = graph->nodes.size();
     emuProbe().roots = std::ranges::count_if(
@@ -165,6 +190,7 @@ emuError_t emuGraphExecUpdate(emuGraphExec_t exec, emuGraph_t graph,
     if (emuProbe().refuses_updates ||
         !std::ranges::equal(exec->graph->nodes, graph->nodes, same_place))
       return emuErrorGraphExecUpdateFailure;
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
     ++emuProbe().updates;
     exec->graph = CopyOf(*graph);  // Queued launches keep the old one.
     return emuSuccess;
@@ -183,6 +209,7 @@ emuError_t emuGraphExecKernelNodeSetParams(
         exec->graph->nodes[node->index].kind != emulated::WorkKind::kKernel)
       return emuErrorInvalidValue;
     if (emuProbe().refuses_updates) return emuErrorGraphExecUpdateFailure;
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
     ++emuProbe().patches;
     const auto patched =
         CopyOf(*exec->graph);  // Queued launches keep the old one.
@@ -197,6 +224,7 @@ emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream) {
     emuStream_t resolved = Resolve(stream);
     if (resolved != nullptr && resolved->capture)
       return emulated::Invalidate(resolved, emuErrorStreamCaptureUnsupported);
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
     ++emuProbe().graph_launches;
     const emuError_t error = emulated::Enqueue(
         stream, emulated::WorkKind::kKernel,
@@ -213,6 +241,7 @@ emuError_t emuGraphLaunch(emuGraphExec_t exec, emuStream_t stream) {
 emuError_t emuGraphExecDestroy(emuGraphExec_t exec) {
   return Locked([&] {
     if (const emuError_t error = emulated::InvalidateOwnCapture()) return error;
+    --emuCensus().execs;
     delete exec;
     return emuSuccess;
   });
@@ -221,14 +250,32 @@ emuError_t emuGraphExecDestroy(emuGraphExec_t exec) {
 emuError_t emuUserObjectCreate(emuUserObject_t* object, void* pointer,
                                void (*destroy)(void*), unsigned /*references*/,
                                unsigned /*flags*/) {
-  *object = new EmuUserObject{{pointer, destroy}};
-  return emuSuccess;
+  return Locked([&] {
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
+    ++emuCensus().user_objects;
+    *object = new EmuUserObject{{pointer, [destroy](void* owned) {
+                                   --emuCensus().user_objects;
+                                   destroy(owned);
+                                 }}};
+    return emuSuccess;
+  });
+}
+
+emuError_t emuUserObjectRelease(emuUserObject_t object,
+                                unsigned /*references*/) {
+  return Locked([&] {
+    delete object;
+    return emuSuccess;
+  });
 }
 
 emuError_t emuGraphRetainUserObject(emuGraph_t graph, emuUserObject_t object,
                                     unsigned /*references*/,
                                     unsigned /*flags*/) {
-  graph->retained.push_back(std::move(object->owned));
-  delete object;
-  return emuSuccess;
+  return Locked([&] {
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
+    graph->retained.push_back(std::move(object->owned));
+    delete object;
+    return emuSuccess;
+  });
 }

@@ -56,13 +56,14 @@ bool IsPageable(const void* pointer) {
 emuError_t Allocate(void** pointer, std::size_t bytes) {
   Memory& memory = TheMemory();
   *pointer = nullptr;
-  if (bytes > kCapacity - memory.used ||
+  if (emulated::IsOutOfMemory() || bytes > kCapacity - memory.used ||
       memory.top + bytes + kPage > kAddressRange)
     return emuErrorMemoryAllocation;
   if (bytes == 0) return emuSuccess;
   std::byte* block = memory.base + memory.top;
   memory.top += (bytes + kPage - 1) / kPage * kPage;
   memory.used += bytes;
+  ++emuCensus().allocations;
   memory.allocations[block] = {bytes,
                                {emuMemoryTypeDevice, emulated::current_device}};
   // Fresh memory is not zero. The first pages are enough to show that.
@@ -84,6 +85,7 @@ emuError_t Release(void* pointer) {
     memory.used -= found->second.bytes;
   }
   memory.allocations.erase(found);
+  --emuCensus().allocations;
   return emuSuccess;
 }
 
@@ -111,8 +113,9 @@ emuError_t emuHostAlloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
     if (const emuError_t error = emulated::CheckUnsafeCall();
         error != emuSuccess)
       return error;
-    if (posix_memalign(pointer, kPage, bytes) != 0)
+    if (emulated::IsOutOfMemory() || posix_memalign(pointer, kPage, bytes) != 0)
       return emuErrorMemoryAllocation;
+    ++emuCensus().allocations;
     TheMemory().allocations[static_cast<std::byte*>(*pointer)] = {
         bytes, {emuMemoryTypeHost, 0}};
     return emuSuccess;
@@ -123,8 +126,11 @@ emuError_t emuFree(void* pointer) {
   return Locked([&] {
     const emuError_t error = emulated::CheckUnsafeCall();
     if (error != emuSuccess || pointer == nullptr) return error;
-    for (emuStream_t stream : emulated::Streams())
+    // It may synchronise the device, which no capture survives.
+    for (emuStream_t stream : emulated::Streams()) {
+      if (stream->capture) stream->capture->valid = false;
       emulated::Complete(stream->last);
+    }
     return Release(pointer);
   });
 }

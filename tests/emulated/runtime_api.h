@@ -88,6 +88,10 @@ emuError_t emuGetDevice(int* index);
 emuError_t emuSetDevice(int index);
 emuError_t emuGetDeviceProperties(emuDeviceProp* properties, int index);
 emuError_t emuDeviceSynchronize();
+// The driver's stack of contexts, of which each device has one.
+bool emuHasContext();
+emuError_t emuPushContext(int index);
+emuError_t emuPopContext();
 
 emuError_t emuMalloc(void** pointer, std::size_t bytes);
 emuError_t emuMallocAsync(void** pointer, std::size_t bytes,
@@ -131,6 +135,8 @@ emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
 emuError_t emuStreamGetCaptureDependencies(emuStream_t stream,
                                            const emuGraphNode_t** nodes,
                                            std::size_t* count);
+emuError_t emuGraphGetNodes(emuGraph_t graph, emuGraphNode_t* nodes,
+                            std::size_t* count);
 emuError_t emuGraphDestroy(emuGraph_t graph);
 emuError_t emuGraphInstantiateWithFlags(emuGraphExec_t* exec, emuGraph_t graph,
                                         unsigned flags);
@@ -145,6 +151,7 @@ emuError_t emuGraphExecDestroy(emuGraphExec_t exec);
 emuError_t emuUserObjectCreate(emuUserObject_t* object, void* pointer,
                                void (*destroy)(void*), unsigned references,
                                unsigned flags);
+emuError_t emuUserObjectRelease(emuUserObject_t object, unsigned references);
 emuError_t emuGraphRetainUserObject(emuGraph_t graph, emuUserObject_t object,
                                     unsigned references, unsigned flags);
 
@@ -171,14 +178,36 @@ struct EmuProbe {
   std::size_t captures = 0;
   std::size_t patches = 0;
   std::size_t uploads = 0;  // Copies from the host, outside captures.
-  std::size_t waits = 0;
+  std::size_t waits = 0;    // But not for an event that was done.
   std::size_t roots =
       0;  // The last instantiated graph's nodes that follow none.
   std::size_t nodes = 0;  // All of that graph's.
   std::size_t unloads = 0;
   bool refuses_updates = std::getenv("INFINI_EMULATED_NO_UPDATE") != nullptr;
+  bool refuses_to_compile = false;
+  std::size_t compilations = 0;
+  // The call that brings this to zero, of those that need memory, finds none.
+  int failure_countdown = 0;
+  bool shortage_lasts = false;  // If set, nor do any after it.
+  // Around each call that needs a context. Calls that these make do not count.
+  std::function<void()> before_call;
+  std::function<void()> after_call;
 };
 EmuProbe& emuProbe();
+
+// What exists now.
+struct EmuCensus {
+  std::size_t allocations = 0;  // Of device or pinned memory.
+  std::size_t streams = 0;
+  std::size_t events = 0;
+  std::size_t graphs = 0;
+  std::size_t execs = 0;
+  std::size_t user_objects = 0;
+  std::size_t contexts = 0;  // A bit for each device.
+
+  bool operator==(const EmuCensus&) const = default;
+};
+EmuCensus& emuCensus();
 // `nodes`, for Python.
 extern "C" int emuLastNodeCount();
 

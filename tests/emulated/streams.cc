@@ -1,4 +1,5 @@
 // Errors, devices, streams and events.
+#include <array>
 #include <cstdio>
 #include <string>
 #include <utility>
@@ -7,13 +8,32 @@
 
 using emulated::Enqueue;
 using emulated::Invalidate;
+using emulated::IsOutOfMemory;
 using emulated::Locked;
 using emulated::Resolve;
 using emulated::WorkKind;
 
+namespace {
+
+struct Binding {
+  int device;
+  bool has_context;
+};
+// Below the current one. A fixed size, so that a push allocates nothing.
+thread_local std::array<Binding, 64> covered;
+thread_local std::size_t covered_count = 0;
+
+}  // namespace
+
+// Never destroyed: calls are made while the process ends.
 EmuProbe& emuProbe() {
-  static EmuProbe probe;
-  return probe;
+  static auto* const probe = new EmuProbe;
+  return *probe;
+}
+
+EmuCensus& emuCensus() {
+  static EmuCensus census;
+  return census;
 }
 
 emuError_t emuGetLastError() {
@@ -37,12 +57,27 @@ emuError_t emuGetDevice(int* index) {
 }
 
 emuError_t emuSetDevice(int index) {
-  return Locked([&] {
-    if (index < 0 || index >= emulated::kDeviceCount)
-      return emuErrorInvalidDevice;
-    emulated::current_device = index;
-    return emuSuccess;
-  });
+  if (index < 0 || index >= emulated::kDeviceCount)
+    return emulated::last_error = emuErrorInvalidDevice;
+  emulated::current_device = index;
+  emulated::has_context = false;
+  return Locked([] { return emuSuccess; });
+}
+
+bool emuHasContext() { return emulated::has_context; }
+
+emuError_t emuPushContext(int index) {
+  const Binding binding{emulated::current_device, emulated::has_context};
+  const emuError_t error = emuSetDevice(index);
+  if (error == emuSuccess) covered.at(covered_count++) = binding;
+  return error;
+}
+
+emuError_t emuPopContext() {
+  const Binding binding = covered.at(--covered_count);
+  emulated::current_device = binding.device;
+  emulated::has_context = binding.has_context;
+  return emuSuccess;
 }
 
 emuError_t emuGetDeviceProperties(emuDeviceProp* properties, int index) {
@@ -66,6 +101,8 @@ emuError_t emuDeviceSynchronize() {
 
 emuError_t emuStreamCreateWithFlags(emuStream_t* stream, unsigned flags) {
   return Locked([&] {
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
+    ++emuCensus().streams;
     *stream = new EmuStream{.device = emulated::current_device,
                             .blocking = (flags & emuStreamNonBlocking) == 0};
     emulated::Streams().insert(*stream);
@@ -78,6 +115,7 @@ emuError_t emuStreamDestroy(emuStream_t stream) {
     if (emulated::Streams().erase(stream) == 0)
       return emuErrorInvalidResourceHandle;
     emulated::Complete(stream->last);
+    --emuCensus().streams;
     delete stream;
     return emuSuccess;
   });
@@ -107,7 +145,8 @@ emuError_t emuStreamWaitEvent(emuStream_t stream, emuEvent_t event,
                  ? Invalidate(waiting, emuErrorStreamCaptureIsolation)
                  : Enqueue(stream, WorkKind::kMarker, nullptr, event->work);
     }
-    if (stream == nullptr)
+    if (!capture->valid) return emuErrorStreamCaptureInvalidated;
+    if (stream == nullptr || stream == emuStreamLegacy)
       return Invalidate(capture->origin, emuErrorStreamCaptureImplicit);
     if (waiting->capture && waiting->capture != capture)
       return Invalidate(waiting, emuErrorStreamCaptureMerge);
@@ -118,14 +157,20 @@ emuError_t emuStreamWaitEvent(emuStream_t stream, emuEvent_t event,
 }
 
 emuError_t emuEventCreateWithFlags(emuEvent_t* event, unsigned /*flags*/) {
-  *event = new EmuEvent;
-  return emuSuccess;
+  return Locked([&] {
+    if (IsOutOfMemory()) return emuErrorMemoryAllocation;
+    ++emuCensus().events;
+    *event = new EmuEvent;
+    return emuSuccess;
+  });
 }
 
 emuError_t emuEventRecord(emuEvent_t event, emuStream_t stream) {
   return Locked([&] {
     emuStream_t resolved = Resolve(stream);
     if (resolved == nullptr) return emuErrorInvalidResourceHandle;
+    if (resolved->capture && !resolved->capture->valid)
+      return emuErrorStreamCaptureInvalidated;
     *event = {nullptr, std::make_shared<EmuEvent::Clock::time_point>(),
               resolved->capture, resolved->frontier};
     if (resolved->capture) return emuSuccess;
@@ -140,6 +185,7 @@ emuError_t emuEventRecord(emuEvent_t event, emuStream_t stream) {
 emuError_t emuEventQuery(emuEvent_t event) {
   return Locked([&] {
     if (!event->capture.expired()) return emuErrorCapturedEvent;
+    if (const emuError_t error = emulated::CheckUnsafeCall()) return error;
     // The work is done by the next query, so that polling comes to an end.
     const bool was_done = event->work == nullptr || event->work->done;
     emulated::Complete(event->work);
@@ -149,7 +195,8 @@ emuError_t emuEventQuery(emuEvent_t event) {
 
 emuError_t emuEventSynchronize(emuEvent_t event) {
   return Locked([&] {
-    ++emuProbe().waits;
+    if (const emuError_t error = emulated::CheckUnsafeCall()) return error;
+    emuProbe().waits += event->work != nullptr && !event->work->done;
     emulated::Complete(event->work);
     return event->capture.expired() ? emuSuccess : emuErrorCapturedEvent;
   });
@@ -157,6 +204,7 @@ emuError_t emuEventSynchronize(emuEvent_t event) {
 
 emuError_t emuEventDestroy(emuEvent_t event) {
   return Locked([&] {
+    --emuCensus().events;
     delete event;
     return emuSuccess;
   });

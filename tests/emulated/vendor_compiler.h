@@ -4,10 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 
 #include "infini/rt/containers.h"
+#include "runtime/disk_cache.h"
 #include "vendor_runtime.h"
 
 namespace infini::rt::gpu {
@@ -18,10 +20,16 @@ class Module {
   static constexpr std::size_t kMaxIdle = 8;
 
   static int Architecture() { return 0; }
-  // Unless INFINI_EMULATED_NO_COMPILER is set.
-  static bool IsAvailable();
+  // Beside the library, so that no test writes to the user's cache.
+  static std::filesystem::path CacheFolder();
+  // Empty unless INFINI_EMULATED_NO_COMPILER is set.
+  static std::string Absence();
 
-  explicit Module(const std::string& source);
+  Module(const std::string& source, DiskCache& disk) {
+    const std::filesystem::path file = SaveSource(source);
+    Load(disk.Get(DiskCache::StampOf(Compiler()) + Options() + source,
+                  [&] { return Compile(file); }));
+  }
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   // Invalidates this thread's capture, and makes any work that is left abort.
@@ -31,6 +39,12 @@ class Module {
                         unsigned threads) const;
 
  private:
+  static const char* Compiler();
+  static std::string Options();
+  static std::filesystem::path SaveSource(const std::string& source);
+  static std::string Compile(const std::filesystem::path& source);
+  void Load(const std::string& binary);
+
   std::shared_ptr<void> library_;
   void (*entry_)(const std::uint64_t* words) = nullptr;
 };

@@ -18,7 +18,27 @@ bool IsNull(emuStream_t stream) {
   return stream == &NullStreams()[stream->device];
 }
 
+thread_local int call_depth = 0;
+
 }  // namespace
+
+CallScope::CallScope() {
+  if (call_depth++ == 0 && emuProbe().before_call) emuProbe().before_call();
+  if (std::exchange(has_context, true)) return;
+  const std::lock_guard lock(Mutex());
+  emuCensus().contexts |= 1U << current_device;
+}
+
+CallScope::~CallScope() {
+  if (call_depth == 1 && emuProbe().after_call) emuProbe().after_call();
+  --call_depth;
+}
+
+bool IsOutOfMemory() {
+  int& countdown = emuProbe().failure_countdown;
+  return (countdown == 1 && emuProbe().shortage_lasts) ||
+         (countdown > 0 && --countdown == 0);
+}
 
 std::recursive_mutex& Mutex() {
   static auto* const mutex = new std::recursive_mutex;

@@ -75,20 +75,35 @@ struct EmuEvent {
 namespace emulated {
 
 inline thread_local int current_device = 0;
+inline thread_local bool has_context = false;
 inline thread_local emuError_t last_error = emuSuccess;
 inline thread_local emuStreamCaptureMode thread_mode =
     emuStreamCaptureModeGlobal;
 
 std::recursive_mutex& Mutex();
 
-// The body of an API call.
+// Runs the probe's hooks, and gives the thread a context if it has none.
+class CallScope {
+ public:
+  CallScope();
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope();
+};
+
+// The body of an API call that needs a context. CUDA does not say which do, so
+// here all do but those that count, name or choose devices.
 template <typename Call>
 emuError_t Locked(const Call& call) {
+  const CallScope scope;
   const std::lock_guard lock(Mutex());
   const emuError_t error = call();
   if (error != emuSuccess) last_error = error;
   return error;
 }
+
+// For a call that needs memory. See EmuProbe::failure_countdown.
+bool IsOutOfMemory();
 
 // Those that exist, each device's null stream among them.
 std::set<emuStream_t>& Streams();

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/disk_cache.h"
 #include "runtime/gpu/full/submit.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/vendor.h"
@@ -18,7 +19,8 @@ namespace {
 class LoadedKernel final : public CompiledKernel,
                            public std::enable_shared_from_this<LoadedKernel> {
  public:
-  explicit LoadedKernel(const std::string& source) : module_(source) {}
+  LoadedKernel(const std::string& source, DiskCache& disk)
+      : module_(source, disk) {}
 
   void Launch(Span<std::uint64_t> words, unsigned blocks, unsigned threads,
               runtime::Stream stream) const override {
@@ -35,9 +37,12 @@ class LoadedKernel final : public CompiledKernel,
 // reference, and the idle ones that were asked for most recently.
 class CachingCompiler final : public GpuCompiler {
  public:
-  bool IsAvailable() override {
+  bool IsAvailable() override { return absence().empty(); }
+
+  std::string absence() override {
+    if (const std::string* reason = WithoutCompiler::reason()) return *reason;
     const OutsideCapture scope;
-    return Module::IsAvailable();
+    return Module::Absence();
   }
 
   std::shared_ptr<const CompiledKernel> Compile(
@@ -52,7 +57,7 @@ class CachingCompiler final : public GpuCompiler {
       ++counts_.misses;
       // Other threads need not wait for the compiler.
       lock.unlock();
-      auto kernel = std::make_shared<const LoadedKernel>(source);
+      auto kernel = std::make_shared<const LoadedKernel>(source, disk_);
       lock.lock();
       EvictIdle();
       bool is_first = false;
@@ -68,6 +73,8 @@ class CachingCompiler final : public GpuCompiler {
     const std::lock_guard lock(mutex_);
     return counts_;
   }
+
+  DiskCacheCounts disk_counts() override { return disk_.counts(); }
 
  private:
   using Key = std::pair<int, std::string>;
@@ -91,6 +98,7 @@ class CachingCompiler final : public GpuCompiler {
     }
   }
 
+  DiskCache disk_{Module::CacheFolder()};
   std::mutex mutex_;
   Entries entries_;
   std::size_t uses_ = 0;

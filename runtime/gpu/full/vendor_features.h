@@ -61,8 +61,11 @@ inline auto KeepWith(INFINI_VENDOR(Graph_t) graph,
       1, INFINI_VENDOR(UserObjectNoDestructorSync));
   if (error != INFINI_VENDOR(Success)) return error;
   static_cast<void>(held.release());  // The holder deletes it.
-  return INFINI_VENDOR(GraphRetainUserObject)(
+  const auto retain_error = INFINI_VENDOR(GraphRetainUserObject)(
       graph, holder, 1, INFINI_VENDOR(GraphUserObjectMove));
+  if (retain_error != INFINI_VENDOR(Success))
+    INFINI_VENDOR(UserObjectRelease)(holder, 1);
+  return retain_error;
 }
 
 }  // namespace infini::rt::gpu

@@ -3,6 +3,7 @@
 #define RUNTIME_GPU_FULL_VENDOR_PATCHER_H_
 
 #include <cstddef>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/gpu/full/submit.h"
@@ -18,11 +19,14 @@ class NodePatcher final : private KernelSink {
   void Capture(VendorStream stream, const Issue& issue) {
     std::vector<Node> frontier = FrontierOf(stream);
     frontier_ = &frontier;
+    TakeMayCallLibrary();
     Drain(issue);
-    is_ours_ &= FrontierOf(stream) == frontier;
+    is_ours_ &= !TakeMayCallLibrary() && FrontierOf(stream) == frontier;
+    if (!is_ours_) nodes_.clear();
   }
 
-  // False if a library or a copy added a node, whose arguments we do not know.
+  // False if a library or a copy added a node, whose arguments we do not know,
+  // or might at other addresses.
   bool can_patch() const { return is_ours_; }
 
   // Sets each kernel's node to what `issue` would now launch.
@@ -35,8 +39,34 @@ class NodePatcher final : private KernelSink {
     return is_ours_ && patched_ == nodes_.size();
   }
 
+  // Whether the nodes that `old` names are still the right ones once their exec
+  // is updated from `graph`. CUDA pairs nodes by their places in the graphs,
+  // and a library may have captured more or fewer kernels this time.
+  friend bool AreInSamePlaces(const std::vector<NodePatcher>& old,
+                              INFINI_VENDOR(Graph_t) old_graph,
+                              const std::vector<NodePatcher>& patchers,
+                              INFINI_VENDOR(Graph_t) graph) {
+    return PlacesOf(old, old_graph) == PlacesOf(patchers, graph);
+  }
+
  private:
   using Node = INFINI_VENDOR(GraphNode_t);
+
+  static std::vector<std::vector<std::size_t>> PlacesOf(
+      const std::vector<NodePatcher>& patchers, INFINI_VENDOR(Graph_t) graph) {
+    std::size_t count = 0;
+    Require(INFINI_VENDOR(GraphGetNodes)(graph, nullptr, &count));
+    std::vector<Node> nodes(count);
+    if (count > 0)
+      Require(INFINI_VENDOR(GraphGetNodes)(graph, nodes.data(), &count));
+    std::unordered_map<Node, std::size_t> place_of;
+    for (std::size_t i = 0; i < nodes.size(); ++i) place_of[nodes[i]] = i;
+    std::vector<std::vector<std::size_t>> places(patchers.size());
+    for (std::size_t i = 0; i < patchers.size(); ++i) {
+      for (Node node : patchers[i].nodes_) places[i].push_back(place_of[node]);
+    }
+    return places;
+  }
 
   static std::vector<Node> FrontierOf(VendorStream stream) {
     const Node* nodes = nullptr;

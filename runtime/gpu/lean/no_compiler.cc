@@ -9,11 +9,13 @@ namespace {
 class NoCompiler final : public GpuCompiler {
  public:
   bool IsAvailable() override { return false; }
+  std::string absence() override { return {}; }
   std::shared_ptr<const CompiledKernel> Compile(
       const std::string& /*source*/) override {
     throw std::runtime_error("this GPU has no run-time compiler");
   }
   CacheCounts counts() override { return {}; }
+  DiskCacheCounts disk_counts() override { return {}; }
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 #ifndef RUNTIME_GPU_LEAN_VENDOR_PATCHER_H_
 #define RUNTIME_GPU_LEAN_VENDOR_PATCHER_H_
 
+#include <vector>
+
 #include "runtime/gpu/vendor.h"
 
 namespace infini::rt::gpu {
@@ -20,6 +22,13 @@ class NodePatcher {
     return false;
   }
 };
+
+inline bool AreInSamePlaces(const std::vector<NodePatcher>& /*old*/,
+                            INFINI_VENDOR(Graph_t) /*old_graph*/,
+                            const std::vector<NodePatcher>& /*patchers*/,
+                            INFINI_VENDOR(Graph_t) /*graph*/) {
+  return true;
+}
 
 }  // namespace infini::rt::gpu
 

@@ -4,13 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <mutex>
-#include <stdexcept>
 #include <string>
 
 #include "infini/rt/containers.h"
-#include "runtime/gpu/nvidia/nvrtc_library.h"
+#include "runtime/gpu/nvidia/cubin_cache.h"
 #include "runtime/gpu/owned.h"
 
 namespace infini::rt::gpu {
@@ -31,31 +31,31 @@ class Module {
     return 10 * major + minor;
   }
 
-  // Tries it once: NVRTC may be absent, incomplete, or older than the device.
-  static bool IsAvailable() {
-    static std::mutex mutex;
-    static auto* const answers = new std::map<int, bool>;
-    const std::lock_guard lock(mutex);
-    const auto [answer, is_new] = answers->try_emplace(Architecture(), true);
-    try {
-      if (is_new)
-        nvrtc::CompileToCubin("__global__ void Entry() {}", answer->first);
-    } catch (const std::runtime_error&) {
-      answer->second = false;
-    }
-    return answer->second;
+  static std::filesystem::path CacheFolder() {
+    return DiskCache::UsersFolder();
   }
 
-  explicit Module(const std::string& source)
-      : cubin_(nvrtc::CompileToCubin(source, Architecture())) {
+  // Why nothing can be compiled for the current device, or else empty.
+  static std::string Absence() {
+    static std::mutex mutex;
+    static auto* const answers = new std::map<int, std::string>;
+    const int architecture = Architecture();
+    const std::lock_guard lock(mutex);
+    if (!answers->contains(architecture))
+      answers->emplace(architecture, nvrtc::Absence(architecture));
+    return answers->at(architecture);
+  }
+
+  Module(const std::string& source, DiskCache& disk)
+      : cubin_(nvrtc::FindOrCompileCubin(source, Architecture(), disk)) {
     cudaLibrary_t library = nullptr;
-    Require(cudaLibraryLoadData(&library, cubin_.data(), nullptr, nullptr, 0,
-                                nullptr, nullptr, 0));
+    RequireLoaded(cudaLibraryLoadData(&library, cubin_.data(), nullptr, nullptr,
+                                      0, nullptr, nullptr, 0));
     library_.reset(library);
-    Require(cudaLibraryGetKernel(&kernel_, library, "Entry"));
+    RequireLoaded(cudaLibraryGetKernel(&kernel_, library, "Entry"));
     // Loading is lazy, and this keeps it out of the capture that follows.
     cudaFuncAttributes attributes{};
-    Require(
+    RequireLoaded(
         cudaFuncGetAttributes(&attributes, static_cast<const void*>(kernel_)));
   }
 
@@ -65,6 +65,14 @@ class Module {
   }
 
  private:
+  // A driver may be too old for what NVRTC made.
+  static void RequireLoaded(cudaError_t error) {
+    if (error == cudaSuccess || error == cudaErrorMemoryAllocation)
+      return Require(error);
+    throw CompileError(std::string("the driver cannot load its kernels: ") +
+                       cudaGetErrorString(Cleared(error)));
+  }
+
   std::string cubin_;
   Owned<cudaLibrary_t, cudaLibraryUnload> library_;
   cudaKernel_t kernel_ = nullptr;

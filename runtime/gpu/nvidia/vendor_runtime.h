@@ -58,12 +58,16 @@ inline auto GetFrontier(cudaStream_t stream, const cudaGraphNode_t** nodes,
   cudaStreamCaptureStatus status{};
   const cudaGraphEdgeData* edges = nullptr;
 #if CUDART_VERSION >= 13000
-  return cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, nodes,
-                                  &edges, count);
+  const cudaError_t error = cudaStreamGetCaptureInfo(
+      stream, &status, nullptr, nullptr, nodes, &edges, count);
 #else
-  return cudaStreamGetCaptureInfo_v3(stream, &status, nullptr, nullptr, nodes,
-                                     &edges, count);
+  const cudaError_t error = cudaStreamGetCaptureInfo_v3(
+      stream, &status, nullptr, nullptr, nodes, &edges, count);
 #endif
+  // Of an invalidated capture, only the status is valid.
+  return error == cudaSuccess && status != cudaStreamCaptureStatusActive
+             ? cudaErrorStreamCaptureInvalidated
+             : error;
 }
 
 }  // namespace infini::rt::gpu

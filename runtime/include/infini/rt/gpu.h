@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,13 @@ struct CacheCounts {
   std::size_t idle_bytes = 0;
 };
 
+// A call that a capture forbids has ended it. Any thread can do that, by
+// synchronising the device.
+class INFINI_RT_API CaptureInvalidated : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // The vendor's executable graph.
 class INFINI_RT_API NativeGraph {
  public:
@@ -42,7 +50,8 @@ class INFINI_RT_API NativeGraph {
   virtual ~NativeGraph() = default;
 
   // Captures what `issue` enqueues for each node. If the graph was built
-  // before, it is updated in place if possible. It keeps `issue`.
+  // before, it is updated in place if possible. It keeps `issue`. After
+  // CaptureInvalidated it may be called again.
   virtual void Build(const Dependencies& dependencies, const Issue& issue) = 0;
   virtual void Launch(runtime::Stream stream) = 0;
 
@@ -51,6 +60,10 @@ class INFINI_RT_API NativeGraph {
   // Issues such a node again, and gives later launches the arguments that its
   // kernels now get. It captures nothing. After a failure, build it again.
   virtual bool TryPatch(std::size_t node) = 0;
+
+  // A replacement, still to be built, that captures nothing: each launch issues
+  // the nodes one by one, after this graph's launches.
+  virtual std::unique_ptr<NativeGraph> ToLaunchLoop() && = 0;
 };
 
 class INFINI_RT_API Gpu {
@@ -99,6 +112,11 @@ class INFINI_RT_API Gpu {
                        runtime::Stream stream) = 0;
 
   virtual std::unique_ptr<NativeGraph> NewGraph() = 0;
+
+  // As Upload, but a small copy is only enqueued. `from` has been read when it
+  // returns.
+  virtual void UploadAsync(void* to, const void* from, std::size_t bytes,
+                           runtime::Stream stream) = 0;
 
  protected:
   ~Gpu() = default;
