@@ -5,7 +5,8 @@ function(infini_test name library)
   # Optimising the tests would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT INFINI_VERIFY_PASSES=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "INFINI_VERIFY_PASSES=1;INFINI_COMPILER_CACHE_DIR=${PROJECT_BINARY_DIR}/compiler_cache")
 endfunction()
 
 # The C function of every operator, as a list with commas.
@@ -16,7 +17,8 @@ file(CONFIGURE OUTPUT ${INFINI_GENERATED}/tests/operator_functions.inc CONTENT "
 
 # Without the operator library, which would bring its own recorder.
 infini_test(runtime_test "InfiniRT::infinirt;TBB::tbb" cpp/runtime_test.cc cpp/types_test.cc
-  cpp/quota_test.cc ${PROJECT_SOURCE_DIR}/runtime/cpu/quota.cc)
+  cpp/quota_test.cc ${PROJECT_SOURCE_DIR}/runtime/cpu/quota.cc
+  cpp/disk_cache_test.cc ${PROJECT_SOURCE_DIR}/runtime/disk_cache.cc)
 infini_test(ops_test InfiniOps::infiniops
   cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/custom_test.cc
   cpp/graph_test.cc)
@@ -55,7 +57,15 @@ target_link_libraries(example_serve PRIVATE InfiniOps::infiniops Threads::Thread
 # The GPU code is tested on each vendor that can be built: always the emulated
 # one, and NVIDIA's where there is a toolkit, even with no GPU to run it on.
 add_subdirectory(emulated)
-infini_test(emulated_test "infiniops_emulated;emulated_vendor" cpp/emulated_test.cc)
+infini_test(emulated_test "infiniops_emulated;emulated_vendor" cpp/emulated_test.cc
+  cpp/emulated_capture_test.cc cpp/emulated_compiler_test.cc cpp/emulated_context_test.cc
+  cpp/emulated_upload_test.cc)
+infini_test(emulated_allocation_test "infiniops_emulated;emulated_vendor" cpp/counting_malloc.cc
+  cpp/emulated_out_of_memory_test.cc)
+if(INFINI_SANITIZE)
+  infini_let_new_throw(emulated_allocation_test)
+  set_property(TEST emulated_allocation_test APPEND PROPERTY ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
+endif()
 if(INFINI_VENDOR MATCHES "nvidia|iluvatar|metax|moore")
   infini_test(gpu_test "infiniops;${INFINI_VENDOR}_vendor" cpp/gpu_test.cc cpp/gpu_batcher_test.cc)
 elseif(NOT INFINI_VENDOR)
@@ -75,4 +85,9 @@ else()
 endif()
 if(TARGET infiniops_nvidia)
   infini_test(no_driver_test infiniops_nvidia cpp/no_driver_test.cc)
+endif()
+if(TARGET nvidia_vendor)
+  infini_test(nvrtc_test nvidia_vendor cpp/nvrtc_test.cc ${PROJECT_SOURCE_DIR}/runtime/disk_cache.cc)
+  # Unlike an RPATH, a RUNPATH does not serve what NVRTC itself opens.
+  target_link_options(nvrtc_test PRIVATE LINKER:--enable-new-dtags)
 endif()

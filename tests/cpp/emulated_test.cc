@@ -8,15 +8,14 @@
 #include "eager/gpu/launch.h"
 #include "infini/rt/gpu.h"
 #include "infini/rt/gpu_compiler.h"
-#include "tests/cpp/gpu_support.h"
+#include "tests/cpp/emulated_support.h"
 #include "vendor_compiler.h"
 
 namespace infini::ops {
 namespace {
 
 using gpu::emulated::ThreadOrder;
-using Values = std::vector<float>;
-using Emulated = OnGpu;
+using Emulated = OnEmulatedGpu;
 
 // Each thread reports the number of the one at the block's other end.
 template <bool kWithBarrier>
@@ -133,27 +132,6 @@ TEST_F(Emulated, RebindingCapturesAgainOnlyIfThePatchIsRefused) {
     EXPECT_EQ(Download(out), Values{refuses ? 444.0F : 333.0F});
   }
   emuProbe() = {};
-}
-
-// y = linear(a + b, ones) for inputs of [batch, 4]. Many rows go to the
-// library.
-Runner RecordSumOfTwo() {
-  const OwnedTensor ones =
-      Constant({}, Reshape(Floats(Values(64, 1)), {16, 4}));
-  Capture capture;
-  const Extent batch = capture.NameExtent("batch");
-  const auto shape = [&](std::int64_t width) {
-    return std::vector<Extent>{batch, width};
-  };
-  const DataType dtype = DataType::kFloat32;
-  const OwnedTensor a = capture.AddInput("a", shape(4), dtype, kGpu);
-  const OwnedTensor b = capture.AddInput("b", shape(4), dtype, kGpu);
-  const OwnedTensor sum = capture.NewTemporary(shape(4), dtype, kGpu);
-  const OwnedTensor y = capture.NewTemporary(shape(16), dtype, kGpu);
-  functional::Add(capture.handle(), {}, a, b, sum);
-  functional::Linear(capture.handle(), {}, sum, ones, std::nullopt, y);
-  capture.AddOutput(y, "y");
-  return Runner(capture.End());
 }
 
 TEST_F(Emulated, SteadyRunsOnFreshTensorsCaptureNothingAndUploadOnce) {

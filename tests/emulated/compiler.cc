@@ -102,7 +102,6 @@ std::string Module::Compile(const fs::path& source) {
   command.insert(command.end(), std::begin(kOptions), std::end(kOptions));
   command.insert(command.end(), {"-xc++", source.c_str(), "-xnone",
                                  vendor.c_str(), "-o", library.path.c_str()});
-  ++emuProbe().compilations;
   // No CompileError, whose fallback would hide a wrong kernel from the tests.
   if (!Succeeds(command))
     throw std::runtime_error(source.string() + " does not compile");

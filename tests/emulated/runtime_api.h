@@ -185,7 +185,6 @@ struct EmuProbe {
   std::size_t unloads = 0;
   bool refuses_updates = std::getenv("INFINI_EMULATED_NO_UPDATE") != nullptr;
   bool refuses_to_compile = false;
-  std::size_t compilations = 0;
   // The call that brings this to zero, of those that need memory, finds none.
   int failure_countdown = 0;
   bool shortage_lasts = false;  // If set, nor do any after it.
@@ -208,6 +207,8 @@ struct EmuCensus {
   bool operator==(const EmuCensus&) const = default;
 };
 EmuCensus& emuCensus();
+// `contexts`, for Python.
+extern "C" int emuIsContextActive(int index);
 // `nodes`, for Python.
 extern "C" int emuLastNodeCount();
 

@@ -36,6 +36,10 @@ EmuCensus& emuCensus() {
   return census;
 }
 
+int emuIsContextActive(int index) {
+  return static_cast<int>(emuCensus().contexts >> index & 1);
+}
+
 emuError_t emuGetLastError() {
   return std::exchange(emulated::last_error, emuSuccess);
 }

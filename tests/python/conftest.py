@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,8 @@ from infini.ops import _known
 
 # Read as the first graph is instantiated.
 os.environ["INFINI_VERIFY_PASSES"] = "1"
+# Not the user's own cache.
+os.environ["INFINI_COMPILER_CACHE_DIR"] = str(Path(__file__).parents[2] / "build/compiler_cache")
 
 OPT_IN = ("reference", "slow")
 

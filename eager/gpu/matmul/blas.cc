@@ -9,6 +9,7 @@
 #include <string>
 
 #include "eager/core/allocation.h"
+#include "runtime/gpu/kernel_sink.h"
 #include "runtime/gpu/vendor.h"
 #include "vendor_blas.h"
 
@@ -186,6 +187,7 @@ std::optional<BlasMatmul> BlasMatmul::Prepare(const MatmulProblem& matmul,
 }
 
 bool BlasMatmul::TryEnqueue(Frame frame) const {
+  rt::gpu::MayCallLibrary();
   std::byte* const pointers[] = {
       frame[matrices_[0].address], frame[matrices_[1].address],
       frame[matrices_[2].address], bias_ ? frame[*bias_] : nullptr};

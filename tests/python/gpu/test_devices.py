@@ -1,5 +1,8 @@
 """What devices say of themselves, their faults, and compiled functions on them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -90,3 +93,37 @@ def test_a_compiled_function_may_take_and_return_host_tensors(device):
     square = ops.compile(lambda x: (x.to(device) * x.to(device)).to("cpu"))
     results = [square(np.array([value, 1])) for value in (2, 3)]
     assert [result.tolist() for result in results] == [[4, 1], [9, 1]]
+
+
+ONLY_THE_SECOND = """
+import ctypes
+import numpy as np
+from infini import _core, ops
+
+with ops.capture() as graph:
+    rows = graph.input("rows", ("batch", 2), ops.float32, device="cuda:1")
+    graph.output(rows * 2, "y")
+with ops.Batcher(graph) as batcher:
+    assert batcher.submit(np.ones((1, 2), np.float32)).result()["y"].tolist() == [[2, 2]]
+assert ops.compile(lambda x: x + 1)(ops.arange(2, device="cuda:1")).tolist() == [1, 2]
+del graph, batcher
+ops.synchronize()
+
+emulated = ops.device_name("cuda:1").startswith("Emulated")
+for index in range(2):
+    if emulated:
+        print(ctypes.CDLL(_core.__file__).emuIsContextActive(index))
+    else:
+        flags, active = ctypes.c_uint(), ctypes.c_int()
+        driver = ctypes.CDLL("libcuda.so.1")
+        driver.cuDevicePrimaryCtxGetState(index, ctypes.byref(flags), ctypes.byref(active))
+        print(active.value)
+"""
+
+
+def test_using_only_the_second_gpu_makes_no_context_on_the_first(device, other_device):
+    if other_device != "cuda:1":
+        pytest.skip("only NVIDIA's contexts are known here")
+    command = [sys.executable, "-c", ONLY_THE_SECOND]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.stdout.split() == ["0", "1"], done.stderr
