@@ -5,7 +5,6 @@
 
 #include "eager/core/backend.h"
 #include "infini/graph.h"
-#include "infini/rt/fallbacks.h"
 #include "infini/rt/gpu_compiler.h"
 
 namespace infini::ops::graph {
@@ -19,10 +18,8 @@ auto PlanOrFallBack(Device device, const GraphOptions& options,
                     std::string& compile_error, const MakePlan& plan) {
   const auto attempt = [&] {
     const rt::WithoutCompiler scope(compile_error);
-    if (IsGpu(device) && options.optimize) {
-      const std::string reason = rt::GpuCompiler::Find()->absence();
-      if (!reason.empty()) rt::NoteFallback("NVRTC", reason);
-    }
+    if (IsGpu(device) && options.optimize)
+      rt::GpuCompiler::Find()->NoteIfAbsent();
     return plan();
   };
   try {

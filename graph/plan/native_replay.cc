@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "eager/distributed/world.h"
-#include "infini/rt/fallbacks.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -93,9 +92,6 @@ void NativeReplay::Build(void* stream) {
   MarkStale();  // A failure may leave some segments built for `fault`.
   for (int failures = 0; !TryCapture(fault);) {
     if (++failures < kMaxCaptures) continue;
-    rt::NoteFallback("CUDA Graphs",
-                     "every capture was invalidated, as when another thread "
-                     "synchronises the device or a custom operator waits");
     for (Segment& segment : segments_) {
       if (segment.graph != nullptr)
         segment.graph = std::move(*segment.graph).ToLaunchLoop();

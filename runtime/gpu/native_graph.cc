@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "infini/rt/fallbacks.h"
 #include "runtime/gpu/launch_loop.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/owned.h"
@@ -145,6 +146,9 @@ class VendorGraph final : public NativeGraph {
   }
 
   std::unique_ptr<NativeGraph> ToLaunchLoop() && override {
+    NoteFallback("CUDA Graphs",
+                 "every capture was invalidated, as when another thread "
+                 "synchronises the device or a custom operator waits");
     return NewLaunchLoop(std::move(last_launch_));
   }
 

@@ -64,6 +64,7 @@ inline OwnedTensor RunOnHostInputs(const Runner& runner, const Handle& handle,
 // A launch destroys what was retired, and a failed allocation frees idle
 // memory.
 inline void ReleaseAllThatIsIdle() {
+  // Unlike a native graph, a loop retires nothing itself.
   std::move(*rt::Gpu::Find()->NewGraph()).ToLaunchLoop()->Launch(nullptr);
   EXPECT_THROW(Allocate({std::size_t{1} << 44}, DataType::kUInt8, kGpu),
                std::bad_alloc);

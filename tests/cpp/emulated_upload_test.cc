@@ -43,6 +43,7 @@ TEST_F(EmulatedUpload, RunsWaitOnlyOnceTheRingIsFull) {
 
 TEST_F(EmulatedUpload, NeverTakesABufferThatAnotherStreamStillNeeds) {
   std::vector<OwnedTensor> tensors;
+  tensors.reserve(UploadRing::kBuffers);
   for (std::size_t i = 0; i < UploadRing::kBuffers; ++i)
     tensors.push_back(Floats({-1}));
   const OwnedTensor last = Floats({-1});

@@ -36,8 +36,9 @@ CallScope::~CallScope() {
 
 bool IsOutOfMemory() {
   int& countdown = emuProbe().failure_countdown;
-  return (countdown == 1 && emuProbe().shortage_lasts) ||
-         (countdown > 0 && --countdown == 0);
+  if (countdown == 0) return false;
+  if (countdown == 1 && emuProbe().shortage_lasts) return true;
+  return --countdown == 0;
 }
 
 std::recursive_mutex& Mutex() {

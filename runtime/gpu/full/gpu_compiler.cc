@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "infini/rt/fallbacks.h"
 #include "runtime/disk_cache.h"
 #include "runtime/gpu/full/submit.h"
 #include "runtime/gpu/lifetimes.h"
@@ -37,12 +38,11 @@ class LoadedKernel final : public CompiledKernel,
 // reference, and the idle ones that were asked for most recently.
 class CachingCompiler final : public GpuCompiler {
  public:
-  bool IsAvailable() override { return absence().empty(); }
+  bool IsAvailable() override { return Absence().empty(); }
 
-  std::string absence() override {
-    if (const std::string* reason = WithoutCompiler::reason()) return *reason;
-    const OutsideCapture scope;
-    return Module::Absence();
+  void NoteIfAbsent() override {
+    if (const std::string reason = Absence(); !reason.empty())
+      NoteFallback("NVRTC", reason);
   }
 
   std::shared_ptr<const CompiledKernel> Compile(
@@ -84,6 +84,12 @@ class CachingCompiler final : public GpuCompiler {
     std::size_t last_use = 0;
   };
   using Entries = std::map<Key, Entry>;
+
+  static std::string Absence() {
+    if (const std::string* reason = WithoutCompiler::reason()) return *reason;
+    const OutsideCapture scope;
+    return Module::Absence();
+  }
 
   // Makes room for one more.
   void EvictIdle() {

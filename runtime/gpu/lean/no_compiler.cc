@@ -9,7 +9,7 @@ namespace {
 class NoCompiler final : public GpuCompiler {
  public:
   bool IsAvailable() override { return false; }
-  std::string absence() override { return {}; }
+  void NoteIfAbsent() override {}
   std::shared_ptr<const CompiledKernel> Compile(
       const std::string& /*source*/) override {
     throw std::runtime_error("this GPU has no run-time compiler");

@@ -62,7 +62,7 @@ class INFINI_RT_API NativeGraph {
   virtual bool TryPatch(std::size_t node) = 0;
 
   // A replacement, still to be built, that captures nothing: each launch issues
-  // the nodes one by one, after this graph's launches.
+  // the nodes one by one, after this graph's launches. It counts as a fallback.
   virtual std::unique_ptr<NativeGraph> ToLaunchLoop() && = 0;
 };
 

@@ -45,8 +45,8 @@ class INFINI_RT_API GpuCompiler {
 
   // Whether the vendor's compiler is installed, and knows the device.
   virtual bool IsAvailable() = 0;
-  // Why not. Empty if it is available, or if the vendor never has one.
-  virtual std::string absence() = 0;
+  // If not, counts a fallback with the reason, unless the vendor never has one.
+  virtual void NoteIfAbsent() = 0;
   // The kernel `Entry` of `source`, which can include nothing. It is cached, in
   // memory and on disk, and may be asked for while anyone is capturing.
   virtual std::shared_ptr<const CompiledKernel> Compile(
