@@ -12,10 +12,13 @@ set(INFINI_GPU_FUSION codegen.cc fused.cu part.cc)
 list(TRANSFORM INFINI_GPU_FUSION PREPEND ${PROJECT_SOURCE_DIR}/eager/gpu/fusion/)
 list(APPEND INFINI_GPU_KERNELS ${INFINI_GENERATED}/eager/gpu/kernel_table.cc
   ${PROJECT_SOURCE_DIR}/eager/gpu/tuning.cc)
+set(INFINI_DNN_PLANNING graph.cc plan.cc)
+list(TRANSFORM INFINI_DNN_PLANNING PREPEND ${PROJECT_SOURCE_DIR}/eager/gpu/dnn/)
 file(GLOB INFINI_NPU_OPERATORS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/eager/npu/*.cc)
 
-# Gives a vendor all that NVIDIA has. `nccl` is the file to load, or empty.
-function(infini_use_full_features vendor nccl)
+# Gives a vendor all that NVIDIA has. `nccl` is the file to load, or empty. `dnn`
+# says whether it has cuDNN's headers.
+function(infini_use_full_features vendor nccl dnn)
   set(root ${PROJECT_SOURCE_DIR})
   set(collectives no_nccl.cc)
   if(nccl)
@@ -24,6 +27,11 @@ function(infini_use_full_features vendor nccl)
   endif()
   set(operators ${INFINI_GPU_KERNELS} ${INFINI_GPU_FUSION}
     ${root}/eager/gpu/matmul/blas.cc ${root}/eager/distributed/nccl/${collectives})
+  if(dnn)
+    list(APPEND operators ${root}/eager/gpu/dnn/dnn.cc ${INFINI_DNN_PLANNING})
+  else()
+    list(APPEND operators ${root}/eager/gpu/dnn/no_dnn.cc)
+  endif()
   target_include_directories(${vendor}_vendor INTERFACE ${root}/runtime/gpu/full)
   target_link_libraries(${vendor}_vendor INTERFACE ${CMAKE_DL_LIBS})
   set_target_properties(${vendor}_vendor PROPERTIES
@@ -59,7 +67,8 @@ function(infini_add_vendor name)
     target_include_directories(${vendor} INTERFACE
       ${root}/eager/gpu/vendors/${name} ${root}/eager/gpu/vendors/lean)
     set(operators ${INFINI_GPU_KERNELS} ${root}/eager/gpu/fusion/unfused.cu
-      ${root}/eager/gpu/matmul/no_blas.cc ${root}/eager/distributed/nccl/no_nccl.cc)
+      ${root}/eager/gpu/matmul/no_blas.cc ${root}/eager/distributed/nccl/no_nccl.cc
+      ${root}/eager/gpu/dnn/no_dnn.cc)
   else()
     file(GLOB operators CONFIGURE_DEPENDS ${root}/eager/npu/vendors/${name}/*.cc)
     list(APPEND operators ${INFINI_NPU_OPERATORS})

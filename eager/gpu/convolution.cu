@@ -1,13 +1,19 @@
-// conv2d by im2col into the workspace, a slab of columns at a time, and a GEMM.
-// Where too few filters share a patch to amortise that, as in a depthwise
-// convolution, a direct kernel has a thread for each result.
+// conv2d through cuDNN, or else by im2col into the workspace, a slab of columns
+// at a time, and a GEMM. Where too few filters share a patch to amortise that,
+// as in a depthwise convolution, a direct kernel has a thread for each result.
 #include "eager/ops/convolution.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <stdexcept>
 
+#include "eager/gpu/dnn/dnn.h"
+#include "eager/gpu/movement.h"
 #include "eager/gpu/packs.h"
+#include "eager/gpu/tuning.h"
 #include "eager/ops/matmul.h"
 
 namespace infini::ops::gpu {
@@ -211,13 +217,118 @@ void PrepareMatmuls(const Conv2dArgs& args, const Operands& operands,
   }
 }
 
+// A dense copy of images or filters, in the order that cuDNN's fastest engines
+// want: channels last for tensor cores, and first for float32.
+class DnnCopy {
+ public:
+  DnnCopy(DataType dtype, std::size_t count, std::size_t channels,
+          std::size_t height, std::size_t width)
+      : layout_{
+            dtype,
+            {Signed(count), Signed(channels), Signed(height), Signed(width)},
+            {}} {
+    const auto [n, c, h, w] = layout_.shape;
+    layout_.strides = dtype == DataType::kFloat32
+                          ? DnnTensor::Extents{c * h * w, h * w, w, 1}
+                          : DnnTensor::Extents{c * h * w, 1, w * c, c};
+  }
+
+  static std::int64_t Signed(std::size_t size) {
+    return static_cast<std::int64_t>(size);
+  }
+
+  const DnnTensor& layout() const { return layout_; }
+
+  // With the shape of `like`, which may lack the first axis.
+  Tensor Reserve(const Operand& like, Kernel& kernel) const {
+    const Tensor::Strides strides(layout_.strides.end() - like->ndim(),
+                                  layout_.strides.end());
+    return kernel.Scratch(Shape{like->numel()}, layout_.dtype, like->device())
+        .Restride(like->shape(), strides);
+  }
+
+ private:
+  DnnTensor layout_;
+};
+
+// The padding after the last pixel. It equals that before the first wherever
+// that gives as many positions, since fewer engines take uneven padding.
+std::int64_t PaddingAfter(const Window& window) {
+  const std::int64_t before = DnnCopy::Signed(window.padding);
+  const std::int64_t needed =
+      window.PixelAt(window.positions - 1, window.taps - 1) + 1 -
+      DnnCopy::Signed(window.pixels);
+  return std::max(before, needed);
+}
+
+// Through copies, which suit the library whatever the operands' strides,
+// addresses and dtypes are.
+bool TryPrepareLibrary(const Conv2dArgs& args, const Convolution& shape,
+                       Kernel& kernel) {
+  if (!DnnCall::IsWanted() || args.input->numel() == 0) return false;
+  const Window& down = shape.down;
+  const Window& across = shape.across;
+  if (std::max({args.input->numel(), args.weight->numel(), args.out->numel()}) >
+      std::numeric_limits<std::int32_t>::max()) {
+    NoteDnnFallback("a tensor has 2^31 elements or more");
+    return false;
+  }
+  const DataType dtype = CommonDtype(args);
+  const std::size_t filters = shape.groups * shape.filters;
+  const DnnCopy input(dtype, shape.images, shape.groups * shape.channels,
+                      down.pixels, across.pixels);
+  const DnnCopy weight(dtype, filters, shape.channels, down.taps, across.taps);
+  const DnnCopy out(dtype, shape.images, filters, down.positions,
+                    across.positions);
+  const auto both = [&](std::size_t Window::*member) {
+    return DnnConvolution::Pair{DnnCopy::Signed(down.*member),
+                                DnnCopy::Signed(across.*member)};
+  };
+  auto call = DnnCall::Prepare(
+      DnnConvolution{input.layout(),
+                     weight.layout(),
+                     out.layout(),
+                     both(&Window::stride),
+                     both(&Window::dilation),
+                     both(&Window::padding),
+                     {PaddingAfter(down), PaddingAfter(across)},
+                     static_cast<bool>(args.bias)},
+      Tuned("convolution.engine", {filters, shape.k_size(), shape.columns()},
+            {0, 1, 2}),
+      args.out->device(), kernel);
+  if (!call) return false;
+
+  const auto bind = [&](int argument, const Tensor& copy) {
+    call->Bind(argument, Accessor(Operand(copy)));
+  };
+  const Tensor inputs = input.Reserve(args.input, kernel);
+  const Tensor weights = weight.Reserve(args.weight, kernel);
+  const Tensor results = out.Reserve(args.out, kernel);
+  bind(DnnConvolution::kInput, inputs);
+  bind(DnnConvolution::kWeight, weights);
+  bind(DnnConvolution::kOut, results);
+  if (args.bias)
+    bind(DnnConvolution::kBias, PrepareScratchCopy(args.bias, dtype, kernel));
+  Prepare(CastArgs{.input = args.input, .out = Operand(inputs)}, kernel);
+  Prepare(CastArgs{.input = args.weight, .out = Operand(weights)}, kernel);
+  kernel.Add([call = *call](Frame frame) {
+    if (!call.TryEnqueue(frame))
+      throw std::logic_error("the workspace is misaligned");
+  });
+  Prepare(CastArgs{.input = Operand(results), .out = args.out}, kernel);
+  return true;
+}
+
 }  // namespace
 
 void Prepare(const Conv2dArgs& args, Kernel& kernel) {
   if (args.out->numel() == 0) return;
   const Operands operands(args);
-  if (operands.shape.filters >= kMinFilters && operands.shape.channels > 0)
-    return PrepareMatmuls(args, operands, kernel);
+  if (operands.shape.filters >= kMinFilters && operands.shape.channels > 0) {
+    if (!TryPrepareLibrary(args, operands.shape, kernel))
+      PrepareMatmuls(args, operands, kernel);
+    return;
+  }
   AddMatrixLaunch(kernel, operands.all_filters(), operands.shape.columns(),
                   SumDirectly{operands});
 }

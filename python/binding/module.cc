@@ -147,6 +147,9 @@ void BindDevices(py::module_& module) {
       },
       "The counts of the cache of GPU kernels that were compiled for graphs.");
   module.def(
+      "dnn_info", [] { return ToDict(DnnPlanCounts()); },
+      "The counts of the cache of cuDNN's plans.");
+  module.def(
       "kernel_cache_info", [] { return ToDict(KernelCacheCounts()); },
       "The counts of the cache of kernels for small eager calls on "
       "the CPU.");

@@ -12,6 +12,7 @@
 //   vendor_threads.h   the warp width, barriers and shuffles
 //   vendor_device.h    launching
 //   vendor_blas.h      INFINI_BLAS(name), if it has a library like cuBLASLt
+//   vendor_dnn.h       INFINI_DNN(name), if it has cuDNN
 #ifndef RUNTIME_GPU_VENDOR_H_
 #define RUNTIME_GPU_VENDOR_H_
 

@@ -2,7 +2,7 @@
 infini_require(Boost "apt-get install libboost-context-dev" CONFIG COMPONENTS context)
 
 add_library(emulated_vendor SHARED
-  blas.cc compiler.cc fibres.cc graphs.cc memory.cc streams.cc work.cc)
+  blas.cc compiler.cc dnn.cc dnn_operations.cc fibres.cc graphs.cc memory.cc streams.cc work.cc)
 target_include_directories(emulated_vendor PUBLIC .)
 target_link_libraries(emulated_vendor PRIVATE Boost::context ${CMAKE_DL_LIBS})
 set_source_files_properties(compiler.cc PROPERTIES
@@ -13,7 +13,7 @@ set_target_properties(emulated_vendor PROPERTIES
   CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulated)
 
-infini_use_full_features(emulated libemulated_nccl.so)
+infini_use_full_features(emulated libemulated_nccl.so ON)
 if(WITH_MPI)
   add_library(emulated_nccl MODULE nccl.cc)
   target_link_libraries(emulated_nccl PRIVATE emulated_vendor infini_mpi)
@@ -36,4 +36,18 @@ set_source_files_properties(${kernels} PROPERTIES
 if(TARGET nvidia_vendor)
   add_executable(compile_with_nvrtc compile_with_nvrtc.cc)
   target_link_libraries(compile_with_nvrtc PRIVATE nvidia_vendor Threads::Threads)
+endif()
+
+if(TARGET nvidia_vendor AND WITH_CUDNN)
+  add_library(mock_driver SHARED EXCLUDE_FROM_ALL mock_driver.cc)
+  set_target_properties(mock_driver PROPERTIES
+    OUTPUT_NAME cuda
+    SOVERSION 1
+    CXX_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY mock_driver)
+  add_executable(plan_with_cudnn plan_with_cudnn.cc ${INFINI_DNN_PLANNING})
+  target_compile_options(plan_with_cudnn PRIVATE -O0)
+  # Once the mock is loaded, cuDNN gets it when it asks for the driver by name.
+  target_link_options(plan_with_cudnn PRIVATE LINKER:--no-as-needed)
+  target_link_libraries(plan_with_cudnn PRIVATE nvidia_vendor mock_driver)
 endif()

@@ -72,10 +72,9 @@ Tensor PrepareRotated(const FlashAttnWithKvcacheArgs& args,
 
 void PrepareAttention(const Attention& attention, Device device,
                       Kernel& kernel) {
-  if (attention.queries > kFewQueries &&
-      TryPrepareTiledAttention(attention, kernel))
-    return;
-  PrepareSplitAttention(attention, attention.queries, device, kernel);
+  if (attention.queries > kFewQueries)
+    return PrepareTiledAttention(attention, device, kernel);
+  PrepareSplitAttention(attention, device, kernel);
 }
 
 }  // namespace
@@ -152,6 +151,7 @@ void Prepare(const FlashAttnWithKvcacheArgs& args, Kernel& kernel) {
                       static_cast<float>(args.softcap),
                       Accessor(args.alibi_slopes, 2)};
   attention.log_sums = Accessor(args.softmax_lse);
+  attention.moves_keys = args.cache_batch_idx || args.cache_leftpad;
   PrepareAttention(attention, args.out->device(), kernel);
 }
 

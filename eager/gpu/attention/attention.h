@@ -2,12 +2,15 @@
 #ifndef EAGER_GPU_ATTENTION_ATTENTION_H_
 #define EAGER_GPU_ATTENTION_ATTENTION_H_
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
 
+#include "eager/gpu/attention/rows.h"
+#include "eager/gpu/dnn/dnn.h"
 #include "eager/gpu/packs.h"
 #include "eager/ops/attention.h"
 
@@ -61,6 +64,18 @@ struct RunningMax {
   float max = kMasked;
 };
 
+// A masked value may hold anything, so it is not even multiplied by its 0.
+INFINI_DEVICE void AddWeighted(float weight, const Pack<float>& value,
+                               Pack<float>& blend) {
+  if (weight == 0) return;
+  INFINI_FOR_PACK(i) blend[i] += weight * value[i];
+}
+
+// `count`, clamped to [0, limit].
+INFINI_DEVICE unsigned CountUpTo(std::int64_t count, unsigned limit) {
+  return static_cast<unsigned>(std::clamp<std::int64_t>(count, 0, limit));
+}
+
 struct Attention {
   struct Query {
     std::size_t sequence;
@@ -73,10 +88,10 @@ struct Attention {
     std::int64_t end;
   };
 
+  // Offsets, for Rows.
   struct KeyAndValue {
-    Run key;
-    Run value;
-    bool exists;
+    std::ptrdiff_t key = kNoRow;
+    std::ptrdiff_t value = kNoRow;
   };
 
   INFINI_DEVICE QuerySpan QueriesOf(Frame frame, std::size_t sequence) const {
@@ -121,21 +136,29 @@ struct Attention {
             std::min(end, position + window.right + 1)};
   }
 
-  INFINI_DEVICE Run ChannelsOf(Frame frame, const Query& query) const {
-    return {query_accessor.At(frame, query.place, query.index, query.head),
-            query_accessor.stride(3), key_width, query_accessor.dtype()};
+  INFINI_DEVICE std::ptrdiff_t OffsetOf(Frame frame, const Query& query) const {
+    return query_accessor.At(frame, query.place, query.index, query.head) -
+           query_accessor.At(frame);
   }
 
-  INFINI_DEVICE KeyAndValue Locate(Frame frame, const Query& query,
+  INFINI_DEVICE KeyAndValue Locate(Frame frame, std::size_t sequence,
+                                   std::size_t key_head,
                                    std::int64_t position) const {
-    const std::int64_t page = cache.PageOf(frame, query.sequence, position);
+    const std::int64_t page = cache.PageOf(frame, sequence, position);
+    if (page < 0) return {};
     const std::int64_t row = position % cache.map.page_size();
-    const std::size_t head = query.head / group;
-    return {{keys.At(frame, page, row, head), keys.stride(3), key_width,
-             keys.dtype()},
-            {values.At(frame, page, row, head), values.stride(3), value_width,
-             values.dtype()},
-            page >= 0};
+    return {keys.At(frame, page, row, key_head) - keys.At(frame),
+            values.At(frame, page, row, key_head) - values.At(frame)};
+  }
+
+  INFINI_DEVICE Run ResultOf(Frame frame, const Query& query) const {
+    return {out.At(frame, query.place, query.index, query.head), out.stride(3),
+            value_width, out.dtype()};
+  }
+
+  // Whether ScoreOf does more than scale.
+  INFINI_HOST_DEVICE bool modifies_scores() const {
+    return softcap > 0 || slopes || mask;
   }
 
   INFINI_DEVICE float ScoreOf(Frame frame, const Query& query,
@@ -162,9 +185,7 @@ struct Attention {
                             Pack<float> blend, float max, float total) const {
     const float factor = total == 0 ? 0 : 1 / total;
     INFINI_FOR_PACK(i) blend[i] *= factor;
-    Run{out.At(frame, query.place, query.index, query.head), out.stride(3),
-        value_width, out.dtype()}
-        .Store(begin, blend);
+    ResultOf(frame, query).Store(begin, blend);
     if (begin == 0 && log_sums) {
       *reinterpret_cast<float*>(
           log_sums.At(frame, query.place, query.head, query.index)) =
@@ -176,6 +197,8 @@ struct Attention {
   INFINI_HOST_DEVICE std::size_t value_packs() const {
     return value_width > 0 ? PacksIn(value_width) : 1;
   }
+
+  INFINI_HOST_DEVICE std::size_t key_heads() const { return heads / group; }
 
   // [sequence or page, position, head, channel]
   Accessor query_accessor;
@@ -199,6 +222,8 @@ struct Attention {
   // Present for packed sequences, and already checked. Then `query_accessor`,
   // `out` and `log_sums` take a sequence's first row in place of its number.
   Accessor query_starts;
+  // Whether it has a `cache_batch_idx` or a `cache_leftpad`.
+  bool moves_keys = false;
 };
 
 // A sequence with more queries than this is worth tiling.
@@ -206,14 +231,27 @@ inline constexpr std::size_t kFewQueries = 4;
 
 float ScaleOf(std::optional<double> scale, const Operand& query);
 
-// Split-K, for few queries: a block for each query and range of its keys. It
-// skips packed sequences of more than `max_queries`.
-void PrepareSplitAttention(const Attention& attention, std::size_t max_queries,
-                           Device device, Kernel& kernel);
+// Split-KV, for few queries: a block for each query, group of heads and range
+// of keys. It skips packed sequences of more than kFewQueries.
+void PrepareSplitAttention(const Attention& attention, Device device,
+                           Kernel& kernel);
+
+// cuDNN's share of a call with many queries.
+struct LibraryAttention {
+  DnnCall call;
+  // For each sequence, 0 if it was left out. If absent, none was.
+  Accessor query_lengths;
+};
+
+// Adds the steps that come before the library's own.
+std::optional<LibraryAttention> PrepareLibraryAttention(
+    const Attention& attention, Device device, Kernel& kernel);
 
 // For many: a block for each tile of queries. It skips padding rows, and packed
-// sequences of up to kFewQueries. False if the heads are too wide.
-bool TryPrepareTiledAttention(const Attention& attention, Kernel& kernel);
+// sequences of up to kFewQueries. Where it can, it runs cuDNN first, and then
+// computes only the tiles that cuDNN left out or may have got wrong.
+void PrepareTiledAttention(const Attention& attention, Device device,
+                           Kernel& kernel);
 
 }  // namespace infini::ops::gpu
 

@@ -117,10 +117,9 @@ void Prepare(const FlashAttnVarlenFuncArgs& given, Kernel& kernel) {
                       Accessor(args.alibi_slopes, 2)};
   attention.log_sums = Accessor(args.softmax_lse).WithStartAlong(1);
   attention.query_starts = Accessor(args.cu_seqlens_q);
-  const bool tiles =
-      queries > kFewQueries && TryPrepareTiledAttention(attention, kernel);
-  PrepareSplitAttention(attention, tiles ? kFewQueries : queries, device,
-                        kernel);
+  // In this order, since cuDNN may write rows that it was told to leave out.
+  if (queries > kFewQueries) PrepareTiledAttention(attention, device, kernel);
+  PrepareSplitAttention(attention, device, kernel);
 }
 
 }  // namespace infini::ops::gpu

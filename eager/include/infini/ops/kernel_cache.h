@@ -10,6 +10,9 @@ namespace infini::ops {
 // of up to 64 threads. These are the counts of all.
 INFINI_OPS_API rt::CacheCounts KernelCacheCounts();
 
+// Those of the cache of cuDNN's plans.
+INFINI_OPS_API rt::CacheCounts DnnPlanCounts();
+
 }  // namespace infini::ops
 
 #endif  // INFINI_OPS_KERNEL_CACHE_H_
