@@ -39,7 +39,18 @@ if(TARGET nvidia_vendor)
 endif()
 
 if(TARGET nvidia_vendor AND WITH_CUDNN)
-  add_library(mock_driver SHARED EXCLUDE_FROM_ALL mock_driver.cc)
+  # Which functions cuDNN looks for depends on its version. 100 is "no device".
+  find_file(CUDA_DRIVER_HEADER cuda.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+  file(READ ${CUDA_DRIVER_HEADER} header)
+  string(REGEX MATCHALL "cu[A-Z][A-Za-z0-9_]+" functions "${header}")
+  list(REMOVE_DUPLICATES functions)
+  list(TRANSFORM functions REPLACE .+ "extern \"C\" [[gnu::weak]] int \\0() @body@")
+  list(JOIN functions "\n" functions)
+  set(body "{ return 100; }")
+  file(CONFIGURE OUTPUT failing_driver.cc CONTENT "${functions}\n" @ONLY)
+  add_library(mock_driver SHARED EXCLUDE_FROM_ALL
+    mock_driver.cc ${CMAKE_CURRENT_BINARY_DIR}/failing_driver.cc)
+  target_compile_options(mock_driver PRIVATE -O0)
   set_target_properties(mock_driver PROPERTIES
     OUTPUT_NAME cuda
     SOVERSION 1

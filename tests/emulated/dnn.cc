@@ -32,7 +32,8 @@ enum Engine : std::int64_t {
 };
 
 constexpr std::int64_t kWorkspaceBytes = 512;
-constexpr std::int64_t kMaxHeadSize = 256;
+// Less than we ask for, so that tests see it decline.
+constexpr std::int64_t kMaxHeadSize = 192;
 std::atomic<int> executions;
 
 std::size_t SizeOf(cudnnBackendAttributeType_t type) {

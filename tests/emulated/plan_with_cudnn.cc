@@ -33,6 +33,7 @@ Descriptor DescribeDevice(int architecture) {
         "maxGridSize": [2147483647, 65535, 65535], "supportCoopLaunch": 1,
         "totalGlobalMem": 85000000000, "smClockRateKHz": 1410000,
         "memClockRateKHz": 1593000, "pciDeviceId": 0, "isTccDriver": 0,
+        "memoryBusWidth": 5120, "oversizedSharedMemoryPerBlock": 0,
         "cudaDeviceId": 0, "driverVer": 13000})";
   return Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
       .SetAll(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, json.c_str(),

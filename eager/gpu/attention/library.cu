@@ -22,6 +22,7 @@ using enum DnnAttention::Argument;
 constexpr std::size_t kMinQueries = 16;
 // No tile of the library's has more rows.
 constexpr std::size_t kTileRows = 256;
+constexpr std::size_t kMaxWidth = 256;
 constexpr std::size_t kMaxBiasElements = std::size_t{1} << 27;
 constexpr std::ptrdiff_t kElementSize = 2;
 
@@ -44,7 +45,7 @@ struct IndexKernel {
           position < end && position + map.page_size() > first
               ? map.PageOf(frame, BlockIndex(), position)
               : 0;
-      const bool exists = page >= 0 && page < map.pages();
+      const bool exists = page >= 0 && page < attention.cache.pages.limit;
       missing |= !exists;
       Store(table.At(frame, BlockIndex(), i), exists ? page : 0);
     }
@@ -177,9 +178,10 @@ class Translation {
                 (!call.mask || !rt::IsFloat(call.mask.dtype()) ||
                  call.mask.dtype() == dtype),
             "attention has several dtypes, or rotates its queries");
-    Require(
-        call.key_width % kPackSize == 0 && call.value_width % kPackSize == 0,
-        "attention's head size is not a multiple of 8");
+    Require(call.key_width % kPackSize == 0 &&
+                call.value_width % kPackSize == 0 &&
+                std::max(call.key_width, call.value_width) <= kMaxWidth,
+            "attention's head size is not a multiple of 8 up to 256");
     Require(
         call.softcap == 0 && !call.slopes && !call.log_sums && !call.moves_keys,
         "attention has softcap, alibi_slopes, softmax_lse, "

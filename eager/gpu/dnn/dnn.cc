@@ -7,11 +7,13 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <variant>
 
 #include "eager/core/allocation.h"
 #include "eager/core/dnn_counts.h"
 #include "eager/core/libraries.h"
 #include "eager/gpu/dnn/plan.h"
+#include "infini/rt/gpu_compiler.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/vendor.h"
 
@@ -82,6 +84,10 @@ class DnnCall::Cache {
 
   std::shared_ptr<const Entry> Build(const DnnProblem& problem, int choice) {
     const rt::gpu::OutsideCapture scope;
+    // cuDNN compiles attention with NVRTC, which finds its own parts more
+    // surely if we have loaded it.
+    if (std::holds_alternative<DnnAttention>(problem))
+      static_cast<void>(rt::GpuCompiler::Find()->IsAvailable());
     auto entry = std::make_shared<Entry>();
     try {
       cudnnHandle_t& handle = handles_[rt::gpu::CurrentDevice()];

@@ -203,7 +203,7 @@ OURS = {
     "few-queries": dense(15, 70),
     "decoding-batch": packed((1,) * 20, (9,) * 20, causal=True),
     "head-size": dense(20, 70, width=20),
-    "no-engine": dense(20, 9, (1, 1), 512),
+    "wide-heads": dense(20, 9, (1, 1), 512),
     "negative-scale": dense(20, 70, scale=-0.1),
     "float32-mask": dense(20, 70, attn_mask=random(20, 70, dtype=np.float32)),
     "shared-keys": dense(20, 70, sequences=2).but(
@@ -223,6 +223,16 @@ OURS = {
 def test_attention_that_the_library_does_not_take(name, device):
     with executions(device, 0):
         check(OURS[name], device, bfloat16)
+
+
+def test_a_call_without_an_engine_is_planned_once(dnn_device):
+    if not is_emulated(dnn_device):
+        pytest.skip("the real library takes it")
+    before = ops.dnn_info()
+    for _ in range(2):
+        check(dense(20, 9, (1, 1), 256), dnn_device, bfloat16)
+    after = ops.dnn_info()
+    assert (after["misses"], after["hits"]) == (before["misses"] + 1, before["hits"] + 1)
 
 
 def test_a_replay_reads_new_lengths_and_repeats_its_bits(device):
