@@ -4,6 +4,7 @@
 // argument, 80 or 90, picks one of the devices.
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <iostream>
 #include <string>
 #include <utility>
@@ -160,7 +161,7 @@ int CountFailures(const Problems& problems, int architecture) {
 }  // namespace
 }  // namespace infini::ops::gpu::dnn
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   namespace dnn = infini::ops::gpu::dnn;
   if (dnn::Library().version == nullptr) {
     std::cout << "cuDNN was not found\n";
@@ -174,4 +175,7 @@ int main(int argc, char** argv) {
     failures += dnn::CountFailures(dnn::ConvolutionProblems(), architecture);
   }
   return failures == 0 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cout << error.what() << '\n';
+  return 1;
 }
