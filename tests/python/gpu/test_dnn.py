@@ -294,13 +294,13 @@ def test_idle_plans_are_evicted_and_a_graph_keeps_its_own(dnn_device):
     graph.replay()
     before = ops.dnn_info()
     weight = ops.zeros((8, 1, 1, 1), device=dnn_device)
-    count = 20 if is_emulated(dnn_device) else 300
+    max_idle = 8 if is_emulated(dnn_device) else 256
+    count = max_idle + 10
     for width in range(count):
         ops.conv2d(ops.zeros((1, 7, width + 1), device=dnn_device), weight)
     after = ops.dnn_info()
     assert after["misses"] - before["misses"] == count
-    assert after["misses"] - after["evictions"] < count + 10
-    assert after["evictions"] > before["evictions"]
+    assert after["evictions"] - before["evictions"] >= count - max_idle
     ops.fill(call.tensors["out"], 0)
     graph.replay()
     expected["out"].verify(call.read(expected)["out"])
