@@ -167,6 +167,9 @@ void BindDevices(py::module_& module) {
       "What this process has done without on a GPU, as tuples of a name, a "
       "reason and a count.");
   module.def(
+      "dnn_info", [] { return ToDict(DnnPlanCounts()); },
+      "The counts of the cache of cuDNN's plans.");
+  module.def(
       "kernel_cache_info", [] { return ToDict(KernelCacheCounts()); },
       "The counts of the cache of kernels for small eager calls on "
       "the CPU.");

@@ -4,6 +4,8 @@
 
 #include <memory>
 
+#include "infini/rt/export.h"
+
 namespace infini::rt::gpu {
 
 // Marks a capture of ours as open, for as long as it lives. A capture by
@@ -23,7 +25,7 @@ class OwnCapture {
 // capture that is open, and a finaliser may run inside one. So those wait for
 // the next launch of a graph, which calls DestroyRetired. That leaves them for
 // a later launch if a capture of ours is open.
-void Retire(std::shared_ptr<const void> object);
+INFINI_RT_API void Retire(std::shared_ptr<const void> object);
 void DestroyRetired();
 
 }  // namespace infini::rt::gpu
