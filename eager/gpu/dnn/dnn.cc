@@ -14,6 +14,7 @@
 #include "eager/core/libraries.h"
 #include "eager/gpu/dnn/plan.h"
 #include "infini/rt/gpu_compiler.h"
+#include "runtime/gpu/kernel_sink.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/vendor.h"
 
@@ -149,6 +150,7 @@ std::optional<DnnCall> DnnCall::Prepare(const DnnProblem& problem, int choice,
 }
 
 bool DnnCall::TryEnqueue(Frame frame) const {
+  rt::gpu::MayCallLibrary();
   void* const stream = frame.queue->stream;
   std::byte* pointers[DnnAttention::kArguments] = {};
   for (const std::int64_t id : entry_->plan->arguments()) {

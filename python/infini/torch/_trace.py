@@ -30,7 +30,7 @@ from infini.torch._nodes import (
 from infini.torch._report import Fallback, list_fallbacks
 from infini.torch._rewrites import simplify
 from infini.torch._state import Snapshot
-from infini.torch._tracing_aids import SignedSlices, sizes_as_ints
+from infini.torch._tracing_aids import sizes_as_ints, slices_by_formula
 from infini.torch._weights import is_right_operand
 
 
@@ -106,9 +106,9 @@ def _trace(model: torch.nn.Module, call: dict[str, Any], axes: _extents.Axes) ->
     # The same operators as torch.compile gives, where the default table would go much further.
     composites = {op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops()}
     # Otherwise tracing assumes, and does not say so, that no size is 1.
-    with torch.no_grad(), shape_config.patch(backed_size_oblivious=True):
-        with sizes_as_ints(model), SignedSlices():
-            program = torch.export.export(model, (), call, dynamic_shapes=shapes)
+    oblivious = shape_config.patch(backed_size_oblivious=True)
+    with torch.no_grad(), oblivious, sizes_as_ints(model), slices_by_formula():
+        program = torch.export.export(model, (), call, dynamic_shapes=shapes)
         program = program.run_decompositions(composites | decompositions())
     for output in program.graph_signature.output_specs:
         if output.kind != OutputKind.USER_OUTPUT:

@@ -3,14 +3,13 @@
 import builtins
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import torch
+from torch._subclasses.fake_impls import op_implementations_dict
 from torch.fx.experimental.symbolic_shapes import statically_known_true
-from torch.overrides import TorchFunctionMode
-
-from infini.torch._nodes import example_of
 
 
 @contextlib.contextmanager
@@ -39,25 +38,38 @@ def _isinstance(value: object, kinds: Any) -> bool:
     return builtins.isinstance(value, kinds) or (is_size and builtins.isinstance(0, kinds))
 
 
-class SignedSlices(TorchFunctionMode):  # type: ignore[misc]
-    """Guards the sign of a bound such as `seq - 2`, which tracing takes for one read from data."""
-
-    def __torch_function__(
-        self,
-        function: Callable[..., Any],
-        types: Sequence[type],
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        # Export has made this of a subscript by now.
-        if function is torch.ops.aten.slice:
-            for bound in args[2:4]:
-                _guard_sign(bound)
-        return function(*args, **(kwargs or {}))
+def slices_by_formula() -> contextlib.AbstractContextManager[Any]:
+    """Tracing takes the length of a slice such as `x[seq - 2:]` for one that depends on data."""
+    return mock.patch.dict(op_implementations_dict, {torch.ops.aten.slice.Tensor: _slice})
 
 
-def _guard_sign(bound: object) -> None:
-    if isinstance(bound, torch.SymInt) and bound.node.hint is not None:
-        sign = bound >= 0 if example_of(bound) >= 0 else bound < 0
-        if not statically_known_true(sign):
-            bool(sign)  # Asking adds the guard.
+def _slice(
+    _mode: Any,
+    _operator: Any,
+    x: torch.Tensor,
+    dim: int = 0,
+    start: Any = None,
+    end: Any = None,
+    step: int = 1,
+) -> torch.Tensor:
+    shape, strides = list(x.shape), list(x.stride())
+    first = 0 if start is None else _position(start, shape[dim])
+    is_open = end is None or statically_known_true(end == sys.maxsize)
+    length = _larger((shape[dim] if is_open else _position(end, shape[dim])) - first, 0)
+    offset = x.storage_offset() + first * strides[dim]
+    shape[dim], strides[dim] = (length + step - 1) // step, strides[dim] * step
+    return x.as_strided(shape, strides, offset)
+
+
+def _position(bound: Any, size: Any) -> Any:
+    if bound < 0:  # Unless the ranges tell, asking adds a guard.
+        return _larger(bound + size, 0)
+    if statically_known_true(bound <= size):
+        return bound
+    return size if statically_known_true(bound >= size) else torch.sym_min(bound, size)
+
+
+def _larger(a: Any, b: Any) -> Any:
+    if statically_known_true(a >= b):
+        return a
+    return b if statically_known_true(a <= b) else torch.sym_max(a, b)

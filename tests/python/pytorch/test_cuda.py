@@ -51,6 +51,16 @@ def test_each_fused_attention(kernel, keys):
     assert_close(compile_for(attend, uploaded)[0](*uploaded), [expected])
 
 
+@pytest.mark.parametrize(("has_weight", "eps"), [(False, None), (True, 0.1)])
+def test_the_fused_rms_norm(has_weight, eps):
+    def function(x, weight):
+        return [functional.rms_norm(x, (3, 4), weight if has_weight else None, eps)]
+
+    values = [torch.randn(2, 3, 4) * 1e-3, torch.randn(3, 4)]
+    uploaded = [upload(x) for x in values]
+    assert_close(compile_for(function, uploaded)[0](*uploaded), function(*values))
+
+
 def test_one_recording_serves_dynamic_shapes():
     def function(x, weight):
         positions = torch.arange(x.shape[1], device=x.device)[:, None]

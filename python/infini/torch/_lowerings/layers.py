@@ -106,6 +106,22 @@ def _layer_norm(
     return (ops.layer_norm(rows, weight, bias, eps).reshape(x.shape),)
 
 
+@lowers("_fused_rms_norm")
+def _rms_norm(
+    dtype: DType,
+    x: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None,
+    eps: float | None,
+) -> tuple[Tensor]:
+    rows = flattened(x, x.ndim - len(normalized_shape), x.ndim)
+    if weight is None:
+        weight = ops.full(rows.shape[-1:], 1, dtype, x.device)
+    if eps is None:
+        eps = torch.finfo(torch_dtype(widened(dtype))).eps
+    return (ops.rms_norm(rows, weight.reshape(-1), eps).reshape(x.shape),)
+
+
 @lowers("_native_batch_norm_legit_no_training")
 def _batch_norm(
     dtype: DType,

@@ -35,8 +35,8 @@ _WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
 
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
-    _fused_rms_norm _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh
-    leaky_relu lerp linalg_vector_norm mish native_group_norm softplus stack tril triu
+    _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
+    linalg_vector_norm mish native_group_norm softplus stack tril triu
 """
 
 
