@@ -37,8 +37,8 @@ target_compile_options(nvidia_vendor INTERFACE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Werror=cross-execution-space-call>")
 # Fusible kernels are compiled without FMA contraction, as generated kernels
 # are, so that both round in the same places.
-foreach(kernel IN ITEMS attention/attention cache_write elementwise embedding matmul/matmul
-    movement norm rotary softmax)
+foreach(kernel IN ITEMS attention/attention cache_write elementwise embedding matmul/gemv_launch
+    matmul/split_matmul matmul/tiled_matmul movement norm rotary softmax)
   set_source_files_properties(${PROJECT_SOURCE_DIR}/eager/gpu/${kernel}.cu PROPERTIES
     COMPILE_OPTIONS --fmad=false)
 endforeach()

@@ -19,7 +19,8 @@ function(infini_embed_prelude vendor vendor_threads)
       eager/gpu/reduce.h
       eager/gpu/matmul/gemv.h
       eager/gpu/norm.h
-      eager/gpu/fusion/generated_parts.h)
+      eager/gpu/fusion/generated_parts.h
+      eager/gpu/fusion/gemv_parts.h)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
     file(READ ${PROJECT_SOURCE_DIR}/${header} text)
     string(REGEX REPLACE "\n#include [^\n]*" "\n" text "${text}")

@@ -8,7 +8,7 @@ file(GLOB INFINI_GPU_RUNTIME CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/gpu
 file(GLOB_RECURSE INFINI_GPU_KERNELS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/eager/gpu/*.cu)
 list(FILTER INFINI_GPU_KERNELS EXCLUDE REGEX "/eager/gpu/fusion/")
 # These write kernels for a run-time compiler.
-set(INFINI_GPU_FUSION codegen.cc fused.cu part.cc)
+set(INFINI_GPU_FUSION codegen.cc fused.cu gemv_part.cu part.cc)
 list(TRANSFORM INFINI_GPU_FUSION PREPEND ${PROJECT_SOURCE_DIR}/eager/gpu/fusion/)
 list(APPEND INFINI_GPU_KERNELS ${INFINI_GENERATED}/eager/gpu/kernel_table.cc
   ${PROJECT_SOURCE_DIR}/eager/gpu/tuning.cc)
@@ -23,7 +23,8 @@ function(infini_use_full_features vendor nccl)
     target_compile_definitions(${vendor}_vendor INTERFACE INFINI_NCCL_LIBRARY="${nccl}")
   endif()
   set(operators ${INFINI_GPU_KERNELS} ${INFINI_GPU_FUSION}
-    ${root}/eager/gpu/matmul/blas.cc ${root}/eager/distributed/nccl/${collectives})
+    ${root}/eager/gpu/matmul/blas.cc ${root}/eager/gpu/matmul/blas_algorithms.cc
+    ${root}/eager/distributed/nccl/${collectives})
   target_include_directories(${vendor}_vendor INTERFACE ${root}/runtime/gpu/full)
   target_link_libraries(${vendor}_vendor INTERFACE ${CMAKE_DL_LIBS})
   set_target_properties(${vendor}_vendor PROPERTIES

@@ -24,8 +24,7 @@ struct CacheWriteKernel {
 
   explicit CacheWriteKernel(const ReshapeAndCacheFlashArgs& args)
       : slots(args.slot_mapping),
-        limit("reshape_and_cache_flash: slot_mapping",
-              args.key_cache->size(0) * args.key_cache->size(1)),
+        limit(SlotLimit(args.key_cache)),
         tokens(args.slot_mapping->size(0)),
         heads(args.key->size(1)),
         block_size(args.key_cache->size(1)),

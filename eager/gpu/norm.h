@@ -10,18 +10,35 @@
 
 namespace infini::ops::gpu {
 
-// The sum of x - center, or of its square, accumulated in T.
+// The sum of x - center, or of its square, accumulated in T. Its order is that
+// of a block from RowGeometry, whose warps a block of any size stands in for.
 template <typename T, bool kSquares, typename Row>
 INFINI_DEVICE T SumOver(const Row& row, float center) {
-  T sum = 0;
-  ForEachPack(row.length, [&](std::size_t begin) {
-    const Pack<float> pack = row.Load(begin, center);
-    INFINI_FOR_PACK(i) {
-      const T offset = static_cast<T>(pack[i]) - center;
-      sum += kSquares ? offset * offset : offset;
+  const std::size_t packs = PacksIn(row.length);
+  const unsigned warps =
+      ((packs < 512 ? static_cast<unsigned>(packs) : 512) + kWarpWidth - 1) /
+      kWarpWidth;
+  const unsigned lane = ThreadIndex() % kWarpWidth;
+  T* sums = Shared<WarpResults<T>>().of_warp;
+  Barrier();  // The last sums have been read.
+  for (unsigned warp = ThreadIndex() / kWarpWidth; warp < warps;
+       warp += BlockSize() / kWarpWidth) {
+    T sum = 0;
+    for (std::size_t index = warp * kWarpWidth + lane; index < packs;
+         index += warps * kWarpWidth) {
+      const Pack<float> pack = row.Load(index * kPackSize, center);
+      INFINI_FOR_PACK(i) {
+        const T offset = static_cast<T>(pack[i]) - center;
+        sum += kSquares ? offset * offset : offset;
+      }
     }
-  });
-  return ReduceBlock(sum, Plus());
+    sum = ReduceLanes(sum, Plus());
+    if (lane == 0) sums[warp] = sum;
+  }
+  Barrier();
+  T total = sums[0];
+  for (unsigned warp = 1; warp < warps; ++warp) total += sums[warp];
+  return total;
 }
 
 // An absent weight or bias has no data. Sums are taken again in double where

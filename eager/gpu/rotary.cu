@@ -9,13 +9,12 @@ RotaryKernel RotaryKernelFor(const RotaryEmbeddingArgs& args,
                              const Operand& rotated) {
   const auto pairs = static_cast<std::int64_t>(args.cos_sin_cache->size(1) / 2);
   const Tensor sines = Slice(*args.cos_sin_cache, 1, pairs, 2 * pairs);
-  RotaryKernel rotary{
-      Accessor(args.cos_sin_cache),
-      Accessor(args.cos_sin_cache.As(sines)),
-      {"rotary_embedding: positions", args.cos_sin_cache->size(0)},
-      static_cast<std::size_t>(pairs),
-      !args.is_neox,
-      Accessor(args.positions, 2)};
+  RotaryKernel rotary{Accessor(args.cos_sin_cache),
+                      Accessor(args.cos_sin_cache.As(sines)),
+                      PositionLimit(args),
+                      static_cast<std::size_t>(pairs),
+                      !args.is_neox,
+                      Accessor(args.positions, 2)};
   rotary.offset = args.rope_dim_offset;
   rotary.sign = args.inverse ? -1 : 1;
   if (!rotated || rotated->numel() == 0) return rotary;

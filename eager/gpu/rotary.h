@@ -71,6 +71,10 @@ struct RotaryKernel {
   std::size_t items = 0;
 };
 
+inline IndexLimit PositionLimit(const RotaryEmbeddingArgs& args) {
+  return {"rotary_embedding: positions", args.cos_sin_cache->size(0)};
+}
+
 // For `args.query` or `args.key`. An absent one has no items.
 RotaryKernel RotaryKernelFor(const RotaryEmbeddingArgs& args,
                              const Operand& rotated);

@@ -27,6 +27,20 @@ struct Computation {
   FusedElementwise elementwise;  // In a batch, it may have no statements.
 };
 
+// GEMVs in one launch with their neighbours. The calls share no memory that one
+// of them writes, but for what is said here.
+struct GemvGroup {
+  // If given, its result has no memory, and is the `a` of every matmul.
+  const NormProblem* norm = nullptr;
+  // One with an epilogue, or several that are a matmul each.
+  std::vector<Computation> computations;
+  // If given, these are as for `rotate_and_cache`. There are three matmuls, and
+  // their row-major results are exactly the query, the key and the value, with
+  // a row for each token and heads of even sizes.
+  const RotaryEmbeddingArgs* rotary = nullptr;
+  const ReshapeAndCacheFlashArgs* write = nullptr;
+};
+
 // Those that a device lacks are null, and their calls stay unfused.
 struct FusedKernels {
   void (*compute)(const Computation& computation, Kernel& kernel);
@@ -42,6 +56,9 @@ struct FusedKernels {
   // Makes one launch of independent computations, or adds nothing and returns
   // false. A CPU needs none: its scheduler pools any steps.
   bool (*batch)(Span<Computation> computations, Kernel& kernel);
+  // Whether `gemv_group` takes this matmul, in a group with or without a norm.
+  bool (*can_join_gemv_group)(const MatmulProblem& matmul, bool has_norm);
+  void (*gemv_group)(const GemvGroup& group, Kernel& kernel);
 };
 
 namespace cpu {

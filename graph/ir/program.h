@@ -76,6 +76,8 @@ enum class Fusion {
   kMatmulEpilogue,    // One or two matmuls, then an elementwise epilogue.
   kNormPrologue,      // Elementwise calls, then a norm.
   kRotaryCacheWrite,  // A rotary embedding, then the cache write of its keys.
+  // Maybe a norm, then GEMVs, then maybe an epilogue or a kRotaryCacheWrite.
+  kGemvGroup,
 };
 
 struct Node {

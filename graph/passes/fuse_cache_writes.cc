@@ -1,10 +1,12 @@
-// Fuses a rotary embedding with the write of its keys to the cache.
+// Fuses a rotary embedding with the write of its keys to the cache, and both
+// with the GEMVs that feed them.
 #include <algorithm>
 #include <utility>
 
 #include "eager/ops/fused.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/fuse.h"
+#include "graph/passes/gemv_groups.h"
 #include "graph/passes/passes.h"
 
 namespace infini::ops::graph {
@@ -82,12 +84,13 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
 Program FuseCacheWrites(Program program, Remarks& remarks) {
   const bool has_kernel =
       FusedKernelsOf(program.device).rotate_and_cache != nullptr;
-  return Fuse(std::move(program),
-              {.kind = Fusion::kRotaryCacheWrite,
-               .leads = &IsLone<kReshapeAndCacheFlash>,
-               .follows = &IsLone<kRotaryEmbedding>,
-               .obstacle = &Obstacle},
-              has_kernel, remarks);
+  program = Fuse(std::move(program),
+                 {.kind = Fusion::kRotaryCacheWrite,
+                  .leads = &IsLone<kReshapeAndCacheFlash>,
+                  .follows = &IsLone<kRotaryEmbedding>,
+                  .obstacle = &Obstacle},
+                 has_kernel, remarks);
+  return JoinCacheWritesToGemvs(std::move(program), remarks);
 }
 
 }  // namespace infini::ops::graph

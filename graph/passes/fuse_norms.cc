@@ -1,10 +1,11 @@
 // Runs an elementwise prologue, such as the sum with a residual, row by row
-// with the norm of its result.
+// with the norm of its result. Other norms may join the GEMVs that read them.
 #include <utility>
 
 #include "eager/ops/fused.h"
 #include "graph/passes/fuse.h"
 #include "graph/passes/fusion_rules.h"
+#include "graph/passes/gemv_groups.h"
 #include "graph/passes/passes.h"
 
 namespace infini::ops::graph {
@@ -23,12 +24,13 @@ const char* Obstacle(const Program& program, Nodes kernel, const Group& group) {
 
 Program FuseNorms(Program program, Remarks& remarks) {
   const bool has_kernel = FusedKernelsOf(program.device).normalize != nullptr;
-  return Fuse(std::move(program),
-              {.kind = Fusion::kNormPrologue,
-               .leads = &IsLoneNorm,
-               .follows = &IsElementwiseKernel,
-               .obstacle = &Obstacle},
-              has_kernel, remarks);
+  program = Fuse(std::move(program),
+                 {.kind = Fusion::kNormPrologue,
+                  .leads = &IsLoneNorm,
+                  .follows = &IsElementwiseKernel,
+                  .obstacle = &Obstacle},
+                 has_kernel, remarks);
+  return JoinNormsToGemvs(std::move(program), remarks);
 }
 
 }  // namespace infini::ops::graph

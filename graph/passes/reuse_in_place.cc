@@ -54,6 +54,8 @@ Program ReuseInPlace(Program program, Remarks& remarks) {
   for (Nodes kernel : KernelsOf(program.nodes)) {
     const std::size_t begin = std::exchange(end, end + kernel.size());
     move_home(begin, end);
+    // Each of its blocks reads all of the input.
+    if (kernel[0].fusion == Fusion::kGemvGroup) continue;
     const auto find_input = [&](const Node& maker,
                                 const View& result) -> std::optional<BufferId> {
       for (const Node& node :

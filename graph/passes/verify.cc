@@ -8,6 +8,7 @@
 #include "graph/ir/dependencies.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/fusion_rules.h"
+#include "graph/passes/gemv_groups.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -77,12 +78,25 @@ void CheckSharedLoop(const Program& program, Nodes kernel) {
   }
 }
 
+void CheckGemvGroup(const Program& program, Nodes kernel) {
+  for (Nodes computation : GemvGroupNodes(kernel).computations)
+    CheckSharedLoop(program, computation);
+  Group group;
+  for (const Node& node : kernel) group.push_back(&node);
+  Expect(ObstacleToGemvGroup(program, group) == nullptr, kernel[0],
+         "cannot share a launch with its GEMVs");
+}
+
 void CheckKernels(const Program& program) {
   std::vector<const Node*> owners(program.buffers.size());
   for (Nodes kernel : KernelsOf(program.nodes)) {
     const Fusion fusion = kernel[0].fusion;
-    if (fusion != Fusion::kNone && fusion != Fusion::kRotaryCacheWrite)
+    const bool is_gemv_group = fusion == Fusion::kGemvGroup;
+    if (is_gemv_group) {
+      CheckGemvGroup(program, kernel);
+    } else if (fusion != Fusion::kNone && fusion != Fusion::kRotaryCacheWrite) {
       CheckSharedLoop(program, kernel);
+    }
     for (const Node& node : kernel) {
       Expect(node.fusion == fusion &&
                  (fusion != Fusion::kNone) == (kernel.size() > 1),
@@ -93,9 +107,12 @@ void CheckKernels(const Program& program) {
             access.role == Role::kLayout)
           continue;
         if (owners[id] == nullptr) owners[id] = kernel.data();
-        Expect(owners[id] == kernel.data() && kernel.size() > 1 &&
-                   KeepsPace(node, access) && !IsNorm(node),
-               node, "needs memory that was fused away");
+        const bool is_normalized = is_gemv_group && IsNorm(kernel[0]) &&
+                                   id == ResultOf(kernel[0]).buffer;
+        Expect(
+            owners[id] == kernel.data() && kernel.size() > 1 &&
+                (is_normalized || (KeepsPace(node, access) && !IsNorm(node))),
+            node, "needs memory that was fused away");
       }
     }
   }

@@ -11,6 +11,7 @@
 #include "eager/ops/fused.h"
 #include "graph/passes/elementwise_builder.h"
 #include "graph/passes/fusion_rules.h"
+#include "graph/passes/gemv_groups.h"
 
 namespace infini::ops::graph {
 namespace {
@@ -62,6 +63,22 @@ class Members {
     }
     computation.elementwise = std::move(builder).Finish();
     return computation;
+  }
+
+  void LowerGemvGroup(Nodes nodes, const FusedKernels& fused) {
+    const GemvGroupNodes parts(nodes);
+    GemvGroup group;
+    std::optional<NormProblem> norm;
+    if (parts.norm != nullptr)
+      group.norm = &norm.emplace(NormProblem::Of(Add(*parts.norm)));
+    for (Nodes computation : parts.computations)
+      group.computations.push_back(AddComputation(computation));
+    if (parts.rotary == nullptr) return fused.gemv_group(group, kernel_);
+    const auto rotary = ReadRotaryEmbedding(Add(*parts.rotary));
+    const auto write = ReadReshapeAndCacheFlash(Add(nodes.back()));
+    group.rotary = &rotary;
+    group.write = &write;
+    fused.gemv_group(group, kernel_);
   }
 
  private:
@@ -120,6 +137,9 @@ Kernel Lower(const Program& program, Nodes nodes, const Locate& locate) {
       fused.rotate_and_cache(rotary, write, kernel);
       break;
     }
+    case Fusion::kGemvGroup:
+      members.LowerGemvGroup(nodes, fused);
+      break;
     case Fusion::kNone:
       break;
   }

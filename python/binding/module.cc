@@ -150,6 +150,9 @@ void BindDevices(py::module_& module) {
       "kernel_cache_info", [] { return ToDict(KernelCacheCounts()); },
       "The counts of the cache of kernels for small eager calls on "
       "the CPU.");
+  module.def(
+      "algorithm_cache_info", [] { return ToDict(AlgorithmCacheCounts()); },
+      "The counts of the cache of cuBLASLt's algorithms.");
 }
 
 }  // namespace

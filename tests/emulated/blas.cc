@@ -10,7 +10,11 @@ namespace {
 using infini::rt::DataType;
 
 constexpr int kInvalidValue = 7;
+constexpr int kInternalError = 14;
+constexpr int kNotSupported = 15;
 constexpr std::size_t kWorkspaceBytes = 1024;
+
+EmuLtFault fault = EmuLtFault::kNone;
 
 struct Matrix {
   std::int64_t rows() const {
@@ -33,7 +37,7 @@ struct Matrix {
 };
 
 template <typename T>
-double Read(const void* data, std::int64_t index) {
+float Read(const void* data, std::int64_t index) {
   if constexpr (std::is_same_v<T, float>) {
     return static_cast<const T*>(data)[index];
   } else {
@@ -41,7 +45,7 @@ double Read(const void* data, std::int64_t index) {
   }
 }
 
-template <typename T>
+template <typename T, typename Out>
 void Multiply(const Matrix& a, const Matrix& b, const Matrix& d, float alpha,
               const void* bias) {
   for (std::int64_t batch = 0;
@@ -49,18 +53,18 @@ void Multiply(const Matrix& a, const Matrix& b, const Matrix& d, float alpha,
     for (std::int64_t i = 0; i < d.rows() * d.columns(); ++i) {
       const std::int64_t row = i % d.rows();
       const std::int64_t column = i / d.rows();
-      double sum = 0;
+      float sum = 0;
       for (std::int64_t k = 0; k < a.columns(); ++k)
         sum += Read<T>(a.data, a.IndexOf(batch, row, k)) *
                Read<T>(b.data, b.IndexOf(batch, k, column));
-      const auto value = static_cast<float>(
-          alpha * sum + (bias != nullptr ? Read<T>(bias, row) : 0));
-      T& out = static_cast<T*>(
+      const float value =
+          alpha * sum + (bias != nullptr ? Read<Out>(bias, row) : 0);
+      Out& out = static_cast<Out*>(
           const_cast<void*>(d.data))[d.IndexOf(batch, row, column)];
-      if constexpr (std::is_same_v<T, float>) {
+      if constexpr (std::is_same_v<Out, float>) {
         out = value;
       } else {
-        out = T::FromFloat(value);
+        out = Out::FromFloat(value);
       }
     }
   }
@@ -70,7 +74,45 @@ bool IsAligned(const void* pointer, std::size_t alignment) {
   return reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0;
 }
 
+// The most that each column has, given an aligned pointer.
+std::size_t AlignmentOf(const EmuLtObject& layout) {
+  const std::int64_t strides =
+      (layout.pitch |
+       layout.attributes[EMULT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET]) *
+      (layout.dtype == DataType::kFloat32 ? 4 : 2);
+  return strides & -strides;
+}
+
+bool Suits(const Matrix& matrix, std::size_t alignment) {
+  return IsAligned(matrix.data, alignment) &&
+         AlignmentOf(matrix.layout) >= alignment;
+}
+
+// With float32 sums, A and B have one dtype, and D has that or float32.
+decltype(&Multiply<float, float>) RoutineFor(DataType a, DataType b,
+                                             DataType d) {
+  using infini::rt::BFloat16;
+  using infini::rt::Float16;
+  const bool widens = d == DataType::kFloat32;
+  if (a != b || (d != a && !widens)) return nullptr;
+  if (a == DataType::kFloat16)
+    return widens ? &Multiply<Float16, float> : &Multiply<Float16, Float16>;
+  if (a == DataType::kBFloat16)
+    return widens ? &Multiply<BFloat16, float> : &Multiply<BFloat16, BFloat16>;
+  return a == DataType::kFloat32 ? &Multiply<float, float> : nullptr;
+}
+
 }  // namespace
+
+void emuLtSetFault(EmuLtFault new_fault) { fault = new_fault; }
+
+bool emuLtIsBlockingStreamCapturing() {
+  const std::lock_guard lock(emulated::Mutex());
+  return std::ranges::any_of(emulated::Streams(), [](emuStream_t stream) {
+    return stream->capture && stream->blocking &&
+           stream->device == emulated::current_device;
+  });
+}
 
 int emuLtCreate(emuLtHandle_t* handle) {
   static char object;
@@ -98,7 +140,8 @@ int emuLtMatrixLayoutInit(EmuLtObject* layout, DataType dtype,
 
 int emuLtMatmulPreferenceInit(EmuLtObject* preference) {
   *preference = {};
-  preference->attributes[EMULT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES] = 256;
+  std::fill_n(&preference->attributes[EMULT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES],
+              4, 256);
   return 0;
 }
 
@@ -113,17 +156,36 @@ int emuLtSetAttribute(EmuLtObject* object, emuLtAttribute attribute,
   return 0;
 }
 
-int emuLtMatmulAlgoGetHeuristic(
-    emuLtHandle_t /*handle*/, const EmuLtObject* /*operation*/,
-    const EmuLtObject* /*a*/, const EmuLtObject* /*b*/,
-    const EmuLtObject* /*c*/, const EmuLtObject* /*d*/,
-    const EmuLtObject* preference, int /*wanted*/,
-    emuLtMatmulHeuristicResult_t* results, int* found) {
-  *results = {
-      {static_cast<std::size_t>(
-          preference->attributes[EMULT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES])},
-      kWorkspaceBytes};
-  *found = 1;
+int emuLtMatmulAlgoGetHeuristic(emuLtHandle_t /*handle*/,
+                                const EmuLtObject* /*operation*/,
+                                const EmuLtObject* a, const EmuLtObject* b,
+                                const EmuLtObject* /*c*/, const EmuLtObject* d,
+                                const EmuLtObject* preference, int wanted,
+                                emuLtMatmulHeuristicResult_t* results,
+                                int* found) {
+  if (emulated::Locked(emulated::InvalidateOwnCapture) != emuSuccess ||
+      emulated::Locked(emulated::CheckUnsafeCall) != emuSuccess ||
+      emuLtIsBlockingStreamCapturing() || fault == EmuLtFault::kHeuristicFails)
+    return kInternalError;
+  if (wanted <= 0) return kInvalidValue;
+  if (RoutineFor(a->dtype, b->dtype, d->dtype) == nullptr ||
+      fault == EmuLtFault::kNoAlgorithm)
+    return kNotSupported;
+  // An algorithm takes all the alignment that it is promised.
+  const auto promised = [&](emuLtAttribute attribute) {
+    return static_cast<std::size_t>(preference->attributes[attribute]);
+  };
+  *found = std::min(wanted, 3);
+  for (int i = 0; i < *found; ++i) {
+    // Only `state` says that the first is no good.
+    const bool is_usable = i > 0 && fault != EmuLtFault::kOnlyBadStates;
+    results[i] = {{{promised(EMULT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES),
+                    promised(EMULT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES),
+                    promised(EMULT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES)},
+                   is_usable},
+                  kWorkspaceBytes,
+                  is_usable ? 0 : kNotSupported};
+  }
   return 0;
 }
 
@@ -148,19 +210,20 @@ int emuLtMatmul(emuLtHandle_t /*handle*/, const EmuLtObject* operation,
   const bool fits = left.columns() == right.rows() &&
                     left.rows() == out.rows() &&
                     right.columns() == out.columns();
-  const bool aligned = IsAligned(a, algorithm->alignment) &&
-                       IsAligned(b, algorithm->alignment) &&
-                       IsAligned(d, algorithm->alignment) &&
-                       IsAligned(workspace, 256);
-  if (!fits || !aligned || *beta != 0 || workspace_bytes < kWorkspaceBytes)
+  if (!fits || !algorithm->is_usable || *beta != 0 ||
+      !IsAligned(workspace, 256) || workspace_bytes < kWorkspaceBytes)
     return kInvalidValue;
+  const auto multiply =
+      RoutineFor(a_layout->dtype, b_layout->dtype, d_layout->dtype);
+  const std::size_t* alignments = algorithm->alignments;
+  if (multiply == nullptr || !Suits(left, alignments[0]) ||
+      !Suits(right, alignments[1]) || !Suits(out, alignments[2]) ||
+      !IsAligned(bias, alignments[2]) || fault == EmuLtFault::kRejectsMatmuls)
+    return kNotSupported;
 
-  const auto multiply = out.layout.dtype == DataType::kFloat32
-                            ? &Multiply<float>
-                        : out.layout.dtype == DataType::kFloat16
-                            ? &Multiply<infini::rt::Float16>
-                            : &Multiply<infini::rt::BFloat16>;
   return emulated::Locked([&] {
+    // Any matmul may be the first of its kernel, which allocates.
+    if (const emuError_t error = emulated::CheckUnsafeCall()) return error;
     ++emuProbe().library_matmuls;
     return emulated::Enqueue(stream, emulated::WorkKind::kKernel,
                              [=, factor = *alpha] {

@@ -1,5 +1,6 @@
 // The emulated vendor's BLAS: cuBLASLt's column-major conventions on plain
-// loops. It shows whether matmuls are described to it correctly.
+// loops. It shows whether matmuls are described to it correctly, and rejects
+// the dtypes and alignments that cuBLASLt does.
 #ifndef TESTS_EMULATED_VENDOR_BLAS_H_
 #define TESTS_EMULATED_VENDOR_BLAS_H_
 
@@ -45,12 +46,26 @@ using emuLtMatrixLayoutOpaque_t = EmuLtObject;
 using emuLtMatmulPreferenceOpaque_t = EmuLtObject;
 
 struct emuLtMatmulAlgo_t {
-  std::size_t alignment;
+  std::size_t alignments[3];  // Of A, B and D.
+  bool is_usable;
 };
 struct emuLtMatmulHeuristicResult_t {
   emuLtMatmulAlgo_t algo;
   std::size_t workspaceSize;
+  int state;
 };
+
+// What tests can make the library do. Not thread-safe.
+enum class EmuLtFault {
+  kNone,
+  kNoAlgorithm,
+  kOnlyBadStates,
+  kHeuristicFails,
+  kRejectsMatmuls,
+};
+void emuLtSetFault(EmuLtFault fault);
+
+bool emuLtIsBlockingStreamCapturing();
 
 int emuLtCreate(emuLtHandle_t* handle);
 int emuLtMatmulDescInit(EmuLtObject* operation, int sums,
@@ -85,6 +100,8 @@ namespace infini::ops::gpu {
 inline bool HasBlas() {
   return std::getenv("INFINI_EMULATED_NO_BLAS") == nullptr;
 }
+
+inline bool CanSearchBlas() { return !emuLtIsBlockingStreamCapturing(); }
 
 inline constexpr int kBlasSuccess = 0;
 inline constexpr int kBlasNotSupported = 15;

@@ -88,7 +88,9 @@ FusedKernels FindFusedKernels() {
   return {.compute = &PrepareComputation,
           .normalize = &PrepareElementwiseThenNorm,
           .rotate_and_cache = &PrepareRotaryThenCacheWrite,
-          .batch = nullptr};
+          .batch = nullptr,
+          .can_join_gemv_group = nullptr,
+          .gemv_group = nullptr};
 }
 
 }  // namespace infini::ops::cpu

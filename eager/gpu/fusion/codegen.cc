@@ -119,4 +119,15 @@ void WriteElementwise(const FusedElementwise& elementwise, std::size_t length,
     writer.Write(statement);
 }
 
+void WriteNorm(const NormProblem& norm, std::string_view row,
+               std::string_view length, std::string_view result, Part& part) {
+  part.Write("NormalizeRow(", part.RunAt(RowsOf(norm.input), row, length), ",");
+  part.Write(part.Vector(norm.weight), ",");
+  part.Write(part.Vector(norm.bias), ",");
+  part.Write(part.Number(Element::Of(norm.eps, DataType::kFloat64),
+                         DataType::kFloat64),
+             norm.centers ? ", true," : ", false,");
+  part.Write(result, ");");
+}
+
 }  // namespace infini::ops::gpu

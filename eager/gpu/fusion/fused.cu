@@ -5,7 +5,8 @@
 
 #include "eager/gpu/cache_write.h"
 #include "eager/gpu/fusion/codegen.h"
-#include "eager/gpu/fusion/generated_parts.h"
+#include "eager/gpu/fusion/gemv_part.h"
+#include "eager/gpu/matmul/gemv_launch.h"
 #include "eager/gpu/matmul/matmul.h"
 #include "eager/gpu/packs.h"
 #include "eager/ops/fused.h"
@@ -16,24 +17,6 @@ namespace {
 
 // So that a batch stays quick to compile, and its argument within 4 KiB.
 constexpr std::size_t kMaxBatchWords = 512;
-
-Walk Evenly(std::size_t count, std::ptrdiff_t stride) {
-  Walk walk;
-  walk.Append({count, {stride}});
-  return walk;
-}
-
-// A run along the last axis for each index of the others.
-Runs RowsOf(const Operand& operand) {
-  return {operand->dtype(), operand.address(), ByteStride(*operand, -1),
-          Walk::Over(operand->shape(), {&*operand}, operand->ndim() - 1)};
-}
-
-// A weight or a bias. An absent one is a run without data.
-std::string VectorOf(const Operand& vector, Part& part) {
-  return vector ? part.RunAt(RowsOf(vector), "0", part.Size(vector->numel()))
-                : "TypedRun<float>{}";
-}
 
 bool AreAllGemv(const Computation& computation) {
   return std::all_of(
@@ -62,54 +45,11 @@ Part ElementwisePart(const FusedElementwise& elementwise, unsigned threads) {
   return part;
 }
 
-// Defines `name` as this lane's element of the matmul.
-void WriteMatmul(const MatmulProblem& matmul, const std::string& name,
-                 Part& part) {
-  const auto rows = MatmulLoops(*matmul.a, *matmul.b, *matmul.out).rows;
-  const Runs a{matmul.a->dtype(), matmul.a.address(), ByteStride(*matmul.a, -1),
-               Evenly(rows.extent, rows.strides[0])};
-  const Runs b{matmul.b->dtype(), matmul.b.address(), ByteStride(*matmul.b, -2),
-               Evenly(matmul.out->size(-1), ByteStride(*matmul.b, -1))};
-  const std::string k_size = part.Size(matmul.a->size(-1));
-  part.Write("const float ", name, " = warp.Multiply(");
-  part.Write("[&](std::size_t row) { return ", part.RunAt(a, "row", k_size),
-             "; },");
-  part.Write(part.RunAt(b, "warp.column", k_size), ",");
-  part.Write(part.Number(Element::Of(matmul.alpha, DataType::kFloat32),
-                         DataType::kFloat32),
-             ",");
-  part.Write(VectorOf(matmul.bias, part), ");");
-}
-
-// A warp computes a column of each GEMV, and then a lane for each row runs the
-// epilogue.
-Part GemvPart(const Computation& computation, unsigned threads) {
-  const std::size_t columns = computation.matmuls[0]->out->size(-1);
-  const std::size_t rows = computation.elementwise.size / columns;
-  Part part;
-  part.blocks = Geometry(DivideUp(rows, RowsPerWarp(rows)) *
-                             DivideUp(columns, kGemvWarps),
-                         threads)
-                    .blocks;
-  part.Write("const std::size_t rows = ", part.Size(rows), ";");
-  part.Write("const WarpsColumn<", std::to_string(RowsPerWarp(rows)),
-             "> warp(block, rows, ", part.Size(columns), ");");
-  part.Write("if (!warp.exists()) return;");
-  std::vector<std::string> results;
-  for (const MatmulProblem* matmul : computation.matmuls) {
-    results.push_back("product" + std::to_string(results.size()));
-    WriteMatmul(*matmul, results.back(), part);
-  }
-  part.Write("if (!warp.lane_has_element()) return;");
-  part.Write("const Place place = warp.place();");
-  WriteElementwise(computation.elementwise, 1, results, part);
-  return part;
-}
-
 unsigned ThreadsFor(Span<Computation> computations) {
   std::size_t packs = 0;
   for (const Computation& computation : computations) {
-    if (!computation.matmuls.empty()) return kGemvWarps * kWarpWidth;
+    if (!computation.matmuls.empty())
+      return GemvShape(*computation.matmuls[0]).Threads();
     packs = std::max(packs, PackCount(computation.elementwise));
   }
   return Geometry::WholeWarps(packs, kBlockSize);
@@ -189,14 +129,8 @@ void Normalize(const FusedElementwise& elementwise, const NormProblem& norm,
   WriteElementwise(elementwise, length, {}, part);
   part.Write("}");
   part.Write("Barrier();");
-  part.Write("NormalizeRow(",
-             part.RunAt(RowsOf(norm.input), "block", "runs * length"), ",");
-  part.Write(VectorOf(norm.weight, part), ",");
-  part.Write(VectorOf(norm.bias, part), ",");
-  part.Write(part.Number(Element::Of(norm.eps, DataType::kFloat64),
-                         DataType::kFloat64),
-             norm.centers ? ", true," : ", false,");
-  part.Write(part.RunAt(RowsOf(norm.out), "block", "runs * length"), ");");
+  WriteNorm(norm, "block", "runs * length",
+            part.RunAt(RowsOf(norm.out), "block", "runs * length"), part);
   AddGeneratedLaunch({&part, 1}, geometry.threads, kernel);
 }
 
@@ -205,7 +139,8 @@ void Normalize(const FusedElementwise& elementwise, const NormProblem& norm,
 FusedKernels FindFusedKernels() {
   if (!rt::GpuCompiler::Find()->IsAvailable())
     return {.rotate_and_cache = PrepareRotateAndCache};
-  return {Compute, Normalize, PrepareRotateAndCache, Batch};
+  return {Compute, Normalize,        PrepareRotateAndCache,
+          Batch,   CanJoinGemvGroup, PrepareGemvGroup};
 }
 
 }  // namespace infini::ops::gpu

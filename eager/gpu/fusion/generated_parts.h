@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/typed_packs.h"
 #include "eager/ops/functors/all.h"
 
@@ -37,6 +36,16 @@ INFINI_DEVICE T Read(Word word) {
   return value;
 }
 
+// Without being told, the compiler would use generic loads and stores.
+template <typename T>
+INFINI_DEVICE T* GlobalPointer(Word address) {
+#ifdef __CUDACC_RTC__
+  return static_cast<T*>(__cvta_global_to_generic(address));
+#else
+  return reinterpret_cast<T*>(address);
+#endif
+}
+
 // The words are a pointer, the stride within a run, and then the stride and
 // extent of each axis around it, from the inside out.
 template <typename T, unsigned kAxes>
@@ -49,8 +58,14 @@ INFINI_DEVICE TypedRun<T> RunAt(const Word* words, std::size_t run,
     run = outer;
   }
   address += run * words[2 * kAxes];
-  return {reinterpret_cast<const std::byte*>(address),
+  return {GlobalPointer<const std::byte>(address),
           static_cast<std::ptrdiff_t>(words[1]), length};
+}
+
+// The same run, for a kernel that knows its elements to be adjacent.
+template <typename T>
+INFINI_DEVICE TypedRun<T> Adjacent(const TypedRun<T>& run) {
+  return {run.data, sizeof(T), run.length};
 }
 
 template <typename T>
@@ -95,44 +110,6 @@ INFINI_DEVICE Place PlaceOfItem(std::size_t item, std::size_t length) {
   const std::size_t run = item < packs ? 0 : item / packs;
   return {run, length, (item - run * packs) * kPackSize};
 }
-
-// A warp's share of a GEMV: one column of up to kRows rows.
-template <unsigned kRows>
-struct WarpsColumn {
-  INFINI_DEVICE WarpsColumn(unsigned block, std::size_t rows,
-                            std::size_t columns)
-      : columns(columns) {
-    const auto across =
-        static_cast<unsigned>((columns + kGemvWarps - 1) / kGemvWarps);
-    first_row = std::size_t{block / across} * kRows;
-    row_count = rows - first_row < kRows ? rows - first_row : kRows;
-    column =
-        std::size_t{block % across} * kGemvWarps + ThreadIndex() / kWarpWidth;
-  }
-
-  // The element of the matmul that this lane finishes, if it has one.
-  template <typename RowAt, typename Weights, typename Bias>
-  INFINI_DEVICE float Multiply(const RowAt& row_at, const Weights& weights,
-                               float alpha, const Bias& bias) const {
-    const float sum = MultiplyRows<kRows>(
-        [&](unsigned r) { return row_at(first_row + r); }, row_count, weights);
-    return alpha * sum +
-           (bias.data != nullptr ? Convert<float>(bias.At(column)) : 0);
-  }
-
-  INFINI_DEVICE bool exists() const { return column < columns; }
-  INFINI_DEVICE bool lane_has_element() const { return lane() < row_count; }
-  // In runs of one element.
-  INFINI_DEVICE Place place() const {
-    return {(first_row + lane()) * columns + column, 1, 0};
-  }
-  static INFINI_DEVICE unsigned lane() { return ThreadIndex() % kWarpWidth; }
-
-  std::size_t columns;
-  std::size_t first_row;
-  std::size_t row_count;
-  std::size_t column;
-};
 
 }  // namespace infini::ops::gpu
 

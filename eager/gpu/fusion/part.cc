@@ -22,12 +22,15 @@ struct Launch {
     std::copy(words.begin(), words.end(), filled);
     for (const auto& [word, address] : pointers)
       filled[word] = reinterpret_cast<std::uintptr_t>(frame[address]);
+    for (const std::size_t word : faults)
+      filled[word] = reinterpret_cast<std::uintptr_t>(frame.queue->fault);
     code->Launch({filled, words.size()}, blocks, threads, frame.queue->stream);
   }
 
   std::shared_ptr<const rt::CompiledKernel> code;
   std::vector<std::uint64_t> words;
   std::vector<std::pair<std::size_t, Address>> pointers;
+  std::vector<std::size_t> faults;
   unsigned blocks = 0;
   unsigned threads = 0;
 };
@@ -49,6 +52,11 @@ std::string TypeName(DataType dtype) {
     default:
       return "std::" + std::string(rt::kDataTypeToDesc.at(dtype)) + "_t";
   }
+}
+
+Runs RowsOf(const Operand& operand) {
+  return {operand->dtype(), operand.address(), ByteStride(*operand, -1),
+          Walk::Over(operand->shape(), {&*operand}, operand->ndim() - 1)};
 }
 
 std::string Part::Size(std::size_t size) {
@@ -77,6 +85,17 @@ std::string Part::RunAt(const Runs& runs, std::string_view run,
          first + ", " + std::string(run) + ", " + std::string(length) + ")";
 }
 
+std::string Part::Vector(const Operand& vector) {
+  if (!vector) return "TypedRun<float>{}";
+  const std::string length = Size(vector->numel());
+  return RunAt(RowsOf(vector), "0", length);
+}
+
+std::string Part::Fault() {
+  faults_.push_back(words_.size());
+  return Size(0);
+}
+
 void AddGeneratedLaunch(Span<Part> parts, unsigned threads, Kernel& kernel) {
   const auto launch = std::make_shared<Launch>();
   launch->threads = threads;
@@ -86,6 +105,8 @@ void AddGeneratedLaunch(Span<Part> parts, unsigned threads, Kernel& kernel) {
     launch->words.push_back(part.blocks);
     for (const auto& [word, address] : part.pointers_)
       launch->pointers.emplace_back(launch->words.size() + word, address);
+    for (const std::size_t word : part.faults_)
+      launch->faults.push_back(launch->words.size() + word);
     launch->words.insert(launch->words.end(), part.words_.begin(),
                          part.words_.end());
   }

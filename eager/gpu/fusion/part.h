@@ -1,6 +1,7 @@
 // Kernels that are written as text and compiled at run time. The text holds
 // dtypes, functors and ranks. Addresses, sizes, strides and numbers are words
 // of the kernel's argument, so that equal work on other tensors compiles once.
+// Only a GEMV's K may be in the text.
 #ifndef EAGER_GPU_FUSION_PART_H_
 #define EAGER_GPU_FUSION_PART_H_
 
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "eager/core/call.h"
 #include "eager/ops/fused_elementwise.h"
 
 namespace infini::ops::gpu {
@@ -26,8 +28,12 @@ struct Runs {
   Walk starts;
 };
 
+// A run along the last axis for each index of the others.
+Runs RowsOf(const Operand& operand);
+
 // The body of a device function of `w`, its words, and `block`, its own number
-// for this thread block. It may call what generated_parts.h has.
+// for this thread block. It may call what generated_parts.h and gemv_parts.h
+// have.
 class Part {
  public:
   // Each adds words, and returns an expression that reads them.
@@ -35,6 +41,10 @@ class Part {
   std::string Number(const Element& number, DataType dtype);
   std::string RunAt(const Runs& runs, std::string_view run,
                     std::string_view length);
+  // A weight or a bias. An absent one is a run without data.
+  std::string Vector(const Operand& vector);
+  // A word with the address of the stream's rt::Fault.
+  std::string Fault();
 
   template <typename... Pieces>
   void Write(const Pieces&... pieces) {
@@ -53,6 +63,7 @@ class Part {
   std::vector<std::uint64_t> words_;
   // The words that a launch fills in.
   std::vector<std::pair<std::size_t, Address>> pointers_;
+  std::vector<std::size_t> faults_;
 };
 
 // One launch, in which each part gets its blocks. They are fewer than 2^31.

@@ -5,12 +5,16 @@ namespace infini::ops::gpu {
 
 bool BlasMatmul::IsAvailable() { return false; }
 
-std::optional<BlasMatmul> BlasMatmul::Prepare(const MatmulProblem& /*matmul*/,
-                                              const MatmulLoops& /*loops*/,
+std::optional<BlasMatmul> BlasMatmul::Prepare(const BlasProblem& /*problem*/,
+                                              Device /*device*/,
                                               Kernel& /*kernel*/) {
   return std::nullopt;
 }
 
-bool BlasMatmul::TryEnqueue(Frame /*frame*/) const { return false; }
+bool BlasMatmul::TryEnqueue(Frame /*frame*/, const void* /*a*/,
+                            const void* /*b*/, void* /*out*/,
+                            const void* /*bias*/, float /*alpha*/) const {
+  return false;
+}
 
 }  // namespace infini::ops::gpu

@@ -10,6 +10,10 @@ namespace infini::ops {
 // of up to 64 threads. These are the counts of all.
 INFINI_OPS_API rt::CacheCounts KernelCacheCounts();
 
+// The GPU's matrix library chooses its algorithms once for each shape, of which
+// up to 1,024 are kept.
+INFINI_OPS_API rt::CacheCounts AlgorithmCacheCounts();
+
 }  // namespace infini::ops
 
 #endif  // INFINI_OPS_KERNEL_CACHE_H_
