@@ -55,7 +55,7 @@ target_link_libraries(example_serve PRIVATE InfiniOps::infiniops Threads::Thread
 # The GPU code is tested on each vendor that can be built: always the emulated
 # one, and NVIDIA's where there is a toolkit, even with no GPU to run it on.
 add_subdirectory(emulated)
-infini_test(emulated_test "infiniops_emulated;emulated_vendor" cpp/emulated_test.cc)
+infini_test(emulated_test "infiniops_emulated;emulated_vendor" cpp/emulated_test.cc cpp/blas_test.cc)
 if(INFINI_VENDOR MATCHES "nvidia|iluvatar|metax|moore")
   infini_test(gpu_test "infiniops;${INFINI_VENDOR}_vendor" cpp/gpu_test.cc cpp/gpu_batcher_test.cc)
 elseif(NOT INFINI_VENDOR)

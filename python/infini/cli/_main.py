@@ -49,7 +49,7 @@ def _embed(arguments: argparse.Namespace) -> int:
     if path and path.is_file() and arguments.file != "-" and path.samefile(arguments.file):
         raise ValueError(f"{path} is the input, so the vectors would replace the texts")
     with open_output(path) as output:  # First, so that a bad path costs no download.
-        model = models.load(arguments.model, device=arguments.device, revision=arguments.revision)
+        model = models.load(arguments.model, device=arguments.device, revision=arguments.revision, dtype=arguments.dtype)
         write_vectors(model, texts, output, npy=path is not None and path.suffix.lower() == ".npy")
     return 0
 
@@ -99,6 +99,12 @@ def _parser() -> argparse.ArgumentParser:
     loading = _Parser(add_help=False, parents=[common])
     loading.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
     loading.add_argument("--revision", help="a branch, tag or commit on the hub")
+    loading.add_argument(
+        "--dtype",
+        choices=("float32", "float16", "bfloat16"),
+        default="float32",
+        help="of the activations; weights are rounded to a 16-bit one (default: %(default)s)",
+    )
 
     parser = _Parser(
         prog="infiniops", description="Run language models by replaying one recorded step."

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from infini import ops
+from infini.models._arguments import checked_float_dtype
 from infini.models._embedder import Embedder
 from infini.models._generation_config import read_generation_config
 from infini.models._model import Model
@@ -48,7 +49,8 @@ def load(
     *,
     device: ops.DeviceLike = "cpu",
     revision: str | None = None,
-    cache_dtype: ops.DTypeLike = ops.float32,
+    dtype: ops.DTypeLike = ops.float32,
+    cache_dtype: ops.DTypeLike | None = None,
     cache_tokens: int | None = None,
     max_batch: int = 32,
     parallel: bool = False,
@@ -59,7 +61,9 @@ def load(
         name_or_folder: A folder with `config.json`, or else a name on the Hugging Face hub.
         device: Where the weights lie and the model runs.
         revision: A branch, tag or commit on the hub.
-        cache_dtype: Of the KV cache. Weights keep their stored dtype; activations are float32.
+        dtype: Of the activations. Under float32 the weights keep their stored dtype; under
+            float16 or bfloat16 they are rounded to it. Logits and embeddings are always float32.
+        cache_dtype: Of the KV cache. By default, `dtype`.
         cache_tokens: The most that the cache of `generate` and `stream` grows to. By default, the
             model's context or 8,192, whichever is more.
         max_batch: The most sequences that generate at once.
@@ -72,7 +76,8 @@ def load(
         OSError: A file is missing, or cannot be downloaded.
         ImportError: The extra `models` is not installed.
     """
-    limits = Limits(cache_dtype, cache_tokens, max_batch)
+    dtype = checked_float_dtype("dtype", dtype)
+    limits = Limits(dtype if cache_dtype is None else cache_dtype, cache_tokens, max_batch)
     tp = TensorParallel.choose(parallel)
     device = tp.local_device(device)
     ops.empty(1, device=device)  # Raises for an absent device before anything is downloaded.
@@ -92,8 +97,8 @@ def load(
             " can be split among processes"
         )
     if architecture.build is Bert:
-        return _load_encoder(files, config, architecture, device)
-    return _load_decoder(files, config, architecture, device, limits)
+        return _load_encoder(files, config, architecture, device, dtype)
+    return _load_decoder(files, config, architecture, device, dtype, limits)
 
 
 def _load_decoder(
@@ -101,6 +106,7 @@ def _load_decoder(
     config: Config,
     architecture: _Architecture,
     device: ops.DeviceLike,
+    dtype: ops.DType,
     limits: Limits,
 ) -> Model:
     config.allow_only("is_causal", True)
@@ -110,7 +116,7 @@ def _load_decoder(
     generation = read_generation_config(files, config)
     tokenizer = load_tokenizer(files, config)
 
-    checkpoint = Checkpoint(files, device)
+    checkpoint = Checkpoint(files, device, dtype)
     network = architecture.build(network_config, checkpoint)
     checkpoint.require_all_read()
     scheduler = Scheduler(network, limits, generation.repetition_penalty)
@@ -118,13 +124,17 @@ def _load_decoder(
 
 
 def _load_encoder(
-    files: ModelFiles, config: Config, architecture: _Architecture, device: ops.DeviceLike
+    files: ModelFiles,
+    config: Config,
+    architecture: _Architecture,
+    device: ops.DeviceLike,
+    dtype: ops.DType,
 ) -> Model:
     network_config = architecture.read_config(config)
     pooling = read_pooling_config(files, network_config.dimensions.context_length)
     tokenizer = load_tokenizer(files, config, lower_case=pooling.lower_case)
 
-    checkpoint = Checkpoint(files, device)
+    checkpoint = Checkpoint(files, device, dtype)
     network = architecture.build(network_config, checkpoint)
     checkpoint.require_all_read(UNUSED_TENSORS)
     return Model(Embedder(network, pooling), tokenizer)

@@ -18,6 +18,17 @@ ScheduledTokens: TypeAlias = Mapping[Sequence, int]
 
 # Finer than the default buckets, since a padding row costs as much as a real one.
 _BUCKETS = [*range(1, 8), *range(8, 16, 2), *range(16, 48, 4), *range(48, 257, 8)]
+# Each size is an exec, with its own CUDA graph, so long chunks have few.
+_GPU_BUCKETS = [*_BUCKETS, *range(384, 1024, 128), *range(1024, 2049, 256)]
+
+
+def step_tokens(device: ops.DeviceLike) -> int:
+    """The token budget of a step: enough for full matmul throughput. More would delay decodes."""
+    return 128 if _is_cpu(device) else 2048
+
+
+def _is_cpu(device: ops.DeviceLike) -> bool:
+    return ops.Device(device).type == "cpu"
 
 
 class PackedStep:
@@ -64,7 +75,8 @@ class PackedStep:
 
     def _record(self) -> ops.Graph:
         network, starts_shape = self._decoder.network, (self._table_shape[0] + 1,)
-        with ops.capture(buckets={"tokens": _BUCKETS, "choices": _BUCKETS}) as graph:
+        buckets = _BUCKETS if _is_cpu(network.device) else _GPU_BUCKETS
+        with ops.capture(buckets={"tokens": buckets, "choices": _BUCKETS}) as graph:
 
             def declare(
                 name: str, shape: tuple[int | str, ...], dtype: ops.DType, pad: int | None = None

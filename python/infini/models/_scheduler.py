@@ -7,14 +7,12 @@ from infini import ops
 from infini.models._arguments import checked_count, checked_float_dtype
 from infini.models._decode_step import DecodeStep
 from infini.models._decoder import Decoder
-from infini.models._packed_step import PackedStep, ScheduledTokens
+from infini.models._packed_step import PackedStep, ScheduledTokens, step_tokens
 from infini.models._request_queue import RequestQueue
 from infini.models._sequence import Sequence
 from infini.models.architectures._kv_cache import PAGE_SIZE, pages_for
 from infini.models.architectures._network import Network
 
-# The token budget of a step: enough for full matmul throughput. More would only delay decodes.
-_MAX_STEP_TOKENS = 128
 _MIN_DEFAULT_CACHE_TOKENS = 8192
 _INITIAL_PAGES = 16
 
@@ -37,6 +35,7 @@ class _Steps:
         self.decoder = decoder
         self._penalty = penalty
         self._packed = PackedStep(decoder, max_batch, penalty=penalty)
+        self._step_tokens = step_tokens(decoder.network.device)
         self._decode: DecodeStep | None = None
 
     def run(self, sequences: list[Sequence]) -> None:
@@ -44,7 +43,7 @@ class _Steps:
             self._decode = self._decode or DecodeStep(self.decoder, penalty=self._penalty)
             self._decode.run(sequences[0])
         else:
-            self._packed.run(_schedule_tokens(sequences))
+            self._packed.run(_schedule_tokens(sequences, self._step_tokens))
 
 
 class Scheduler:
@@ -140,10 +139,10 @@ class Scheduler:
         self._steps = _Steps(new, self.limits.max_batch, self._penalty)
 
 
-def _schedule_tokens(sequences: list[Sequence]) -> ScheduledTokens:
+def _schedule_tokens(sequences: list[Sequence], max_tokens: int) -> ScheduledTokens:
     """Chunked prefill: one token for each decode, then prompts fill the budget, oldest first."""
     scheduled = {sequence: 1 for sequence in sequences if sequence.uncached == 1}
-    budget = max(_MAX_STEP_TOKENS - len(scheduled), _MAX_STEP_TOKENS // 2)
+    budget = max(max_tokens - len(scheduled), max_tokens // 2)
     for sequence in sequences:
         if budget and sequence not in scheduled:
             scheduled[sequence] = min(sequence.uncached, budget)

@@ -18,15 +18,17 @@ from infini.models.loading._weights import Array, Weights
 
 
 class _SeededWeights(Weights):
-    def __init__(self, seed: int, dtype: ops.DType, device: ops.DeviceLike) -> None:
-        super().__init__(device)
-        self._dtype = ops.empty(0, dtype).numpy().dtype
+    def __init__(
+        self, seed: int, stored: ops.DType, device: ops.DeviceLike, dtype: ops.DType
+    ) -> None:
+        super().__init__(device, dtype)
+        self._stored = ops.empty(0, stored).numpy().dtype
         self._random = np.random.default_rng(seed)
         # Picking from a pool is several times faster than drawing and converting every value.
         self._pool = self._random.standard_normal(2**16, np.float32)
 
     def read(self, name: str, shape: tuple[int, ...]) -> Array:
-        pool: Array = (self._pool * _weight_std(name, shape)).astype(self._dtype)
+        pool: Array = (self._pool * _weight_std(name, shape)).astype(self._stored)
         return pool[self._random.integers(len(pool), size=shape, dtype=np.uint16)]
 
 
@@ -42,9 +44,10 @@ def seeded_llama(
     config: Mapping[str, Any],
     *,
     dtype: ops.DTypeLike = ops.float32,
+    activation_dtype: ops.DTypeLike = ops.float32,
     seed: int = 0,
     device: ops.DeviceLike = "cpu",
-    cache_dtype: ops.DTypeLike = ops.float32,
+    cache_dtype: ops.DTypeLike | None = None,
     cache_tokens: int | None = None,
     max_batch: int = 32,
     parallel: bool = False,
@@ -52,11 +55,13 @@ def seeded_llama(
     """A Llama with random weights of `dtype`, no tokenizer and no end-of-sequence token.
 
     `config` has the keys of a `config.json`. It needs `vocab_size`, `hidden_size`,
-    `intermediate_size`, `num_hidden_layers` and `num_attention_heads`. The other options are
-    those of `load`.
+    `intermediate_size`, `num_hidden_layers` and `num_attention_heads`. `activation_dtype` is
+    the `dtype` of `load`, whose other options these are.
     """
-    limits = Limits(cache_dtype, cache_tokens, max_batch)
+    stored = checked_float_dtype("dtype", dtype)
+    activations = checked_float_dtype("activation_dtype", activation_dtype)
+    limits = Limits(activations if cache_dtype is None else cache_dtype, cache_tokens, max_batch)
     tp = TensorParallel.choose(parallel)
-    weights = _SeededWeights(seed, checked_float_dtype("dtype", dtype), tp.local_device(device))
+    weights = _SeededWeights(seed, stored, tp.local_device(device), activations)
     network = Llama(read_llama_config(Config(config, "config")), weights, tp)
     return Model(Scheduler(network, limits))

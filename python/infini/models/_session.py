@@ -9,7 +9,7 @@ from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
 from infini.models._decode_step import DecodeStep
 from infini.models._decoder import Decoder
-from infini.models._packed_step import PackedStep
+from infini.models._packed_step import PackedStep, step_tokens
 from infini.models._sequence import Sequence
 from infini.models.architectures._kv_cache import pages_for
 from infini.models.architectures._network import Network
@@ -45,9 +45,14 @@ class Session:
         """The tokens in the cache. The newest choice is not among them until the next step."""
         return self._sequence.position if self._sequence else 0
 
-    def prefill(self, prompt: abc.Sequence[int], *, chunk_size: int = 128) -> int:
-        """Starts over with `prompt`, a replay for each chunk. Returns the first new token."""
+    def prefill(self, prompt: abc.Sequence[int], *, chunk_size: int | None = None) -> int:
+        """Starts over with `prompt`, a replay for each chunk. Returns the first new token.
+
+        By default a chunk has 128 tokens on a CPU, and 2,048 on a GPU.
+        """
         tokens = checked_tokens(prompt, self._decoder.network.dimensions.vocab_size)
+        if chunk_size is None:
+            chunk_size = step_tokens(self._decoder.network.device)
         checked_count("chunk_size", chunk_size, 1)
         if len(tokens) > self.capacity:
             raise ValueError(

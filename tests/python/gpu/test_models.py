@@ -1,13 +1,17 @@
 """Tiny checkpoints on a GPU, against the CPU."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
 from arrays import NARROW_FLOATS, name_of
-from infini import models, ops
+from infini import _core, models, ops
 from infini.cli import main
 from models import tiny_models
 from models.decoding import PROMPT, assert_same_bits, decode
+
+from .fused_support import SWITCHED_OFF, is_emulated
 
 # What the CPU's logits are allowed against float64. Activations are float32 for any weights.
 TOLERANCE = 1e-4
@@ -71,3 +75,41 @@ def test_embeddings_are_the_cpus(mode, device, tmp_path):
     texts = ["one", "", "a longer text"]
     vectors = models.load(folder, device=device).embed(texts)
     np.testing.assert_allclose(vectors, models.load(folder).embed(texts), rtol=0, atol=TOLERANCE)
+
+
+@pytest.mark.parametrize("activations", ["float32", "bfloat16"])
+@pytest.mark.parametrize(("capacity", "most"), [(16, 5), (4096, 6)], ids=["short", "split"])
+def test_the_launches_of_a_decode_layer(device, activations, capacity, most):
+    """Q, K and V with all round them; attention; its projection; gate and up; down."""
+    if not is_emulated(device) or ops.Device(device).type != "cuda" or SWITCHED_OFF:
+        pytest.skip("only the emulated vendor counts launches")
+
+    def launches(layers):
+        config = tiny_models.LLAMA | {"num_hidden_layers": layers, "max_position_embeddings": 4096}
+        model = models.seeded_llama(
+            config, dtype=ops.bfloat16, activation_dtype=activations, device=device
+        )
+        session = model.session(capacity)
+        session.graph.replay()
+        return ctypes.CDLL(_core.__file__).emuLastNodeCount(), session.graph.explain()
+
+    (one, _), (three, explanation) = launches(1), launches(3)
+    assert 0 < three - one <= 2 * most, explanation
+    name = "rms_norm + 3 x linear + rotary_embedding + reshape_and_cache_flash"
+    assert explanation.count(name) == 3, explanation
+
+
+def test_a_long_prompt_is_one_step(device, monkeypatch):
+    runs = []
+    run = ops.Graph.run
+
+    def counted(graph, **inputs):
+        runs.append(len(inputs["tokens"]))
+        return run(graph, **inputs)
+
+    monkeypatch.setattr(ops.Graph, "run", counted)
+    config = tiny_models.LLAMA | {"num_hidden_layers": 1}
+    model, prompt = models.seeded_llama(config, device=device), list(range(136))
+    first = model.session(136).prefill(prompt)
+    assert model.generate([prompt], 1) == [[first]]
+    assert runs == [136, 136]

@@ -52,10 +52,12 @@ class Bert:
 
         size = self.dimensions = config.dimensions
         self.device = weights.device
+        self._dtype = weights.dtype
         self._words = table("word", size.vocab_size)
         self._positions = table("position", size.context_length)
         first = ops.zeros(1, ops.int64, self.device)
-        self._first_type = ops.constant(look_up(first, table("token_type", config.token_types)))
+        types = table("token_type", config.token_types)
+        self._first_type = ops.constant(look_up(first, types, self._dtype))
         lookup_only_bytes = weights.taken_bytes
         self._norm = LayerNorm(weights, "embeddings.LayerNorm", size.hidden_size, config.eps)
         self._layers = [_Layer(config, weights, index) for index in range(size.num_layers)]
@@ -64,9 +66,9 @@ class Bert:
     def hidden_states(
         self, tokens: ops.Tensor, positions: ops.Tensor, starts: ops.Tensor
     ) -> ops.Tensor:
-        """`starts` is cu_seqlens: the texts' cumulative lengths. Returns `[T, width]`."""
-        words = look_up(tokens, self._words) + self._first_type
-        hidden = self._norm(words + look_up(positions, self._positions))
+        """`starts` is cu_seqlens: the texts' cumulative lengths. Returns float32 `[T, width]`."""
+        words = look_up(tokens, self._words, self._dtype) + self._first_type
+        hidden = self._norm(words + look_up(positions, self._positions, self._dtype))
         for layer in self._layers:
             hidden = layer(hidden, starts)
-        return hidden
+        return hidden.to(ops.float32)

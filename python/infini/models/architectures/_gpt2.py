@@ -43,6 +43,7 @@ class Gpt2:
     def __init__(self, config: Gpt2Config, weights: Weights) -> None:
         size = self.dimensions = config.dimensions
         self.device = weights.device
+        self._dtype = weights.dtype
         self._vocabulary = Vocabulary(weights, "wte.weight", size, config.tied)
         self._positions = weights.take("wpe.weight", size.context_length, size.hidden_size)
         self._layers = [_Layer(config, weights, index) for index in range(size.num_layers)]
@@ -56,11 +57,11 @@ class Gpt2:
     def hidden_states(
         self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor
     ) -> ops.Tensor:
-        hidden = look_up(batch.tokens, self._vocabulary.embedding)
-        hidden = hidden + look_up(batch.positions, position_table)
+        hidden = look_up(batch.tokens, self._vocabulary.embedding, self._dtype)
+        hidden = hidden + look_up(batch.positions, position_table, self._dtype)
         for layer, cache in zip(self._layers, caches, strict=True):
             hidden = layer(hidden, batch, cache)
         return hidden
 
     def logits(self, hidden: ops.Tensor) -> ops.Tensor:
-        return ops.linear(self._norm(hidden), self._vocabulary.head)
+        return ops.linear(self._norm(hidden.to(ops.float32)), self._vocabulary.head)

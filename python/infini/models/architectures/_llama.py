@@ -83,6 +83,7 @@ class Llama:
         self.dimensions = _local_dimensions(size, tp)
         self.device = weights.device
         self.tp = tp
+        self._dtype = weights.dtype
         self._config = config
         self._vocabulary = Vocabulary(weights, "embed_tokens.weight", size, config.tied)
         self._layers = [_Layer(config, weights, tp, index) for index in range(size.num_layers)]
@@ -95,10 +96,11 @@ class Llama:
     def hidden_states(
         self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor
     ) -> ops.Tensor:
-        hidden = look_up(batch.tokens, self._vocabulary.embedding)
+        hidden = look_up(batch.tokens, self._vocabulary.embedding, self._dtype)
         for layer, cache in zip(self._layers, caches, strict=True):
             hidden = layer(hidden, batch, cache, position_table)
         return hidden
 
     def logits(self, hidden: ops.Tensor) -> ops.Tensor:
-        return ops.linear(ops.rms_norm(hidden, self._norm, self._config.eps), self._vocabulary.head)
+        x = ops.rms_norm(hidden.to(ops.float32), self._norm, self._config.eps)
+        return ops.linear(x, self._vocabulary.head)

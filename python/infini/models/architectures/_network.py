@@ -47,7 +47,7 @@ class Network(Protocol):
         """Runs the layers, which fill `caches`. Returns `[T, width]`."""
 
     def logits(self, hidden: ops.Tensor) -> ops.Tensor:
-        """Runs the final norm and the LM head."""
+        """Runs the final norm and the LM head, in float32: 16-bit logits would often tie."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Vocabulary:
         self.lookup_only_bytes = 0 if tied else self.embedding.nbytes
 
 
-def look_up(indices: ops.Tensor, table: ops.Tensor) -> ops.Tensor:
-    """Rows of `table`, as float32 whatever its dtype."""
-    rows = ops.empty((*indices.shape, table.shape[1]), ops.float32, device=indices.device)
+def look_up(indices: ops.Tensor, table: ops.Tensor, dtype: ops.DType) -> ops.Tensor:
+    """Rows of `table`, as `dtype`."""
+    rows = ops.empty((*indices.shape, table.shape[1]), dtype, device=indices.device)
     ops.embedding(indices, table, out=rows)
     return rows

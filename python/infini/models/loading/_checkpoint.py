@@ -25,8 +25,8 @@ _DERIVED_BUFFERS = (".attn.bias", ".attn.masked_bias", "rotary_emb.inv_freq")
 class Checkpoint(Weights):
     """Names leave out the base model's prefix, which checkpoints may or may not have."""
 
-    def __init__(self, files: ModelFiles, device: ops.DeviceLike) -> None:
-        super().__init__(device)
+    def __init__(self, files: ModelFiles, device: ops.DeviceLike, dtype: ops.DType) -> None:
+        super().__init__(device, dtype)
         self._model_name = files.name
         self._unread: dict[str, tuple[Path, str]] = {}
         for path in _shards(files):

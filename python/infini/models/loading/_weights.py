@@ -11,10 +11,15 @@ Array: TypeAlias = npt.NDArray[Any]
 
 
 class Weights(ABC):
-    """Makes constants one at a time, so that at most one weight is in memory twice."""
+    """Makes constants one at a time, so that at most one weight is in memory twice.
 
-    def __init__(self, device: ops.DeviceLike) -> None:
+    `dtype` is that of the activations. If it has 16 bits, the weights are rounded to it, since
+    tensor cores want one dtype. Under float32 they stay as they are stored.
+    """
+
+    def __init__(self, device: ops.DeviceLike, dtype: ops.DType) -> None:
         self.device = device
+        self.dtype = dtype
         self.taken_bytes = 0
 
     @abstractmethod
@@ -37,5 +42,8 @@ class Weights(ABC):
         return self.take(name, *shape)
 
     def _constant(self, array: Array) -> ops.Tensor:
-        self.taken_bytes += array.nbytes
-        return ops.constant(ops.from_dlpack(array).to(self.device))
+        weight = ops.from_dlpack(array)
+        if self.dtype != ops.float32:
+            weight = weight.to(self.dtype)
+        self.taken_bytes += weight.nbytes
+        return ops.constant(weight.to(self.device))
