@@ -60,12 +60,14 @@ class GemvWriter {
     part_.Write("const std::size_t columns = ", part_.Size(shape_.columns),
                 ";");
     if (has_norm_) WritePrologue(*norm);
-    part_.Write("for (GemvWarp<", to_string(shape_.rows_per_warp), ", ",
-                to_string(shape_.columns_per_warp), ", ",
-                to_string(shape_.Choose("gemv.loads", {8, 4, 16})),
-                "> warp(block, static_cast<unsigned>(",
-                part_.Size(part_.blocks),
-                "), rows, columns); warp.has_tile(); warp.Advance()) {");
+    const auto loads =
+        static_cast<int>(GemvShape::LoadsFor(shape_.rows_per_warp));
+    part_.Write(
+        "for (GemvWarp<", to_string(shape_.rows_per_warp), ", ",
+        to_string(shape_.columns_per_warp), ", ",
+        to_string(shape_.Choose("gemv.loads", {loads, loads / 2, loads * 2})),
+        "> warp(block, static_cast<unsigned>(", part_.Size(part_.blocks),
+        "), rows, columns); warp.has_tile(); warp.Advance()) {");
   }
 
   Part WithEpilogue(const Computation& computation) && {

@@ -40,7 +40,7 @@ struct IndexRange {
 
   INFINI_DEVICE bool Admits(std::int64_t index) const {
     if (static_cast<Word>(index) < limit) return true;
-    volatile Fault& report = *GlobalPointer<Fault>(fault);
+    volatile Fault& report = *reinterpret_cast<Fault*>(fault);
     if (report.what != 0) return false;
     report.index = index;
     report.limit = static_cast<std::int64_t>(limit);

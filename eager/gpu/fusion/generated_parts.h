@@ -18,15 +18,17 @@ struct Words {
   Word values[kCount];
 };
 
-// The words of the one among `count` equal parts that `block` belongs to, which
-// becomes a number within it. If there is none, both move past those parts.
-INFINI_DEVICE const Word* FindPart(const Word*& next, unsigned& block,
-                                   unsigned count, unsigned word_count) {
-  for (unsigned i = 0; i < count; ++i, next += 1 + word_count) {
-    if (block < *next) return next + 1;
-    block -= static_cast<unsigned>(*next);
+// Whether `block` belongs to one of `count` equal parts. Then it becomes a
+// number within that, and `next` the index of its words. Otherwise both move
+// past them.
+INFINI_DEVICE bool FindPart(const Word* words, unsigned& next, unsigned& block,
+                            unsigned count, unsigned word_count) {
+  for (unsigned i = 0; i < count; ++i, next += word_count) {
+    const auto blocks = static_cast<unsigned>(words[next++]);
+    if (block < blocks) return true;
+    block -= blocks;
   }
-  return nullptr;
+  return false;
 }
 
 template <typename T>
@@ -36,14 +38,11 @@ INFINI_DEVICE T Read(Word word) {
   return value;
 }
 
-// Without being told, the compiler would use generic loads and stores.
+// Read as a pointer, an argument is known to point to global memory. Made from
+// an integer, it would get generic loads and stores.
 template <typename T>
-INFINI_DEVICE T* GlobalPointer(Word address) {
-#ifdef __CUDACC_RTC__
-  return static_cast<T*>(__cvta_global_to_generic(address));
-#else
-  return reinterpret_cast<T*>(address);
-#endif
+INFINI_DEVICE T* PointerIn(const Word& word) {
+  return reinterpret_cast<T* const&>(word);
 }
 
 // The words are a pointer, the stride within a run, and then the stride and
@@ -51,14 +50,15 @@ INFINI_DEVICE T* GlobalPointer(Word address) {
 template <typename T, unsigned kAxes>
 INFINI_DEVICE TypedRun<T> RunAt(const Word* words, std::size_t run,
                                 std::size_t length) {
-  Word address = words[0];
+  Word offset = 0;
   INFINI_DEVICE_UNROLL for (unsigned axis = 1; axis < kAxes; ++axis) {
     const std::size_t outer = run / words[2 * axis + 1];
-    address += (run - outer * words[2 * axis + 1]) * words[2 * axis];
+    offset += (run - outer * words[2 * axis + 1]) * words[2 * axis];
     run = outer;
   }
-  address += run * words[2 * kAxes];
-  return {GlobalPointer<const std::byte>(address),
+  offset += run * words[2 * kAxes];
+  return {PointerIn<const std::byte>(words[0]) +
+              static_cast<std::ptrdiff_t>(offset),
           static_cast<std::ptrdiff_t>(words[1]), length};
 }
 

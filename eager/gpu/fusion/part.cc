@@ -118,16 +118,17 @@ void AddGeneratedLaunch(Span<Part> parts, unsigned threads, Kernel& kernel) {
   source.Write(kPrelude, "namespace infini::ops::gpu {");
   source.Write("INFINI_ENTRY(Words<", to_string(launch->words.size()),
                ">, words) {");
-  source.Write("const Word* next = words.values;");
+  source.Write("unsigned next = 0;");
   source.Write("unsigned block = BlockIndex();");
   for (const Part* part = parts.begin(); part != parts.end();) {
     // Neighbours with equal text, such as Q, K and V, share their code.
     const Part* end = std::find_if(part, parts.end(), [&](const Part& other) {
       return other.text_ != part->text_;
     });
-    source.Write("if (const Word* w = FindPart(next, block, ",
+    source.Write("if (FindPart(words.values, next, block, ",
                  to_string(end - part), ", ", to_string(part->word_count()),
                  ")) {");
+    source.Write("const Word* w = words.values + next;");
     source.Write(part->text_, "return;\n}");
     part = end;
   }

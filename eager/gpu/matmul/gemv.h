@@ -53,10 +53,12 @@ struct DotProducts {
           ahead[j][c] = PackOf(weights[c], pack < packs ? pack : packs - 1);
         }
       }
-      INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
-        if (r >= row_count) break;
-        INFINI_DEVICE_UNROLL for (unsigned j = 0; j < kAhead; ++j) {
-          const std::size_t pack = first + j * kWarpWidth;
+#ifdef INFINI_KEEP_LOADS_AHEAD
+      INFINI_KEEP_LOADS_AHEAD();
+#endif
+      INFINI_DEVICE_UNROLL for (unsigned j = 0; j < kAhead; ++j) {
+        const std::size_t pack = first + j * kWarpWidth;
+        INFINI_DEVICE_UNROLL for (unsigned r = 0; r < kRows; ++r) {
           const RawPack<Input> values =
               PackOf(rows[r], pack < packs ? pack : packs - 1);
           INFINI_DEVICE_UNROLL for (unsigned c = 0; c < kColumns; ++c) {

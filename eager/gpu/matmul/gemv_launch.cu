@@ -14,8 +14,10 @@ constexpr std::size_t kMaxGemvRows = 8;
 
 template <unsigned kRows, typename Input, typename Weight>
 struct GemvKernel {
+  static constexpr unsigned kLoads = GemvShape::LoadsFor(kRows);
+
   INFINI_DEVICE void operator()(Frame frame) const {
-    const GemvWarp<kRows, GemvShape::kColumnsPerWarp, GemvShape::kLoads> warp(
+    const GemvWarp<kRows, GemvShape::kColumnsPerWarp, kLoads> warp(
         BlockIndex() % blocks, blocks, static_cast<unsigned>(operands.rows),
         operands.columns);
     if (!warp.has_tile()) return;

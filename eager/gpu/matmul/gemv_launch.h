@@ -37,7 +37,10 @@ class GemvShape {
   // Two columns share each load of the rows, and still leave a narrow matrix
   // enough warps. These are the eager kernel's; a generated one may choose.
   static constexpr unsigned kColumnsPerWarp = 2;
-  static constexpr unsigned kLoads = 8;
+  // Several rows need registers for their own loads.
+  static constexpr unsigned LoadsFor(unsigned rows) {
+    return rows == 1 ? 8 : 4;
+  }
   unsigned columns_per_warp = kColumnsPerWarp;
 
  private:

@@ -16,7 +16,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # All but tab, 
 def run_generate(arguments: argparse.Namespace) -> int:
     _require_one_request(arguments)
     model = models.load(
-        arguments.model, device=arguments.device, revision=arguments.revision, dtype=arguments.dtype, parallel=True
+        arguments.model,
+        device=arguments.device,
+        revision=arguments.revision,
+        dtype=arguments.dtype,
+        parallel=True,
     )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # The model may write what the locale cannot.

@@ -49,7 +49,12 @@ def _embed(arguments: argparse.Namespace) -> int:
     if path and path.is_file() and arguments.file != "-" and path.samefile(arguments.file):
         raise ValueError(f"{path} is the input, so the vectors would replace the texts")
     with open_output(path) as output:  # First, so that a bad path costs no download.
-        model = models.load(arguments.model, device=arguments.device, revision=arguments.revision, dtype=arguments.dtype)
+        model = models.load(
+            arguments.model,
+            device=arguments.device,
+            revision=arguments.revision,
+            dtype=arguments.dtype,
+        )
         write_vectors(model, texts, output, npy=path is not None and path.suffix.lower() == ".npy")
     return 0
 

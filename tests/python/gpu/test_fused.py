@@ -18,7 +18,16 @@ from arrays import (
 )
 from infini import ops
 
-from .fused_support import assert_close, assert_launches, fuses, is_emulated, normal, replay_like_eager, silu, wide
+from .fused_support import (
+    assert_close,
+    assert_launches,
+    fuses,
+    is_emulated,
+    normal,
+    replay_like_eager,
+    silu,
+    wide,
+)
 
 
 @pytest.fixture

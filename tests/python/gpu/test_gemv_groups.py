@@ -189,7 +189,10 @@ def test_the_rotation_and_the_cache_write_join(device, slots, pairs, options, dt
     x, scale, q, k, v, bias, _, _, cos_sin = wide(*arrays[:-2])
     x = rms_norm(x, scale)
     assert_close(query.numpy().astype(dtype), rotate(x @ q.T, cos_sin[positions], **options))
-    for cache, rows in (keys, rotate(x @ k.T + bias, cos_sin[positions], **options)), (values, x @ v.T):
+    for cache, rows in (
+        (keys, rotate(x @ k.T + bias, cos_sin[positions], **options)),
+        (values, x @ v.T),
+    ):
         exact = np.zeros((SLOTS, rows.shape[1]))
         for slot, row in zip(slots, rows, strict=True):
             if slot >= 0:
