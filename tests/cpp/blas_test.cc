@@ -155,6 +155,25 @@ TEST_F(Blas, IsNotAskedWhileABlockingStreamCaptures) {
   EXPECT_EQ(rt::runtime::StreamDestroy(blocking), rt::runtime::kSuccess);
 }
 
+TEST_F(Blas, PatchingAGraphRunsNoMatmul) {
+  const Matmul matmul(36);
+  const OwnedTensor longer = Ones({kRows * 36 + 1}, DataType::kFloat32);
+  const Tensor misaligned =
+      Reshape(Slice(longer, 0, 1, kRows * 36 + 1), {kRows, 36});
+  Capture capture;
+  functional::Linear(capture.handle(), {}, misaligned, matmul.weight,
+                     std::nullopt, matmul.out);
+  GraphExec exec(capture.End());
+  exec.Launch({});
+  exec.Rebind(misaligned, matmul.x);
+  functional::Fill({}, {}, matmul.out, 0, matmul.out);
+  emuProbe() = {};
+  exec.Launch({});
+  // One that was not captured would race with the graph.
+  EXPECT_EQ(emuProbe().library_matmuls, emuProbe().captures);
+  EXPECT_TRUE(matmul.IsRight());
+}
+
 TEST_F(Blas, TheMockRejectsWhatCublasLtDoes) {
   const auto search = [](DataType a, DataType b, DataType d) {
     EmuLtObject operation{};

@@ -7,6 +7,7 @@
 #include "eager/core/shapes.h"
 #include "eager/gpu/matmul/blas_algorithms.h"
 #include "eager/gpu/matmul/blas_descriptors.h"
+#include "runtime/gpu/kernel_sink.h"
 #include "runtime/gpu/vendor.h"
 
 namespace infini::ops::gpu {
@@ -42,6 +43,10 @@ bool BlasMatmul::TryEnqueue(Frame frame, const void* a, const void* b,
   if (!IsAligned(a, problem_.a) || !IsAligned(b, problem_.b) ||
       !IsAligned(out, problem_.out) || !IsAligned(bias, problem_.out))
     return FallBackFromBlas("a pointer is misaligned");
+  // A patch of the portable kernel's node. The library would run at once.
+  if (rt::gpu::CurrentKernelSink() != nullptr &&
+      !rt::gpu::CaptureOn(frame.queue->stream).is_open)
+    return FallBackFromBlas("its graph was built for a misaligned pointer");
   void* workspace =
       algorithm_.workspace_bytes > 0
           ? OffsetAsData(
