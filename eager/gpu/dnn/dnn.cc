@@ -10,8 +10,8 @@
 #include <variant>
 
 #include "eager/core/allocation.h"
-#include "eager/core/dnn_counts.h"
 #include "eager/core/libraries.h"
+#include "eager/core/library_counts.h"
 #include "eager/gpu/dnn/plan.h"
 #include "infini/rt/gpu_compiler.h"
 #include "runtime/gpu/kernel_sink.h"
@@ -53,9 +53,9 @@ class DnnCall::Cache {
     const std::lock_guard lock(mutex_);
     auto found = slots_.find(key);
     if (found != slots_.end()) {
-      ++DnnCounts::hits;
+      ++dnn_plan_counts.hits;
     } else {
-      ++DnnCounts::misses;
+      ++dnn_plan_counts.misses;
       auto entry = Build(problem, choice);
       EvictIdle();
       found = slots_.emplace(std::move(key), Slot{std::move(entry)}).first;
@@ -112,7 +112,7 @@ class DnnCall::Cache {
         idle.emplace(slot->second.last_use, slot);
     }
     for (; idle.size() >= kMaxIdleDnnPlans; idle.erase(idle.begin())) {
-      ++DnnCounts::evictions;
+      ++dnn_plan_counts.evictions;
       rt::gpu::Retire(slots_.extract(idle.begin()->second).mapped().entry);
     }
   }

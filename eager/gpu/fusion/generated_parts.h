@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/typed_packs.h"
 #include "eager/ops/functors/all.h"
 
@@ -19,15 +18,17 @@ struct Words {
   Word values[kCount];
 };
 
-// The words of the one among `count` equal parts that `block` belongs to, which
-// becomes a number within it. If there is none, both move past those parts.
-INFINI_DEVICE const Word* FindPart(const Word*& next, unsigned& block,
-                                   unsigned count, unsigned word_count) {
-  for (unsigned i = 0; i < count; ++i, next += 1 + word_count) {
-    if (block < *next) return next + 1;
-    block -= static_cast<unsigned>(*next);
+// Whether `block` belongs to one of `count` equal parts. Then it becomes a
+// number within that, and `next` the index of its words. Otherwise both move
+// past them.
+INFINI_DEVICE bool FindPart(const Word* words, unsigned& next, unsigned& block,
+                            unsigned count, unsigned word_count) {
+  for (unsigned i = 0; i < count; ++i, next += word_count) {
+    const auto blocks = static_cast<unsigned>(words[next++]);
+    if (block < blocks) return true;
+    block -= blocks;
   }
-  return nullptr;
+  return false;
 }
 
 template <typename T>
@@ -37,20 +38,34 @@ INFINI_DEVICE T Read(Word word) {
   return value;
 }
 
+// Read as a pointer, an argument is known to point to global memory. Made from
+// an integer, it would get generic loads and stores.
+template <typename T>
+INFINI_DEVICE T* PointerIn(const Word& word) {
+  return reinterpret_cast<T* const&>(word);
+}
+
 // The words are a pointer, the stride within a run, and then the stride and
 // extent of each axis around it, from the inside out.
 template <typename T, unsigned kAxes>
 INFINI_DEVICE TypedRun<T> RunAt(const Word* words, std::size_t run,
                                 std::size_t length) {
-  Word address = words[0];
+  Word offset = 0;
   INFINI_DEVICE_UNROLL for (unsigned axis = 1; axis < kAxes; ++axis) {
     const std::size_t outer = run / words[2 * axis + 1];
-    address += (run - outer * words[2 * axis + 1]) * words[2 * axis];
+    offset += (run - outer * words[2 * axis + 1]) * words[2 * axis];
     run = outer;
   }
-  address += run * words[2 * kAxes];
-  return {reinterpret_cast<const std::byte*>(address),
+  offset += run * words[2 * kAxes];
+  return {PointerIn<const std::byte>(words[0]) +
+              static_cast<std::ptrdiff_t>(offset),
           static_cast<std::ptrdiff_t>(words[1]), length};
+}
+
+// The same run, for a kernel that knows its elements to be adjacent.
+template <typename T>
+INFINI_DEVICE TypedRun<T> Adjacent(const TypedRun<T>& run) {
+  return {run.data, sizeof(T), run.length};
 }
 
 template <typename T>
@@ -95,44 +110,6 @@ INFINI_DEVICE Place PlaceOfItem(std::size_t item, std::size_t length) {
   const std::size_t run = item < packs ? 0 : item / packs;
   return {run, length, (item - run * packs) * kPackSize};
 }
-
-// A warp's share of a GEMV: one column of up to kRows rows.
-template <unsigned kRows>
-struct WarpsColumn {
-  INFINI_DEVICE WarpsColumn(unsigned block, std::size_t rows,
-                            std::size_t columns)
-      : columns(columns) {
-    const auto across =
-        static_cast<unsigned>((columns + kGemvWarps - 1) / kGemvWarps);
-    first_row = std::size_t{block / across} * kRows;
-    row_count = rows - first_row < kRows ? rows - first_row : kRows;
-    column =
-        std::size_t{block % across} * kGemvWarps + ThreadIndex() / kWarpWidth;
-  }
-
-  // The element of the matmul that this lane finishes, if it has one.
-  template <typename RowAt, typename Weights, typename Bias>
-  INFINI_DEVICE float Multiply(const RowAt& row_at, const Weights& weights,
-                               float alpha, const Bias& bias) const {
-    const float sum = MultiplyRows<kRows>(
-        [&](unsigned r) { return row_at(first_row + r); }, row_count, weights);
-    return alpha * sum +
-           (bias.data != nullptr ? Convert<float>(bias.At(column)) : 0);
-  }
-
-  INFINI_DEVICE bool exists() const { return column < columns; }
-  INFINI_DEVICE bool lane_has_element() const { return lane() < row_count; }
-  // In runs of one element.
-  INFINI_DEVICE Place place() const {
-    return {(first_row + lane()) * columns + column, 1, 0};
-  }
-  static INFINI_DEVICE unsigned lane() { return ThreadIndex() % kWarpWidth; }
-
-  std::size_t columns;
-  std::size_t first_row;
-  std::size_t row_count;
-  std::size_t column;
-};
 
 }  // namespace infini::ops::gpu
 
