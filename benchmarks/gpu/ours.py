@@ -1,12 +1,19 @@
 """This library's contenders in the GPU report."""
 
+import itertools
+import time
+from collections import deque
 from collections.abc import Callable
 
-from benchmarks.common import arrays, layers, llama, our_layers
-from benchmarks.common.contender import Contender
-from benchmarks.gpu import cases
+import numpy as np
+
+from benchmarks.common import arrays, layers, our_layers
+from benchmarks.common.contender import Contender, Timed
+from benchmarks.gpu import cases, our_models
 from benchmarks.gpu.cases import Setting
-from infini import models, ops
+from infini import ops
+
+_TENSORS = 8
 
 
 def streamed(operator: str, setting: Setting) -> Contender:
@@ -14,18 +21,21 @@ def streamed(operator: str, setting: Setting) -> Contender:
     sizes, device = setting.sizes, setting.device
     shape = sizes.streamed_shape
     a, b = arrays.seeded(0, 2, *shape[1:])
+    a += 1  # So that its sum is far from 0.
     x, y = (ops.tensor(block, device=device).broadcast_to(shape).contiguous() for block in (a, b))
     weight, out = ops.tensor(b[0], device=device), ops.zeros(shape, device=device)
+    total = ops.zeros((), device=device)
     calls: dict[str, tuple[Callable[[], None], int, arrays.Array]] = {
         "add": (lambda: ops.add(x, y, out=out), 3, a + b),
         "rms_norm": (lambda: ops.rms_norm(x, weight, out=out), 2, arrays.rms_norm(a, b[0])),
         "softmax": (lambda: ops.softmax(x, out=out), 2, arrays.softmax(a)),
+        "sum": (lambda: ops.sum(x, out=total), 1, np.array(shape[0] * a.sum(dtype=np.float64))),
     }
     call, tensors_moved, expected = calls[operator]
 
     def check() -> None:
-        for block in (0, shape[0] // 2, -1):
-            arrays.require_close(out[block].numpy(), expected)
+        for result in [total] if operator == "sum" else [out[0], out[shape[0] // 2], out[-1]]:
+            arrays.require_close(result.numpy(), expected)
 
     return Contender(
         tensors_moved * sizes.streamed_bytes * sizes.streamed_repeats,
@@ -44,46 +54,74 @@ def _residual(network: layers.Layers, branch: our_layers.Branch, setting: Settin
     )
 
 
-def chain(setting: Setting) -> Contender:
-    return _residual(layers.chain(setting.sizes.chain_links), our_layers.chain_branch, setting)
+class _HostTime:
+    """Times only the calls, each on an idle device. Its input and result move at every call."""
+
+    def __init__(
+        self, call: Callable[[ops.Tensor], ops.Tensor], network: layers.Layers, setting: Setting
+    ) -> None:
+        self._call, self._expected, self._calls = call, network.expected, setting.sizes.replays
+        self._inputs = [ops.tensor(network.input, device=setting.device) for _ in range(_TENSORS)]
+        self._results = deque(map(call, self._inputs), maxlen=_TENSORS)
+
+    def rate(self) -> float:
+        seconds = 0.0
+        for x in itertools.islice(itertools.cycle(self._inputs), self._calls):
+            ops.synchronize()
+            start = time.perf_counter()
+            result = self._call(x)
+            seconds += time.perf_counter() - start
+            self._results.append(result)
+        ops.synchronize()
+        return self._calls / seconds
+
+    def check(self) -> None:
+        for result in self._results:
+            arrays.require_close(result.numpy(), self._expected)
 
 
-def mlp(setting: Setting) -> Contender:
-    return _residual(layers.mlp(), our_layers.mlp_branch, setting)
+def host_time(workload: str, setting: Setting) -> Timed:
+    network = layers.chain(setting.sizes.chain_links)
+    function = our_layers.function(network, our_layers.chain_branch, setting.device)
+    if workload == "compiled":
+        return _HostTime(ops.compile(function), network, setting)
+    with ops.capture() as graph:
+        graph.output(function(graph.input("x", network.input.shape, device=setting.device)), "y")
+    return _HostTime(lambda x: graph.run(x)["y"], network, setting)
 
 
-def _decoding(
-    model: models.Model, judge: models.Model, steps: int, *, replay: bool, work_per_step: int = 1
-) -> Contender:
-    session = model.session(1 + steps)
-    tokens = [llama.FIRST_TOKEN]
+def sample(rows: int, setting: Setting) -> Contender:
+    """Draws from the large model's vocabulary, with both filters on."""
+    vocab_size, replays = dict(setting.sizes.large_llama)["vocab_size"], setting.sizes.replays
+    logits, top_k = arrays.seeded(0, rows, vocab_size, scale=3), min(50, vocab_size // 8)
+    heat, k, p = (ops.full(rows, value, device=setting.device) for value in (0.8, top_k, 0.9))
+    state = ops.tensor([[row, 0] for row in range(rows)], ops.int64, setting.device)
+    on_device = ops.tensor(logits, device=setting.device)
+    with ops.capture() as graph:
+        tokens = graph.output(ops.sample(on_device, heat, k, p, state))
 
-    def reset() -> None:
-        tokens[1:] = [session.prefill(tokens[:1])]
+    def check() -> None:
+        drawn = np.take_along_axis(logits, tokens.numpy()[:, None], axis=1)
+        if ((logits > drawn).sum(axis=1) >= top_k).any():
+            raise ValueError("wrong result: a token is not among the likeliest")
 
-    return Contender(
-        steps * work_per_step,
-        lambda: tokens.extend(session.step(replay=replay) for _ in range(steps)),
-        lambda: cases.require_decoded(judge, tokens[:-1], session.logits()),
-        reset,
-    )
-
-
-def decode(setting: Setting, *, replay: bool) -> Contender:
-    model = models.load(setting.checkpoint, device=setting.device)
-    return _decoding(model, models.load(setting.checkpoint), setting.sizes.tokens, replay=replay)
+    return Contender(replays, lambda: cases.repeated(graph.replay, replays, ops.synchronize), check)
 
 
-def large_decode(setting: Setting) -> Contender:
-    """Its work is the weight bytes read. Its own prefill is the reference, to save a model."""
-    model = models.seeded_llama(setting.sizes.large_llama, dtype=ops.float16, device=setting.device)
-    return _decoding(
-        model, model, setting.sizes.tokens, replay=True, work_per_step=model.step_weight_bytes
-    )
-
-
-def contender(workload: str, mode: str, setting: Setting) -> Contender:
-    if workload == "decode":
-        return decode(setting, replay=mode != "eager")
-    make = {"chain": chain, "mlp": mlp, "large_decode": large_decode}.get(workload)
-    return make(setting) if make else streamed(workload, setting)
+def contender(workload: str, mode: str, setting: Setting) -> Timed:
+    """`mode` is "ours", "eager", or for the large model the dtype of its activations."""
+    match workload:
+        case "chain":
+            network = layers.chain(setting.sizes.chain_links)
+            return _residual(network, our_layers.chain_branch, setting)
+        case "mlp":
+            return _residual(layers.mlp(), our_layers.mlp_branch, setting)
+        case "compiled" | "run":
+            return host_time(workload, setting)
+        case "sample" | "batch_sample":
+            return sample(1 if workload == "sample" else setting.sizes.batch, setting)
+        case "decode":
+            return our_models.small_decode(setting, replay=mode != "eager")
+        case _ if workload in our_models.LARGE_WORKLOADS:
+            return our_models.large(workload, mode, setting)
+    return streamed(workload, setting)

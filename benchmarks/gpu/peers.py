@@ -1,6 +1,7 @@
 """PyTorch's contenders in the GPU report."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -102,37 +103,61 @@ def residual(workload: str, mode: str, setting: Setting) -> Contender:
     )
 
 
-def decode(mode: str, setting: Setting) -> Contender:
-    steps = setting.sizes.tokens
-    capacity = ((steps + 1) // 16 + 1) * 16  # Aligned, as the fused attention needs its mask.
-    model = TorchLlama(setting.checkpoint, capacity, partial(_place, device=setting.device))
-    step = _MODES[mode](model.step, setting.device)
-    tokens = [llama.FIRST_TOKEN]
+def _require_logits(logits: torch.Tensor, fed: list[int], judge: cases.Judge) -> None:
+    tolerance = cases.LOGIT_TOLERANCES[str(logits.dtype).removeprefix("torch.")]
+    arrays.require_close(logits.float().cpu().numpy(), judge(fed), tolerance)
 
-    def advance() -> torch.Tensor:
-        logits = step()
-        tokens.append(model.token.item())  # Each token reaches the host, as ours do.
-        return logits
+
+def decode(workload: str, mode: str, setting: Setting) -> Contender:
+    sizes, steps = setting.sizes, setting.sizes.tokens
+    checkpoint = setting.small_checkpoint() if workload == "decode" else setting.large_checkpoint()
+    prompts = [[llama.FIRST_TOKEN]]
+    if workload == "batch_decode":
+        prompts = setting.prompts(sizes.batch, sizes.batch_keys)
+    length = len(prompts[0])
+    capacity = ((length + steps) // 16 + 1) * 16  # Aligned, as the fused attention needs its mask.
+    place = partial(_place, device=setting.device)
+    model = TorchLlama(checkpoint, len(prompts), capacity, place)
+    step = _MODES[mode](model.step, setting.device)
+    first = model.prefill(place(torch.tensor(prompts))).argmax(-1)
+    chosen: list[list[int]] = []
 
     def reset() -> None:
-        del tokens[1:]
-        model.token.fill_(tokens[0])
-        model.position.zero_()
-        advance()
+        chosen[:] = [first.tolist()]
+        model.tokens.copy_(first)
+        model.position.fill_(length)
+        _wait(setting.device)()
 
     def run() -> None:
         for _ in range(steps):
-            advance()
+            step()
+            chosen.append(model.tokens.tolist())  # Each token reaches the host, as ours do.
 
     def check() -> None:
-        logits = advance()[0].float().cpu().numpy()
-        cases.require_decoded(models.load(setting.checkpoint), tokens[:-1], logits)
+        judge = cases.prefill_judge(partial(models.load, checkpoint, device=setting.device))
+        _require_logits(step()[-1], prompts[-1] + [tokens[-1] for tokens in chosen], judge)
 
     return Contender(steps, run, check, reset)
 
 
+def prefill(mode: str, setting: Setting) -> Contender:
+    place, prompts = (
+        partial(_place, device=setting.device),
+        setting.prompts(1, setting.sizes.prompt),
+    )
+    model = TorchLlama(setting.large_checkpoint(), 1, setting.sizes.prompt, place)
+    step = _MODES[mode](partial(model.prefill, place(torch.tensor(prompts))), setting.device)
+    judge = cases.prefill_judge(setting.load_large)
+    return Contender(
+        1, lambda: step().argmax().item(), lambda: _require_logits(step()[0], prompts[0], judge)
+    )
+
+
 def contender(workload: str, mode: str, setting: Setting) -> Contender:
     torch.set_grad_enabled(False)
+    setting = replace(setting, device=setting.torch_device)
     if workload == "copy":
         return copy(setting)
-    return decode(mode, setting) if workload == "decode" else residual(workload, mode, setting)
+    if workload == "prefill":
+        return prefill(mode, setting)
+    return (decode if workload.endswith("decode") else residual)(workload, mode, setting)

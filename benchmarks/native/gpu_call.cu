@@ -1,7 +1,9 @@
-// What one add of 16 elements costs the host on a GPU, beside a bare launch.
+// What one add of 16 elements costs the host on a GPU, beside a bare launch of
+// a kernel and of a graph.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <vector>
 
@@ -12,6 +14,8 @@ namespace {
 
 // Few enough that the launch queue never fills and makes the host wait.
 constexpr int kLaunchesInARow = 256;
+// About as many as `chain` has after fusion.
+constexpr int kGraphKernels = 50;
 constexpr std::size_t kBytes = kCallElements * sizeof(float);
 
 __global__ void BareAdd(const float* a, const float* b, float* out) {
@@ -63,5 +67,42 @@ void TimeAdd(benchmark::State& state, bool bare) {
 }
 BENCHMARK_CAPTURE(TimeAdd, bare, true)->Name("bare_launch");
 BENCHMARK_CAPTURE(TimeAdd, ours, false)->Name("call");
+
+// Each launch finds the device idle, as those of ours.py's `_HostTime` do.
+void TimeGraphLaunch(benchmark::State& state) {
+  float* values = nullptr;
+  if (cudaMalloc(&values, kBytes) != cudaSuccess)
+    return state.SkipWithError("there is no GPU");
+  cudaMemset(values, 0, kBytes);
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t exec = nullptr;
+  cudaStreamCreate(&stream);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  for (int i = 0; i < kGraphKernels; ++i)
+    BareAdd<<<1, kCallElements, 0, stream>>>(values, values, values);
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphInstantiateWithFlags(&exec, graph, 0);
+
+  for (auto _ : state) {
+    const auto start = std::chrono::steady_clock::now();
+    cudaGraphLaunch(exec, stream);
+    const std::chrono::duration<double> taken =
+        std::chrono::steady_clock::now() - start;
+    state.SetIterationTime(taken.count());
+    cudaStreamSynchronize(stream);
+  }
+
+  if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess)
+    state.SkipWithError(cudaGetErrorString(error));
+  cudaGraphExecDestroy(exec);
+  cudaGraphDestroy(graph);
+  cudaStreamDestroy(stream);
+  cudaFree(values);
+}
+BENCHMARK(TimeGraphLaunch)
+    ->Name("bare_graph_launch")
+    ->UseManualTime()
+    ->Iterations(1000);
 
 }  // namespace
