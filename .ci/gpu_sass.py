@@ -108,11 +108,11 @@ def _disassemble(file: Path, pattern: str) -> Iterator[Code]:
     """The kernels whose names have the pattern."""
     usages = []
     for architecture, text in _cuobjdump("-res-usage", file):
-        for symbol, *usage in re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", text):
+        for symbol, registers, stack in re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", text):
             name = re.sub(r"\w+::|\(anonymous namespace\)::", "", _output("c++filt", symbol))
             name = re.sub(r"^void RunBody<Bound<(.*?), \d+ul> >\(.*", r"\1", name.strip())
             if re.search(pattern, name):
-                usages.append((symbol, name, architecture, *map(int, usage)))
+                usages.append((symbol, name, architecture, int(registers), int(stack)))
     listings = dict(_cuobjdump("-sass", file)) if usages else {}
     for symbol, name, architecture, registers, stack_bytes in usages:
         listing = listings[architecture].split(f"Function : {symbol}\n")[1].split("Function : ")[0]
@@ -140,7 +140,7 @@ def _compile(folder: Path, globs: list[str]) -> dict[Path, Path]:
 
 
 def _generate(emulated_build: Path, folder: Path) -> list[Path]:
-    """The emulated vendor saves the sources beside its library, so a copy of that gets only these."""
+    """The emulated vendor saves sources beside its library, so a copy of it gets only these."""
     nvrtc = emulated_build / "tests/emulated/compile_with_nvrtc"
     if not nvrtc.exists():
         sys.exit(f"{nvrtc} is missing; run ./run test where there is a CUDA toolkit")
