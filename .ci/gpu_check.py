@@ -51,7 +51,8 @@ def _from_source(check: Check, runner: Runner) -> Iterator[Outcome]:
         options["CMAKE_CUDA_ARCHITECTURES"] = "native"
     folder = check.folder / "cmake"
     yield from gpu_build.build(check.back_end, folder, check.binaries, runner, options)
-    yield _try_device(check, runner)
+    if check.package.exists():
+        yield _try_device(check, runner)
 
 
 def _prepare(

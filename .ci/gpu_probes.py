@@ -138,7 +138,7 @@ def nvrtc_builtins() -> None:
         _skip("needs NVRTC")
     folders = os.environ["LD_LIBRARY_PATH"].split(":") + [str(path.parent) for path in libraries]
     others = [folder for folder in folders if not any(Path(folder).glob("libnvrtc-builtins*"))]
-    loader = [str(_loaded("ld-linux")[0]), "--inhibit-cache", "--library-path", ":".join(others)]
+    loader = [str(_loaded("ld-")[0]), "--inhibit-cache", "--library-path", ":".join(others)]
     loader += ["--preload", " ".join(map(str, libraries))]
     subprocess.run([*loader, sys.executable, __file__, "nvrtc"], check=True)
 
