@@ -108,7 +108,9 @@ def _disassemble(file: Path, pattern: str) -> Iterator[Code]:
     """The kernels whose names have the pattern."""
     usages = []
     for architecture, text in _cuobjdump("-res-usage", file):
-        for symbol, registers, stack in re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", text):
+        for symbol, registers, stack in re.findall(
+            r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", text
+        ):
             name = re.sub(r"\w+::|\(anonymous namespace\)::", "", _output("c++filt", symbol))
             name = re.sub(r"^void RunBody<Bound<(.*?), \d+ul> >\(.*", r"\1", name.strip())
             if re.search(pattern, name):

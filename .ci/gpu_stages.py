@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import gpu_build
+import gpu_fallbacks
 from gpu_build import CORES, FEW_OPERATORS, ROOT, BackEnd
 from steps import Command, Outcome, Runner, Verdict, merged
 
 # Processes that share the GPU.
 _AT_ONCE = min(CORES, 12)
 _THEIR_TESTS = "tests/python/test_few_operators.py"
+_TORCH_TESTS = "tests/python/pytorch"
 _PYTEST_SUMMARY = " in "
 # Odd layouts try the bounds. Races need shared memory, which the kernels that reduce use.
 _SANITIZED_FILES = ("tests/python/operators/test_cases.py", "tests/python/gpu/test_fused.py")
@@ -29,9 +31,6 @@ _SANITIZED_TESTS = {
     "racecheck": _WITH_BARRIERS,
     "synccheck": _WITH_BARRIERS,
 }
-# The fallbacks that the tests' odd layouts and provoked failures cause. Any other fails the stage,
-# such as a library or a compiler that is missing or broken.
-_OF_THE_TESTS = (r"PLACEHOLDER",)
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,8 @@ def probes(check: Check, runner: Runner) -> Iterator[Outcome]:
 
 
 def torch(check: Check, runner: Runner) -> Iterator[Outcome]:
-    selection = ["--reference", "-m", "reference", "tests/python/gpu", "tests/python/pytorch"]
+    selection = ["--reference", "-m", "reference", "tests/python/gpu", _TORCH_TESTS]
+    selection.append(f"--ignore={_TORCH_TESTS}/test_hub_models.py")  # They need a network.
     yield _verifying(runner).run(
         "torch", [*check.pytest(min(CORES, 4)), *selection], _PYTEST_SUMMARY
     )
@@ -154,7 +154,7 @@ def cpp(check: Check, runner: Runner) -> Iterator[Outcome]:
 
 
 def python(check: Check, runner: Runner) -> Iterator[Outcome]:
-    files = [_THEIR_TESTS] * (check.back_end.vendor in FEW_OPERATORS)
+    files = [_THEIR_TESTS if check.back_end.vendor in FEW_OPERATORS else f"--ignore={_TORCH_TESTS}"]
     if not (check.package / "lib" / "libinfiniops_mpi.so").exists():
         files.append("--ignore=tests/python/processes")
     yield _verifying(runner).run("python", [*check.pytest(), *files], _PYTEST_SUMMARY)
@@ -232,28 +232,18 @@ class Stage:
             yield replace(outcome, verdict=Verdict.REHEARSED) if is_rehearsed else outcome
         # The other vendors have none of NVIDIA's libraries to fall back from.
         if log.exists() and check.back_end.vendor == "nvidia":
-            yield self._judge_fallbacks(set(log.read_text(errors="replace").splitlines()))
-
-    def _judge_fallbacks(self, lines: set[str]) -> Outcome:
-        name = f"{self.name} fallbacks"
-        expected = {
-            line for line in lines for kind in self.expected_fallbacks if re.match(kind, line)
-        }
-        if unexpected := sorted(lines - expected):
-            note = f"{len(unexpected)} unexpected; {unexpected[0]}"
-            return Outcome(name, Verdict.FAILED, note, details="\n".join(unexpected))
-        return Outcome(name, Verdict.PASSED, f"{len(expected)} kinds, all expected")
+            yield gpu_fallbacks.judge(f"{self.name} fallbacks", log, self.expected_fallbacks)
 
 
 STAGES = (
     Stage(probes, "test", 1.5),
-    Stage(torch, "test", 1.5, _OF_THE_TESTS, needs_torch=True),
-    Stage(cpp, "test", 1.5, _OF_THE_TESTS, for_any_vendor=True),
-    Stage(python, "test", 5.5, _OF_THE_TESTS, for_any_vendor=True),
+    Stage(torch, "test", 1.5, gpu_fallbacks.IN_TESTS, needs_torch=True),
+    Stage(cpp, "test", 1.5, gpu_fallbacks.IN_TESTS, for_any_vendor=True),
+    Stage(python, "test", 5.5, gpu_fallbacks.IN_TESTS, for_any_vendor=True),
     Stage(shapes, "measure", 2.5, needs_torch=True),
     Stage(bench, "measure", 2),
     Stage(kernels, "measure", 1.5),
     Stage(tune, "measure", 2),
     Stage(peers, "measure", 2, needs_torch=True),
-    Stage(sanitizer, "sanitize", 10, _OF_THE_TESTS),
+    Stage(sanitizer, "sanitize", 10, gpu_fallbacks.IN_TESTS),
 )

@@ -113,7 +113,7 @@ class Setting:
     def load_large(self, activations: str = "float32") -> models.Model:
         options: dict[str, Any] = {}
         if activations != "float32":
-            options = {"dtype": activations, "cache_dtype": activations}
+            options = {"dtype": activations}
         return models.load(self.large_checkpoint(), device=self.device, **options)
 
     def prompts(self, count: int, length: int) -> list[list[int]]:

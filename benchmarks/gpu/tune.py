@@ -89,8 +89,7 @@ def discover(names: Iterable[str], setting: Setting, folder: Path) -> dict[str, 
     log = Path(os.environ["INFINI_TUNING_LOG"])
     for name in names:
         log.touch()
-        built = _build(name, setting)
-        built.rate()
+        built = _build(name, setting)  # Instantiates what is timed, but not a model's prefill.
         if isinstance(built, problems.Replays) and log.stat().st_size:
             np.save(folder / f"{name}.npy", problems.to_numpy(built.out))
         log.rename(folder / f"{name}.uses")
