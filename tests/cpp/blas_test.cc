@@ -2,6 +2,8 @@
 // vendor.
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <exception>
 #include <string>
 #include <utility>
 #include <vector>
@@ -153,6 +155,19 @@ TEST_F(Blas, IsNotAskedWhileABlockingStreamCaptures) {
   matmul.Enqueue();
   EXPECT_EQ(RunInForeignCapture(matmul, blocking), Reasons());
   EXPECT_EQ(rt::runtime::StreamDestroy(blocking), rt::runtime::kSuccess);
+}
+
+TEST_F(Blas, AWrongLibraryIsCaughtOnItsFirstUse) {
+  const Matmul right(44);
+  const Matmul wrong(52);
+  setenv("INFINI_VERIFY_LIBRARIES", "1", 1);
+  EXPECT_EQ(right.Enqueue(), Reasons());
+  EXPECT_TRUE(right.IsRight());
+  emuLtSetFault(EmuLtFault::kWrongResults);
+  EXPECT_THAT([&] { wrong.Enqueue(); },
+              testing::ThrowsMessage<std::exception>(testing::HasSubstr(
+                  "cuBLASLt differs from our kernel in linear")));
+  unsetenv("INFINI_VERIFY_LIBRARIES");
 }
 
 TEST_F(Blas, PatchingAGraphRunsNoMatmul) {

@@ -225,10 +225,11 @@ int emuLtMatmul(emuLtHandle_t /*handle*/, const EmuLtObject* operation,
     // Any matmul may be the first of its kernel, which allocates.
     if (const emuError_t error = emulated::CheckUnsafeCall()) return error;
     ++emuProbe().library_matmuls;
-    return emulated::Enqueue(stream, emulated::WorkKind::kKernel,
-                             [=, factor = *alpha] {
-                               std::memset(workspace, 0xff, kWorkspaceBytes);
-                               multiply(left, right, out, factor, bias);
-                             });
+    const float factor =
+        *alpha * (fault == EmuLtFault::kWrongResults ? 1.01f : 1);
+    return emulated::Enqueue(stream, emulated::WorkKind::kKernel, [=] {
+      std::memset(workspace, 0xff, kWorkspaceBytes);
+      multiply(left, right, out, factor, bias);
+    });
   });
 }

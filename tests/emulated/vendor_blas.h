@@ -62,6 +62,7 @@ enum class EmuLtFault {
   kOnlyBadStates,
   kHeuristicFails,
   kRejectsMatmuls,
+  kWrongResults,
 };
 void emuLtSetFault(EmuLtFault fault);
 
