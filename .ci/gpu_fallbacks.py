@@ -11,12 +11,14 @@ IN_TESTS = (
     "cuBLASLt: a pointer is misaligned",
     "cuBLASLt: it cannot take the weights' strides",
     "cuBLASLt: it has no algorithm for the shape",
+    "cuBLASLt: its graph was built for a misaligned pointer",
     "cuBLASLt: the batch ",
     "cuDNN: a tensor ",
     "cuDNN: attention has ",
     "cuDNN: attention's ",
     "cuDNN: no engine takes the call",
     "CUDA Graphs: every capture was invalidated",
+    "NVRTC: INFINI_EMULATED_NO_COMPILER is set",  # Only the emulated vendor says so.
 )
 
 

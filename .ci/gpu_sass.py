@@ -29,8 +29,8 @@ class Kernels:
 
 KERNELS = {
     "gemv": Kernels("matmul/*.cu", r"GemvKernel"),
-    "decode-attention": Kernels("attention/*.cu", r"SplitKernel"),
-    "prefill-attention": Kernels("attention/*.cu", r"TiledKernel"),
+    "decode-attention": Kernels("attention/split*.cu", r"SplitKernel"),
+    "prefill-attention": Kernels("attention/tiled*.cu", r"TiledKernel"),
     # CUDA's sine and cosine reduce large arguments in an array.
     "elementwise": Kernels("elementwise.cu", r"MapKernel<float>", stack_bytes=32),
     "norm": Kernels("norm.cu", r"NormKernel"),
@@ -53,6 +53,8 @@ for rows, dtype in ((4, "float32"), (1, "bfloat16")):
         graph.output(ops.silu(gates) * ups)
 """
 ARCHITECTURES = (80, 90)
+# For all generated kernels. A user waits for them at a model's first step.
+_NVRTC_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,15 @@ def _generate(emulated_build: Path, folder: Path) -> list[Path]:
         shutil.copy(library, folder)
     _output(sys.executable, "-c", _GENERATE, LD_LIBRARY_PATH=str(folder))
     for architecture in ARCHITECTURES:
-        _output(nvrtc, folder / "sources", str(architecture))
+        command = [str(nvrtc), str(folder / "sources"), str(architecture)]
+        try:
+            subprocess.run(command, check=True, timeout=_NVRTC_SECONDS)
+        except subprocess.SubprocessError as error:
+            sources = sorted(folder.glob("sources/*.cu"))
+            left = [
+                path for path in sources if not path.with_suffix(f".{architecture}.cubin").exists()
+            ]
+            sys.exit("\n".join(map(str, [error, "NVRTC has not compiled:", *left])))
     print(f"The generated kernels are in {folder / 'sources'}.")
     return sorted(folder.glob("sources/*.cubin"))
 

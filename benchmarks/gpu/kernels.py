@@ -33,7 +33,7 @@ def _trace(contender: Contender, setting: cases.Setting) -> list[dict[str, Any]]
     contender.rate()
     contender.reset()
     activity = getattr(profiler.ProfilerActivity, setting.torch_device.upper())
-    with profiler.profile(activities=[activity]) as profile:
+    with profiler.profile(activities=[activity], acc_events=True) as profile:
         contender.run()
     with tempfile.TemporaryDirectory() as folder:
         profile.export_chrome_trace(f"{folder}/trace.json")

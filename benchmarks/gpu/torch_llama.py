@@ -100,6 +100,8 @@ class TorchLlama:
         layer["keys"].index_copy_(2, positions, key)
         layer["values"].index_copy_(2, positions, value)
         if mask is None:
+            if x.dtype == torch.float32:  # Its fused kernel takes no groups of heads.
+                key, value = (each.repeat_interleave(heads // kv_heads, 1) for each in (key, value))
             attended = functional.scaled_dot_product_attention(
                 query, key, value, is_causal=True, enable_gqa=True
             ).transpose(1, 2)
