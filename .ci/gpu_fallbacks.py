@@ -11,7 +11,6 @@ IN_TESTS = (
     "cuBLASLt: a pointer is misaligned",
     "cuBLASLt: it cannot take the weights' strides",
     "cuBLASLt: it has no algorithm for the shape",
-    "cuBLASLt: its graph was built for a misaligned pointer",
     "cuBLASLt: the batch ",
     "cuDNN: a tensor ",
     "cuDNN: attention has ",

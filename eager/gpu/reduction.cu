@@ -129,6 +129,8 @@ struct Outputs {
 
 template <typename C, typename Fold>
 struct ReductionKernel {
+  static constexpr unsigned kMinBlocks = 1;
+
   INFINI_DEVICE void operator()(Frame frame) const {
     const auto& [fold, to, to_dtype, loops, split, parts] = outputs;
     const std::size_t result = BlockIndex() / split.parts;

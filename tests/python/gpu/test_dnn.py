@@ -39,10 +39,13 @@ def dnn_device(device):
     return device
 
 
+VERIFIES = "INFINI_VERIFY_LIBRARIES" in os.environ  # That makes calls of its own.
+
+
 @contextmanager
 def executions(device, expected):
     """Only the emulated vendor can count them."""
-    if not is_emulated(device):
+    if not is_emulated(device) or VERIFIES:
         yield
         return
     expected *= has_dnn(device)
@@ -277,6 +280,7 @@ def test_a_rebind_between_misaligned_and_aligned_queries(device):
         assert rounded.any() == (seed == 1 and has_dnn(device))
 
 
+@pytest.mark.skipif(VERIFIES, reason="verification looks plans up too")
 def test_packed_calls_of_similar_sizes_share_a_plan(dnn_device):
     def run(tokens):
         case = packed((tokens,), (70,), causal=True)
