@@ -23,7 +23,7 @@ Registry& TheRegistry() {
   return *registry;
 }
 
-thread_local std::vector<Fallback>* scoped_list = nullptr;
+thread_local FallbackScope* innermost = nullptr;
 
 // Returns whether it is the first of its kind.
 bool Count(std::vector<Fallback>& list, std::string_view from,
@@ -42,7 +42,8 @@ bool Count(std::vector<Fallback>& list, std::string_view from,
 }  // namespace
 
 void NoteFallback(std::string_view from, std::string_view reason) {
-  if (scoped_list != nullptr) Count(*scoped_list, from, reason);
+  for (auto* scope = innermost; scope != nullptr; scope = scope->outer_)
+    Count(scope->list_, from, reason);
   const std::lock_guard lock(TheRegistry().mutex);
   if (!Count(TheRegistry().list, from, reason)) return;
   // For whoever runs many processes, such as the GPU check.
@@ -59,8 +60,8 @@ std::vector<Fallback> Fallbacks() {
 }
 
 FallbackScope::FallbackScope(std::vector<Fallback>& list)
-    : outer_(std::exchange(scoped_list, &list)) {}
+    : list_(list), outer_(std::exchange(innermost, this)) {}
 
-FallbackScope::~FallbackScope() { scoped_list = outer_; }
+FallbackScope::~FallbackScope() { innermost = outer_; }
 
 }  // namespace infini::rt

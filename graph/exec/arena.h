@@ -13,25 +13,31 @@ namespace infini::ops::graph {
 class Arena {
  public:
   // May reallocate the storage: see `generation`.
-  const Storage& Reserve(std::size_t bytes, Device device,
-                         void* stream = nullptr) {
+  const Storage& Reserve(std::size_t bytes, Device device) {
     if (storage_ == nullptr || storage_->bytes() < bytes) {
       Release();
-      storage_ = AllocateStorage(bytes, device, stream);
+      storage_ = AllocateStorage(bytes, device, stream_);
     }
     return *storage_;
   }
 
-  void Release() {
-    storage_.reset();
-    ++generation_;
+  // Gives up the storage, which work on a GPU may still be using.
+  void MoveTo(void* stream) {
+    Release();
+    stream_ = stream;
   }
 
   std::size_t generation() const { return generation_; }
   std::size_t bytes() const { return storage_ ? storage_->bytes() : 0; }
 
  private:
+  void Release() {
+    storage_.reset();
+    ++generation_;
+  }
+
   std::shared_ptr<Storage> storage_;
+  void* stream_ = nullptr;
   std::size_t generation_ = 0;
 };
 

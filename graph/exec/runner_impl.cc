@@ -177,16 +177,19 @@ void RunnerImpl::StartAfresh() {
                     std::make_unique<Staging>(interface_, returns_views_));
   std::construct_at(&execs_);
   std::construct_at(&by_sizes_);
+  last_user_ = {};
 }
 
-// A GPU's last run may still be under way. The allocator knows when its memory
-// is free, so a run on another stream takes new memory.
+// A GPU's last run may still be under way, and someone else's graph may repeat
+// it at any time. The allocator knows when its memory is free, so a run on
+// another stream, or in another capture, takes new memory.
 void RunnerImpl::SwitchTo(const Handle& handle) {
-  if (uses_gpu_ && stream_ && stream_ != handle.stream()) {
-    arena_->Release();
-    staging_->slots().ReleaseDeviceMemory();
-  }
-  stream_ = handle.stream();
+  if (!uses_gpu_) return;
+  void* const stream = handle.stream();
+  const std::pair user(stream, rt::Gpu::Find()->CaptureIdOf(stream));
+  if (std::exchange(last_user_, user) == user) return;
+  arena_->MoveTo(stream);
+  staging_->slots().MoveTo(stream);
 }
 
 std::shared_ptr<const Fit> RunnerImpl::FitOf(Sizes sizes, bool partial) {

@@ -86,8 +86,9 @@ class RunnerImpl {
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
   std::unique_ptr<Staging> staging_ =
       std::make_unique<Staging>(interface_, returns_views_);
-  std::optional<void*> stream_;  // The last to use the arena and the slots.
-  Execs execs_;                  // The most recently used first.
+  // The stream and the native capture that last used the arena and the slots.
+  std::pair<void*, std::uint64_t> last_user_;
+  Execs execs_;  // The most recently used first.
   std::map<SizeList, Execs::iterator, InOrder> by_sizes_;
   RunnerCounts counts_;
 };

@@ -42,19 +42,18 @@ class Slots {
     return slot;
   }
 
-  void Reserve(void* stream) {
+  void Reserve() {
     for (std::size_t block = 0; block < kBlockCount; ++block) {
       if (used_[block] == 0) continue;
       const bool on_host = block == kHost || block == kGathered;
-      storages_[block] = &arenas_[block].Reserve(
-          used_[block], on_host ? Device() : device_, stream);
+      storages_[block] =
+          &arenas_[block].Reserve(used_[block], on_host ? Device() : device_);
     }
   }
 
-  // For a run on another stream, when the last may still be under way.
-  void ReleaseDeviceMemory() {
-    arenas_[kDevice].Release();
-    arenas_[kUploaded].Release();
+  void MoveTo(void* stream) {
+    arenas_[kDevice].MoveTo(stream);
+    arenas_[kUploaded].MoveTo(stream);
   }
 
   const Storage& storage(Slot slot) const { return *storages_[slot.block]; }

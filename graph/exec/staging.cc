@@ -65,7 +65,7 @@ Span<BoundBuffer> Staging::Begin(const Handle& handle, const Fit& fit,
   for (std::size_t i = 0; i < tensors.arguments.size(); ++i) PlaceArgument(i);
   for (std::size_t i = 0; i < program().results.size(); ++i) PlaceResult(i);
 
-  slots_.Reserve(handle.stream());
+  slots_.Reserve();
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const std::optional<Slots::Slot>& slot = places_[i].slot;
     if (!slot) continue;

@@ -2,6 +2,8 @@
 // the source, and a plain copy out of one, whose writers can write the target.
 #include <algorithm>
 
+#include "eager/core/backend.h"
+#include "eager/ops/operators.h"
 #include "graph/ir/traits.h"
 #include "graph/passes/edit.h"
 #include "graph/passes/passes.h"
@@ -17,9 +19,35 @@ void ResolveAlias(const Aliases& aliases, View& view) {
     view.MoveTo(target->buffer, target->offset());
 }
 
+bool MayUseLibrary(const Node& node) {
+  return node.op->family == Family::kMatmul || node.op == &kConv2d ||
+         node.op == &kScaledDotProductAttention ||
+         node.op == &kFlashAttnVarlenFunc || node.op == &kFlashAttnWithKvcache;
+}
+
+// By buffer: whether a call uses it that a GPU's library may serve. A library
+// takes only aligned tensors, and our own kernel would round otherwise.
+std::vector<bool> FindLibraryOperands(const Program& program) {
+  std::vector<bool> is_operand(program.buffers.size());
+  for (const Node& node : program.nodes) {
+    if (!IsGpu(program.device) || !MayUseLibrary(node)) continue;
+    for (const Access& access : node.accesses)
+      is_operand[access.view.buffer] = true;
+  }
+  return is_operand;
+}
+
+// The caller's memory may be rebound to any address.
+bool IsAlignedForLibraries(const Program& program, const View& view) {
+  return !program.buffers[view.buffer].is_callers() && view.offset() % 16 == 0;
+}
+
 // Every view of `temporary` must stay aligned in `target`.
-bool Fits(const Program& program, const View& temporary, const View& target) {
-  return IsWholeTemporary(program, temporary) &&
+bool Fits(const Program& program, const std::vector<bool>& library_operands,
+          const View& temporary, const View& target) {
+  return (!library_operands[temporary.buffer] ||
+          IsAlignedForLibraries(program, target)) &&
+         IsWholeTemporary(program, temporary) &&
          temporary.buffer != target.buffer &&
          program.buffers[temporary.buffer].alignment <=
              target.layout.element_size();
@@ -39,6 +67,7 @@ std::vector<std::vector<std::size_t>> FindWriters(const Program& program) {
 void ReadFromSources(Program& program, Remarks& remarks) {
   const std::vector<Usage> usage = UsageOf(program);
   const auto writers = FindWriters(program);
+  const std::vector<bool> operands = FindLibraryOperands(program);
   Aliases aliases(program.buffers.size());
   std::vector<bool> dropped(program.nodes.size());
   for (std::size_t i = 0; i < program.nodes.size(); ++i) {
@@ -53,7 +82,8 @@ void ReadFromSources(Program& program, Remarks& remarks) {
       continue;
     }
     // Kernels would treat a constant differently from its copy.
-    if (!Fits(program, copy, *source) || usage[copy.buffer].writes > 1 ||
+    if (!Fits(program, operands, copy, *source) ||
+        usage[copy.buffer].writes > 1 ||
         program.buffers[source->buffer].kind == Buffer::Kind::kConstant)
       continue;
     const auto next_write =
@@ -74,6 +104,7 @@ void ReadFromSources(Program& program, Remarks& remarks) {
 
 void WriteToTargets(Program& program, Remarks& remarks) {
   std::vector<Usage> usage = UsageOf(program);
+  std::vector<bool> operands = FindLibraryOperands(program);
   Aliases aliases(program.buffers.size());
   std::vector<bool> dropped(program.nodes.size());
   // The node from which on a buffer has been left alone, and no call may fail.
@@ -85,13 +116,14 @@ void WriteToTargets(Program& program, Remarks& remarks) {
       const View& target = ResultOf(node);
       const Usage life = usage[source->buffer];
       // The first writer may fail: it does so before it writes.
-      dropped[i] = Fits(program, *source, target) && life.last == i &&
+      dropped[i] = Fits(program, operands, *source, target) && life.last == i &&
                    idle_since[target.buffer] <= life.first &&
                    safe_since <= life.first + 1;
       if (dropped[i]) {
         remarks.Add(node, "dropped ", node.op->name,
                     ": its target is written directly");
         aliases[source->buffer] = &target;
+        if (operands[source->buffer]) operands[target.buffer] = true;
         usage[target.buffer].first =
             std::min(usage[target.buffer].first, life.first);
       }

@@ -10,14 +10,17 @@ namespace infini::rt::gpu {
 namespace {
 
 // A prime, since streams' addresses are multiples of some power of two.
-constexpr std::size_t kSlots = 1021;
+constexpr std::size_t kStreamSlots = 1021;
+// Someone else's graph may be launched on any stream, so all of them look here.
+constexpr std::size_t kCapturedSlot = kStreamSlots;
+constexpr std::size_t kSlots = kStreamSlots + 1;
 
 // Null until the first kernel is launched.
 std::atomic<Fault*> table = nullptr;
 
 std::size_t SlotOf(runtime::Stream stream) {
   if (IsNullStream(stream)) return 0;
-  return reinterpret_cast<std::uintptr_t>(stream) % kSlots;
+  return reinterpret_cast<std::uintptr_t>(stream) % kStreamSlots;
 }
 
 std::optional<Fault> Take(Fault& slot) {
@@ -37,11 +40,13 @@ Fault* FaultOf(runtime::Stream stream) {
     std::fill_n(static_cast<Fault*>(memory), kSlots, Fault{});
     return table = static_cast<Fault*>(memory);
   }();
-  return kTable + SlotOf(stream);
+  return kTable + (CaptureOn(stream).is_open ? kCapturedSlot : SlotOf(stream));
 }
 
 std::optional<Fault> TakeFault(runtime::Stream stream) {
-  return table == nullptr ? std::nullopt : Take(table.load()[SlotOf(stream)]);
+  if (table == nullptr) return std::nullopt;
+  const std::optional<Fault> own = Take(table.load()[SlotOf(stream)]);
+  return own ? own : Take(table.load()[kCapturedSlot]);
 }
 
 std::optional<Fault> TakeAnyFault() {

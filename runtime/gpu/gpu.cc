@@ -118,6 +118,11 @@ class VendorGpu final : public Gpu {
     return capture.is_open;
   }
 
+  std::uint64_t CaptureIdOf(runtime::Stream stream) override {
+    const CaptureState capture = CaptureOn(stream);
+    return capture.is_open ? capture.id + 1 : 0;
+  }
+
   std::unique_ptr<NativeGraph> NewGraph() override {
     static const bool kLoops =
         std::getenv("INFINI_NO_NATIVE_GRAPHS") != nullptr;

@@ -67,6 +67,7 @@ class OutsideCapture {
 struct CaptureState {
   bool is_open = false;
   bool is_valid = false;
+  std::uint64_t id = 0;
   INFINI_VENDOR(Graph_t) graph = nullptr;  // Null where the vendor cannot say.
 };
 
@@ -74,9 +75,10 @@ inline CaptureState CaptureOn(void* stream) {
   if (stream == nullptr) return {};
   auto status = INFINI_VENDOR(StreamCaptureStatusNone);
   INFINI_VENDOR(Graph_t) graph = nullptr;
-  Require(GetCapture(Native(stream), &status, &graph));
+  std::uint64_t id = 0;
+  Require(GetCapture(Native(stream), &status, &id, &graph));
   return {status != INFINI_VENDOR(StreamCaptureStatusNone),
-          status == INFINI_VENDOR(StreamCaptureStatusActive), graph};
+          status == INFINI_VENDOR(StreamCaptureStatusActive), id, graph};
 }
 
 inline int CurrentDevice() {

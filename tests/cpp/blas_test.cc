@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "gmock/gmock.h"
 #include "infini/ops/kernel_cache.h"
 #include "infini/rt/fallbacks.h"
 #include "tests/cpp/gpu_support.h"

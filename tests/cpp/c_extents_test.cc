@@ -152,7 +152,7 @@ TEST_F(CExtentsTest, BadTextNamesItsFaultAndInvalidatesTheCapture) {
       {"batch * ", "needs a number or a name"},
       {"(seq", "needs ')'"},
       {"seq seq", "needs an operator"},
-      {"width", "no extent of this capture"},
+      {"width", "not an extent of this capture"},
       {"seq / 2", "divide with //"},
       {"seq // (batch - 3)", "divided by zero"},
       {"99999999999999999999", "64 bits"}};

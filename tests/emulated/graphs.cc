@@ -111,9 +111,10 @@ emuError_t emuStreamEndCapture(emuStream_t stream, emuGraph_t* graph) {
   });
 }
 
-emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
-                                   emuStreamCaptureStatus* status,
-                                   std::nullptr_t /*id*/, emuGraph_t* graph) {
+emuError_t emuStreamGetCaptureInfo(
+    emuStream_t stream, emuStreamCaptureStatus* status,
+    unsigned long long* id,  // NOLINT(google-runtime-int)
+    emuGraph_t* graph) {
   return Locked([&] {
     if (Resolve(stream) == nullptr) return emuErrorInvalidResourceHandle;
     const emulated::Capture* capture = Resolve(stream)->capture.get();
@@ -122,6 +123,7 @@ emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
     *status = capture->valid ? emuStreamCaptureStatusActive
                              : emuStreamCaptureStatusInvalidated;
     *graph = capture->graph.get();
+    if (id != nullptr) *id = capture->id;
     return emuSuccess;
   });
 }

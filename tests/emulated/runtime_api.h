@@ -129,9 +129,10 @@ emuError_t emuEventElapsedTime(float* milliseconds, emuEvent_t start,
 emuError_t emuThreadExchangeStreamCaptureMode(emuStreamCaptureMode* mode);
 emuError_t emuStreamBeginCapture(emuStream_t stream, emuStreamCaptureMode mode);
 emuError_t emuStreamEndCapture(emuStream_t stream, emuGraph_t* graph);
-emuError_t emuStreamGetCaptureInfo(emuStream_t stream,
-                                   emuStreamCaptureStatus* status,
-                                   std::nullptr_t id, emuGraph_t* graph);
+emuError_t emuStreamGetCaptureInfo(
+    emuStream_t stream, emuStreamCaptureStatus* status,
+    unsigned long long* id,  // NOLINT(google-runtime-int)
+    emuGraph_t* graph);
 emuError_t emuStreamGetCaptureDependencies(emuStream_t stream,
                                            const emuGraphNode_t** nodes,
                                            std::size_t* count);

@@ -33,6 +33,9 @@ struct Capture {
   std::thread::id thread;
   std::unique_ptr<EmuGraph> graph;
   bool valid = true;
+  std::size_t id = ++count;
+
+  static inline std::size_t count = 0;
 };
 
 }  // namespace emulated

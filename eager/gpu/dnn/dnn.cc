@@ -22,7 +22,7 @@ namespace infini::ops::gpu {
 namespace {
 
 // Earlier ones mask with a finite number, or lack pages for packed sequences.
-constexpr std::size_t kMinVersion = 91100;
+constexpr std::size_t kMinVersion = 91900;
 constexpr std::size_t kWorkspaceAlignment = 256;
 
 std::uintptr_t AddressOf(const std::byte* pointer) {
@@ -131,7 +131,7 @@ std::optional<DnnCall> DnnCall::Prepare(const DnnProblem& problem, int choice,
   const auto version = dnn::Library().version;
   if (version == nullptr || version() < kMinVersion) {
     NoteDnnFallback(version == nullptr ? "libcudnn.so.9 was not found"
-                                       : "it is older than 9.11");
+                                       : "it is older than 9.19");
     return std::nullopt;
   }
   const auto entry = Cache::Instance().Find(problem, choice);

@@ -21,7 +21,7 @@ def sum(
 
     `input` is first converted to `dtype`, which defaults to its own for floats and else to int64.
     Floats are added in float64 and rounded once; integers wrap around. Zeros at the end of a
-    reduced axis leave a result bitwise unchanged.
+    reduced axis leave a result bitwise unchanged; on a GPU, while it has under 32,768 terms.
     """
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from infini import ops
 from infini.models._decoder import Decoder
+from infini.models._overflow import checked, mark_overflow
 from infini.models._penalty import penalize, seen_tokens
 from infini.models._sampling import SAMPLING_ARGUMENTS
 from infini.models._sequence import Sequence, sampling_arguments
@@ -52,18 +53,20 @@ class DecodeStep:
         if replay:
             self.graph.replay()
         self.logits = self._replayed_logits if replay else self._decode()
-        sequence.tokens.append(int(self._token.item()))
+        sequence.tokens.append(checked(int(self._token.item())))
         sequence.cached = sequence.position
         self._ready_for = sequence, sequence.position
 
     def _decode(self) -> ops.Tensor:
         slot = ops.index_select(self._slots, self._position)
         batch = SingleSequence(self._token, self._position, slot, self._block_table, self._length)
-        logits = self._decoder.network.logits(self._decoder.hidden_states(batch))
+        hidden = self._decoder.hidden_states(batch)
+        logits = self._decoder.network.logits(hidden)
         if self._penalty != 1:
             ops.logical_or(self._seen, ops.eq(self._all_tokens, self._token), out=self._seen)
             logits = penalize(logits, self._seen, self._penalty)
         ops.sample(logits, **self._sampling, out=self._token)
+        mark_overflow(self._token, logits, hidden.dtype)
         self._decoder.network.tp.broadcast_from_rank0(self._token)
         for counter in (self._position, self._length):
             counter += 1

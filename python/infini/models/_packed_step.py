@@ -7,6 +7,7 @@ import numpy as np
 
 from infini import ops
 from infini.models._decoder import Decoder
+from infini.models._overflow import checked, mark_overflow
 from infini.models._penalty import penalize, seen_tokens
 from infini.models._sampling import SAMPLING_ARGUMENTS
 from infini.models._sequence import Sequence, sampling_arguments
@@ -67,7 +68,8 @@ class PackedStep:
             inputs["seen"] = seen_tokens(sampled, self._decoder.network.dimensions.vocab_size)
         self._graph = self._record() if self._graph is None else self._graph
         outputs = self._graph.run(**inputs, last_rows=np.array([*sampled.values()], np.int64))
-        for sequence, token in zip(last_rows, outputs["chosen"].numpy().tolist(), strict=False):
+        tokens = list(map(checked, outputs["chosen"].numpy().tolist()[: len(last_rows)]))
+        for sequence, token in zip(last_rows, tokens, strict=True):
             sequence.tokens.append(token)
         for sequence, count in scheduled.items():
             sequence.cached += count
@@ -104,6 +106,7 @@ class PackedStep:
             # Each sequence counts its own draws, so the advanced RNG state is discarded.
             sampling["state"] = sampling["state"].clone()
             chosen = ops.sample(logits, **sampling)
+            mark_overflow(chosen, logits, hidden.dtype)
             network.tp.broadcast_from_rank0(chosen)
             graph.output(chosen, "chosen")
             if self._returns_logits:

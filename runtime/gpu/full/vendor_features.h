@@ -3,6 +3,7 @@
 #define RUNTIME_GPU_FULL_VENDOR_FEATURES_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -35,8 +36,12 @@ inline auto ExchangeCaptureMode(INFINI_VENDOR(StreamCaptureMode) * mode) {
 
 inline auto GetCapture(INFINI_VENDOR(Stream_t) stream,
                        INFINI_VENDOR(StreamCaptureStatus) * status,
-                       INFINI_VENDOR(Graph_t) * graph) {
-  return INFINI_VENDOR(StreamGetCaptureInfo)(stream, status, nullptr, graph);
+                       std::uint64_t* id, INFINI_VENDOR(Graph_t) * graph) {
+  unsigned long long own = 0;  // NOLINT(google-runtime-int): CUDA's type.
+  const auto error =
+      INFINI_VENDOR(StreamGetCaptureInfo)(stream, status, &own, graph);
+  *id = own;
+  return error;
 }
 
 inline bool TryUpdate(INFINI_VENDOR(GraphExec_t) exec,

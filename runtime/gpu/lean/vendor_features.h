@@ -3,7 +3,9 @@
 #ifndef RUNTIME_GPU_LEAN_VENDOR_FEATURES_H_
 #define RUNTIME_GPU_LEAN_VENDOR_FEATURES_H_
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -36,8 +38,11 @@ inline auto ExchangeCaptureMode(INFINI_VENDOR(StreamCaptureMode) * /*mode*/) {
 
 inline auto GetCapture(INFINI_VENDOR(Stream_t) stream,
                        INFINI_VENDOR(StreamCaptureStatus) * status,
-                       INFINI_VENDOR(Graph_t) *
+                       std::uint64_t* id, INFINI_VENDOR(Graph_t) *
                        /*graph*/) {
+  // The vendor cannot say, so each call counts as a capture of its own.
+  static std::atomic<std::uint64_t> calls;
+  *id = ++calls;
   return INFINI_VENDOR(StreamIsCapturing)(stream, status);
 }
 

@@ -39,7 +39,6 @@ def test_explain_gives_the_reason_of_its_own_graph(head_size, device, emulated):
     [
         ("NOTHING", "none"),
         ("COMPILER", "without NVRTC: "),
-        ("BLAS", "without cuBLASLt: "),
         ("DNN", "without cuDNN: "),
     ],
 )

@@ -261,3 +261,20 @@ def test_without_a_compiler_graphs_run_unfused(run, device, monkeypatch):
     x, gate, up, bias, residual = wide(*arrays)
     assert_close(result, silu(x @ gate.T + bias) * (x @ up.T) + residual)
     assert ops.compiler_info() == before
+
+
+@pytest.mark.parametrize("misaligned", ["x", "out"])
+def test_a_copy_that_aligns_a_matmuls_operand_is_kept(misaligned, device):
+    random = np.random.default_rng(0)
+    flat, weight = (
+        ops.tensor(random.normal(size=shape).astype(np.float32), device=device)
+        for shape in (16 * 64 + 1, (64, 64))
+    )
+    memory = ops.zeros(16 * 64 + 1, device=device)
+    x = (flat[1:] if misaligned == "x" else flat[:-1]).reshape(16, 64)
+    out = (memory[1:] if misaligned == "out" else memory[:-1]).reshape(16, 64)
+    expected = ops.linear(x.clone(), weight).numpy()
+    with ops.capture() as graph:
+        out[...] = ops.linear(x.clone(), weight)
+    graph.replay()
+    assert_same_bits(out.numpy(), expected)

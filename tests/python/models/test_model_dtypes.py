@@ -64,6 +64,19 @@ def test_the_weights_and_the_cache_follow_the_dtype(tmp_path):
         models.load(tmp_path, dtype="int8")
 
 
+def test_an_overflow_of_float16_gives_no_tokens(device, tmp_path):
+    checkpoint = tiny_models.llama()
+    checkpoint.tensors["model.layers.0.mlp.down_proj.weight"] *= 1e7
+    checkpoint.save(tmp_path)
+    assert models.load(tmp_path, dtype="bfloat16", device=device).generate(
+        [PROMPT], max_new_tokens=2
+    )
+    model = models.load(tmp_path, dtype="float16", device=device)
+    for prompt in (PROMPT, PROMPT[:1]):
+        with pytest.raises(OverflowError, match="do not fit float16"):
+            model.generate([prompt], max_new_tokens=2)
+
+
 def test_the_dtype_of_a_seeded_llama_is_only_that_of_its_weights():
     def session(**options):
         return models.seeded_llama(tiny_models.LLAMA, dtype="bfloat16", **options).session(16)

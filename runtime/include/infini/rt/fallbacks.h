@@ -33,7 +33,10 @@ class INFINI_RT_API FallbackScope {
   ~FallbackScope();
 
  private:
-  std::vector<Fallback>* outer_;
+  friend void NoteFallback(std::string_view from, std::string_view reason);
+
+  std::vector<Fallback>& list_;
+  FallbackScope* outer_;
 };
 
 }  // namespace infini::rt

@@ -111,6 +111,9 @@ class INFINI_RT_API Gpu {
   virtual bool NoteUse(Span<const Storage*> storages,
                        runtime::Stream stream) = 0;
 
+  // Tells the native captures of `stream` apart. 0 if none is open.
+  virtual std::uint64_t CaptureIdOf(runtime::Stream stream) = 0;
+
   virtual std::unique_ptr<NativeGraph> NewGraph() = 0;
 
   // As Upload, but a small copy is only enqueued. `from` has been read when it
