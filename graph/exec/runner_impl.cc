@@ -185,6 +185,7 @@ void RunnerImpl::StartAfresh() {
 // another stream, or in another capture, takes new memory.
 void RunnerImpl::SwitchTo(const Handle& handle) {
   if (!uses_gpu_) return;
+  const DeviceScope scope(recording().program.device);
   void* const stream = handle.stream();
   const std::pair user(stream, rt::Gpu::Find()->CaptureIdOf(stream));
   if (std::exchange(last_user_, user) == user) return;
