@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "eager/core/throw.h"
@@ -126,11 +127,12 @@ class Parser {
   }
 
   SymbolicScalar Literal() {
-    const char* const end = rest_.data() + rest_.size();
+    const char* const begin = std::to_address(rest_.begin());
+    const char* const end = begin + rest_.size();
     std::int64_t integer = 0;
     double real = 0;
-    const auto as_integer = std::from_chars(rest_.data(), end, integer);
-    const auto as_real = std::from_chars(rest_.data(), end, real);
+    const auto as_integer = std::from_chars(begin, end, integer);
+    const auto as_real = std::from_chars(begin, end, real);
     const bool is_integer = as_integer.ptr == as_real.ptr;
     Expect((is_integer ? as_integer : as_real).ec == std::errc(),
            "a number of 64 bits");

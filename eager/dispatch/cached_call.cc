@@ -124,7 +124,8 @@ bool CachedCall::Describe(Span<Argument> arguments) {
       } else if constexpr (std::is_same_v<T, Span<Tensor>>) {
         Add(value.size());
         return std::ranges::all_of(value, [&](const Tensor& member) {
-          return list_slot < kMaxSlots && AddTensor(member, list_slot++);
+          const std::size_t slot = list_slot++;
+          return slot < kMaxSlots && AddTensor(member, slot);
         });
       } else if constexpr (std::is_same_v<T, std::string_view>) {
         return AddList(Span<char>(value.data(), value.size()));

@@ -43,9 +43,9 @@ Extent Locate(const Extent& bound, const Extent& size, std::int64_t lowest) {
   constexpr std::int64_t kFar = std::int64_t{1} << 62;
   if (bound.is_fixed() && bound.example() >= kFar) return size + lowest;
   if (bound.is_fixed() && bound.example() <= -kFar) return lowest;
-  const Extent forwards = Min(bound, size + lowest);
+  Extent forwards = Min(bound, size + lowest);
   if (IsNonNegative(bound)) return forwards;
-  const Extent backwards = Max(bound + size, lowest);
+  Extent backwards = Max(bound + size, lowest);
   if (IsNonNegative(-1 - bound)) return backwards;
   // As in x[:seq - 1], which counts from the end only where x is empty.
   if (IsSame(bound + 1, size)) return Max(bound, lowest);

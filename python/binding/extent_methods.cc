@@ -237,7 +237,7 @@ void BindExtentMethods(py::module_& module) {
   Define(module.attr("Extent"), "__index__",
          [](py::handle self) { return Frozen(self, "an integer argument"); });
   module.def("is_symbolic", &IsSymbolic);
-  module.def("example_of", [](py::object number) {
+  module.def("example_of", [](const py::object& number) {
     return IsSymbolic(number) ? ExampleOf(number) : number;
   });
   module.def(

@@ -101,7 +101,7 @@ TEST_F(CExtentsTest, ASizeIsANumberToAnOperator) {
   ASSERT_OK(infiniOpsAddScalar(handle_, config_, x_, 0, y_));
   Create(End(y_));
   ExpectAtAllSizes([](int i, int seq) {
-    return i + static_cast<float>(3.0 / seq - seq % 3);
+    return static_cast<float>(i) + static_cast<float>(3.0 / seq - seq % 3);
   });
 }
 
