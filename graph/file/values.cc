@@ -115,7 +115,7 @@ SymbolicScalar ValueReader::ReadNumber(const Field& number, std::size_t depth) {
   for (const auto& [operation, word] : kOperations) {
     if (word != parts[0].Text()) continue;
     SymbolicScalar a = ReadNumber(parts[1], depth + 1);
-    return {std::move(a), operation, ReadNumber(parts[2], depth + 1)};
+    return {a, operation, ReadNumber(parts[2], depth + 1)};
   }
   const Atom::Kind kind = ReadWord(kAtoms, parts[0]);
   if (kind == Atom::Kind::kAxis) return Measure(parts[1], parts[2], depth);
