@@ -359,9 +359,11 @@ TEST(ThreadPoolTest, AChunkMayRunChunks) {
 
 TEST(ThreadPoolTest, WorksInsideTheCallersOwnPool) {
   const ScopedThreadCount threads(3);
-  std::atomic<int> finished = 0;
+  // Static, since ThreadSanitizer cannot see oneTBB hand a capture over.
+  static std::atomic<int> finished;
+  finished = 0;
   tbb::parallel_for(
-      0, 64, [&](int /*task*/) { finished += RunsEachChunkOnce(100) ? 1 : 0; });
+      0, 64, [](int /*task*/) { finished += RunsEachChunkOnce(100) ? 1 : 0; });
   EXPECT_EQ(finished, 64);
 }
 
