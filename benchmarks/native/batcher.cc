@@ -9,6 +9,7 @@
 #include <mutex>
 #include <utility>
 
+#include "benchmarks/native/c_tensor.h"
 #include "infini/ops.h"
 
 namespace {
@@ -20,15 +21,7 @@ constexpr std::size_t kBatch = 32;
 
 template <std::int64_t kRows>
 struct Matrix {
-  Matrix() {
-    const std::int64_t shape[] = {kRows, kWidth};
-    infiniOpsCreateTensor(&tensor);
-    infiniOpsSetTensorData(tensor, values.data());
-    infiniOpsSetTensorByteSize(tensor, sizeof(values));
-    infiniOpsSetTensorDataType(tensor, INFINI_OPS_DATA_TYPE_FLOAT32);
-    infiniOpsSetTensorDeviceType(tensor, INFINI_OPS_DEVICE_TYPE_CPU);
-    infiniOpsSetTensorShape(tensor, 2, shape);
-  }
+  Matrix() { tensor = NewMatrixOn(values.data(), kRows, kWidth); }
   Matrix(const Matrix&) = delete;
   Matrix& operator=(const Matrix&) = delete;
   ~Matrix() { infiniOpsDestroyTensor(tensor); }

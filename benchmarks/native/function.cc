@@ -9,6 +9,7 @@
 #include <random>
 #include <vector>
 
+#include "benchmarks/native/c_tensor.h"
 #include "infini/ops.h"
 
 namespace {
@@ -22,13 +23,7 @@ class Matrix {
     std::mt19937 random(seed);
     for (float& value : values)
       value = std::normal_distribution<float>(0, 0.1F)(random);
-    const std::int64_t shape[] = {rows, kWidth};
-    infiniOpsCreateTensor(&tensor);
-    infiniOpsSetTensorData(tensor, values.data());
-    infiniOpsSetTensorByteSize(tensor, values.size() * sizeof(float));
-    infiniOpsSetTensorDataType(tensor, INFINI_OPS_DATA_TYPE_FLOAT32);
-    infiniOpsSetTensorDeviceType(tensor, INFINI_OPS_DEVICE_TYPE_CPU);
-    infiniOpsSetTensorShape(tensor, 2, shape);
+    tensor = NewMatrixOn(values.data(), rows, kWidth);
   }
   Matrix(const Matrix&) = delete;
   Matrix& operator=(const Matrix&) = delete;

@@ -8,6 +8,7 @@
 
 #include "eager/core/throw.h"
 #include "graph/capture/placeholders.h"
+#include "graph/exec/outputs.h"
 #include "graph/shapes/guards.h"
 #include "graph/shapes/padding_check.h"
 #include "infini/functional_ops.h"
@@ -162,13 +163,6 @@ class Inliner {
   std::unordered_map<std::size_t, OwnedTensor> derived_;
 };
 
-OwnedTensor RecordCopy(const Handle& handle, const Tensor& tensor) {
-  OwnedTensor copy = Empty(handle, Tensor::Shape(tensor.shape()),
-                           tensor.dtype(), tensor.device());
-  functional::Copy(handle, {}, tensor, false, copy);
-  return copy;
-}
-
 // Views in a capture have storages of their own, which would hide an overlap.
 bool ClashesInCapture(const Interface& interface, const Case& chosen,
                       RunTensors tensors, std::size_t argument) {
@@ -207,7 +201,7 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
                      " must be made row-major, but overlaps memory that the "
                      "graph writes; pass a copy of it");
       }
-      const OwnedTensor copy = RecordCopy(handle, given);
+      const OwnedTensor copy = CopyOf(handle, given);
       inliner.Bind(recorded, copy, chosen.input_shapes[i]);
       if (port.written) written_copies.emplace_back(copy, &given);
       continue;
@@ -237,7 +231,7 @@ std::vector<OwnedTensor> RecordRun(Recorder& outer, const Handle& handle,
             Buffer::Kind::kTemporary;
     outputs.push_back(is_new && PlaceholderOf(Underlying(tensor)) != nullptr
                           ? OwnedTensor(tensor)
-                          : RecordCopy(handle, tensor));
+                          : CopyOf(handle, tensor));
   }
   return outputs;
 }

@@ -69,4 +69,11 @@ void Deliver(const Handle& handle, const Tensor& output,
   }
 }
 
+OwnedTensor CopyOf(const Handle& handle, const Tensor& tensor) {
+  OwnedTensor copy = Empty(handle, Tensor::Shape(tensor.shape()),
+                           tensor.dtype(), tensor.device());
+  Deliver(handle, tensor, copy);
+  return copy;
+}
+
 }  // namespace infini::ops::graph

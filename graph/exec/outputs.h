@@ -20,6 +20,9 @@ void RequireRoomFor(const std::vector<Port>& ports,
 void Deliver(const Handle& handle, const Tensor& output,
              const Tensor& destination);
 
+// A new row-major tensor, delivered so.
+OwnedTensor CopyOf(const Handle& handle, const Tensor& tensor);
+
 }  // namespace infini::ops::graph
 
 #endif  // GRAPH_EXEC_OUTPUTS_H_

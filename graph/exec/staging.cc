@@ -19,13 +19,6 @@ Tensor Trim(const Tensor& tensor, Tensor::ShapeView shape) {
   return tensor.Restride(shape, tensor.strides());
 }
 
-OwnedTensor CopyOf(const Handle& handle, const Tensor& tensor) {
-  OwnedTensor copy = Empty(handle, Tensor::Shape(tensor.shape()),
-                           tensor.dtype(), tensor.device());
-  Deliver(handle, tensor, copy);
-  return copy;
-}
-
 }  // namespace
 
 bool ClashesWithWrites(const Interface& interface, const Case& chosen,

@@ -157,10 +157,6 @@ bool DnnCall::TryEnqueue(Frame frame) const {
     pointers[id] = arguments_[id].At(frame);
     if (AddressOf(pointers[id]) % kDnnAlignment == 0) continue;
     NoteDnnFallback("a tensor is not aligned to 16 bytes");
-    // A graph may patch only what is all our kernels. This must not be patched,
-    // since other addresses would add the library's.
-    rt::gpu::Require(INFINI_VENDOR(MemsetAsync)(frame[workspace_], 0, 1,
-                                                rt::gpu::Native(stream)));
     return false;
   }
   // The plan owns the code of its kernels.
