@@ -23,7 +23,7 @@ target_compile_definitions(infiniops_simd PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 # On ARM, GCC's first scheduling pass hoists loads until GEMM accumulators
 # spill.
-set_source_files_properties(cpu/simd/matmul.cc PROPERTIES
+set_source_files_properties(cpu/simd/matmul.cc cpu/simd/quantized_matmul.cc PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 # Highway's per-target attributes do not mix with link-time optimisation.
 set_target_properties(infiniops_simd PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)

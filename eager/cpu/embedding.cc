@@ -5,6 +5,7 @@
 #include "eager/core/accessor.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/cpu/matmul/quantized_matrix.h"
 #include "eager/cpu/movement.h"
 #include "eager/cpu/runs.h"
 #include "eager/ops/operators.h"
@@ -16,9 +17,8 @@ namespace {
 // Pairs each row of the result with the row of the table that it selects.
 class Selection {
  public:
-  Selection(const EmbeddingArgs& args, const Matrix& table)
-      : table_(table),
-        indices_(args.input.address()),
+  explicit Selection(const EmbeddingArgs& args)
+      : indices_(args.input.address()),
         index_dtype_(args.input->dtype()),
         out_(args.out.address()) {
     const Tensor indices = Unsqueeze(*args.input, -1);
@@ -30,14 +30,11 @@ class Selection {
   std::byte* OutRow(Frame frame, std::size_t i) const {
     return frame[out_] + nest_.OffsetsOf(i)[1];
   }
-  std::byte* TableRow(Frame frame, std::size_t i) const {
-    const std::int64_t row =
-        LoadIndex(frame[indices_] + nest_.OffsetsOf(i)[0], index_dtype_);
-    return frame[table_.address] + table_.rows.OffsetOf(row);
+  std::size_t Index(Frame frame, std::size_t i) const {
+    return LoadIndex(frame[indices_] + nest_.OffsetsOf(i)[0], index_dtype_);
   }
 
  private:
-  Matrix table_;
   Address indices_;
   DataType index_dtype_;
   Address out_;
@@ -46,7 +43,7 @@ class Selection {
 
 // Rescales the gathered rows, so that one selected twice is not scaled twice.
 void PrepareMaxNorm(const EmbeddingArgs& args, const Selection& selection,
-                    Kernel& kernel) {
+                    const Matrix& table, Kernel& kernel) {
   const std::size_t width = args.out->size(-1);
   const DataType dtype = args.out->dtype();
   const std::ptrdiff_t stride = ByteStride(*args.out, -1);
@@ -74,9 +71,28 @@ void PrepareMaxNorm(const EmbeddingArgs& args, const Selection& selection,
         for (std::size_t j = 0; j < count; ++j) buffer[j] = values[j] * scale;
         writer.Write(row, begin, count, buffer);
       });
-      copy(selection.TableRow(frame, i), table_stride, row, stride, width);
+      copy(frame[table.At(selection.Index(frame, i), 0)], table_stride, row,
+           stride, width);
     }
   });
+}
+
+void PrepareQuantized(const EmbeddingArgs& args, const Selection& selection,
+                      Kernel& kernel) {
+  const std::size_t width = args.out->size(-1);
+  AddForEach(kernel, selection.size(), 4 * width,
+             [=, from = args.weight.address(), writer = RunWriter(args.out),
+              table = QuantizedMatrix(PackingOf(*args.weight))](Frame frame,
+                                                                std::size_t i) {
+               std::byte* row = selection.OutRow(frame, i);
+               alignas(kAlignment) float buffer[kRunLength];
+               ForEachPiece(width, [&](std::size_t begin, std::size_t count) {
+                 float* values = writer.Target(row, begin, buffer);
+                 table.Dequantize(frame[from], selection.Index(frame, i), begin,
+                                  count, values);
+                 writer.Write(row, begin, count, values);
+               });
+             });
 }
 
 }  // namespace
@@ -84,8 +100,9 @@ void PrepareMaxNorm(const EmbeddingArgs& args, const Selection& selection,
 void Prepare(const EmbeddingArgs& args, Kernel& kernel) {
   PrepareIndexCheck(args.input, args.weight->size(0), kernel);
   if (args.out->numel() == 0) return;
+  const Selection selection(args);
+  if (HasBlocks(*args.weight)) return PrepareQuantized(args, selection, kernel);
   const Matrix table = PrepareRowSource(args.weight, kernel);
-  const Selection selection(args, table);
   const std::size_t width = args.out->size(-1);
   AddForEach(
       kernel, selection.size(), width,
@@ -94,9 +111,10 @@ void Prepare(const EmbeddingArgs& args, Kernel& kernel) {
        convert = FindConvertRoutine(args.out->dtype(), args.weight->dtype())](
           Frame frame, std::size_t i) {
         convert(selection.OutRow(frame, i), to_stride,
-                selection.TableRow(frame, i), from_stride, width);
+                frame[table.At(selection.Index(frame, i), 0)], from_stride,
+                width);
       });
-  if (args.max_norm) PrepareMaxNorm(args, selection, kernel);
+  if (args.max_norm) PrepareMaxNorm(args, selection, table, kernel);
 }
 
 }  // namespace infini::ops::cpu

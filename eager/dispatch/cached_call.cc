@@ -158,7 +158,7 @@ bool CachedCall::AddList(Span<T> list) {
 }
 
 bool CachedCall::AddTensor(const Tensor& tensor, std::size_t slot) {
-  if (tensor.device() != Device() || !HasRoomFor(4 + 2 * tensor.ndim()))
+  if (tensor.device() != Device() || !HasRoomFor(5 + 2 * tensor.ndim()))
     return false;
   const auto kind = tensor.storage() != nullptr ? tensor.storage()->kind()
                                                 : Storage::Kind::kWritable;
@@ -188,7 +188,9 @@ bool CachedCall::AddTensor(const Tensor& tensor, std::size_t slot) {
     Add(BitsOf(tensor.strides()[axis]));
   }
   if (kind == Storage::Kind::kPackedConstant) {
-    for (const std::size_t size : PackingOf(tensor).layout().shape()) Add(size);
+    const PackedStorage& packed = PackingOf(tensor);
+    Add(BitsOf(packed.format()));
+    for (const std::size_t size : packed.layout().shape()) Add(size);
   }
   return true;
 }

@@ -69,6 +69,7 @@ OwnedTensor Empty(const Handle& handle, const Tensor::Shape& shape,
 OwnedTensor Constant(const Handle& handle, const Tensor& source) {
   ValidateTensor("source", source);
   RequireReadable(handle, source);
+  if (HasBlocks(source)) return OwnedTensor(source);
   const Tensor layout = RowMajorLayout(Tensor::Shape(source.shape()),
                                        source.dtype(), source.device());
   const Packer packer = PackerFor(layout);

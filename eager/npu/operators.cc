@@ -6,6 +6,7 @@
 
 #include "eager/core/backend.h"
 #include "eager/core/overlap.h"
+#include "eager/core/packing.h"
 #include "eager/core/row_loops.h"
 #include "eager/npu/movement.h"
 #include "eager/ops/checks/common.h"
@@ -161,6 +162,12 @@ void Prepare(const FillArgs& args, Kernel& kernel) {
   }
   npu::PrepareCopy(args.value.As(args.value->Restride({}, {})), args.out,
                    kernel);
+}
+
+std::shared_ptr<PackedStorage> AllocateQuantized(const Tensor& layout,
+                                                 WeightFormat /*format*/) {
+  ThrowUnsupported("quantised constants are not implemented on ",
+                   layout.device());
 }
 
 Preparer PreparerOf(const Operator& op) {

@@ -54,7 +54,7 @@ struct FusedKernels {
                            const ReshapeAndCacheFlashArgs& write,
                            Kernel& kernel);
   // Makes one launch of independent computations, or adds nothing and returns
-  // false. A CPU needs none: its scheduler pools any steps.
+  // false.
   bool (*batch)(Span<Computation> computations, Kernel& kernel);
   // Whether `gemv_group` takes this matmul, in a group with or without a norm.
   bool (*can_join_gemv_group)(const MatmulProblem& matmul, bool has_norm);

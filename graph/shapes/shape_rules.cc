@@ -138,6 +138,18 @@ Extents Gemm(const Site& site) {
                   site.call.needs);
 }
 
+Extents GroupedLinear(const Site& site) {
+  Extents rows = site["input"];
+  site.call.needs.Equal(rows.back(), site["weight"][2]);
+  rows.pop_back();
+  Extents shape = site["indices"];
+  const Extents both = Broadcast(rows, shape, site.call.needs);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    site.call.needs.Equal(both[axis], shape[axis]);
+  shape.push_back(site["weight"][1]);
+  return shape;
+}
+
 Extents Conv2d(const Site& site) {
   Extents shape = site["input"];
   Extents weight = site["weight"];
@@ -293,6 +305,7 @@ PartialShape ShapeOfResult(const SymbolicCall& call, const Access& result,
       {"flash_attn_with_kvcache", CachedAttention},
       {"gather", Gather},
       {"gemm", Gemm},
+      {"grouped_linear", GroupedLinear},
       {"index_select", IndexSelect},
       {"layer_norm", LikeFirst},
       {"linear", Linear},

@@ -10,6 +10,7 @@ namespace py = pybind11;
 
 void BindTypes(py::module_& module);
 void BindTensor(py::module_& module);
+void BindQuantization(py::module_& module);
 void BindOperators(py::module_& module);
 void BindCustom(py::module_& module);
 void BindExtent(py::module_& module);

@@ -188,6 +188,7 @@ PYBIND11_MODULE(_core, module) {
   BindTypes(module);
   BindDevices(module);
   BindTensor(module);
+  BindQuantization(module);
   BindOperators(module);
   BindCustom(module);
   BindExtent(module);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "infini/ops/instruction_set.h"
+#include "infini/ops/quantization.h"
 #include "python/binding/capture.h"
 #include "python/binding/extents.h"
 #include "python/binding/gil.h"
@@ -31,6 +32,11 @@ py::object To(const py::object& self, const py::args& targets, py::object dtype,
   const bool converts = !dtype.is_none() && ToDataType(dtype) != tensor.dtype();
   if (device.is_none() || ToDevice(device) == tensor.device()) {
     return converts ? Wrap(CopyOf(tensor, ToDataType(dtype))) : self;
+  }
+  if (!converts && HasBlocks(tensor)) {
+    const OwnedTensor blocks = ToBlocks(tensor);
+    return Wrap(FromBlocks(blocks.data(), blocks.numel(), FormatOf(tensor),
+                           Tensor::Shape(tensor.shape()), ToDevice(device)));
   }
   const OwnedTensor moved = MoveTo(tensor, ToDevice(device));
   return Wrap(converts ? CopyOf(moved, ToDataType(dtype)) : moved);
@@ -209,6 +215,14 @@ void BindTensor(py::module_& module) {
       .def_property_readonly(
           "is_constant",
           [](const PyTensor& self) { return self->storage()->constant(); })
+      .def_property_readonly(
+          "format",
+          [](const PyTensor& self) {
+            const WeightFormat format = FormatOf(self.get());
+            return format == WeightFormat::kPlain ? "plain"
+                                                  : FindFormat(format).name;
+          },
+          "`\"plain\"`, or the format of the quantised constant that it views.")
       .def("numel",
            [](const PyTensor& self) {
              RequireFixedShape(self.get(), "numel()");

@@ -2,7 +2,9 @@
 #include "eager/cpu/fusion/fused.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "eager/cpu/fusion/interpreter.h"
@@ -36,11 +38,12 @@ void PrepareElementwise(const FusedElementwise& elementwise, Kernel& kernel) {
 
 class MatmulsThenEpilogue {
  public:
-  MatmulsThenEpilogue(const Computation& computation, Kernel& kernel)
+  MatmulsThenEpilogue(const Computation& computation,
+                      Int8Activations& activations, Kernel& kernel)
       : code_(computation.elementwise, computation.matmuls.size()),
         columns_(computation.matmuls[0]->out->size(-1)) {
     for (const MatmulProblem* matmul : computation.matmuls)
-      matmuls_.emplace_back(*matmul, kernel);
+      matmuls_.emplace_back(*matmul, activations, kernel);
   }
 
   std::size_t tiles() const { return matmuls_[0].tiles(); }
@@ -52,7 +55,7 @@ class MatmulsThenEpilogue {
     return cost;
   }
 
-  void Run(Frame frame, std::size_t index) const {
+  void operator()(Frame frame, std::size_t index) const {
     alignas(kAlignment) float sums[Computation::kMaxMatmuls]
                                   [TiledMatmul::kTileSize];
     const TiledMatmul::Tile tile = matmuls_[0].TileAt(index);
@@ -76,10 +79,51 @@ class MatmulsThenEpilogue {
 void PrepareComputation(const Computation& computation, Kernel& kernel) {
   if (computation.matmuls.empty())
     return PrepareElementwise(computation.elementwise, kernel);
-  const MatmulsThenEpilogue* work =
-      kernel.Keep(std::make_shared<MatmulsThenEpilogue>(computation, kernel));
+  Int8Activations activations;
+  const MatmulsThenEpilogue* work = kernel.Keep(
+      std::make_shared<MatmulsThenEpilogue>(computation, activations, kernel));
   AddForEach(kernel, work->tiles(), work->tile_cost(),
-             [work](Frame frame, std::size_t tile) { work->Run(frame, tile); });
+             [work](Frame frame, std::size_t tile) { (*work)(frame, tile); });
+}
+
+// Matmuls with quantised weights, such as those for Q, K and V, share the
+// quantising of their input. The scheduler pools any other steps by itself.
+bool PrepareSiblings(Span<Computation> computations, Kernel& kernel) {
+  const auto is_quantized = [](const Computation& computation) {
+    return !computation.matmuls.empty() &&
+           IntegerProduct::Takes(*computation.matmuls[0]->b);
+  };
+  if (!std::ranges::all_of(computations, is_quantized)) return false;
+
+  using Sibling = std::variant<TiledMatmul, MatmulsThenEpilogue>;
+  const auto siblings = std::make_shared<std::deque<Sibling>>();
+  Int8Activations activations;
+  for (const Computation& computation : computations) {
+    if (computation.elementwise.statements.empty()) {
+      siblings->emplace_back(std::in_place_type<TiledMatmul>,
+                             *computation.matmuls[0], activations, kernel);
+    } else {
+      siblings->emplace_back(std::in_place_type<MatmulsThenEpilogue>,
+                             computation, activations, kernel);
+    }
+  }
+  const auto count = [](const auto& work) { return work.tiles(); };
+  const auto weigh = [](const auto& work) { return work.tile_cost(); };
+  std::size_t tiles = 0;
+  std::size_t cost = 0;
+  for (const Sibling& sibling : *siblings) {
+    tiles += std::visit(count, sibling);
+    cost = std::max(cost, std::visit(weigh, sibling));
+  }
+  AddForEach(
+      kernel, tiles, cost,
+      [count, all = kernel.Keep(siblings)](Frame frame, std::size_t tile) {
+        auto sibling = all->begin();
+        for (; tile >= std::visit(count, *sibling); ++sibling)
+          tile -= std::visit(count, *sibling);
+        std::visit([&](const auto& work) { work(frame, tile); }, *sibling);
+      });
+  return true;
 }
 
 }  // namespace
@@ -88,7 +132,7 @@ FusedKernels FindFusedKernels() {
   return {.compute = &PrepareComputation,
           .normalize = &PrepareElementwiseThenNorm,
           .rotate_and_cache = &PrepareRotaryThenCacheWrite,
-          .batch = nullptr,
+          .batch = &PrepareSiblings,
           .can_join_gemv_group = nullptr,
           .gemv_group = nullptr};
 }

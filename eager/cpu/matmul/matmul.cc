@@ -8,7 +8,8 @@ namespace infini::ops::cpu {
 
 void Prepare(MatmulProblem&& matmul, Kernel& kernel) {
   if (matmul.out->numel() == 0) return;
-  const TiledMatmul tiled(matmul, kernel);
+  Int8Activations activations;
+  const TiledMatmul tiled(matmul, activations, kernel);
   AddForEach(kernel, tiled.tiles(), tiled.tile_cost(), tiled);
 }
 

@@ -18,11 +18,13 @@ namespace {
 class PanelStorage final : public PackedStorage {
  public:
   PanelStorage(const Tensor& matrix, const std::shared_ptr<void>& memory)
-      : PackedStorage(matrix, memory) {}
+      : PackedStorage(matrix, WeightFormat::kPlain, memory) {}
 
   std::size_t group_size() const override { return kPanelWidth; }
   void PackRows(const Tensor& rows, std::size_t first_row) override;
-  Tensor PrepareUnpack(const Operand& packed, Kernel& kernel) const override;
+  void UnpackRows(const Tensor& rows, std::size_t first_row) const override;
+  void PrepareRowCopy(Address from, std::size_t first_row, const Tensor& rows,
+                      Kernel& kernel) const override;
 
   MatrixAxis row_axis() const {
     return {ByteStride(layout(), 1),
@@ -60,36 +62,29 @@ void PanelStorage::PackRows(const Tensor& rows, std::size_t first_row) {
   });
 }
 
-Tensor PanelStorage::PrepareUnpack(const Operand& packed,
-                                   Kernel& kernel) const {
-  const Tensor& layout = this->layout();
-  const std::size_t width = layout.size(1);
-  const std::size_t row_bytes = width * layout.element_size();
-  // Starting at a panel keeps the alignment of any dtype that views the rows.
-  const ByteRange range = packed->numel() > 0
-                              ? RangeOf(*packed)
-                              : ByteRange{packed->address(), packed->address()};
-  const std::size_t first = range.begin / row_bytes / kPanelWidth * kPanelWidth;
-  const std::size_t count =
-      range.empty() ? 0 : DivideUp(range.end, row_bytes) - first;
+void PanelStorage::UnpackRows(const Tensor& rows, std::size_t first_row) const {
+  const ConvertRoutine copy = FindConvertRoutine(rows.dtype(), rows.dtype());
+  const auto* panels = static_cast<const std::byte*>(base());
+  auto* target = static_cast<std::byte*>(const_cast<void*>(rows.data()));
+  for (std::size_t row = 0; row < rows.size(0); ++row) {
+    copy(target + static_cast<std::ptrdiff_t>(row) * ByteStride(rows, 0),
+         ByteStride(rows, 1), panels + row_axis().OffsetOf(first_row + row),
+         column_axis().stride, rows.size(1));
+  }
+}
 
-  const Tensor rows =
-      kernel.Scratch(Shape{count, width}, layout.dtype(), layout.device());
-  AddForEach(kernel, count, width,
-             [=, to = Operand(rows).address(), from = Address{packed.slot()},
-              row_axis = row_axis(), stride = column_axis().stride,
-              copy = FindConvertRoutine(layout.dtype(), layout.dtype())](
-                 Frame frame, std::size_t row) {
-               copy(frame[to] + row * row_bytes, row_axis.stride,
-                    frame[from] + row_axis.OffsetOf(first + row), stride,
-                    width);
-             });
-  return {OffsetAsData(rows.address() + packed->address() - first * row_bytes),
-          packed->shape(),
-          packed->dtype(),
-          packed->device(),
-          packed->strides(),
-          rows.storage()};
+void PanelStorage::PrepareRowCopy(Address from, std::size_t first_row,
+                                  const Tensor& rows, Kernel& kernel) const {
+  const std::size_t width = rows.size(1);
+  AddForEach(
+      kernel, rows.size(0), width,
+      [=, to = Operand(rows).address(), row_bytes = width * rows.element_size(),
+       row_axis = row_axis(), stride = column_axis().stride,
+       copy = FindConvertRoutine(rows.dtype(), rows.dtype())](Frame frame,
+                                                              std::size_t row) {
+        copy(frame[to] + row * row_bytes, row_axis.stride,
+             frame[from] + row_axis.OffsetOf(first_row + row), stride, width);
+      });
 }
 
 }  // namespace
@@ -114,11 +109,9 @@ Matrix::Matrix(const Operand& operand)
 }
 
 Matrix PrepareRowSource(const Operand& operand, Kernel& kernel) {
-  const Matrix matrix(operand);
-  return matrix.columns.even()
-             ? matrix
-             : Matrix(
-                   Operand(PackingOf(*operand).PrepareUnpack(operand, kernel)));
+  if (!IsQuantized(*operand) && Matrix(operand).columns.even())
+    return Matrix(operand);
+  return Matrix(Operand(PackingOf(*operand).PrepareUnpack(operand, kernel)));
 }
 
 }  // namespace infini::ops::cpu

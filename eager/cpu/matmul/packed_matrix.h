@@ -28,7 +28,7 @@ struct MatrixAxis {
   }
 };
 
-// The last two axes of a plain or a whole packed tensor.
+// The last two axes of a row-major tensor, or a whole packed matrix of floats.
 struct Matrix {
   explicit Matrix(const Operand& operand);
   Matrix(Address address, MatrixAxis rows, MatrixAxis columns)

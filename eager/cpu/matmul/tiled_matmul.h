@@ -4,9 +4,10 @@
 
 #include <cstddef>
 #include <optional>
+#include <variant>
 
-#include "eager/cpu/matmul/packed_matrix.h"
-#include "eager/cpu/matmul/panel_gather.h"
+#include "eager/cpu/matmul/float_product.h"
+#include "eager/cpu/matmul/integer_product.h"
 #include "eager/cpu/runs.h"
 #include "eager/ops/matmul.h"
 
@@ -16,8 +17,6 @@ namespace infini::ops::cpu {
 // step can compute the same tile of several matmuls.
 class TiledMatmul {
  public:
-  // A tile's accumulators fit the L2 cache, and its rows amortise packing B.
-  static constexpr std::size_t kTileRows = 144;
   // Floats in the buffer of one tile, whose rows are kTileColumns apart.
   static constexpr std::size_t kTileSize = kTileRows * kTileColumns;
 
@@ -30,7 +29,8 @@ class TiledMatmul {
   };
 
   // May append steps that repack the operands. `out` is not empty.
-  TiledMatmul(const MatmulProblem& matmul, Kernel& kernel);
+  TiledMatmul(const MatmulProblem& matmul, Int8Activations& shared,
+              Kernel& kernel);
 
   // The batch size that is left after folding batch axes into the rows.
   std::size_t matrices() const { return loops_.batch.size(); }
@@ -48,24 +48,14 @@ class TiledMatmul {
   void operator()(Frame frame, std::size_t index) const;
 
  private:
-  // The B matrices as tiles read them: the operand's, or a copy.
-  struct Source {
-    Matrix matrix;
-    DataType dtype;
-    bool in_panels;  // Panels of columns, as in a packed weight.
-  };
+  using Product = std::variant<FloatProduct, IntegerProduct>;
 
   TiledMatmul(const MatmulProblem& matmul, const Operand& a, Kernel& kernel);
 
-  Source PrepareSource(const Operand& b, Kernel& kernel) const;
   std::byte* OutRow(Frame frame, const Tile& tile) const;
   // As Compute, into rows that are `stride` floats apart. Writes whole panels.
   void ComputeInto(Frame frame, const Tile& tile, float* sums,
                    std::ptrdiff_t stride) const;
-  // The ways to compute a tile when B is not packed.
-  void SumByDots(const PanelMatmul& tile, std::size_t columns) const;
-  void SumInPlace(const PanelMatmul& tile) const;
-  void SumGathered(const PanelMatmul& tile, std::size_t columns) const;
 
   MatmulLoops loops_;
   std::size_t k_size_;
@@ -75,20 +65,11 @@ class TiledMatmul {
   std::size_t row_tiles_;
 
   Address a_;
-  Source b_;
-  std::ptrdiff_t b_size_;            // Of an element.
-  std::ptrdiff_t b_k_stride_;        // In elements.
-  std::ptrdiff_t b_panel_stride_;    // In elements.
-  std::ptrdiff_t next_tile_offset_;  // In bytes of b.
-  bool uses_dots_;
-  PanelGather gather_;
-  const MatmulRoutines* stored_;
-  const MatmulRoutines* widened_;
+  Product product_;
 
   float alpha_;
   std::optional<Address> bias_;
   RunReader bias_reader_;
-  decltype(RowRoutines::affine) affine_;
   Address out_;
   RunWriter writer_;
 };

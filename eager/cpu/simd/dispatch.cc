@@ -2,6 +2,12 @@
 
 #include <hwy/targets.h>
 
+#if HWY_ARCH_X86
+#include <cpuid.h>
+#elif HWY_ARCH_ARM_A64
+#include <sys/auxv.h>
+#endif
+
 #include <cstdint>
 #include <string>
 
@@ -38,6 +44,23 @@ std::size_t BestTarget() {
 }  // namespace
 
 std::atomic<std::size_t> cpu::active_target = BestTarget();
+
+#if HWY_ARCH_X86
+// A hypervisor makes CPUID slow, so it is asked once.
+bool cpu::HasAvxVnni() {
+  static const bool kHas = [] {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVXVNNI) != 0;
+  }();
+  return kHas;
+}
+
+bool cpu::HasAvx512Vnni() { return __builtin_cpu_supports("avx512vnni"); }
+#elif HWY_ARCH_ARM_A64
+bool cpu::HasNeonDotProduct() {
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+}
+#endif
 
 std::vector<std::string_view> instruction_sets() {
   std::vector<std::string_view> names;

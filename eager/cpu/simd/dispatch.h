@@ -11,6 +11,11 @@ namespace infini::ops::cpu {
 // Our own choice, because Highway's is shared by the whole process.
 extern std::atomic<std::size_t> active_target;
 
+// Extensions that Highway 1.0 does not tell apart. They change no result.
+bool HasAvxVnni();
+bool HasAvx512Vnni();
+bool HasNeonDotProduct();
+
 template <typename Function>
 using PerTarget = std::array<Function*, 4>;
 

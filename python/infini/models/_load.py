@@ -8,10 +8,10 @@ from typing import Any
 
 from infini import ops
 from infini.models._arguments import checked_float_dtype
-from infini.models._embedder import Embedder
+from infini.models._assemble import decoder_model, encoder_model
 from infini.models._generation_config import read_generation_config
+from infini.models._limits import Limits
 from infini.models._model import Model
-from infini.models._scheduler import Limits, Scheduler
 from infini.models.architectures._bert import UNUSED_TENSORS, Bert
 from infini.models.architectures._bert_config import read_bert_config
 from infini.models.architectures._gpt2 import Gpt2
@@ -119,8 +119,7 @@ def _load_decoder(
     checkpoint = Checkpoint(files, device, dtype)
     network = architecture.build(network_config, checkpoint)
     checkpoint.require_all_read()
-    scheduler = Scheduler(network, limits, generation.repetition_penalty)
-    return Model(scheduler, tokenizer, generation)
+    return decoder_model(network, limits, tokenizer, generation)
 
 
 def _load_encoder(
@@ -137,7 +136,7 @@ def _load_encoder(
     checkpoint = Checkpoint(files, device, dtype)
     network = architecture.build(network_config, checkpoint)
     checkpoint.require_all_read(UNUSED_TENSORS)
-    return Model(Embedder(network, pooling), tokenizer)
+    return encoder_model(network, pooling, tokenizer)
 
 
 def _read_architecture(config: Config) -> _Architecture:

@@ -3,10 +3,9 @@
 import itertools
 from collections.abc import Iterator
 
-from infini import ops
-from infini.models._arguments import checked_count, checked_float_dtype
 from infini.models._decode_step import DecodeStep
 from infini.models._decoder import Decoder
+from infini.models._limits import Limits
 from infini.models._packed_step import PackedStep, ScheduledTokens, step_tokens
 from infini.models._request_queue import RequestQueue
 from infini.models._sequence import Sequence
@@ -15,17 +14,6 @@ from infini.models.architectures._network import Network
 
 _MIN_DEFAULT_CACHE_TOKENS = 8192
 _INITIAL_PAGES = 16
-
-
-class Limits:
-    """The validated KV cache and batch options of `load` and `seeded_llama`."""
-
-    def __init__(self, cache_dtype: ops.DTypeLike, cache_tokens: int | None, max_batch: int):
-        self.cache_dtype = checked_float_dtype("cache_dtype", cache_dtype)
-        self.cache_tokens = (
-            None if cache_tokens is None else checked_count("cache_tokens", cache_tokens, 1)
-        )
-        self.max_batch = checked_count("max_batch", max_batch, 1)
 
 
 class _Steps:

@@ -8,8 +8,10 @@ import numpy as np
 
 from infini import ops
 from infini.models._arguments import checked_float_dtype
+from infini.models._assemble import decoder_model
+from infini.models._generation_config import GenerationConfig
+from infini.models._limits import Limits
 from infini.models._model import Model
-from infini.models._scheduler import Limits, Scheduler
 from infini.models.architectures._llama import Llama
 from infini.models.architectures._llama_config import read_llama_config
 from infini.models.architectures._tensor_parallel import TensorParallel
@@ -64,4 +66,4 @@ def seeded_llama(
     tp = TensorParallel.choose(parallel)
     weights = _SeededWeights(seed, stored, tp.local_device(device), activations)
     network = Llama(read_llama_config(Config(config, "config")), weights, tp)
-    return Model(Scheduler(network, limits))
+    return decoder_model(network, limits, None, GenerationConfig())

@@ -18,6 +18,7 @@ from infini._core import (
     dnn_info,
     fallback_info,
     find_op,
+    from_blocks,
     get_instruction_set,
     get_local_rank,
     get_num_threads,
@@ -27,11 +28,14 @@ from infini._core import (
     instruction_sets,
     is_capturing,
     kernel_cache_info,
+    quantize,
     set_instruction_set,
     set_num_threads,
     sym_max,
     sym_min,
     synchronize,
+    to_blocks,
+    weight_formats,
 )
 from infini._operators import *  # noqa: F403
 from infini.ops._batcher import Batcher, BatcherStatistics
@@ -100,6 +104,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_blocks",
     "from_dlpack",
     "full",
     "get_instruction_set",
@@ -117,6 +122,7 @@ __all__ = [
     "kernel_cache_info",
     "load",
     "load_all",
+    "quantize",
     "reshape",
     "save",
     "set_instruction_set",
@@ -126,11 +132,13 @@ __all__ = [
     "sym_min",
     "synchronize",
     "tensor",
+    "to_blocks",
     "transpose",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "weight_formats",
     "zeros",
 ]
 __all__ += _operators.__all__

@@ -33,7 +33,8 @@ INFINI_OPS_API OwnedTensor Empty(const Handle& handle,
                                  Device device = {});
 
 // An immutable copy of `source`, made at once even during a capture. A float
-// matrix is packed for use as the `[N, K]` weight of a linear layer.
+// matrix is packed for use as the `[N, K]` weight of a linear layer. A whole
+// quantised constant gives itself.
 INFINI_OPS_API OwnedTensor Constant(const Handle& handle, const Tensor& source);
 
 // A row-major copy of `source` on `device`, made at once even during a capture.

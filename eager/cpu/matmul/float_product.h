@@ -1,0 +1,55 @@
+// The tiles of a matmul of floats, whose right operand may be packed.
+#ifndef EAGER_CPU_MATMUL_FLOAT_PRODUCT_H_
+#define EAGER_CPU_MATMUL_FLOAT_PRODUCT_H_
+
+#include <cstddef>
+
+#include "eager/cpu/matmul/packed_matrix.h"
+#include "eager/cpu/matmul/panel_gather.h"
+#include "eager/cpu/matmul/tile.h"
+#include "eager/ops/matmul.h"
+
+namespace infini::ops::cpu {
+
+class FloatProduct {
+ public:
+  // May append steps that repack `b`.
+  FloatProduct(const Operand& b, const MatmulLoops& loops, Kernel& kernel);
+
+  // Whether a tile's sums are written more than once.
+  bool revisits_sums() const;
+
+  // `tile.a` is contiguous rows of float32.
+  void Compute(Frame frame, const TileWork& tile) const;
+
+ private:
+  // The B matrices as tiles read them: the operand's, or a copy.
+  struct Source {
+    Matrix matrix;
+    DataType dtype;
+    bool in_panels;  // Panels of columns, as in a packed weight.
+  };
+
+  static Source PrepareSource(const Operand& b, const MatmulLoops& loops,
+                              Kernel& kernel);
+  // The ways to compute a tile when B is not packed.
+  void SumByDots(const PanelMatmul& tile, std::size_t columns) const;
+  void SumInPlace(const PanelMatmul& tile) const;
+  void SumGathered(const PanelMatmul& tile, std::size_t columns) const;
+
+  std::size_t k_size_;
+  Source b_;
+  std::ptrdiff_t b_size_;            // Of an element.
+  std::ptrdiff_t b_k_stride_;        // In elements.
+  std::ptrdiff_t b_panel_stride_;    // In elements.
+  std::ptrdiff_t next_tile_offset_;  // In bytes of b.
+  bool uses_dots_;
+  PanelGather gather_;
+  const MatmulRoutines* stored_;
+  const MatmulRoutines* widened_;
+  decltype(RowRoutines::affine) affine_;
+};
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_MATMUL_FLOAT_PRODUCT_H_

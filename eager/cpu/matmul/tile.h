@@ -1,0 +1,28 @@
+#ifndef EAGER_CPU_MATMUL_TILE_H_
+#define EAGER_CPU_MATMUL_TILE_H_
+
+#include <cstddef>
+
+namespace infini::ops::cpu {
+
+// A tile's accumulators fit the L2 cache, and its rows amortise packing B.
+inline constexpr std::size_t kTileRows = 144;
+
+// One tile of a matmul's result, for a product to compute:
+// sums = a @ b * scale + bias. It writes whole panels.
+struct TileWork {
+  const std::byte* a;           // The tile's first row.
+  std::ptrdiff_t a_row_stride;  // In bytes.
+  std::ptrdiff_t b_offset;      // In bytes, of the batch's matrix.
+  std::size_t rows;
+  std::size_t column;  // The first, which starts a panel.
+  std::size_t columns;
+  float* sums;
+  std::ptrdiff_t sums_row_stride;  // In floats.
+  float scale;
+  const float* bias;  // May be null.
+};
+
+}  // namespace infini::ops::cpu
+
+#endif  // EAGER_CPU_MATMUL_TILE_H_
