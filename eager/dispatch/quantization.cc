@@ -82,7 +82,7 @@ void QuantizeInto(PackedStorage& packed, std::size_t first_row,
                   const Handle& handle, const Tensor& rows) {
   const OwnedTensor copy = Snapshot(handle, rows, Device());
   const OwnedTensor floats = Allocate(Shape(rows.shape()), DataType::kFloat32);
-  functional::Copy(Handle(), Config(), copy, false, floats);
+  functional::Cast(Handle(), Config(), copy, floats);
   const OwnedTensor stored = Allocate(
       Shape(StoredLayout(floats, packed.format()).shape()), DataType::kUInt8);
   const auto quantize = packed.format() == WeightFormat::kQ8_0
