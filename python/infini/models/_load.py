@@ -47,6 +47,8 @@ _ARCHITECTURES = {
 def load(
     name_or_folder: str | os.PathLike[str],
     *,
+    file: str | None = None,
+    quantize: str | None = None,
     device: ops.DeviceLike = "cpu",
     revision: str | None = None,
     dtype: ops.DTypeLike = ops.float32,
@@ -76,6 +78,8 @@ def load(
         OSError: A file is missing, or cannot be downloaded.
         ImportError: The extra `models` is not installed.
     """
+    if file is not None or quantize is not None:
+        raise ops.NotSupportedError("file and quantize are not implemented yet")
     dtype = checked_float_dtype("dtype", dtype)
     limits = Limits(dtype if cache_dtype is None else cache_dtype, cache_tokens, max_batch)
     tp = TensorParallel.choose(parallel)
@@ -114,7 +118,7 @@ def _load_decoder(
         config.allow_only(key)
     network_config = architecture.read_config(config)
     generation = read_generation_config(files, config)
-    tokenizer = load_tokenizer(files, config)
+    tokenizer = load_tokenizer(files, config, chats=True)
 
     checkpoint = Checkpoint(files, device, dtype)
     network = architecture.build(network_config, checkpoint)

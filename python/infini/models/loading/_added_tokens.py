@@ -8,13 +8,28 @@ from infini.models.loading._extra import require
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
-def add_default_tokens(backend: Any, config: Config, **defaults: str) -> None:
-    """Makes special the tokens of the vocabulary that a class names where the config is silent."""
+def add_default_tokens(backend: Any, config: Config, **defaults: str) -> dict[str, str]:
+    """Makes special the tokens of the vocabulary that a class names where the config is silent.
+
+    Returns those tokens.
+    """
     added = {token.content for token in backend.get_added_tokens_decoder().values()}
-    for key, token in defaults.items():
-        is_silent = key not in config and not config.is_null(key)
-        if is_silent and token not in added and backend.token_to_id(token) is not None:
-            backend.add_special_tokens([token])
+    taken = {
+        key: token
+        for key, token in defaults.items()
+        if key not in config and not config.is_null(key) and backend.token_to_id(token) is not None
+    }
+    backend.add_special_tokens([token for token in taken.values() if token not in added])
+    return taken
+
+
+def named_tokens(config: Config) -> dict[str, Any]:
+    """`bos_token`, `eos_token` and so on."""
+    return {
+        key: read_token(config, key, special=True)
+        for key in config
+        if key.endswith("_token") and isinstance(config.get(key), str | dict)
+    }
 
 
 def add_tokens(backend: Any, config: Config, old_tokens: Config) -> None:
@@ -22,12 +37,7 @@ def add_tokens(backend: Any, config: Config, old_tokens: Config) -> None:
 
     `old_tokens` is `added_tokens.json`, which gives the id of each token's text.
     """
-    keys = [key for key in config if key.endswith("_token")]
-    named = [
-        read_token(config, key, special=True)
-        for key in keys
-        if isinstance(config.get(key), str | dict)
-    ]
+    named = list(named_tokens(config).values())
     extra = _extra_tokens(config)
     special = {token.content for token in named + extra}
     added_token = require("tokenizers").AddedToken

@@ -9,14 +9,23 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from infini.models.loading._added_tokens import add_default_tokens, add_tokens, read_token
+from infini.models.loading._added_tokens import (
+    add_default_tokens,
+    add_tokens,
+    named_tokens,
+    read_token,
+)
+from infini.models.loading._chat_templates import read_chat_templates
 from infini.models.loading._config import Config
 from infini.models.loading._extra import require
 from infini.models.loading._files import ModelFiles
 from infini.models.loading._printable import printable
 from infini.models.loading._tokenizer import Tokenizer
+
+# Does to a backend what a class of transformers does, and returns the class's default tokens.
+_Class: TypeAlias = Callable[[Any, Config], dict[str, str]]
 
 _CLEAN_UP_KEY = "clean_up_tokenization_spaces"
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"  # As SentencePiece writes it.
@@ -24,7 +33,7 @@ _MAX_VOCAB_WITHOUT_MISTRAL_REGEX = 100_000
 
 
 def load_tokenizer(
-    files: ModelFiles, model_config: Config, *, lower_case: bool = False
+    files: ModelFiles, model_config: Config, *, lower_case: bool = False, chats: bool = False
 ) -> Tokenizer | None:
     """`lower_case` is the option of sentence-transformers, which comes before all others."""
     path = files.find("tokenizer.json")
@@ -34,15 +43,16 @@ def load_tokenizer(
     old_tokens = Config({}, "added_tokens.json")
     if "added_tokens_decoder" not in config:  # Older versions saved these in files of their own.
         old_tokens = files.optional_config("added_tokens.json")
-        if special_tokens := files.find("special_tokens_map.json"):
-            config |= Config.read(special_tokens)
+        if tokens_map := files.find("special_tokens_map.json"):
+            config |= Config.read(tokens_map)
     for key in ("auto_map", "fast_tokenizer_files", "init_inputs"):
         config.allow_only(key, [], {})
     is_large = backend.get_vocab_size() > _MAX_VOCAB_WITHOUT_MISTRAL_REGEX
     if is_large and model_config.text("model_type") == "mistral":
         config.allow_only("fix_mistral_regex", False)
 
-    _choose_class(config, model_config)(backend, config)
+    special_tokens = _choose_class(config, model_config)(backend, config)
+    special_tokens |= {key: token.content for key, token in named_tokens(config).items()}
     if lower_case:
         normalizers = require("tokenizers").normalizers
         stages = [normalizers.Lowercase(), backend.normalizer]
@@ -56,7 +66,13 @@ def load_tokenizer(
         _kind(backend.model) != "BPE"
         or config.flag(f"{_CLEAN_UP_KEY}_for_bpe_even_though_it_will_corrupt_output", False)
     )
-    return Tokenizer(backend, truncates_left=truncates_left, cleans_up=cleans_up)
+    return Tokenizer(
+        backend,
+        truncates_left=truncates_left,
+        cleans_up=cleans_up,
+        chat_templates=read_chat_templates(files, config) if chats else {},
+        special_tokens=special_tokens,
+    )
 
 
 def _read_backend(path: Path) -> Any:
@@ -67,15 +83,16 @@ def _read_backend(path: Path) -> Any:
         raise ValueError(f"{path} is not a valid tokenizer: {printable(error)}") from None
 
 
-def _as_saved(backend: Any, config: Config) -> None:
+def _as_saved(backend: Any, config: Config) -> dict[str, str]:
     """For the classes that take `tokenizer.json` as it is."""
+    return {}
 
 
-def _bert(backend: Any, config: Config) -> None:
+def _bert(backend: Any, config: Config) -> dict[str, str]:
     if _kind(backend.model) != "WordPiece":  # Then the class does not describe the file.
         config.allow_only("do_lower_case", False)
         config.allow_only("strip_accents", False)
-        return
+        return {}
     tokenizers = require("tokenizers")
     backend.normalizer = tokenizers.normalizers.BertNormalizer(
         handle_chinese_chars=config.flag("tokenize_chinese_chars", True),
@@ -86,7 +103,7 @@ def _bert(backend: Any, config: Config) -> None:
     defaults = {
         f"{name}_token": f"[{name.upper()}]" for name in ("unk", "sep", "pad", "cls", "mask")
     }
-    add_default_tokens(backend, config, **defaults)
+    taken = add_default_tokens(backend, config, **defaults)
 
     def known_token(key: str) -> tuple[str, int]:
         token = read_token(config, key).content if key in config else defaults[key]
@@ -100,30 +117,35 @@ def _bert(backend: Any, config: Config) -> None:
         backend.post_processor = tokenizers.processors.BertProcessing(
             known_token("sep_token"), known_token("cls_token")
         )
+    return taken
 
 
-def _gpt2(backend: Any, config: Config) -> None:
-    add_default_tokens(backend, config, unk_token="<|endoftext|>", eos_token="<|endoftext|>")
+def _gpt2(backend: Any, config: Config) -> dict[str, str]:
+    defaults = dict.fromkeys(("unk_token", "bos_token", "eos_token"), "<|endoftext|>")
+    taken = add_default_tokens(backend, config, **defaults)
     if (whole := backend.pre_tokenizer) is None:
-        return
+        return taken
     saved = _saved(whole)
     for stage in _stages(saved):
         if stage["type"] == "ByteLevel":
             stage["add_prefix_space"] = config.flag("add_prefix_space", False)
     whole.__setstate__(json.dumps(saved).encode())
     backend.pre_tokenizer = whole
+    return taken
 
 
-def _llama(backend: Any, config: Config, has_legacy: bool = True) -> None:
+def _llama(backend: Any, config: Config, has_legacy: bool = True) -> dict[str, str]:
     parts = [part for part in (backend.normalizer, backend.pre_tokenizer) if part is not None]
     kinds = {stage["type"] for part in parts for stage in _stages(_saved(part))}
     if "ByteLevel" in kinds:  # Llama 3 and others, which name the wrong class.
-        return
+        return {}
     saved_space = _SPACE in "".join(backend.encode("a").tokens)
     if not kinds <= {"Prepend", "Replace", "Metaspace"}:
         config.allow_only("add_prefix_space", saved_space)
-        return
-    add_default_tokens(backend, config, unk_token="<unk>", bos_token="<s>", eos_token="</s>")
+        return {}
+    taken = add_default_tokens(
+        backend, config, unk_token="<unk>", bos_token="<s>", eos_token="</s>"
+    )
     tokenizers = require("tokenizers")
     adds_space = _option(config, "add_prefix_space", saved_space)
     after_special_tokens = has_legacy and config.flag("legacy", False)
@@ -133,11 +155,12 @@ def _llama(backend: Any, config: Config, has_legacy: bool = True) -> None:
     decoders = tokenizers.decoders
     stages = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
     backend.decoder = decoders.Sequence([*stages, decoders.Strip(" ", left=1 if adds_space else 0)])
+    return taken
 
 
-def _xlm_roberta(backend: Any, config: Config) -> None:
+def _xlm_roberta(backend: Any, config: Config) -> dict[str, str]:
     if _kind(backend.model) != "Unigram":  # Then the class does not describe the file.
-        return
+        return {}
     tokenizers = require("tokenizers")
     scheme = "always" if _option(config, "add_prefix_space", True) else "never"
     stages = tokenizers.pre_tokenizers
@@ -145,9 +168,10 @@ def _xlm_roberta(backend: Any, config: Config) -> None:
         [stages.WhitespaceSplit(), stages.Metaspace(_SPACE, scheme)]
     )
     backend.decoder = tokenizers.decoders.Metaspace(_SPACE, scheme)
+    return {}
 
 
-_CLASSES: dict[str, Callable[[Any, Config], None]] = {
+_CLASSES: dict[str, _Class] = {
     "BertTokenizer": _bert,
     "CamembertTokenizer": _xlm_roberta,
     "CodeLlamaTokenizer": partial(_llama, has_legacy=False),
@@ -165,7 +189,7 @@ _CLASSES: dict[str, Callable[[Any, Config], None]] = {
 }
 
 
-def _choose_class(config: Config, model_config: Config) -> Callable[[Any, Config], None]:
+def _choose_class(config: Config, model_config: Config) -> _Class:
     model_type = model_config.text("model_type")
     # transformers distrusts the class that these two types of model name.
     if fixed := {"mistral": _as_saved, "qwen2": _gpt2}.get(model_type):
