@@ -15,6 +15,7 @@
 #include "graph/file/json.h"
 #include "graph/ir/program.h"
 #include "infini/graph_file.h"
+#include "infini/ops/quantization.h"
 
 namespace infini::ops::graph {
 
@@ -25,6 +26,8 @@ struct StoredTensor {
   Kind kind;
   // Row-major. When saving, it is the memory; when loading, only the layout.
   Tensor tensor;
+  // Only a constant is quantised. The file then holds its blocks.
+  WeightFormat format = WeightFormat::kPlain;
 };
 
 // A buffer of its recording is an input (kParameter), a temporary, or the whole

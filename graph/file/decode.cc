@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "eager/core/allocation.h"
+#include "eager/core/packing.h"
 #include "eager/dispatch/validate.h"
 #include "graph/capture/recorder.h"
 #include "graph/exec/interface.h"
@@ -83,6 +84,33 @@ const Operator& ReadOperator(const Field& call) {
     }
   }
   return *op;
+}
+
+WeightFormat ReadFormat(const Field& field) {
+  for (const FormatInfo& info : QuantizedFormats()) {
+    if (info.name == field.Text()) return info.format;
+  }
+  ThrowUnsupported("there is no quantised format ", Quote(field.Text()),
+                   " in this version");
+}
+
+StoredTensor ReadStoredTensor(const Field& json, Device device) {
+  json.AllowOnly({"name", "kind", "dtype", "shape", "format"});
+  StoredTensor stored{ReadName(json["name"]),
+                      ReadWord(kTensorKinds, json["kind"]),
+                      ReadLayout(json, device)};
+  const std::optional<Field> format = json.Find("format");
+  if (!format) return stored;
+  stored.format = ReadFormat(*format);
+  if (stored.kind != StoredTensor::Kind::kConstant)
+    ThrowInvalid("it has a format, but only a constant can be quantised");
+  const Tensor& layout = stored.tensor;
+  if (layout.dtype() != DataType::kFloat32 || layout.ndim() != 2) {
+    ThrowInvalid("it is a ", layout.dtype(), " ", layout.shape(),
+                 ", but a quantised tensor is stored as a float32 matrix");
+  }
+  QuantizedLayout(layout.shape(), stored.format, device);  // Only to check.
+  return stored;
 }
 
 class GraphDecoder {
@@ -358,12 +386,9 @@ Contents Decode(std::string_view json, Device device) {
   Contents contents;
   ValueReader::Places places;
   ReadEach("tensor", root["tensors"].List(), [&](const Field& tensor) {
-    tensor.AllowOnly({"name", "kind", "dtype", "shape"});
-    const std::string& name = ReadName(tensor["name"]);
-    if (!places.emplace(name, places.size()).second)
+    contents.tensors.push_back(ReadStoredTensor(tensor, device));
+    if (!places.emplace(contents.tensors.back().name, places.size()).second)
       tensor["name"].Expect("a new name");
-    contents.tensors.push_back({name, ReadWord(kTensorKinds, tensor["kind"]),
-                                ReadLayout(tensor, device)});
   });
 
   for (const Field& graph : root["graphs"].List(kMaxGraphs)) {

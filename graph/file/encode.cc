@@ -326,11 +326,14 @@ class GraphEncoder {
 
 std::string Encode(const Contents& contents) {
   JsonList tensors;
-  for (const auto& [name, kind, tensor] : contents.tensors) {
-    tensors.emplace_back(JsonObject{{"name", name},
-                                    {"kind", WordFor(kTensorKinds, kind)},
-                                    {"dtype", NameOf(tensor.dtype())},
-                                    {"shape", ListOf(tensor.shape())}});
+  for (const auto& [name, kind, tensor, format] : contents.tensors) {
+    JsonObject json = {{"name", name},
+                       {"kind", WordFor(kTensorKinds, kind)},
+                       {"dtype", NameOf(tensor.dtype())},
+                       {"shape", ListOf(tensor.shape())}};
+    if (format != WeightFormat::kPlain)
+      json["format"] = FindFormat(format).name;
+    tensors.emplace_back(json);
   }
   JsonList graphs;
   for (const StoredGraph& graph : contents.graphs) {

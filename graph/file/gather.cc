@@ -96,10 +96,11 @@ class Gatherer {
     std::vector<StoredTensor> tensors;
     tensors.reserve(regions_.size());
     for (const Region& region : regions_) {
+      const Tensor tensor =
+          View(0, 0, LayoutOf(region)).At(region.address, region.constant);
       tensors.push_back(
           {ToText(WordFor(kTensorKinds, region.kind), ".", tensors.size()),
-           region.kind,
-           View(0, 0, LayoutOf(region)).At(region.address, region.constant)});
+           region.kind, tensor, FormatOf(tensor)});
     }
     return tensors;
   }

@@ -9,6 +9,7 @@
 #include <iomanip>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "eager/core/allocation.h"
 #include "eager/core/backend.h"
@@ -60,26 +61,35 @@ void ForEachPiece(std::size_t rows, std::size_t row_bytes, std::size_t group,
     visit(first, std::min(most, rows - first));
 }
 
-void WriteTensor(const Handle& handle, const Tensor& tensor, AtomicFile& file,
-                 std::size_t offset, Checksum& checksum) {
-  const Tensor bytes(OffsetAsData(tensor.address()),
-                     {tensor.footprint().bytes()}, DataType::kUInt8,
-                     tensor.device());
-  const Tensor& rows = IsPacked(tensor) ? tensor : bytes;
-  const std::size_t group =
-      IsPacked(tensor) ? PackingOf(tensor).group_size() : 1;
-  const std::size_t row_bytes = rows.stride(0) * rows.element_size();
-  ForEachPiece(
-      rows.size(0), row_bytes, group,
-      [&](std::size_t first, std::size_t count) {
-        const auto begin = static_cast<std::int64_t>(first);
-        const OwnedTensor piece = Snapshot(
-            handle,
-            Slice(rows, 0, begin, begin + static_cast<std::int64_t>(count)),
-            Device());
-        checksum.Add(piece.data(), count * row_bytes);
-        file.Write(offset + first * row_bytes, piece.data(), count * row_bytes);
-      });
+// What the file holds of a tensor.
+Tensor LayoutInFile(const StoredTensor& stored) {
+  return StoredLayout(stored.tensor, stored.format);
+}
+
+// Calls `visit(bytes, count)` on a tensor's bytes, piece by piece.
+template <typename Visitor>
+void CopyOut(const Handle& handle, const StoredTensor& stored,
+             const Visitor& visit) {
+  const Tensor& tensor = stored.tensor;
+  if (!IsPacked(tensor)) {
+    ForEachPiece(tensor.footprint().bytes(), 1, 1,
+                 [&](std::size_t first, std::size_t count) {
+                   const Tensor piece(OffsetAsData(tensor.address() + first),
+                                      {count}, DataType::kUInt8,
+                                      tensor.device());
+                   visit(Snapshot(handle, piece, Device()).data(), count);
+                 });
+    return;
+  }
+  const PackedStorage& packed = PackingOf(tensor);
+  const Tensor layout = LayoutInFile(stored);
+  ForEachPiece(layout.size(0), layout.size(1) * layout.element_size(),
+               packed.group_size(), [&](std::size_t first, std::size_t count) {
+                 const OwnedTensor rows =
+                     Allocate({count, layout.size(1)}, layout.dtype());
+                 packed.UnpackRows(rows, first);
+                 visit(rows.data(), rows.footprint().bytes());
+               });
 }
 
 // Which tensors some graph writes. Only a state can be.
@@ -104,7 +114,8 @@ void Save(const Handle& handle, Span<NamedGraph> graphs,
   const std::vector<bool> is_updated = FindUpdatedTensors(contents);
   for (std::size_t i = 0; i < is_updated.size(); ++i) {
     if (!is_updated[i] || options.state_contents)
-      written.emplace(contents.tensors[i].name, contents.tensors[i].tensor);
+      written.emplace(contents.tensors[i].name,
+                      LayoutInFile(contents.tensors[i]));
   }
   const SafetensorsLayout layout(written);
   Checksum checksum;
@@ -115,10 +126,13 @@ void Save(const Handle& handle, Span<NamedGraph> graphs,
   const std::size_t data_begin = layout.Header(metadata).size();
 
   AtomicFile file(path);
-  for (const auto& [name, kind, tensor] : contents.tensors) {
-    if (!written.contains(name)) continue;
-    WriteTensor(handle, tensor, file, data_begin + layout.OffsetOf(name),
-                checksum);
+  for (const StoredTensor& stored : contents.tensors) {
+    if (!written.contains(stored.name)) continue;
+    std::size_t offset = data_begin + layout.OffsetOf(stored.name);
+    CopyOut(handle, stored, [&](const void* bytes, std::size_t count) {
+      checksum.Add(bytes, count);
+      file.Write(std::exchange(offset, offset + count), bytes, count);
+    });
   }
   metadata[kTensorsChecksumKey] = checksum.text();
   file.Write(0, layout.Header(metadata).data(), data_begin);
@@ -191,11 +205,13 @@ class Loader {
   std::vector<std::optional<std::size_t>> Locate(Span<StoredTensor> tensors,
                                                  std::size_t count) const {
     std::vector<std::optional<std::size_t>> offsets;
-    for (const auto& [name, kind, layout] : tensors) {
-      if (offsets.emplace_back(header_.Locate(name, layout))) {
+    for (const StoredTensor& stored : tensors) {
+      if (offsets.emplace_back(
+              header_.Locate(stored.name, LayoutInFile(stored)))) {
         --count;
-      } else if (kind != Kind::kState) {
-        ThrowInvalid("the file is damaged: it lacks the tensor ", Quote(name));
+      } else if (stored.kind != Kind::kState) {
+        ThrowInvalid("the file is damaged: it lacks the tensor ",
+                     Quote(stored.name));
       }
     }
     if (count != 0)
@@ -206,10 +222,11 @@ class Loader {
 
   GraphFile Measure(Span<StoredTensor> tensors) const {
     GraphFile file;
-    for (const auto& [name, kind, layout] : tensors) {
-      (kind == Kind::kConstant ? file.constant_bytes
-       : kind == Kind::kPlain  ? file.plain_bytes
-                              : file.state_bytes) += layout.footprint().bytes();
+    for (const StoredTensor& stored : tensors) {
+      (stored.kind == Kind::kConstant ? file.constant_bytes
+       : stored.kind == Kind::kPlain  ? file.plain_bytes
+                                      : file.state_bytes) +=
+          LayoutInFile(stored).footprint().bytes();
     }
     // The system would overcommit the memory, and kill the process that fills
     // it.
@@ -236,9 +253,9 @@ class Loader {
     return piece_.data();
   }
 
-  std::shared_ptr<Storage> ReadPacked(Packer packer, const Tensor& layout,
+  std::shared_ptr<Storage> ReadPacked(std::shared_ptr<PackedStorage> packed,
                                       std::optional<std::size_t> offset) {
-    std::shared_ptr<PackedStorage> packed = packer(layout);
+    const Tensor layout = StoredLayout(packed->layout(), packed->format());
     const std::size_t row_bytes = layout.size(1) * layout.element_size();
     ForEachPiece(layout.size(0), row_bytes, packed->group_size(),
                  [&](std::size_t first, std::size_t count) {
@@ -252,9 +269,12 @@ class Loader {
 
   std::shared_ptr<Storage> ReadTensor(const StoredTensor& stored,
                                       std::optional<std::size_t> offset) {
+    if (stored.format != WeightFormat::kPlain)
+      return ReadPacked(AllocateQuantized(stored.tensor, stored.format),
+                        offset);
     const Packer packer = PackerFor(stored.tensor);
     if (stored.kind == Kind::kConstant && packer != nullptr)
-      return ReadPacked(packer, stored.tensor, offset);
+      return ReadPacked(packer(stored.tensor), offset);
     const std::size_t bytes = stored.tensor.footprint().bytes();
     std::shared_ptr<Storage> storage = AllocateStorage(
         bytes, device_, nullptr,

@@ -29,6 +29,7 @@ const Json& Spares() {
     "float16", "float64", "int64", "int32", "uint8", "bool", "batch",
     "input", "temporary", "result", "reshape", "broadcast", "permute", "slice",
     "transpose", "unsqueeze", "select", "constant", "plain", "state",
+    32, 256, "q8_0", "q4_0", "iq4_nl", "q6_k", "grouped_linear",
     {"value": 0}, {"value": 1}, {"values": []}, {"float": "nan"},
     {"dtype": "int8"}, ["size", 0, 0], ["+", "batch", 1], ["-", 3, "batch"],
     ["*", "batch", "batch"], ["//", 5, "batch"]])");

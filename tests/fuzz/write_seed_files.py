@@ -3,11 +3,20 @@
 import sys
 from pathlib import Path
 
-from files.saved_file import graph_of_case, layer, with_a_sized_state, with_cases
+from files.saved_file import (
+    graph_of_case,
+    layer,
+    with_a_sized_state,
+    with_blocks,
+    with_cases,
+    with_experts,
+)
 from graph.sized_programs import construct
 from operators.cases import CASES
+from quantized import FORMATS
 
 folder = Path(sys.argv[1])
 graphs = [layer(), with_cases(), with_a_sized_state(), *map(construct, range(40))]
+graphs += [with_experts(), *map(with_blocks, FORMATS)]
 for index, graph in enumerate([*graphs, *map(graph_of_case, CASES)]):
     graph.save(folder / f"seed_{index}")

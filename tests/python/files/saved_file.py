@@ -8,8 +8,10 @@ import numpy as np
 
 from infini import ops
 from operators.driver import map_arrays
+from quantized import random_blocks
 
 WEIGHT = (np.arange(32 * 24, dtype=np.float32).reshape(32, 24) % 7 - 3) / 4
+CODES = (np.arange(6 * 32).reshape(6, 32) - 100).astype(np.int8)
 
 
 def layer(device="cpu"):
@@ -41,6 +43,31 @@ def with_a_sized_state():
     with ops.capture() as graph:
         graph.output(ops.sum(graph.state("kept", ("capacity",))), "y")
     graph.bind_state("kept", ops.tensor([1.0, 2.0, 3.0]))
+    return graph
+
+
+def with_experts(device="cpu"):
+    """`y` has the rows `ids` of CODES, and `z` is `x` times their halves `ids % 2`."""
+    scales = np.ones((len(CODES), 1), np.float16)
+    blocks = np.hstack([scales.view(np.uint8), CODES.view(np.uint8)])
+    weight = ops.from_blocks(blocks, "q8_0", CODES.shape, device)
+    with ops.capture() as graph:
+        ids = graph.input("ids", ("batch",), ops.int64, device)
+        x = graph.input("x", ("batch", 32), device=device)
+        graph.output(ops.embedding(ids, weight), "y")
+        graph.output(ops.grouped_linear(x, weight.reshape(2, 3, 32), ids % 2), "z")
+    return graph
+
+
+def with_blocks(format, device="cpu"):
+    """A quantised constant as a table, as a weight, as experts, and as its values."""
+    weight = ops.from_blocks(random_blocks(format, (4, 256)), format, (4, 256), device)
+    with ops.capture() as graph:
+        ids = graph.input("ids", ("batch",), ops.int64, device)
+        rows = graph.output(ops.embedding(ids, weight), "rows")
+        graph.output(ops.linear(rows, weight), "all")
+        graph.output(ops.grouped_linear(rows, weight.reshape(4, 1, 256), ids), "own")
+        graph.output(rows + weight[2], "sum")
     return graph
 
 

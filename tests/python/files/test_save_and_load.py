@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from saved_file import WEIGHT, SavedFile, graph_of_case, layer
+from saved_file import CODES, WEIGHT, SavedFile, graph_of_case, layer
 
 from arrays import assert_same_bits
 from infini import ops
@@ -205,11 +205,14 @@ def test_a_file_of_version_1_opens(device):
 
 
 def test_a_version_2_file_opens():
-    """It was saved from `with_cases` and `with_a_sized_state`."""
+    """It was saved from `with_cases`, `with_a_sized_state` and `with_experts`."""
     graphs = ops.load_all(VERSION_2)
     assert graphs["cases"].run([[2, 4]])["y"].tolist() == [[1, 3]]
     assert graphs["cases"].run([[2, 4, 6]])["y"].tolist() == [[-2, -4, -6]]
     assert graphs["state"].run()["y"].item() == 6
+    y, z = graphs["experts"].run(ids=[5, 2], x=np.full((2, 32), 127, np.float32)).values()
+    assert y.tolist() == CODES[[5, 2]].tolist()
+    assert z.tolist() == (127 * CODES.sum(1).reshape(2, 3)[[1, 0]]).tolist()
 
 
 def test_inspect_lists_guards(path, capsys):
