@@ -21,7 +21,7 @@ infini_test(runtime_test "InfiniRT::infinirt;TBB::tbb" cpp/runtime_test.cc cpp/t
   cpp/disk_cache_test.cc ${PROJECT_SOURCE_DIR}/runtime/disk_cache.cc)
 infini_test(ops_test InfiniOps::infiniops
   cpp/c_abi_test.cc cpp/c_api_test.cc cpp/c_graph_test.cc cpp/custom_test.cc
-  cpp/graph_test.cc)
+  cpp/c_quantization_test.cc cpp/graph_test.cc)
 # The libraries export nothing of the passes, so this takes their objects.
 infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
   cpp/verify_test.cc cpp/memory_plan_test.cc ${PROJECT_SOURCE_DIR}/eager/gpu/vendors/no_gpu.cc)

@@ -31,7 +31,7 @@ const std::vector<Action>& TensorCalls() {
               infiniOpsSetTensorShape, infiniOpsSetTensorStride,
               infiniOpsClearTensorStride, infiniOpsCreateConstant,
               infiniOpsCreateTemporary, infiniOpsReshape, infiniOpsTranspose,
-              infiniOpsSlice, infiniOpsBroadcastTo);
+              infiniOpsSlice, infiniOpsBroadcastTo, infiniOpsQuantize);
   return calls;
 }
 
