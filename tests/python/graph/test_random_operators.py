@@ -142,3 +142,4 @@ def test_a_padded_batch_equals_eager():
         padded.add(case.operator)
     assert len(padded) > 80
     assert {"add", "linear", "rms_norm", "softmax", "embedding", "all_reduce"} <= padded
+    assert "grouped_linear" in padded

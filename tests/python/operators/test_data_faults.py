@@ -29,6 +29,8 @@ FAULTS = [
         ("embedding", "input", longs([0] * 5, [1, 2, 3, 4, bad]), bad)
         for bad in (35, -1, 2**32, -(2**63))
     ],
+    *[("grouped_linear", "indices", longs(0, 1, bad), bad) for bad in (4, -1, 2**32)],
+    *[("grouped_linear-uneven", "indices", longs(*[1] * 71, bad), bad) for bad in (3, -1, 2**32)],
     ("embedding-int32", "input", lengths(0, 1, 2, 3, 2**31 - 1, 0), 2**31 - 1),
     ("embedding-max-norm-2.0", "input", longs(0, 1, 2, 3, 4, 5, 18), 18),
     *[("rotary_embedding", "positions", longs(1, 2, bad), bad) for bad in (20, -1, 2**32)],

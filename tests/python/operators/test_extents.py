@@ -69,6 +69,12 @@ def matmul_cases(m, n, k):
         Case("linear", input=random(m, k), weight=random(n, k), bias=random(n)),
         Case("matmul", input=random(m, k), other=random(k, n)),
         Case("gemm", a=random(k, m), b=random(n, k), alpha=0.5, trans_a=True, trans_b=True),
+        Case(
+            "grouped_linear",
+            input=random(m, k),
+            weight=random(2, n, k),
+            indices=indices(m, below=2),
+        ),
     ]
 
 
@@ -335,6 +341,7 @@ def test_strides_beyond_32_bits():
         lambda x: ops.argmax(x, dim=0),
         lambda x: ops.linear(x, x),
         lambda x: ops.embedding(np.array([1, 0]), x),
+        lambda x: ops.grouped_linear(x, x[:, None], np.array([1, 0])),
         lambda x: ops.scaled_dot_product_attention(x, x, x),
         lambda x: ops.flash_attn_with_kvcache(*[x[None, :, None]] * 3),
     ]

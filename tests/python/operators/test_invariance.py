@@ -28,6 +28,12 @@ LARGE = [
     Case("embedding", input=indices(301, below=50), weight=random(50, 333)),
     Case("linear", "one-row", input=random(1, 333), weight=random(701, 333), bias=random(701)),
     Case("linear", input=random(150, 133), weight=random(201, 133)),
+    Case(
+        "grouped_linear",
+        input=random(40, 1, 133),
+        weight=random(5, 101, 133),
+        indices=indices(40, 2, below=5),
+    ),
     Case("matmul", input=random(5, 9, 133), other=random(5, 133, 101)),
     Case("rms_norm", input=random(51, 1333), weight=random(1333)),
     Case("layer_norm", input=random(51, 1333)),
@@ -147,6 +153,16 @@ def test_batch_of_a_matmul_with_a_constant(matmul, columns, dtype, instruction_s
         "linear-sliced": lambda rows: ops.linear(rows, weight[columns // 2 :]),
     }
     assert_rows_stand_alone(functions[matmul], normal(300, 270))
+
+
+@pytest.mark.parametrize("columns", [15, 83, 112])
+def test_batch_of_a_grouped_linear_with_a_constant(columns, instruction_set):
+    experts = ops.constant(normal(3, columns, 270, seed=1))
+
+    def function(rows):
+        return ops.grouped_linear(rows, experts, np.asarray(rows[..., :3].argmax(-1)))
+
+    assert_rows_stand_alone(function, normal(300, 270))
 
 
 @narrow_floats

@@ -123,6 +123,14 @@ def test_embedding_into_its_table(device):
     assert_same_bits(table.numpy(), expected)
 
 
+def test_grouped_linear_into_its_input(device):
+    rows, experts = buffer((3, 5), device), buffer((2, 5, 5), device)
+    indices = ops.tensor([1, 0, 1], device=device)
+    expected = ops.grouped_linear(rows, experts, indices).numpy()
+    ops.grouped_linear(rows, experts, indices, rows[::-1])
+    assert_same_bits(rows.numpy()[::-1], expected)
+
+
 def test_cached_attention_into_its_query(device):
     query, cache = buffer((2, 3, 2, 8), device), buffer((2, 9, 2, 8), device)
     expected = ops.flash_attn_with_kvcache(query, cache, cache).numpy()
