@@ -100,7 +100,7 @@ def test_any_view_of_blocks_is_refused_or_runs(path):
         original = container[key]
         for container[key] in [-32, 0, 1, 2, 3, 32, 64, 128, "float16", "int8", [6, 32], [3, 64]]:
             with contextlib.suppress(ValueError, IndexError):
-                ops.load(file.write(path)).run(ids=[1, 0], x=np.ones((2, 32), np.float32))
+                ops.load(file.write(path)).run([1, 0], np.ones((2, 32), np.float32))
                 ran += 1
         container[key] = original
     assert ran > 0
