@@ -38,22 +38,40 @@ _NOT_IMPLEMENTED: dict[str, tuple[object, ...]] = {
 _NOT_IMPLEMENTED_FOR_SAMPLING: dict[str, tuple[object, ...]] = {
     "epsilon_cutoff": (0,),
     "eta_cutoff": (0,),
-    "min_p": (0,),
     "top_h": (),
     "typical_p": (1,),
 }
+_SAMPLING_KEYS = ("temperature", "top_k", "top_p", "min_p")
 
 
 @dataclass(frozen=True)
 class GenerationConfig:
+    """A model's defaults. `options` has the keys of `generation_config.json`."""
+
     eos_token_ids: frozenset[int] = frozenset()
-    repetition_penalty: float = 1.0
     options: Config = field(default_factory=lambda: Config({}, "generation_config.json"))
 
-    def sampling(self, temperature: object, top_k: object, top_p: object, seed: object) -> Sampling:
+    def __post_init__(self) -> None:
+        _factor(self.options, "repetition_penalty")  # Every call needs it, so it fails the load.
+
+    @property
+    def repetition_penalty(self) -> float:
+        return _factor(self.options, "repetition_penalty")
+
+    def sampling(
+        self,
+        temperature: object = None,
+        top_k: object = None,
+        top_p: object = None,
+        seed: object = None,
+        *,
+        min_p: object = None,
+        repetition_penalty: object = None,
+        **penalties: object,
+    ) -> Sampling:
         """A call's options. If it samples, those that are None default to the model's."""
         if temperature is None:  # Whoever sets a filter wants to sample.
-            is_greedy = top_k in (None, 0) and top_p in (None, 1)
+            is_greedy = top_k in (None, 0) and top_p in (None, 1) and min_p in (None, 0)
         else:
             is_greedy = temperature == 0
         if not is_greedy:
@@ -63,9 +81,22 @@ class GenerationConfig:
                 temperature = _factor(self.options, "temperature")
             if top_k is None:
                 top_k = self.options.count("top_k", 0, minimum=0)
-            if top_p is None and (top_p := _factor(self.options, "top_p")) > 1:
-                raise self.options.invalid("top_p", "at most 1")
-        return checked_sampling(temperature, top_k, top_p, seed)
+            if top_p is None:
+                top_p = _share(self.options, "top_p")
+            if min_p is None and self.options.get("min_p", 0) != 0:
+                min_p = _share(self.options, "min_p")
+        if repetition_penalty is None:
+            repetition_penalty = self.repetition_penalty
+        penalties["repetition_penalty"] = repetition_penalty
+        return checked_sampling(temperature, top_k, top_p, seed, min_p=min_p, **penalties)
+
+    def chat_sampling(self, temperature: object = None, **others: object) -> Sampling:
+        """Like `sampling`, but without a temperature it samples if the model's defaults do."""
+        if temperature is None and self.options.get("temperature") != 0:
+            has_defaults = any(key in self.options for key in _SAMPLING_KEYS)
+            if self.options.flag("do_sample", has_defaults):
+                temperature = _factor(self.options, "temperature")
+        return self.sampling(temperature, **others)
 
 
 def read_generation_config(files: ModelFiles, model_config: Config) -> GenerationConfig:
@@ -76,12 +107,15 @@ def read_generation_config(files: ModelFiles, model_config: Config) -> Generatio
         config.allow_only(key, *neutral)
     if config.get("cache_implementation") == "quantized":
         raise config.unsupported("cache_implementation")
-    return GenerationConfig(
-        (config if "eos_token_id" in config else model_config).token_ids("eos_token_id"),
-        _factor(config, "repetition_penalty"),
-        config,
-    )
+    ends = (config if "eos_token_id" in config else model_config).token_ids("eos_token_id")
+    return GenerationConfig(ends, config)
 
 
 def _factor(config: Config, key: str) -> float:
     return config.number(key) if key in config else 1.0
+
+
+def _share(config: Config, key: str) -> float:
+    if (share := _factor(config, key)) > 1:
+        raise config.invalid(key, "at most 1")
+    return share

@@ -100,7 +100,7 @@ def test_a_call_that_samples_takes_its_other_options_from_the_model(given, meant
 @pytest.mark.parametrize(
     ("key", "value", "error"),
     [
-        ("min_p", 0.2, ops.NotSupportedError),
+        ("min_p", 2, ValueError),
         ("typical_p", 0.5, ops.NotSupportedError),
         ("top_k", -1, ValueError),
         ("top_p", 2, ValueError),
