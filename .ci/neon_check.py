@@ -17,19 +17,23 @@ SITE = FOLDER / "site"
 BUILD = FOLDER / "build"
 
 DEBIAN_PACKAGES = ["libhwy-dev", "libtbb-dev", "zlib1g-dev", "libpython3-dev", "python3"]
-WHEELS = ["ml_dtypes", "numpy", "pybind11", "pytest"]
+WHEELS = ["gguf", "ml_dtypes", "numpy", "pybind11", "pytest"]
 # The tests that run once for each instruction set, and those on infinities, NaN and rounding.
 TESTS = ["tests/python/operators", "-k", "neon or (test_special_values and not portable)"]
+# The integer kernels have a second form, for cores with dot products.
+DOT_PRODUCT_TESTS = ["tests/python/operators/test_quantization.py", "-k", "neon"]
 
-PYTHON = [
-    "qemu-aarch64",
-    *("-L", str(SYSROOT)),
-    # A plain ARMv8 core. The default has SVE and pointer authentication, which emulate slowly.
-    *("-cpu", "cortex-a72"),
-    *("-E", f"PYTHONPATH={SITE}"),
-    *("-E", "OPENBLAS_NUM_THREADS=1"),
-    str(SYSROOT / "usr/bin/python3"),
-]
+
+def python(core: str = "cortex-a72") -> list[str]:
+    """On a plain ARMv8 core. qemu's default has SVE and pointer authentication, which are slow."""
+    return [
+        "qemu-aarch64",
+        *("-L", str(SYSROOT)),
+        *("-cpu", core),
+        *("-E", f"PYTHONPATH={SITE}"),
+        *("-E", "OPENBLAS_NUM_THREADS=1"),
+        str(SYSROOT / "usr/bin/python3"),
+    ]
 
 
 def run(*command: str | Path) -> None:
@@ -37,7 +41,7 @@ def run(*command: str | Path) -> None:
 
 
 def ask_python(code: str) -> str:
-    return subprocess.check_output([*PYTHON, "-c", code], text=True).strip()
+    return subprocess.check_output([*python(), "-c", code], text=True).strip()
 
 
 def unpack_debian_packages() -> None:
@@ -117,7 +121,8 @@ def main() -> None:
     active = ask_python("from infini import ops; print(ops.get_instruction_set())")
     if active != "neon":
         sys.exit(f"The active instruction set is {active}, not neon.")
-    run(*PYTHON, "-m", "pytest", "-q", *(sys.argv[1:] or TESTS))
+    run(*python(), "-m", "pytest", "-q", *(sys.argv[1:] or TESTS))
+    run(*python("neoverse-n1"), "-m", "pytest", "-q", *(sys.argv[1:] or DOT_PRODUCT_TESTS))
 
 
 if __name__ == "__main__":

@@ -132,7 +132,11 @@ struct FastDot : DotDefaults {
 
   template <bool kSigned>
   static HWY_INLINE Quads Add(Quads sum, Quads codes, Quads activations) {
-    asm(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    asm(
+#ifndef __ARM_FEATURE_DOTPROD
+        ".arch armv8.2-a+crypto+dotprod\n\t"
+#endif
+        "sdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)
         : "w"(codes.raw), "w"(activations.raw));
     return sum;
