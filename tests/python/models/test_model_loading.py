@@ -63,7 +63,7 @@ def test_a_config_saved_on_windows(encoding, folder):
         (tiny_models.LLAMA, {"architectures": ["LlamaForTokenClassification"]}, "ForToken"),
         (tiny_models.LLAMA, {"hidden_act": "relu"}, "hidden_act = 'relu'"),
         (tiny_models.LLAMA, {"rope_scaling": {"type": "dynamic", "factor": 2}}, "dynamic"),
-        (tiny_models.LLAMA, {"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
+        (tiny_models.LLAMA, {"rope_parameters": {"rope_type": "proportional"}}, "proportional"),
         (tiny_models.LLAMA, {"rope_parameters": {"mrope_section": [1]}}, "mrope_section"),
         (tiny_models.LLAMA, {"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary"),
         (tiny_models.LLAMA, {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),

@@ -4,17 +4,16 @@ from infini import ops
 from infini.models.architectures._bert_config import BertConfig
 from infini.models.architectures._kv_cache import split_heads
 from infini.models.architectures._network import LayerNorm, Linear, look_up
-from infini.models.loading._weights import Weights
-
-# What pre-training adds to the encoder, and a table of 0, 1, 2 and so on.
-UNUSED_TENSORS = ("pooler.", "cls.", "embeddings.position_ids")
+from infini.models.loading._weights import Stored, Weights
 
 
 class _Layer:
     def __init__(self, config: BertConfig, weights: Weights, index: int) -> None:
         def linear(name: str, outputs: int, inputs: int) -> Linear:
             return Linear(
-                weights.take(f"encoder.layer.{index}.{name}.weight", outputs, inputs),
+                weights.matrix(
+                    weights.fetch(f"encoder.layer.{index}.{name}.weight", outputs, inputs)
+                ),
                 weights.take(f"encoder.layer.{index}.{name}.bias", outputs),
             )
 
@@ -47,16 +46,16 @@ class _Layer:
 
 class Bert:
     def __init__(self, config: BertConfig, weights: Weights) -> None:
-        def table(name: str, rows: int) -> ops.Tensor:
-            return weights.take(f"embeddings.{name}_embeddings.weight", rows, size.hidden_size)
+        def table(name: str, rows: int) -> Stored:
+            return weights.fetch(f"embeddings.{name}_embeddings.weight", rows, size.hidden_size)
 
         size = self.dimensions = config.dimensions
         self.device = weights.device
         self._dtype = weights.dtype
-        self._words = table("word", size.vocab_size)
-        self._positions = table("position", size.context_length)
+        self._words = weights.vocabulary(table("word", size.vocab_size))
+        self._positions = weights.constant(table("position", size.context_length))
         first = ops.zeros(1, ops.int64, self.device)
-        types = table("token_type", config.token_types)
+        types = weights.constant(table("token_type", config.token_types))
         self._first_type = ops.constant(look_up(first, types, self._dtype))
         lookup_only_bytes = weights.taken_bytes
         self._norm = LayerNorm(weights, "embeddings.LayerNorm", size.hidden_size, config.eps)

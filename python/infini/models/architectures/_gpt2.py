@@ -7,14 +7,16 @@ from infini.models.architectures._gpt2_config import Gpt2Config
 from infini.models.architectures._kv_cache import Batch, KVCache
 from infini.models.architectures._network import LayerNorm, Linear, Vocabulary, look_up
 from infini.models.architectures._tensor_parallel import TensorParallel
-from infini.models.loading._weights import Weights
+from infini.models.loading._weights import Weights, stored_bytes
 
 
 class _Layer:
     def __init__(self, config: Gpt2Config, weights: Weights, index: int) -> None:
         def linear(name: str, outputs: int, inputs: int) -> Linear:
             return Linear(
-                weights.take_transposed(f"h.{index}.{name}.weight", outputs, inputs),
+                weights.matrix(
+                    weights.fetch_transposed(f"h.{index}.{name}.weight", outputs, inputs)
+                ),
                 weights.take(f"h.{index}.{name}.bias", outputs),
             )
 
@@ -45,10 +47,10 @@ class Gpt2:
         self.device = weights.device
         self._dtype = weights.dtype
         self._vocabulary = Vocabulary(weights, "wte.weight", size, config.tied)
-        self._positions = weights.take("wpe.weight", size.context_length, size.hidden_size)
+        self._positions = weights.take("wpe.weight", config.positions, size.hidden_size)
         self._layers = [_Layer(config, weights, index) for index in range(size.num_layers)]
         self._norm = LayerNorm(weights, "ln_f", size.hidden_size, config.eps)
-        lookup_only_bytes = self._vocabulary.lookup_only_bytes + self._positions.nbytes
+        lookup_only_bytes = self._vocabulary.lookup_only_bytes + stored_bytes(self._positions)
         self.step_weight_bytes = weights.taken_bytes - lookup_only_bytes
 
     def position_table(self, length: int) -> ops.Tensor:

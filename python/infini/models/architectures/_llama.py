@@ -1,64 +1,103 @@
-"""The Llama family."""
+"""The Llama family: Llama, Mistral, Qwen2, Qwen3, Qwen3-MoE, Gemma 3 and Phi-3."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from infini import ops
-from infini.models.architectures._kv_cache import Batch, KVCache
+from infini.models.architectures._kv_cache import Batch, KVCache, split_heads
 from infini.models.architectures._llama_config import LlamaConfig
-from infini.models.architectures._network import Dimensions, Linear, Vocabulary, look_up
-from infini.models.architectures._rope import cos_sin_table
+from infini.models.architectures._mlp import GatedMlp, MixtureOfExperts
+from infini.models.architectures._network import Dimensions, Vocabulary, look_up
+from infini.models.architectures._projections import Projections, Shard
 from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._weights import Weights
 
 
-class _Layer:
-    """Sharded as in Megatron-LM, so attention and the MLP each end in an all-reduce."""
+class _RmsNorm:
+    def __init__(self, config: LlamaConfig, weights: Weights, name: str, width: int) -> None:
+        self._eps = config.eps
+        if config.zero_centred_norms:  # Rounding the sum would lose most of the stored bits.
+            weight = weights.fetch_zero_centred(f"{name}.weight", width)
+            self._weight = weights.constant(weight, rounded=False)
+        else:
+            self._weight = weights.take(f"{name}.weight", width)
 
+    def __call__(self, x: ops.Tensor) -> ops.Tensor:
+        return ops.rms_norm(x, self._weight, self._eps)
+
+
+class _Attention:
+    """Gives this rank's term of a sum."""
+
+    def __init__(self, config: LlamaConfig, module: Projections, window: int | None) -> None:
+        def shard(heads: int) -> Shard:
+            return Shard(heads * size.head_size, module.tp.shard(heads, size.head_size))
+
+        size = config.dimensions
+        self._head_size, self._scale, self._window = size.head_size, config.attention_scale, window
+        queries, keys = shard(size.num_heads), shard(size.num_kv_heads)
+        parts = {"q_proj": queries, "k_proj": keys, "v_proj": keys}
+        self._qkv = module.column_parallel(parts, "qkv_proj", config.qkv_bias)
+        self._output = module.row_parallel("o_proj", queries, config.output_bias)
+        self._head_norms = [
+            _RmsNorm(config, module.weights, f"{module.prefix}.{name}", size.head_size)
+            for name in (("q_norm", "k_norm") if config.qk_norm else ())
+        ]
+
+    def __call__(
+        self, x: ops.Tensor, batch: Batch, cache: KVCache, cos_sin: ops.Tensor
+    ) -> ops.Tensor:
+        query, key, value = (projection(x) for projection in self._qkv)
+        if self._head_norms:
+            query, key = (
+                norm(split_heads(heads, self._head_size)).reshape(heads.shape)
+                for norm, heads in zip(self._head_norms, (query, key), strict=True)
+            )
+        ops.rotary_embedding(batch.positions, query, key, cos_sin, self._head_size)
+        attended = cache.attend(batch, query, key, value, scale=self._scale, window=self._window)
+        return self._output(attended)
+
+
+class _Layer:
     def __init__(
         self, config: LlamaConfig, weights: Weights, tp: TensorParallel, index: int
     ) -> None:
-        size, prefix = config.dimensions, f"layers.{index}"
+        def norm(name: str) -> _RmsNorm:
+            return _RmsNorm(config, weights, f"layers.{index}.{name}_layernorm", size.hidden_size)
 
-        def column_parallel(name: str, outputs: int, own: slice, bias: bool) -> Linear:
-            return Linear(
-                weights.take_part(f"{prefix}.{name}.weight", (outputs, size.hidden_size), own),
-                weights.take_part(f"{prefix}.{name}.bias", (outputs,), own) if bias else None,
+        def module(name: str) -> Projections:
+            return Projections(weights, f"layers.{index}.{name}", size.hidden_size, tp)
+
+        size = config.dimensions
+        self._tp = tp
+        self._before_attention = norm("input")
+        self._attention = _Attention(config, module("self_attn"), config.windows[index])
+        sandwich = config.sandwich_norms
+        self._after_attention = norm("post_attention") if sandwich else None
+        self._before_mlp = norm("pre_feedforward" if sandwich else "post_attention")
+        self._after_mlp = norm("post_feedforward") if sandwich else None
+        self._mlp: Callable[[ops.Tensor], ops.Tensor]
+        self.idle_bytes = 0  # Of the experts that a token does not take.
+        if config.experts and index in config.experts.layers:
+            self._mlp = MixtureOfExperts(module("mlp"), config.experts)
+            self.idle_bytes = self._mlp.idle_bytes
+        else:
+            self._mlp = GatedMlp(
+                module("mlp"), size.intermediate_size, config.mlp_bias, config.gelu_approximation
             )
-
-        def row_parallel(name: str, inputs: int, own: slice, bias: bool) -> Linear:
-            shape = size.hidden_size, inputs
-            weight = weights.take_part(f"{prefix}.{name}.weight", shape, slice(None), own)
-            offset = weights.take(f"{prefix}.{name}.bias", size.hidden_size) if bias else None
-            return Linear(weight, offset if tp.rank == 0 else None)  # The sum needs it once.
-
-        queries = size.num_heads * size.head_size, tp.shard(size.num_heads, size.head_size)
-        keys = size.num_kv_heads * size.head_size, tp.shard(size.num_kv_heads, size.head_size)
-        mlp = size.intermediate_size, tp.shard(size.intermediate_size)
-        self.tp = tp
-        self.eps, self.head_size, self.window = config.eps, size.head_size, config.windows[index]
-        self.attention_norm = weights.take(f"{prefix}.input_layernorm.weight", size.hidden_size)
-        self.query = column_parallel("self_attn.q_proj", *queries, config.qkv_bias)
-        self.key = column_parallel("self_attn.k_proj", *keys, config.qkv_bias)
-        self.value = column_parallel("self_attn.v_proj", *keys, config.qkv_bias)
-        self.output = row_parallel("self_attn.o_proj", *queries, config.output_bias)
-        self.mlp_norm = weights.take(f"{prefix}.post_attention_layernorm.weight", size.hidden_size)
-        self.gate = column_parallel("mlp.gate_proj", *mlp, config.mlp_bias)
-        self.up = column_parallel("mlp.up_proj", *mlp, config.mlp_bias)
-        self.down = row_parallel("mlp.down_proj", *mlp, config.mlp_bias)
 
     def __call__(
         self, hidden: ops.Tensor, batch: Batch, cache: KVCache, cos_sin: ops.Tensor
     ) -> ops.Tensor:
-        x = ops.rms_norm(hidden, self.attention_norm, self.eps)
-        query, key, value = self.query(x), self.key(x), self.value(x)
-        ops.rotary_embedding(batch.positions, query, key, cos_sin, self.head_size)
-        attended = cache.attend(batch, query, key, value, window=self.window)
-        hidden = hidden + self.tp.all_reduce(self.output(attended))
+        attended = self._attention(self._before_attention(hidden), batch, cache, cos_sin)
+        hidden = hidden + self._summed(attended, self._after_attention)
+        return hidden + self._summed(self._mlp(self._before_mlp(hidden)), self._after_mlp)
 
-        x = ops.rms_norm(hidden, self.mlp_norm, self.eps)
-        gate, up = self.gate(x), self.up(x)
-        return hidden + self.tp.all_reduce(self.down(ops.silu(gate) * up))
+    def _summed(self, term: ops.Tensor, norm: _RmsNorm | None) -> ops.Tensor:
+        total = self._tp.all_reduce(term)
+        return norm(total) if norm else total
 
 
 def _local_dimensions(size: Dimensions, tp: TensorParallel) -> Dimensions:
@@ -87,20 +126,33 @@ class Llama:
         self._config = config
         self._vocabulary = Vocabulary(weights, "embed_tokens.weight", size, config.tied)
         self._layers = [_Layer(config, weights, tp, index) for index in range(size.num_layers)]
-        self._norm = weights.take("norm.weight", size.hidden_size)
-        self.step_weight_bytes = weights.taken_bytes - self._vocabulary.lookup_only_bytes
+        self._norm = _RmsNorm(config, weights, "norm", size.hidden_size)
+        unread = self._vocabulary.lookup_only_bytes + sum(each.idle_bytes for each in self._layers)
+        self.step_weight_bytes = weights.taken_bytes - unread
 
     def position_table(self, length: int) -> ops.Tensor:
-        return ops.tensor(cos_sin_table(self._config.frequencies, length), device=self.device)
+        """If the layers that have a window have their own RoPE, its table is the right half."""
+        table = self._config.rope.cos_sin_table(length)
+        if self._config.sliding_rope:
+            table = np.hstack([table, self._config.sliding_rope.cos_sin_table(length)])
+        return ops.tensor(table, device=self.device)
 
     def hidden_states(
         self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor
     ) -> ops.Tensor:
+        config = self._config
         hidden = look_up(batch.tokens, self._vocabulary.embedding, self._dtype)
-        for layer, cache in zip(self._layers, caches, strict=True):
-            hidden = layer(hidden, batch, cache, position_table)
+        if config.embedding_scale:
+            hidden = hidden * config.embedding_scale
+        full = sliding = position_table
+        if config.sliding_rope:
+            half = position_table.shape[1] // 2
+            full, sliding = position_table[:, :half], position_table[:, half:]
+        for layer, cache, window in zip(self._layers, caches, config.windows, strict=True):
+            hidden = layer(hidden, batch, cache, sliding if window else full)
         return hidden
 
     def logits(self, hidden: ops.Tensor) -> ops.Tensor:
-        x = ops.rms_norm(hidden.to(ops.float32), self._norm, self._config.eps)
-        return ops.linear(x, self._vocabulary.head)
+        logits = ops.linear(self._norm(hidden.to(ops.float32)), self._vocabulary.head)
+        cap = self._config.logit_cap
+        return ops.tanh(logits / cap) * cap if cap else logits

@@ -7,7 +7,9 @@ from typing import Protocol
 from infini import ops
 from infini.models.architectures._kv_cache import Batch, KVCache
 from infini.models.architectures._tensor_parallel import TensorParallel
-from infini.models.loading._weights import Weights
+from infini.models.loading._weights import Weights, stored_bytes
+
+MAX_LAYERS = 1 << 12
 
 # For `ops.gelu`, by the activation's name in a config.
 GELU_APPROXIMATIONS = {
@@ -28,6 +30,13 @@ class Dimensions:
     num_heads: int
     num_kv_heads: int
     head_size: int
+
+
+def chosen_context(wish: int | None, default: int, longest: int) -> int:
+    """`wish` is the `context_length` of `load`."""
+    if wish is not None and wish > longest:
+        raise ValueError(f"context_length is {wish}, but the model takes at most {longest} tokens")
+    return wish or default
 
 
 class Network(Protocol):
@@ -75,11 +84,12 @@ class Vocabulary:
     def __init__(self, weights: Weights, name: str, dimensions: Dimensions, tied: bool) -> None:
         shape = dimensions.vocab_size, dimensions.hidden_size
         if tied:
-            self.embedding = self.head = weights.take_tied(name, "lm_head.weight", *shape)
+            self.embedding = weights.vocabulary(weights.fetch_tied(name, "lm_head.weight", *shape))
+            self.head = self.embedding
         else:
-            self.embedding = weights.take(name, *shape)
-            self.head = weights.take("lm_head.weight", *shape)
-        self.lookup_only_bytes = 0 if tied else self.embedding.nbytes
+            self.embedding = weights.vocabulary(weights.fetch(name, *shape))
+            self.head = weights.vocabulary(weights.fetch("lm_head.weight", *shape))
+        self.lookup_only_bytes = 0 if tied else stored_bytes(self.embedding)
 
 
 def look_up(indices: ops.Tensor, table: ops.Tensor, dtype: ops.DType) -> ops.Tensor:

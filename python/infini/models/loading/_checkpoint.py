@@ -1,5 +1,6 @@
 """Weights in safetensors files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,25 +12,40 @@ import numpy as np
 from infini import ops
 from infini.models.loading._config import Config
 from infini.models.loading._extra import require
+from infini.models.loading._file_weights import FileWeights
 from infini.models.loading._files import ModelFiles
 from infini.models.loading._printable import printable
-from infini.models.loading._weights import Array, Weights
+from infini.models.loading._weights import Array, Stored
 
 _DTYPES = ("F32", "F16", "BF16")
-_BASE_MODEL_PREFIXES = ("model.", "transformer.", "bert.")
+_BASE_MODEL_PREFIX = re.compile(r"^(model\.|transformer\.|bert\.)?(language_model\.(model\.)?)?")
 _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNorm.bias"}
 # Older checkpoints store causal masks and rotary frequencies, which follow from the config.
 _DERIVED_BUFFERS = (".attn.bias", ".attn.masked_bias", "rotary_emb.inv_freq")
+# By `model_type`: what pre-training adds to BERT, a table of 0, 1, 2 and so on, and Gemma's vision.
+_SKIPPED_PREFIXES = {
+    "bert": ("pooler.", "cls.", "embeddings.position_ids"),
+    "gemma3": ("vision_tower.", "multi_modal_projector."),
+}
 
 
-class Checkpoint(Weights):
+class Checkpoint(FileWeights):
     """Names leave out the base model's prefix, which checkpoints may or may not have."""
 
-    def __init__(self, files: ModelFiles, device: ops.DeviceLike, dtype: ops.DType) -> None:
-        super().__init__(device, dtype)
-        self._model_name = files.name
+    def __init__(
+        self,
+        files: ModelFiles,
+        config: Config,
+        device: ops.DeviceLike,
+        dtype: ops.DType,
+        quantize: str | None,
+    ) -> None:
+        shards = _shards(files)
+        file_bytes = sum(path.stat().st_size for path in shards)
+        super().__init__(files.name, file_bytes, device, dtype, quantize)
+        self._skipped_prefixes = _SKIPPED_PREFIXES.get(config.text("model_type"), ())
         self._unread: dict[str, tuple[Path, str]] = {}
-        for path in _shards(files):
+        for path in shards:
             with _open(path) as shard:
                 stored_names = shard.keys()
             for stored_name in stored_names:
@@ -38,9 +54,15 @@ class Checkpoint(Weights):
                     raise ValueError(f"{files.name} has the tensor {printable(name)} twice")
                 self._unread[name] = path, stored_name
 
+    def has(self, name: str) -> bool:
+        return name in self._unread
+
     def read(self, name: str, shape: tuple[int, ...]) -> Array:
+        if len(shape) == 3 and name not in self._unread:  # Each expert has a tensor of its own.
+            names = (name.replace(".experts.", f".experts.{each}.") for each in range(shape[0]))
+            return np.stack([self.read(each, shape[1:]) for each in names])
         if name not in self._unread:
-            raise ValueError(f"{self._model_name} lacks the tensor {name}")
+            raise ValueError(f"{self.model_name} lacks the tensor {name}")
         path, stored_name = self._unread.pop(name)
         with _open(path) as shard:  # Opened each time, so that its mapped pages do not pile up.
             header = shard.get_slice(stored_name)
@@ -57,30 +79,23 @@ class Checkpoint(Weights):
             array: Array = shard.get_tensor(stored_name)
         return array
 
-    def take_tied(self, name: str, alias: str, *shape: int) -> ops.Tensor:
+    def fetch_tied(self, name: str, alias: str, *shape: int) -> Stored:
         if alias not in self._unread:
-            return self.take(name, *shape)
-        array = self.read(alias, shape)
-        if name in self._unread and not np.array_equal(array, self.read(name, shape)):
+            return self.fetch(name, *shape)
+        weight = self.fetch(alias, *shape)
+        if self.has(name) and not np.array_equal(weight.values, self.fetch(name, *shape).values):
             raise ValueError(
-                f"{self._model_name}: {alias} differs from {name}, but tie_word_embeddings is"
+                f"{self.model_name}: {alias} differs from {name}, but tie_word_embeddings is"
                 " true; set it to false in config.json to use both"
             )
-        return self._constant(array)
+        return weight
 
-    def require_all_read(self, harmless_prefixes: tuple[str, ...] = ()) -> None:
-        """An unused tensor means that the checkpoint has a layer that we do not implement."""
-        names = sorted(
+    def unused_names(self) -> list[str]:
+        return [
             stored_name
             for name, (_, stored_name) in self._unread.items()
-            if not name.endswith(_DERIVED_BUFFERS) and not name.startswith(harmless_prefixes)
-        )
-        if names:
-            more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-            raise ops.NotSupportedError(
-                f"{self._model_name} has tensors that its config has no use for:"
-                f" {printable(', '.join(names[:3]))}{more}"
-            )
+            if not name.endswith(_DERIVED_BUFFERS) and not name.startswith(self._skipped_prefixes)
+        ]
 
 
 def _shards(files: ModelFiles) -> list[Path]:
@@ -90,7 +105,7 @@ def _shards(files: ModelFiles) -> list[Path]:
     path = next(filter(None, found), None)
     if path is None:
         raise FileNotFoundError(
-            f"{files.name} has neither {' nor '.join(names)}; other weight formats are not read"
+            f"{files.name} has neither {' nor '.join(names)}; the only other format is GGUF"
         )
     if path.suffix == ".safetensors":
         return [path]
@@ -101,7 +116,9 @@ def _shards(files: ModelFiles) -> list[Path]:
 def _usual_name(name: str) -> str:
     for old, new in _OLD_NAMES.items():
         name = name.replace(old, new)
-    return name.partition(".")[2] if name.startswith(_BASE_MODEL_PREFIXES) else name
+    if name.endswith("_proj"):  # Fused experts are parameters, and not modules with a weight.
+        name += ".weight"
+    return _BASE_MODEL_PREFIX.sub("", name)
 
 
 @contextmanager

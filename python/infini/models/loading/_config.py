@@ -11,6 +11,9 @@ from infini.models.loading._printable import printable
 
 Choice = TypeVar("Choice")
 
+MAX_CONTEXT = 1 << 24  # Positions beyond it are not exact in float32.
+_MAX_SHOWN = 200  # Characters of a value, which may be a whole vocabulary.
+
 
 class Config:
     """A JSON object whose errors name the file and the key."""
@@ -46,6 +49,10 @@ class Config:
         value = self._values.get(key)
         return default if value is None else value
 
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
+        """A key that is null stays so."""
+        return Config({**defaults, **self._values}, self.source)
+
     def is_null(self, key: str) -> bool:
         """Whether the key is there and null, which turns off some options that default to on."""
         return key in self._values and key not in self
@@ -53,10 +60,14 @@ class Config:
     def section(self, key: str) -> "Config":
         return Config(self.get(key, {}), f"{self.source}: {key}")
 
-    def count(self, key: str, default: int | None = None, *, minimum: int = 1) -> int:
+    def count(
+        self, key: str, default: int | None = None, *, minimum: int = 1, maximum: float = math.inf
+    ) -> int:
         value = self.get(key, default)
         if type(value) is not int or value < minimum:
             raise self.invalid(key, f"an integer of at least {minimum}")
+        if value > maximum:
+            raise self.invalid(key, f"at most {maximum}")
         return value
 
     def number(self, key: str, default: float | None = None) -> float:
@@ -77,6 +88,14 @@ class Config:
             raise self.invalid(key, "a string")
         return value
 
+    def list_of(self, key: str, *types: type, length: int | None = None) -> list[Any]:
+        value = self.get(key)
+        is_list = isinstance(value, list) and set(map(type, value)) <= set(types)
+        if not is_list or length not in (None, len(value)):
+            count = "" if length is None else f"{length} "
+            raise self.invalid(key, f"a list of {count}{'strings' if str in types else 'numbers'}")
+        return list(value)
+
     def token_ids(self, key: str) -> frozenset[int]:
         value = self.get(key, [])
         ids = value if isinstance(value, list) else [value]
@@ -96,14 +115,18 @@ class Config:
             raise self.unsupported(key, *implemented)
 
     def invalid(self, key: str, expected: str) -> ValueError:
-        found = repr(self.get(key)) if key in self else "null" if self.is_null(key) else "missing"
+        found = self._shown(key) if key in self else "null" if self.is_null(key) else "missing"
         return ValueError(f"{self.source}: {printable(key)} is {found}, but must be {expected}")
 
     def unsupported(self, key: str, *implemented: object) -> ops.NotSupportedError:
         others = f" (implemented: {', '.join(map(repr, implemented))})" if implemented else ""
         return ops.NotSupportedError(
-            f"{self.source}: {printable(key)} = {self.get(key)!r} is not implemented{others}"
+            f"{self.source}: {printable(key)} = {self._shown(key)} is not implemented{others}"
         )
+
+    def _shown(self, key: str) -> str:
+        text = repr(self.get(key))
+        return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}..."
 
 
 def _read_json(path: Path) -> object:

@@ -9,6 +9,8 @@ from infini.models.loading._config import Config
 from infini.models.loading._extra import require
 from infini.models.loading._printable import printable
 
+_MAX_LISTED = 40
+
 
 class _HubUnreachableError(FileNotFoundError):
     """Only the hub can tell whether the model has the file."""
@@ -21,6 +23,7 @@ class ModelFiles:
         self.name = os.fspath(name_or_folder)
         self._revision = revision
         self._snapshot: Path | None = None  # The hub's cache of the revision, once it is known.
+        self._is_on_hub = False  # Known to be.
         if not self.name:
             raise ValueError("the model's name is empty")
         path = Path(os.path.expanduser(self.name))
@@ -29,7 +32,9 @@ class ModelFiles:
             if revision is not None:
                 raise ValueError(f"{self.name} is a folder, so it has no revision {revision!r}")
         elif path.exists():
-            raise NotADirectoryError(f"{self.name} is a file; give the folder with config.json")
+            raise NotADirectoryError(
+                f"{self.name} is a file; give the folder with config.json, or a GGUF file"
+            )
         elif not isinstance(name_or_folder, str) or path.is_absolute() or self.name[0] == ".":
             raise FileNotFoundError(f"the folder {self.name} does not exist")
 
@@ -64,13 +69,39 @@ class ModelFiles:
         path = self.find(file)
         return Config.read(path) if path else Config({}, file)
 
+    def refuse_if_only_gguf(self) -> None:
+        """For a model that did not load, since the caller must choose among such files."""
+        files = self._listing()
+        choices = sorted(file for file in files if file.endswith(".gguf"))
+        if choices and not any(file.endswith(".safetensors") for file in files):
+            listed = ", ".join(choices[:_MAX_LISTED])
+            more = f" and {len(choices) - _MAX_LISTED} more" if len(choices) > _MAX_LISTED else ""
+            raise FileNotFoundError(
+                printable(
+                    f"{self.name} has its weights only in GGUF files, so name one, as in"
+                    f" {self.name.rstrip('/')}/{choices[0]}; it has {listed}{more}"
+                )
+            ) from None
+
+    def _listing(self) -> list[str]:
+        """Empty if there is none to be had."""
+        if self._folder is not None:
+            paths = [*self._folder.glob("*"), *self._folder.glob("*/*.gguf")]
+            return [path.relative_to(self._folder).as_posix() for path in paths]
+        if self._is_on_hub:
+            with contextlib.suppress(Exception):  # The first error says more than this one would.
+                hub = require("huggingface_hub")
+                return list(hub.list_repo_files(self.name, revision=self._revision))
+        return []
+
     def _find_on_hub(self, file: str) -> Path | None:
-        """`config.json` comes first, and finds the commit. Its cached files need no request."""
+        """The first file finds the commit. Its other cached files need no request."""
         if self._snapshot and (self._snapshot / file).exists():
             return self._snapshot / file
         path = self._download(file)
-        if path and file == "config.json":
-            self._snapshot = path.parent
+        self._is_on_hub = True
+        if path and not self._snapshot:
+            self._snapshot = path.parents[len(PurePosixPath(file).parts) - 1]
         return path
 
     def _download(self, file: str) -> Path | None:

@@ -120,6 +120,11 @@ def _bert(backend: Any, config: Config) -> dict[str, str]:
     return taken
 
 
+def _gemma(backend: Any, config: Config) -> dict[str, str]:
+    defaults = {f"{name}_token": f"<{name}>" for name in ("unk", "bos", "eos", "pad", "mask")}
+    return add_default_tokens(backend, config, **defaults)
+
+
 def _gpt2(backend: Any, config: Config) -> dict[str, str]:
     defaults = dict.fromkeys(("unk_token", "bos_token", "eos_token"), "<|endoftext|>")
     taken = add_default_tokens(backend, config, **defaults)
@@ -177,6 +182,7 @@ _CLASSES: dict[str, _Class] = {
     "CodeLlamaTokenizer": partial(_llama, has_legacy=False),
     "DistilBertTokenizer": _bert,
     "ElectraTokenizer": _bert,
+    "GemmaTokenizer": _gemma,
     "GPT2Tokenizer": _gpt2,
     "GPTNeoXTokenizer": _gpt2,
     "LlamaTokenizer": _llama,
@@ -191,8 +197,8 @@ _CLASSES: dict[str, _Class] = {
 
 def _choose_class(config: Config, model_config: Config) -> _Class:
     model_type = model_config.text("model_type")
-    # transformers distrusts the class that these two types of model name.
-    if fixed := {"mistral": _as_saved, "qwen2": _gpt2}.get(model_type):
+    # transformers distrusts the class that these types of model name.
+    if fixed := {"mistral": _as_saved, "phi3": _as_saved, "qwen2": _gpt2}.get(model_type):
         return fixed
     for source in (config, model_config):
         if "tokenizer_class" in source:
@@ -200,7 +206,9 @@ def _choose_class(config: Config, model_config: Config) -> _Class:
             if name not in _CLASSES:
                 raise source.unsupported("tokenizer_class", *_CLASSES)
             return _CLASSES[name]
-    return {"bert": _bert, "gpt2": _gpt2}.get(model_type, _as_saved)
+    by_type = {"bert": _bert, "gemma3": _gemma, "gemma3_text": _gemma}
+    by_type |= dict.fromkeys(("gpt2", "qwen3", "qwen3_moe"), _gpt2)
+    return by_type.get(model_type, _as_saved)
 
 
 def _option(config: Config, key: str, default: bool | None) -> bool | None:
