@@ -122,7 +122,8 @@ bool Staging::CanBindOutput(std::size_t index) const {
   const Tensor* given = (*tensors_->outputs)[index];
   const View& result = program().results[index];
   // A run that fails must not leave it half written.
-  if (given == nullptr || chosen().may_fail || !given->footprint().dense ||
+  if (chosen().may_fail && !tensors_->outputs_are_scratch) return false;
+  if (given == nullptr || !given->footprint().dense ||
       given->device() != result.layout.device() ||
       !result.layout.footprint().dense ||
       given->shape() != result.layout.shape() ||

@@ -26,6 +26,8 @@ struct RunTensors {
   const Gather* gather = nullptr;
   // One for each output, null if it is not wanted. Without them, each is new.
   std::optional<Span<const Tensor*>> outputs;
+  // Whether a run that fails may leave those half written.
+  bool outputs_are_scratch = false;
   Span<const Tensor*> fixed_states;  // Null for one with named extents.
 };
 

@@ -184,7 +184,9 @@ void PrepareStreamedTiles(const Attention& attention, Kernel& kernel) {
 
 void PrepareAttention(const AttentionProblem& problem, Kernel& kernel) {
   const Attention attention(problem);
-  if (problem.query_starts) return PreparePackedTiles(attention, kernel);
+  // A lone packed query has known tiles too, whichever sequence it is in.
+  if (problem.query_starts && problem.queries > 1)
+    return PreparePackedTiles(attention, kernel);
   const std::size_t blocks = attention.max_blocks();
   if (attention.tile_rows() <= kMaxStreamedRows && blocks > 0 &&
       blocks <= kMaxStreamedBlocks / attention.tiles()) {

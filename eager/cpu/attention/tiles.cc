@@ -39,8 +39,14 @@ Tile Attention::TileAt(Frame frame, std::size_t index) const {
   const std::size_t first_row =
       (tiles_per_head_ - 1 - index % tiles_per_head_) * tile_rows_;
   const std::size_t head = index / tiles_per_head_;
-  return TileAt(frame, head / problem_.key_heads, head % problem_.key_heads,
-                first_row);
+  if (!problem_.query_starts)
+    return TileAt(frame, head / problem_.key_heads, head % problem_.key_heads,
+                  first_row);
+  for (std::size_t sequence = 0; sequence < problem_.sequences; ++sequence) {
+    if (RowsOf(frame, sequence) > 0)
+      return TileAt(frame, sequence, head, first_row);
+  }
+  return {};
 }
 
 Tile Attention::TileAt(Frame frame, std::size_t sequence, std::size_t key_head,

@@ -80,8 +80,11 @@ class Attention {
   explicit Attention(const AttentionProblem& problem);
 
   const AttentionProblem& problem() const { return problem_; }
+  // Only if the sequences are not packed, or have one query in all.
   std::size_t tiles() const {
-    return problem_.sequences * problem_.key_heads * tiles_per_head_;
+    const std::size_t sequences =
+        problem_.query_starts ? 1 : problem_.sequences;
+    return sequences * problem_.key_heads * tiles_per_head_;
   }
   std::size_t tile_rows() const { return tile_rows_; }
   std::size_t blend_stride() const { return blend_stride_; }
@@ -104,7 +107,7 @@ class Attention {
     return QueriesOf(frame, sequence).count * group_;
   }
 
-  // Only if the sequences are not packed.
+  // One of `tiles()`. It has no rows if a packed query is padding.
   Tile TileAt(Frame frame, std::size_t index) const;
   Tile TileAt(Frame frame, std::size_t sequence, std::size_t key_head,
               std::size_t first_row) const;
