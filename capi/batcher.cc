@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "capi/by_name.h"
@@ -11,6 +13,7 @@
 struct InfiniOpsBatcherOptionsPrivate {
   infini::ops::BatcherOptions options;
   infini::ops::Endpoint::Lengths lengths;
+  std::optional<std::string> starts;
 };
 
 struct InfiniOpsBatcherPrivate {
@@ -41,6 +44,14 @@ void Submit(InfiniOpsHandle handle, InfiniOpsBatcher batcher,
   if (made == nullptr) return;
   made->ticket = std::move(submitted);
   *ticket = made.release();
+}
+
+Endpoint EndpointOf(const Runner& runner,
+                    const InfiniOpsBatcherOptionsPrivate& chosen) {
+  if (!chosen.starts) return Endpoint(runner, chosen.lengths);
+  if (!chosen.lengths.empty())
+    ThrowInvalid("a batcher fills either lengths or starts, but not both");
+  return Endpoint::Ragged(runner, *chosen.starts);
 }
 
 double Pick(const BatcherStatistics& statistics, InfiniOpsStatistic which) {
@@ -124,6 +135,11 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsLengths(
   });
 }
 
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsStarts(
+    InfiniOpsBatcherOptions options, const char* input) {
+  return Guard([&] { INFINI_DEREF(options).starts = &INFINI_DEREF(input); });
+}
+
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsCreateBatcher(InfiniOpsRunner runner, InfiniOpsBatcherOptions options,
                        InfiniOpsBatcher* batcher) {
@@ -132,7 +148,7 @@ infiniOpsCreateBatcher(InfiniOpsRunner runner, InfiniOpsBatcherOptions options,
     const InfiniOpsBatcherOptionsPrivate chosen =
         options != nullptr ? *options : InfiniOpsBatcherOptionsPrivate();
     result = new InfiniOpsBatcherPrivate{
-        Endpoint(INFINI_DEREF(runner).runner, chosen.lengths),
+        EndpointOf(INFINI_DEREF(runner).runner, chosen),
         Batcher(chosen.options)};
   });
 }

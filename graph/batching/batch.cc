@@ -9,16 +9,8 @@
 #include "infini/functional_ops.h"
 
 namespace infini::ops::batching {
-namespace {
 
-void DiscardFaults(const Handle& handle) {
-  try {
-    Synchronize(handle);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error wins.
-  }
-}
-
-}  // namespace
+using Kind = Signature::Source::Kind;
 
 Batch::Batch(std::span<const std::shared_ptr<Queued>> requests)
     : signature_(*static_cast<Request&>(*requests.front()).signature) {
@@ -28,9 +20,10 @@ Batch::Batch(std::span<const std::shared_ptr<Queued>> requests)
   // The group's key has the padded size of every other extent.
   sizes_ = requests.front()->group;
   sizes_[kBatch] = 0;
-  for (Request* request : requests_) {
-    request->first_row = sizes_[kBatch];
-    sizes_[kBatch] += request->rows;
+  for (std::size_t place = 0; place < requests_.size(); ++place) {
+    requests_[place]->place = place;
+    requests_[place]->first_row = sizes_[kBatch];
+    sizes_[kBatch] += requests_[place]->rows;
   }
 }
 
@@ -59,7 +52,7 @@ std::size_t Batch::CountElements() const {
 std::size_t Batch::CountPaddedElements() const {
   std::size_t count = 0;
   for (const Signature::Source& source : signature_.sources()) {
-    if (source.is_lengths) continue;
+    if (source.kind != Kind::kRequest) continue;
     const Port& port = signature_.request_ports()[source.index];
     std::size_t product = 1;
     for (std::size_t axis = 0; axis < source.axes.size(); ++axis) {
@@ -73,7 +66,8 @@ std::size_t Batch::CountPaddedElements() const {
   return count;
 }
 
-void Batch::Run(const Handle& handle) const {
+void Batch::Run(const PrivateStream& stream) const {
+  const Handle& handle = stream.handle();
   const bool on_gpu = IsGpu(runner().device());
   const std::vector<Signature::Source>& sources = signature_.sources();
   std::vector<Tensor> layouts;
@@ -87,15 +81,20 @@ void Batch::Run(const Handle& handle) const {
                                                            const Tensor& slot) {
     const Signature::Source& source = signature_.sources()[i];
     const Port& port = runner().inputs()[i];
-    source.is_lengths ? ListLengths(source.index, port, slot)
-                      : Join(handle, source, port, slot);
+    switch (source.kind) {
+      case Kind::kRequest:
+        return Join(handle, source, port, slot);
+      case Kind::kLengths:
+        return ListLengths(source.index, port, slot);
+      case Kind::kStarts:
+        return ListStarts(slot);
+    }
   };
   try {
     Share(handle, signature_.Run(handle, {inputs, &gather}, sizes_));
     if (on_gpu) Synchronize(handle);
   } catch (...) {
-    // The next run must not be blamed for them.
-    if (on_gpu) DiscardFaults(handle);
+    stream.DiscardFaults();
     throw;
   }
 }
@@ -104,7 +103,7 @@ void Batch::Run(const Handle& handle) const {
 Tensor Batch::LayoutOf(const Signature::Source& source,
                        const Port& port) const {
   const bool is_on_gpu =
-      !source.is_lengths &&
+      source.kind == Kind::kRequest &&
       std::ranges::any_of(requests_, [&](const Request* request) {
         return IsGpu(request->inputs[source.index].device());
       });
@@ -163,6 +162,16 @@ void Batch::ListLengths(std::size_t extent, const Port& port,
   }
 }
 
+void Batch::ListStarts(const Tensor& slot) const {
+  if (!std::in_range<std::int32_t>(rows()))
+    ThrowInvalid("the request's ", rows(), " rows do not fit int32 starts");
+  auto* const starts =
+      static_cast<std::int32_t*>(const_cast<void*>(slot.data()));
+  std::fill_n(starts, slot.numel(), static_cast<std::int32_t>(rows()));
+  for (const Request* request : requests_)
+    starts[request->place] = static_cast<std::int32_t>(request->first_row);
+}
+
 void Batch::Share(const Handle& handle,
                   std::vector<OwnedTensor> results) const {
   using Outputs = std::vector<OwnedTensor>;
@@ -172,7 +181,7 @@ void Batch::Share(const Handle& handle,
   const std::vector<AxisExtents>& axes = signature_.output_axes();
   const auto outputs = std::make_shared<const Outputs>(std::move(results));
   for (Request* request : requests_) request->batch_outputs = outputs;
-  if (std::ranges::all_of(axes, has_rows)) return;
+  if (signature_.is_ragged() || std::ranges::all_of(axes, has_rows)) return;
 
   // An output without rows is the same for all, yet each may write to it.
   for (Request* request : requests_) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/batching/request.h"
+#include "graph/batching/streams.h"
 
 namespace infini::ops::batching {
 
@@ -26,7 +27,7 @@ class Batch {
 
   // Sets the outputs of every request, or throws. Either way, the stream is
   // idle afterwards.
-  void Run(const Handle& handle) const;
+  void Run(const PrivateStream& stream) const;
 
  private:
   Tensor LayoutOf(const Signature::Source& source, const Port& port) const;
@@ -34,6 +35,7 @@ class Batch {
             const Port& port, const Tensor& joined) const;
   void ListLengths(std::size_t extent, const Port& port,
                    const Tensor& slot) const;
+  void ListStarts(const Tensor& slot) const;
   void Share(const Handle& handle, std::vector<OwnedTensor> results) const;
 
   std::vector<Request*> requests_;

@@ -20,6 +20,10 @@ Duration FromMilliseconds(const char* argument, double milliseconds) {
 Endpoint::Endpoint(const Runner& runner, const Lengths& lengths)
     : signature_(std::make_shared<batching::Signature>(runner, lengths)) {}
 
+Endpoint Endpoint::Ragged(const Runner& runner, std::string_view starts) {
+  return Endpoint(std::make_shared<batching::Signature>(runner, starts));
+}
+
 const Runner& Endpoint::runner() const { return signature_->runner(); }
 
 const std::vector<Port>& Endpoint::inputs() const {
@@ -46,13 +50,16 @@ Ticket Batcher::Submit(const Handle& handle, const Endpoint& endpoint,
   auto request = std::make_shared<batching::Request>();
   request->sizes = signature.Measure(inputs);
   request->rows = request->sizes[batching::kBatch];
-  if (request->rows > service_->options().max_batch) {
+  if (signature.is_ragged()) {
+    request->max_joined = signature.max_sequences();
+  } else if (request->rows > service_->options().max_batch) {
     ThrowInvalid("the request has ", request->rows, " rows, but max_batch is ",
                  service_->options().max_batch,
                  "; split the request, or raise max_batch");
+  } else {
+    request->fit = signature.FitOf(request->sizes);
   }
-  request->fit = signature.FitOf(request->sizes);
-  request->group = signature.GroupOf(*request->fit);
+  request->group = signature.GroupOf(request->fit.get());
   request->inputs.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i)
     request->inputs.emplace_back(handle, inputs[i], endpoint.inputs()[i]);

@@ -50,11 +50,12 @@ Policy::Requests Policy::TakeBatch(Time now) {
 
   Group& group = first->second;
   Requests batch;
-  batch.reserve(std::min(group.requests.size(), options_.max_batch));
-  std::size_t room = options_.max_batch;
-  while (!group.requests.empty() && batch.size() < options_.max_batch &&
-         group.requests.front()->rows <= room) {
-    room -= group.requests.front()->rows;
+  const std::size_t most =
+      std::min({group.requests.size(), options_.max_batch, group.max_joined()});
+  batch.reserve(most);
+  for (std::size_t rows = 0; batch.size() < most;) {
+    rows += group.requests.front()->rows;
+    if (rows > options_.max_batch && !batch.empty()) break;
     batch.push_back(Unlink(group, *group.requests.front()));
   }
   if (group.requests.empty()) groups_.erase(first);
@@ -81,7 +82,9 @@ Time Policy::NextExpiry() const {
 }
 
 Time Policy::DueTime(const Group& group) const {
-  if (group.rows >= options_.max_batch) return group.oldest();
+  if (group.rows >= options_.max_batch ||
+      group.requests.size() >= group.max_joined())
+    return group.oldest();
   return After(group.oldest(), options_.max_delay);
 }
 

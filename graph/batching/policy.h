@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <map>
 #include <memory>
@@ -30,6 +31,7 @@ class Queued {
  public:
   GroupKey group;
   std::size_t rows = 1;
+  std::size_t max_joined = SIZE_MAX;  // Requests. The same for all of a group.
   Time arrival;
   Time deadline = kNever;
 
@@ -41,9 +43,9 @@ class Queued {
   std::multimap<Time, Queued*>::iterator alarm_;
 };
 
-// A group is due once it has `max_batch` rows, or its oldest request has waited
-// for `max_delay`. Of those that are due, the one with the oldest request goes
-// first, and gives its requests in order for as long as they fit.
+// A group is due once it fills a batch, or its oldest request has waited for
+// `max_delay`. Of those that are due, the one with the oldest request goes
+// first. It gives that request, and the next ones for as long as they fit.
 class Policy {
  public:
   using Requests = std::vector<std::shared_ptr<Queued>>;
@@ -76,6 +78,7 @@ class Policy {
     std::size_t rows = 0;
 
     Time oldest() const { return requests.front()->arrival; }
+    std::size_t max_joined() const { return requests.front()->max_joined; }
   };
   struct KeyOrder {
     bool operator()(const GroupKey& a, const GroupKey& b) const {

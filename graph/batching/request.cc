@@ -49,8 +49,9 @@ Tensor Request::PartOf(const Tensor& joined, const AxisExtents& axes,
                        Tensor::ShapeView shape) const {
   Tensor::Stride offset = 0;
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    if (axes[axis] == kBatch)
-      offset = static_cast<Tensor::Stride>(first_row) * joined.strides()[axis];
+    if (axes[axis] != kBatch && axes[axis] != kRequests) continue;
+    const std::size_t first = axes[axis] == kBatch ? first_row : place;
+    offset = static_cast<Tensor::Stride>(first) * joined.strides()[axis];
   }
   return joined.Restride(shape, joined.strides(), offset);
 }
@@ -86,9 +87,14 @@ void RequireSuccess(const batching::Request& ended) {
 
 // The reader takes the view, which spares the one thread that runs batches.
 OwnedTensor OutputOf(const batching::Request& request, std::size_t index) {
-  return OwnedTensor(request.PartOf((*request.batch_outputs)[index],
-                                    request.signature->output_axes()[index],
-                                    request.fit->output_shapes[index]));
+  const Tensor& joined = (*request.batch_outputs)[index];
+  const batching::AxisExtents& axes = request.signature->output_axes()[index];
+  if (request.fit != nullptr)
+    return OwnedTensor(
+        request.PartOf(joined, axes, request.fit->output_shapes[index]));
+  Tensor::Shape shape(joined.shape());
+  shape[0] = axes[0] == batching::kBatch ? request.rows : 1;
+  return OwnedTensor(request.PartOf(joined, axes, shape));
 }
 
 }  // namespace

@@ -45,11 +45,12 @@ struct Request : Queued {
   std::shared_ptr<const Signature> signature;
   std::shared_ptr<Service> service;
   ExtentSizes sizes;
-  std::shared_ptr<const graph::Fit> fit;
+  std::shared_ptr<const graph::Fit> fit;  // Null if it is ragged.
   std::vector<StagedInput> inputs;
   std::function<void(const Ticket&)> on_end;
 
   // Others may read these once `state` says that it has ended.
+  std::size_t place = 0;  // Among the requests of its batch.
   std::size_t first_row = 0;
   std::shared_ptr<const std::vector<OwnedTensor>> batch_outputs;
   std::exception_ptr error;

@@ -239,7 +239,7 @@ void Service::Run(const Batch& batch, bool is_rerun) {
   const RunnerCounts before = batch.runner().counts();
   std::exception_ptr error;
   try {
-    batch.Run(PrivateHandle(batch.runner().device()));
+    batch.Run(ThreadStream(batch.runner().device()));
   } catch (...) {
     error = std::current_exception();
   }

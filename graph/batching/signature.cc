@@ -27,15 +27,18 @@ std::size_t CountAxes(const Port& port, const std::string& extent) {
                ", but must have ", ShapeText(port));
 }
 
+bool CanRerun(const graph::Recording& recording) {
+  return std::ranges::all_of(
+      recording.Cases(),
+      [](const graph::Recording* each) { return graph::CanRunTwice(*each); });
+}
+
 }  // namespace
 
 Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
     : runner_(runner),
       extents_{runner.batch_extent()},
-      can_rerun_(std::ranges::all_of(runner.impl_->recording().Cases(),
-                                     [](const graph::Recording* each) {
-                                       return graph::CanRunTwice(*each);
-                                     })) {
+      can_rerun_(CanRerun(impl().recording())) {
   if (runner.batch_extent().empty())
     ThrowInvalid(
         "a batcher needs one named extent on axis 0 of every input; name that "
@@ -44,13 +47,7 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
   if (!runner.obstacle_to_batching().empty())
     ThrowInvalid("requests cannot be batched: ", runner.obstacle_to_batching(),
                  "; run the graph without a batcher");
-  for (const std::string_view name : runner.graph().operators()) {
-    if (FindOperator(name)->family == Family::kCollective)
-      ThrowInvalid(
-          "requests cannot be batched: each rank would form its own batches "
-          "for ",
-          name, "; run the graph without a batcher");
-  }
+  RequireNoCollectives();
 
   for (const Port& port : runner.inputs()) {
     AddInput(port);
@@ -65,14 +62,59 @@ Signature::Signature(const Runner& runner, const Endpoint::Lengths& lengths)
 
   graph::Fitter::Options options{.extents = extents_, .for_batcher = true};
   for (std::size_t i = 0; i < sources_.size(); ++i) {
-    if (sources_[i].is_lengths)
+    if (sources_[i].kind == Source::Kind::kLengths)
       options.lengths[extents_[sources_[i].index]].push_back(i);
   }
   fitter_ = std::make_unique<graph::Fitter>(runner.impl_->interface(), options);
 }
 
+Signature::Signature(const Runner& runner, std::string_view starts)
+    : runner_(runner),
+      extents_(impl().interface().extents),
+      first_state_extent_(extents_.size()),
+      can_rerun_(CanRerun(impl().recording())) {
+  const std::vector<Port>& ports = runner.inputs();
+  const auto found = std::ranges::find(ports, starts, &Port::name);
+  if (found == ports.end())
+    ThrowInvalid("starts names ", starts,
+                 ", which is not an input of the graph; the inputs are ",
+                 graph::ListNames(ports));
+  if (found->dtype != DataType::kInt32 || found->axes.size() != 1 ||
+      !found->axes[0].extent.empty() || found->axes[0].size < 2) {
+    ThrowInvalid("input ", starts, " is ", found->dtype, ShapeText(*found),
+                 ", but starts must be a vector of int32, of a fixed size of "
+                 "at least 2");
+  }
+  if (extents_.size() != 1 || ports.size() < 2) {
+    ThrowInvalid("the graph's extents are ", Span<std::string>(extents_),
+                 ", but ragged joining needs just one, on axis 0 of every "
+                 "other input");
+  }
+  RequireNoCollectives();
+  max_sequences_ = found->axes[0].size - 1;
+  for (const Port& port : ports) {
+    if (port.name == starts) {
+      sources_.push_back({AxisExtents(1), 0, Source::Kind::kStarts});
+    } else {
+      AddInput(port);
+      request_ports_.push_back(port);
+    }
+  }
+  for (const Port& port : runner.outputs()) AddRaggedOutput(port);
+}
+
+void Signature::RequireNoCollectives() const {
+  for (const std::string_view name : runner_.graph().operators()) {
+    if (FindOperator(name)->family == Family::kCollective)
+      ThrowInvalid(
+          "requests cannot be batched: each rank would form its own batches "
+          "for ",
+          name, "; run the graph without a batcher");
+  }
+}
+
 void Signature::AddInput(const Port& port) {
-  const std::string& batch = runner_.batch_extent();
+  const std::string batch = extents_[kBatch];  // A copy: the list may grow.
   if (CountAxes(port, batch) != 1 || port.axes[0].extent != batch) {
     ThrowInvalid("input ", port.name, " has shape ", ShapeText(port),
                  ", but a batcher needs ", batch, " on axis 0 and no other");
@@ -88,7 +130,7 @@ void Signature::AddInput(const Port& port) {
       extents_.push_back(axis.extent);
     axes.push_back(Find(axis.extent));
   }
-  sources_.push_back({axes, request_ports_.size(), false});
+  sources_.push_back({axes, request_ports_.size(), Source::Kind::kRequest});
 }
 
 void Signature::AddLengths(const std::string& input,
@@ -112,7 +154,7 @@ void Signature::AddLengths(const std::string& input,
   }
   Source& source = sources_[port - ports.begin()];
   source.index = *number;
-  source.is_lengths = true;
+  source.kind = Source::Kind::kLengths;
 }
 
 void Signature::AddOutput(const Port& port) {
@@ -132,6 +174,21 @@ void Signature::AddOutput(const Port& port) {
   }
 }
 
+void Signature::AddRaggedOutput(const Port& port) {
+  const std::size_t fixed_axes = CountAxes(port, "");
+  const bool has_rows = fixed_axes + 1 == port.axes.size() &&
+                        port.axes[0].extent == extents_[kBatch];
+  const bool has_requests = fixed_axes == port.axes.size() && fixed_axes > 0 &&
+                            port.axes[0].size == max_sequences_;
+  if (!has_rows && !has_requests) {
+    ThrowInvalid("output ", port.name, " has shape ", ShapeText(port),
+                 ", but ragged joining needs ", extents_[kBatch], " or ",
+                 max_sequences_, " on axis 0, and fixed sizes after it");
+  }
+  output_axes_.emplace_back(port.axes.size())[0] =
+      has_rows ? kBatch : kRequests;
+}
+
 std::optional<std::size_t> Signature::Find(const std::string& extent) const {
   const auto found = std::ranges::find(extents_, extent);
   if (found == extents_.end()) return std::nullopt;
@@ -145,7 +202,7 @@ ExtentSizes Signature::Measure(Span<Tensor> inputs) const {
   }
   ExtentSizes sizes(extents_.size(), kUnknown);
   for (const Source& source : sources_) {
-    if (source.is_lengths) continue;
+    if (source.kind != Source::Kind::kRequest) continue;
     const Port& port = request_ports_[source.index];
     const Tensor& tensor = inputs[source.index];
     ValidateTensor(port.name.c_str(), tensor);
@@ -190,11 +247,11 @@ std::size_t Signature::BucketOf(std::size_t extent, std::size_t size) const {
   return runner_.BucketOf(extents_[extent], size);
 }
 
-GroupKey Signature::GroupOf(const graph::Fit& fit) const {
+GroupKey Signature::GroupOf(const graph::Fit* fit) const {
   // The address is not used again while a request holds this signature.
   GroupKey key{reinterpret_cast<std::uintptr_t>(this)};
   for (std::size_t extent = kBatch + 1; extent < extents_.size(); ++extent)
-    key.push_back(fit.padded.at(extents_[extent]));
+    key.push_back(fit->padded.at(extents_[extent]));
   return key;
 }
 

@@ -6,49 +6,46 @@
 
 #include "eager/core/backend.h"
 #include "eager/core/throw.h"
+#include "infini/ops/memory.h"
 #include "infini/rt/runtime.h"
 
 namespace infini::ops::batching {
-namespace {
 
-class OwnedStream {
- public:
-  explicit OwnedStream(Device device) : device_(device) {
-    const DeviceScope scope(device);
-    const rt::runtime::Error error = rt::runtime::StreamCreate(&stream_);
-    if (error == rt::runtime::kErrorMemoryAllocation) throw std::bad_alloc();
-    if (error != rt::runtime::kSuccess)
-      throw std::runtime_error(
-          ToText("the batcher could not create a stream on ", device,
-                 ": runtime error ", static_cast<int>(error)));
+PrivateStream::PrivateStream(Device device) : device_(device) {
+  if (!IsGpu(device)) return;
+  const DeviceScope scope(device);
+  rt::runtime::Stream stream = nullptr;
+  const rt::runtime::Error error = rt::runtime::StreamCreate(&stream);
+  if (error == rt::runtime::kErrorMemoryAllocation) throw std::bad_alloc();
+  if (error != rt::runtime::kSuccess)
+    throw std::runtime_error(ToText("could not create a stream on ", device,
+                                    ": runtime error ",
+                                    static_cast<int>(error)));
+  handle_.set_stream(stream);
+}
+
+PrivateStream::~PrivateStream() {
+  if (!IsGpu(device_)) return;
+  try {
+    const DeviceScope scope(device_);
+    rt::runtime::StreamDestroy(
+        static_cast<rt::runtime::Stream>(handle_.stream()));
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it went with its device.
   }
-  OwnedStream(const OwnedStream&) = delete;
-  OwnedStream& operator=(const OwnedStream&) = delete;
+}
 
-  ~OwnedStream() {
-    try {
-      const DeviceScope scope(device_);
-      rt::runtime::StreamDestroy(stream_);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): it went with its device.
-    }
+void PrivateStream::DiscardFaults() const noexcept {
+  try {
+    if (IsGpu(device_)) Synchronize(handle_);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error wins.
   }
+}
 
-  rt::runtime::Stream get() const { return stream_; }
-
- private:
-  Device device_;
-  rt::runtime::Stream stream_ = nullptr;
-};
-
-}  // namespace
-
-Handle PrivateHandle(Device device) {
-  Handle handle;
-  if (!IsGpu(device)) return handle;
-  thread_local std::map<int, OwnedStream> streams;
-  const auto entry = streams.try_emplace(device.index(), device).first;
-  handle.set_stream(entry->second.get());
-  return handle;
+const PrivateStream& ThreadStream(Device device) {
+  static const PrivateStream kOnHost{Device()};
+  if (!IsGpu(device)) return kOnHost;
+  thread_local std::map<int, PrivateStream> streams;
+  return streams.try_emplace(device.index(), device).first->second;
 }
 
 }  // namespace infini::ops::batching

@@ -75,6 +75,22 @@ class Mailbox {
   bool closed_ = false;
 };
 
+py::list OutputsOf(const Ticket& ticket) {
+  py::list outputs;
+  for (const OwnedTensor& output : ticket.Outputs())
+    outputs.append(Wrap(output));
+  return outputs;
+}
+
+void WaitInterruptibly(const Ticket& ticket) {
+  constexpr std::chrono::milliseconds kBetweenSignalChecks(50);
+  while (!ticket.Wait({})) {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    const GilRelease unlocked;
+    ticket.Wait(kBetweenSignalChecks);
+  }
+}
+
 class PyBatcher {
  public:
   PyBatcher(std::size_t max_batch, double max_delay_ms, std::size_t max_queue)
@@ -107,6 +123,37 @@ class PyBatcher {
       return batcher_.Submit(handle, endpoint, views, {timeout, post});
     } catch (...) {
       mailbox_->Forget();
+      throw;
+    }
+  }
+
+  // Submits requests of host tensors and waits for their outputs, with no
+  // future or further thread in between. Ctrl-C cancels them.
+  py::list RunAll(const Endpoint& endpoint,
+                  const std::vector<std::vector<py::object>>& requests) {
+    std::vector<std::vector<OwnedTensor>> owners(requests.size());
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      for (const py::object& input : requests[i])
+        owners[i].push_back(ToTensor(input));
+    }
+    std::vector<Ticket> tickets;
+    tickets.reserve(requests.size());
+    try {
+      for (const std::vector<OwnedTensor>& inputs : owners) {
+        const std::vector<Tensor> views(inputs.begin(), inputs.end());
+        tickets.push_back(batcher_.Submit({}, endpoint, views));
+      }
+      py::list results;
+      for (const Ticket& ticket : tickets) {
+        WaitInterruptibly(ticket);
+        results.append(OutputsOf(ticket));
+      }
+      return results;
+    } catch (...) {
+      // No batch may be left running if the interpreter now exits.
+      const GilRelease unlocked;
+      for (const Ticket& ticket : tickets) ticket.Cancel();
+      for (const Ticket& ticket : tickets) ticket.Wait();
       throw;
     }
   }
@@ -188,6 +235,7 @@ void BindBatcher(py::module_& module) {
 
   py::class_<Endpoint>(module, "Endpoint")
       .def(py::init<const Runner&, const Endpoint::Lengths&>())
+      .def_static("ragged", &Endpoint::Ragged)
       .def("input_names",
            [](const Endpoint& self) { return NamesOf(self.inputs()); })
       .def("output_names", [](const Endpoint& self) {
@@ -204,16 +252,12 @@ void BindBatcher(py::module_& module) {
                     self.state() == State::kSucceeded ||
                     self.state() == State::kFailed;
            })
-      .def("outputs", [](const Ticket& self) {
-        py::list outputs;
-        for (const OwnedTensor& output : self.Outputs())
-          outputs.append(Wrap(output));
-        return outputs;
-      });
+      .def("outputs", &OutputsOf);
 
   py::class_<PyBatcher>(module, "Batcher")
       .def(py::init<std::size_t, double, std::size_t>())
       .def("submit", &PyBatcher::Submit)
+      .def("run_all", &PyBatcher::RunAll)
       .def("take_ended", &PyBatcher::TakeEnded, py::call_guard<GilRelease>())
       .def("stop", &PyBatcher::Stop)
       .def("statistics",

@@ -71,6 +71,12 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsMaxQueue(
 // true size along `extent`. Requests leave that input out.
 INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsLengths(
     InfiniOpsBatcherOptions options, const char* input, const char* extent);
+// Ragged joining: each request is one sequence, and a batch lays them end to
+// end. The batcher fills `input`, a vector of n + 1 int32, with the row at
+// which each of up to n begins, and then with the number of rows. The caller
+// declares that the graph keeps those sequences apart. It excludes lengths.
+INFINI_OPS_API InfiniOpsStatus infiniOpsSetBatcherOptionsStarts(
+    InfiniOpsBatcherOptions options, const char* input);
 
 // `options` may be NULL, and `runner` may be destroyed afterwards. Rejects a
 // runner that reduces over the batch, or has an input without the batch on axis

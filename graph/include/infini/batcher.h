@@ -62,12 +62,22 @@ class INFINI_OPS_API Endpoint {
   // batch on axis 0, or writes an input.
   explicit Endpoint(const Runner& runner, const Lengths& lengths = {});
 
+  // Ragged joining: each request is one sequence, and a batch lays them end to
+  // end. The batcher fills the input `starts`, a vector of n + 1 int32, with
+  // the row at which each of up to n begins, and then with the number of rows.
+  // The caller declares that the graph keeps those sequences apart. An output
+  // has a row for each input row, or else n rows: one for each request.
+  static Endpoint Ragged(const Runner& runner, std::string_view starts);
+
   const Runner& runner() const;
-  // What a request brings: the runner's inputs without the lengths.
+  // What a request brings: the runner's inputs, but for lengths and starts.
   const std::vector<Port>& inputs() const;
 
  private:
   friend class Batcher;
+
+  explicit Endpoint(std::shared_ptr<const batching::Signature> signature)
+      : signature_(std::move(signature)) {}
 
   std::shared_ptr<const batching::Signature> signature_;
 };
@@ -105,7 +115,8 @@ class INFINI_OPS_API Ticket {
 };
 
 struct BatcherOptions {
-  // A batch leaves once it has this many rows,
+  // A batch leaves once it has this many rows (a longer ragged request runs
+  // alone, and any other is refused),
   std::size_t max_batch = 32;
   // or its oldest request has waited for this long.
   Duration max_delay = std::chrono::milliseconds(2);

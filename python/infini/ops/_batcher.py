@@ -55,8 +55,13 @@ class _EagerResult(NamedTuple):
 
 
 class _GraphRouter:
-    def __init__(self, graph: Graph, lengths: Mapping[str, str]) -> None:
-        self._endpoint = _core.Endpoint(graph._runner(), dict(lengths))
+    def __init__(self, graph: Graph, lengths: Mapping[str, str], starts: str | None) -> None:
+        if starts is None:
+            self._endpoint = _core.Endpoint(graph._runner(), dict(lengths))
+        elif lengths:
+            raise ValueError("a batcher fills either lengths or starts, but not both")
+        else:
+            self._endpoint = _core.Endpoint.ragged(graph._runner(), starts)
         outputs = self._endpoint.output_names()
 
         def by_name(tensors: list[Tensor]) -> dict[str, Tensor]:
@@ -141,6 +146,8 @@ class Batcher:
         timeout_ms: How long a request may wait to start, before it ends with `TimeoutError`.
         lengths: Inputs of a graph that the batcher fills, each with the extent whose true size
             it gets for every row. Requests leave them out.
+        starts: For ragged joining, the int32 input of a graph that the batcher fills with the row
+            at which each request begins. The graph must keep those sequences apart.
         max_recordings: How many recordings of a function to keep: one for each kind of request.
     """
 
@@ -153,6 +160,7 @@ class Batcher:
         max_queue: int = 1024,
         timeout_ms: float = math.inf,
         lengths: Mapping[str, str] | None = None,
+        starts: str | None = None,
         max_recordings: int = 64,
     ) -> None:
         counts = {"max_batch": max_batch, "max_queue": max_queue, "max_recordings": max_recordings}
@@ -163,10 +171,12 @@ class Batcher:
             raise ValueError(f"timeout_ms is {timeout_ms}, but must be 0 or more")
         self._router: _GraphRouter | _FunctionRouter
         if isinstance(target, Graph):
-            self._router = _GraphRouter(target, lengths or {})
+            self._router = _GraphRouter(target, lengths or {}, starts)
         elif not callable(target):
             kind = _core.printable(type(target).__name__)
             raise TypeError(f"a batcher takes a graph or a function, not {kind}")
+        elif starts is not None:
+            raise ValueError(f"starts needs a graph; capture one with the input '{starts}'")
         elif lengths:
             raise ValueError(
                 f"lengths needs a graph, since a function is padded only along axis 0; capture a"
