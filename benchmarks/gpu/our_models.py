@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
+from infini.models._packed_step import PackedStep
+from infini.models._sequence import Sequence as Generation
+
 from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender
 from benchmarks.gpu import cases
 from benchmarks.gpu.cases import Judge, Setting
 from infini import models
 from infini.models._decoder import Decoder
-from infini.models._packed_step import PackedStep
-from infini.models._sequence import Sequence as Generation
 from infini.models.architectures._kv_cache import pages_for
 
 # Raises unless the logits follow those tokens.

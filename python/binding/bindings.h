@@ -20,6 +20,7 @@ void BindGraph(py::module_& module);
 void BindRunner(py::module_& module);
 void BindFile(py::module_& module);
 void BindBatcher(py::module_& module);
+void BindEngine(py::module_& module);
 
 }  // namespace infini::ops::python
 

@@ -197,6 +197,7 @@ PYBIND11_MODULE(_core, module) {
   BindRunner(module);
   BindFile(module);
   BindBatcher(module);
+  BindEngine(module);
 }
 
 }  // namespace infini::ops::python

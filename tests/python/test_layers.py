@@ -15,7 +15,10 @@ MAY_USE = {
 }
 FOLDERS = {
     "eager": ["core", "ops", "cpu", "gpu", "npu", "distributed", "dispatch"],
-    "graph": ["ir", "shapes", "capture", "passes", "plan", "inspect", "exec", "batching", "file"],
+    "graph": [
+        *("ir", "shapes", "capture", "passes", "plan", "inspect", "exec"),
+        *("batching", "generation", "file"),
+    ],
 }
 # The public headers that the build writes.
 GENERATED = {

@@ -8,6 +8,7 @@
 
 #include "infini/c_batcher.h"
 #include "infini/c_custom.h"
+#include "infini/c_engine.h"
 #include "infini/c_extents.h"
 #include "infini/c_file.h"
 #include "infini/c_graph.h"
@@ -20,6 +21,7 @@
 
 #ifdef __cplusplus
 #include "infini/batcher.h"
+#include "infini/engine.h"
 #include "infini/functional_ops.h"
 #include "infini/graph.h"
 #include "infini/graph_file.h"

@@ -1,12 +1,12 @@
-"""Dynamic batching for an encoder: the texts of all threads are packed into shared replays."""
+"""Embedding: the batcher packs the texts of all threads into shared replays."""
 
-import itertools
-from dataclasses import dataclass
+import os
 
 import numpy as np
 
-from infini import ops
-from infini.models._request_queue import Request, RequestQueue
+from infini import _core, ops
+from infini.models._request import require_no_capture
+from infini.models._step_graph import closing_captures
 from infini.models.architectures._bert import Bert
 from infini.models.architectures._kv_cache import split_heads
 from infini.models.loading._pooling_config import PoolingConfig
@@ -18,17 +18,8 @@ _MAX_STEP_TEXTS = 64
 # Finer than the default buckets, since a padding row costs as much as a real one.
 _BUCKETS = [*range(2, 48, 2), *range(48, _MAX_STEP_TOKENS + 1, 6)]
 _MAX_EXECS = 128  # For every bucket, and some longer texts.
+_MAX_QUEUE = 2**31  # Each text in it has a thread that waits.
 _NORM_EPS = 1e-12
-
-
-@dataclass(eq=False)
-class _Text(Request):
-    tokens: list[int]
-    vector: Array | None = None
-
-    @property
-    def finished(self) -> bool:
-        return self.vector is not None or self.abandoned
 
 
 class Embedder:
@@ -38,47 +29,27 @@ class Embedder:
         self.width = min(
             network.dimensions.hidden_size, pooling.max_width or network.dimensions.hidden_size
         )
-        self._queue = RequestQueue[_Text]()
-        self._waiting = self._queue.waiting
-        self._graph: ops.Graph | None = None
+        # By process, since a forked child cannot use its parent's.
+        self._batchers: dict[int, tuple[_core.Batcher, _core.Endpoint]] = {}
 
     def embed(self, token_lists: list[list[int]]) -> Array:
         """A row for each list. There is at least one, and all are checked."""
-        texts = [_Text(tokens) for tokens in token_lists]
-        try:
-            self._waiting.extend(texts)
-            self._queue.run_until(lambda: texts[-1].finished, self._advance)  # They end in order.
-        finally:
-            for text in texts:
-                text.abandoned = True
-        return np.array([text.vector for text in texts])
+        require_no_capture()
+        batcher, endpoint = self.batcher()
+        requests = [(np.array(tokens, np.int64), np.arange(len(tokens))) for tokens in token_lists]
+        outputs = batcher.run_all(endpoint, requests)
+        return np.array([rows[0, : self.width].numpy() for (rows,) in outputs])
 
-    def _advance(self) -> None:
-        texts = self._next_texts()
-        lengths = [len(text.tokens) for text in texts] + [0] * (_MAX_STEP_TEXTS - len(texts))
-        starts = np.array([0, *itertools.accumulate(lengths)], np.int32)
-        self._graph = self._record() if self._graph is None else self._graph
-        outputs = self._graph.run(
-            tokens=np.array([token for text in texts for token in text.tokens], np.int64),
-            positions=np.array([at for length in lengths for at in range(length)], np.int64),
-            starts=starts,
-            first_rows=starts[:-1] % starts[-1],  # An absent text takes row 0.
-        )
-        for text, vector in zip(texts, outputs["vectors"].numpy(), strict=False):
-            text.vector = vector[: self.width]
-
-    def _next_texts(self) -> list[_Text]:
-        """The oldest that fit a step. They stay queued until it has succeeded."""
-        while self._waiting[0].finished:
-            self._waiting.popleft()
-        texts, budget = [self._waiting[0]], _MAX_STEP_TOKENS - len(self._waiting[0].tokens)
-        # By index, since other threads may append meanwhile.
-        for index in range(1, min(len(self._waiting), _MAX_STEP_TEXTS)):
-            budget -= len(self._waiting[index].tokens)
-            if budget < 0:
-                break
-            texts.append(self._waiting[index])
-        return texts
+    def batcher(self) -> tuple[_core.Batcher, _core.Endpoint]:
+        """It is made at its first use, under no lock that Ctrl-C or a fork could leave held."""
+        if os.getpid() not in self._batchers:
+            with closing_captures():
+                endpoint = _core.Endpoint.ragged(self._record()._runner(), "starts")
+            batcher = _core.Batcher(
+                _MAX_STEP_TOKENS, 0, _MAX_QUEUE
+            )  # A lone call waits for nobody.
+            self._batchers.setdefault(os.getpid(), (batcher, endpoint))
+        return self._batchers[os.getpid()]
 
     def _record(self) -> ops.Graph:
         device = self.network.device
@@ -86,12 +57,9 @@ class Embedder:
             tokens = graph.input("tokens", ("tokens",), ops.int64, device=device, pad=0)
             positions = graph.input("positions", ("tokens",), ops.int64, device=device, pad=0)
             starts = graph.input("starts", (_MAX_STEP_TEXTS + 1,), ops.int32, device=device)
-            first_rows = graph.input("first_rows", (_MAX_STEP_TEXTS,), ops.int32, device=device)
             hidden = self.network.hidden_states(tokens, positions, starts)
-            if self.pooling.mode == "cls":
-                vectors = ops.index_select(hidden, first_rows)
-            else:
-                vectors = self._mean(hidden, starts)
+            # Either way, a text's vector is the first row that it gets back.
+            vectors = hidden if self.pooling.mode == "cls" else self._mean(hidden, starts)
             graph.output(_normalize(vectors) if self.pooling.normalize else vectors, "vectors")
         return graph
 

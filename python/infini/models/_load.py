@@ -7,7 +7,7 @@ from functools import partial
 from infini import ops
 from infini.models._arguments import checked_count, checked_float_dtype
 from infini.models._assemble import decoder_model, encoder_model
-from infini.models._limits import Limits
+from infini.models._limits import DEFAULT_PREFIX_CACHE_TOKENS, Limits
 from infini.models._model import Model
 from infini.models._sources import GgufSource, HuggingFaceSource, Source, split_off_gguf_file
 from infini.models.architectures._bert import Bert
@@ -58,6 +58,7 @@ def load(
     context_length: int | None = None,
     cache_dtype: ops.DTypeLike | None = None,
     cache_tokens: int | None = None,
+    prefix_cache_tokens: int = DEFAULT_PREFIX_CACHE_TOKENS,
     max_batch: int = 32,
     parallel: bool = False,
 ) -> Model:
@@ -79,6 +80,8 @@ def load(
         cache_dtype: Of the KV cache. By default, `dtype`.
         cache_tokens: The most that the cache of `generate` and `stream` grows to. By default, the
             model's context or 8,192, whichever is more.
+        prefix_cache_tokens: How many tokens of finished requests that cache may grow for, so that
+            a prompt which starts alike need not compute them again. 0 turns that off.
         max_batch: The most sequences that generate at once.
         parallel: Tensor parallelism for the Llama family, over the processes that `mpirun`
             started. All must then make the same calls.
@@ -96,7 +99,8 @@ def load(
         )
     if context_length is not None:
         context_length = checked_count("context_length", context_length, 1)
-    limits = Limits(dtype if cache_dtype is None else cache_dtype, cache_tokens, max_batch)
+    cache_dtype = dtype if cache_dtype is None else cache_dtype
+    limits = Limits(cache_dtype, cache_tokens, max_batch, prefix_cache_tokens)
     tp = TensorParallel.choose(parallel)
     options = _Options(tp.local_device(device), dtype, quantize, context_length, limits, tp)
     ops.empty(1, device=options.device)  # Raises for an absent device before any download.

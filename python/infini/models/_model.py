@@ -11,12 +11,14 @@ import numpy.typing as npt
 
 from infini import ops
 from infini.models._arguments import checked_count, checked_tokens
+from infini.models._decoder import Decoder
 from infini.models._embedder import Embedder
+from infini.models._engine import RequestOptions
 from infini.models._generation_config import GenerationConfig
+from infini.models._request import Request
 from infini.models._sampling import Sampling
-from infini.models._scheduler import Scheduler
-from infini.models._sequence import Sequence
 from infini.models._session import Session
+from infini.models._statistics import EngineStatistics
 from infini.models.loading._tokenizer import Tokenizer
 
 # Of one `embed` call. Other threads' texts then wait behind no more than these.
@@ -29,7 +31,11 @@ class _Options(TypedDict, total=False):
     temperature: float | None
     top_k: int | None
     top_p: float | None
+    min_p: float | None
     seed: Any
+    repetition_penalty: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
 
 
 class Model:
@@ -48,20 +54,20 @@ class Model:
 
     def __init__(
         self,
-        engine: Scheduler | Embedder,
+        backbone: Decoder | Embedder,
         tokenizer: Tokenizer | None = None,
         generation: GenerationConfig | None = None,
     ) -> None:
-        size = engine.network.dimensions
+        size = backbone.network.dimensions
         self.vocab_size = size.vocab_size
         self.context_length = (
-            engine.pooling.max_length if isinstance(engine, Embedder) else size.context_length
+            backbone.pooling.max_length if isinstance(backbone, Embedder) else size.context_length
         )
-        self.width = engine.width if isinstance(engine, Embedder) else size.hidden_size
+        self.width = backbone.width if isinstance(backbone, Embedder) else size.hidden_size
         self._generation = generation or GenerationConfig()
         self.eos_token_ids = self._generation.eos_token_ids
-        self.step_weight_bytes = engine.network.step_weight_bytes
-        self._engine = engine
+        self.step_weight_bytes = backbone.network.step_weight_bytes
+        self._backbone = backbone
         self._tokenizer = tokenizer
         self._loading_thread = threading.get_ident()
 
@@ -77,47 +83,41 @@ class Model:
         **options: Unpack[_Options],
     ) -> list[list[int]]: ...
     def generate(
-        self,
-        prompts: Iterable[Any],
-        max_new_tokens: int = 32,
-        *,
-        temperature: float | None = None,
-        top_k: int | None = None,
-        top_p: float | None = None,
-        seed: int | Iterable[int] | None = None,
+        self, prompts: Iterable[Any], max_new_tokens: int = 32, **options: Unpack[_Options]
     ) -> list[Any]:
         """Continues the prompts together, and returns only what is new.
 
         Token ids give token ids, and a text gives a text. An end-of-sequence token stops a prompt's
         generation: it is the last of the ids, and is left out of a text.
 
-        Decoding is greedy unless one of the first three options asks for sampling. Then the model's
-        `generation_config.json` gives the others.
-
-        Args:
-            temperature: Divides the logits. 0 is greedy.
-            top_k: If positive, only that many of the likeliest tokens can be drawn.
-            top_p: Of those, only the fewest that hold this share of the probability.
-            seed: One for all prompts, or one for each. Without it, each gets a fresh one.
+        The options are the fields of `Sampling`. Decoding is greedy unless `temperature`, `top_k`,
+        `top_p` or `min_p` asks for sampling. Then the model's `generation_config.json` gives the
+        others. `seed` is one for all prompts, or one for each; without it, each gets a fresh one.
         """
-        scheduler = self._scheduler()
+        self._decoder()
         if isinstance(prompts, str):
             raise TypeError("generate takes a list of prompts; put a single text in a list")
-        prompts = list(prompts)
+        prompts, seed = list(prompts), options.pop("seed", None)
         seeds = list(seed) if isinstance(seed, Iterable) else [seed] * len(prompts)
         if len(seeds) != len(prompts):
             raise ValueError(f"there are {len(seeds)} seeds for {len(prompts)} prompts")
         # All prompts are checked before any runs.
-        samplings = [self._generation.sampling(temperature, top_k, top_p, own) for own in seeds]
-        sequences = [
-            self._sequence(prompt, max_new_tokens, sampling)
-            for prompt, sampling in zip(prompts, samplings, strict=True)
-        ]
-        scheduler.finish(sequences)
-        new_tokens = [sequence.tokens[sequence.prompt_length :] for sequence in sequences]
+        samplings = [self._generation.sampling(**{**options, "seed": own}) for own in seeds]
+        max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
+        token_lists = [self._prompt_tokens(prompt, max_new_tokens) for prompt in prompts]
+        requests = []
+        try:
+            for tokens, sampling in zip(token_lists, samplings, strict=True):
+                requests.append(self._start(tokens, max_new_tokens, sampling))
+            results = [request.result() for request in requests]
+        finally:
+            for request in requests:
+                request.cancel()
+        for request in requests:
+            _require_complete(request)
         return [
-            "".join(self._detokenize(sequence, new)) if isinstance(prompt, str) else new
-            for prompt, sequence, new in zip(prompts, sequences, new_tokens, strict=True)
+            "".join(self._detokenize(tokens, new)) if isinstance(prompt, str) else new
+            for prompt, tokens, new in zip(prompts, token_lists, results, strict=True)
         ]
 
     @overload
@@ -129,20 +129,34 @@ class Model:
         self, prompt: abc.Sequence[int], max_new_tokens: int = 32, **options: Unpack[_Options]
     ) -> Iterator[int]: ...
     def stream(
-        self,
-        prompt: str | abc.Sequence[int],
-        max_new_tokens: int = 32,
-        *,
-        temperature: float | None = None,
-        top_k: int | None = None,
-        top_p: float | None = None,
-        seed: int | None = None,
+        self, prompt: str | abc.Sequence[int], max_new_tokens: int = 32, **options: Unpack[_Options]
     ) -> Iterator[Any]:
         """Like `generate` for one prompt, but yields each token id, or piece of text, at once."""
-        sampling = self._generation.sampling(temperature, top_k, top_p, seed)
-        sequence = self._sequence(prompt, max_new_tokens, sampling)
-        new_tokens = self._new_tokens(sequence)
-        return self._detokenize(sequence, new_tokens) if isinstance(prompt, str) else new_tokens
+        sampling = self._generation.sampling(**options)
+        max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
+        tokens = self._prompt_tokens(prompt, max_new_tokens)
+        new_tokens = self._new_tokens(tokens, max_new_tokens, sampling)
+        return self._detokenize(tokens, new_tokens) if isinstance(prompt, str) else new_tokens
+
+    def submit(
+        self,
+        prompt: str | abc.Sequence[int],
+        max_new_tokens: int | None = None,
+        sampling: Sampling | None = None,
+        **options: Unpack[RequestOptions],
+    ) -> Request:
+        """Starts to continue `prompt`, and returns at once. See `Engine.submit`."""
+        wanted = 1 if max_new_tokens is None else checked_count("max_new_tokens", max_new_tokens, 0)
+        tokens = self._prompt_tokens(prompt, wanted)
+        return self._decoder().engine().submit(tokens, max_new_tokens, sampling, **options)
+
+    def statistics(self) -> EngineStatistics:
+        """The counts of the engine behind `generate`, `stream` and `submit`."""
+        return self._decoder().engine().statistics()
+
+    def step_graph(self) -> ops.Graph:
+        """A new recording of the decoder's step, to save for C or to give to an `Engine`."""
+        return self._decoder().record(self.context_length)
 
     def embed(self, texts: Iterable[str | abc.Sequence[int]]) -> npt.NDArray[np.float32]:
         """A row of `width` numbers for each text, or list of token ids.
@@ -150,7 +164,7 @@ class Model:
         A text is cut to `context_length` tokens. Ids are taken as they are, so they must fit, and
         have their special tokens.
         """
-        if not isinstance(self._engine, Embedder):
+        if not isinstance(self._backbone, Embedder):
             raise ops.NotSupportedError("the model is a decoder: it generates, but does not embed")
         if isinstance(texts, str):
             raise TypeError("embed takes a list of texts; put a single text in a list")
@@ -158,17 +172,17 @@ class Model:
         vectors = np.empty((len(texts), self.width), np.float32)
         for start in range(0, len(texts), _CHUNK_TEXTS):
             part = slice(start, start + _CHUNK_TEXTS)
-            vectors[part] = self._engine.embed(list(map(self._tokens_to_embed, texts[part])))
+            vectors[part] = self._backbone.embed(list(map(self._tokens_to_embed, texts[part])))
         return vectors
 
     def session(self, capacity: int) -> Session:
         """A new cache for at least `capacity` tokens, with its recording, to step by hand."""
-        scheduler = self._scheduler()
-        return Session(scheduler.network, capacity, scheduler.limits.cache_dtype)
+        decoder = self._decoder()
+        return Session(decoder.network, capacity, decoder.limits.cache_dtype)
 
     def encode(self, text: str) -> list[int]:
         """The token ids that the model gets for `text`, with the tokenizer's special tokens."""
-        limit = self.context_length if isinstance(self._engine, Embedder) else None
+        limit = self.context_length if isinstance(self._backbone, Embedder) else None
         return self._require_tokenizer().encode(text, limit)
 
     def decode(self, tokens: abc.Sequence[int]) -> str:
@@ -176,9 +190,8 @@ class Model:
         ids = checked_tokens(tokens, self.vocab_size) if len(tokens) else []
         return self._require_tokenizer().decode(ids)
 
-    def _sequence(self, prompt: object, max_new_tokens: int, sampling: Sampling) -> Sequence:
-        cache_tokens = self._scheduler().cache_tokens
-        max_new_tokens = checked_count("max_new_tokens", max_new_tokens, 0)
+    def _prompt_tokens(self, prompt: object, max_new_tokens: int) -> list[int]:
+        cache_tokens = self._decoder().cache_tokens
         if isinstance(prompt, str) and not prompt:  # Some tokenizers would add a start token.
             raise ValueError("the prompt is empty")
         max_tokens = self.context_length + _COUNTED_EXCESS
@@ -195,14 +208,23 @@ class Model:
                 raise ValueError(
                     f"the prompt's {count} tokens and {max_new_tokens} new ones exceed {name}"
                 )
-        return Sequence(tokens, max_length, sampling, self.eos_token_ids)
+        return tokens
 
-    def _new_tokens(self, sequence: Sequence) -> Iterator[int]:
-        yield from self._scheduler().stream(sequence)  # Checks the thread that starts to read.
+    def _start(self, prompt: list[int], max_new_tokens: int, sampling: Sampling) -> Request:
+        """Whoever waits for it runs the steps, which spares two hand-offs between threads."""
+        return self._decoder().engine().submit(prompt, max_new_tokens, sampling, background=False)
 
-    def _detokenize(self, sequence: Sequence, new_tokens: Iterable[int]) -> Iterator[str]:
+    def _new_tokens(self, prompt: list[int], count: int, sampling: Sampling) -> Iterator[int]:
+        request = self._start(prompt, count, sampling)  # Checks the thread that starts to read.
+        try:
+            for token in request:
+                yield token.id
+        finally:
+            request.cancel()
+        _require_complete(request)
+
+    def _detokenize(self, prompt: list[int], new_tokens: Iterable[int]) -> Iterator[str]:
         text_tokens = itertools.filterfalse(self.eos_token_ids.__contains__, new_tokens)
-        prompt = sequence.tokens[: sequence.prompt_length]
         return self._require_tokenizer().continuation(prompt, text_tokens)
 
     def _tokens_to_embed(self, text: object) -> list[int]:
@@ -214,17 +236,25 @@ class Model:
             )
         return tokens
 
-    def _scheduler(self) -> Scheduler:
-        if not isinstance(self._engine, Scheduler):
+    def _decoder(self) -> Decoder:
+        if not isinstance(self._backbone, Decoder):
             raise ops.NotSupportedError("the model is an encoder: it embeds, but does not generate")
-        if self._engine.network.tp.world_size > 1 and threading.get_ident() != self._loading_thread:
+        if (
+            self._backbone.network.tp.world_size > 1
+            and threading.get_ident() != self._loading_thread
+        ):
             raise ops.NotSupportedError(
                 "only the thread that loaded a parallel model can use it, since every rank must"
                 " take the same steps in the same order"
             )
-        return self._engine
+        return self._backbone
 
     def _require_tokenizer(self) -> Tokenizer:
         if self._tokenizer is None:
             raise ValueError("the model has no tokenizer.json, so it takes token ids but no text")
         return self._tokenizer
+
+
+def _require_complete(request: Request) -> None:
+    if request.finish_reason == "cancelled":
+        raise RuntimeError("the generation was cancelled, since the interpreter is exiting")

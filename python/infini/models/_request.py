@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from infini import _core, ops
+from infini.models._notifier import Listener
 
 # Python handles signals between two waits of this length.
 _WAIT_MS = 50.0
@@ -44,10 +45,13 @@ class Request:
         prompt_tokens: The length of the prompt.
     """
 
-    def __init__(self, generation: "_core.Generation", prompt_tokens: int) -> None:
+    def __init__(
+        self, generation: _core.Generation, prompt_tokens: int, listener: Listener | None
+    ) -> None:
         self.finish_reason: str | None = None
         self.prompt_tokens = prompt_tokens
         self._generation = generation
+        self._listener = listener
         self._read = 0
 
     @property

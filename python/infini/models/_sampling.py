@@ -4,16 +4,8 @@ import math
 import secrets
 from dataclasses import dataclass
 
-from infini import ops
 from infini.models._arguments import checked_count, checked_number
 
-# Of `ops.sample`: the shape of one sequence's row, and the dtype.
-SAMPLING_ARGUMENTS: dict[str, tuple[tuple[int, ...], ops.DType]] = {
-    "temperature": ((), ops.float32),
-    "top_k": ((), ops.int32),
-    "top_p": ((), ops.float32),
-    "state": ((2,), ops.uint64),
-}
 _SEED_BITS = 64
 _MAX_TOP_K = 2**31 - 1
 

@@ -10,7 +10,7 @@ from infini import ops
 from infini.models._arguments import checked_float_dtype
 from infini.models._assemble import decoder_model
 from infini.models._generation_config import GenerationConfig
-from infini.models._limits import Limits
+from infini.models._limits import DEFAULT_PREFIX_CACHE_TOKENS, Limits
 from infini.models._model import Model
 from infini.models.architectures._llama import Llama
 from infini.models.architectures._llama_config import read_llama_config
@@ -51,6 +51,7 @@ def seeded_llama(
     device: ops.DeviceLike = "cpu",
     cache_dtype: ops.DTypeLike | None = None,
     cache_tokens: int | None = None,
+    prefix_cache_tokens: int = DEFAULT_PREFIX_CACHE_TOKENS,
     max_batch: int = 32,
     parallel: bool = False,
 ) -> Model:
@@ -62,7 +63,8 @@ def seeded_llama(
     """
     stored = checked_float_dtype("dtype", dtype)
     activations = checked_float_dtype("activation_dtype", activation_dtype)
-    limits = Limits(activations if cache_dtype is None else cache_dtype, cache_tokens, max_batch)
+    cache_dtype = activations if cache_dtype is None else cache_dtype
+    limits = Limits(cache_dtype, cache_tokens, max_batch, prefix_cache_tokens)
     tp = TensorParallel.choose(parallel)
     weights = _SeededWeights(seed, stored, tp.local_device(device), activations)
     network = Llama(read_llama_config(Config(config, "config")), weights, tp)

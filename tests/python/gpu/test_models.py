@@ -99,17 +99,8 @@ def test_the_launches_of_a_decode_layer(device, activations, capacity, most):
     assert explanation.count(name) == 3, explanation
 
 
-def test_a_long_prompt_is_one_step(device, monkeypatch):
-    runs = []
-    run = ops.Graph.run
-
-    def counted(graph, **inputs):
-        runs.append(len(inputs["tokens"]))
-        return run(graph, **inputs)
-
-    monkeypatch.setattr(ops.Graph, "run", counted)
+def test_a_long_prompt_is_one_step(device):
     config = tiny_models.LLAMA | {"num_hidden_layers": 1}
     model, prompt = models.seeded_llama(config, device=device), list(range(136))
-    first = model.session(136).prefill(prompt)
-    assert model.generate([prompt], 1) == [[first]]
-    assert runs == [136, 136]
+    assert model.generate([prompt], 1) == [[model.session(136).prefill(prompt)]]
+    assert model.statistics().steps == 1

@@ -19,3 +19,15 @@ def assert_same_bits(actual, expected):
     assert actual[0] == expected[0]
     assert np.isfinite(expected[1]).all()
     np.testing.assert_array_equal(actual[1].view(np.uint32), expected[1].view(np.uint32))
+
+
+def interrupt_call(monkeypatch, owner, method, number):
+    """Ctrl-C comes at that call of the method, counted from 0."""
+    calls, original = itertools.count(), getattr(owner, method)
+
+    def interrupted(*arguments):
+        if next(calls) == number:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, method, interrupted)

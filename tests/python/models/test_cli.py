@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import tiny_models
-from replays import Replays
+from decoding import interrupt_call
 
 from infini import models, ops
 from infini.cli import main
@@ -56,7 +56,7 @@ def test_a_closed_pipe_is_quiet(folder):
 
 
 def test_an_interrupt_is_quiet(folder, capsys, monkeypatch):
-    Replays(monkeypatch).fail_at(1, KeyboardInterrupt)
+    interrupt_call(monkeypatch, models.Request, "_wait", 1)
     assert main(["generate", folder, "hi"]) == 130
     assert capsys.readouterr() == (" ", "")
 

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 import tiny_models
-from replays import Replays
+from decoding import interrupt_call
 
 from infini import models
 from infini.cli import _embed, main
@@ -95,7 +95,7 @@ def test_a_killed_run_leaves_no_file():
 def test_an_interrupt_leaves_the_old_output(tmp_path, monkeypatch):
     (tmp_path / "texts").write_text("text\n" * 600)
     (tmp_path / "out.npy").write_text("old")
-    Replays(monkeypatch).fail_at(6, KeyboardInterrupt)
+    interrupt_call(monkeypatch, models.Model, "embed", 1)
     assert embed("texts", "-o", "out.npy") == 130
     assert (tmp_path / "out.npy").read_text() == "old"
     assert sorted(os.listdir()) == ["model", "out.npy", "texts"]

@@ -1,16 +1,16 @@
 """Continuous batching and sampling."""
 
 import itertools
-from concurrent.futures import ThreadPoolExecutor
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tiny_models
 from decoding import PROMPT, decode
 from numpy_models import gpt2_logits, llama_logits
-from replays import Replays
 
-from infini import models, ops
+from infini import models
 
 LONG_LLAMA = tiny_models.LLAMA | {"max_position_embeddings": 1000}
 _random = np.random.default_rng(0)
@@ -18,20 +18,8 @@ PROMPTS = [_random.integers(256, size=n).tolist() for n in (3, 150, 1, 16, 17, 1
 
 
 @pytest.fixture
-def replays(monkeypatch):
-    return Replays(monkeypatch)
-
-
-@pytest.fixture
 def model():
     return models.seeded_llama(LONG_LLAMA)
-
-
-def shares(step):
-    """How many tokens each sequence fed in."""
-    if not step:  # One that decodes alone.
-        return [1]
-    return [count for count in np.diff(step["query_starts"]).tolist() if count]
 
 
 def greedy(model, prompts, count):
@@ -67,51 +55,56 @@ def test_a_sequence_gives_the_same_tokens_in_any_batch(limits, options, model):
     assert other.generate(PROMPTS[::-1], 30, seed=seeds[::-1], **options) == alone[::-1]
 
 
-def test_long_prompts_go_in_chunks_beside_decoding(model, replays):
-    model.generate([[1], [2] * 300, [3, 4]], 4)
-    fed = [[1, 127], [1, 127], [1, 46, 2], [1, 1, 1], [1, 1], [1, 1]]
-    assert list(map(shares, replays.inputs)) == fed
-    assert [len(step["last_rows"]) for step in replays.inputs] == [1, 1, 3, 3, 2, 2]
+def test_long_prompts_go_in_chunks_beside_decoding(model):
+    prompts = [[1], [2] * 300, [3, 4]]
+    assert model.generate(prompts, 4) == greedy(model, prompts, 4)
+    assert model.statistics().steps == 6
 
 
-def test_a_sequence_joins_as_soon_as_another_leaves(tmp_path, replays):
+def test_a_sequence_joins_as_soon_as_another_leaves(tmp_path):
     tokenizer = tiny_models.byte_tokenizer()
     tokens = tokenizer.encode("abcdef.").ids
     folder = tiny_models.save_reciter(tmp_path, tokenizer, tokens, eos_token_id=tokens[-1])
-    assert models.load(folder, max_batch=2).generate(["a", "abcde", "abc"]) == ["bcdef", "f", "def"]
-    assert list(map(shares, replays.inputs)) == [[1, 5], [1, 1], [1, 3], [1, 1], [1, 1], [1, 1]]
+    model = models.load(folder, max_batch=2)
+    assert model.generate(["a", "abcde", "abc"]) == ["bcdef", "f", "def"]
+    assert model.statistics().steps == 6
 
 
-def test_a_full_cache_makes_requests_wait_in_order(replays):
+def test_a_full_cache_loses_no_request():
     model = models.seeded_llama(LONG_LLAMA, cache_tokens=64)
-    prompts = [[1] * 20, [2] * 40, [3], [4] * 62]
-    results = model.generate(prompts, 2)
-    assert list(map(shares, replays.inputs)) == [[20], [1], [1, 40], [1, 1], [62], [1]]
-    assert results == greedy(model, prompts, 2)
+    prompts = [[1] * 20, [3], [2] * 40, [4] * 34]
+    assert model.generate(prompts, 24) == greedy(model, prompts, 24)
+    assert model.statistics().preemptions > 0
     with pytest.raises(ValueError, match=r"63 tokens and 2 new ones.*cache of 64.*cache_tokens"):
         model.generate([[1], [1] * 63], 2)
+    assert len(model.submit([1] * 60).result()) == 4
 
 
-def test_the_cache_grows_under_a_running_sequence(model):
-    stream = model.stream(PROMPT, 30)
-    begun = [next(stream) for _ in range(10)]
-    assert model.generate([[5] * 600], 3) == greedy(model, [[5] * 600], 3)
-    assert [begun + list(stream)] == greedy(model, [PROMPT], 30)
+@pytest.mark.parametrize(("prefix_cache_tokens", "found"), [(8192, 288), (0, 0)])
+def test_a_second_turn_finds_the_first_in_the_cache(prefix_cache_tokens, found):
+    model = models.seeded_llama(LONG_LLAMA, prefix_cache_tokens=prefix_cache_tokens)
+    first = PROMPTS[1] + PROMPTS[5]
+    second = first + model.generate([first], 10)[0] + PROMPT
+    request = model.submit(second, 20, logprobs=1)
+    tokens, logits = decode(model, second, 19)
+    best = logits.max(-1) - np.logaddexp.reduce(logits.astype(np.float64), -1)
+    assert [(token.id, token.logprob) for token in request] == [
+        (token, pytest.approx(logprob, abs=1e-5))
+        for token, logprob in zip(tokens, best, strict=True)
+    ]
+    assert request.cached_tokens == found
 
 
-def test_a_request_that_memory_cannot_hold_fails_alone(model, monkeypatch):
-    def small_zeros(shape, *arguments, **options):
-        if np.ndim(shape) and shape[0] > 16:  # The cache starts at 16 pages.
-            raise MemoryError
-        return zeros(shape, *arguments, **options)
+def test_the_cache_commits_only_the_memory_that_it_uses():
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    expected, zeros = greedy(model, [PROMPT], 30), ops.zeros
-    monkeypatch.setattr(ops, "zeros", small_zeros)
-    stream = model.stream(PROMPT, 30)
-    first = next(stream)
-    with pytest.raises(MemoryError):
-        model.generate([[5] * 600])
-    assert [[first, *stream]] == model.generate([PROMPT], 30) == expected
+    # Its cache starts with room for 512 MiB.
+    wide = {"head_dim": 256, "num_attention_heads": 8, "num_key_value_heads": 8}
+    model = models.seeded_llama(LONG_LLAMA | wide, cache_tokens=10**6)
+    before = resident_bytes()
+    model.generate([PROMPT], 4)
+    assert resident_bytes() - before < 64 << 20
 
 
 def test_a_sampled_sequence_changes_between_decoding_alone_and_in_company(model):
@@ -130,7 +123,7 @@ def test_padding_writes_no_cache_slot(model):
     assert model.generate(prompts, 8) == [model.generate([prompt], 8)[0] for prompt in prompts]
 
 
-def test_a_paused_stream_holds_nobody_up_and_a_closed_one_leaves(replays):
+def test_a_paused_stream_holds_nobody_up_and_a_closed_one_leaves():
     model = models.seeded_llama(LONG_LLAMA, max_batch=1)
     expected = greedy(model, [[1], [2]], 5)
     paused = model.stream([1], 5)
@@ -141,29 +134,9 @@ def test_a_paused_stream_holds_nobody_up_and_a_closed_one_leaves(replays):
     closed = model.stream([1], 500)
     next(closed)
     closed.close()
-    replays.inputs.clear()
+    before = model.statistics().steps
     assert model.generate([[2]], 5) == expected[1:]
-    assert len(replays.inputs) == 5
-
-
-def test_threads_join_each_others_steps(model, replays, monkeypatch):
-    prompts = [[token] for token in range(6)]
-    replays.hold_first_until_waiting(monkeypatch, threads=1)
-    with ThreadPoolExecutor(2) as pool:
-        halves = list(pool.map(model.generate, (prompts[:3], prompts[3:])))
-    assert len(replays.inputs) <= 33
-    assert halves[0] + halves[1] == greedy(model, prompts, 32)
-
-
-def test_an_interrupt_ends_only_its_own_call(model, replays):
-    expected = greedy(model, [PROMPT], 20)
-    stream = model.stream(PROMPT, 20)
-    first = next(stream)
-    replays.fail_at(len(replays.inputs) + 3, KeyboardInterrupt)
-    with pytest.raises(KeyboardInterrupt):
-        model.generate([[1], [2]])
-    assert [[first, *stream]] == expected
-    assert shares(replays.inputs[-1]) == [1]
+    assert model.statistics().steps == before + 5
 
 
 @pytest.mark.parametrize(
@@ -206,6 +179,10 @@ def test_seeds(model):
         ({"top_k": -1}, ValueError, "top_k is -1"),
         ({"top_k": 0.5}, TypeError, "top_k is 0.5"),
         ({"top_p": 90}, ValueError, "top_p is 90"),
+        ({"min_p": 2}, ValueError, "min_p is 2"),
+        ({"repetition_penalty": 0}, ValueError, "repetition_penalty is 0"),
+        ({"frequency_penalty": float("inf")}, ValueError, "frequency_penalty is inf"),
+        ({"topk": 1}, TypeError, "topk"),
         ({"seed": -1}, ValueError, "seed is -1"),
         ({"seed": 2**64}, ValueError, "below 2"),
         ({"seed": [1, 2]}, ValueError, "2 seeds for 1 prompts"),
@@ -220,11 +197,3 @@ def test_bad_sampling_options(options, kind, message, model):
 def test_bad_limits(limit):
     with pytest.raises(ValueError, match=f"{limit} is 0"):
         models.seeded_llama(LONG_LLAMA, **{limit: 0})
-
-
-def test_steps_in_one_bucket_share_an_exec(model, monkeypatch):
-    replays = Replays(monkeypatch)
-    for length in (19, 20):
-        model.generate([[1] * length, [2] * length], 1)
-    assert [len(inputs["tokens"]) for inputs in replays.inputs] == [38, 40]
-    assert replays.graph.cache_info().execs == 1

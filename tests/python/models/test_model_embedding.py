@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import tiny_models
 from numpy_models import bert_hidden_states
-from replays import Replays
 
 from infini import models, ops
 
@@ -20,6 +19,10 @@ NO_MEAN = {"pooling_mode_mean_tokens": False}
 @pytest.fixture
 def model(tmp_path):
     return models.load(tiny_models.save_sentence_model(tmp_path))
+
+
+def batcher_counts(model):
+    return model._backbone.batcher()[0].statistics()
 
 
 def assert_close(vectors, expected):
@@ -35,13 +38,12 @@ def test_a_plain_bert_gives_the_mean_of_float64(dtype, tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["cls", "mean"])
-def test_lengths_in_one_bucket_share_an_exec(mode, tmp_path, monkeypatch):
-    replays = Replays(monkeypatch)
+def test_lengths_in_one_bucket_share_an_exec(mode, tmp_path):
     folder = tiny_models.save_sentence_model(tmp_path, ["Pooling"], {"pooling_mode": mode})
     model = models.load(folder)
     for length in (49, 50, 54):
         model.embed([[1] * length])
-    assert replays.graph.cache_info().execs == 1
+    assert batcher_counts(model)["cache_misses"] == 1
 
 
 @pytest.mark.parametrize("modules", [["Pooling"], ["Pooling", "Normalize"]], ids="+".join)
@@ -99,23 +101,16 @@ def test_a_texts_bits_depend_on_nothing_else(model, set_threads):
     np.testing.assert_array_equal(model.embed(reversed(token_lists)), alone[::-1])
 
 
-def test_threads_share_replays(model, monkeypatch):
+def test_threads_share_a_model(model):
     texts = [f"text {number}" * number for number in range(8)]
-    expected, replays = model.embed(texts), Replays(monkeypatch)
-    replays.hold_first_until_waiting(monkeypatch, threads=7)
     with ThreadPoolExecutor(8) as pool:
         vectors = list(pool.map(lambda text: model.embed([text])[0], texts))
-    np.testing.assert_array_equal(vectors, expected)
-    assert len(replays.inputs) <= 2
+    np.testing.assert_array_equal(vectors, model.embed(texts))
 
 
-def test_a_failed_call_leaves_no_work_behind(model, monkeypatch):
-    expected, replays = model.embed(["next"]), Replays(monkeypatch)
-    replays.fail_at(1, KeyboardInterrupt)
-    with pytest.raises(KeyboardInterrupt):
-        model.embed(TOKEN_LISTS)
-    np.testing.assert_array_equal(model.embed(["next"]), expected)
-    assert [len(step["tokens"]) for step in replays.inputs[2:]] == [6]
+def test_the_texts_of_a_call_share_replays(model):
+    model.embed([[token] for token in range(256)])
+    assert max(batcher_counts(model)["batch_sizes"]) == 64
 
 
 def test_an_old_pre_training_checkpoint_loads(tmp_path):

@@ -33,17 +33,15 @@ def test_generate_returns_the_new_tokens_of_each_prompt(model):
     assert model.generate([]) == []
 
 
-def test_two_recordings_serve_all_steps_and_all_calls_that_fit(model, monkeypatch):
+def test_one_recording_serves_all_steps_and_all_calls(model, monkeypatch):
     graphs = []
     monkeypatch.setattr(
         ops, "capture", lambda **options: graphs.append(ops.Graph(**options)) or graphs[-1]
     )
     first = model.generate([PROMPT], 40)
     model.generate([[1], [2, 3]], 20)
-    assert model.generate([PROMPT], 40) == first
-    assert len(graphs) == 2
     assert model.generate([PROMPT] * 3, 100)[2][:40] == first[0]
-    assert len(graphs) == 3, "a larger cache, on which no sequence was alone"
+    assert len(graphs) == 1
 
 
 def test_threads_share_a_model(model):

@@ -8,7 +8,6 @@ import pytest
 import tiny_models
 from decoding import PROMPT, decode
 from numpy_models import llama_logits
-from replays import Replays
 
 from infini import models, ops
 
@@ -72,12 +71,11 @@ def test_a_session_runs_the_bare_network(tmp_path):
     assert tokens == penalized_choices(PROMPT, tokens, 1)
 
 
-def test_neutral_values_and_sampling_defaults_leave_a_call_greedy(tmp_path, monkeypatch):
+def test_neutral_values_and_sampling_defaults_leave_a_call_greedy(tmp_path):
     options = QWEN | {"repetition_penalty": 1.0, "num_beams": 1, "min_p": 0.2, "max_length": 9}
-    model, replays = load(tmp_path, options | {"suppress_tokens": None}), Replays(monkeypatch)
+    model = load(tmp_path, options | {"suppress_tokens": None})
     (new,) = model.generate([PROMPT])
     assert new == penalized_choices(PROMPT, new, 1)
-    assert "seen" not in replays.inputs[0]
 
 
 @pytest.mark.parametrize(

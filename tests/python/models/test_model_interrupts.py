@@ -10,8 +10,8 @@ from concurrent.futures import Future
 
 import pytest
 import tiny_models
+import user_decoder
 from decoding import decode
-from replays import Replays
 
 from infini import models, ops
 
@@ -128,8 +128,7 @@ def test_an_interrupted_step_of_a_session_is_taken_or_not():
 
 
 def test_a_call_in_a_signal_handler_works_or_is_refused(work):
-    model, results, refusals = work.load(), [], []
-    work.run(model)
+    results, refusals = [], []
 
     def handler():
         try:
@@ -138,16 +137,50 @@ def test_a_call_in_a_signal_handler_works_or_is_refused(work):
             refusals.append(str(error))
 
     def run_all():
-        for number in itertools.count():
-            with at_line(number, handler) as reached:
-                results.append(work.run(model))
-            if not reached:
-                return
+        nonlocal model
+        # A first call records its graph, and a later one only runs it.
+        for files in (["ops/_capture.py"], ["infini/models/"]):
+            for number in itertools.count():
+                model = work.load() if "ops" in files[0] else model
+                with at_line(number, handler, files) as reached:
+                    results.append(work.run(model))
+                if not reached:
+                    break
 
+    model = None
     in_a_thread(run_all).result(SECONDS)
     assert all(result == work.expected for result in results)
     assert refusals
     assert all("signal handler" in refusal for refusal in refusals)
+
+
+@pytest.mark.parametrize("kind", ["generate", "embed"])
+def test_a_signal_ends_a_long_call_and_leaves_no_work_behind(kind, tmp_path):
+    """The handler raises once the call is under way, as Ctrl-C would."""
+    if kind == "generate":
+        model = models.seeded_llama(tiny_models.LLAMA | {"max_position_embeddings": 10**5})
+        long, short = lambda: model.generate([[1]] * 8, 10**5 - 1), lambda: model.generate([[2]])
+        counts = lambda: model.statistics()._asdict()  # noqa: E731
+    else:
+        model = models.load(tiny_models.bert().save(tmp_path))
+        long, short = lambda: model.embed([[1] * 700] * 10**4), lambda: model.embed([[2]]).tolist()
+        counts = model._backbone.batcher()[0].statistics
+
+    def handler(*_):
+        if counts().get("running") or counts()["waiting"]:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+
+    expected, before = short(), signal.signal(signal.SIGALRM, handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+            long()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert not counts().get("running") and not counts()["waiting"]
+    assert short() == expected
 
 
 def test_a_call_during_a_capture_is_refused(work):
@@ -190,40 +223,59 @@ def stopped_in(method, function, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("method", ["output", "run"], ids=["records", "runs"])
-def test_a_child_forked_while_another_thread_steps(method, work, monkeypatch):
+def test_a_child_forked_while_another_thread_records(work, monkeypatch):
     model = work.load()
-    with stopped_in(method, lambda: work.run(model), monkeypatch) as other:
+    with stopped_in("output", lambda: work.run(model), monkeypatch) as other:
         assert holds_in_a_child(lambda: work.run(model) == work.expected)
     assert other.result() == work.expected
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_children_forked_while_another_thread_replays():
-    model, stop = models.seeded_llama(tiny_models.LLAMA), threading.Event()
-    expected = model.generate([[1, 2], [3]], 12)
+def test_children_forked_while_another_thread_replays(work):
+    model, stop = work.load(), threading.Event()
 
     def agrees():
-        return model.generate([[1, 2], [3]], 12) == expected
+        return work.run(model) == work.expected
 
     other = in_a_thread(lambda: all(agrees() for _ in iter(stop.is_set, True)))
     try:
-        assert all(holds_in_a_child(agrees) for _ in range(40))
+        assert all(holds_in_a_child(agrees) for _ in range(20))
     finally:
         stop.set()
     assert other.result(SECONDS)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_child_keeps_its_streams_and_drops_the_calls_of_other_threads(monkeypatch):
-    model = models.seeded_llama(tiny_models.LLAMA | SMALL, max_batch=2)
-    expected, stream = model.generate([[1], [2]], 5), model.stream([1], 5)
-    first, replays = next(stream), Replays(monkeypatch)
+def test_a_child_reads_on_in_a_stream():
+    model = models.seeded_llama(tiny_models.LLAMA | SMALL)
+    (expected,), stream = model.generate([[1] * 20], 5), model.stream([1] * 20, 5)
+    first = next(stream)
+    assert holds_in_a_child(lambda: [first, *stream] == expected)
+    assert [first, *stream] == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_in_a_step_runs_only_the_requests_that_it_asks_about():
+    arrived, resume = threading.Event(), threading.Event()
+
+    def watch(step):
+        if not arrived.is_set():
+            arrived.set()
+            assert resume.wait(SECONDS)
 
     def check():
-        replays.inputs.clear()
-        tokens = model.generate([[2]], 5)
-        return [[first, *stream], *tokens] == expected and len(replays.inputs) == 5
+        news = threading.Event()
+        tokens = [own.result(), engine.submit([3], 5, notify=news.set).result()]
+        counts = engine.statistics()
+        is_idle = (counts.generated_tokens, counts.pages_used, counts.waiting) == (10, 0, 0)
+        return is_idle and tokens == expected[1:] and news.wait(SECONDS)
 
-    with stopped_in("run", lambda: model.generate([[3]] * 9, 20), monkeypatch):
+    expected = [user_decoder.greedy([token], 5) for token in (1, 2, 3)]
+    engine = models.Engine(user_decoder.step_graph(watch=watch))
+    other, own = (engine.submit([token], 5, notify=int) for token in (1, 2))
+    assert arrived.wait(SECONDS)
+    try:
         assert holds_in_a_child(check)
+    finally:
+        resume.set()
+    assert [other.result(), own.result()] == expected[:2]

@@ -59,9 +59,20 @@ def test_ranks_agree_on_draws_without_a_seed():
         assert ops.all_gather(own).tolist() == own.tolist() * RANKS
 
 
+def test_ranks_preempt_and_share_prefixes_alike():
+    config, prompts = tiny_models.LLAMA | SIX_HEADS, [PROMPT * 3 + [token] for token in range(4)]
+    model = models.seeded_llama(config, parallel=True, cache_tokens=80)
+    expected = [decode(model, prompt, 19)[0] for prompt in prompts]
+    assert model.generate(prompts, 20) == expected
+    assert model.submit(prompts[0], 20).result() == expected[0]
+    assert model.statistics().preemptions > 0 < model.statistics().cached_tokens
+
+
 def test_what_cannot_run_in_parallel_is_refused(folder):
     with pytest.raises(ops.NotSupportedError, match="gpt2, but only the Llama family"):
         models.load(tiny_models.gpt2().save(folder), parallel=True)
     model = models.seeded_llama(tiny_models.LLAMA | SIX_HEADS, parallel=True)
     with ThreadPoolExecutor() as pool, pytest.raises(ops.NotSupportedError, match="the thread"):
         pool.submit(model.generate, [PROMPT]).result()
+    with pytest.raises(ops.NotSupportedError, match="every rank must take the same steps"):
+        model.submit(PROMPT, timeout=1)

@@ -14,6 +14,10 @@ def pages_for(tokens: int) -> int:
     return math.ceil(tokens / PAGE_SIZE)
 
 
+def page_shape(heads: int, head_size: int) -> tuple[int, int, int]:
+    return PAGE_SIZE, heads, head_size
+
+
 @dataclass(frozen=True)
 class Batch(ABC):
     """`T` new tokens, and where they belong.
@@ -60,20 +64,12 @@ class PackedSequences(Batch):
         )
 
 
+@dataclass(frozen=True)
 class KVCache:
-    """One layer's keys and values."""
+    """One layer's keys and values. Both are `[pages, *page_shape]`."""
 
-    def __init__(
-        self, pages: int, heads: int, head_size: int, dtype: ops.DTypeLike, device: ops.DeviceLike
-    ) -> None:
-        self._keys = ops.zeros((pages, PAGE_SIZE, heads, head_size), dtype, device=device)
-        self._values = ops.zeros(self._keys.shape, dtype, device=device)
-        self.nbytes = self._keys.nbytes + self._values.nbytes
-
-    def copy_pages(self, smaller: "KVCache") -> None:
-        pages = smaller._keys.shape[0]
-        self._keys[:pages] = smaller._keys
-        self._values[:pages] = smaller._values
+    keys: ops.Tensor
+    values: ops.Tensor
 
     def attend(
         self,
@@ -89,15 +85,15 @@ class KVCache:
 
         A token sees the last `window` tokens, itself among them.
         """
-        head_size = self._keys.shape[-1]
+        head_size = self.keys.shape[-1]
         key, value = split_heads(key, head_size), split_heads(value, head_size)
         ops.reshape_and_cache_flash(
-            key, value, batch.slots, None, None, "auto", self._keys, self._values
+            key, value, batch.slots, None, None, "auto", self.keys, self.values
         )
         attended: ops.Tensor = batch.attend(
             split_heads(query, head_size),
-            self._keys,
-            self._values,
+            self.keys,
+            self.values,
             softmax_scale=scale,
             causal=True,
             window_size=(-1, -1) if window is None else (window - 1, 0),
