@@ -13,7 +13,7 @@ namespace infini::ops::python {
 namespace {
 
 PyTensor QuantizeTensor(py::handle source, const std::string& format) {
-  Observe("quantize", source);
+  Observe("constant", source);
   const OwnedTensor tensor = ToTensor(source);
   const Handle handle = ImmediateHandle(tensor, tensor.device());
   const GilRelease unlocked;
@@ -22,7 +22,7 @@ PyTensor QuantizeTensor(py::handle source, const std::string& format) {
 
 PyTensor TensorFromBlocks(py::handle blocks, const std::string& format,
                           py::handle shape, py::handle device) {
-  Observe("from_blocks", blocks);
+  Observe("constant", blocks);
   const OwnedTensor given = ToTensor(
       py::isinstance<py::bytes>(blocks) ||
               py::isinstance<py::bytearray>(blocks) ||

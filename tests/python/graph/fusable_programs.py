@@ -28,6 +28,9 @@ class World:
             ops.constant(self.weights[2].to("float16")),
         ]
         self.table = ops.constant(floats(SLOTS, width))
+        if width % 32 == 0:
+            self.weights += [ops.quantize(self.weights[0], format) for format in ("q8_0", "q4_0")]
+            self.table = ops.quantize(self.table, "q8_0") if seed % 2 else self.table
         self.block = ops.constant(floats(rows, width))
         self.angles = ops.constant(floats(SLOTS, HEAD_SIZE))
         self.caches = [floats(2, SLOTS // 2, width // HEAD_SIZE, HEAD_SIZE) for _ in range(2)]

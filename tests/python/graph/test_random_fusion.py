@@ -13,7 +13,7 @@ FIRST_SEEDS = [
     pytest.param(first, marks=[pytest.mark.slow] if first >= 600 else [])
     for first in range(0, 20000, GROUP)
 ]
-SHAPES = [(1, 2), (1, 64), (3, 6), (5, 34), (17, 80), (2, 600), (150, 130)]
+SHAPES = [(1, 2), (1, 64), (3, 6), (5, 34), (17, 80), (2, 600), (150, 130), (7, 96)]
 
 
 def outcome(function, *arguments):

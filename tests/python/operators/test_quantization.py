@@ -233,3 +233,11 @@ def test_a_constant_of_one_stays_quantised():
 def test_refusals(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_compiled_function_quantises_what_it_is_given():
+    step = ops.compile(lambda x, values: ops.linear(x, ops.quantize(values, "q8_0")))
+    for seed in range(3):
+        x, values = normal(2, 32), normal(4, 32, seed=seed)
+        expected = ops.linear(x, ops.quantize(values, "q8_0")).numpy()
+        assert_same_bits(step(ops.tensor(x), ops.tensor(values)).numpy(), expected)
