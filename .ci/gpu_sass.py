@@ -28,7 +28,9 @@ class Kernels:
 
 
 KERNELS = {
-    "gemv": Kernels("matmul/*.cu", r"GemvKernel"),
+    "gemv": Kernels("matmul/gemv*.cu", r"GemvKernel"),
+    "grouped-gemv": Kernels("grouped_linear.cu", r"GroupedGemvKernel"),
+    "dequantize": Kernels("quantized_matrix.cu", r"DequantizeKernel"),
     "decode-attention": Kernels("attention/split*.cu", r"SplitKernel"),
     "prefill-attention": Kernels("attention/tiled*.cu", r"TiledKernel"),
     # CUDA's sine and cosine reduce large arguments in an array.
@@ -50,6 +52,17 @@ for rows, dtype in ((4, "float32"), (1, "bfloat16")):
     gate, up = (ops.empty((8192, 2048), "bfloat16", "cuda") for _ in range(2))
     with ops.capture() as graph:
         gates, ups = ops.linear(x, gate), ops.linear(x, up)
+        graph.output(ops.silu(gates) * ups)
+for rows, dtype, names in ((1, "bfloat16", "q4_k q6_k"), (4, "float32", "q8_0 iq4_xs")):
+    x, scale = ops.empty((rows, 2048), dtype, "cuda"), ops.empty(2048, dtype, "cuda")
+    weights = []
+    for name in names.split():
+        size, block_bytes = ops.weight_formats()[name]
+        blocks = bytes(64 * 2048 // size * block_bytes)
+        weights.append(ops.from_blocks(blocks, name, (64, 2048), "cuda"))
+    with ops.capture() as graph:
+        x = ops.rms_norm(x, scale)
+        gates, ups = (ops.linear(x, weight) for weight in weights)
         graph.output(ops.silu(gates) * ups)
 """
 ARCHITECTURES = (80, 90)

@@ -17,6 +17,8 @@ function(infini_embed_prelude vendor vendor_threads)
       ${vendor_threads}
       eager/gpu/typed_packs.h
       eager/gpu/reduce.h
+      eager/gpu/code_group.h
+      eager/gpu/matmul/dot_products.h
       eager/gpu/matmul/gemv.h
       eager/gpu/norm.h
       eager/gpu/fusion/generated_parts.h

@@ -20,6 +20,7 @@ TOLERANCES = {ops.float32: 1e-4, ops.float16: 3e-3, ops.bfloat16: 2e-2, ops.int6
 # Seeded values repeat after this prime, so that large tensors are made on the device.
 _PERIOD = 100_003
 _MIN_COPIES, _MAX_COPIES = 2, 64
+_EXPERTS, _CHOSEN = 32, 4
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,15 @@ class Normal:
     dtype: ops.DType = ops.float32
     scale: float = 1
     mean: float = 0
+    format: str | None = None  # For a quantised constant.
 
     def make(self, seed: int, device: str) -> ops.Tensor:
         count = math.prod(self.shape)
         values = arrays.seeded(seed, min(count, _PERIOD), scale=self.scale) + self.mean
         repeats = -(-count // len(values)), len(values)
         tiled = ops.tensor(values, self.dtype, device).broadcast_to(repeats).contiguous()
-        return tiled.reshape(-1)[:count].reshape(self.shape)
+        plain = tiled.reshape(-1)[:count].reshape(self.shape)
+        return ops.quantize(plain, self.format) if self.format else plain
 
 
 @dataclass(frozen=True)
@@ -45,16 +48,32 @@ class Problem:
     label: str
     call: Callable[..., Any]
     inputs: tuple[Normal | arrays.Array, ...]
+    min_tolerance: float = 0
 
     @property
     def name(self) -> str:
         return f"{self.kind} {self.label}"
+
+    def tolerance(self, dtype: ops.DType) -> float:
+        return max(TOLERANCES[dtype], self.min_tolerance)
 
     def make_inputs(self, device: str) -> list[ops.Tensor]:
         return [
             each.make(seed, device) if isinstance(each, Normal) else ops.tensor(each, device=device)
             for seed, each in enumerate(self.inputs)
         ]
+
+
+def _stored_bytes(tensor: ops.Tensor) -> int:
+    size, block_bytes = ops.weight_formats().get(tensor.format, (1, 0))
+    return math.prod(tensor.shape) // size * block_bytes or tensor.nbytes
+
+
+def _copy(tensor: ops.Tensor) -> ops.Tensor:
+    """A clone of a quantised constant would be plain."""
+    if tensor.format not in ops.weight_formats():
+        return tensor.clone()
+    return ops.from_blocks(ops.to_blocks(tensor), tensor.format, tensor.shape, tensor.device)
 
 
 class Replays:
@@ -70,10 +89,10 @@ class Replays:
         self.eager: ops.Tensor = problem.call(*self.inputs)
         poison = -1 if self.eager.dtype == ops.int64 else math.nan
         self.out = ops.full(self.eager.shape, poison, self.eager.dtype, setting.device)
-        self.nbytes = sum(tensor.nbytes for tensor in (*self.inputs, self.out))
+        self.nbytes = sum(map(_stored_bytes, (*self.inputs, self.out)))
         count = -(-setting.sizes.cold_bytes // (self.nbytes - self.out.nbytes))
         self._copies = min(max(count, _MIN_COPIES), _MAX_COPIES)
-        copies = [[tensor.clone() for tensor in self.inputs] for _ in range(self._copies - 1)]
+        copies = [list(map(_copy, self.inputs)) for _ in range(self._copies - 1)]
         with ops.capture(disable="drop_dead_calls") as self._graph:
             for inputs in (self.inputs, *copies):
                 problem.call(*inputs, out=self.out)
@@ -125,6 +144,29 @@ def _matmuls(sizes: Sizes, dtype: ops.DType) -> Iterator[Problem]:
     for rows in (1, sizes.prompt):
         inputs = Normal((rows, width), other), weight(mlp, width, other)
         yield Problem("linear", f"{rows}x{width}x{mlp} all {other.name}", ops.linear, inputs)
+
+
+def _quantized(sizes: Sizes, dtype: ops.DType) -> Iterator[Problem]:
+    config = dict(sizes.large_llama)
+    width, mlp = config["hidden_size"], config["intermediate_size"]
+    for format in ("q8_0", "q4_0"):
+        weight = Normal((mlp, width), scale=width**-0.5, format=format)
+        label = f"x{width}x{mlp} {dtype.name} {format}"
+        norm = Normal((1, width), dtype), Normal((width,), ops.bfloat16)
+        yield Problem("gated", f"1{label}", _gated, (*norm, weight, weight))
+        for rows in (1, 4, sizes.prompt):
+            inputs = Normal((rows, width), dtype), weight
+            # Many rows meet the weights rounded to 16 bits.
+            tolerance = TOLERANCES[ops.float16] if rows == sizes.prompt else 0
+            yield Problem("linear", f"{rows}{label}", ops.linear, inputs, tolerance)
+    if dtype != ops.float32:
+        return
+    experts = Normal((_EXPERTS, width // 4, width), scale=width**-0.5, format="q4_0")
+    for rows in (1, sizes.prompt // 4):
+        chosen = np.random.default_rng(0).integers(_EXPERTS, size=(rows, _CHOSEN))
+        routed = Normal((rows, 1, width)), experts, chosen
+        label = f"{rows}x{_CHOSEN} of {_EXPERTS}x{width}x{width // 4} q4_0"
+        yield Problem("grouped", label, ops.grouped_linear, routed)
 
 
 def _paged(q: ops.Tensor, k: ops.Tensor, v: ops.Tensor, *tables: ops.Tensor, **out: Any) -> Any:
@@ -217,7 +259,13 @@ def _choices(sizes: Sizes) -> Iterator[Problem]:
 
 
 def families(sizes: Sizes) -> dict[str, list[Problem]]:
-    makers = {"matmul": _matmuls, "attention": _attentions, "conv": _convolutions, "rows": _rows}
+    makers = {
+        "matmul": _matmuls,
+        "quantized": _quantized,
+        "attention": _attentions,
+        "conv": _convolutions,
+        "rows": _rows,
+    }
     dtypes = ops.float32, ops.bfloat16
     return {
         **{

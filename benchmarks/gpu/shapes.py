@@ -28,6 +28,11 @@ def _gated(x: torch.Tensor, scale: torch.Tensor, gate: torch.Tensor, up: torch.T
     return functional.silu(x @ gate.T) * (x @ up.T)
 
 
+def _grouped(x: torch.Tensor, experts: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+    every = torch.einsum("tk,enk->ten", x[:, 0], experts)
+    return torch.take_along_dim(every, chosen[..., None], 1)
+
+
 def _paged(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *tables: torch.Tensor) -> Any:
     """Every sequence has the first one's length."""
     pages, length = tables[0].long(), int(tables[1][0])
@@ -48,6 +53,7 @@ def _packed(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *tables: torch.Te
 _REFERENCES: dict[str, Callable[..., Any]] = {
     "linear": functional.linear,
     "gated": _gated,
+    "grouped": _grouped,
     "paged": _paged,
     "packed": _packed,
     "causal": partial(functional.scaled_dot_product_attention, is_causal=True, enable_gqa=True),
@@ -76,7 +82,7 @@ def _check_problem(problem: Problem, setting: Setting) -> None:
     for result in (replays.eager, replays.out):
         if result.shape != expected.shape:
             raise ValueError(f"wrong result: its shape is {result.shape}, not {expected.shape}")
-        arrays.require_close(result.numpy(), expected, problems.TOLERANCES[result.dtype])
+        arrays.require_close(result.numpy(), expected, problem.tolerance(result.dtype))
 
 
 def _model_checks(activations: str, setting: Setting) -> Iterator[tuple[str, Callable[[], None]]]:

@@ -5,6 +5,7 @@
 #include "eager/core/accessor.h"
 #include "eager/gpu/cache_write.h"
 #include "eager/gpu/move_pack.h"
+#include "eager/gpu/quantized_matrix.h"
 #include "eager/gpu/reduce.h"
 #include "eager/gpu/rotary.h"
 
@@ -99,7 +100,9 @@ void Prepare(const ReshapeAndCacheFlashArgs& args, Kernel& kernel) {
 void PrepareRotateAndCache(const RotaryEmbeddingArgs& given_rotary,
                            const ReshapeAndCacheFlashArgs& given_write,
                            Kernel& kernel) {
+  const PlainOperand table(given_rotary.cos_sin_cache, kernel);
   RotaryEmbeddingArgs rotary = given_rotary;
+  rotary.cos_sin_cache = table.get();
   ReshapeAndCacheFlashArgs write = given_write;
   OwnSlots<9> slots;
   for (Operand* operand :

@@ -1,5 +1,6 @@
 #include <cstdint>
 
+#include "eager/gpu/quantized_matrix.h"
 #include "eager/gpu/rotary.h"
 #include "infini/ops/views.h"
 
@@ -26,7 +27,10 @@ RotaryKernel RotaryKernelFor(const RotaryEmbeddingArgs& args,
   return rotary.For(rotated.As(Reshape(*rotated, shape)));
 }
 
-void Prepare(const RotaryEmbeddingArgs& args, Kernel& kernel) {
+void Prepare(const RotaryEmbeddingArgs& given, Kernel& kernel) {
+  const PlainOperand table(given.cos_sin_cache, kernel);
+  RotaryEmbeddingArgs args = given;
+  args.cos_sin_cache = table.get();
   RotaryKernelFor(args, args.query).AddTo(kernel);
   RotaryKernelFor(args, args.key).AddTo(kernel);
 }

@@ -165,9 +165,10 @@ void Prepare(const FillArgs& args, Kernel& kernel) {
 }
 
 std::shared_ptr<PackedStorage> AllocateQuantized(const Tensor& layout,
-                                                 WeightFormat /*format*/) {
-  ThrowUnsupported("quantised constants are not implemented on ",
-                   layout.device());
+                                                 WeightFormat format) {
+  ThrowUnsupported("there are no kernels for quantised constants (",
+                   FindFormat(format).name, ") on ", layout.device(),
+                   "; use weights of a float dtype");
 }
 
 Preparer PreparerOf(const Operator& op) {

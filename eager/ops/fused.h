@@ -53,8 +53,8 @@ struct FusedKernels {
   void (*rotate_and_cache)(const RotaryEmbeddingArgs& rotary,
                            const ReshapeAndCacheFlashArgs& write,
                            Kernel& kernel);
-  // Makes one launch of independent computations, or adds nothing and returns
-  // false.
+  // Makes one launch of independent computations, or returns false, and then
+  // `kernel` is to be discarded.
   bool (*batch)(Span<Computation> computations, Kernel& kernel);
   // Whether `gemv_group` takes this matmul, in a group with or without a norm.
   bool (*can_join_gemv_group)(const MatmulProblem& matmul, bool has_norm);

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "infini/rt/storage_wrapper.h"
 #include "runtime/gpu/lifetimes.h"
 #include "runtime/gpu/vendor.h"
 
@@ -157,8 +158,12 @@ void TrimCache() { Cache::Instance().Trim(); }
 
 bool NoteStream(const Storage& storage, runtime::Stream stream) {
   const auto* cached = dynamic_cast<const CachedStorage*>(&storage);
-  if (cached != nullptr) cached->NoteStream(stream);
-  return cached != nullptr;
+  if (cached != nullptr) {
+    cached->NoteStream(stream);
+    return true;
+  }
+  const auto* wrapper = dynamic_cast<const StorageWrapper*>(&storage);
+  return wrapper != nullptr && NoteStream(wrapper->wrapped(), stream);
 }
 
 CacheCounts AllocatorCounts() { return Cache::Instance().counts(); }

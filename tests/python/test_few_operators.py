@@ -103,3 +103,8 @@ def test_what_the_libraries_cannot_do_is_refused(name, dtype, layout, message, d
     with pytest.raises(ops.NotSupportedError, match=message):
         call.invoke()
     call.assert_untouched()
+
+
+def test_quantised_constants_are_refused_by_name(device):
+    with pytest.raises(ops.NotSupportedError, match=rf"quantised constants \(q8_0\) on {device}"):
+        ops.from_blocks(bytes(34), "q8_0", (1, 32), device)

@@ -56,10 +56,10 @@ unsigned ThreadsFor(Span<Computation> computations) {
 }
 
 // Its matmuls, if any, are GEMVs.
-Part PartOf(const Computation& computation, unsigned threads) {
+Part PartOf(const Computation& computation, unsigned threads, Kernel& kernel) {
   return computation.matmuls.empty()
              ? ElementwisePart(computation.elementwise, threads)
-             : GemvPart(computation, threads);
+             : GemvPart(computation, threads, kernel);
 }
 
 // Gives each matmul its own launch. Returns the epilogue, which reads them.
@@ -89,7 +89,7 @@ void Compute(const Computation& computation, Kernel& kernel) {
   if (computation.matmuls.empty() && computation.elementwise.statements.empty())
     return;
   const unsigned threads = ThreadsFor({&computation, 1});
-  const Part part = PartOf(computation, threads);
+  const Part part = PartOf(computation, threads, kernel);
   AddGeneratedLaunch({&part, 1}, threads, kernel);
 }
 
@@ -102,7 +102,7 @@ bool Batch(Span<Computation> computations, Kernel& kernel) {
   std::size_t words = 0;
   std::size_t blocks = 0;
   for (const Computation& computation : computations) {
-    parts.push_back(PartOf(computation, threads));
+    parts.push_back(PartOf(computation, threads, kernel));
     words += 1 + parts.back().word_count();
     blocks += parts.back().blocks;
   }

@@ -11,6 +11,7 @@
 #include "eager/gpu/fusion/gemv_parts.h"
 #include "eager/gpu/launch.h"
 #include "eager/gpu/matmul/gemv_launch.h"
+#include "eager/gpu/quantized_matrix.h"
 #include "eager/gpu/rotary.h"
 
 namespace infini::ops::gpu {
@@ -40,13 +41,22 @@ Walk Evenly(std::size_t count, std::ptrdiff_t stride) {
   return walk;
 }
 
+template <int kCodeBits, int kZero, bool kHasMin, int kSubScales,
+          std::uint64_t kLowTable, std::uint64_t kHighTable>
+std::string NameOf(CodeGroup<kCodeBits, kZero, kHasMin, kSubScales, kLowTable,
+                             kHighTable> /*group*/) {
+  return ToText("CodeGroup<", kCodeBits, ", ", kZero, ", ",
+                kHasMin ? "true" : "false", ", ", kSubScales, ", ", kLowTable,
+                "UL, ", kHighTable, "UL>");
+}
+
 // Writes one part. Its text opens a loop over the warp's tiles.
 class GemvWriter {
  public:
   // With `pairs`, a tile has an even number of columns.
   GemvWriter(const MatmulProblem& first, const NormProblem* norm,
-             unsigned threads, bool pairs)
-      : shape_(first), has_norm_(norm != nullptr) {
+             unsigned threads, bool pairs, Kernel& kernel)
+      : shape_(first), has_norm_(norm != nullptr), kernel_(kernel) {
     shape_.columns_per_warp =
         std::max(shape_.Choose("gemv.columns", {2, 1, 4}), pairs ? 2U : 1U);
     // Each block repeats the norm, so few more than a device runs at once.
@@ -139,6 +149,19 @@ class GemvWriter {
     return stride == size ? "Adjacent(" + text + ")" : text;
   }
 
+  // The run of one column.
+  std::string Weights(const Operand& b, const std::string& column,
+                      const std::string& k_size) {
+    if (!HasBlocksAlongK(*b)) {
+      return RunAlongK(PlainOperand(b, kernel_).get(), ByteStride(*b, -2),
+                       Evenly(shape_.columns, ByteStride(*b, -1)), column,
+                       k_size);
+    }
+    Runs runs{b->dtype(), b.address(), 0, Evenly(shape_.columns, PitchOf(*b))};
+    VisitGroup(*b, [&](auto group) { runs.type = NameOf(group); });
+    return part_.RunAt(runs, column, k_size);
+  }
+
   void WritePrologue(const NormProblem& norm) {
     part_.Write("const auto& normalized = Shared<SharedRows<",
                 TypeName(norm.out->dtype()), ", ",
@@ -163,10 +186,7 @@ class GemvWriter {
                                       "row", k_size),
                 "; },");
     part_.Write("[&](std::size_t column) { return ",
-                RunAlongK(matmul.b, ByteStride(*matmul.b, -2),
-                          Evenly(shape_.columns, ByteStride(*matmul.b, -1)),
-                          order + "(column)", k_size),
-                "; }),");
+                Weights(matmul.b, order + "(column)", k_size), "; }),");
     part_.Write(Float(matmul.alpha), ",");
     part_.Write(part_.Vector(matmul.bias), ", ", order, "(warp.column()));");
   }
@@ -183,8 +203,8 @@ class GemvWriter {
     part_.Write("if (", Range(PositionLimit(rotary)), ".Admits(position))");
     part_.Write("value = Convert<", type,
                 ">(head.Rotate(warp.column(), Convert<float>(value), other,");
-    part_.Write(part_.RunAt(RowsOf(rotary.cos_sin_cache), "position", "0"),
-                ",");
+    const PlainOperand table(rotary.cos_sin_cache, kernel_);
+    part_.Write(part_.RunAt(RowsOf(table.get()), "position", "0"), ",");
     part_.Write(Float(rotary.inverse ? -1 : 1), "));");
     part_.Write("}");
   }
@@ -203,13 +223,15 @@ class GemvWriter {
 
   GemvShape shape_;
   bool has_norm_;
+  Kernel& kernel_;
   Part part_;
 };
 
 }  // namespace
 
-Part GemvPart(const Computation& computation, unsigned threads) {
-  return GemvWriter(*computation.matmuls[0], nullptr, threads, false)
+Part GemvPart(const Computation& computation, unsigned threads,
+              Kernel& kernel) {
+  return GemvWriter(*computation.matmuls[0], nullptr, threads, false, kernel)
       .WithEpilogue(computation);
 }
 
@@ -236,7 +258,8 @@ void PrepareGemvGroup(const GemvGroup& group, Kernel& kernel) {
   std::size_t blocks = 0;
   for (const Computation& computation : group.computations) {
     const MatmulProblem& matmul = *computation.matmuls[0];
-    GemvWriter writer(matmul, group.norm, threads, group.rotary != nullptr);
+    GemvWriter writer(matmul, group.norm, threads, group.rotary != nullptr,
+                      kernel);
     parts.push_back(group.rotary != nullptr
                         ? std::move(writer).WithRotaryAndCache(
                               matmul, *group.rotary, *group.write)

@@ -8,8 +8,8 @@
 namespace infini::ops::gpu {
 
 // A warp computes a tile of each GEMV, and then a lane for each element runs
-// the epilogue.
-Part GemvPart(const Computation& computation, unsigned threads);
+// the epilogue. `kernel` gets any steps that must come before it.
+Part GemvPart(const Computation& computation, unsigned threads, Kernel& kernel);
 
 // See FusedKernels.
 bool CanJoinGemvGroup(const MatmulProblem& matmul, bool has_norm);

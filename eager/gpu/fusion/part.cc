@@ -81,8 +81,8 @@ std::string Part::RunAt(const Runs& runs, std::string_view run,
     words_.push_back(axis.strides[0]);
     words_.push_back(axis.extent);
   }
-  return "RunAt<" + TypeName(runs.dtype) + ", " + to_string(axes) + ">(&" +
-         first + ", " + std::string(run) + ", " + std::string(length) + ")";
+  return "RunAt<" + runs.type + ", " + to_string(axes) + ">(&" + first + ", " +
+         std::string(run) + ", " + std::string(length) + ")";
 }
 
 std::string Part::Vector(const Operand& vector) {

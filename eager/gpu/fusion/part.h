@@ -1,7 +1,7 @@
 // Kernels that are written as text and compiled at run time. The text holds
-// dtypes, functors and ranks. Addresses, sizes, strides and numbers are words
-// of the kernel's argument, so that equal work on other tensors compiles once.
-// Only a GEMV's K may be in the text.
+// dtypes, formats, functors and ranks. Addresses, sizes, strides and numbers
+// are words of the kernel's argument, so that equal work on other tensors
+// compiles once. Only a GEMV's K may be in the text.
 #ifndef EAGER_GPU_FUSION_PART_H_
 #define EAGER_GPU_FUSION_PART_H_
 
@@ -26,6 +26,7 @@ struct Runs {
   Address address;
   std::ptrdiff_t stride;  // Within a run.
   Walk starts;
+  std::string type = TypeName(dtype);  // That of a TypedRun.
 };
 
 // A run along the last axis for each index of the others.

@@ -1,20 +1,22 @@
-// The eager GEMV: a kernel for each pair of dtypes, and for one row or several.
+// The eager GEMV: a kernel for each pair of dtypes and each weight format, and
+// for one row or several.
 #include <algorithm>
 #include <cstddef>
 
 #include "eager/gpu/matmul/gemv.h"
 #include "eager/gpu/matmul/gemv_launch.h"
 #include "eager/gpu/matmul/operands.h"
+#include "eager/gpu/movement.h"
 #include "eager/gpu/tuning.h"
 
 namespace infini::ops::gpu {
 namespace {
 
-constexpr std::size_t kMaxGemvRows = 8;
-
 template <unsigned kRows, typename Input, typename Weight>
 struct GemvKernel {
   static constexpr unsigned kLoads = GemvShape::LoadsFor(kRows);
+  // Left to guess, the compiler spills in some formats.
+  static constexpr unsigned kMinBlocks = kIsCodeGroup<Weight> ? 1 : 0;
 
   INFINI_DEVICE void operator()(Frame frame) const {
     const GemvWarp<kRows, GemvShape::kColumnsPerWarp, kLoads> warp(
@@ -43,18 +45,13 @@ struct GemvKernel {
   unsigned blocks;  // For each matrix of the batch.
 };
 
-template <typename Visitor>
-void VisitFloat(DataType dtype, const Visitor& visit) {
-  if (dtype == DataType::kFloat16) return visit(Float16{});
-  if (dtype == DataType::kBFloat16) return visit(BFloat16{});
-  visit(float{});
-}
-
 template <typename Input, typename Weight>
 void AddGemv(const MatmulProblem& matmul, Kernel& kernel) {
   MatmulSlots slots;
-  const MatmulOperands operands(
+  MatmulOperands operands(
       matmul, MatmulLoops(*matmul.a, *matmul.b, *matmul.out), slots);
+  if constexpr (kIsCodeGroup<Weight>)
+    operands.matrices[MatmulOperands::kB].column_stride = PitchOf(*matmul.b);
   const GemvShape shape(matmul);
   const unsigned threads = shape.Threads();
   const Geometry geometry(operands.batch.size() * shape.Blocks(threads),
@@ -68,6 +65,21 @@ void AddGemv(const MatmulProblem& matmul, Kernel& kernel) {
               GemvKernel<kMaxRowsPerWarp, Input, Weight>{operands, blocks},
               slots);
   }
+}
+
+// Kernels for 16-bit rows too would triple their number. A graph generates its
+// own, for what it fuses.
+void PrepareQuantized(const MatmulProblem& matmul, Kernel& kernel) {
+  if (matmul.a->dtype() == DataType::kFloat32) {
+    return VisitGroup(*matmul.b, [&](auto group) {
+      AddGemv<float, decltype(group)>(matmul, kernel);
+    });
+  }
+  const Tensor wide = PrepareScratchCopy(matmul.a, DataType::kFloat32, kernel);
+  MatmulProblem widened(MatmulArgs{Operand(wide), matmul.b, matmul.out});
+  widened.bias = matmul.bias;
+  widened.alpha = matmul.alpha;
+  PrepareQuantized(widened, kernel);
 }
 
 std::size_t RowCount(const MatmulProblem& matmul) {
@@ -85,7 +97,7 @@ GemvShape::GemvShape(const MatmulProblem& matmul)
       columns(matmul.out->size(-1)),
       k_size(matmul.a->size(-1)),
       rows_per_warp(rows == 1 ? 1 : kMaxRowsPerWarp),
-      weight_size_(matmul.b->element_size()) {}
+      weight_size_(IsQuantized(*matmul.b) ? 1 : matmul.b->element_size()) {}
 
 unsigned GemvShape::Choose(std::string_view knob,
                            std::initializer_list<int> choices) const {
@@ -107,6 +119,7 @@ std::size_t GemvShape::Blocks(unsigned threads, std::size_t most) const {
 }
 
 void PrepareGemv(const MatmulProblem& matmul, Kernel& kernel) {
+  if (IsQuantized(*matmul.b)) return PrepareQuantized(matmul, kernel);
   VisitFloat(matmul.a->dtype(), [&](auto input) {
     VisitFloat(matmul.b->dtype(), [&](auto weight) {
       AddGemv<decltype(input), decltype(weight)>(matmul, kernel);

@@ -7,11 +7,27 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "eager/gpu/quantized_matrix.h"
 #include "eager/ops/matmul.h"
 
 namespace infini::ops::gpu {
 
 inline constexpr unsigned kMaxRowsPerWarp = 4;
+inline constexpr std::size_t kMaxGemvRows = 8;
+
+template <typename Visitor>
+void VisitFloat(DataType dtype, const Visitor& visit) {
+  if (dtype == DataType::kFloat16) return visit(Float16{});
+  if (dtype == DataType::kBFloat16) return visit(BFloat16{});
+  visit(float{});
+}
+
+// Calls `visit` with what a run of these weights holds: floats, or CodeGroups.
+template <typename Visitor>
+void VisitWeight(const Tensor& weight, const Visitor& visit) {
+  if (IsQuantized(weight)) return VisitGroup(weight, visit);
+  VisitFloat(weight.dtype(), visit);
+}
 
 // Whether it is bound by reading its weights, and they are [N, K].
 bool IsGemv(const MatmulProblem& matmul);
@@ -47,6 +63,7 @@ class GemvShape {
   std::size_t weight_size_;
 };
 
+// If `b` is quantised, it has its blocks along K.
 void PrepareGemv(const MatmulProblem& matmul, Kernel& kernel);
 
 }  // namespace infini::ops::gpu

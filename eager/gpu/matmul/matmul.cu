@@ -1,6 +1,7 @@
 // linear, matmul and gemm. A GEMV (one or a few rows) is bound by reading the
 // weights, and has its own kernel. Others go to the vendor's BLAS, which reads
-// the weights as they are stored, or else to the portable kernel.
+// the weights as they are stored, or else to the portable kernel. Quantised
+// weights reach those two in dequantised slices.
 #include "eager/gpu/matmul/matmul.h"
 
 #include <optional>
@@ -9,8 +10,10 @@
 #include "eager/core/libraries.h"
 #include "eager/gpu/matmul/blas.h"
 #include "eager/gpu/matmul/gemv_launch.h"
+#include "eager/gpu/matmul/sliced_matmul.h"
 #include "eager/gpu/matmul/split_matmul.h"
 #include "eager/gpu/matmul/tiled_matmul.h"
+#include "eager/gpu/quantized_matrix.h"
 
 namespace infini::ops::gpu {
 namespace {
@@ -64,7 +67,13 @@ bool TryPrepareBlas(const MatmulProblem& matmul, const TiledMatmul& tiled,
 
 void Prepare(MatmulProblem&& matmul, Kernel& kernel) {
   if (matmul.out->numel() == 0) return;
+  if (IsQuantized(*matmul.b) && !HasBlocksAlongK(*matmul.b)) {
+    const PlainOperand values(matmul.b, kernel);
+    matmul.b = values.get();
+    return Prepare(std::move(matmul), kernel);
+  }
   if (IsGemv(matmul)) return PrepareGemv(matmul, kernel);
+  if (IsQuantized(*matmul.b)) return PrepareSlicedMatmul(matmul, kernel);
   const TiledMatmul tiled(matmul,
                           MatmulLoops(*matmul.a, *matmul.b, *matmul.out));
   const bool wants_blas = tiled.operands.k_size > 0 &&
