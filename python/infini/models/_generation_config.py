@@ -92,10 +92,11 @@ class GenerationConfig:
 
     def chat_sampling(self, temperature: object = None, **others: object) -> Sampling:
         """Like `sampling`, but without a temperature it samples if the model's defaults do."""
-        if temperature is None and self.options.get("temperature") != 0:
-            has_defaults = any(key in self.options for key in _SAMPLING_KEYS)
-            if self.options.flag("do_sample", has_defaults):
-                temperature = _factor(self.options, "temperature")
+        has_defaults = any(key in self.options for key in _SAMPLING_KEYS)
+        if temperature is None and self.options.get("temperature") == 0:
+            temperature = 0
+        elif temperature is None and self.options.flag("do_sample", has_defaults):
+            temperature = _factor(self.options, "temperature")
         return self.sampling(temperature, **others)
 
 

@@ -1,10 +1,11 @@
 """Generating tokens and text, and embedding text."""
 
+import functools
 import itertools
 import threading
 from collections import abc
-from collections.abc import Iterable, Iterator
-from typing import Any, TypedDict, Unpack, overload
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -19,6 +20,8 @@ from infini.models._request import Request
 from infini.models._sampling import Sampling
 from infini.models._session import Session
 from infini.models._statistics import EngineStatistics
+from infini.models.chat._reply import Reply, checked_stop
+from infini.models.chat._template import ChatTemplate
 from infini.models.loading._tokenizer import Tokenizer
 
 # Of one `embed` call. Other threads' texts then wait behind no more than these.
@@ -36,6 +39,15 @@ class _Options(TypedDict, total=False):
     repetition_penalty: float | None
     presence_penalty: float | None
     frequency_penalty: float | None
+
+
+_Objects = abc.Sequence[abc.Mapping[str, Any]]
+
+
+class _ChatOptions(_Options, total=False):
+    stop: str | abc.Sequence[str] | None
+    tools: _Objects | None
+    chat_template_kwargs: abc.Mapping[str, Any] | None
 
 
 class Model:
@@ -158,6 +170,53 @@ class Model:
         """A new recording of the decoder's step, to save for C or to give to an `Engine`."""
         return self._decoder().record(self.context_length)
 
+    @overload
+    def chat(
+        self,
+        messages: _Objects,
+        max_new_tokens: int | None = None,
+        *,
+        stream: Literal[False] = False,
+        **options: Unpack[_ChatOptions],
+    ) -> str: ...
+    @overload
+    def chat(
+        self,
+        messages: _Objects,
+        max_new_tokens: int | None = None,
+        *,
+        stream: Literal[True],
+        **options: Unpack[_ChatOptions],
+    ) -> Generator[str, None, None]: ...
+    def chat(
+        self,
+        messages: _Objects,
+        max_new_tokens: int | None = None,
+        *,
+        stream: bool = False,
+        stop: str | abc.Sequence[str] | None = None,
+        tools: _Objects | None = None,
+        chat_template_kwargs: abc.Mapping[str, Any] | None = None,
+        **options: Unpack[_Options],
+    ) -> str | Generator[str, None, None]:
+        """The assistant's reply to `messages`, each a dict with a `role` and a `content`.
+
+        The sampling options are those of `generate`, but their defaults are the model's.
+
+        Args:
+            max_new_tokens: By default, as many as fit.
+            stream: Yields the reply piece by piece. Closing the generator ends it.
+            stop: The reply ends before the first of these strings.
+            tools: Definitions for the template to show. The reply has the calls as text.
+            chat_template_kwargs: More variables for the template, such as `enable_thinking`.
+        """
+        sampling, template = self._generation.chat_sampling(**options), self._chat_template
+        ends = self._end_tokens(template.end_tokens)
+        reply = Reply(self._require_tokenizer(), [], ends, checked_stop(stop))
+        prompt = template.encode(messages, tools, chat_template_kwargs)
+        request = self.submit(prompt, max_new_tokens, sampling, stop_tokens=ends, background=False)
+        return reply.read(request) if stream else "".join(reply.read(request))
+
     def embed(self, texts: Iterable[str | abc.Sequence[int]]) -> npt.NDArray[np.float32]:
         """A row of `width` numbers for each text, or list of token ids.
 
@@ -189,6 +248,14 @@ class Model:
         """The text of `tokens`, without special tokens."""
         ids = checked_tokens(tokens, self.vocab_size) if len(tokens) else []
         return self._require_tokenizer().decode(ids)
+
+    @functools.cached_property
+    def _chat_template(self) -> ChatTemplate:
+        return ChatTemplate(self._require_tokenizer(), self.context_length)
+
+    def _end_tokens(self, more: Iterable[int] = ()) -> frozenset[int]:
+        """A config or a tokenizer may name one that the model cannot generate."""
+        return frozenset(end for end in (*self.eos_token_ids, *more) if 0 <= end < self.vocab_size)
 
     def _prompt_tokens(self, prompt: object, max_new_tokens: int) -> list[int]:
         cache_tokens = self._decoder().cache_tokens
