@@ -43,6 +43,8 @@ def run_examples(page, languages=("python",)):
         "docs/custom-operators.md",
         "docs/processes.md",
         pytest.param("docs/models.md", marks=pytest.mark.reference),
+        pytest.param("docs/chat.md", marks=pytest.mark.reference),
+        pytest.param("docs/serve.md", marks=pytest.mark.reference),
         pytest.param("docs/torch.md", marks=pytest.mark.reference),
     ],
 )

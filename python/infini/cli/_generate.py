@@ -1,44 +1,29 @@
 """`infiniops generate`: streams the continuation of a prompt."""
 
 import argparse
-import io
 import itertools
-import re
-import sys
 import zlib
 
-from infini import models, ops
-from infini.models.loading._printable import printable
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # All but tab, LF and CR.
+from infini import ops
+from infini.cli._loading import load_model, sampling_options
+from infini.cli._terminal import note, print_piece
 
 
 def run_generate(arguments: argparse.Namespace) -> int:
     _require_one_request(arguments)
-    model = models.load(
-        arguments.model,
-        device=arguments.device,
-        revision=arguments.revision,
-        dtype=arguments.dtype,
-        parallel=True,
-    )
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # The model may write what the locale cannot.
-    pieces = model.stream(
-        arguments.prompt,
-        arguments.max_new_tokens,
-        temperature=arguments.temperature,
-        top_k=arguments.top_k,
-        top_p=arguments.top_p,
-        seed=arguments.seed,
-    )
-    # Escape control characters for a terminal. Under mpirun even a file looks like one.
-    if sys.stdout.isatty() and ops.get_world_size() == 1:
-        pieces = (_CONTROL.sub(lambda match: printable(match[0]), piece) for piece in pieces)
+    model = load_model(arguments, parallel=True)
+    pieces = model.stream(arguments.prompt, arguments.max_new_tokens, **sampling_options(arguments))
+    is_blank = True
     # Every rank takes each step, and all get the same text.
     for piece in itertools.chain(pieces, "\n"):
+        is_blank &= not piece.strip()
         if ops.get_rank() == 0:
-            print(piece, end="", flush=True)
+            print_piece(piece)
+    if is_blank and ops.get_rank() == 0 and model._require_tokenizer().chat_template is not None:
+        note(
+            "the model added nothing. `generate` only continues a text; to ask this chat model a"
+            " question, use `infiniops chat MODEL [MESSAGE]`"
+        )
     return 0
 
 

@@ -9,12 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from infini import __version__, models, ops
+from infini import __version__, ops
+from infini.cli._chat import run_chat
 from infini.cli._demo import run_demo
 from infini.cli._embed import open_output, read_texts, write_vectors
+from infini.cli._export import run_export
 from infini.cli._generate import run_generate
 from infini.cli._info import FACTS, print_info
 from infini.cli._inspect import describe_file
+from infini.cli._loading import load_model
+from infini.cli._serve import API_KEY_VARIABLE, run_serve
 from infini.models.loading._printable import printable
 
 # As shells report a process that these signals ended. Windows has no name for SIGPIPE.
@@ -49,12 +53,7 @@ def _embed(arguments: argparse.Namespace) -> int:
     if path and path.is_file() and arguments.file != "-" and path.samefile(arguments.file):
         raise ValueError(f"{path} is the input, so the vectors would replace the texts")
     with open_output(path) as output:  # First, so that a bad path costs no download.
-        model = models.load(
-            arguments.model,
-            device=arguments.device,
-            revision=arguments.revision,
-            dtype=arguments.dtype,
-        )
+        model = load_model(arguments)
         write_vectors(model, texts, output, npy=path is not None and path.suffix.lower() == ".npy")
     return 0
 
@@ -81,6 +80,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
 def _encoding(name: str) -> str:
     try:
         "text".encode(name)
@@ -102,7 +107,15 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     loading = _Parser(add_help=False, parents=[common])
-    loading.add_argument("model", metavar="MODEL", help="a Hugging Face name or a folder")
+    loading.add_argument(
+        "model", metavar="MODEL", help="a Hugging Face name, a folder or a GGUF file"
+    )
+    loading.add_argument(
+        "--file", dest="gguf_file", metavar="NAME", help="a GGUF file in the repository or folder"
+    )
+    loading.add_argument(
+        "--quantize", metavar="FORMAT", help="quantise the weights as they load: q8_0 or q4_0"
+    )
     loading.add_argument("--revision", help="a branch, tag or commit on the hub")
     loading.add_argument(
         "--dtype",
@@ -131,7 +144,10 @@ def _parser() -> argparse.ArgumentParser:
             "generate", parents=[loading], help="continue a text; under mpirun, tensor-parallel"
         )
     )
+    _add_chat(commands.add_parser("chat", parents=[loading], help="talk to an instruct model"))
+    _add_serve(commands.add_parser("serve", parents=[loading], help="serve OpenAI's HTTP API"))
     _add_embed(commands.add_parser("embed", parents=[loading], help="turn texts into vectors"))
+    _add_export(commands.add_parser("export", parents=[loading], help="save a decoder, for C"))
 
     inspect = commands.add_parser(
         "inspect", help="check a saved graph, and list its inputs, outputs, operators and memory"
@@ -151,11 +167,70 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
         metavar="N",
         help="stop after this many tokens (default: %(default)s)",
     )
-    sampling = generate.add_argument_group(
-        "sampling",
-        "Without these, decoding is greedy. With one of the first three, the model's"
+    _add_sampling(
+        generate,
+        "Without these, decoding is greedy. With one of the first four, the model's"
         " generation_config.json gives the others.",
     )
+    generate.set_defaults(run=run_generate)
+
+
+def _add_chat(chat: argparse.ArgumentParser) -> None:
+    chat.add_argument(
+        "message",
+        nargs="?",
+        metavar="MESSAGE",
+        help="answer only this; by default, each line of standard input is a turn",
+    )
+    chat.add_argument("--system", metavar="TEXT", help="the system prompt")
+    chat.add_argument(
+        "-n",
+        "--max-new-tokens",
+        type=_count,
+        metavar="N",
+        help="end a reply after this many tokens (default: when the context is full)",
+    )
+    chat.add_argument(
+        "--stop", action="append", metavar="TEXT", help="end a reply before this; may be repeated"
+    )
+    _add_sampling(chat, "The defaults are those of the model's generation_config.json.")
+    chat.set_defaults(run=run_chat)
+
+
+def _add_serve(serve: argparse.ArgumentParser) -> None:
+    serve.add_argument("--host", default="127.0.0.1", help="to listen on (default: %(default)s)")
+    serve.add_argument(
+        "--port", type=_port, default=8000, metavar="N", help="0 is any (default: %(default)s)"
+    )
+    serve.add_argument("--name", help="the model's id in the API (default: from MODEL)")
+    serve.add_argument(
+        "--api-key",
+        metavar="KEY",
+        help=f"that clients must send (default: ${API_KEY_VARIABLE}, which `ps` does not show)",
+    )
+    serve.add_argument(
+        "--allow-origin",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="a web page that may call the server, as http://localhost:3000; may be repeated",
+    )
+    limits = serve.add_argument_group("limits")
+    for flag, default, meaning in (
+        ("--max-batch", 32, "sequences that generate at once (default: %(default)s)"),
+        ("--cache-tokens", None, "size of the KV cache (default: the context, or at least 8192)"),
+        ("--max-requests", None, "running or queued; past it, clients get 429 (default: 256)"),
+        ("--max-body-bytes", None, "of a request (default: 16 MiB)"),
+    ):
+        limits.add_argument(flag, type=_count, default=default, metavar="N", help=meaning)
+    limits.add_argument(
+        "--timeout", type=float, metavar="SECONDS", help="for each request (default: 3600)"
+    )
+    serve.set_defaults(run=run_serve)
+
+
+def _add_sampling(command: argparse.ArgumentParser, defaults: str) -> None:
+    sampling = command.add_argument_group("sampling", defaults)
     sampling.add_argument("--temperature", type=float, metavar="T", help="divide the logits by T")
     sampling.add_argument("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
     sampling.add_argument(
@@ -164,8 +239,13 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
         metavar="P",
         help="draw from the fewest tokens that hold this share of the probability",
     )
+    sampling.add_argument(
+        "--min-p",
+        type=float,
+        metavar="P",
+        help="draw from the tokens with this share of the likeliest one's probability",
+    )
     sampling.add_argument("--seed", type=int, help="makes the draws repeatable")
-    generate.set_defaults(run=run_generate)
 
 
 def _add_embed(embed: argparse.ArgumentParser) -> None:
@@ -184,3 +264,10 @@ def _add_embed(embed: argparse.ArgumentParser) -> None:
         help="of FILE (default: UTF-8, or what its byte order mark says)",
     )
     embed.set_defaults(run=_embed)
+
+
+def _add_export(export: argparse.ArgumentParser) -> None:
+    export.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the graph file to write"
+    )
+    export.set_defaults(run=run_export)
