@@ -235,9 +235,14 @@ OwnedTensor Recorder::AddState(std::string_view name, Span<Extent> shape,
   lock = LockOpen();
   shape_env.RequireNewName(name);
   OwnedTensor state = NewShaped(Buffer::Kind::kParameter, shape, dtype, device);
+  // A buffer of its own: by their addresses, empty tensors are all the same.
+  const BufferId contents =
+      NewBuffer({Buffer::Kind::kBorrowed, zeros.footprint().bytes(), device,
+                 zeros.element_size()},
+                {zeros.address(), {zeros.storage()->shared_from_this()}});
   shape_env.states.push_back({.name = std::string(name),
                               .view = ViewOf("the state", state),
-                              .contents = ViewOf("the state", zeros)});
+                              .contents = View(contents, 0, zeros)});
   return state;
 }
 

@@ -261,3 +261,15 @@ def test_a_state_that_is_only_read_keeps_its_contents(tmp_path):
     graph.run([1.0, 1.0])
     graph.save(tmp_path / "graph")
     assert ops.load(tmp_path / "graph").run([10.0, 10.0])["y"].tolist() == [21, 31]
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_states_that_start_empty_stay_apart(size, tmp_path):
+    with ops.capture() as graph:
+        first, second = (graph.state(name, ("size",)) for name in ("first", "second"))
+        graph.output(first - second, "y")
+    if size:
+        graph.bind_state("first", ops.full(size, 5.0))
+        graph.bind_state("second", ops.full(size, 2.0))
+    graph.save(tmp_path / "graph")
+    assert ops.load(tmp_path / "graph").run()["y"].tolist() == [3] * size
