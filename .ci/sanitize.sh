@@ -26,7 +26,7 @@ check_address() {
 
 # The emulated vendor is left out: ThreadSanitizer cannot follow its fibres.
 check_thread() {
-  local suites=(runtime_test ops_test batching_test allocation_test) suite
+  local suites=(runtime_test ops_test batching_test generation_test allocation_test) suite
   build thread "${suites[@]}"
   for suite in "${suites[@]}"; do
     "build/thread/tests/$suite" --gtest_brief=1

@@ -28,6 +28,9 @@ infini_test(passes_test "infiniops_objects;infiniops_simd;InfiniRT::infinirt"
 infini_test(batching_test InfiniOps::infiniops
   cpp/c_runner_test.cc cpp/c_extents_test.cc cpp/c_batcher_test.cc cpp/c_file_test.cc
   cpp/batch_policy_test.cc ${PROJECT_SOURCE_DIR}/graph/batching/policy.cc)
+infini_test(generation_test InfiniOps::infiniops cpp/c_engine_test.cc cpp/scheduler_test.cc
+  ${PROJECT_SOURCE_DIR}/graph/generation/page_pool.cc
+  ${PROJECT_SOURCE_DIR}/graph/generation/scheduler.cc)
 infini_test(allocation_test InfiniOps::infiniop cpp/counting_malloc.cc
   cpp/allocation_test.cc cpp/out_of_memory_test.cc cpp/soak_test.cc)
 if(INFINI_SANITIZE)
@@ -53,6 +56,9 @@ target_link_libraries(example_descriptors PRIVATE InfiniOps::infiniop)
 # It needs a file, so tests/python/pytorch/test_export.py runs it.
 add_executable(example_serve ${PROJECT_SOURCE_DIR}/capi/examples/serve.c)
 target_link_libraries(example_serve PRIVATE InfiniOps::infiniops Threads::Threads)
+# tests/python/models/test_model_export.py runs this one.
+add_executable(example_generate ${PROJECT_SOURCE_DIR}/capi/examples/generate.c)
+target_link_libraries(example_generate PRIVATE InfiniOps::infiniops)
 
 # The GPU code is tested on each vendor that can be built: always the emulated
 # one, and NVIDIA's where there is a toolkit, even with no GPU to run it on.

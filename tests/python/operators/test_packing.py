@@ -45,6 +45,23 @@ def test_a_query_gets_the_bits_of_a_cached_call(
         assert_same_bits(log_sums.numpy()[:, rows], alone_log_sums.numpy()[0])
 
 
+@pytest.mark.parametrize("queries", [(1, 0, 0), (0, 0, 1), (0, 0, 0)])
+@pytest.mark.parametrize("paged", [False, True], ids=["packed-keys", "paged-keys"])
+@pytest.mark.parametrize(("heads", "key_heads"), [(9, 3), (60, 1)])
+def test_one_row_has_the_bits_that_it_has_among_others(heads, key_heads, paged, queries):
+    """Alone, its keys are split among threads."""
+    keys = (200, 5, 130)
+    shared = {name: random(sum(keys), key_heads, 32) for name in "kv"}
+    if paged:
+        shared = packed_pages(16, 13, len(keys), key_heads, 32)
+    given = packed("", queries, keys, q=random(2, heads, 32), **shared).draw()
+    options = {"causal": True, "return_attn_probs": True}
+    out, log_sums, _ = ops.flash_attn_varlen_func(**given, **options)
+    alone = ops.flash_attn_varlen_func(**given | {"q": given["q"][:1]}, **options)
+    assert_same_bits(alone[0].numpy(), out.numpy()[:1])
+    assert_same_bits(alone[1].numpy(), log_sums.numpy()[:, :1])
+
+
 @pytest.mark.parametrize("width", [10, 130])
 def test_one_recording_serves_any_lengths(width, device):
     def case(queries, keys):
