@@ -2,16 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from infini.models._packed_step import PackedStep
-from infini.models._sequence import Sequence as Generation
-
 from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender
 from benchmarks.gpu import cases
 from benchmarks.gpu.cases import Judge, Setting
 from infini import models
-from infini.models._decoder import Decoder
-from infini.models.architectures._kv_cache import pages_for
 
 # Raises unless the logits follow those tokens.
 Check = Callable[[Sequence[int], Array], None]
@@ -48,35 +43,29 @@ def _prefill(model: models.Model, prompt: list[int], check: Check) -> Contender:
 
 
 def _batch_decode(
-    model: models.Model, prompts: list[list[int]], steps: int, check: Check
+    model: models.Model, prompts: list[list[int]], steps: int, judge: Judge, tolerance: float
 ) -> Contender:
-    """The step that `generate` runs, by hand: there, prompts and decodes would share steps."""
-    scheduler, length = model._scheduler(), len(prompts[0]) + 1
-    pages = pages_for(length + steps)
-    decoder = Decoder(scheduler.network, len(prompts) * pages, scheduler.limits.cache_dtype)
-    step = PackedStep(decoder, len(prompts), returns_logits=True)
-    sequences = [
-        Generation(list(prompt), length + steps, pages=list(range(row * pages, (row + 1) * pages)))
-        for row, prompt in enumerate(prompts)
-    ]
-    for sequence in sequences:
-        step.run({sequence: sequence.uncached})
-    last = {}
+    """The prompts are in the prefix cache, so all start in one step, which is not timed."""
+    room = 2 * sum(len(prompt) + steps + 16 for prompt in prompts)
+    engine = models.Engine(model.step_graph(), cache_tokens=room, prefix_cache_tokens=room)
+    for prompt in prompts:
+        engine.submit(prompt, 1).result()
+    requests: list[models.Request] = []
 
     def reset() -> None:
-        for sequence in sequences:
-            del sequence.tokens[length:]
-            sequence.cached = length - 1
-
-    def run() -> None:
-        for _ in range(steps):
-            last["logits"] = step.run(dict.fromkeys(sequences, 1))["logits"]
+        requests[:] = [
+            engine.submit(prompt, 1 + steps, stop_tokens=[], background=False) for prompt in prompts
+        ]
+        next(iter(requests[-1]))
 
     def check_ends() -> None:
         for row in (0, -1):
-            check(sequences[row].tokens[:-1], last["logits"].numpy()[row])
+            *fed, last = prompts[row] + requests[row].result()
+            expected = judge(fed)  # The token may miss the best by two logits' errors.
+            if expected.max() - expected[last] > 2 * tolerance * abs(expected).max():
+                raise ValueError(f"wrong result: token {last}, not {expected.argmax()}")
 
-    return Contender(steps, run, check_ends, reset)
+    return Contender(steps, lambda: requests[-1].result(), check_ends, reset)
 
 
 def small_decode(setting: Setting, *, replay: bool) -> Contender:
@@ -93,11 +82,13 @@ def large(
     """Its work is steps, or one prefill. The usual judge is a prefill in float32 on the device."""
     sizes, model = setting.sizes, setting.load_large(activations)
     load = (lambda: model) if activations == "float32" else setting.load_large
-    check = _checker(judge or cases.prefill_judge(load), activations)
+    judge = judge or cases.prefill_judge(load)
+    check = _checker(judge, activations)
     if workload == "prefill":
         return _prefill(model, setting.prompts(1, sizes.prompt)[0], check)
     if workload == "batch_decode":
         prompts = setting.prompts(sizes.batch, sizes.batch_keys)
-        return _batch_decode(model, prompts, sizes.tokens, check)
+        tolerance = cases.LOGIT_TOLERANCES[activations]
+        return _batch_decode(model, prompts, sizes.tokens, judge, tolerance)
     keys = {"large_decode": 1, "long_decode": sizes.long_keys}[workload]
     return _decode(model, setting.prompts(1, keys)[0], sizes.tokens, check)
