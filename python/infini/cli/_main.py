@@ -176,12 +176,12 @@ def _add_generate(generate: argparse.ArgumentParser) -> None:
 
 
 def _add_chat(chat: argparse.ArgumentParser) -> None:
-    chat.add_argument(
+    message = chat.add_argument(
         "message",
-        nargs="?",
-        metavar="MESSAGE",
+        metavar="[MESSAGE]",
         help="answer only this; by default, each line of standard input is a turn",
     )
+    message.required = False  # With nargs="?", Python 3.11 would not take it after an option.
     chat.add_argument("--system", metavar="TEXT", help="the system prompt")
     chat.add_argument(
         "-n",

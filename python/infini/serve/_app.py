@@ -114,13 +114,9 @@ class _Service:
                     await exchange.while_connected(handler(exchange, body, start))
         except ClientDisconnect:
             pass
-        except Exception as error:
-            if isinstance(error, TimeoutError):
-                message = f"the request took more than {self._settings.timeout:g} s"
-                error = ApiError(message, 504, code="timeout")
-            refusal = error if isinstance(error, ApiError) else internal_error(error)
+        except (Exception, asyncio.CancelledError) as error:
             with suppress(TimeoutError):
-                await asyncio.wait_for(exchange.send_error(refusal), _ERROR_SECONDS)
+                await asyncio.wait_for(exchange.send_error(self._reported(error)), _ERROR_SECONDS)
         status = exchange.status if exchange.is_complete else _CLIENT_LEFT
         self._metrics.requests.labels(path, status).inc()
         if status == 200:
@@ -190,6 +186,14 @@ class _Service:
             "owned_by": "infiniops",
             "max_model_len": self._model.context_length,
         }
+
+    def _reported(self, error: Exception | asyncio.CancelledError) -> ApiError:
+        if isinstance(error, asyncio.CancelledError):
+            return ApiError("the server was stopped", 503)
+        if isinstance(error, TimeoutError):
+            message = f"the request took more than {self._settings.timeout:g} s"
+            return ApiError(message, 504, code="timeout")
+        return error if isinstance(error, ApiError) else internal_error(error)
 
     def _end(self, generation: Generation, start: float) -> None:
         generation.cancel()

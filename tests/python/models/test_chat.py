@@ -156,7 +156,7 @@ def test_the_command_forgets_the_oldest_turns_of_a_full_context(model, monkeypat
 
 
 def test_the_command_answers_one_message(model, tmp_path, capsys):
-    assert main(["chat", str(tmp_path), "Hello", "-n", "12", "--min-p", "0.1", "--seed", "1"]) == 0
+    assert main(["chat", str(tmp_path), "-n", "12", "Hello", "--min-p", "0.1", "--seed", "1"]) == 0
     assert capsys.readouterr().out == f"{generated(model, min_p=0.1, seed=1)}\n"
 
 

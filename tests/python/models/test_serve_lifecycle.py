@@ -170,11 +170,20 @@ def test_a_failure_reaches_its_client_and_no_prompt_reaches_the_log(model, monke
     assert "Hello" not in caplog.text
 
 
+def handle_interrupts():
+    """A job in a shell's background inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def command(*arguments, **variables):
     line = [sys.executable, "-m", "infini", "serve", *map(str, arguments), "--port", "0"]
     with subprocess.Popen(
-        line, stderr=subprocess.PIPE, text=True, env=os.environ | variables
+        line,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | variables,
+        preexec_fn=handle_interrupts,
     ) as process:
         try:
             port = re.search(r"at http://127\.0\.0\.1:(\d+)/v1$", process.stderr.readline())[1]
@@ -202,6 +211,17 @@ def test_sigterm_drains_the_running_and_the_queued(folder):
         *_, usage, done = queued.read().decode().strip().split("\n\n")
         assert json.loads(usage.removeprefix("data: "))["usage"]["completion_tokens"] == 300
         assert (done, process.wait(), process.stderr.read()) == ("data: [DONE]", 0, "")
+
+
+def test_a_second_interrupt_stops_at_once_and_tells_the_clients(folder):
+    with command(folder) as (process, served):
+        stream = served.complete("a", stream=True, extra_body=ENDLESS)
+        process.send_signal(signal.SIGINT)
+        wait_until(lambda: not served.is_listening())
+        process.send_signal(signal.SIGINT)
+        with pytest.raises(openai.APIError, match="the server was stopped"):
+            list(stream)
+        assert (process.wait(), process.stderr.read()) == (130, "")
 
 
 def test_the_command_fails_before_it_loads(capsys, monkeypatch):
