@@ -1,6 +1,7 @@
 """Loading a model from Hugging Face's files or from GGUF."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +21,7 @@ from infini.models.architectures._network import Network, chosen_context
 from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._config import Config
 from infini.models.loading._files import ModelFiles
+from infini.models.loading._weights import Weights
 
 # The classes of transformers for each `model_type`. All but BERT and GPT-2 are the Llama family.
 _CLASS_NAMES = {
@@ -128,18 +130,19 @@ def _load(source: Source, options: _Options) -> Model:
 
 
 def _load_decoder(source: Source, options: _Options) -> Model:
-    config = source.config
-    config.allow_only("is_causal", True)
-    for key in ("attention_chunk_size", "kv_sharing_modes"):
-        config.allow_only(key)
-    make: partial[Network]
-    if config.get("model_type") == "gpt2":
-        make = partial(Gpt2, read_gpt2_config(config, options.context_length))
-    else:
-        make = partial(Llama, read_llama_config(config, options.context_length), tp=options.tp)
+    make = _decoder_maker(source.config, options)
     generation, tokenizer = source.decoder_parts()
     network = source.weights(options.device, options.dtype, options.quantize).build(make)
     return decoder_model(network, options.limits, tokenizer, generation)
+
+
+def _decoder_maker(config: Config, options: _Options) -> Callable[[Weights], Network]:
+    config.allow_only("is_causal", True)
+    for key in ("attention_chunk_size", "kv_sharing_modes"):
+        config.allow_only(key)
+    if config.get("model_type") == "gpt2":
+        return partial(Gpt2, read_gpt2_config(config, options.context_length))
+    return partial(Llama, read_llama_config(config, options.context_length), tp=options.tp)
 
 
 def _load_encoder(source: Source, options: _Options) -> Model:

@@ -86,6 +86,46 @@ def llama(dtype=np.float32, **options):
     return Checkpoint(config, _random_tensors(shapes, dtype))
 
 
+def qwen2(**options):
+    checkpoint = llama(**{"model_type": "qwen2", "attention_bias": True} | options)
+    checkpoint.tensors = {n: t for n, t in checkpoint.tensors.items() if "o_proj.bias" not in n}
+    return checkpoint
+
+
+def qwen3(**options):
+    checkpoint = llama(**{"model_type": "qwen3", "head_dim": 16} | options)
+    head = (checkpoint.config["head_dim"],)
+    return _with(checkpoint, {"self_attn.q_norm.weight": head, "self_attn.k_norm.weight": head})
+
+
+def qwen3_moe(**options):
+    """With fused experts."""
+    experts = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 64}
+    kind = {"model_type": "qwen3_moe", "norm_topk_prob": True}
+    checkpoint = qwen3(**kind | experts | options)
+    width, size = checkpoint.config["hidden_size"], checkpoint.config["moe_intermediate_size"]
+    checkpoint.tensors = {n: t for n, t in checkpoint.tensors.items() if ".mlp." not in n}
+    shapes = {
+        "mlp.gate.weight": (4, width),
+        "mlp.experts.gate_up_proj": (4, 2 * size, width),
+        "mlp.experts.down_proj": (4, width, size),
+    }
+    return _with(checkpoint, shapes)
+
+
+def gemma3(**options):
+    kind = {"model_type": "gemma3_text", "tie_word_embeddings": True, "query_pre_attn_scalar": 16}
+    checkpoint = qwen3(**kind | {"sliding_window": 5, "num_hidden_layers": 6} | options)
+    names = [f"{side}_feedforward_layernorm.weight" for side in ("pre", "post")]
+    return _with(checkpoint, dict.fromkeys(names, (checkpoint.config["hidden_size"],)))
+
+
+def phi3(**options):
+    checkpoint = llama(**{"model_type": "phi3"} | options)
+    _fuse(checkpoint, "self_attn", ("q", "k", "v"), "qkv")
+    return _fuse(checkpoint, "mlp", ("gate", "up"), "gate_up")
+
+
 def gpt2(dtype=np.float32, **options):
     config = GPT2 | options
     width = config["n_embd"]
@@ -164,6 +204,23 @@ def save_reciter(folder, tokenizer, tokens, **options):
     Checkpoint(checkpoint.config, tensors).save(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
+
+
+def _fuse(checkpoint, module, parts, fused):
+    for layer in range(checkpoint.config["num_hidden_layers"]):
+        name = f"model.layers.{layer}.{module}.{{}}_proj.weight".format
+        rows = [checkpoint.tensors.pop(name(part)) for part in parts]
+        checkpoint.tensors[name(fused)] = np.concatenate(rows)
+    return checkpoint
+
+
+def _with(checkpoint, shapes):
+    random = np.random.default_rng(len(checkpoint.tensors))
+    for layer in range(checkpoint.config["num_hidden_layers"]):
+        for name, shape in shapes.items():
+            values = random.normal(0, 1 if len(shape) == 1 else 0.25, shape)
+            checkpoint.tensors[f"model.layers.{layer}.{name}"] = values.astype(np.float32)
+    return checkpoint
 
 
 def _random_tensors(shapes, dtype):

@@ -11,6 +11,7 @@ import pytest
 from infini import models, ops
 from models import tiny_models
 from models.decoding import PROMPT, decode
+from models.gguf_files import converted
 from models.numpy_models import llama_logits
 
 RANKS = ops.get_world_size()
@@ -42,6 +43,37 @@ def test_logits_match_one_process_and_float64(options, folder, device):
     np.testing.assert_allclose(logits, alone_logits, rtol=0, atol=1e-4)
     expected = llama_logits(checkpoint, PROMPT + tokens[:-1])[len(PROMPT) - 1 :]
     np.testing.assert_allclose(logits, expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("quantize", [None, "q4_0"])
+@pytest.mark.parametrize("family", ["qwen2", "qwen3_moe", "gemma3", "phi3"])
+def test_other_families_match_one_process(family, quantize, folder):
+    # The MLP's 7 blocks do not divide evenly.
+    sizes = {"hidden_size": 64, "head_dim": 32, "intermediate_size": 224, "num_hidden_layers": 2}
+    getattr(tiny_models, family)(**SIX_HEADS | sizes, moe_intermediate_size=224).save(folder)
+    logits = decode(models.load(folder, quantize=quantize, parallel=True), steps=0)[1]
+    expected = decode(models.load(folder, quantize=quantize), steps=0)[1]
+    # The order of a sum can move an 8-bit activation by one step.
+    assert np.linalg.norm(logits - expected) < (0.02 if quantize else 1e-4) * np.linalg.norm(
+        expected
+    )
+
+
+def test_a_gguf_file_is_split_between_its_blocks(folder):
+    def saved(**sizes):
+        checkpoint = tiny_models.llama(**SIX_HEADS | {"hidden_size": 64} | sizes)
+        return converted(checkpoint).stored_as("Q5_1").save(folder / "a.gguf")
+
+    path = saved(head_dim=32, intermediate_size=224)
+    logits = decode(models.load(path, parallel=True), steps=0)[1]
+    expected = decode(models.load(path), steps=0)[1]
+    assert np.linalg.norm(logits - expected) < 0.02 * np.linalg.norm(expected)
+    with pytest.raises(ops.NotSupportedError, match=r"down_proj\.weight cannot be split"):
+        models.load(saved(head_dim=32, intermediate_size=32), parallel=True)
+    heads = {"num_attention_heads": 48, "num_key_value_heads": 48, "head_dim": 2}
+    if 96 // RANKS % 32:
+        with pytest.raises(ops.NotSupportedError, match=r"o_proj.*a block of q5_1 holds 32"):
+            models.load(saved(**heads, intermediate_size=224), parallel=True)
 
 
 def test_a_rank_holds_only_its_share(folder):

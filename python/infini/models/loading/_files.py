@@ -61,7 +61,9 @@ class ModelFiles:
     def get(self, file: str) -> Path:
         path = self.find(file)
         if path is None:
-            raise FileNotFoundError(f"{self.name} has no {printable(file)}")
+            choices = _gguf_choices(self._listing()) if file.endswith(".gguf") else ""
+            others = f"; it has {choices}" if choices else ""
+            raise FileNotFoundError(f"{self.name} has no {printable(file)}{others}")
         return path
 
     def optional_config(self, file: str) -> Config:
@@ -72,15 +74,10 @@ class ModelFiles:
     def refuse_if_only_gguf(self) -> None:
         """For a model that did not load, since the caller must choose among such files."""
         files = self._listing()
-        choices = sorted(file for file in files if file.endswith(".gguf"))
-        if choices and not any(file.endswith(".safetensors") for file in files):
-            listed = ", ".join(choices[:_MAX_LISTED])
-            more = f" and {len(choices) - _MAX_LISTED} more" if len(choices) > _MAX_LISTED else ""
+        if (choices := _gguf_choices(files)) and not any(".safetensors" in file for file in files):
             raise FileNotFoundError(
-                printable(
-                    f"{self.name} has its weights only in GGUF files, so name one, as in"
-                    f" {self.name.rstrip('/')}/{choices[0]}; it has {listed}{more}"
-                )
+                f"{self.name} has its weights only in GGUF files, so name one, as in"
+                f" {self.name.rstrip('/')}/FILE.gguf; it has {choices}"
             ) from None
 
     def _listing(self) -> list[str]:
@@ -161,3 +158,9 @@ class ModelFiles:
             with contextlib.suppress(OSError):  # The cache may be read-only.
                 note.parent.mkdir(parents=True, exist_ok=True)
                 note.touch()
+
+
+def _gguf_choices(files: list[str]) -> str:
+    names = sorted(file for file in files if file.endswith(".gguf"))
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return printable(", ".join(names[:_MAX_LISTED])) + more

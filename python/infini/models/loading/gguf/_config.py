@@ -19,7 +19,12 @@ _MODEL_TYPES = {
     "qwen3moe": "qwen3_moe",
 }
 # Keys that say nothing new, and values that turn a feature off.
-_INFORMATIVE = ("vocab_size", "tensor_data_layout", "rope.scaling.finetuned")
+_INFORMATIVE = (
+    "classifier.output_labels",
+    "rope.scaling.finetuned",
+    "tensor_data_layout",
+    "vocab_size",
+)
 _NEUTRAL: dict[str, object] = {
     "attention.causal": True,
     "attention.sliding_window": 0,
@@ -28,6 +33,7 @@ _NEUTRAL: dict[str, object] = {
     "expert_used_count": 0,
     "final_logit_softcapping": 0,
     "pooling_type": 0,
+    "rope.scale_linear": 1,
     "rope.scaling.attn_factor": 1,
     "rope.scaling.factor": 1,
     "rope.scaling.yarn_ext_factor": 1,
@@ -93,7 +99,7 @@ def read_config(file: GgufFile) -> Config:
     if model_type == "gemma3_text":
         config |= _gemma3_options(keys, config)
     elif model_type == "qwen3_moe":
-        config |= _expert_options(file, keys, config)
+        config |= _expert_options(keys)
     elif model_type in ("llama", "phi3"):
         config["sliding_window"] = keys.count("attention.sliding_window", 0, minimum=0) or None
         if model_type == "llama" and config["sliding_window"]:
@@ -220,14 +226,10 @@ def _gemma3_options(keys: _Keys, config: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _expert_options(file: GgufFile, keys: _Keys, config: dict[str, Any]) -> dict[str, Any]:
-    layers = range(config["num_hidden_layers"])
+def _expert_options(keys: _Keys) -> dict[str, Any]:
     return {
         "num_experts": keys.count("expert_count"),
         "num_experts_per_tok": keys.count("expert_used_count"),
         "moe_intermediate_size": keys.count("expert_feed_forward_length"),
         "norm_topk_prob": keys.all.flag(keys("expert_weights_norm"), True),
-        "mlp_only_layers": [
-            layer for layer in layers if f"blk.{layer}.ffn_gate_inp.weight" not in file.tensors
-        ],
     }

@@ -25,7 +25,7 @@ MAGIC = b"GGUF"
 _MAX_HEADER_BYTES = 128 << 20
 _MAX_ITEMS = 1 << 22  # Of all arrays together.
 _MAX_RECORDS = 1 << 16  # Keys, and tensors.
-_MAX_NAME_BYTES = 1024
+_MAX_NAME_BYTES = 256
 _MAX_RANK = 4
 
 _STRING, _ARRAY = 8, 9
@@ -70,7 +70,8 @@ class TensorRecord:
         data = np.fromfile(self.path, np.uint8, self.nbytes, offset=self.offset)
         if len(data) != self.nbytes:
             raise ValueError(f"{printable(self.path)} became shorter while it was read")
-        return data.view(_FLOATS.get(self.type, np.uint8)).reshape(*self.shape[:-1], -1)
+        values: Array = data.view(_FLOATS.get(self.type, np.uint8))
+        return values.reshape(*self.shape[:-1], -1)
 
 
 def read_header(path: Path) -> tuple[Config, list[TensorRecord]]:

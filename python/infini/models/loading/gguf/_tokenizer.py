@@ -26,6 +26,7 @@ _KNOWN_KEYS = (
     "add_sep_token",
     "add_space_prefix",
     "clean_spaces",
+    "eos_token_ids",
     "merges",
     "metaspace.prepend_scheme",
     "model",
@@ -33,7 +34,6 @@ _KNOWN_KEYS = (
     "normalizer.nfc",
     "normalizer.strip_accents",
     "pre",
-    "remove_extra_whitespaces",
     "scores",
     "token_type",
     "token_type_count",
@@ -50,8 +50,7 @@ def read_vocabulary(keys: Config, rows: int) -> Vocabulary | None:
     for key in keys:
         is_known = key.removeprefix(PREFIX) in _KNOWN_KEYS or key.endswith("_token_id")
         if key.startswith(PREFIX) and not is_known:
-            keys.allow_only(key, [])
-    keys.allow_only(PREFIX + "remove_extra_whitespaces", False)
+            keys.allow_only(key, False, [])
     return Vocabulary(keys, rows)
 
 

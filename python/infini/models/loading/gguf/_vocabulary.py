@@ -72,4 +72,5 @@ class Vocabulary:
             if kind in (TokenType.CONTROL, TokenType.USER_DEFINED)
             and self.tokens[token] in _END_TOKENS
         }
-        return frozenset(token for token in by_key | by_text if token is not None)
+        ends = by_key | by_text | self.keys.token_ids(PREFIX + "eos_token_ids")
+        return frozenset(token for token in ends if token is not None)
