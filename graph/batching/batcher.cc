@@ -66,6 +66,7 @@ Ticket Batcher::Submit(const Handle& handle, const Endpoint& endpoint,
   request->signature = endpoint.signature_;
   request->service = service_;
   request->on_end = std::move(options.on_end);
+  request->background = options.background;
   // Its callback may destroy this batcher at any time from here on.
   request->service->Submit(request, options.timeout);
   return Ticket(std::move(request));

@@ -109,6 +109,7 @@ bool Ticket::Wait(Duration limit) const {
     ThrowInvalid(
         "a callback cannot wait for a request to its own batcher, which would "
         "deadlock; give that request a callback instead");
+  if (!request_->background) request_->service->RunNextBatch();
   std::unique_lock lock(request_->mutex);
   return request_->ended.wait_until(
       lock, batching::After(batching::Clock::now(), limit), has_ended);

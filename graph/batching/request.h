@@ -48,6 +48,7 @@ struct Request : Queued {
   std::shared_ptr<const graph::Fit> fit;  // Null if it is ragged.
   std::vector<StagedInput> inputs;
   std::function<void(const Ticket&)> on_end;
+  bool background = true;
 
   // Others may read these once `state` says that it has ended.
   std::size_t place = 0;  // Among the requests of its batch.

@@ -91,7 +91,8 @@ void Service::Submit(const std::shared_ptr<Request>& request,
   }
   if (request->deadline != kNever && !timer_.thread.joinable())
     timer_.thread = Launch(&Service::WatchDeadlines);
-  const bool wakes_worker = worker_.NeedsWakingFor(policy_.Add(request));
+  const Time due = policy_.Add(request);
+  const bool wakes_worker = request->background && worker_.NeedsWakingFor(due);
   const bool wakes_timer = timer_.NeedsWakingFor(request->deadline);
   ++statistics_.submitted;
   lock.unlock();
@@ -108,6 +109,21 @@ bool Service::Cancel(Request& request) {
   lock.unlock();
   End(std::move(removed), State::kCancelled);
   return true;
+}
+
+void Service::RunNextBatch() {
+  Lock lock = SpinThenLock(mutex_);
+  if (has_batch_running_) return;
+  const Service* const outer = std::exchange(served, this);
+  try {
+    const Time now = Clock::now();
+    if (!EndExpired(lock, now)) RunDueBatch(lock, now);
+  } catch (const std::bad_alloc&) {
+    ShedOldest(lock);
+  }
+  served = outer;
+  if (worker_.NeedsWakingFor(policy_.NextBatch()) || stopped_)
+    worker_.wake.notify_one();
 }
 
 void Service::Stop() {
@@ -140,7 +156,7 @@ std::thread Service::Launch(void (Service::*step)(Lock& lock)) {
   return std::thread([this, step, keep = shared_from_this()] {
     served = this;
     Lock lock(mutex_);
-    while (!stopped_ || policy_.size() > 0) {
+    while (!stopped_ || policy_.size() > 0 || has_batch_running_) {
       try {
         (this->*step)(lock);
       } catch (const std::bad_alloc&) {
@@ -154,16 +170,19 @@ std::thread Service::Launch(void (Service::*step)(Lock& lock)) {
 
 void Service::Work(Lock& lock) {
   const Time now = Clock::now();
-  if (EndExpired(lock, now)) return;
-  Policy::Requests batch = policy_.TakeBatch(now);
-  if (batch.empty()) {
-    // Under load it looks again before a new request could be due, which spares
-    // the first of each batch the cost of waking it.
-    const Time soon = After(last_start_, options_.max_delay);
-    return worker_.SleepUntil(
-        lock, std::min(policy_.NextBatch(), soon > now ? soon : kNever));
-  }
+  if (has_batch_running_) return worker_.SleepUntil(lock, kNever);
+  if (EndExpired(lock, now) || RunDueBatch(lock, now)) return;
+  // Under load it looks again before a new request could be due, which spares
+  // the first of each batch the cost of waking it.
+  const Time soon = After(last_start_, options_.max_delay);
+  worker_.SleepUntil(lock,
+                     std::min(policy_.NextBatch(), soon > now ? soon : kNever));
+}
 
+bool Service::RunDueBatch(Lock& lock, Time now) {
+  Policy::Requests batch = policy_.TakeBatch(now);
+  if (batch.empty()) return false;
+  has_batch_running_ = true;
   last_start_ = now;
   statistics_.started += batch.size();
   for (const auto& request : batch) {
@@ -176,6 +195,8 @@ void Service::Work(Lock& lock) {
   RunOrHalve(batch, false);
   batch.clear();  // What the requests own is not freed under the lock.
   lock = SpinThenLock(mutex_);
+  has_batch_running_ = false;
+  return true;
 }
 
 void Service::WatchDeadlines(Lock& lock) {

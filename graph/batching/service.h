@@ -26,6 +26,9 @@ class Service : public std::enable_shared_from_this<Service> {
 
   void Submit(const std::shared_ptr<Request>& request, Duration timeout);
   bool Cancel(Request& request);
+  // On the calling thread, unless a batch is running or none is due. The worker
+  // takes over from there.
+  void RunNextBatch();
   void Stop();
   // Waits for the threads, which end once it is stopped and empty.
   void Join();
@@ -55,6 +58,8 @@ class Service : public std::enable_shared_from_this<Service> {
   void Work(Lock& lock);
   void WatchDeadlines(Lock& lock);
 
+  // Says whether one was due, in which case the lock was released meanwhile.
+  bool RunDueBatch(Lock& lock, Time now);
   // Says whether there were any, in which case the lock was released meanwhile.
   bool EndExpired(Lock& lock, Time now);
   // With no memory even to take requests, fails one with the current exception,
@@ -70,6 +75,7 @@ class Service : public std::enable_shared_from_this<Service> {
   Policy policy_;
   BatcherStatistics statistics_;
   bool stopped_ = false;
+  bool has_batch_running_ = false;
   Time last_start_;  // Of a batch.
   Sleeper worker_;
   // Ends requests on time while a batch runs. Started by the first time-out.

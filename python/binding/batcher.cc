@@ -136,12 +136,15 @@ class PyBatcher {
       for (const py::object& input : requests[i])
         owners[i].push_back(ToTensor(input));
     }
+    // A GPU's batches keep to one thread, and so to one stream.
+    const RequestOptions options{.background =
+                                     endpoint.runner().device() != Device()};
     std::vector<Ticket> tickets;
     tickets.reserve(requests.size());
     try {
       for (const std::vector<OwnedTensor>& inputs : owners) {
         const std::vector<Tensor> views(inputs.begin(), inputs.end());
-        tickets.push_back(batcher_.Submit({}, endpoint, views));
+        tickets.push_back(batcher_.Submit({}, endpoint, views, options));
       }
       py::list results;
       for (const Ticket& ticket : tickets) {

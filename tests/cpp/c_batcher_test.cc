@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <future>
+#include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -278,6 +280,39 @@ TEST_F(CBatcherTest, AForkedChildIsRefusedAndCanMakeItsOwn) {
   EXPECT_EQ(ResultOf(waiting), Floats{4});
 }
 
+TEST(BatcherTest, AThreadThatWaitsRunsItsOwnBatch) {
+  ops::Capture capture;
+  const std::vector<ops::Extent> shape{capture.NameExtent("batch")};
+  const auto y = capture.NewTemporary(shape, ops::DataType::kFloat32);
+  ops::functional::Neg(capture.handle(), {},
+                       capture.AddInput("x", shape, ops::DataType::kFloat32),
+                       y);
+  capture.AddOutput(y, "y");
+  const ops::Endpoint endpoint{ops::Runner(capture.End())};
+  ops::Batcher batcher({.max_delay = {}});
+  // Whether this thread ran it.
+  const auto request = [&](float value) {
+    const ops::Tensor x(&value, ops::Tensor::Shape{1});
+    const auto runner = std::make_shared<std::promise<std::thread::id>>();
+    std::future<std::thread::id> id = runner->get_future();
+    const auto on_end = [runner](const ops::Ticket&) {
+      runner->set_value(std::this_thread::get_id());
+    };
+    const ops::Ticket ticket = batcher.Submit(
+        {}, endpoint, {&x, 1}, {.on_end = on_end, .background = false});
+    EXPECT_EQ(*static_cast<const float*>(ticket.Output("y").data()), -value);
+    return id.get() == std::this_thread::get_id();
+  };
+  // The batcher's own thread takes what it finds as it starts.
+  while (!request(1)) std::this_thread::yield();
+  OnThreads(6, [&](int thread) {
+    for (int i = 0; i < 200; ++i)
+      request(static_cast<float>(1000 * thread + i));
+  });
+  batcher.Close();
+  EXPECT_EQ(batcher.statistics().succeeded, batcher.statistics().submitted);
+}
+
 TEST_F(CBatcherTest, BadOptionsAndRequestsAreRefused) {
   Create(2);
   EXPECT_EQ(Submit({1, 2, 3}).message,
@@ -293,6 +328,9 @@ TEST_F(CBatcherTest, BadOptionsAndRequestsAreRefused) {
   ASSERT_OK(infiniOpsSetBatcherOptionsLengths(options_, "count", "seq"));
   EXPECT_REFUSED(infiniOpsCreateBatcher(runner_, options_, batcher_.Receive()),
                  "count");
+  ASSERT_OK(infiniOpsSetBatcherOptionsStarts(options_, "x"));
+  EXPECT_REFUSED(infiniOpsCreateBatcher(runner_, options_, batcher_.Receive()),
+                 "not both");
 }
 
 }  // namespace

@@ -131,6 +131,10 @@ struct RequestOptions {
   // the one that cancelled. It may submit, cancel, close and destroy, but not
   // wait for another request. What it throws is dropped.
   std::function<void(const Ticket&)> on_end;
+  // If false, the request may not start before its ticket is waited for. That
+  // thread then runs the next batch itself, unless one is running, which spares
+  // a lone caller two hand-offs. Callbacks may then run on it too.
+  bool background = true;
 };
 
 struct BatcherStatistics {
