@@ -1,11 +1,14 @@
 // Generation from C, with many threads.
 #include <gtest/gtest.h>
 
+#include <atomic>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
 #include <future>
+#include <iostream>
 #include <random>
 #include <string>
 #include <vector>
@@ -283,17 +286,19 @@ void RunRandomRequest(InfiniOpsEngine engine, std::mt19937& random) {
   if (!cancelled && !times_out) EXPECT_EQ(result.reason, kLength);
 }
 
-// INFINI_SOAK_REQUESTS makes it longer.
-TEST(CEngineTest, ThreadsWithCancellationsAndTimeoutsLoseNothingInASmallCache) {
-  constexpr int kThreads = 8;
-  const char* wish = std::getenv("INFINI_SOAK_REQUESTS");
-  const int each = (wish != nullptr ? std::stoi(wish) : 2000) / kThreads;
+TEST(SoakTest, CancellationsAndTimeoutsInASmallCacheLoseNoRequestAndNoPage) {
+  using Clock = std::chrono::steady_clock;
+  const char* seconds = std::getenv("INFINI_SOAK_SECONDS");
+  const Clock::time_point end =
+      Clock::now() + std::chrono::seconds(seconds ? std::stoi(seconds) : 0);
   const CEngine engine = NewEngine(48);
-  OnThreads(kThreads, [&](int thread) {
+  std::atomic<std::size_t> requests = 0;
+  OnThreads(8, [&](int thread) {
     std::mt19937 random(thread);
-    for (int i = 0; i < each && !HasFailure(); ++i)
+    for (; !HasFailure() && (requests < 2000 || Clock::now() < end); ++requests)
       RunRandomRequest(engine, random);
   });
+  std::cout << requests << " requests\n";
   EXPECT_OK(infiniOpsCloseEngine(engine));
   std::size_t ended = 0;
   for (const auto reason :
@@ -303,7 +308,7 @@ TEST(CEngineTest, ThreadsWithCancellationsAndTimeoutsLoseNothingInASmallCache) {
     EXPECT_GT(count, 0);
     ended += count;
   }
-  EXPECT_EQ(ended, each * kThreads);
+  EXPECT_EQ(ended, requests);
   EXPECT_EQ(Count(engine, INFINI_OPS_ENGINE_STATISTIC_SUBMITTED), ended);
   EXPECT_EQ(Count(engine, INFINI_OPS_ENGINE_STATISTIC_PAGES_USED), 0);
   EXPECT_GT(Count(engine, INFINI_OPS_ENGINE_STATISTIC_PREEMPTIONS), 0);

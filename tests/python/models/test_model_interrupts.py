@@ -265,7 +265,8 @@ def test_a_child_forked_in_a_step_runs_only_the_requests_that_it_asks_about():
 
     def check():
         news = threading.Event()
-        tokens = [own.result(), engine.submit([3], 5, notify=news.set).result()]
+        new = engine.submit([3], 5, notify=news.set)
+        tokens = [own.result(), new.result()]
         counts = engine.statistics()
         is_idle = (counts.generated_tokens, counts.pages_used, counts.waiting) == (10, 0, 0)
         return is_idle and tokens == expected[1:] and news.wait(SECONDS)
