@@ -106,5 +106,5 @@ def test_what_the_libraries_cannot_do_is_refused(name, dtype, layout, message, d
 
 
 def test_quantised_constants_are_refused_by_name(device):
-    with pytest.raises(ops.NotSupportedError, match=rf"quantised constants \(q8_0\) on {device}"):
+    with pytest.raises(ops.NotSupportedError, match=r"no kernels for quantised .*q8_0"):
         ops.from_blocks(bytes(34), "q8_0", (1, 32), device)

@@ -81,6 +81,7 @@ def test_blocks_keep_their_bytes_and_have_ggufs_values(device, format):
     )
     assert (weight.format, weight.device) == (format, ops.Device(device))
     assert_same_bits(ops.to_blocks(weight).numpy(), blocks)
+    assert_same_bits(ops.to_blocks(weight.to("cpu").to(device)).numpy(), blocks)
     assert_same_bits(weight.numpy(), values)
     assert_same_bits(weight[1, 1:, 5::7].numpy(), values[1, 1:, 5::7])
 
@@ -307,17 +308,17 @@ def test_its_memory_outlives_work_on_another_stream(device, stream, is_captured)
     del others
 
 
-def saved_llama(folder, layers):
+def saved(model, folder):
     """Q8_0 holds its matrices exactly."""
-    model = tiny_models.llama(intermediate_size=64, num_hidden_layers=layers)
     for name, tensor in model.tensors.items():
-        if tensor.ndim == 2:
+        if tensor.ndim > 1:
             model.tensors[name] = dequantized(gguf.quantize(tensor, gguf_type("q8_0")), "q8_0")
     return model.save(folder)
 
 
-def test_a_quantised_decoder_has_the_logits_of_its_values(device, tmp_path):
-    folder = saved_llama(tmp_path, 2)
+@pytest.mark.parametrize("make", [tiny_models.llama, tiny_models.qwen3_moe])
+def test_a_quantised_decoder_has_the_logits_of_its_values(device, make, tmp_path):
+    folder = saved(make(intermediate_size=64), tmp_path)
     tokens, logits = decode(models.load(folder, quantize="q8_0", device=device), steps=4)
     plain_tokens, plain_logits = decode(models.load(folder), steps=4)
     assert tokens == plain_tokens
@@ -329,7 +330,8 @@ def test_a_quantised_layer_decodes_in_five_launches(device, tmp_path_factory):
         pytest.skip("only the emulated vendor counts launches")
 
     def launches(layers):
-        folder = saved_llama(tmp_path_factory.mktemp("llama"), layers)
+        checkpoint = tiny_models.llama(intermediate_size=64, num_hidden_layers=layers)
+        folder = checkpoint.save(tmp_path_factory.mktemp("llama"))
         model = models.load(folder, quantize="q8_0", dtype="bfloat16", device=device)
         model.session(16).graph.replay()
         return ctypes.CDLL(_core.__file__).emuLastNodeCount()
