@@ -19,6 +19,7 @@ using graph::ShapeText;
 constexpr std::string_view kPagesExtent = "pages";
 // Positions, slots and pages must fit 32 bits.
 constexpr std::int64_t kMaxContextLength = std::int64_t{1} << 30;
+constexpr std::size_t kMaxBatch = std::size_t{1} << 16;
 
 // An axis with this name, or else of a fixed size: any from 1 up, if `size` is
 // 0.
@@ -78,6 +79,9 @@ void ReadInputs(const std::vector<Port>& inputs, Contract& contract) {
     ThrowInvalid("it has the inputs ", graph::ListNames(inputs),
                  ", but the engine fills only ",
                  static_cast<int>(kStepInputCount), " of them");
+  if (max_batch > kMaxBatch)
+    ThrowInvalid("it takes ", max_batch, " sequences, but the limit is ",
+                 kMaxBatch);
   contract.decoder.max_batch = max_batch;
 }
 

@@ -25,6 +25,7 @@ constexpr std::size_t kMaxStepTokens = std::size_t{1} << 16;
 constexpr std::size_t kCpuFirstTokens = 16384;
 constexpr std::size_t kGpuFirstTokens = 256;
 constexpr std::size_t kMinWidth = 16;
+constexpr std::size_t kMaxTableEntries = std::size_t{1} << 28;
 constexpr std::size_t kMaxExecs = 128;
 
 // Each size is an exec, but a padding row costs as much as a real one.
@@ -69,6 +70,14 @@ Scheduler::Options LimitsOf(const Contract& contract,
            pages_for(options.prefix_cache_tokens)}};
 }
 
+std::size_t TableEntries(std::size_t max_batch, std::size_t max_width) {
+  if (max_batch * max_width > kMaxTableEntries)
+    ThrowInvalid("the block table would have ", max_batch * max_width,
+                 " entries, but the limit is ", kMaxTableEntries,
+                 "; lower max_batch or cache_tokens");
+  return max_batch * max_width;
+}
+
 Tensor FirstRows(const Tensor& tensor, std::size_t rows) {
   return Slice(tensor, 0, 0, static_cast<std::int64_t>(rows));
 }
@@ -85,7 +94,7 @@ Stepper::Stepper(const Graph& step, const EngineOptions& options)
       tokens_(BucketOf(limits_.max_batch + limits_.step_tokens)),
       positions_(tokens_.size()),
       slots_(tokens_.size()),
-      block_table_(limits_.max_batch * max_width_),
+      block_table_(TableEntries(limits_.max_batch, max_width_)),
       query_starts_(limits_.max_batch + 1),
       key_starts_(query_starts_.size()),
       last_rows_(BucketOf(limits_.max_batch)),

@@ -11,7 +11,7 @@ from infini.models._arguments import checked_count, checked_number, checked_toke
 from infini.models._limits import DEFAULT_PREFIX_CACHE_TOKENS
 from infini.models._notifier import Listener, forget_listeners
 from infini.models._request import Request, require_no_capture
-from infini.models._sampling import Sampling
+from infini.models._sampling import Sampling, checked_sampling
 from infini.models._statistics import EngineStatistics
 
 _MAX_COUNT = 2**63
@@ -90,6 +90,10 @@ class Engine:
         if self._step._reads:
             self._step._reads.require_unchanged()
         tokens = checked_tokens(prompt, self._vocab_size)
+        if sampling is None:
+            sampling = Sampling(repetition_penalty=self._native.repetition_penalty())
+        elif not isinstance(sampling, Sampling):
+            raise TypeError(f"sampling must be a Sampling, not {type(sampling).__name__}")
         stops = None if stop_tokens is None else list(stop_tokens)
         if timeout is not None and not checked_number("timeout", timeout) >= 0:
             raise ValueError(f"timeout is {timeout}, but must be 0 or more")
@@ -99,7 +103,7 @@ class Engine:
         generation = self._native.submit(
             tokens,
             _optional_count("max_new_tokens", max_new_tokens, 0),
-            sampling or Sampling(repetition_penalty=self._native.repetition_penalty()),
+            checked_sampling(**vars(sampling)),
             stops and checked_tokens(stops, self._vocab_size),
             math.inf if timeout is None else 1e3 * timeout,
             _optional_count("logprobs", logprobs, 0),

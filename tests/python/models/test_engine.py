@@ -210,8 +210,10 @@ def test_a_request_that_fails_a_step_fails_alone():
 
     engine = Engine(step_graph(watch=watch))
     requests = [engine.submit(p, 5, background=False) for p in (PROMPT, [0, 0], [4], [5, 6])]
-    with pytest.raises(KeyError, match="two zeros"):
-        requests.pop(1).result()
+    bad = requests.pop(1)
+    for _ in range(2):
+        with pytest.raises(KeyError, match="two zeros"):
+            bad.result()
     assert [each.result() for each in requests] == [greedy(p, 5) for p in (PROMPT, [4], [5, 6])]
     assert engine.statistics().pages_used == 0
 
@@ -314,7 +316,8 @@ def test_the_interpreter_exits_under_running_requests():
         ),
         (([1] * 96,), {}, ValueError, "96 tokens and 1 new ones"),
         (([1], 2**70), {}, ValueError, "exceed"),
-        (([1], 1, Sampling(top_p=0)), {}, ValueError, "top_p is 0"),
+        (([1], 1, Sampling(top_k=-1)), {}, ValueError, "top_k is -1"),
+        (([1], 1, {"top_k": 1}), {}, TypeError, "must be a Sampling, not dict"),
         (([1], 1, Sampling(presence_penalty=1e300)), {}, ValueError, "presence_penalty is inf"),
         (([1],), {"stop_tokens": [-1]}, ValueError, "-1 is outside"),
         (([1],), {"logprobs": 65}, ValueError, "logprobs is 65"),
@@ -325,6 +328,13 @@ def test_bad_requests(arguments, options, kind, message, engine):
     with pytest.raises(kind, match=message):
         engine.submit(*arguments, **options)
     assert engine.statistics().submitted == 0
+
+
+def test_a_graph_that_asks_for_too_much_is_refused():
+    with pytest.raises(ValueError, match="65537 sequences, but the limit is 65536"):
+        Engine(step_graph(2**16 + 1))
+    with pytest.raises(ValueError, match="block table would have 1073741824 entries"):
+        Engine(step_graph(context_length=[2**30]))
 
 
 def test_bad_masks(engine):

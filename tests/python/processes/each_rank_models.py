@@ -94,9 +94,9 @@ def test_ranks_agree_on_draws_without_a_seed():
 def test_ranks_preempt_and_share_prefixes_alike():
     config, prompts = tiny_models.LLAMA | SIX_HEADS, [PROMPT * 3 + [token] for token in range(4)]
     model = models.seeded_llama(config, parallel=True, cache_tokens=80)
-    expected = [decode(model, prompt, 19)[0] for prompt in prompts]
-    assert model.generate(prompts, 20) == expected
-    assert model.submit(prompts[0], 20).result() == expected[0]
+    expected = [decode(model, prompt, 49)[0] for prompt in prompts]
+    assert model.generate(prompts, 50) == expected
+    assert model.submit(prompts[0], 50).result() == expected[0]
     assert model.statistics().preemptions > 0 < model.statistics().cached_tokens
 
 
