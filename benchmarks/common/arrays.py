@@ -34,8 +34,8 @@ def require_close(result: Array, expected: Array, tolerance: float = 1e-4) -> No
         raise ValueError(f"wrong result: off by {error:.2g} of the largest value")
 
 
-def rms_norm(x: Array, weight: Array) -> Array:
-    normed: Array = x / np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + EPS) * weight
+def rms_norm(x: Array, weight: Array, eps: float = EPS) -> Array:
+    normed: Array = x / np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + eps) * weight
     return normed
 
 

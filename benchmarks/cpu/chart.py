@@ -27,7 +27,7 @@ def draw(results: Sequence[Result], machine: str, path: Path) -> None:
         for bar, result in zip(bars, results, strict=True):
             # Always beyond the line at 1, which would strike a label through.
             axes.annotate(
-                f"{result.ratio:.2f}\N{MULTIPLICATION SIGN} {result.rival}",
+                f"{result.ratio:.2f}\N{MULTIPLICATION SIGN} {str(result.rival).partition(',')[0]}",
                 (max(result.ratio, 1), bar.get_center()[1]),
                 (5, 0),
                 textcoords="offset points",

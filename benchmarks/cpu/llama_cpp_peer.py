@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ from benchmarks.common.arrays import Array
 from benchmarks.common.contender import Contender
 from benchmarks.common.llama import SMOLLM2_135M
 from benchmarks.cpu import gguf_file, model_cases
+from benchmarks.cpu.divergence import WINDOW_TOKENS, Divergence
 from benchmarks.cpu.setting import Setting, describe_threads
 
 # Of the largest logit. It rounds activations to the weights' format, and its cache to float16.
-_TOLERANCES = {"F16": 2e-2, "BF16": 1e-1, "Q8_0": 2e-1}
+_TOLERANCES = {"seeded F16": 2e-2, "seeded BF16": 1e-1}
 
 
 def _context(model: Any, threads: int, flash_attention: bool, capacity: int, **more: int) -> Any:
@@ -92,41 +94,74 @@ def _require_native_build() -> None:
             raise RuntimeError(f"llama.cpp was built without this CPU's {name}: {built}")
 
 
-def _load(setting: Setting, weight_format: str) -> Any:
+def _load(setting: Setting, file: str) -> Any:
     llama_cpp.llama_backend_init()
     _require_native_build()
-    file = setting.cached(f"{weight_format}.gguf", lambda to: gguf_file.write(to, weight_format))
     options = llama_cpp.llama_model_default_params()
     huge_pages = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     if huge_pages.exists() and "[never]" not in huge_pages.read_text():
         # A copy on huge pages decodes a tenth faster than the mapped file.
         options.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
-    if loaded := llama_cpp.llama_model_load_from_file(bytes(file), options):
+    if loaded := llama_cpp.llama_model_load_from_file(
+        bytes(gguf_file.path(setting, file)), options
+    ):
         return loaded
     raise RuntimeError(f"llama.cpp could not load {file}")
 
 
-def model(setting: Setting, workload: str, weight_format: str) -> dict[str, Contender]:
-    loaded = _load(setting, weight_format)
+def _for_file(setting: Setting, file: str) -> tuple[Setting, float]:
+    """And the tolerance. The 16-bit files hold the values of the seeded checkpoint."""
+    if file in _TOLERANCES:
+        return setting, _TOLERANCES[file]
+    return replace(setting, gguf=file), model_cases.INT8_TOLERANCE
+
+
+def model(setting: Setting, workload: str, file: str) -> dict[str, Contender]:
+    loaded = _load(setting, file)
+    setting, tolerance = _for_file(setting, file)
     # Each set-up of the long decode runs the long prompt, so it has only two.
     thread_choices = [setting.threads] if workload == "long_decode" else setting.thread_choices
     set_ups = {}
     for threads, flash in itertools.product(thread_choices, (True, False)):
         name = f"{describe_threads(threads)}, flash attention {'on' if flash else 'off'}"
         set_ups[name] = model_cases.WORKLOADS[workload](
-            setting, partial(_Session, loaded, threads, flash), _TOLERANCES[weight_format]
+            setting, partial(_Session, loaded, threads, flash), tolerance
         )
     return set_ups
 
 
-def batch16(setting: Setting, weight_format: str) -> dict[str, Contender]:
-    loaded, count = _load(setting, weight_format), model_cases.BATCH_SEQUENCES
+def batch16(setting: Setting, file: str) -> dict[str, Contender]:
+    loaded, count = _load(setting, file), model_cases.BATCH_SEQUENCES
+    setting, tolerance = _for_file(setting, file)
     capacity, both = count * model_cases.BATCH_STEPS, (True, False)
     set_ups = {}
     for threads, flash, unified in itertools.product(setting.thread_choices, both, both):
         context = _context(loaded, threads, flash, capacity, n_seq_max=count, kv_unified=unified)
         name = f"{describe_threads(threads)}, flash attention {'on' if flash else 'off'}"
         set_ups[f"{name}, {'one cache' if unified else 'a cache each'}"] = model_cases.batch16(
-            setting, partial(_generate, context), _TOLERANCES[weight_format]
+            setting, partial(_generate, context), tolerance
         )
     return set_ups
+
+
+def divergence(setting: Setting, file: str) -> dict[str, Divergence]:
+    loaded = _load(setting, file)
+
+    def logits(context: Any, tokens: list[int]) -> Array:
+        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+        batch = llama_cpp.llama_batch_init(len(tokens), 0, 1)
+        batch.n_tokens = len(tokens)
+        for row, token in enumerate(tokens):
+            batch.n_seq_id[row], batch.seq_id[row][0], batch.logits[row] = 1, 0, True
+            batch.token[row], batch.pos[row] = token, row
+        _decode(context, batch)
+        llama_cpp.llama_batch_free(batch)
+        shape = len(tokens), SMOLLM2_135M["vocab_size"]
+        return np.ctypeslib.as_array(llama_cpp.llama_get_logits(context), shape)
+
+    return {
+        f"flash attention {'on' if flash else 'off'}": Divergence(
+            setting, file, partial(logits, _context(loaded, setting.threads, flash, WINDOW_TOKENS))
+        )
+        for flash in (True, False)
+    }

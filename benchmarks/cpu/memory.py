@@ -4,12 +4,13 @@ import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN
-from benchmarks.cpu import model_cases
+from benchmarks.cpu import gguf_file, model_cases
 from benchmarks.cpu.setting import Setting
 
 # A process that imports nothing else. It waits after the import, for its memory to be read.
@@ -36,14 +37,16 @@ def _anonymous_bytes(process_id: int) -> int:
 class PeakMemory:
     """Its rate is the weights and cache over the peak. Linux keeps no such peak, so it polls."""
 
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
+    def __init__(self, setting: Setting, gguf: str | None = None) -> None:
+        self._setting = replace(setting, gguf=gguf)
+        self._model = (
+            gguf_file.path(setting, gguf) if gguf else model_cases.checkpoint(setting, "float16")
+        )
         self._fed: list[int] = []
         self._logits = setting.build / "benchmarks" / "peak_memory.logits"
 
     def rate(self) -> float:
-        checkpoint = model_cases.checkpoint(self._setting, "float16")
-        arguments = map(str, (self._setting.threads, checkpoint, self._logits))
+        arguments = map(str, (self._setting.threads, self._model, self._logits))
         command = [sys.executable, "-c", _PROGRAM, *arguments]
         with subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             assert process.stdin and process.stdout
@@ -58,4 +61,5 @@ class PeakMemory:
 
     def check(self) -> None:
         logits = np.fromfile(self._logits, np.float32)
-        model_cases.require_logits(self._setting, self._fed, logits, tolerance=1e-4)
+        tolerance = model_cases.INT8_TOLERANCE if self._setting.gguf else 1e-4
+        model_cases.require_logits(self._setting, self._fed, logits, tolerance)

@@ -12,10 +12,13 @@ from benchmarks.common import llama
 from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender
 from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN, SMOLLM2_135M
-from benchmarks.cpu import numpy_llama
+from benchmarks.cpu import gguf_file, numpy_llama
 from benchmarks.cpu.setting import Setting
 
 PROMPT_TOKENS = 128
+_GGUF_PROMPT_TOKENS = 256
+# Of the largest logit, beside float activations on the same dequantised weights.
+INT8_TOLERANCE = 0.2
 LONG_CONTEXT = 4096
 MAX_ROUNDS = 31
 BATCH_SEQUENCES = 16
@@ -43,7 +46,8 @@ class Session(Protocol):
 
 
 def checkpoint(setting: Setting, dtype: str) -> Path:
-    return setting.cached(dtype, lambda path: llama.write_checkpoint(path, SMOLLM2_135M, dtype))
+    model = llama.seeded_llama(SMOLLM2_135M)
+    return setting.cached(dtype, lambda path: llama.write_checkpoint(path, model, dtype))
 
 
 def require_logits(setting: Setting, fed: list[int], logits: Array, tolerance: float) -> None:
@@ -53,9 +57,13 @@ def require_logits(setting: Setting, fed: list[int], logits: Array, tolerance: f
 
 def _expected_logits(setting: Setting, fed: list[int]) -> Array:
     def write(path: Path) -> None:
-        np.save(path, numpy_llama.last_logits(checkpoint(setting, "bfloat16"), fed))
+        if setting.gguf:
+            folder = gguf_file.checkpoint(setting, setting.gguf)
+        else:
+            folder = checkpoint(setting, "bfloat16")
+        np.save(path, numpy_llama.logits(llama.read_checkpoint(folder), fed))
 
-    name = hashlib.sha256(repr(fed).encode()).hexdigest()[:16]
+    name = hashlib.sha256(repr((setting.gguf, fed)).encode()).hexdigest()[:16]
     expected: Array = np.load(setting.cached(f"{name}.npy", write))
     return expected
 
@@ -83,9 +91,10 @@ def decode(setting: Setting, open_session: Callable[[int], Session], tolerance: 
 def prefill(
     setting: Setting, open_session: Callable[[int], Session], tolerance: float
 ) -> Contender:
-    session, prompt = open_session(PROMPT_TOKENS), _prompt(PROMPT_TOKENS)
+    length = _GGUF_PROMPT_TOKENS if setting.gguf else PROMPT_TOKENS
+    session, prompt = open_session(length), _prompt(length)
     return Contender(
-        PROMPT_TOKENS,
+        length,
         lambda: session.prefill(prompt),
         lambda: require_logits(setting, prompt, session.logits(), tolerance),
     )

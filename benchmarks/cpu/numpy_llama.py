@@ -1,37 +1,30 @@
-"""The Llama in plain NumPy and float32: the reference for every contender's logits."""
+"""A Llama in plain NumPy and float32: the reference for every contender's logits."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
 
 from benchmarks.common.arrays import Array, rms_norm, silu, softmax
-from benchmarks.common.llama import ROPE_THETA, SMOLLM2_135M
+from benchmarks.common.llama import Llama
 
-_HEADS = SMOLLM2_135M["num_attention_heads"]
-_KV_HEADS = SMOLLM2_135M["num_key_value_heads"]
-_HEAD_SIZE = SMOLLM2_135M["hidden_size"] // _HEADS
 _QUERIES_AT_ONCE = 64
 
 
-def _split_heads(x: Array) -> Array:
-    """From `[tokens, width]` to `[KV heads, heads of each, tokens, head size]`."""
-    return np.ascontiguousarray(x.reshape(len(x), _KV_HEADS, -1, _HEAD_SIZE).transpose(1, 2, 0, 3))
-
-
-def _rotate(x: Array) -> Array:
-    frequencies = ROPE_THETA ** (-np.arange(0, _HEAD_SIZE, 2) / _HEAD_SIZE)
+def _rotate(x: Array, theta: float) -> Array:
+    frequencies = theta ** (-np.arange(0, x.shape[-1], 2) / x.shape[-1])
     angles = np.outer(np.arange(x.shape[-2]), frequencies)
     cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
     low, high = np.split(x, 2, axis=-1)
     return np.concatenate([low * cos - high * sin, high * cos + low * sin], axis=-1)
 
 
-def _attend(query: Array, key: Array, value: Array) -> Array:
-    tokens = len(query)
-    query, key = _rotate(_split_heads(query)) * _HEAD_SIZE**-0.5, _rotate(_split_heads(key))
-    value = _split_heads(value)
+def _attend(model: Llama, *projections: Array) -> Array:
+    tokens = len(projections[0])
+    # To [KV heads, heads of each, tokens, head size].
+    heads = tokens, model.config["num_key_value_heads"], -1, model.head_size
+    query, key, value = (x.reshape(heads).transpose(1, 2, 0, 3).copy() for x in projections)
+    query = _rotate(query, model.rope_theta) * model.head_size**-0.5
+    key = _rotate(key, model.rope_theta)
     attended: Array = np.empty_like(query)
     for start in range(0, tokens, _QUERIES_AT_ONCE):
         end = min(start + _QUERIES_AT_ONCE, tokens)
@@ -41,20 +34,16 @@ def _attend(query: Array, key: Array, value: Array) -> Array:
     return attended.transpose(2, 0, 1, 3).reshape(tokens, -1)
 
 
-def last_logits(checkpoint: Path, tokens: Sequence[int]) -> Array:
-    with safe_open(checkpoint / "model.safetensors", "numpy") as stored:
-
-        def weight(name: str) -> Array:
-            return np.asarray(stored.get_tensor(f"model.{name}.weight"), np.float32)
-
-        embedding = weight("embed_tokens")
-        hidden = embedding[list(tokens)]
-        for layer in (f"layers.{index}" for index in range(SMOLLM2_135M["num_hidden_layers"])):
-            x = rms_norm(hidden, weight(f"{layer}.input_layernorm"))
-            attended = _attend(*(x @ weight(f"{layer}.self_attn.{part}_proj").T for part in "qkv"))
-            hidden = hidden + attended @ weight(f"{layer}.self_attn.o_proj").T
-            x = rms_norm(hidden, weight(f"{layer}.post_attention_layernorm"))
-            gate, up = (x @ weight(f"{layer}.mlp.{part}_proj").T for part in ("gate", "up"))
-            hidden = hidden + (silu(gate) * up) @ weight(f"{layer}.mlp.down_proj").T
-        logits: Array = embedding @ rms_norm(hidden[-1], weight("norm"))
-        return logits
+def logits(model: Llama, tokens: Sequence[int], positions: int | slice = -1) -> Array:
+    weight = model.weight
+    embedding = weight("embed_tokens")
+    hidden = embedding[list(tokens)]
+    for layer in (f"layers.{index}" for index in range(model.config["num_hidden_layers"])):
+        x = rms_norm(hidden, weight(f"{layer}.input_layernorm"), model.eps)
+        projections = (x @ weight(f"{layer}.self_attn.{part}_proj").T for part in "qkv")
+        hidden = hidden + _attend(model, *projections) @ weight(f"{layer}.self_attn.o_proj").T
+        x = rms_norm(hidden, weight(f"{layer}.post_attention_layernorm"), model.eps)
+        gate, up = (x @ weight(f"{layer}.mlp.{part}_proj").T for part in ("gate", "up"))
+        hidden = hidden + (silu(gate) * up) @ weight(f"{layer}.mlp.down_proj").T
+    scores: Array = rms_norm(hidden[positions], weight("norm"), model.eps) @ embedding.T
+    return scores

@@ -16,6 +16,8 @@ class Setting:
     threads: int
     build: Path
     cache: Path
+    # The file that the model workloads run, as `gguf_file` names it. Else the seeded checkpoint.
+    gguf: str | None = None
 
     @property
     def thread_choices(self) -> list[int]:

@@ -20,7 +20,7 @@ def _ratio_row(result: Result) -> tuple[str, ...]:
     beside = ratio = target = ""
     if result.rival:
         beside = f"{result.rival.removeprefix('ours, ')}: {show(result.their_rate)}"
-        ratio = f"{result.ratio:.2f}x {'time' if comparison.cost else 'speed'}"
+        ratio = f"{result.ratio:.2f}x {'cost' if comparison.cost else 'speed'}"
     if comparison.target:
         bound = f"{comparison.target:g}x" if result.rival else show(1 / comparison.target)
         target = f"at {'most' if comparison.cost else 'least'} {bound}"

@@ -1,5 +1,6 @@
 """Every workload: who runs it, and the targets. To add one, add an entry to `WORKLOADS`."""
 
+from benchmarks.cpu import quantized_workloads
 from benchmarks.cpu.embed_case import FLOP_PER_SENTENCE
 from benchmarks.cpu.model_cases import (
     BATCH_FLOP_PER_TOKEN,
@@ -37,8 +38,8 @@ def _models(workload: str) -> Contenders:
     return {
         "ours, float16": ("ours:model", workload, "float16"),
         "ours, bfloat16": ("ours:model", workload, "bfloat16"),
-        "llama.cpp F16": ("llama_cpp_peer:model", workload, "F16"),
-        "llama.cpp BF16": ("llama_cpp_peer:model", workload, "BF16"),
+        "llama.cpp F16": ("llama_cpp_peer:model", workload, "seeded F16"),
+        "llama.cpp BF16": ("llama_cpp_peer:model", workload, "seeded BF16"),
     }
 
 
@@ -199,7 +200,6 @@ WORKLOADS = {
     "decode": Workload(
         {
             **_models("decode"),
-            "llama.cpp Q8_0": ("llama_cpp_peer:model", "decode", "Q8_0"),
             "read limit": ("limits:read", STEP_WEIGHT_BYTES),
         },
         per_second("tokens"),
@@ -212,7 +212,6 @@ WORKLOADS = {
                 headline="Llama 135M, decode",
             ),
             Comparison("ours, bfloat16", LLAMA_CPP, 1.35, or_limit="read limit"),
-            Comparison("ours, float16", ("llama.cpp Q8_0",)),
             Comparison("ours, float16", ("read limit",)),
         ],
     ),
@@ -235,8 +234,8 @@ WORKLOADS = {
         {
             "ours, float16": ("ours:batch16", "float16"),
             "ours, bfloat16": ("ours:batch16", "bfloat16"),
-            "llama.cpp F16": ("llama_cpp_peer:batch16", "F16"),
-            "llama.cpp BF16": ("llama_cpp_peer:batch16", "BF16"),
+            "llama.cpp F16": ("llama_cpp_peer:batch16", "seeded F16"),
+            "llama.cpp BF16": ("llama_cpp_peer:batch16", "seeded BF16"),
             "FMA limit": ("limits:fma", BATCH_FLOP_PER_TOKEN),
         },
         per_second("tokens"),
@@ -251,6 +250,14 @@ WORKLOADS = {
             Comparison("ours, bfloat16", LLAMA_CPP, 1.4, or_limit="FMA limit"),
             Comparison("ours, float16", ("FMA limit",)),
         ],
+    ),
+    **quantized_workloads.WORKLOADS,
+    "http16": Workload(
+        {"ours, HTTP": ("http_clients:Clients",), "ours, generate": ("http_clients:Generate",)},
+        per_second("tokens"),
+        [Comparison("ours, HTTP", ("ours, generate",), 0.9)],
+        max_rounds=3,
+        by_default=False,
     ),
     "embed": Workload(
         {
@@ -274,7 +281,7 @@ WORKLOADS = {
         {
             "ours, float16 cache": ("ours:model", "long_decode", "float16", "float16"),
             "ours, float32 cache": ("ours:model", "long_decode", "float16", "float32"),
-            "llama.cpp F16": ("llama_cpp_peer:model", "long_decode", "F16"),
+            "llama.cpp F16": ("llama_cpp_peer:model", "long_decode", "seeded F16"),
         },
         per_second("tokens"),
         [

@@ -130,7 +130,7 @@ class Setting:
         with folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (folder / "config.json").exists():  # It is written last.
-                llama.write_checkpoint(folder, config, dtype)
+                llama.write_checkpoint(folder, llama.seeded_llama(config), dtype)
         return folder
 
 
