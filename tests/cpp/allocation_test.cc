@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 
+#include "infini/ops/quantization.h"
+#include "infini/ops/views.h"
 #include "infiniop.h"
 #include "tests/cpp/affine_graph.h"
 #include "tests/cpp/c_support.h"
@@ -84,6 +86,30 @@ TEST_F(AllocationTest, AnEagerAddAllocatesNothing) {
   };
   EXPECT_EQ(AllocationsIn(add), 0);
   EXPECT_EQ(x, Floats(64, 5));
+}
+
+TEST_F(AllocationTest, QuantizedMatmulsAllocateNothing) {
+  const ScopedThreadCount threads(1);
+  Floats values(std::size_t{32} * 32, -8);
+  Floats x(32, 127);
+  Floats y(32);
+  std::int64_t expert = 1;
+  const ops::OwnedTensor weight = ops::Quantize(
+      {}, ops::Tensor(values.data(), {32, 32}), ops::WeightFormat::kQ4_0);
+  const ops::Tensor experts = ops::Reshape(weight, {2, 16, 32});
+  const ops::Tensor row(x.data(), {32});
+  const std::function<void()> multiply = [&] {
+    ops::functional::Linear({}, {}, row, weight, std::nullopt,
+                            ops::Tensor(y.data(), {32}));
+    ops::functional::GroupedLinear(
+        {}, {}, row, experts,
+        ops::Tensor(&expert, ops::Tensor::Shape(), ops::DataType::kInt64),
+        ops::Tensor(y.data(), {16}));
+  };
+  // The thread gets its workspace, and its cache the kernels.
+  for (int i = 0; i < 3; ++i) multiply();
+  EXPECT_EQ(AllocationsIn(multiply), 0);
+  EXPECT_EQ(y, Floats(32, -8 * 127 * 32));
 }
 
 TEST_F(AllocationTest, ADescriptorRunsWithoutAllocatingAtAnyRank) {

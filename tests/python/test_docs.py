@@ -40,6 +40,7 @@ def run_examples(page, languages=("python",)):
         "docs/optimization.md",
         "docs/sizes.md",
         "docs/batcher.md",
+        "docs/quantization.md",
         "docs/generation.md",
         "docs/custom-operators.md",
         "docs/processes.md",

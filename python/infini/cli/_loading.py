@@ -14,6 +14,7 @@ def load_model(arguments: argparse.Namespace, **more: Any) -> models.Model:
         dtype=arguments.dtype,
         file=arguments.gguf_file,
         quantize=arguments.quantize,
+        context_length=arguments.context_length,
         **more,
     )
 

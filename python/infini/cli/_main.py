@@ -116,6 +116,9 @@ def _parser() -> argparse.ArgumentParser:
     loading.add_argument(
         "--quantize", metavar="FORMAT", help="quantise the weights as they load: q8_0 or q4_0"
     )
+    loading.add_argument(
+        "--context-length", type=int, metavar="N", help="the most tokens of one sequence"
+    )
     loading.add_argument("--revision", help="a branch, tag or commit on the hub")
     loading.add_argument(
         "--dtype",

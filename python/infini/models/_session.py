@@ -88,11 +88,17 @@ class Session:
         self._tokens = [*tokens, self._chosen()]
         return self._tokens[-1]
 
-    def step(self, *, replay: bool = True) -> int:
-        """Feeds in the newest token and returns the next, by a replay or by eager calls."""
+    def step(self, token: int | None = None, *, replay: bool = True) -> int:
+        """Feeds in the newest token, or `token` in its place, and returns the next.
+
+        It is one replay, or else the same calls eagerly.
+        """
         self._require_prefill()
         if self.length == self.capacity:
             raise ValueError(f"the session is full: it holds {self.capacity} tokens")
+        if token is not None:
+            self._loaded = 0
+            self._tokens[-1:] = checked_tokens([token], self._network.dimensions.vocab_size)
         loaded, self._loaded = self._loaded, 0  # In case this is interrupted.
         if loaded != len(self._tokens):
             self._token[...] = self._tokens[-1]

@@ -106,6 +106,18 @@ def test_bad_requests(prompts, count, kind, message, model):
         model.generate(prompts, count)
 
 
+def test_a_session_can_be_fed_a_text(model):
+    session = model.session(len(PROMPT))
+    session.prefill(PROMPT[:2])
+    for token in PROMPT[2:-1]:
+        session.step(token)
+    with pytest.raises(ValueError, match="vocabulary"):
+        session.step(-1)
+    tokens, logits = decode(model, steps=0)
+    assert session.step(PROMPT[-1]) == tokens[0]
+    np.testing.assert_array_equal(session.logits(), logits[0])
+
+
 def test_a_session_keeps_within_its_cache(model):
     with pytest.raises(ValueError, match="context is 200"):
         model.session(201)
