@@ -91,6 +91,16 @@ class PyGeneration {
     return py::make_tuple(tokens, kFinishReasons[static_cast<int>(reason)]);
   }
 
+  void RequireNoError() const {
+    try {
+      generation_.RequireNoError();
+    } catch (const py::error_already_set& error) {
+      // A custom operator's. pybind11 aborts if it raises one of these twice.
+      py::set_error(error.type(), error.value());
+      throw py::error_already_set();
+    }
+  }
+
   void NotifyAgain() const {
     if (key_) Updates::Instance().Post(*key_);
   }
@@ -177,7 +187,7 @@ void BindGeneration(py::module_& module) {
       .def("ids", [](Self self) { return self.get().Tokens(); })
       .def("cached_tokens",
            [](Self self) { return self.get().progress().cached_tokens; })
-      .def("require_no_error", [](Self self) { self.get().RequireNoError(); })
+      .def("require_no_error", &PyGeneration::RequireNoError)
       .def("notify_again", &PyGeneration::NotifyAgain)
       .def("allow",
            [](Self self, const Mask& mask) {
