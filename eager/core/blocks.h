@@ -12,7 +12,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "eager/core/host_device.h"
 #include "infini/ops/quantization.h"
 
 namespace infini::ops::blocks {
@@ -48,54 +47,42 @@ struct Defaults {
 };
 
 // Sixteen bytes hold elements 0-15 in their low nibbles, and 16-31 above.
-INFINI_HOST_DEVICE constexpr Bits Nibble(int at, int i) {
-  return {at + i % 16, 4 * (i / 16), 4};
-}
+constexpr Bits Nibble(int at, int i) { return {at + i % 16, 4 * (i / 16), 4}; }
 
-INFINI_HOST_DEVICE constexpr Bits FifthBit(int at, int i) {
+constexpr Bits FifthBit(int at, int i) {
   return {at + i / 8, i % 8, 1, /*in_one_byte=*/true};
 }
 
 struct Q8_0 : Defaults {
   static constexpr int kBytes = 34;
   static constexpr int kCodeBits = 8;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
-    return {{2 + i, 0, 8}};
-  }
+  static constexpr Field Code(int i) { return {{2 + i, 0, 8}}; }
 };
 
 struct Q4_0 : Defaults {
   static constexpr int kBytes = 18;
   static constexpr int kZero = 8;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
-    return {Nibble(2, i)};
-  }
+  static constexpr Field Code(int i) { return {Nibble(2, i)}; }
 };
 
 struct Q4_1 : Defaults {
   static constexpr int kBytes = 20;
   static constexpr bool kHasMin = true;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
-    return {Nibble(4, i)};
-  }
+  static constexpr Field Code(int i) { return {Nibble(4, i)}; }
 };
 
 struct Q5_0 : Defaults {
   static constexpr int kBytes = 22;
   static constexpr int kCodeBits = 5;
   static constexpr int kZero = 16;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
-    return {Nibble(6, i), FifthBit(2, i)};
-  }
+  static constexpr Field Code(int i) { return {Nibble(6, i), FifthBit(2, i)}; }
 };
 
 struct Q5_1 : Defaults {
   static constexpr int kBytes = 24;
   static constexpr int kCodeBits = 5;
   static constexpr bool kHasMin = true;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
-    return {Nibble(8, i), FifthBit(4, i)};
-  }
+  static constexpr Field Code(int i) { return {Nibble(8, i), FifthBit(4, i)}; }
 };
 
 struct IQ4_NL : Q4_0 {
@@ -107,15 +94,15 @@ struct Q4_K : Defaults {
   static constexpr int kSize = 256;
   static constexpr int kBytes = 144;
   static constexpr bool kHasMin = true;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
+  static constexpr Field Code(int i) {
     return {{16 + i / 64 * 32 + i % 32, i / 32 % 2 * 4, 4}};
   }
   // Sixteen numbers of six bits, in bytes 4-15.
-  INFINI_HOST_DEVICE static constexpr Field SubScale(int group) {
+  static constexpr Field SubScale(int group) {
     return group < 4 ? Field{{4 + group, 0, 6}}
                      : Field{{8 + group, 0, 4}, {group, 6, 2}};
   }
-  INFINI_HOST_DEVICE static constexpr Field SubMin(int group) {
+  static constexpr Field SubMin(int group) {
     return group < 4 ? Field{{8 + group, 0, 6}}
                      : Field{{8 + group, 4, 4}, {4 + group, 6, 2}};
   }
@@ -124,7 +111,7 @@ struct Q4_K : Defaults {
 struct Q5_K : Q4_K {
   static constexpr int kBytes = 176;
   static constexpr int kCodeBits = 5;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
+  static constexpr Field Code(int i) {
     const Bits low = Q4_K::Code(i).low;
     return {{32 + low.at, low.shift, 4}, {16 + i % 32, i / 32, 1}};
   }
@@ -137,13 +124,11 @@ struct Q6_K : Defaults {
   static constexpr int kCodeBits = 6;
   static constexpr int kZero = 32;
   static constexpr int kScaleAt = 208;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
+  static constexpr Field Code(int i) {
     return {{i / 128 * 64 + i % 64, i / 64 % 2 * 4, 4},
             {128 + i / 128 * 32 + i % 32, i / 32 % 4 * 2, 2}};
   }
-  INFINI_HOST_DEVICE static constexpr Field SubScale(int group) {
-    return {{192 + group, 0, 8}};
-  }
+  static constexpr Field SubScale(int group) { return {{192 + group, 0, 8}}; }
 };
 
 struct IQ4_XS : Defaults {
@@ -151,10 +136,10 @@ struct IQ4_XS : Defaults {
   static constexpr int kBytes = 136;
   static constexpr int kSubZero = 32;
   static constexpr bool kHasTable = true;
-  INFINI_HOST_DEVICE static constexpr Field Code(int i) {
+  static constexpr Field Code(int i) {
     return {Nibble(8 + i / 32 * 16, i % 32)};
   }
-  INFINI_HOST_DEVICE static constexpr Field SubScale(int group) {
+  static constexpr Field SubScale(int group) {
     return {{4 + group / 2, group % 2 * 4, 4},
             {2 + group / 4, group % 4 * 2, 2}};
   }
@@ -192,13 +177,13 @@ decltype(auto) Visit(WeightFormat format, const Visitor& visit) {
 
 // Blocks are not aligned.
 template <typename T>
-INFINI_HOST_DEVICE T Load(const std::uint8_t* from) {
+T Load(const std::uint8_t* from) {
   T value;
   std::memcpy(&value, from, sizeof(T));
   return value;
 }
 
-INFINI_HOST_DEVICE inline int Read(const std::uint8_t* block, Field field) {
+inline int Read(const std::uint8_t* block, Field field) {
   const auto read = [block](Bits bits) {
     return block[bits.at] >> bits.shift & ((1 << bits.count) - 1);
   };
@@ -208,8 +193,7 @@ INFINI_HOST_DEVICE inline int Read(const std::uint8_t* block, Field field) {
 inline constexpr std::uint32_t kEachByte = 0x01010101;
 
 // The codes of a quad, one in each byte. `field` is that of the first.
-INFINI_HOST_DEVICE inline std::uint32_t ReadQuad(const std::uint8_t* block,
-                                                 Field field) {
+inline std::uint32_t ReadQuad(const std::uint8_t* block, Field field) {
   const auto read = [block](Bits bits) {
     const std::uint32_t spread =
         bits.in_one_byte ? (block[bits.at] >> bits.shift & 15U) * 0x204081
@@ -248,10 +232,10 @@ inline constexpr std::uint64_t kNegativeLevels = 0xf6eaddcfbfad9881;
 inline constexpr std::uint64_t kPositiveLevels = 0x7159453526190d01;
 
 template <typename Format>
-INFINI_HOST_DEVICE int LevelOf(int code) {
+int LevelOf(int code) {
   if constexpr (Format::kHasTable) {
     return static_cast<std::int8_t>(
-        (code < 8 ? +kNegativeLevels : +kPositiveLevels) >> code % 8 * 8);
+        (code < 8 ? kNegativeLevels : kPositiveLevels) >> code % 8 * 8);
   }
   return static_cast<std::int8_t>(code) - Format::kZero;
 }
@@ -263,7 +247,7 @@ struct Scaling {
 };
 
 template <typename Format>
-INFINI_HOST_DEVICE Scaling ScalingOf(const std::uint8_t* block, int group) {
+Scaling ScalingOf(const std::uint8_t* block, int group) {
   Scaling scaling = {Load<Float16>(block + Format::kScaleAt).ToFloat(), 0};
   if constexpr (Format::kHasMin)
     scaling.offset = Load<Float16>(block + Format::kMinAt).ToFloat();
@@ -279,8 +263,8 @@ INFINI_HOST_DEVICE Scaling ScalingOf(const std::uint8_t* block, int group) {
 
 // The values of elements `first` to `first + 3`, for a multiple of 4.
 template <typename Format>
-INFINI_HOST_DEVICE void DequantizeQuad(const std::uint8_t* block, int first,
-                                       Scaling scaling, float* values) {
+void DequantizeQuad(const std::uint8_t* block, int first, Scaling scaling,
+                    float* values) {
   const std::uint32_t codes = ReadQuad(block, Format::Code(first));
   for (int i = 0; i < 4; ++i) {
     const int level = LevelOf<Format>(static_cast<int>(codes >> 8 * i & 255));

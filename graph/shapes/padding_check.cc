@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "eager/core/packing.h"
 #include "eager/core/shapes.h"
 #include "eager/core/throw.h"
 #include "graph/ir/traits.h"
@@ -58,6 +59,7 @@ class PaddingTracker {
       if (growth_.adds_padding)
         RequireValidPadValue(padded, padded.accesses[i], views[i],
                              growth_.by_rows);
+      RequireSameKernel(node, node.accesses[i], views[i]);
     }
     if (!FollowNumbers(node, {&real, &padded}, views, growth_.by_rows))
       FollowNode(real, views, growth_.by_rows, limits_);
@@ -87,6 +89,17 @@ class PaddingTracker {
   const std::vector<IndexLimit>& limits() const { return limits_; }
 
  private:
+  // A matmul reads the blocks of a whole weight, but the values of a slice.
+  void RequireSameKernel(const Node& node, const Access& access,
+                         const PaddedView& view) const {
+    const BufferId id = access.view.buffer;
+    if (recording_.program.buffers[id].kind == Buffer::Kind::kConstant &&
+        ParameterOf(node, access).reads_packed &&
+        std::ranges::any_of(view.axes, &PaddedAxis::is_padded) &&
+        IsQuantized(recording_.bindings[id].Locate(access.view)))
+      ThrowInvalid("takes a slice of a quantised weight, whose size varies");
+  }
+
   // What is known of a buffer since it was last written.
   struct Contents {
     View whole;

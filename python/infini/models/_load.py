@@ -95,6 +95,7 @@ def load(
         ImportError: The extra `models` is not installed.
     """
     dtype = checked_float_dtype("dtype", dtype)
+    quantize = quantize.lower() if isinstance(quantize, str) else quantize
     if quantize is not None and quantize not in _QUANTIZATIONS:
         raise ValueError(
             f"quantize must be 'q8_0' or 'q4_0', not {quantize!r}; other formats load from GGUF"

@@ -118,6 +118,23 @@ def test_sentence_piece_without_scores_and_around_special_tokens(scheme, tmp_pat
     assert_same(model, original, [*TEXTS, "ab</s>ab <s> ab"])
 
 
+def test_without_scores_runs_of_spaces_merge_last(tmp_path):
+    tokens = ["<unk>", "<s>", "</s>", "▁▁", "▁b", "▁", "a", "b"]
+    keys = gguf_files.tokenizer_keys("llama", tokens, scores=[-1e3] * 8)
+    assert [tokens[id] for id in loaded(tmp_path, keys).encode("a  b")[2:]] == ["a", "▁", "▁b"]
+
+
+def test_gemma_as_google_converts_it(tmp_path):
+    tokens = ["<unk>", "<s>", "</s>", "<start_of_turn>", "▁", "a", "[PAD]"]
+    keys = gguf_files.tokenizer_keys(
+        "llama", tokens, token_type=[2, 3, 3, 1, 1, 1, 5], scores=[0.0] * 7, padding_token_id=6
+    )
+    keys |= {".mm.tokens_per_image": 256, ".vision.block_count": 27}
+    keys["tokenizer.ggml.seperator_token_id"] = -1
+    file = gguf_files.converted(tiny_models.gemma3()).update(keys).save(tmp_path / "a.gguf")
+    assert models.load(file).encode("<start_of_turn>a") == [1, 3, 5]
+
+
 @pytest.mark.parametrize("lowercase", [None, False])
 def test_word_piece(lowercase, tmp_path):
     original = tiny_tokenizers.word_piece(lowercase is None)
@@ -138,7 +155,8 @@ def test_end_tokens_and_what_a_template_needs(tmp_path):
         keys[f"tokenizer.ggml.{role}_token_id"] = token
     keys |= {"tokenizer.chat_template": "usual", "tokenizer.chat_template.tool_use": "tools"}
     model = loaded(tmp_path, keys | {"tokenizer.ggml.eos_token_ids": [0, 2]})
-    assert model.eos_token_ids == {0, 2, 3, 4, 5}
+    assert model.eos_token_ids == {0, 2, 3, 4, 5, 6}
+    assert model.encode("<|im_end|>") == [1, 6, 2]  # Though its type says that it is ordinary.
     assert model.encode("<turn>") == [1, 3, 2]
     tokenizer = model._tokenizer
     assert (tokenizer.chat_template, tokenizer.chat_templates) == ("usual", {"tool_use": "tools"})

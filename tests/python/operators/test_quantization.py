@@ -241,3 +241,13 @@ def test_a_compiled_function_quantises_what_it_is_given():
         x, values = normal(2, 32), normal(4, 32, seed=seed)
         expected = ops.linear(x, ops.quantize(values, "q8_0")).numpy()
         assert_same_bits(step(ops.tensor(x), ops.tensor(values)).numpy(), expected)
+
+
+def test_padding_does_not_turn_a_slice_into_the_whole_weight():
+    weight, x = weight_and_values("q4_0", 16, 64)[0], normal(2, 64)
+    with ops.capture(buckets={"n": [16]}) as graph:
+        bias = graph.input("bias", ("n",), pad=0)
+        graph.output(ops.linear(graph.input("x", x.shape), weight[: bias.shape[0]]) + bias, "y")
+    for n in (5, 16):
+        expected = ops.linear(x, weight[:n]) + ops.tensor(normal(n))
+        assert_same_bits(graph.run(normal(n), x)["y"].numpy(), expected.numpy())

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from infini import ops
 from infini.models.architectures._kv_cache import Batch, KVCache, split_heads
 from infini.models.architectures._llama_config import LlamaConfig
 from infini.models.architectures._mlp import GatedMlp, MixtureOfExperts
 from infini.models.architectures._network import Dimensions, Vocabulary, look_up
 from infini.models.architectures._projections import Projections, Shard
+from infini.models.architectures._rope import cos_sin_table
 from infini.models.architectures._tensor_parallel import TensorParallel
 from infini.models.loading._weights import Weights
 
@@ -132,10 +131,8 @@ class Llama:
 
     def position_table(self, length: int) -> ops.Tensor:
         """If the layers that have a window have their own RoPE, its table is the right half."""
-        table = self._config.rope.cos_sin_table(length)
-        if self._config.sliding_rope:
-            table = np.hstack([table, self._config.sliding_rope.cos_sin_table(length)])
-        return ops.tensor(table, device=self.device)
+        ropes = filter(None, (self._config.rope, self._config.sliding_rope))
+        return ops.from_dlpack(cos_sin_table(list(ropes), length)).to(self.device)
 
     def hidden_states(
         self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor

@@ -1,6 +1,7 @@
 """The frequencies of rotary position embeddings (RoPE)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from infini.models.architectures._network import chosen_context
 from infini.models.loading._config import MAX_CONTEXT, Config
 from infini.models.loading._weights import Array
 
+_TABLE_PIECE = 1024
 _ORIGINAL_LENGTH = "original_max_position_embeddings"
 _COMMON_KEYS = ("rope_type", "type", "rope_theta", "partial_rotary_factor", _ORIGINAL_LENGTH)
 _KEYS_BY_TYPE = {
@@ -35,11 +37,21 @@ class Rope:
     context_length: int
     magnitude: float = 1.0  # Multiplies the rotated channels.
 
-    def cos_sin_table(self, length: int) -> Array:
-        """The `cos_sin_cache` of `ops.rotary_embedding`."""
-        angles = np.outer(np.arange(length), self.frequencies)
-        halves = [function(angles) * self.magnitude for function in (np.cos, np.sin)]
-        return np.hstack(halves, dtype=np.float32)
+
+def cos_sin_table(ropes: Sequence[Rope], length: int) -> Array:
+    """The `cos_sin_cache` of `ops.rotary_embedding` for each of `ropes`, side by side."""
+    table = np.empty((length, sum(2 * len(rope.frequencies) for rope in ropes)), np.float32)
+    # In pieces, since the angles are float64, and a context may have a million positions.
+    for first in range(0, length, _TABLE_PIECE):
+        positions = np.arange(first, min(first + _TABLE_PIECE, length))
+        table[positions] = np.hstack(
+            [
+                function(np.outer(positions, rope.frequencies)) * rope.magnitude
+                for rope in ropes
+                for function in (np.cos, np.sin)
+            ]
+        )
+    return table
 
 
 def rope_section(config: Config) -> Config:

@@ -25,6 +25,7 @@ _INFORMATIVE = (
     "tensor_data_layout",
     "vocab_size",
 )
+_VISION = ("mm.", "vision.")  # Of a multimodal model, whose text part this file has.
 _NEUTRAL: dict[str, object] = {
     "attention.causal": True,
     "attention.sliding_window": 0,
@@ -75,7 +76,8 @@ class _Keys:
         for key in self.all:
             if key.startswith(self._prefix) and key not in self._asked:
                 short = key.removeprefix(self._prefix)
-                self.all.allow_only(key, *([_NEUTRAL[short]] if short in _NEUTRAL else []))
+                if not short.startswith(_VISION):
+                    self.all.allow_only(key, *([_NEUTRAL[short]] if short in _NEUTRAL else []))
 
 
 def read_config(file: GgufFile) -> Config:
@@ -118,6 +120,8 @@ def read_generation_options(keys: Config) -> Config:
     options = {
         name: keys.get(prefix + key) for key, name in _SAMPLING.items() if prefix + key in keys
     }
+    if options.get("top_k") == -1:  # As 0, it keeps all.
+        del options["top_k"]
     return Config(options, f"{keys.source}: general.sampling")
 
 
@@ -200,6 +204,7 @@ def _floats(file: GgufFile, name: str) -> list[float]:
 
 
 def _gemma3_options(keys: _Keys, config: dict[str, Any]) -> dict[str, Any]:
+    keys.number("rope.freq_base")  # Llama's default would be wrong.
     layers = config["num_hidden_layers"]
     window = keys.count("attention.sliding_window", 0, minimum=0)
     pattern_key = keys("attention.sliding_window_pattern")

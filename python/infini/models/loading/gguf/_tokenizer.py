@@ -1,5 +1,6 @@
 """Building a tokenizer of the `tokenizers` package from a GGUF file's keys."""
 
+import math
 from typing import Any
 
 from infini.models.loading._config import Config
@@ -75,6 +76,11 @@ def build_tokenizer(vocabulary: Vocabulary) -> Tokenizer:
 
 def _byte_level_bpe(tokenizers: Any, vocabulary: Vocabulary) -> Any:
     keys = vocabulary.keys
+    if PREFIX + "pre" not in keys:
+        raise ValueError(
+            f"{keys.source}: {PREFIX}pre is missing, so it is not known how to split a text;"
+            " convert the model again, with a newer converter"
+        )
     splitting = keys.choice(PREFIX + "pre", SPLITTINGS)
     keys.allow_only(PREFIX + "add_space_prefix", False)
     ids = vocabulary.numbered(vocabulary.tokens)
@@ -108,7 +114,8 @@ def _sentence_piece(tokenizers: Any, vocabulary: Vocabulary) -> Any:
         byte_fallback=True,
     )
     backend, stages = tokenizers.Tokenizer(model), _normalizers(tokenizers, keys, nfc=False)
-    adds_space = keys.flag(PREFIX + "add_space_prefix", True)
+    architecture = keys.get("general.architecture")
+    adds_space = keys.flag(PREFIX + "add_space_prefix", architecture != "gemma3")
     if adds_space and (scheme_key := PREFIX + "metaspace.prepend_scheme") in keys:
         keys.allow_only(scheme_key, "first", "always", "never")
         adds_space = keys.get(scheme_key) != "never"
@@ -121,7 +128,7 @@ def _sentence_piece(tokenizers: Any, vocabulary: Vocabulary) -> Any:
     backend.normalizer = normalizers.Sequence(stages)
     to_text = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
     backend.decoder = decoders.Sequence([*to_text, decoders.Strip(" ", left=int(adds_space))])
-    _add_tokens(tokenizers, backend, vocabulary, is_phi3=keys.get("general.architecture") == "phi3")
+    _add_tokens(tokenizers, backend, vocabulary, is_phi3=architecture == "phi3")
     _add_bos_and_eos(tokenizers, backend, vocabulary, True, 1, 2)
     return backend
 
@@ -168,8 +175,11 @@ def _merges_from_scores(vocabulary: Vocabulary) -> list[tuple[str, str]]:
     }
     if max(map(len, scores), default=0) > _MAX_PIECE_LENGTH:
         raise vocabulary.keys.invalid(PREFIX + "tokens", f"of up to {_MAX_PIECE_LENGTH} characters")
-    if len(set(scores.values())) == 1:  # Converted without scores. Earlier pieces merge first.
-        scores = {piece: -rank for rank, piece in enumerate(scores)}
+    if len(set(scores.values())) == 1:
+        # Converted without scores. Earlier pieces merge first, but runs of spaces last.
+        scores = {
+            piece: -rank if piece.strip(_SPACE) else -math.inf for rank, piece in enumerate(scores)
+        }
     merges = [
         (piece[:cut], piece[cut:])
         for piece in scores

@@ -17,6 +17,8 @@ _END_TOKENS = (
     "<end_of_turn>",
     "<eos>",
 )
+# Some converters left these as ordinary pieces, which no text would be split into.
+_MARKERS = frozenset((*_END_TOKENS, "<start_of_turn>", "<|im_start|>"))
 
 
 class TokenType(IntEnum):
@@ -38,6 +40,10 @@ class Vocabulary:
         self.types: list[int] = [TokenType.NORMAL] * len(self.tokens)
         if PREFIX + "token_type" in keys:
             self.types = keys.list_of(PREFIX + "token_type", int, length=len(self.tokens))
+        self.types = [
+            TokenType.CONTROL if kind == TokenType.NORMAL and text in _MARKERS else kind
+            for text, kind in zip(self.tokens, self.types, strict=True)
+        ]
         self._listed = len(self.tokens)
         # Unused tokens at the end only pad the embedding, and have no text.
         used = max(
@@ -57,8 +63,12 @@ class Vocabulary:
         return ids
 
     def role(self, name: str) -> int | None:
-        """The token that a key such as `bos_token_id` names."""
-        return self.required_role(name) if f"{PREFIX}{name}_token_id" in self.keys else None
+        """The token that a key such as `bos_token_id` names. Converters write none as 2**32 - 1."""
+        key = f"{PREFIX}{name}_token_id"
+        if self.keys.get(key, -1) in (-1, 2**32 - 1):
+            return None
+        token = self.keys.count(key, minimum=0, maximum=self._listed - 1)
+        return token if token < len(self.tokens) else None  # An unused one has no text.
 
     def required_role(self, name: str, default: int | None = None) -> int:
         key = f"{PREFIX}{name}_token_id"
