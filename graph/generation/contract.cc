@@ -152,6 +152,27 @@ void ReadSettings(const graph::RunnerImpl& runner, DecoderInfo& decoder) {
   }
 }
 
+bool ReadsVariables(const graph::Recording& recording,
+                    const std::vector<const Port*>& caches) {
+  const graph::Program& program = recording.program;
+  std::vector<bool> varies(program.buffers.size());
+  for (graph::BufferId id = 0; id < varies.size(); ++id) {
+    const auto& owners = recording.bindings[id].owners;
+    varies[id] =
+        program.buffers[id].kind == graph::Buffer::Kind::kBorrowed &&
+        (owners.empty() || std::ranges::any_of(owners, &Storage::writable));
+  }
+  for (const graph::NamedView& state : recording.shape_env.states) {
+    varies[state.view.buffer] =
+        std::ranges::count(caches, state.name, &Port::name) == 0;
+  }
+  return std::ranges::any_of(program.nodes, [&](const graph::Node& node) {
+    return std::ranges::any_of(node.accesses, [&](const graph::Access& access) {
+      return Reads(access.role) && varies[access.view.buffer];
+    });
+  });
+}
+
 }  // namespace
 
 Contract::Contract(const graph::RunnerImpl& runner)
@@ -163,6 +184,8 @@ Contract::Contract(const graph::RunnerImpl& runner)
     ReadCaches(runner.interface().states, *this);
     ReadSettings(runner, decoder);
   });
+  for (const graph::Recording* each : runner.recording().Cases())
+    reads_variables |= ReadsVariables(*each, caches);
 }
 
 }  // namespace infini::ops::generation

@@ -33,6 +33,9 @@ struct Contract {
   std::vector<const Port*> caches;
   Device device;
   bool has_collectives = false;
+  // Whether the graph reads memory that its owner can write, as a weight that
+  // is no constant. What the prefix cache kept could then be stale.
+  bool reads_variables = false;
 };
 
 }  // namespace infini::ops::generation

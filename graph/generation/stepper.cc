@@ -63,11 +63,12 @@ Scheduler::Options LimitsOf(const Contract& contract,
   const auto pages_for = [&](std::size_t tokens) {
     return DivideUp(std::min(tokens, kMaxCacheTokens), decoder.page_size);
   };
-  return {decoder.max_batch,
-          Checked("step_tokens", step_tokens, kMaxStepTokens),
-          {decoder.page_size,
-           pages_for(Checked("cache_tokens", cache_tokens, SIZE_MAX)),
-           pages_for(options.prefix_cache_tokens)}};
+  return {
+      decoder.max_batch,
+      Checked("step_tokens", step_tokens, kMaxStepTokens),
+      {decoder.page_size,
+       pages_for(Checked("cache_tokens", cache_tokens, SIZE_MAX)),
+       contract.reads_variables ? 0 : pages_for(options.prefix_cache_tokens)}};
 }
 
 std::size_t TableEntries(std::size_t max_batch, std::size_t max_width) {

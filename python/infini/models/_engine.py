@@ -4,6 +4,7 @@ import atexit
 import math
 import weakref
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TypedDict
 
 from infini import _core, ops
@@ -90,10 +91,12 @@ class Engine:
         if self._step._reads:
             self._step._reads.require_unchanged()
         tokens = checked_tokens(prompt, self._vocab_size)
-        if sampling is None:
-            sampling = Sampling(repetition_penalty=self._native.repetition_penalty())
-        elif not isinstance(sampling, Sampling):
+        if not isinstance(sampling := Sampling() if sampling is None else sampling, Sampling):
             raise TypeError(f"sampling must be a Sampling, not {type(sampling).__name__}")
+        if sampling.repetition_penalty is None:
+            sampling = replace(sampling, repetition_penalty=self._native.repetition_penalty())
+        if notify is not None and not callable(notify):
+            raise TypeError(f"notify must be a function, not {type(notify).__name__}")
         stops = None if stop_tokens is None else list(stop_tokens)
         if timeout is not None and not checked_number("timeout", timeout) >= 0:
             raise ValueError(f"timeout is {timeout}, but must be 0 or more")

@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from infini.models._arguments import checked_count, checked_number
 
@@ -12,7 +12,7 @@ _MAX_TOP_K = 2**31 - 1
 
 @dataclass(frozen=True)
 class Sampling:
-    """How a request chooses its tokens. The defaults are greedy, and change no logit.
+    """How a request chooses its tokens. The defaults are greedy.
 
     Attributes:
         temperature: Divides the logits. 0 is greedy.
@@ -21,7 +21,7 @@ class Sampling:
         min_p: Of those, only the ones with this share of the likeliest one's probability.
         seed: The n-th token takes the n-th draw of this seed.
         repetition_penalty: Divides a positive logit, and multiplies a negative one, of each token
-            that is in the prompt or was generated.
+            that is in the prompt or was generated. By default, the model's.
         presence_penalty: Is subtracted from the logit of each token that was generated,
         frequency_penalty: and this once for each time that it was.
     """
@@ -31,7 +31,7 @@ class Sampling:
     top_p: float = 1.0
     min_p: float = 0.0
     seed: int = 0
-    repetition_penalty: float = 1.0
+    repetition_penalty: float | None = None
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
 
@@ -46,8 +46,12 @@ def checked_sampling(
     repetition_penalty: object = None,
     presence_penalty: object = None,
     frequency_penalty: object = None,
+    **others: object,
 ) -> Sampling:
     """None gives the default of `Sampling`, or a fresh seed."""
+    if others:
+        known = ", ".join(field.name for field in fields(Sampling))
+        raise TypeError(f"there is no option {min(others)!r}; those for sampling are {known}")
 
     def number(name: str, value: object, default: float) -> float:
         return default if value is None else checked_number(name, value)
@@ -58,7 +62,7 @@ def checked_sampling(
         number("top_p", top_p, 1),
         number("min_p", min_p, 0),
         secrets.randbits(_SEED_BITS) if seed is None else checked_count("seed", seed, 0),
-        number("repetition_penalty", repetition_penalty, 1),
+        None if repetition_penalty is None else number("repetition_penalty", repetition_penalty, 1),
         number("presence_penalty", presence_penalty, 0),
         number("frequency_penalty", frequency_penalty, 0),
     )
@@ -70,7 +74,7 @@ def checked_sampling(
         raise ValueError(f"min_p is {min_p}, but must be from 0 to 1")
     if sampling.seed.bit_length() > _SEED_BITS:
         raise ValueError(f"seed is {seed}, but must be below 2**{_SEED_BITS}")
-    if not 0 < sampling.repetition_penalty < math.inf:
+    if sampling.repetition_penalty is not None and not 0 < sampling.repetition_penalty < math.inf:
         raise ValueError(
             f"repetition_penalty is {repetition_penalty}, but must be finite and above 0"
         )

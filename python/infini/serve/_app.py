@@ -184,7 +184,7 @@ class _Service:
             "object": "model",
             "created": self._created,
             "owned_by": "infiniops",
-            "max_model_len": self._model.context_length,
+            "max_model_len": self._served.max_length,
         }
 
     def _reported(self, error: Exception | asyncio.CancelledError) -> ApiError:

@@ -18,12 +18,13 @@ from infini.models.loading._tokenizer import Tokenizer
 from infini.serve._errors import ApiError, not_implemented
 from infini.serve._fields import Fields, texts_or_tokens
 from infini.serve._grammar import Constraint, Grammars, Mask, Schema
-from infini.serve._tools import FORMATS, ToolFormat, find_format
+from infini.serve._tools import FORMATS, THINK, ToolFormat, find_format
 
 MAX_CHOICES = 128
 MAX_TOOLS = 128
 MAX_TOP_LOGPROBS = 20
 _COMPLETION_TOKENS = 16  # OpenAI's default.
+_ENDING = 16  # Enough tokens to spell an opening tag.
 _MAX_COUNT = 2**31 - 1
 _SEEDS = 2**64
 _LEAST_TOP_P = 1e-9  # OpenAI takes 0, for the likeliest token alone.
@@ -80,6 +81,7 @@ class Job:
     logprobs: int | None = None
     echoes: list[str] | None = None
     tools: Tools | None = None
+    is_thinking: bool = False  # The prompt has opened the model's reasoning.
     constraints: list[Constraint] | None = None  # One for each choice.
     first_mask: Mask | None = None
 
@@ -89,6 +91,7 @@ class Decoder:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.max_length = min(model.context_length, model._decoder().cache_tokens)
         model.statistics()  # Records the step now, not on the event loop.
         self.tokenizer = model._require_tokenizer()
         self._encoder = Tokenizer(ConcurrentBackend(self.tokenizer.backend))
@@ -129,6 +132,9 @@ class Decoder:
         if any(isinstance(each, dict) and each.get("tool_calls") for each in messages):
             self._require_tool_format("messages")  # Or the template would drop them.
         job.prompts = [template.encode(messages, definitions, variables)]
+        if answer is None and fields.any("tool_choice") in (None, "auto"):  # Else it cannot reason.
+            ending = self.tokenizer.backend.decode(job.prompts[0][-_ENDING:], False)
+            job.is_thinking = ending.rstrip().endswith(THINK)
         return self._finish(job, grammar, answer)
 
     def completion(self, fields: Fields) -> Job:
@@ -234,7 +240,7 @@ class Decoder:
 
     def _finish(self, job: Job, grammar: str | None, answer: Schema | None) -> Job:
         for prompt in job.prompts:
-            require_room(prompt, job.max_new_tokens, self.model.context_length)
+            require_room(prompt, job.max_new_tokens, self.max_length)
         if job.logprobs is not None:
             self.grammars("logprobs")  # They know each token's bytes.
         if grammar is not None or answer is not None:

@@ -25,6 +25,7 @@ class Encoder:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self.max_length = model.context_length
         self._tokenizer = Tokenizer(ConcurrentBackend(model._require_tokenizer().backend))
 
     def job(self, fields: Fields) -> EmbeddingJob:
@@ -57,6 +58,6 @@ class Encoder:
         if truncates and isinstance(given, str):
             return self._model.encode(given)
         raise PromptTooLongError(
-            f"input[{index}] has more tokens than the model's context of {limit}; split it, or"
-            ' send "truncate": true to cut a text'
+            f"input[{index}] has more tokens than the model's context of {limit}; split it"
+            + (', or send "truncate": true' if isinstance(given, str) else "")
         )

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from infini.serve._errors import ApiError
-from infini.serve._tools import ToolFormat
+from infini.serve._tools import END_THINK, THINK, ToolFormat
 
 Schema = Mapping[str, Any]
 Mask = npt.NDArray[np.int32]
@@ -18,7 +18,8 @@ Mask = npt.NDArray[np.int32]
 # With free whitespace, a model may write nothing else. This also replaces a client's own options.
 _JSON_STYLE = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
 _SPARE_END = "<|end of the grammar|>"
-_THINKING = ("<think>", "</think>")
+# llguidance would tokenize forced text itself, and make control tokens of their spellings.
+_OPTIONS = '%llguidance {"no_forcing": true}\n'
 _MAX_ERROR_CHARACTERS = 500
 _MAX_GRAMMAR_CHARACTERS = 2**20
 
@@ -67,7 +68,9 @@ class Grammars:
             message = f"the JSON schemas have more than {_MAX_GRAMMAR_CHARACTERS:,} characters"
             raise ApiError(message, code="invalid_schema")
         limits = llguidance.LLParserLimits(verbose_errors=False)
-        matcher = llguidance.LLMatcher(self._tokenizer, grammar, log_level=0, limits=limits)
+        matcher = llguidance.LLMatcher(
+            self._tokenizer, _OPTIONS + grammar, log_level=0, limits=limits
+        )
         return Constraint(matcher, self._words)
 
     def of_json(self, schema: Schema) -> str:
@@ -107,7 +110,9 @@ class Grammars:
         elif not format.opener:
             rules |= {"start": f"TEXT | {calls}", "TEXT": r"/\s*[^{\s](?s:.*)/"}
         else:
-            thinking = "".join(f" | {self._marker(tag)}" for tag in _THINKING if tag in self._added)
+            thinking = "".join(
+                f" | {self._marker(tag)}" for tag in (THINK, END_THINK) if tag in self._added
+            )
             rules |= {"TEXT": "/(?s:.+)/", "text": f"(TEXT{thinking})*"}
             if format.opener in self._added:
                 rules["start"] = f"text ({calls})?"

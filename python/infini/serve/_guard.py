@@ -32,7 +32,7 @@ class Guard:
         if settings.api_key is None:
             if not settings.any_host and not _is_local_name(headers.get("host", "localhost")):
                 return ApiError("without an API key, Host must be localhost or an IP address", 403)
-        elif scope["path"] != "/health":
+        elif scope["path"].removeprefix(scope.get("root_path", "")) != "/health":
             scheme, _, key = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not _is_same(key.strip(), settings.api_key):
                 return ApiError("the API key is missing or wrong", 401, code="invalid_api_key")

@@ -26,6 +26,8 @@ class Settings:
     timeout: float = 3600
 
     def __post_init__(self) -> None:
+        if "*" in self.allowed_origins:
+            raise ValueError("name each allowed origin, as http://localhost:3000; * is not taken")
         key = self.api_key
         if key is not None and not (key and all("!" <= char <= "~" for char in key)):
             raise ValueError("the API key must be printable ASCII without spaces, and not empty")

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from infini.models.chat._reply import Splitter
 from infini.models.chat._template import ChatTemplate
 
+THINK, END_THINK = "<think>", "</think>"
 _ID_LENGTH = 9  # Mistral's templates take only nine letters and digits.
 _GAP = re.compile(r"[\s;]*")
 _NAME_THEN_ARGUMENTS = re.compile(r"([^\s\[]+)(?:\[CALL_ID\]\w+)?\[ARGS\]\s*")
@@ -64,7 +65,7 @@ class ToolFormat:
     def _read(self, text: str, at: int, names: Collection[str]) -> tuple[list[ToolCall], int]:
         at = _skip_gap(text, at)
         named = _NAME_THEN_ARGUMENTS.match(text, at) if self.body == "named" else None
-        value, at = json.JSONDecoder().raw_decode(text, named.end() if named else at)
+        value, at = _JSON.raw_decode(text, named.end() if named else at)
         if named:
             value = {"name": named[1], "arguments": value}
         items = value if self.body == "list" and isinstance(value, list) and value else [value]
@@ -72,6 +73,26 @@ class ToolFormat:
         if at < len(text) and not text.startswith(self.closer, at):
             raise ValueError("the call is not closed")
         return [_call(item, names) for item in items], _skip_gap(text, at + len(self.closer))
+
+
+@dataclass(frozen=True)
+class _Decimal:
+    """As the model wrote it, since a float would round it."""
+
+    text: str
+
+
+_JSON = json.JSONDecoder(parse_float=_Decimal)
+
+
+def _to_json(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_to_json(k)}: {_to_json(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_to_json, value)) + "]"
+    if isinstance(value, _Decimal):
+        return value.text
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 def _skip_gap(text: str, at: int) -> int:
@@ -84,10 +105,10 @@ def _call(item: Any, names: Collection[str]) -> ToolCall:
         raise ValueError("it is no call")
     arguments = item.get("arguments", item.get("parameters", {}))
     if isinstance(arguments, str):
-        arguments = json.loads(arguments)
+        arguments = _JSON.decode(arguments)
     if item["name"] not in names or not isinstance(arguments, dict):
         raise ValueError("it is no call of a known tool")
-    return ToolCall(item["name"], json.dumps(arguments, ensure_ascii=False, allow_nan=False))
+    return ToolCall(item["name"], _to_json(arguments))
 
 
 FORMATS = {
@@ -131,14 +152,15 @@ def new_call_id() -> str:
 class CallReader:
     """Passes on a reply's text until a call may begin, and holds back the rest until the end.
 
-    Only then is it known whether that is a call, or text after all.
+    Only then is it known whether that is a call, or text after all. A call that the model only
+    drafts as it reasons is text.
     """
 
-    def __init__(self, format: ToolFormat, names: Collection[str]) -> None:
+    def __init__(self, format: ToolFormat, names: Collection[str], *, is_thinking: bool) -> None:
         self._format = format
         self._names = names
-        self._splitter = Splitter([format.opener] if format.opener else [])
-        self._is_at_start = True
+        self._splitter = self._watch(is_thinking)
+        self._is_at_start = not is_thinking
         self._space = ""  # The space before a call belongs to the call.
         self._held: list[str] = []
 
@@ -151,11 +173,18 @@ class CallReader:
             self._held.append(piece)
             return ""
         text = self._space + self._splitter.add(piece)
-        if self._splitter.rest is not None:
-            self._held.append(self._splitter.rest)
+        while (rest := self._splitter.rest) and rest.startswith((THINK, END_THINK)):
+            self._splitter = self._watch(is_thinking=rest.startswith(THINK))
+            text += self._splitter.add(rest)
+        if rest:
+            self._held.append(rest)
         shown = text.rstrip()
         self._space = text[len(shown) :]
         return shown
+
+    def _watch(self, is_thinking: bool) -> Splitter:
+        markers = (END_THINK,) if is_thinking else (THINK, self._format.opener)
+        return Splitter(list(filter(None, markers)))
 
     def finish(self) -> tuple[list[ToolCall], str]:
         calls, text = self._format.parse("".join(self._held), self._names)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import user_decoder
-from user_decoder import CONTEXT, PAGE, VOCAB, greedy, step_graph
+from user_decoder import CONTEXT, PAGE, VOCAB, WORDS, greedy, step_graph
 
 from infini import models, ops
 from infini.models import Engine, Sampling
@@ -82,6 +82,21 @@ def test_a_second_turn_feeds_in_only_what_is_new():
     other = [PROMPT[0] + 1, *second[1:]]
     request = engine.submit(other, 3)
     assert (request.result(), request.cached_tokens) == (greedy(other, 3), 0)
+
+
+def test_a_weight_that_changes_meets_no_stale_page():
+    words, prompt = ops.tensor(WORDS[::-1]), list(range(10 * PAGE))
+    engine = Engine(step_graph(words=words))
+    assert run(engine, [prompt], 20) != [greedy(prompt, 20)]
+    words[...] = WORDS
+    assert run(engine, [prompt], 20) == [greedy(prompt, 20)]
+
+
+def test_the_models_repetition_penalty_is_the_default_of_any_sampling():
+    engine = Engine(step_graph(repetition_penalty=[3.0]))
+    samplings = [Sampling(0.5, repetition_penalty=penalty) for penalty in (None, 3, 1)]
+    by_default, stated, without = run(engine, [PROMPT] * 3, 20, samplings)
+    assert by_default == stated != without
 
 
 def test_the_prefix_cache_is_bounded():

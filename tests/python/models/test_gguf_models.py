@@ -117,6 +117,8 @@ def test_a_prompt_gives_its_own_tokens_in_a_batch_and_from_a_saved_graph(
     model.step_graph().save(tmp_path / "step.graph")
     engine = models.Engine(ops.load(tmp_path / "step.graph"))
     assert [token.id for token in engine.submit(prompts[1], 8)] == alone[1]
+    for cached in (model.submit(prompts[1], 8), engine.submit(prompts[1], 8)):
+        assert (cached.result(), cached.cached_tokens) == (alone[1], 144)
 
 
 def test_step_weight_bytes_count_blocks_and_only_the_experts_in_use(tmp_path):

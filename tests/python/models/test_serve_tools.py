@@ -80,6 +80,30 @@ def test_what_is_no_call_stays_text(served, monkeypatch):
     assert "Tells the time" not in served.model.decode(script.prompts[-1])
 
 
+def test_a_call_that_is_only_drafted_in_reasoning_stays_text(served, monkeypatch):
+    thought = f"<think>Not {written(served.family, TIME)} now.</think>"
+    script = Script(served.model, monkeypatch, thought)
+    assert ask(served)[1:] == ([], "stop")
+    if served.family != "llama3":  # Its calls are the whole reply.
+        script.text = thought + written(served.family, OSLO)
+        assert ask(served, parallel_tool_calls=False)[1:] == ([OSLO], "tool_calls")
+
+
+def test_numbers_in_arguments_are_not_rounded(served, monkeypatch):
+    numbers = "[1234567890123456789.25, 1e400]"
+    Script(served.model, monkeypatch, written(served.family, OSLO).replace('"Oslo"', numbers))
+    call = served.chat(HELLO, tools=TOOLS).choices[0].message.tool_calls[0]
+    assert call.function.arguments == f'{{"city": {numbers}}}'
+
+
+def test_a_schema_may_spell_control_tokens(served):
+    value = "".join(map(str, served.model._tokenizer.backend.get_added_tokens_decoder().values()))
+    format = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"const": value}}}
+    assert (
+        json.loads(served.chat(HELLO, response_format=format).choices[0].message.content) == value
+    )
+
+
 def test_a_call_and_its_result_go_back_to_the_model(served, monkeypatch):
     script = Script(served.model, monkeypatch, written(served.family, OSLO))
     message = served.chat(HELLO, tools=TOOLS).choices[0].message

@@ -14,7 +14,8 @@ WORDS, PLACES, HEAD = (
 def step_graph(max_batch=4, device="cpu", words=WORDS, watch=None, **settings):
     """`watch` gets each step's tokens, as a list for each sequence."""
     words, places, head = (
-        ops.constant(ops.tensor(table, device=device)) for table in (words, PLACES, HEAD)
+        table if isinstance(table, ops.Tensor) else ops.constant(ops.tensor(table, device=device))
+        for table in (words, PLACES, HEAD)
     )
 
     def watched(x, tokens, starts):

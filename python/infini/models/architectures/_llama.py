@@ -132,7 +132,9 @@ class Llama:
     def position_table(self, length: int) -> ops.Tensor:
         """If the layers that have a window have their own RoPE, its table is the right half."""
         ropes = filter(None, (self._config.rope, self._config.sliding_rope))
-        return ops.from_dlpack(cos_sin_table(list(ropes), length)).to(self.device)
+        table = cos_sin_table(list(ropes), length)
+        # As a matrix it would be packed, and its halves unpacked at each call.
+        return ops.constant(ops.from_dlpack(table.ravel()).to(self.device)).reshape(table.shape)
 
     def hidden_states(
         self, batch: Batch, caches: Sequence[KVCache], position_table: ops.Tensor

@@ -85,6 +85,10 @@ class ChatTemplate:
         for name in _RESERVED:
             if name in variables:
                 raise ValueError(f"chat_template_kwargs cannot set {name}")
+        if tools and not (
+            isinstance(tools, list | tuple) and all(isinstance(each, Mapping) for each in tools)
+        ):
+            raise ValueError("tools must be a list of objects")
         context = self._context_length
         if isinstance(messages, list | tuple) and len(messages) > context:
             raise PromptTooLongError(
