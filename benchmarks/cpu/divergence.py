@@ -18,7 +18,7 @@ _TOPICS = ("objects", "execmodel", "naming", "exceptions", "import", "customizat
 _MAX_DIVERGENCE = 1.0  # Far above what any format loses.
 
 
-def _windows() -> list[list[int]]:
+def text_windows() -> list[list[int]]:
     tokenizer = Tokenizer.from_file(str(gguf_file.smol_folder() / "tokenizer.json"))
     texts = (" ".join(topics[name].split()) for name in _TOPICS)
     return [tokenizer.encode(text).ids[:WINDOW_TOKENS] for text in texts]
@@ -34,7 +34,7 @@ class Divergence:
     """Its rate is 1 over the mean KL divergence. `logits` gives a row after each token."""
 
     def __init__(self, setting: Setting, name: str, logits: Callable[[list[int]], Array]) -> None:
-        model, windows = name.split()[0], _windows()
+        model, windows = name.split()[0], text_windows()
 
         def write(path: Path) -> None:
             exact = llama.read_checkpoint(gguf_file.checkpoint(setting, f"{model} F16"))

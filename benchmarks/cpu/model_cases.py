@@ -12,11 +12,10 @@ from benchmarks.common import llama
 from benchmarks.common.arrays import Array, require_close
 from benchmarks.common.contender import Contender
 from benchmarks.common.llama import DECODED_TOKENS, FIRST_TOKEN, SMOLLM2_135M
-from benchmarks.cpu import gguf_file, numpy_llama
+from benchmarks.cpu import divergence, gguf_file, numpy_llama
 from benchmarks.cpu.setting import Setting
 
 PROMPT_TOKENS = 128
-_GGUF_PROMPT_TOKENS = 256
 # Of the largest logit, beside float activations on the same dequantised weights.
 INT8_TOLERANCE = 0.2
 LONG_CONTEXT = 4096
@@ -91,10 +90,11 @@ def decode(setting: Setting, open_session: Callable[[int], Session], tolerance: 
 def prefill(
     setting: Setting, open_session: Callable[[int], Session], tolerance: float
 ) -> Contender:
-    length = _GGUF_PROMPT_TOKENS if setting.gguf else PROMPT_TOKENS
-    session, prompt = open_session(length), _prompt(length)
+    # On random tokens a trained model is chaotic, and rounding can change its logits by half.
+    prompt = divergence.text_windows()[0] if setting.gguf else _prompt(PROMPT_TOKENS)
+    session = open_session(len(prompt))
     return Contender(
-        length,
+        len(prompt),
         lambda: session.prefill(prompt),
         lambda: require_logits(setting, prompt, session.logits(), tolerance),
     )

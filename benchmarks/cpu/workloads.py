@@ -252,6 +252,21 @@ WORKLOADS = {
         ],
     ),
     **quantized_workloads.WORKLOADS,
+    "second_turn": Workload(
+        {
+            "ours, second turn": ("second_turn:turn", True),
+            "ours, first turn": ("second_turn:turn", False),
+        },
+        duration,
+        [Comparison("ours, second turn", ("ours, first turn",), 20)],
+        max_rounds=5,
+        by_default=False,
+    ),
+    "engine_step": Workload(
+        {"ours": ("native:Benchmark", "engine/step/real_time")},
+        duration,
+        [Comparison("ours", target=20e-6, cost=True)],
+    ),
     "http16": Workload(
         {"ours, HTTP": ("http_clients:Clients",), "ours, generate": ("http_clients:Generate",)},
         per_second("tokens"),

@@ -88,7 +88,7 @@ TEST_F(AllocationTest, AnEagerAddAllocatesNothing) {
   EXPECT_EQ(x, Floats(64, 5));
 }
 
-TEST_F(AllocationTest, QuantizedMatmulsAllocateNothing) {
+TEST_F(AllocationTest, QuantizedMatmulsWithAWorkspaceAllocateNothing) {
   const ScopedThreadCount threads(1);
   Floats values(std::size_t{32} * 32, -8);
   Floats x(32, 127);
@@ -98,16 +98,18 @@ TEST_F(AllocationTest, QuantizedMatmulsAllocateNothing) {
       {}, ops::Tensor(values.data(), {32, 32}), ops::WeightFormat::kQ4_0);
   const ops::Tensor experts = ops::Reshape(weight, {2, 16, 32});
   const ops::Tensor row(x.data(), {32});
+  alignas(64) std::byte workspace[1024];
+  ops::Handle handle;
+  handle.set_workspace(workspace);
+  handle.set_workspace_size_in_bytes(sizeof(workspace));
   const std::function<void()> multiply = [&] {
-    ops::functional::Linear({}, {}, row, weight, std::nullopt,
+    ops::functional::Linear(handle, {}, row, weight, std::nullopt,
                             ops::Tensor(y.data(), {32}));
     ops::functional::GroupedLinear(
-        {}, {}, row, experts,
+        handle, {}, row, experts,
         ops::Tensor(&expert, ops::Tensor::Shape(), ops::DataType::kInt64),
         ops::Tensor(y.data(), {16}));
   };
-  // The thread gets its workspace, and its cache the kernels.
-  for (int i = 0; i < 3; ++i) multiply();
   EXPECT_EQ(AllocationsIn(multiply), 0);
   EXPECT_EQ(y, Floats(32, -8 * 127 * 32));
 }

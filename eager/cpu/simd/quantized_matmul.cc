@@ -31,7 +31,7 @@ constexpr std::size_t kManyRows = kLanes == 16 || HWY_ARCH_ARM ? 8 : 4;
 // Unpacked, this many runs of a panel take a third of the L1 cache.
 constexpr std::size_t kRunsAtOnce = 16;
 // How far ahead in each panel a few rows prefetch, in bytes.
-constexpr std::ptrdiff_t kPrefetchDistance = 1024;
+constexpr std::ptrdiff_t kPrefetchDistance = 768;
 
 // All that a microkernel knows of a format. Its sums are of
 // (code - center) * activation, which keeps 16 of them within 16 bits.
