@@ -38,16 +38,54 @@ from infini._core import (
     weight_formats,
 )
 from infini._operators import *  # noqa: F403
+from infini.ops._arranging import repeat_interleave, roll, stack, tile, tril, triu
 from infini.ops._batcher import Batcher, BatcherStatistics
 from infini.ops._capture import Graph, capture
 from infini.ops._compile import CacheInfo, Compiled, compile
-from infini.ops._creation import arange, empty, from_dlpack, full, tensor, zeros
+from infini.ops._creation import (
+    arange,
+    empty,
+    empty_like,
+    from_dlpack,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
 from infini.ops._custom import Layout, custom_op
 from infini.ops._files import load, load_all, save
+from infini.ops._math import (  # type: ignore[no-redef]
+    all,
+    any,
+    argmin,
+    batch_norm,
+    bitwise_not,
+    maximum,
+    minimum,
+    std,
+    var,
+    where,
+)
 from infini.ops._ports import Port, RunInfo
 from infini.ops._profile import Profile, StepTime
 from infini.ops._types import DeviceLike, DTypeLike, TensorLike
-from infini.ops._views import broadcast_to, reshape, slice, transpose
+from infini.ops._views import (
+    broadcast_to,
+    chunk,
+    flatten,
+    flip,
+    permute,
+    reshape,
+    slice,
+    split,
+    squeeze,
+    transpose,
+    unbind,
+    unsqueeze,
+)
 
 bool = DType.bool
 int8 = DType.int8
@@ -85,12 +123,18 @@ __all__ = [
     "Tensor",
     "TensorLike",
     "algorithm_cache_info",
+    "all",
     "allocator_info",
+    "any",
     "arange",
+    "argmin",
+    "batch_norm",
     "bfloat16",
+    "bitwise_not",
     "bool",
     "broadcast_to",
     "capture",
+    "chunk",
     "compile",
     "compiler_info",
     "constant",
@@ -99,14 +143,18 @@ __all__ = [
     "device_name",
     "dnn_info",
     "empty",
+    "empty_like",
     "fallback_info",
     "find_op",
+    "flatten",
+    "flip",
     "float16",
     "float32",
     "float64",
     "from_blocks",
     "from_dlpack",
     "full",
+    "full_like",
     "get_instruction_set",
     "get_local_rank",
     "get_num_threads",
@@ -122,23 +170,42 @@ __all__ = [
     "kernel_cache_info",
     "load",
     "load_all",
+    "maximum",
+    "minimum",
+    "ones",
+    "ones_like",
+    "permute",
     "quantize",
+    "repeat_interleave",
     "reshape",
+    "roll",
     "save",
     "set_instruction_set",
     "set_num_threads",
     "slice",
+    "split",
+    "squeeze",
+    "stack",
+    "std",
     "sym_max",
     "sym_min",
     "synchronize",
     "tensor",
+    "tile",
     "to_blocks",
     "transpose",
+    "tril",
+    "triu",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unbind",
+    "unsqueeze",
+    "var",
     "weight_formats",
+    "where",
     "zeros",
+    "zeros_like",
 ]
 __all__ += _operators.__all__

@@ -63,6 +63,11 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike
     return full(shape, 0, DType.float32 if dtype is None else dtype, device)
 
 
+def ones(shape: ShapeLike, dtype: DTypeLike = DType.float32, device: DeviceLike = "cpu") -> Tensor:
+    """A tensor of ones."""
+    return full(shape, 1, DType.float32 if dtype is None else dtype, device)
+
+
 def full(
     shape: ShapeLike, value: Number, dtype: DTypeLike = None, device: DeviceLike = "cpu"
 ) -> Tensor:
@@ -70,12 +75,49 @@ def full(
 
     The dtype defaults to bool for a bool, to int64 for an integer, and to float32 otherwise.
     """
+    result = empty(shape, default_dtype(value) if dtype is None else dtype, device)
+    _operators.fill(result, value, result)
+    return result
+
+
+def default_dtype(value: Number) -> DType:
     example = _core.example_of(value)
-    if dtype is None and isinstance(example, bool | np.bool_):
-        dtype = DType.bool
-    elif dtype is None:
-        dtype = DType.int64 if isinstance(example, numbers.Integral) else DType.float32
-    result = empty(shape, dtype, device)
+    if isinstance(example, bool | np.bool_):
+        return DType.bool
+    return DType.int64 if isinstance(example, numbers.Integral) else DType.float32
+
+
+def empty_like(
+    input: TensorLike, dtype: DTypeLike = None, device: DeviceLike | None = None
+) -> Tensor:
+    """As `empty`, with the shape of `input`, and by default its dtype and device."""
+    like = _core.as_tensor(input)
+    return empty(
+        like.shape,
+        like.dtype if dtype is None else dtype,
+        like.device if device is None else device,
+    )
+
+
+def zeros_like(
+    input: TensorLike, dtype: DTypeLike = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Zeros, with the shape of `input`, and by default its dtype and device."""
+    return full_like(input, 0, dtype, device)
+
+
+def ones_like(
+    input: TensorLike, dtype: DTypeLike = None, device: DeviceLike | None = None
+) -> Tensor:
+    """Ones, with the shape of `input`, and by default its dtype and device."""
+    return full_like(input, 1, dtype, device)
+
+
+def full_like(
+    input: TensorLike, value: Number, dtype: DTypeLike = None, device: DeviceLike | None = None
+) -> Tensor:
+    """`value` everywhere, with the shape of `input`, and by default its dtype and device."""
+    result = empty_like(input, dtype, device)
     _operators.fill(result, value, result)
     return result
 

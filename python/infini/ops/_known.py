@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from infini import _core, _operators
-from infini.ops import _creation, _views
+from infini.ops import _arranging, _creation, _math, _methods, _views
 
 
 class Unrecordable(BaseException):
@@ -35,6 +35,10 @@ def _from(module: types.ModuleType, names: str = "") -> list[Any]:
     """All that is public, if no names are given."""
     listed = names.split() or [name for name in vars(module) if not name.startswith("_")]
     return [getattr(module, name) for name in listed]
+
+
+def _defined_in(module: types.ModuleType) -> list[Any]:
+    return [each for each in _from(module) if getattr(each, "__module__", "") == module.__name__]
 
 
 _NUMPY_SCALARS = set(np.sctypeDict.values()) - {np.void, np.object_}
@@ -68,8 +72,12 @@ PURE_FUNCTIONS = NUMPY_FUNCTIONS | _by_id(
         *_from(_core, "DType Device NotSupportedError Tensor constant device_count"),
         *_from(_core, "get_instruction_set get_local_rank get_rank get_world_size"),
         *_from(_core, "sym_max sym_min"),
-        *_from(_creation, "arange empty from_dlpack full tensor zeros"),
-        *_from(_views, "broadcast_to reshape slice transpose"),
+        *(
+            each
+            for module in (_arranging, _creation, _math, _views)
+            for each in _defined_in(module)
+        ),
+        *_methods.METHODS.values(),
     ]
 )
 

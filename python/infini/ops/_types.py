@@ -20,4 +20,6 @@ DTypeLike: TypeAlias = object  # Ours, NumPy's, torch's, or a name.
 DeviceLike: TypeAlias = Device | str
 Number: TypeAlias = float | Extent | SymbolicFloat
 ShapeLike: TypeAlias = int | Extent | Sequence[int | Extent]
+Size: TypeAlias = int | Extent
+Dims: TypeAlias = int | Sequence[int]
 PathLike: TypeAlias = str | os.PathLike[str]
