@@ -1,4 +1,4 @@
-// conv2d as an implicit GEMM of the filters with image patches. The im2col
+// Convolution as an implicit GEMM of the filters with image patches. The im2col
 // matrix is never materialised: a tile packs one block of it at a time, into
 // panels on its stack. Each result is one chain of multiply-adds, which starts
 // from the bias and goes in order of K, however the work is split.
@@ -27,16 +27,12 @@ constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
 using Panel = float[kBlockK][kPanelWidth];
 
-constexpr std::ptrdiff_t Signed(std::size_t count) {
-  return static_cast<std::ptrdiff_t>(count);
-}
-
 // The im2col matrix, with the K ranges of all groups one after the other.
 class Patches {
  public:
   Patches(const Convolution& shape, const Operand& input)
       : shape_(shape),
-        input_(input, 4),
+        input_(input),
         element_size_(Signed(input->element_size())),
         dense_bytes_(input->footprint().dense ? input->footprint().end : 0),
         copy_(FindPixelCopyRoutine(input->dtype())) {}
@@ -72,35 +68,38 @@ class Patches {
                    .channel_stride = input_.stride(1) / element_size_,
                    .lane_stride = stretch.count > 1
                                       ? Signed(shape_.across.stride) *
-                                            input_.stride(3) / element_size_
+                                            input_.stride(4) / element_size_
                                       : 1,
                    .kept = static_cast<int>(stretch.lane)};
     std::size_t channel = first / taps;
-    std::size_t tap_y = first % taps / shape_.across.taps;
-    std::size_t tap_x = first % shape_.across.taps;
+    Convolution::Tap tap = shape_.TapOf(first % taps);
     const std::size_t whole_channels = k_size / taps;
     for (std::size_t row = 0; row < std::min(taps, k_size); ++row) {
       copy.to = panel[row];
       copy.rows = whole_channels + (row < k_size % taps);
-      Aim(frame, stretch, channel, tap_y, tap_x, copy);
+      Aim(frame, stretch, channel, tap, copy);
       copy_(copy);
-      if (++tap_x < shape_.across.taps) continue;
-      tap_x = 0;
-      if (++tap_y < shape_.down.taps) continue;
-      tap_y = 0;
+      if (++tap.x < shape_.across.taps) continue;
+      tap.x = 0;
+      if (++tap.y < shape_.down.taps) continue;
+      tap.y = 0;
+      if (++tap.z < shape_.deep.taps) continue;
+      tap.z = 0;
       ++channel;
     }
   }
 
   // Says which lanes of `copy` get pixels, and from where.
   void Aim(Frame frame, const Stretch& stretch, std::size_t channel,
-           std::size_t tap_y, std::size_t tap_x, PixelCopy& copy) const {
+           const Convolution::Tap& tap, PixelCopy& copy) const {
     const auto x_at = [&](std::size_t i) {
-      return shape_.across.PixelAt(stretch.start.x + i, tap_x);
+      return shape_.across.PixelAt(stretch.start.x + i, tap.x);
     };
-    const std::ptrdiff_t y = shape_.down.PixelAt(stretch.start.y, tap_y);
+    const std::ptrdiff_t z = shape_.deep.PixelAt(stretch.start.z, tap.z);
+    const std::ptrdiff_t y = shape_.down.PixelAt(stretch.start.y, tap.y);
     std::size_t begin = 0;
-    std::size_t end = shape_.down.IsInside(y) ? stretch.count : 0;
+    std::size_t end =
+        shape_.deep.IsInside(z) && shape_.down.IsInside(y) ? stretch.count : 0;
     while (begin < end && !shape_.across.IsInside(x_at(begin))) ++begin;
     while (begin < end && !shape_.across.IsInside(x_at(end - 1))) --end;
     copy.begin = static_cast<int>(stretch.lane + begin);
@@ -109,7 +108,7 @@ class Patches {
     if (begin == end) return;
 
     const std::byte* from =
-        input_.At(frame, stretch.start.image, channel, y, x_at(begin));
+        input_.At(frame, stretch.start.image, channel, z, y, x_at(begin));
     const std::ptrdiff_t offset = from - input_.At(frame);
     const std::ptrdiff_t margin = 2 * Signed(kPanelWidth) * element_size_;
     copy.from = from;
@@ -120,7 +119,7 @@ class Patches {
   }
 
   Convolution shape_;
-  Accessor input_;
+  Volume input_;
   std::ptrdiff_t element_size_;
   std::ptrdiff_t dense_bytes_;  // 0 if there are gaps, which are not ours.
   PixelCopyRoutine copy_;
@@ -141,15 +140,14 @@ Accessor PrepareFilters(const Operand& weight, Kernel& kernel) {
 // all of several small groups'. Those then share one block of patches.
 class TiledConvolution {
  public:
-  TiledConvolution(const Conv2dArgs& args, Kernel& kernel)
-      : shape_(args),
+  TiledConvolution(const PlainConvolution& args, Kernel& kernel)
+      : shape_(args.shape),
         patches_(shape_, args.input),
         filters_(PrepareFilters(args.weight, kernel)),
         bias_(args.bias),
         bias_reader_(args.bias),
-        out_(args.out, 4),
-        positions_(LoopNest<1>::Over(args.out->shape(), {&*args.out},
-                                     args.out->ndim() - 3)),
+        out_(args.out),
+        positions_(LoopNest<1>::Over(args.out->shape(), {&*args.out}, 1)),
         writer_(args.out->dtype(), positions_.inner().strides[0]),
         multiply_(FindMatmulRoutines(DataType::kFloat32).multiply_panels),
         column_tiles_(DivideUp(shape_.columns(), kTileColumns)),
@@ -287,7 +285,7 @@ class TiledConvolution {
   Accessor filters_;
   Accessor bias_;
   RunReader bias_reader_;
-  Accessor out_;
+  Volume out_;
   LoopNest<1> positions_;  // Of `out`, in the order of the columns.
   RunWriter writer_;
   decltype(MatmulRoutines::multiply_panels) multiply_;
@@ -298,10 +296,16 @@ class TiledConvolution {
 
 }  // namespace
 
-void Prepare(const Conv2dArgs& args, Kernel& kernel) {
-  if (args.out->numel() == 0) return;
-  const TiledConvolution tiled(args, kernel);
-  AddForEach(kernel, tiled.tiles(), tiled.tile_cost(), tiled);
+void Prepare(const ConvolutionProblem& call, Kernel& kernel) {
+  ForEachPlainConvolution(
+      call,
+      [&](const Operand& taps) {
+        return PrepareScratchCopy(taps, DataType::kFloat32, kernel);
+      },
+      [&](const PlainConvolution& plain) {
+        const TiledConvolution tiled(plain, kernel);
+        AddForEach(kernel, tiled.tiles(), tiled.tile_cost(), tiled);
+      });
 }
 
 }  // namespace infini::ops::cpu

@@ -1,6 +1,7 @@
-// conv2d through cuDNN, or else by im2col into the workspace, a slab of columns
-// at a time, and a GEMM. Where too few filters share a patch to amortise that,
-// as in a depthwise convolution, a direct kernel has a thread for each result.
+// Convolution through cuDNN, or else by im2col into the workspace, a slab of
+// columns at a time, and a GEMM. Where too few filters share a patch to
+// amortise that, as in a depthwise convolution, a direct kernel has a thread
+// for each result.
 #include "eager/ops/convolution.h"
 
 #include <algorithm>
@@ -27,37 +28,42 @@ constexpr std::size_t kRowUnit = 8;
 
 // Channels and filters are counted over all groups.
 struct Operands {
-  explicit Operands(const Conv2dArgs& args)
-      : shape(args),
-        input(args.input, 4),
+  explicit Operands(const PlainConvolution& args)
+      : shape(args.shape),
+        input(args.input),
         weight(args.weight),
         bias(args.bias),
-        out(args.out, 4) {}
+        out(args.out) {}
 
   std::size_t all_filters() const { return shape.groups * shape.filters; }
 
-  // Calls `visit(tap_y, tap_x, pixel)` for one channel of a patch.
+  // Calls `visit(tap, pixel)` for one channel of a patch.
   template <typename Visitor>
   INFINI_DEVICE void ForEachTap(Frame frame, const Convolution::Position& at,
                                 std::size_t channel,
                                 const Visitor& visit) const {
-    for (std::size_t tap_y = 0; tap_y < shape.down.taps; ++tap_y) {
-      const std::ptrdiff_t y = shape.down.PixelAt(at.y, tap_y);
-      for (std::size_t tap_x = 0; tap_x < shape.across.taps; ++tap_x) {
-        const std::ptrdiff_t x = shape.across.PixelAt(at.x, tap_x);
-        const bool inside = shape.down.IsInside(y) && shape.across.IsInside(x);
-        visit(tap_y, tap_x,
-              inside ? LoadElement(input.At(frame, at.image, channel, y, x),
-                                   input.dtype())
-                     : 0);
+    Convolution::Tap tap{};
+    for (; tap.z < shape.deep.taps; ++tap.z) {
+      const std::ptrdiff_t z = shape.deep.PixelAt(at.z, tap.z);
+      for (tap.y = 0; tap.y < shape.down.taps; ++tap.y) {
+        const std::ptrdiff_t y = shape.down.PixelAt(at.y, tap.y);
+        const bool has_line = shape.deep.IsInside(z) && shape.down.IsInside(y);
+        for (tap.x = 0; tap.x < shape.across.taps; ++tap.x) {
+          const std::ptrdiff_t x = shape.across.PixelAt(at.x, tap.x);
+          visit(tap,
+                has_line && shape.across.IsInside(x)
+                    ? LoadElement(input.At(frame, at.image, channel, z, y, x),
+                                  input.dtype())
+                    : 0);
+        }
       }
     }
   }
 
   INFINI_DEVICE float Weight(Frame frame, std::size_t filter,
-                             std::size_t channel, std::size_t tap_y,
-                             std::size_t tap_x) const {
-    return LoadElement(weight.At(frame, filter, channel, tap_y, tap_x),
+                             std::size_t channel,
+                             const Convolution::Tap& tap) const {
+    return LoadElement(weight.At(frame, filter, channel, tap.z, tap.y, tap.x),
                        weight.dtype());
   }
 
@@ -67,15 +73,15 @@ struct Operands {
 
   INFINI_DEVICE void Store(Frame frame, const Convolution::Position& at,
                            std::size_t filter, float value) const {
-    StoreElement(out.At(frame, at.image, filter, at.y, at.x), out.dtype(),
+    StoreElement(out.At(frame, at.image, filter, at.z, at.y, at.x), out.dtype(),
                  value);
   }
 
   Convolution shape;
-  Accessor input;
-  Accessor weight;
+  Volume input;
+  Volume weight;
   Accessor bias;
-  Accessor out;
+  Volume out;
 };
 
 // A thread for each element of a matrix calls `body(frame, row, column)`.
@@ -107,8 +113,8 @@ struct SumDirectly {
     float sum = operands.Bias(frame, filter);
     for (std::size_t c = 0; c < shape.channels; ++c) {
       operands.ForEachTap(
-          frame, at, first + c, [&](std::size_t y, std::size_t x, float pixel) {
-            sum = std::fma(operands.Weight(frame, filter, c, y, x), pixel, sum);
+          frame, at, first + c, [&](const Convolution::Tap& tap, float pixel) {
+            sum = std::fma(operands.Weight(frame, filter, c, tap), pixel, sum);
           });
     }
     operands.Store(frame, at, filter, sum);
@@ -126,8 +132,7 @@ struct CopyFilters {
     float value = k == shape.k_size() ? operands.Bias(frame, filter) : 0;
     if (k < shape.k_size()) {
       value = operands.Weight(frame, filter, k / shape.taps(),
-                              k % shape.taps() / shape.across.taps,
-                              k % shape.across.taps);
+                              shape.TapOf(k % shape.taps()));
     }
     StoreElement(
         filters.At(frame, filter / shape.filters, filter % shape.filters, k),
@@ -152,7 +157,7 @@ struct CopyPatches {
     operands.ForEachTap(
         frame,
         shape.PositionOf(std::min(first_column + column, shape.columns() - 1)),
-        channel, [&](std::size_t, std::size_t, float pixel) { append(pixel); });
+        channel, [&](const Convolution::Tap&, float pixel) { append(pixel); });
     while (k >= shape.k_size() && k < padded_k) append(1);
   }
 
@@ -178,14 +183,14 @@ struct StoreSums {
 };
 
 // A dtype that holds every operand exactly.
-DataType CommonDtype(const Conv2dArgs& args) {
+DataType CommonDtype(const PlainConvolution& args) {
   const DataType dtype = args.input->dtype();
   const bool all_alike = args.weight->dtype() == dtype &&
                          (!args.bias || args.bias->dtype() == dtype);
   return all_alike ? dtype : DataType::kFloat32;
 }
 
-void PrepareMatmuls(const Conv2dArgs& args, const Operands& operands,
+void PrepareMatmuls(const PlainConvolution& args, const Operands& operands,
                     Kernel& kernel) {
   const Convolution& shape = operands.shape;
   const std::size_t k_size =
@@ -233,16 +238,12 @@ class DnnCopy {
                           : DnnTensor::Extents{c * h * w, 1, w * c, c};
   }
 
-  static std::int64_t Signed(std::size_t size) {
-    return static_cast<std::int64_t>(size);
-  }
-
   const DnnTensor& layout() const { return layout_; }
 
-  // With the shape of `like`, which may lack the first axis.
+  // With the shape of `like`, which also has a depth of 1.
   Tensor Reserve(const Operand& like, Kernel& kernel) const {
-    const Tensor::Strides strides(layout_.strides.end() - like->ndim(),
-                                  layout_.strides.end());
+    const auto [n, c, h, w] = layout_.strides;
+    const Tensor::Strides strides{n, c, 0, h, w};
     return kernel.Scratch(Shape{like->numel()}, layout_.dtype, like->device())
         .Restride(like->shape(), strides);
   }
@@ -254,18 +255,25 @@ class DnnCopy {
 // The padding after the last pixel. It equals that before the first wherever
 // that gives as many positions, since fewer engines take uneven padding.
 std::int64_t PaddingAfter(const Window& window) {
-  const std::int64_t before = DnnCopy::Signed(window.padding);
+  const std::int64_t before = Signed(window.padding);
   const std::int64_t needed =
       window.PixelAt(window.positions - 1, window.taps - 1) + 1 -
-      DnnCopy::Signed(window.pixels);
-  return std::max(before, needed);
+      Signed(window.pixels);
+  const bool is_even =
+      before >= needed && before - needed < Signed(window.stride);
+  return is_even ? before : needed;
 }
 
 // Through copies, which suit the library whatever the operands' strides,
 // addresses and dtypes are.
-bool TryPrepareLibrary(const Conv2dArgs& args, const Convolution& shape,
-                       Kernel& kernel) {
+bool TryPrepareLibrary(const PlainConvolution& args, Kernel& kernel) {
   if (!DnnCall::IsWanted() || args.input->numel() == 0) return false;
+  const Convolution& shape = args.shape;
+  if (shape.deep.pixels > 1 || shape.deep.taps > 1 ||
+      shape.deep.positions > 1 || shape.deep.padding > 0) {
+    NoteDnnFallback("the convolution has three dimensions");
+    return false;
+  }
   const Window& down = shape.down;
   const Window& across = shape.across;
   if (std::max({args.input->numel(), args.weight->numel(), args.out->numel()}) >
@@ -281,8 +289,7 @@ bool TryPrepareLibrary(const Conv2dArgs& args, const Convolution& shape,
   const DnnCopy out(dtype, shape.images, filters, down.positions,
                     across.positions);
   const auto both = [&](std::size_t Window::*member) {
-    return DnnConvolution::Pair{DnnCopy::Signed(down.*member),
-                                DnnCopy::Signed(across.*member)};
+    return DnnConvolution::Pair{Signed(down.*member), Signed(across.*member)};
   };
   auto call = DnnCall::Prepare(
       DnnConvolution{input.layout(),
@@ -319,18 +326,26 @@ bool TryPrepareLibrary(const Conv2dArgs& args, const Convolution& shape,
   return true;
 }
 
-}  // namespace
-
-void Prepare(const Conv2dArgs& args, Kernel& kernel) {
-  if (args.out->numel() == 0) return;
+void PreparePlain(const PlainConvolution& args, Kernel& kernel) {
   const Operands operands(args);
-  if (operands.shape.filters >= kMinFilters && operands.shape.channels > 0) {
-    if (!TryPrepareLibrary(args, operands.shape, kernel))
+  if (args.shape.filters >= kMinFilters && args.shape.channels > 0) {
+    if (!TryPrepareLibrary(args, kernel))
       PrepareMatmuls(args, operands, kernel);
     return;
   }
-  AddMatrixLaunch(kernel, operands.all_filters(), operands.shape.columns(),
+  AddMatrixLaunch(kernel, operands.all_filters(), args.shape.columns(),
                   SumDirectly{operands});
+}
+
+}  // namespace
+
+void Prepare(const ConvolutionProblem& call, Kernel& kernel) {
+  ForEachPlainConvolution(
+      call,
+      [&](const Operand& taps) {
+        return PrepareScratchCopy(taps, taps->dtype(), kernel);
+      },
+      [&](const PlainConvolution& plain) { PreparePlain(plain, kernel); });
 }
 
 }  // namespace infini::ops::gpu

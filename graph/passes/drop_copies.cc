@@ -20,8 +20,9 @@ void ResolveAlias(const Aliases& aliases, View& view) {
 }
 
 bool MayUseLibrary(const Node& node) {
-  return node.op->family == Family::kMatmul || node.op == &kConv2d ||
-         node.op == &kScaledDotProductAttention ||
+  return node.op->family == Family::kMatmul || node.op == &kConv1d ||
+         node.op == &kConv2d || node.op == &kConv3d ||
+         node.op == &kConvolution || node.op == &kScaledDotProductAttention ||
          node.op == &kFlashAttnVarlenFunc || node.op == &kFlashAttnWithKvcache;
 }
 

@@ -85,9 +85,19 @@ const PaddedAxis& FromEnd(const PaddedView& view, std::size_t count) {
   return view.axes[view.axes.size() - count];
 }
 
+// Whether a call of `pad` changes an axis. 1 is the last.
+bool IsPadded(const Node& node, std::size_t from_end) {
+  const auto& amounts = *FindAttribute<std::vector<std::int64_t>>(node, "pad");
+  const std::size_t after = 2 * from_end - 1;
+  return after < amounts.size() &&
+         (amounts[after - 1] != 0 || amounts[after] != 0);
+}
+
 bool Mixes(const Node& node, const Access& access, std::size_t axis) {
   const int mixed = ParameterOf(node, access).mixed_axes;
   const std::size_t rank = access.view.layout.ndim();
+  if (node.op->name == std::string_view("pad"))
+    return IsPadded(node, rank - axis);
   if (mixed == Parameter::kAllAxes) return true;
   if (mixed == kAllButFirstAxis) return axis > 0;
   if (mixed != Parameter::kAxisDim) return axis + mixed >= rank;
@@ -169,9 +179,11 @@ bool Cat(const Site& site) {
   return is_last && site.axis().runs <= 1 && site.KeepPlace(site.pad());
 }
 
-bool Conv2d(const Site& site) {
-  return site.IsOf("input") && site.from_end() <= 2 && site.axis().runs <= 1 &&
-         Sum(site) && site.KeepPlace({PadValue::Kind::kFinite});
+bool Convolution(const Site& site) {
+  const std::size_t dims = site.Find("weight")->axes.size() - 2;
+  return site.IsOf("input") && site.from_end() <= dims &&
+         site.axis().runs <= 1 && Sum(site) &&
+         site.KeepPlace({PadValue::Kind::kFinite});
 }
 
 // Each side is a parameter, and the axis from its end that is summed over.
@@ -270,7 +282,10 @@ bool IsHarmless(const Site& site) {
       {"argmax", Argmax},
       {"cat", Cat},
       {"causal_softmax", CausalSoftmax},
-      {"conv2d", Conv2d},
+      {"conv1d", Convolution},
+      {"conv2d", Convolution},
+      {"conv3d", Convolution},
+      {"convolution", Convolution},
       {"cumsum", Cumsum},
       {"embedding", Embedding},
       {"flash_attn_varlen_func", PackedAttention},
@@ -292,10 +307,14 @@ bool IsHarmless(const Site& site) {
 // the two by index.
 bool PairsByIndex(const Site& site) {
   const std::string_view name = site.node.op->name;
-  if (name == "gather") {
-    const PaddedView& other =
-        *site.Find(site.IsOf("input") ? "index" : "input");
-    return !other.axes[site.index].HasSizesOf(site.axis());
+  if (name == "gather" || name == "scatter" || name == "scatter_add" ||
+      name == "scatter_reduce") {
+    return std::ranges::any_of(
+        std::array{"input", "index", "src"}, [&](const char* input) {
+          const PaddedView* other = site.Find(input);
+          return other != nullptr &&
+                 !other->axes[site.index].HasSizesOf(site.axis());
+        });
   }
   if (name == "flash_attn_with_kvcache")
     return site.Find("block_table") == nullptr;
@@ -323,6 +342,12 @@ PadValue PadOfRow(const Site& site) {
   for (const char* name : {"eps", "epsilon"}) {
     const double* eps = FindAttribute<double>(site.node, name);
     if (eps != nullptr && *eps == 0) return {};
+  }
+  // What `pad` and the scatters write into the row.
+  for (const char* name : {"value", "src", "alpha"}) {
+    const Scalar* number = FindAttribute<Scalar>(site.node, name);
+    if (number != nullptr && !PadValue::Of(*number, site.dtype()).IsFinite())
+      return {};
   }
   if (IsForeign(site.node)) return {};
   return site.pad().Loosened();

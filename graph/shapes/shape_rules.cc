@@ -1,6 +1,7 @@
 #include "graph/shapes/shape_rules.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -40,6 +41,19 @@ struct Site {
         return number.value;
     }
     return fixed;
+  }
+  Extent Integer(std::string_view name) const {
+    return *Number(name, Extent(Get<std::int64_t>(name))).integer();
+  }
+  bool HasList(std::string_view name) const {
+    return FindAttribute<Integers>(call.node, name) != nullptr;
+  }
+  // Of a list that has a number for each axis, or one for all.
+  Extent Along(std::string_view name, std::size_t axis,
+               std::int64_t otherwise = 0) const {
+    const auto values = Get<Integers>(name, {otherwise});
+    const std::size_t item = values.size() > 1 ? axis : 0;
+    return *Number(name, Extent(values[item]), item).integer();
   }
   std::size_t Dim(const Extents& shape) const {
     return ResolveDim(Get<std::int64_t>("dim"), shape.size());
@@ -150,22 +164,86 @@ Extents GroupedLinear(const Site& site) {
   return shape;
 }
 
-Extents Conv2d(const Site& site) {
+Extents Convolution(const Site& site) {
   Extents shape = site["input"];
   Extents weight = site["weight"];
-  FromEnd(shape, 3) = weight[0];
+  const std::size_t dims = weight.size() - 2;
+  const bool is_transposed = site.Get<bool>("transposed");
+  FromEnd(shape, dims + 1) =
+      is_transposed ? weight[1] * site.Integer("groups") : weight[0];
   if (site.Get<std::string>("padding") == "same") return shape;
-  for (const std::size_t from_end : {1, 2}) {
-    const auto option = [&](std::string_view name) {
-      const auto values = site.Get<Integers>(name, {0});
-      const std::size_t item = from_end == 1 ? values.size() - 1 : 0;
-      return *site.Number(name, Extent(values[item]), item).integer();
-    };
-    const Extent reach = (FromEnd(weight, from_end) - 1) * option("dilation");
-    const Extent room =
-        FromEnd(shape, from_end) + 2 * option("padding") - reach;
+  for (std::size_t i = 0; i < dims; ++i) {
+    Extent& size = FromEnd(shape, dims - i);
+    const Extent stride = site.Along("stride", i);
+    const Extent loss = (weight[2 + i] - 1) * site.Along("dilation", i) -
+                        2 * site.Along("padding", i);
+    const Extent room = is_transposed ? (size - 1) * stride + 1 + loss +
+                                            site.Along("output_padding", i)
+                                      : size - loss;
     site.call.needs.AtLeast(room, 1);
-    FromEnd(shape, from_end) = (room - 1) / option("stride") + 1;
+    size = is_transposed ? room : (room - 1) / stride + 1;
+  }
+  return shape;
+}
+
+template <std::size_t kDims>
+Extents Pool(const Site& site) {
+  Extents shape = site["input"];
+  for (std::size_t i = 0; i < kDims; ++i) {
+    Extent& size = FromEnd(shape, kDims - i);
+    if (site.HasList("output_size")) {
+      size = site.Along("output_size", i);
+      continue;
+    }
+    const Extent taps = site.Along("kernel_size", i);
+    const Extent stride =
+        site.HasList("stride") ? site.Along("stride", i) : taps;
+    const Extent padding = site.Along("padding", i);
+    Extent gain = 2 * padding - (taps - 1) * site.Along("dilation", i, 1);
+    // No window starts past the input.
+    if (site.Get<bool>("ceil_mode")) gain = Min(gain + stride - 1, padding);
+    site.call.needs.AtLeast(size + gain, 1);
+    size = (size + gain - 1) / stride + 1;
+  }
+  return shape;
+}
+
+// floor(size * scale), where no rounding of the product can change that.
+std::optional<Extent> Scale(const Extent& size, const SymbolicScalar& scale) {
+  constexpr std::int64_t kMaxDenominator = 1 << 10;
+  const double value = scale.example().ToDouble();
+  if (const Extent* integer = scale.integer()) return size * *integer;
+  if (!scale.is_fixed() || value > kMaxDenominator) return std::nullopt;
+  for (std::int64_t below = 1; below <= kMaxDenominator; below *= 2) {
+    const double above = value * static_cast<double>(below);
+    if (above == std::floor(above))
+      return size * static_cast<std::int64_t>(above) / below;
+  }
+  return std::nullopt;
+}
+
+PartialShape Resize(const Site& site) {
+  constexpr const char* kScales[] = {"scale_w", "scale_h", "scale_d"};
+  const Extents input = site["input"];
+  PartialShape shape = ToPartial(input);
+  for (std::size_t axis = 2; axis < shape.size(); ++axis) {
+    const char* name = kScales[shape.size() - 1 - axis];
+    if (FindAttribute<double>(site.call.node, name) == nullptr)
+      name = "scale_factor";
+    shape[axis] =
+        site.HasList("size")
+            ? site.Along("size", axis - 2)
+            : Scale(input[axis],
+                    site.Number(name, SymbolicScalar(site.Get<double>(name))));
+  }
+  return shape;
+}
+
+Extents Pad(const Site& site) {
+  Extents shape = site["input"];
+  for (std::size_t i = 0; i < site.Get<Integers>("pad").size(); ++i) {
+    Extent& size = FromEnd(shape, i / 2 + 1);
+    size = size + site.Along("pad", i);
   }
   return shape;
 }
@@ -192,8 +270,7 @@ Extents Reduce(const Site& site) {
 Extents Topk(const Site& site) {
   Extents shape = site["input"];
   if (shape.empty()) return shape;
-  const Extent k =
-      *site.Number("k", Extent(site.Get<std::int64_t>("k"))).integer();
+  const Extent k = site.Integer("k");
   site.call.needs.AtLeast(std::exchange(shape[site.Dim(shape)], k), k);
   return shape;
 }
@@ -288,6 +365,12 @@ Extents Sample(const Site& site) {
 PartialShape ShapeOfResult(const SymbolicCall& call, const Access& result,
                            const ShapeEnv& shape_env) {
   static const std::map<std::string_view, Extents (*)(const Site&)> kRules = {
+      {"adaptive_avg_pool1d", Pool<1>},
+      {"adaptive_avg_pool2d", Pool<2>},
+      {"adaptive_avg_pool3d", Pool<3>},
+      {"adaptive_max_pool1d", Pool<1>},
+      {"adaptive_max_pool2d", Pool<2>},
+      {"adaptive_max_pool3d", Pool<3>},
       {"add_rms_norm", LikeFirst},
       {"all_gather", AllGather},
       {"all_reduce", LikeFirst},
@@ -295,28 +378,46 @@ PartialShape ShapeOfResult(const SymbolicCall& call, const Access& result,
       {"amin", Reduce},
       {"arange", Arange},
       {"argmax", Reduce},
+      {"argsort", LikeFirst},
+      {"avg_pool1d", Pool<1>},
+      {"avg_pool2d", Pool<2>},
+      {"avg_pool3d", Pool<3>},
       {"broadcast", LikeFirst},
       {"cat", Cat},
       {"causal_softmax", LikeFirst},
-      {"conv2d", Conv2d},
+      {"conv1d", Convolution},
+      {"conv2d", Convolution},
+      {"conv3d", Convolution},
+      {"convolution", Convolution},
       {"cumsum", LikeFirst},
       {"embedding", Embedding},
       {"flash_attn_varlen_func", VarlenAttention},
       {"flash_attn_with_kvcache", CachedAttention},
       {"gather", Gather},
       {"gemm", Gemm},
+      {"group_norm", LikeFirst},
       {"grouped_linear", GroupedLinear},
+      {"index_add", LikeFirst},
+      {"index_copy", LikeFirst},
       {"index_select", IndexSelect},
       {"layer_norm", LikeFirst},
       {"linear", Linear},
       {"log_softmax", LikeFirst},
       {"matmul", Matmul},
+      {"max_pool1d", Pool<1>},
+      {"max_pool2d", Pool<2>},
+      {"max_pool3d", Pool<3>},
       {"mean", Reduce},
+      {"pad", Pad},
       {"rms_norm", LikeFirst},
       {"sample", Sample},
       {"scaled_dot_product_attention", Attention},
+      {"scatter", LikeFirst},
+      {"scatter_add", LikeFirst},
+      {"scatter_reduce", LikeFirst},
       {"silu_and_mul", SiluAndMul},
       {"softmax", LikeFirst},
+      {"sort", LikeFirst},
       {"sum", Reduce},
       {"top_k_top_p_sampling_from_logits", Sample},
       {"topk", Topk},
@@ -324,6 +425,7 @@ PartialShape ShapeOfResult(const SymbolicCall& call, const Access& result,
   };
   const Site site{call, ParameterOf(call.node, result).name};
   if (call.node.op->elementwise) return ToPartial(Elementwise(site));
+  if (call.node.op->name == std::string_view("resize")) return Resize(site);
   const auto rule = kRules.find(call.node.op->name);
   return rule != kRules.end() ? ToPartial(rule->second(site))
                               : ProbeShapeRule(call, result, shape_env);

@@ -139,6 +139,26 @@ TEST_P(OmissionHazard, OperatorsOnRows) {
                   experts);
 }
 
+TEST_P(OmissionHazard, OperatorsOnImagesAndIndices) {
+  const CTensor order = Put(Ints{3, 1, 0, 1}, {4}, kInt64);
+  const CTensor image = X({1, 4, 4});
+  const std::int64_t zero = 0;
+  const std::int64_t one = 1;
+  const std::int64_t two = 2;
+  const std::int64_t margins[] = {1, 1};
+  EXPECT_REPLAYED(Convolution, X({1, 1, 4}), X({1, 1, 2}), nullptr, &two, 1,
+                  &zero, 1, &one, 1, true, &zero, 1, 1, Y({1, 1, 8}));
+  EXPECT_REPLAYED(MaxPool2d, image, &two, 1, nullptr, 0, &zero, 1, &one, 1,
+                  false, false, Y({1, 2, 2}), nullptr);
+  EXPECT_REPLAYED(Resize, image, &two, 1, nullptr, "linear", false, false,
+                  nullptr, nullptr, nullptr, Y({1, 4, 2}));
+  EXPECT_REPLAYED(Pad, X({4}), margins, 2, "reflect", 0, Y({6}));
+  EXPECT_REPLAYED(GroupNorm, image, 2, nullptr, nullptr, 1e-5, Y({1, 4, 4}));
+  EXPECT_REPLAYED(Argsort, X({8}), 0, false, false, Y({8}, kInt64));
+  EXPECT_REPLAYED(IndexCopy, x_, order, x_, 0, y_);
+  EXPECT_REPLAYED(ScatterScalar, X({4}), order, 2, 0, Y({4}));
+}
+
 // ReplayHazard has `sample`.
 TEST_P(OmissionHazard, OperatorsOfADecoder) {
   const CTensor order = Put(Ints{3, 1, 0, 2}, {4}, kInt64);

@@ -225,10 +225,10 @@ def operator(
         family: Shared by operators that share their kernels. Those of `"norm"` take a
             `NormProblem`, from the header in `eager/ops/` that has the declaration's stem. Graphs
             can fuse a `"matmul"` and a `"norm"`, and leave a `"collective"` as it is.
-        mixes: For inputs that may carry a batch: how many of their last axes the operator mixes, or
-            `"dim"` for those that this argument names, or all if it names none. All inputs of an
-            elementwise operator have 0. An input that is not listed mixes all of its axes, which
-            rules out padding and batching.
+        mixes: For inputs that may carry a batch: how many of their last axes the operator mixes;
+            `"all_but_first"`; or `"dim"` for those that this argument names, or all if it names
+            none. All inputs of an elementwise operator have 0. An input that is not listed mixes
+            all of its axes, which rules out padding and batching.
         skips: An input that, where it is negative, keeps that row from being written.
         seeds: An attribute that is picked at random if absent. Such a call cannot be recorded.
         crosses_devices: Its tensors may be on different devices.

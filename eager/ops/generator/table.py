@@ -9,6 +9,7 @@ from generator.schema import OPERATORS, Kind, Operator, Parameter, by_name, came
 BACK_ENDS = ("cpu", "gpu")
 # The families that graphs must tell apart.
 _NAMED = ("matmul", "norm", "collective")
+_MIXED: dict[int | str, str] = {"dim": "Parameter::kAxisDim", "all_but_first": "kAllButFirstAxis"}
 
 _TYPES = {
     Kind.TENSOR: "Operand",
@@ -118,7 +119,7 @@ def _parameter(op: Operator, parameter: Parameter) -> str:
     if parameter.name in op.checked:
         fields.append(".checked = true")
     if (mixed := op.mixes.get(parameter.name)) is not None:
-        fields.append(f".mixed_axes = {'Parameter::kAxisDim' if mixed == 'dim' else mixed}")
+        fields.append(f".mixed_axes = {_MIXED.get(mixed, mixed)}")
     if parameter.name == op.skips:
         fields.append(".skips = true")
     if parameter.name == op.seeds:
@@ -209,7 +210,7 @@ def source() -> str:
     )
     headers = ["ops/operators", "ops/map_operators", "ops/elementwise", "ops/checks/elementwise"]
     headers += sorted({f"ops/{op.stem}" for op in OPERATORS if op.shares_check})
-    includes = [f'"eager/{name}.h"' for name in (*headers, "cpu/shortcut")]
+    includes = [f'"eager/{name}.h"' for name in (*headers, "cpu/shortcut", "dispatch/foreign")]
     return text.source(includes, "infini::ops", [*map(_definition, OPERATORS), listing])
 
 

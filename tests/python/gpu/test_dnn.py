@@ -12,7 +12,7 @@ from arrays import NARROW_FLOATS, assert_same_bits, bfloat16, epsilon, is_float,
 from infini import _core, ops
 from operators.case import random
 from operators.cases.attention import lengths
-from operators.cases.convolution import convolution
+from operators.cases.convolution import convolution, transposed
 from operators.driver import Call, check, prepare
 from operators.expected import wide
 
@@ -317,6 +317,7 @@ CONVOLUTIONS = {
     "groups": convolution("", (2, 16, 5, 6), (32, 8, 3, 1), True, groups=2, dilation=(2, 1)),
     "unbatched": convolution("", (8, 5, 6), (8, 8, 1, 1), True),
     "uneven-padding": convolution("", (1, 8, 5, 6), (8, 8, 2, 4), True, padding="same"),
+    "1d": convolution("", (2, 8, 19), (16, 8, 3), True, padding=(1,)),
 }
 
 
@@ -326,3 +327,9 @@ CONVOLUTIONS = {
 def test_convolution(name, dtype, layout, device):
     with executions(device, 1):
         check(CONVOLUTIONS[name], device, dtype, layout)
+
+
+def test_each_phase_of_a_transposed_convolution(device):
+    case = transposed("", (2, 8, 5, 6), (8, 16, 4, 3), 16, stride=(2,), padding=(1,))
+    with executions(device, 4):
+        check(case, device)

@@ -25,6 +25,12 @@ def record(case, arguments, size):
     return graph
 
 
+def has_inexact_scale(case):
+    """A size times 0.7 rounds, which no formula of integers follows."""
+    scales = [value for name, value in case.arguments.items() if name.startswith("scale_")]
+    return case.operator == "resize" and any(scale * 4 % 1 for scale in scales)
+
+
 @pytest.mark.parametrize("case", [case for case in CASES if not case.out_has], ids=repr)
 def test_a_result_has_a_formula_that_holds_at_other_sizes(case):
     arguments = case.draw()
@@ -38,4 +44,6 @@ def test_a_result_has_a_formula_that_holds_at_other_sizes(case):
             with contextlib.suppress(ValueError):
                 shapes = graph.output_shapes(n=n)
             for port in graph.outputs if shapes else ():
-                assert tuple(eval(str(axis), {"n": n}) for axis in port.shape) == shapes[port.name]
+                for axis, real in zip(port.shape, shapes[port.name], strict=True):
+                    if str(axis) != "?" or not has_inexact_scale(case):
+                        assert eval(str(axis), {"n": n}) == real

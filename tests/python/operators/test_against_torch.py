@@ -6,7 +6,17 @@ import pytest
 from arrays import assert_same_bits, is_float
 
 from .case import Case, listed
-from .cases import BY_NAME, CASES
+from .cases import (
+    BY_NAME,
+    CASES,
+    convolution,
+    group_norm,
+    padding,
+    pooling,
+    resize,
+    scatter,
+    sorting,
+)
 from .cases.elementwise import COMPARISONS, OTHER_FUNCTIONS
 from .driver import check, map_arrays
 
@@ -143,3 +153,78 @@ def test_torch_ranks_as_our_reference_does(case):
     values, _ = torch.topk(**arguments | {"input": torch.tensor(arguments["input"])})
     # PyTorch breaks ties as it likes, so only its values are compared.
     np.testing.assert_array_equal(values.numpy(), expected["values"].values)
+
+
+def torch_resize(input, size=None, scale_factor=None, mode="nearest", **options):
+    import torch
+
+    dims = input.ndim - 2
+    scales = [options.get(f"scale_{axis}", scale_factor) for axis in "dhw"[-dims:]]
+    size = size or [int(n * scale) for n, scale in zip(input.shape[2:], scales, strict=True)]
+    size = list(size) * (dims // len(size))
+    if mode.startswith("nearest"):
+        name = "upsample_nearest" if mode == "nearest" else "_upsample_nearest_exact"
+        # In float64 it would find the neighbours in float64 too.
+        return getattr(torch.ops.aten, f"{name}{dims}d")(input.float(), size, *scales)
+    name = f"upsample_{mode}{dims}d"
+    function = getattr(torch.ops.aten, f"_{name}_aa" if options.get("antialias") else name)
+    return function(input, size, options.get("align_corners", False), *scales)
+
+
+def torch_function(operator):
+    """Takes our keywords, for an operator on images, a scatter or a sort."""
+    import torch
+    from torch.nn import functional
+
+    def convolution(input, weight, bias=None, transposed=False, **options):
+        name = f"conv{'_transpose' * transposed}{weight.ndim - 2}d"
+        return getattr(functional, name)(input, weight, bias, **options)
+
+    def scatter(input, index, src, dim):
+        return torch.scatter(input, dim, index.long(), src)
+
+    def index_copy(input, index, source, dim):
+        return torch.index_copy(input, dim, index.long(), source)
+
+    def avg_pool1d(input, kernel_size, stride=None, padding=(0,), **options):
+        # Only in two dimensions does it take `divisor_override`.
+        window = (1, *kernel_size), stride and (1, *stride), (0, *padding)
+        return functional.avg_pool2d(input[..., None, :], *window, **options)[..., 0, :]
+
+    def adaptive(input, output_size):
+        size = output_size * (int(operator[-2]) // len(output_size))
+        return getattr(functional, operator)(input, size, *[True] * ("max" in operator))
+
+    special = {
+        **{each.__name__: each for each in (convolution, scatter, index_copy, avg_pool1d)},
+        "resize": torch_resize,
+        "sort": lambda **options: torch.sort(**options | {"stable": True}),
+        "argsort": lambda **options: torch.argsort(**options | {"stable": True}),
+    }
+    if operator.startswith("adaptive"):
+        return adaptive
+    return special.get(operator) or getattr(functional, operator, None) or getattr(torch, operator)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        case
+        for module in (convolution, group_norm, padding, pooling, resize, scatter, sorting)
+        for case in module.CASES
+        if case.operator != "conv2d" and not case.name.endswith("no-channels")
+    ],
+    ids=str,
+)
+def test_torch_meets_our_reference_for_images_scatters_and_sorts(case):
+    import torch
+
+    arguments = map_arrays(
+        case.draw(), lambda _, array: array.astype(np.float64) if is_float(array.dtype) else array
+    )
+    tensors = map_arrays(arguments, lambda _, array: torch.tensor(array))
+    results = torch_function(case.operator)(**tensors)
+    results = results if isinstance(results, tuple) else [results]
+    for result, expected in zip(results, case.expect(arguments).values(), strict=True):
+        assert result.shape == np.shape(expected.values)
+        np.testing.assert_allclose(result.numpy(), expected.values, rtol=1e-10, atol=1e-10)

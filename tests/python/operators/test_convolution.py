@@ -1,4 +1,4 @@
-"""conv2d at sizes that take several tiles, on special values, and for batch invariance."""
+"""Convolutions at sizes that take several tiles, on special values, and for batch invariance."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from arrays import NARROW_FLOATS, assert_same_bits, name_of
 from infini import ops
 
 from .case import listed
-from .cases.convolution import convolution
+from .cases.convolution import convolution, transposed
 from .driver import Call, check
 
 # Each has more positions, filters, groups or depth than one of the CPU's tiles or blocks.
@@ -18,6 +18,7 @@ LARGE = [
     convolution("strided", (3, 40, 9, 67), (9, 40, 3, 3), stride=(2, 2), padding=(1, 1)),
     convolution("depthwise", (3, 70, 8, 20), (70, 1, 3, 3), True, padding="same", groups=70),
     convolution("small-groups", (3, 100, 8, 8), (300, 1, 1, 1), True, groups=100),
+    convolution("volume", (3, 12, 5, 4, 7), (9, 12, 3, 3, 3), True, padding=(1,)),
 ]
 
 
@@ -31,8 +32,15 @@ def test_an_images_bits_depend_on_nothing_else(case, dtype, set_threads, instruc
         assert_same_bits(check(case, "cpu", dtype, layout)["out"], together)
     arguments = case.draw(dtype)
     for image, wanted in zip(arguments["input"], together, strict=True):
-        alone = Call("conv2d", arguments | {"input": image}, "cpu").invoke()
+        alone = Call(case.operator, arguments | {"input": image}, "cpu").invoke()
         assert_same_bits(alone.numpy(), wanted)
+
+
+def test_a_transposed_convolution_of_several_tiles(device, set_threads):
+    set_threads(3)
+    case = transposed("", (2, 70, 6, 13), (70, 40, 4, 4), 40, stride=(2,), padding=(1,))
+    for layout in ("dense", "mixed"):
+        check(case, device, layout=layout)
 
 
 @pytest.mark.parametrize("filters", [2, 8])

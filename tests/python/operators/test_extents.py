@@ -56,6 +56,8 @@ def row_cases(*shape):
         residual_norm("fused_add_rms_norm", "", *shape),
         Case("cumsum", input=random(*shape), dim=-1),
         Case("topk", input=random(*shape), k=min(width, 9)),
+        Case("sort", input=random(*shape)),
+        Case("pad", input=random(*shape), pad=(1, 2)),
         Case("le", input=random(*shape), other=random(width)),
         Case("where", condition=random(width, dtype=np.bool_), input=random(*shape), other=0),
         Case("index_select", input=random(17, *shape[1:]), index=indices(shape[0], below=17)),

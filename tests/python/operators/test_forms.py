@@ -25,5 +25,6 @@ def test_a_form_means_what_its_keywords_do(form, device):
         parameters = inspect.signature(case.reference).parameters
         defaults = {name: parameter.default for name, parameter in parameters.items()}
         call, expected = prepare(case, device)
-        assert call.invoke(names, defaults | {"softmax_lse": None, "s_dmask": None}) is None
+        absent = {"softmax_lse": None, "s_dmask": None, "indices": None}
+        assert call.invoke(names, defaults | absent) is None
         verify(call.read(expected), expected, case)

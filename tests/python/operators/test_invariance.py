@@ -52,6 +52,13 @@ LARGE = [
     Case("gt", input=random(301, 333), other=0.5),
     Case("where", condition=random(333, dtype=np.bool_), input=random(301, 333), other=0.5),
     Case("index_select", input=random(301, 50), index=indices(333, below=50), dim=1),
+    Case("index_add", input=random(9, 1333), index=indices(70, below=9), source=random(70, 1333)),
+    Case("scatter", input=random(301, 9), index=indices(301, 70, below=9), src=2.0, dim=1),
+    Case("sort", input=random(11, 1333)),
+    Case("max_pool1d", input=random(2, 9, 2333), kernel_size=(3,), stride=(2,), padding=(1,)),
+    Case("resize", input=random(2, 3, 11, 533), size=(23, 1100), mode="bicubic"),
+    Case("pad", input=random(3, 101, 333), pad=(70, 5, 3, 90), mode="reflect"),
+    Case("group_norm", input=random(2, 12, 43, 47), num_groups=3, weight=random(12)),
     Case("sum", dtypes=(np.float64,), input=random(301, 333), dim=[0]),
     Case("mean", dtypes=(np.float64,), input=random(301, 333), dim=[1]),
     packed(

@@ -27,6 +27,10 @@ CALLS = {
     "cumsum-columns": lambda x, **out: ops.cumsum(x, 0, **out),
     "where": lambda x, **out: ops.where(x > 0, x, x[0], **out),
     "index_select": lambda x, **out: ops.index_select(x, ops.argmax(x, dim=0), dim=1, **out),
+    "scatter": lambda x, **out: ops.scatter(x, ops.argsort(x)[:, :5], x, 1, **out),
+    "index_add": lambda x, **out: ops.index_add(x, ops.argmax(x, dim=0), x, **out),
+    "group_norm": lambda x, **out: ops.group_norm(x, 1, x[0], **out),
+    "pad": lambda x, **out: ops.pad(x, (2, -2, -1, 1), **out),
     "sum": lambda x, **out: ops.sum(x.broadcast_to(3, *x.shape), dim=0, **out),
     "attention": lambda x, **out: ops.scaled_dot_product_attention(x, x, x, **out),
 }

@@ -53,7 +53,11 @@ def test_a_bad_argument(name, changes, message, recorded, device):
 
 @pytest.mark.parametrize("dim", [2, -3, 2**63 - 1, -(2**63)])
 @pytest.mark.parametrize(
-    "name", ["cat-rows", "softmax", "argmax-last", "index_select", "sum-last", "cumsum", "topk"]
+    "name",
+    [
+        *("cat-rows", "softmax", "argmax-last", "index_select", "sum-last", "cumsum", "topk"),
+        *("scatter", "index_copy", "sort"),
+    ],
 )
 def test_an_axis_out_of_range(name, dim, device):
     valid = BY_NAME[name]

@@ -13,15 +13,21 @@ from . import (
     elementwise,
     embedding,
     gather,
+    group_norm,
     grouped_linear,
     matmul,
     movement,
     norm,
+    padding,
+    pooling,
     ranking,
     reduction,
+    resize,
     rotary,
     sampling,
+    scatter,
     softmax,
+    sorting,
 )
 
 _MODULES = (
@@ -32,15 +38,21 @@ _MODULES = (
     elementwise,
     embedding,
     gather,
+    group_norm,
     grouped_linear,
     matmul,
     movement,
     norm,
+    padding,
+    pooling,
     ranking,
     reduction,
+    resize,
     rotary,
     sampling,
+    scatter,
     softmax,
+    sorting,
 )
 
 CASES = [case for module in _MODULES for case in module.CASES]

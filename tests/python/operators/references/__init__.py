@@ -12,15 +12,21 @@ from . import (
     elementwise,
     embedding,
     gather,
+    group_norm,
     grouped_linear,
     matmul,
     movement,
     norm,
+    padding,
+    pooling,
     ranking,
     reduction,
+    resize,
     rotary,
     sampling,
+    scatter,
     softmax,
+    sorting,
 )
 
 _MODULES = (
@@ -31,15 +37,21 @@ _MODULES = (
     elementwise,
     embedding,
     gather,
+    group_norm,
     grouped_linear,
     matmul,
     movement,
     norm,
+    padding,
+    pooling,
     ranking,
     reduction,
+    resize,
     rotary,
     sampling,
+    scatter,
     softmax,
+    sorting,
 )
 
 

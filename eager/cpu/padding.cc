@@ -1,0 +1,9 @@
+#include "eager/ops/padding.h"
+
+namespace infini::ops::cpu {
+
+void Prepare(const PadArgs& args, Kernel& kernel) {
+  ForEachPadStep(args, [&](const auto& step) { Prepare(step, kernel); });
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,99 @@
+// sort and argsort. Threads share the rows. Long ones get a radix sort.
+#include "eager/ops/sorting.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "eager/core/accessor.h"
+#include "eager/cpu/bands.h"
+#include "eager/cpu/runs.h"
+#include "infini/rt/threads.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+constexpr std::size_t kMinRadixWidth = 128;
+constexpr int kDigitBits = 8;
+
+// Returns whichever of the two then holds the entries. The low `idle_bits` of a
+// key follow from the others.
+std::span<SortEntry> RadixSort(std::span<SortEntry> entries,
+                               std::span<SortEntry> spare, int idle_bits) {
+  const auto [least, most] = std::ranges::minmax(entries, {}, &SortEntry::key);
+  const std::uint64_t base = least.key >> idle_bits;
+  const int bits =
+      static_cast<int>(std::bit_width((most.key >> idle_bits) - base));
+  for (int shift = 0; shift < bits; shift += kDigitBits) {
+    std::array<std::size_t, 1 << kDigitBits> places{};
+    const auto digit = [&](const SortEntry& entry) {
+      return (((entry.key >> idle_bits) - base) >> shift) % places.size();
+    };
+    for (const SortEntry& entry : entries) ++places[digit(entry)];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(),
+                        std::size_t{0});
+    for (const SortEntry& entry : entries)
+      spare[places[digit(entry)]++] = entry;
+    std::swap(entries, spare);
+  }
+  return entries;
+}
+
+// `lists` has room for two rows.
+template <typename T>
+void SortRow(const Sorting& sorting, const RunReader& reader,
+             const Sorting::Row& row, SortEntry* lists) {
+  const std::size_t width = sorting.width();
+  std::span<SortEntry> entries(lists, width);
+  T buffer[kRunLength];
+  ForEachPiece(width, [&](std::size_t begin, std::size_t count) {
+    const T* values = reader.Read(row.input, begin, count, buffer);
+    for (std::size_t i = 0; i < count; ++i)
+      entries[begin + i] = sorting.EntryOf(values[i], begin + i);
+  });
+  if (width < kMinRadixWidth) {
+    std::sort(entries.begin(), entries.end());
+  } else {
+    // A float's key is that of a double, which has 29 more bits.
+    entries = RadixSort(entries, {lists + width, width},
+                        std::is_same_v<T, float> ? 29 : 0);
+  }
+  for (std::size_t place = 0; place < width; ++place)
+    sorting.Store(row, place, entries[place].index);
+}
+
+}  // namespace
+
+void Prepare(const SortProblem& call, Kernel& kernel) {
+  constexpr std::size_t kChunksPerThread = 2;
+  const Sorting sorting(call);
+  const std::size_t row_cost = 64 * sorting.width();
+  // The rows of a chunk reuse its part of the workspace.
+  const std::size_t share =
+      std::max(DivideUp(kChunkCost, row_cost),
+               DivideUp(sorting.rows(), kChunksPerThread * rt::num_threads()));
+  const std::size_t chunks = DivideUp(sorting.rows(), share);
+  const Accessor lists(Operand(
+      kernel.Scratch(Shape{chunks, sorting.width(), 2 * sizeof(SortEntry)},
+                     DataType::kUInt8, Device())));
+  VisitExactType(sorting.dtype(), [&]<typename T>(T) {
+    const RunReader reader(sorting.dtype(), sorting.stride(), kDtypeOf<T>);
+    kernel.AddChunks(
+        chunks,
+        [sorting, reader, lists, share](Frame frame, std::size_t chunk) {
+          const std::size_t end = std::min(sorting.rows(), (chunk + 1) * share);
+          for (std::size_t number = chunk * share; number < end; ++number) {
+            SortRow<T>(sorting, reader, sorting.RowAt(frame, number),
+                       reinterpret_cast<SortEntry*>(lists.At(frame, chunk)));
+          }
+        },
+        std::min(share, sorting.rows()) * row_cost);
+  });
+}
+
+}  // namespace infini::ops::cpu
