@@ -8,7 +8,7 @@ from typing import Any, Literal, Never, Self
 from infini import _core
 from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
-from infini.ops._ports import Port, RunInfo, make_port, match_inputs
+from infini.ops._ports import STARTED, Port, RunInfo, make_port, match_inputs
 from infini.ops._profile import Profile
 from infini.ops._reads import HostReads
 from infini.ops._types import DeviceLike, DTypeLike, PathLike, TensorLike
@@ -53,6 +53,7 @@ class Graph:
         self._executor: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
         self._written: list[str] = []
+        self._flags: set[str] = set()
         self.inputs: tuple[Port, ...] = ()
         self.outputs: tuple[Port, ...] = ()
         self.states: tuple[Port, ...] = ()
@@ -251,6 +252,8 @@ class Graph:
         if self._reads:
             self._reads.require_unread(self.get_state(name))
         self._runner().bind_state(name, tensor)
+        if name + STARTED in self._flags:
+            self.get_state(name + STARTED)[...] = True
 
     def reset_state(self, stream: int | None = None) -> None:
         """Fills every state with zeros."""
@@ -315,6 +318,7 @@ class Graph:
             for ports in (runner.inputs(), runner.outputs(), runner.states())
         )
         self.guards = tuple(runner.guards())
+        self._flags = {x.name for x in self.states if x.dtype is DType.bool and not x.shape}
 
     def _sizes(self, shape: Iterable[int | str | Extent]) -> list[int | Extent]:
         return [self.extent(size) if isinstance(size, str) else size for size in shape]

@@ -15,6 +15,11 @@ from infini import _core, ops
 from infini.torch._lowerings import DEVICE, DTYPES, LOWERINGS, VIEWS
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+# Each puts back a view, which the trace has updated as a copy.
+WRITES_BACK = {
+    torch.ops.aten.select_scatter.default: torch.ops.aten.select.int,
+    torch.ops.aten.slice_scatter.default: torch.ops.aten.slice.Tensor,
+}
 _SIZES: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.sym_size.int: lambda x, dim: x.shape[dim],
     torch.ops.aten.sym_numel.default: lambda x: math.prod(x.shape),
@@ -155,10 +160,15 @@ def _require_results(node: Node, ours: list[ops.Tensor]) -> None:
                 f"the lowering gives {result.dtype} {result.shape}, but PyTorch gives"
                 f" {expected.dtype} {_shape_of(expected)}"
             )
-        if not is_view(node) and not _is_dense(expected):
+        if not is_view(node) and not _is_written_back(node) and not _is_dense(expected):
             raise ops.NotSupportedError(
                 f"its result is not dense: it has the strides {expected.stride()}"
             )
+
+
+def _is_written_back(node: Node) -> bool:
+    """Whether it is only the new contents of a view, whose strides it has. No one sees those."""
+    return all(user.target in WRITES_BACK and user.args[0] is not node for user in node.users)
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:

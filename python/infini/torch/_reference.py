@@ -10,6 +10,8 @@ from torch.utils import _pytree as pytree
 from infini import ops
 from infini.torch import _extents
 from infini.torch._alignment import aligned
+from infini.torch._arguments import Arguments
+from infini.torch._buffers import WrittenBuffers
 from infini.torch._domain import Domain
 from infini.torch._state import Snapshot
 from infini.torch._tolerance import RoundingNoise, distance, excess
@@ -20,13 +22,19 @@ _Call = Mapping[str, Any]
 
 
 class Reference:
-    """Leaving its `with` block undoes what the calls did to the model."""
+    """Leaving its `with` block undoes what the calls did to the model.
 
-    def __init__(self, model: torch.nn.Module, example: _Call, axes: _extents.Axes) -> None:
-        self._model, self._example, self._axes = model, example, axes
-        self._sizes = _extents.example_sizes(example, axes)
+    Attributes:
+        buffers: Those that the model writes. Their new values count among a call's results.
+    """
+
+    def __init__(self, model: torch.nn.Module, arguments: Arguments, axes: _extents.Axes) -> None:
+        self._model, self._arguments, self._axes = model, arguments, axes
+        self._example = arguments.call
+        self._sizes = _extents.example_sizes(self._example, axes)
         self._untouched = Snapshot(model)
         self._random = torch.Generator().manual_seed(0)
+        self.buffers = WrittenBuffers(model, lambda: self._call(self._example))
 
     def __enter__(self) -> Self:
         return self
@@ -34,8 +42,8 @@ class Reference:
     def __exit__(self, *error: object) -> None:
         self._untouched.restore()
 
-    def require_no_state(self) -> None:
-        """A model may fill a cache or note its last result. It may not count, or accumulate."""
+    def require_no_other_state(self) -> None:
+        """A model may fill a cache or note its last result. Only in a buffer may it accumulate."""
         with Snapshot(self._model, parameters=True) as untouched:
             first = self._run(self._example)
             self._require_none(untouched.written_parameters())
@@ -59,7 +67,8 @@ class Reference:
             hint = "; is it in eval mode? Otherwise" if self._model.training else ";"
             raise ops.NotSupportedError(
                 f"the model changes {_listed(changed)} from call to call, which a graph would"
-                f" freeze{hint} pass that state as an input, and return its new value"
+                f" freeze{hint} keep that state in a buffer and write it with PyTorch's operators,"
+                " or pass it as an input and return its new value"
             )
 
     def require_same_on_example(self, graph: ops.Graph) -> None:
@@ -67,6 +76,11 @@ class Reference:
             raise self._mismatch_error(
                 f"the graph and the model differ on the example: {difference}"
             )
+        if self.buffers.tensors:
+            # A state of zeros would hide faults.
+            with Snapshot(self._model):
+                self._call(self._example)
+                self.require_same_at(graph, self._sizes)
 
     def require_same_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> None:
         if difference := self._compare_at(graph, sizes):
@@ -126,7 +140,9 @@ class Reference:
         """What differs by more than rounding explains, if anything does."""
         before = Snapshot(self._model)
         expected = self._run(call)
+        self.buffers.copy_to(graph)
         outputs = graph.run(**{name: aligned(x.detach()) for name, x in _tensors(call).items()})
+        outputs |= {name: graph.get_state(name) for name in self.buffers.tensors}
         if len(outputs) != len(expected):
             return f"the graph has {len(outputs)} outputs, and the model {len(expected)}"
         errors = []
@@ -154,12 +170,16 @@ class Reference:
         return _listed(wrong) or None
 
     def _run(self, call: _Call, noisy: bool = False) -> list[torch.Tensor]:
-        copies = _extents.resized(call, {}, {})
+        with self.buffers.restored():
+            return [*self._call(call, noisy), *self.buffers.values().values()]
+
+    def _call(self, call: _Call, noisy: bool = False) -> list[torch.Tensor]:
+        args, kwargs = self._arguments.nested(_extents.resized(call, {}, {}))
         mode = RoundingNoise(self._random) if noisy else contextlib.nullcontext()
         # As tracing does, naming a device turns off the shortcuts of nn.TransformerEncoder, which
         # give other values at masked positions.
         with torch.no_grad(), torch.device("cpu"), torch.random.fork_rng(devices=[]), mode:
-            results = pytree.tree_leaves(self._model(**copies))
+            results = pytree.tree_leaves(self._model(*args, **kwargs))
         return [result.clone() for result in results if isinstance(result, torch.Tensor)]
 
     def _mismatch_error(self, problem: str) -> ops.NotSupportedError:

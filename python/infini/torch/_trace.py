@@ -1,5 +1,6 @@
 """Tracing a model for `export`, and recording that trace with our operators."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +17,11 @@ from torch.utils import _pytree as pytree
 
 from infini import ops
 from infini.torch import _extents
-from infini.torch._alignment import aligned
+from infini.torch._arguments import Arguments, name_of_path
+from infini.torch._buffers import WrittenBuffers
 from infini.torch._domain import Domain, Sizes
-from infini.torch._lowerings import decompositions
+from infini.torch._in_place import InPlace
+from infini.torch._lowerings import DEVICE, LOWERINGS, UPDATES, decompositions
 from infini.torch._nodes import (
     evaluate,
     is_arithmetic,
@@ -30,20 +33,21 @@ from infini.torch._nodes import (
 from infini.torch._report import Fallback, list_fallbacks
 from infini.torch._rewrites import simplify
 from infini.torch._state import Snapshot
-from infini.torch._tracing_aids import sizes_as_ints, slices_by_formula
-from infini.torch._weights import is_right_operand
+from infini.torch._tracing_aids import attention_for_any_length, sizes_as_ints, slices_by_formula
+from infini.torch._weights import Constants
 
 
 @dataclass(frozen=True)
 class Request:
-    """What all traces of one export share. The members are as `export` takes them."""
+    """What all traces of one export share. Most members are as `export` takes them."""
 
     model: torch.nn.Module
-    call: Mapping[str, Any]
+    arguments: Arguments
     axes: _extents.Axes
     output_names: Sequence[str] | None
     pad: Mapping[str, float]
-    constants: "_Constants" = field(default_factory=lambda: _Constants())
+    buffers: WrittenBuffers
+    constants: Constants = field(default_factory=Constants)
 
 
 class Trace:
@@ -55,21 +59,34 @@ class Trace:
 
     def __init__(self, request: Request, sizes: Sizes) -> None:
         self._request = request
-        call, axes = request.call, request.axes
+        call = request.arguments.call
         self._tensors = {name: x for name, x in call.items() if isinstance(x, torch.Tensor)}
         with Snapshot(request.model):
-            program = _trace(request.model, _extents.resized(call, axes, sizes), axes)
+            program = _trace(request, _extents.resized(call, request.axes, sizes))
+        self._known: dict[Node, Any] = {}
+        self._states: dict[Node, str] = {}
+        self._sort_placeholders(program)
         self._output = program.graph.output_node()
-        self._output_names = _output_names(program, request.output_names)
-        self._known, self._inputs = _placeholders(program, list(self._tensors))
+        self._written = _written_states(program, request)
+        self._output_names = _output_names(program, len(self._written), request.output_names)
         inputs = {name: traced(node) for name, node in self._inputs.items()}
-        self.domain = Domain(program.graph, inputs, axes, sizes)
+        self.domain = Domain(program.graph, inputs, request.axes, sizes)
         simplify(program.graph)
-        self._calls = _fold_and_check(program.graph.nodes, self._known)
+        self._calls = _fold_and_check(program.graph.nodes, self._known, request.model)
+        self._new_values = dict(zip(self._written, self._output.args[0], strict=False))
+        # Where several placeholders stand for one state, its reads are not all in view.
+        uses = Counter(self._states.values())
+        alone = {x: name for x, name in self._states.items() if uses[name] == 1}
+        self._in_place = InPlace(
+            program.graph,
+            {x: self._new_values[name] for x, name in alone.items() if name in self._new_values},
+        )
 
-    def record(self, buckets: Mapping[str, Sequence[int]] | None = None) -> ops.Graph:
+    def record(
+        self, buckets: Mapping[str, Sequence[int]] | None = None, constants: Constants | None = None
+    ) -> ops.Graph:
         """A graph that refuses sizes outside the domain. Those of one request share constants."""
-        values, constants = dict(self._known), self._request.constants
+        values, constants = dict(self._known), constants or self._request.constants
         with ops.capture(buckets=buckets) as graph:
             self.domain.declare(graph)
             for name, node in self._inputs.items():
@@ -78,12 +95,47 @@ class Trace:
                 shape = [named.get(axis) or size for axis, size in enumerate(example.shape)]
                 pad = self._request.pad.get(name)
                 values[node] = graph.input(name, shape, example.dtype, pad=pad)
+            states = self._request.buffers.declare(graph)
+            values |= {node: states[name] for node, name in self._states.items()}
             for node in self._calls:
-                values[node] = _record_call(node, *constants.arguments_of(node, values))
+                values[node] = self._record_node(node, *constants.arguments_of(node, values))
+
+            # Any result may be a view of a state, so all are copied before the states are written.
             results = constants.arguments_of(self._output, values)[0][0]
-            for name, result in zip(self._output_names, results, strict=True):
+            for name, result in zip(self._output_names, results[len(self._written) :], strict=True):
                 graph.output(result.clone(), name)
+            pending = {
+                name: result.clone()
+                for name, result in zip(self._written, results, strict=False)
+                if self._new_values[name] not in self._in_place.updates
+            }
+            for name, result in pending.items():
+                states[name][...] = result
         return graph
+
+    def _record_node(self, node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if node in self._in_place.updates:
+            DEVICE.set(traced(node).device)
+            UPDATES[node.target](*args, **kwargs)
+            return args[0]
+        result = _record_call(node, args, kwargs)
+        if node in self._in_place.early_readers:
+            return pytree.tree_map_only(ops.Tensor, ops.Tensor.clone, result)
+        return result
+
+    def _sort_placeholders(self, program: ExportedProgram) -> None:
+        """Each is a weight, a state or an input."""
+        stored = {**program.state_dict, **program.constants}
+        inputs = []
+        nodes = program.graph.find_nodes(op="placeholder")
+        for node, spec in zip(nodes, program.graph_signature.input_specs, strict=True):
+            if spec.kind == InputKind.USER_INPUT:
+                inputs += [node] if isinstance(traced(node), torch.Tensor) else []
+            elif node.users and (name := self._request.buffers.name_of(stored[spec.target])):
+                self._states[node] = name
+            else:
+                self._known[node] = stored[spec.target].detach()
+        self._inputs: dict[str, Node] = dict(zip(self._tensors, inputs, strict=True))
 
 
 def _record_call(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -98,26 +150,44 @@ def _record_call(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         ) from error
 
 
-def _trace(model: torch.nn.Module, call: dict[str, Any], axes: _extents.Axes) -> ExportedProgram:
+def _trace(request: Request, call: dict[str, Any]) -> ExportedProgram:
+    model, axes = request.model, request.axes
     shapes = torch.export.ShapesCollection()
     for name, extents in axes.items():
         varying = (axis for axis, x in enumerate(extents) if x and call[name].shape[axis] > 1)
         shapes[call[name]] = dict.fromkeys(varying, Dim.DYNAMIC)
     # The same operators as torch.compile gives, where the default table would go much further.
-    composites = {op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops()}
+    composites = {
+        op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops() if op not in LOWERINGS
+    }
     # Otherwise tracing assumes, and does not say so, that no size is 1.
     oblivious = shape_config.patch(backed_size_oblivious=True)
-    with torch.no_grad(), oblivious, sizes_as_ints(model), slices_by_formula():
-        program = torch.export.export(model, (), call, dynamic_shapes=shapes)
-        program = program.run_decompositions(composites | decompositions())
+    one_case = attention_for_any_length() if request.buffers.tensors else contextlib.nullcontext()
+    with torch.no_grad(), oblivious, sizes_as_ints(model), slices_by_formula(), one_case:
+        program = torch.export.export(model, *request.arguments.nested(call), dynamic_shapes=shapes)
+        return program.run_decompositions(composites | decompositions())
+
+
+def _written_states(program: ExportedProgram, request: Request) -> list[str]:
+    """Their new values are the program's first results."""
+    stored = {**program.state_dict, **program.constants}
+    names = []
     for output in program.graph_signature.output_specs:
-        if output.kind != OutputKind.USER_OUTPUT:
-            raise ops.NotSupportedError(f"the model writes {output.target}; is it in eval mode?")
-    return program
+        if output.kind == OutputKind.USER_OUTPUT:
+            continue
+        is_buffer = output.kind == OutputKind.BUFFER_MUTATION
+        name = request.buffers.name_of(stored[output.target]) if is_buffer else None
+        if name is None or name in names:
+            raise ops.NotSupportedError(
+                f"the model writes {output.target}, but may write only buffers, each under one"
+                " name, and all of them on the example; is it in eval mode?"
+            )
+        names.append(name)
+    return names
 
 
-def _output_names(program: ExportedProgram, given: Sequence[str] | None) -> list[str]:
-    results = program.graph.output_node().args[0]
+def _output_names(program: ExportedProgram, skipped: int, given: Sequence[str] | None) -> list[str]:
+    results = program.graph.output_node().args[0][skipped:]
     if not all(isinstance(x, Node) and isinstance(traced(x), torch.Tensor) for x in results):
         raise ops.NotSupportedError(
             "the model returns a value that is not a tensor; wrap it in a module that returns only"
@@ -133,25 +203,12 @@ def _output_names(program: ExportedProgram, given: Sequence[str] | None) -> list
     returned = pytree.tree_unflatten(range(len(results)), program.call_spec.out_spec)
     paths = (path for path, _ in pytree.tree_flatten_with_path(returned)[0])
     prefix = [] if isinstance(returned, Mapping) or hasattr(returned, "_fields") else ["output"]
-    return ["_".join(prefix + [str(key).strip("[].'") for key in path]) for path in paths]
+    return [name_of_path([*prefix, *path]) for path in paths]
 
 
-def _placeholders(
-    program: ExportedProgram, names: list[str]
-) -> tuple[dict[Node, Any], dict[str, Node]]:
-    """The values of the weights, and the node of each input."""
-    stored = {**program.state_dict, **program.constants}
-    weights, inputs = {}, []
-    nodes = program.graph.find_nodes(op="placeholder")
-    for node, spec in zip(nodes, program.graph_signature.input_specs, strict=True):
-        if spec.kind != InputKind.USER_INPUT:
-            weights[node] = stored[spec.target].detach()
-        elif isinstance(traced(node), torch.Tensor):
-            inputs.append(node)
-    return weights, dict(zip(names, inputs, strict=True))
-
-
-def _fold_and_check(nodes: Iterable[Node], known: dict[Node, Any]) -> list[Node]:
+def _fold_and_check(
+    nodes: Iterable[Node], known: dict[Node, Any], model: torch.nn.Module
+) -> list[Node]:
     """The nodes to record. What depends only on weights is constant-folded into `known`."""
     calls = []
     missing: Counter[Fallback] = Counter()
@@ -170,31 +227,9 @@ def _fold_and_check(nodes: Iterable[Node], known: dict[Node, Any]) -> list[Node]
         ):
             missing[Fallback(name_of(node), why)] += 1
     if missing:
+        hint = "the model is not in eval mode, and " if model.training else ""
         raise ops.NotSupportedError(
-            "these cannot be exported; replace them, or use torch.compile, which runs them in"
-            f" PyTorch:{list_fallbacks(missing)}"
+            f"{hint}these cannot be exported; replace them, or use torch.compile, which runs them"
+            f" in PyTorch:{list_fallbacks(missing)}"
         )
     return calls
-
-
-class _Constants:
-    """Makes constants of PyTorch's tensors, and one only of a weight that layers share."""
-
-    def __init__(self) -> None:
-        # Each holds its source, so that no other tensor comes to have that address.
-        self._made: dict[tuple[object, ...], tuple[ops.Tensor, torch.Tensor]] = {}
-
-    def arguments_of(self, user: Node, values: Mapping[Node, Any]) -> Any:
-        def ours(node: Node) -> Any:
-            value = values[node]
-            if not isinstance(value, torch.Tensor):
-                return value
-            return self._make(value.T).T if is_right_operand(node, user) else self._make(value)
-
-        return map_arg((user.args, user.kwargs), ours)
-
-    def _make(self, tensor: torch.Tensor) -> ops.Tensor:
-        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
-        if key not in self._made:
-            self._made[key] = ops.constant(aligned(tensor)), tensor
-        return self._made[key][0]

@@ -2,10 +2,12 @@
 
 import enum
 import weakref
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import torch
 from torch.fx import Node
+from torch.fx.node import map_arg
 
 from infini import ops
 from infini.torch._alignment import aligned
@@ -13,6 +15,11 @@ from infini.torch._alignment import aligned
 aten = torch.ops.aten
 
 _RIGHT_OPERANDS = {aten.mm.default: 1, aten.addmm.default: 2}
+_FUSED_LINEAR_WEIGHTS = {
+    aten._native_multi_head_attention.default: (5, 7),
+    aten._transformer_encoder_layer_fwd.default: (3, 5, 14, 16),
+}
+_QUANTIZABLE = (torch.float32, torch.float16, torch.bfloat16)
 
 
 class WeightLayout(enum.Enum):
@@ -37,7 +44,47 @@ def weight_layout(node: Node) -> WeightLayout | None:
             return WeightLayout.COLUMNS
         if user.target is aten.t.default and weight_layout(user) is WeightLayout.COLUMNS:
             return WeightLayout.ROWS
+        if any(user.args[i] is node for i in _FUSED_LINEAR_WEIGHTS.get(user.target, ())):
+            return WeightLayout.ROWS
     return None
+
+
+class Constants:
+    """Makes an export's constants of PyTorch's tensors, and one only of a weight that layers share.
+
+    A matmul's weight is quantised to `format`, if its rows hold whole blocks.
+    """
+
+    def __init__(self, format: str | None = None) -> None:
+        self._format = format
+        # Each holds its source, so that no other tensor comes to have that address.
+        self._made: dict[tuple[object, ...], tuple[ops.Tensor, torch.Tensor]] = {}
+
+    def arguments_of(self, user: Node, values: Mapping[Node, Any]) -> Any:
+        def ours(node: Node) -> Any:
+            value = values[node]
+            if not isinstance(value, torch.Tensor):
+                return value
+            is_experts = user.target is aten._grouped_mm.default and user.args[1] is node
+            if is_experts or is_right_operand(node, user):
+                return self._make(value.mT, self._format_of(value.mT)).transpose()
+            return self._make(value, None)
+
+        return map_arg((user.args, user.kwargs), ours)
+
+    def _format_of(self, weight: torch.Tensor) -> str | None:
+        if self._format is None or weight.dtype not in _QUANTIZABLE or weight.numel() == 0:
+            return None
+        block_size, _ = ops.weight_formats()[self._format]
+        return self._format if weight.shape[-1] % block_size == 0 else None
+
+    def _make(self, tensor: torch.Tensor, format: str | None) -> ops.Tensor:
+        key = tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, format
+        if key not in self._made:
+            source = aligned(tensor)
+            made = ops.constant(source) if format is None else ops.quantize(source, format)
+            self._made[key] = made, tensor
+        return self._made[key][0]
 
 
 class _FrozenWeight:

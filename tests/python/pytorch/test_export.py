@@ -70,6 +70,47 @@ def test_a_size_for_which_the_trace_does_not_hold_is_refused():
         graph.run(torch.zeros(9, 2))
 
 
+def test_inputs_may_nest():
+    class Nested(nn.Module):
+        def forward(self, x, past, *more):
+            return x * past[0]["scale"] + past[1][0] * past[1][1] - more[0]
+
+    def example(batch):
+        a, b, c, d = torch.randn(4, batch, 3)
+        return a, [{"scale": b}, (c, 2.0)], d
+
+    graph = export(Nested(), example(2))
+    assert [port.name for port in graph.inputs] == ["x", "past_0_scale", "past_1_0", "more_0"]
+    x, past, more = example(5)
+    result = run(graph, x, past[0]["scale"], past_1_0=past[1][0], more_0=more)
+    assert_close(result["output"], Nested()(x, past, more))
+    with pytest.raises(ValueError, match="both be named x_0"):
+        export(Nested(), {"x": [x], "x_0": x})
+    with pytest.raises(TypeError, match="past_0 is a object"):
+        export(Nested(), (x, [object()]))
+
+
+@pytest.mark.parametrize(("format", "levels", "size"), [("q8_0", 127, 0.3), ("q4_0", 8, 0.2)])
+def test_linear_weights_are_quantised(format, levels, size, tmp_path):
+    class Branching(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Linear(24, 256), nn.Linear(256, 1024)
+
+        def forward(self, x):
+            return self.second(self.first(x if x.shape[0] > 2 else -x))
+
+    model, path = Branching(), tmp_path / "model"
+    before = model.second.weight.clone()
+    export(model, torch.randn(4, 3, 24), quantize=format).save(path)
+    assert torch.equal(model.second.weight, before)
+    assert path.stat().st_size < size * before.nbytes + model.first.weight.nbytes
+    for batch in (1, 2, 5):
+        x = torch.randn(batch, 3, 24)
+        error = run(ops.load(path), x)["output"] - model(x)
+        assert 0.1 / levels < error.norm() / model(x).norm() < 1 / levels
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -89,6 +130,7 @@ def test_what_cannot_be_exported_is_named(model, message):
     [
         ({"axes": {"y": ["batch"]}}, r"axes names 'y', but the example's tensors are \['input'\]"),
         ({"axes": {"input": ["a", "b", "c"]}}, "2 axes"),
+        ({"quantize": "q9"}, "q9"),
         ({"pad": {"y": 0}}, "pad names"),
         ({"output_names": ["a", "b"]}, "1 outputs"),
     ],

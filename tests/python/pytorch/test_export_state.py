@@ -50,7 +50,7 @@ class Stateful(nn.Module):
         ("self.array += 1; x = x + float(self.array[0])", "self.array"),
         ("self.tensor += 1; x = x + self.tensor", "tensor"),
         ("self.tensor = self.tensor + x.sum(0); x = x + self.tensor", "tensor"),
-        ("self.buffer += 1; x = x + self.buffer", "buffer"),
+        ("self.buffer = torch.cat([self.buffer, x[0]]); x = x + self.buffer.sum()", "buffer"),
         ("self.buffer.data += 1; x = x + self.buffer", "buffer"),
         ("self.weight.data.mul_(2); x = x * self.weight", "weight"),
         ("self.weight.data = self.weight * 2; x = x * self.weight", "weight"),

@@ -17,6 +17,7 @@ from infini.torch._lowerings.table import (
     lowers,
     require,
     scalar,
+    updates,
 )
 
 
@@ -105,22 +106,21 @@ def pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Te
     return _with(ops.full(shape, as_number(value, dtype), dtype, x.device), tuple(inside), x)
 
 
-@lowers("select_scatter")
-def _select_scatter(_: DType, x: Tensor, source: Tensor, dim: int, index: int) -> Tensor:
-    return _with(x.clone(), along(dim, x.ndim, index), source)
+@updates("select_scatter")
+def _select_scatter(x: Tensor, source: Tensor, dim: int, index: int) -> None:
+    x[along(dim, x.ndim, index)] = source
 
 
-@lowers("slice_scatter")
+@updates("slice_scatter")
 def _slice_scatter(
-    _: DType,
     x: Tensor,
     source: Tensor,
     dim: int = 0,
     start: int | None = None,
     end: int | None = None,
     step: int = 1,
-) -> Tensor:
-    return _with(x.clone(), along(dim, x.ndim, slice(start, end, step)), source)
+) -> None:
+    x[along(dim, x.ndim, slice(start, end, step))] = source
 
 
 def _with(fresh: Tensor, key: object, source: Tensor) -> Tensor:

@@ -27,6 +27,8 @@ DTYPES: dict[torch.dtype, DType] = {getattr(torch, dtype.name): dtype for dtype 
 LOWERINGS: dict[Any, Lowering] = {}
 # Those whose result, in PyTorch, shares the memory of their first argument.
 VIEWS: set[Any] = set()
+# Those whose result is their first argument with some elements changed, as functions that write it.
+UPDATES: dict[Any, Callable[..., None]] = {}
 
 # Where the running lowering's result lives, and so the tensors that it makes.
 DEVICE: ContextVar[torch.device] = ContextVar("DEVICE")
@@ -51,17 +53,35 @@ def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        for name in names:
-            space, _, rest = name.rpartition("::")
-            packet, _, overload = rest.partition(".")
-            overloads = getattr(getattr(torch.ops, space or "aten"), packet)
-            target = getattr(overloads, overload or "default")
+        for target in map(_target, names):
             LOWERINGS[target] = function
             if view:
                 VIEWS.add(target)
         return function
 
     return register
+
+
+def updates(*names: str) -> Callable[[Function], Function]:
+    """Registers a function that writes its first argument. The lowering gives it a copy."""
+
+    def register(function: Function) -> Function:
+        @lowers(*names)
+        def on_a_copy(_: DType, x: Tensor, /, *args: Any, **options: Any) -> Tensor:
+            fresh = x.clone()
+            function(fresh, *args, **options)
+            return fresh
+
+        UPDATES.update(dict.fromkeys(map(_target, names), function))
+        return function
+
+    return register
+
+
+def _target(name: str) -> Any:
+    space, _, rest = name.rpartition("::")
+    packet, _, overload = rest.partition(".")
+    return getattr(getattr(getattr(torch.ops, space or "aten"), packet), overload or "default")
 
 
 def require(condition: object, otherwise: str) -> None:
