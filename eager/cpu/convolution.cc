@@ -74,32 +74,41 @@ class Patches {
     std::size_t channel = first / taps;
     Convolution::Tap tap = shape_.TapOf(first % taps);
     const std::size_t whole_channels = k_size / taps;
+    const std::byte* line = LineUnder(frame, stretch, channel, tap);
     for (std::size_t row = 0; row < std::min(taps, k_size); ++row) {
       copy.to = panel[row];
       copy.rows = whole_channels + (row < k_size % taps);
-      Aim(frame, stretch, channel, tap, copy);
+      Aim(frame, stretch, line, tap.x, copy);
       copy_(copy);
       if (++tap.x < shape_.across.taps) continue;
       tap.x = 0;
-      if (++tap.y < shape_.down.taps) continue;
-      tap.y = 0;
-      if (++tap.z < shape_.deep.taps) continue;
-      tap.z = 0;
-      ++channel;
+      if (++tap.y == shape_.down.taps) {
+        tap.y = 0;
+        if (++tap.z == shape_.deep.taps) tap.z = 0;
+        channel += tap.z == 0;
+      }
+      line = LineUnder(frame, stretch, channel, tap);
     }
   }
 
-  // Says which lanes of `copy` get pixels, and from where.
-  void Aim(Frame frame, const Stretch& stretch, std::size_t channel,
-           const Convolution::Tap& tap, PixelCopy& copy) const {
-    const auto x_at = [&](std::size_t i) {
-      return shape_.across.PixelAt(stretch.start.x + i, tap.x);
-    };
+  // Null for a line of padding.
+  const std::byte* LineUnder(Frame frame, const Stretch& stretch,
+                             std::size_t channel,
+                             const Convolution::Tap& tap) const {
     const std::ptrdiff_t z = shape_.deep.PixelAt(stretch.start.z, tap.z);
     const std::ptrdiff_t y = shape_.down.PixelAt(stretch.start.y, tap.y);
+    if (!shape_.deep.IsInside(z) || !shape_.down.IsInside(y)) return nullptr;
+    return input_.At(frame, stretch.start.image, channel, z, y);
+  }
+
+  // Says which lanes of `copy` get pixels, and from where.
+  void Aim(Frame frame, const Stretch& stretch, const std::byte* line,
+           std::size_t tap_x, PixelCopy& copy) const {
+    const auto x_at = [&](std::size_t i) {
+      return shape_.across.PixelAt(stretch.start.x + i, tap_x);
+    };
     std::size_t begin = 0;
-    std::size_t end =
-        shape_.deep.IsInside(z) && shape_.down.IsInside(y) ? stretch.count : 0;
+    std::size_t end = line != nullptr ? stretch.count : 0;
     while (begin < end && !shape_.across.IsInside(x_at(begin))) ++begin;
     while (begin < end && !shape_.across.IsInside(x_at(end - 1))) --end;
     copy.begin = static_cast<int>(stretch.lane + begin);
@@ -107,8 +116,7 @@ class Patches {
     copy.has_margins = false;
     if (begin == end) return;
 
-    const std::byte* from =
-        input_.At(frame, stretch.start.image, channel, z, y, x_at(begin));
+    const std::byte* from = line + x_at(begin) * input_.stride(4);
     const std::ptrdiff_t offset = from - input_.At(frame);
     const std::ptrdiff_t margin = 2 * Signed(kPanelWidth) * element_size_;
     copy.from = from;

@@ -10,7 +10,6 @@
 #include "eager/core/row_loops.h"
 #include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
-#include "eager/cpu/simd/routines.h"
 #include "eager/ops/strided.h"
 
 namespace infini::ops::cpu {
@@ -33,8 +32,7 @@ class ScatterStep {
         has_src_(call.src),
         include_self_(call.include_self),
         value_(Element::Of(call.value, call.out->dtype()).template As<T>()),
-        identity_(rule_.Identity()),
-        copy_(FindConvertRoutine(call.out->dtype(), call.out->dtype())) {}
+        identity_(rule_.Identity()) {}
 
   std::size_t lines() const { return loops_.rows.size(); }
   std::size_t terms() const { return loops_.row.extent; }
@@ -65,8 +63,6 @@ class ScatterStep {
                                                  ConvertNumber<Wide>(term)));
             });
           }
-          if (count > 1 && loops_.rows.inner().strides[0] == 0)
-            return CopySlices(first, count);
           ForEachTerm(first, count, [](T& to, T term) { to = term; });
         });
   }
@@ -83,25 +79,27 @@ class ScatterStep {
     const auto along = loops_.row.strides;
     const auto across = loops_.rows.inner().strides;
     const DataType index_dtype = index_dtype_;
+    // As in index_copy and index_add, whose loop then vectorises.
+    const bool is_dense =
+        across[0] == 0 && across[1] == sizeof(T) && across[2] == sizeof(T);
+    const auto target = [&](std::ptrdiff_t line) {
+      const std::int64_t slice =
+          LoadIndex(first.index + line * across[0], index_dtype);
+      return reinterpret_cast<T*>(first.out + line * across[2] +
+                                  slice * along[2]);
+    };
+    const auto term = [&](std::ptrdiff_t line) {
+      return reinterpret_cast<const T*>(first.src + line * across[1]);
+    };
     for (std::size_t left = terms(); left > 0; --left) {
-      for (std::ptrdiff_t line = 0; line < Signed(lines); ++line) {
-        const std::int64_t slice =
-            LoadIndex(first.index + line * across[0], index_dtype);
-        visit(*reinterpret_cast<T*>(first.out + line * across[2] +
-                                    slice * along[2]),
-              *reinterpret_cast<const T*>(first.src + line * across[1]));
+      if (is_dense) {
+        T* to = target(0);
+        const T* from = term(0);
+        for (std::size_t i = 0; i < lines; ++i) visit(to[i], from[i]);
+      } else {
+        for (std::ptrdiff_t i = 0; i < Signed(lines); ++i)
+          visit(*target(i), *term(i));
       }
-      first.index += along[0];
-      first.src += along[1];
-    }
-  }
-
-  void CopySlices(Place first, std::size_t lines) const {
-    const auto along = loops_.row.strides;
-    const auto across = loops_.rows.inner().strides;
-    for (std::size_t left = terms(); left > 0; --left) {
-      copy_(first.out + LoadIndex(first.index, index_dtype_) * along[2],
-            across[2], first.src, across[1], lines);
       first.index += along[0];
       first.src += along[1];
     }
@@ -117,7 +115,6 @@ class ScatterStep {
   bool include_self_;
   T value_;
   T identity_;
-  ConvertRoutine copy_;
 };
 
 }  // namespace

@@ -35,10 +35,11 @@ class ResizeAxis {
   // At most, for one position.
   INFINI_HOST_DEVICE std::size_t taps() const { return taps_; }
   INFINI_HOST_DEVICE bool picks() const { return mode_ <= kNearestExact; }
-  // As in PyTorch, only a cubic filter heeds a scale that keeps the size.
+  // As in PyTorch, linear and widened filters ignore a scale that keeps the
+  // size.
   bool is_identity() const {
     return pixels_ == positions_ &&
-           (step_ == 1 || mode_ != kCubic || antialias_);
+           (step_ == 1 || mode_ == kLinear || antialias_);
   }
 
   INFINI_HOST_DEVICE void ListTaps(std::size_t position,

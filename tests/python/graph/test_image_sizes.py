@@ -100,7 +100,7 @@ def test_an_infinity_that_is_written_to_padding_stays_out_of_a_matmul(write, val
     ],
 )
 def test_a_call_that_tells_rows_apart_is_not_batched(function):
-    with pytest.raises(ValueError, match="batch|row's index"):
+    with pytest.raises(ValueError, match=r"batch|row's index"):
         ops.Batcher(record(function))
 
 

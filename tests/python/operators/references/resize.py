@@ -53,10 +53,10 @@ def resize(
         step = 1 / scale if scale else pixels / count
         if align_corners:
             step = (pixels - 1) / (count - 1) if count > 1 else 0
-        if picks and count != pixels:
+        if picks:
             places = np.arange(count, dtype=np.float32) + np.float32(0.5 * (mode != "nearest"))
             values = values.take((places * np.float32(step)).astype(int), axis, mode="clip")
-        elif not picks:
+        else:
             matrix = _matrix(pixels, count, step, mode == "bicubic", align_corners, antialias)
             values = np.moveaxis(np.tensordot(matrix, wide(values), (1, axis)), 0, axis)
             # A weight of 0 may come out as a rounding error instead.
