@@ -35,10 +35,23 @@ Extents Bounds(py::handle slice) {
   return {given("start", -far), given("stop", far), step};
 }
 
-OwnedTensor Index(const Tensor& tensor, py::handle key) {
-  const py::tuple items = py::isinstance<py::tuple>(key)
-                              ? py::reinterpret_borrow<py::tuple>(key)
-                              : py::tuple(py::make_tuple(key));
+py::tuple ItemsOf(py::handle key) {
+  return py::isinstance<py::tuple>(key) ? py::reinterpret_borrow<py::tuple>(key)
+                                        : py::tuple(py::make_tuple(key));
+}
+
+// Whether the item names elements one by one, so that no view can hold them.
+bool Gathers(py::handle item) {
+  if (PySlice_Check(item.ptr()) || PyLong_Check(item.ptr()) || item.is_none() ||
+      item.ptr() == Py_Ellipsis || IsSymbolic(item) || IsNumber(item))
+    return false;
+  return PyList_Check(item.ptr()) || PyTuple_Check(item.ptr()) ||
+         IsTensorLike(item);
+}
+
+py::module_ Indexing() { return py::module_::import("infini.ops._indexing"); }
+
+OwnedTensor Index(const Tensor& tensor, const py::tuple& items) {
   auto unnamed_axes = static_cast<std::int64_t>(tensor.ndim());
   for (py::handle item : items)
     unnamed_axes -= !item.is_none() && item.ptr() != Py_Ellipsis;
@@ -68,16 +81,29 @@ OwnedTensor Index(const Tensor& tensor, py::handle key) {
       take(ViewKind::kSelect, {axis, ToExtent(item)});
     } else {
       throw py::type_error(
-          "a tensor is indexed by integers, slices, None and '...', not by " +
-          TypeName(item) + "; ops.embedding gathers rows");
+          "a tensor is indexed by integers, slices, None, '...', tensors and "
+          "lists, not by " +
+          TypeName(item));
     }
   }
   return *view;
 }
 
+py::object Subscript(const PyTensor& self, py::handle key) {
+  const py::tuple items = ItemsOf(key);
+  if (std::any_of(items.begin(), items.end(), Gathers))
+    return Indexing().attr("take")(&self, items);
+  return Wrap(Index(self.get(), items));
+}
+
 void Assign(const PyTensor& self, py::handle key, py::handle value) {
   static const Operator& cast = FindOperator("cast");
-  const OwnedTensor target = Index(self.get(), key);
+  const py::tuple items = ItemsOf(key);
+  if (std::any_of(items.begin(), items.end(), Gathers)) {
+    Indexing().attr("put")(&self, items, value);
+    return;
+  }
+  const OwnedTensor target = Index(self.get(), items);
   if (IsSymbolic(value) || IsNumber(value)) return Fill(target, value);
   const bool is_list =
       py::isinstance<py::list>(value) || py::isinstance<py::tuple>(value);
@@ -143,11 +169,7 @@ py::object Reversed(const PyTensor& self) {
 }  // namespace
 
 void BindTensorViews(py::class_<PyTensor>& tensor) {
-  tensor
-      .def("__getitem__",
-           [](const PyTensor& self, py::handle key) {
-             return Wrap(Index(self.get(), key));
-           })
+  tensor.def("__getitem__", &Subscript)
       .def("__setitem__", &Assign)
       .def("reshape", &ReshapeOrCopy,
            "A view with another shape, or a copy where the strides allow none. "

@@ -15,8 +15,9 @@ from infini.ops import _arranging, _math, _views
 
 _FUNCTIONS = {
     _operators: """
-        abs amax amin argmax ceil clamp cos cumsum exp floor isfinite isinf isnan log log_softmax
-        masked_fill mean relu round rsqrt sigmoid sin softmax sqrt square sum tanh topk
+        abs amax amin argmax argsort ceil clamp cos cumsum exp floor isfinite isinf isnan log
+        log_softmax masked_fill mean relu round rsqrt sigmoid sin softmax sort sqrt square sum
+        tanh topk
     """,
     _arranging: "repeat_interleave roll tile tril triu",
     _math: "all any argmin std var",

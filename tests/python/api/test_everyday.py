@@ -13,6 +13,7 @@ _CALLS = """
     x.min(axis=1); x.argmax(1); x.argmin(); x.argmin(-1); i.argmin(axis=1); x.cumsum(1)
     x.var(ddof=0); x.var(1, correction=0, keepdim=True) | x.var(1, keepdims=True)
     x.var(-1) | x.var(-1, ddof=1); x.std((1, 2)) | x.std((1, 2), ddof=1); x.round()
+    x.argsort(axis=1); x.sort(0)[0] | np.sort(x, 0)
     mask.any(); mask.all(); mask.any(1); i.all(-1); x.any(axis=(1, 2), keepdims=True); ~mask; ~i
     x.abs().sqrt() | np.sqrt(abs(x)); x.exp().log().tanh() | np.tanh(x); x.relu() | x.clip(0)
     x.clamp(max=0.5) | x.clip(None, 0.5); x.masked_fill(mask, 2) | np.where(mask, 2, x)

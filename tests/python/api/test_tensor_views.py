@@ -99,7 +99,7 @@ def test_random_chains_of_views(device, seed):
         (slice(None, None, 0), ValueError, "step is 0"),
         (True, TypeError, "bool"),
         (1.0, TypeError, "float"),
-        ([0, 1], TypeError, "embedding"),
+        ("a", TypeError, "str"),
     ],
 )
 def test_bad_index(tensor, key, error, message):
