@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
@@ -87,10 +88,27 @@ def evaluate(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if lowering := LOWERINGS.get(node.target):
         result = _results(traced(node))[0]
         DEVICE.set(result.device)
+        if node.target is torch.ops.aten.as_strided.default:
+            args = (_as_in_memory(node, args[0]), *args[1:])
         return lowering(DTYPES[result.dtype], *args, **kwargs)
     if node.target in _ARITHMETIC and any(map(_core.is_symbolic, pytree.tree_leaves(args))):
         return _ARITHMETIC[node.target](*args)
     return _SIZES.get(node.target, node.target)(*args, **kwargs)
+
+
+def _as_in_memory(user: Node, x: ops.Tensor) -> ops.Tensor:
+    """Its first argument as a vector, in the order that PyTorch's layout gives the elements."""
+    source = user.args[0]
+    tensor, axes, count = traced(source), axes_by_stride(traced(source)), 1
+    for axis in reversed(axes):
+        size, stride = tensor.shape[axis], tensor.stride(axis)
+        if not any(map(statically_known_true, (size == 1, stride == count))):
+            raise ops.NotSupportedError(f"its tensor has gaps: the strides are {tensor.stride()}")
+        count *= size
+    # An offset counts from the start of the memory. Where an input lies in that can change.
+    if len(user.args) > 3 and (source.op == "placeholder" or is_view(source)):
+        raise ops.NotSupportedError("it has an offset into the memory of an input or a view")
+    return x.permute(axes).flatten()
 
 
 def unsupported_reason(node: Node) -> str | None:

@@ -16,7 +16,16 @@ def simplify(graph: Graph) -> None:
         _index_by_view(graph, node)
     for node in graph.find_nodes(op="call_function", target=aten._assert_tensor_metadata.default):
         graph.erase_node(node)
+    for node in graph.nodes:
+        if _is_transformers_grouped_mm(node):
+            node.target = aten._grouped_mm.default
     graph.eliminate_dead_code()
+
+
+def _is_transformers_grouped_mm(node: Node) -> bool:
+    """Its own form of the operator, for the dtypes that PyTorch does not trace."""
+    is_theirs = str(node.target) == "transformers.grouped_mm_fallback.default"
+    return is_theirs and traced(node).dtype in (torch.float32, torch.float16, torch.bfloat16)
 
 
 def _index_by_view(graph: Graph, node: Node) -> None:

@@ -1,6 +1,5 @@
 """Tracing a model for `export`, and recording that trace with our operators."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from infini import ops
 from infini.torch import _extents
 from infini.torch._arguments import Arguments, name_of_path
 from infini.torch._buffers import WrittenBuffers
+from infini.torch._cache_tracing import tracing_caches
 from infini.torch._domain import Domain, Sizes
 from infini.torch._in_place import InPlace
 from infini.torch._lowerings import DEVICE, LOWERINGS, UPDATES, decompositions
@@ -33,7 +33,7 @@ from infini.torch._nodes import (
 from infini.torch._report import Fallback, list_fallbacks
 from infini.torch._rewrites import simplify
 from infini.torch._state import Snapshot
-from infini.torch._tracing_aids import attention_for_any_length, sizes_as_ints, slices_by_formula
+from infini.torch._tracing_aids import sizes_as_ints, slices_by_formula
 from infini.torch._weights import Constants
 
 
@@ -162,9 +162,10 @@ def _trace(request: Request, call: dict[str, Any]) -> ExportedProgram:
     }
     # Otherwise tracing assumes, and does not say so, that no size is 1.
     oblivious = shape_config.patch(backed_size_oblivious=True)
-    one_case = attention_for_any_length() if request.buffers.tensors else contextlib.nullcontext()
-    with torch.no_grad(), oblivious, sizes_as_ints(model), slices_by_formula(), one_case:
-        program = torch.export.export(model, *request.arguments.nested(call), dynamic_shapes=shapes)
+    with torch.no_grad(), oblivious, sizes_as_ints(model), slices_by_formula():
+        with tracing_caches(model, request.buffers.tensors):
+            args, kwargs = request.arguments.nested(call)
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=shapes)
         return program.run_decompositions(composites | decompositions())
 
 

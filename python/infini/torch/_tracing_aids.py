@@ -38,45 +38,6 @@ def _isinstance(value: object, kinds: Any) -> bool:
     return builtins.isinstance(value, kinds) or (is_size and builtins.isinstance(0, kinds))
 
 
-def attention_for_any_length() -> contextlib.AbstractContextManager[Any]:
-    """Lets one trace of a transformers decoder hold both for one token and for several.
-
-    Its attention asks which it has, though with a mask the answer changes no result. It also
-    repeats the keys for each query head, which would copy the cache.
-    """
-    modeling = sys.modules.get("transformers.modeling_utils")
-    if modeling is None:
-        return contextlib.nullcontext()
-    functions = modeling.ALL_ATTENTION_FUNCTIONS._global_mapping
-    theirs = functions["sdpa"]
-    if not theirs.__module__.startswith("transformers."):
-        return contextlib.nullcontext()
-
-    def attend(
-        module: Any,
-        query: Any,
-        key: Any,
-        value: Any,
-        attention_mask: Any,
-        *rest: Any,
-        **options: Any,
-    ) -> Any:
-        mask = attention_mask
-        special = (options.get(name) for name in ("dropout", "position_bias", "softcap"))
-        if (
-            mask is None
-            or rest
-            or any(x is not None and (torch.is_tensor(x) or x) for x in special)
-        ):
-            return theirs(module, query, key, value, mask, *rest, **options)
-        result = torch.nn.functional.scaled_dot_product_attention(
-            query, key, value, mask, scale=options.get("scaling"), enable_gqa=True
-        )
-        return result.transpose(1, 2).contiguous(), None
-
-    return mock.patch.dict(functions, sdpa=attend)
-
-
 def slices_by_formula() -> contextlib.AbstractContextManager[Any]:
     """Tracing takes the length of a slice such as `x[seq - 2:]` for one that depends on data."""
     return mock.patch.dict(op_implementations_dict, {torch.ops.aten.slice.Tensor: _slice})

@@ -42,7 +42,7 @@ def test_batch_sizes_change_without_tracing_each(freeze):
     [
         lambda x: (x.T.softmax(0) * x.shape[0] ** -0.5).T + torch.arange(x.shape[1]),
         lambda x: x.T * 2,
-        lambda x: x.reshape(-1).sort().values.view(x.shape) + 1,
+        lambda x: x.reshape(-1).cummax(0).values.view(x.shape) + 1,
         lambda x: x[:, :7].reshape(-1) * 2,
     ],
 )
@@ -148,22 +148,22 @@ def test_a_dropped_model_is_freed(freeze):
     assert weight() is None
 
 
-def with_a_sort(x):
-    return torch.sort(x * 2).values.tanh() + x
+def with_a_cummax(x):
+    return torch.cummax(x * 2, 1).values.tanh() + x
 
 
 def test_an_operator_that_we_lack_runs_between_segments_and_is_named():
     report, x = Report(), torch.randn(3, 5)
-    with pytest.warns(FallbackWarning, match="1 x aten.sort"):
-        assert_close(compiled(with_a_sort, strict=False, report=report)(x), with_a_sort(x))
+    with pytest.warns(FallbackWarning, match="1 x aten.cummax"):
+        assert_close(compiled(with_a_cummax, strict=False, report=report)(x), with_a_cummax(x))
     assert str(report) == (
-        "Segments: 2. Calls in PyTorch: 1.\n  1 x aten.sort: there is no lowering"
+        "Segments: 2. Calls in PyTorch: 1.\n  1 x aten.cummax: there is no lowering"
     )
 
 
 def test_strict_refuses_it():
-    with pytest.raises(Exception, match=r"strict is set.*\n  1 x aten.sort"):
-        compiled(with_a_sort)(torch.randn(3, 5))
+    with pytest.raises(Exception, match=r"strict is set.*\n  1 x aten.cummax"):
+        compiled(with_a_cummax)(torch.randn(3, 5))
 
 
 def test_a_module_that_dynamo_does_not_trace_is_in_the_report():

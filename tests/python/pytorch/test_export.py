@@ -63,7 +63,7 @@ def test_two_extents_and_named_outputs():
 
 
 def test_a_size_for_which_the_trace_does_not_hold_is_refused():
-    model = Function(lambda x: x + 1 if x.shape[0] <= 8 else x.sort().values)
+    model = Function(lambda x: x + 1 if x.shape[0] <= 8 else x.cummax(1).values)
     graph = export(model, torch.zeros(3, 2))
     assert_close(run(graph, torch.zeros(8, 2))["output"], torch.ones(8, 2))
     with pytest.raises(ValueError, match="batch is 9, but this graph needs batch <= 8"):
@@ -114,7 +114,7 @@ def test_linear_weights_are_quantised(format, levels, size, tmp_path):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (Function(lambda x: x.sort().values), "aten.sort: there is no lowering"),
+        (Function(lambda x: x.cummax(1).values), "aten.cummax: there is no lowering"),
         (Function(lambda x: x + torch.rand(3)), "aten.rand"),
         (Function(lambda x: x + 1 if x.shape[0] ** 0.5 > 2 else x), "holds only if"),
         (nn.BatchNorm1d(3), "eval mode"),

@@ -1,14 +1,17 @@
 """A buffer that the model writes is a state of its graph."""
 
 import copy
+import itertools
 
 import pytest
 import torch
+import transformers
 from torch import nn
 from torch.testing import assert_close
+from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
 from infini import ops
-from infini.torch import export
+from infini.torch import Report, export
 
 pytestmark = pytest.mark.reference
 
@@ -51,6 +54,8 @@ def assert_in_step(graph, model):
         "self.b[1:] = self.b[:-1].clone(); self.b[0] = x; x = self.b.sum(0)",
         "self.a[0, 1] += x[0]; x = x + self.a[0]; self.a[:2, :, 1:] *= x[:, :2]",
         "x = self.a.select_scatter(x, 0, 1) + self.a; self.a[0] = x[1]",
+        "self.a[self.n[None] % 4] = x; self.n += 1; x = self.a.sum(0)",
+        "x = x + self.b[0]; self.b[:, 1].index_copy_(0, torch.arange(2), x); x = x * self.b[1]",
         "new = self.a.select_scatter(x, 0, 1); x = self.a * 2; self.a = new",
     ],
 )
@@ -101,3 +106,99 @@ def test_a_buffer_that_shares_its_memory_is_refused():
     model.row = nn.Buffer(model.a[0])
     with pytest.raises(ops.NotSupportedError, match="same memory"):
         export(model, torch.randn(2, 3), axes={})
+
+
+def assert_no_copy_of(graph, state, **sizes):
+    """The temporaries have no room for one."""
+    assert graph.arena_bytes_for(**sizes) < graph.get_state(state).nbytes / 2
+
+
+def test_layers_that_share_one_cache_update_it_in_place():
+    class Layers(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cache = nn.Buffer(torch.zeros(2, 1, 5000, 8))
+
+        def forward(self, x, positions):
+            for layer in range(2):
+                self.cache[layer, :, positions] = x
+                x = x + self.cache[layer].sum(1, keepdim=True)
+            return x
+
+    model, axes = Layers(), {"x": (None, "seq"), "positions": ("seq",)}
+    graph = export(model, (torch.randn(1, 3, 8), torch.arange(3)), axes=axes)
+    for positions in ([0, 1, 2, 3], [4], [-1, 2]):
+        x, positions = torch.randn(1, len(positions), 8), torch.tensor(positions)
+        assert_close(run(graph, x, positions), model(x, positions))
+    assert_no_copy_of(graph, "cache", seq=4)
+
+
+def llama():
+    sizes = {"hidden_size": 128, "intermediate_size": 32, "vocab_size": 50}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 1}
+    config = transformers.LlamaConfig(num_hidden_layers=2, **sizes, **heads)
+    model = transformers.LlamaForCausalLM(config).eval()
+    model.generation_config.cache_implementation = "static"
+    return model
+
+
+def assert_prefills_and_decodes(graph, ids, expected, **others):
+    for start, stop in itertools.pairwise([0, 5, 6, 7, 10, 11]):
+        logits = run(graph, ids[:, start:stop], torch.arange(start, stop), **others)
+        assert_close(logits, expected[:, start:stop], rtol=1e-4, atol=1e-5)
+
+
+def test_a_decoder_with_a_static_cache_prefills_and_decodes(tmp_path):
+    model, ids = llama(), torch.randint(50, (2, 11))
+    cached = TorchExportableModuleWithStaticCache(model, batch_size=2, max_cache_len=2000)
+    example = {"input_ids": ids[:, :1], "cache_position": torch.arange(1)}
+    axes = {"input_ids": (None, "seq"), "cache_position": ("seq",)}
+    export(cached, example, axes=axes).save(tmp_path / "decoder")
+    assert not any(buffer.any() for name, buffer in cached.named_buffers(recurse=False))
+    graph = ops.load(tmp_path / "decoder")
+    assert_prefills_and_decodes(graph, ids, model(ids).logits)
+    assert_no_copy_of(graph, "key_cache_0", seq=1)
+    with pytest.raises(IndexError, match="2000"):
+        graph.run(ids[:, :1], [2000])
+
+
+class WhisperDecoder(nn.Module):
+    def __init__(self, model, length):
+        super().__init__()
+        self.model = model
+        self.cache = transformers.StaticCache(model.config, max_cache_len=length)
+        heads = model.config.decoder_attention_heads
+        self.cache.early_initialization(1, heads, model.config.d_model // heads, model.dtype, "cpu")
+        for i, layer in enumerate(self.cache.layers):
+            for name in ("keys", "values", "cumulative_length"):
+                self.register_buffer(f"{name}_{i}", getattr(layer, name))
+
+    def forward(self, ids, positions, audio):
+        cache = transformers.EncoderDecoderCache(self.cache, transformers.DynamicCache())
+        hidden = self.model.get_decoder()(
+            ids, encoder_hidden_states=audio, cache=cache, position_ids=positions[None]
+        )
+        return self.model.proj_out(hidden.last_hidden_state)
+
+
+def test_whisper_s_decoder():
+    sizes = {"d_model": 128, "decoder_ffn_dim": 32, "encoder_ffn_dim": 32, "decoder_layers": 2}
+    heads = {"decoder_attention_heads": 2, "encoder_attention_heads": 2, "encoder_layers": 2}
+    config = transformers.WhisperConfig(vocab_size=50, pad_token_id=0, **sizes, **heads)
+    model = transformers.WhisperForConditionalGeneration(config).eval()
+    ids, audio = torch.randint(50, (1, 11)), torch.randn(1, 9, 128)
+    axes = {"ids": (None, "seq"), "positions": ("seq",)}
+    graph = export(WhisperDecoder(model, 400), (ids[:, :3], torch.arange(3), audio), axes=axes)
+    expected = model(encoder_outputs=(audio,), decoder_input_ids=ids).logits
+    for _ in range(2):
+        assert_prefills_and_decodes(graph, ids, expected, audio=audio)
+        graph.reset_state()
+    assert_no_copy_of(graph, "keys_0", seq=1)
+
+
+def test_generate_with_a_static_cache_has_no_fallback_under_torch_compile():
+    model, ids, report = llama(), torch.randint(50, (1, 5)), Report()
+    expected = model.generate(ids, max_new_tokens=6, do_sample=False)
+    model.forward = torch.compile(model.forward, backend="infiniops", options={"report": report})
+    assert torch.equal(model.generate(ids, max_new_tokens=6, do_sample=False), expected)
+    assert report.segments and not report.fallbacks

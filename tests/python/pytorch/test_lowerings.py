@@ -1,6 +1,8 @@
 """Each lowering, on ATen calls as tracing makes them, beside PyTorch's own result."""
 
 import functools
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +15,8 @@ from infini.torch import Report, _backend
 from infini.torch._lowerings import LOWERINGS, decompositions
 
 pytestmark = pytest.mark.reference
+
+DECOMPOSITIONS = decompositions()
 
 _UNARY = """
     abs acos asin asinh atan atanh ceil cos cosh erf erfc erfinv exp exp2 expm1 floor frac
@@ -30,6 +34,11 @@ CALLS = [
     *[f"aten.{name}.Scalar(x, 0.3)" for name in _OF_NUMBERS_TOO.split()],
     *[f"aten.bitwise_{name}(i, {other})" for name in ("and", "or", "xor") for other in ("j", 6)],
     *[f"aten.div({a}, rounding_mode='floor')" for a in ("x, y", "i, j")],
+    *[
+        f"F.pad({padded}, (2, 1) * {axes}, '{mode}')"
+        for axes, padded in enumerate(("x", "image", "image[None]"), 1)
+        for mode in ("reflect", "replicate")
+    ],
     "aten.div.Scalar_mode(i, -2, rounding_mode='trunc')",
     "torch.ops.prims.convert_element_type(x, torch.float64)",
     *"""
@@ -65,6 +74,36 @@ CALLS = [
     x.sum(0, dtype=torch.float64); x.mean(1); x.var(1); torch.var_mean(x, 0, correction=0)
     x.amax(1); x.amin((0, 1)); x.argmax(1, True); x.max(1); mask.any(1); mask.all(0)
     mask.any((0, 1)); mask.all((0, 1)); i.cumsum(1); x.topk(2, 0, False)
+    x.argmin(); i.argmin(1); x.min(0, True); x.std(1); x.sort(); i.sort(dim=0, stable=True)
+    x.argsort(0, True); x.roll(2); x.roll((-1, 9), (0, 1)); x.unfold(1, 3, 2); image.unfold(1, 2, 1)
+    x.diagonal(1) + 1; image.diagonal(-2, 3, 1) + 1; x.as_strided((3, 2), (5, 2)) + 1
+    (x * 2).T.as_strided((2, 2), (1, 7)) + 1; (x * 2).as_strided((2, 3), (0, 4), 5) + 1
+    image[index[0] % 2, :, -index[1]]; aten._unsafe_index(x, [None, index])
+    x.index_put((order,), y); x.index_put((index, index), y[0, :3], True)
+    x.index_put((mask,), y[0, 0]); aten.index_put(image, [None, order, None, order], y[0, 0])
+    x.index_copy(1, order, y[:, :4]); x.index_add(0, index[0], y[:3], alpha=2)
+    x.index_fill(1, index[0], 3); x.scatter(0, order[:, None], y); x.scatter(1, index, 0.5)
+    i.scatter_add(0, index, i); x.scatter_reduce(1, index, y, 'amax', include_self=False)
+    x.masked_scatter(mask[0], y); torch.histc(x, 5, -0.5, 0.8); torch.histc(i.float(), 8, 0, 7)
+    aten.fill(torch.empty(2), 1); aten.fill(x.new_empty(2), 1); aten.copy(torch.empty_like(x), y)
+    F.conv3d(image[None], kernel[:, :2, :, :, None], padding=1)
+    F.conv_transpose2d(image, kernel[:4], None, 2, 1, 1, 2)
+    F.conv_transpose1d(image[:, :, 0], kernel[:4, :, 0], y[0, :4], 3)
+    F.max_pool1d(x, 2); F.max_pool2d(image, 3, 2, ceil_mode=True); F.max_pool3d(image, 2, 1)
+    F.avg_pool1d(x, 2); F.avg_pool2d(image, 3, 2, 1, True, False); F.avg_pool3d(image, 2)
+    F.adaptive_avg_pool2d(image, (3, 4)); F.adaptive_avg_pool3d(image, (3, 2, 5))
+    F.adaptive_max_pool2d(image, 3, True); F.adaptive_max_pool3d(image, (3, 2, 5))
+    F.pad(x, (-1, 2, 1, 0)); F.instance_norm(image, weight=x[:, 0]); F.group_norm(x, 3, y[0], y[1])
+    F.interpolate(image[0], 9, mode='linear'); F.interpolate(image, scale_factor=2)
+    F.interpolate(image[None], scale_factor=(1.5, 0.7, 2), mode='trilinear')
+    F.interpolate(image, (5, 9), mode='bilinear'); F.interpolate(image, (5, 9), mode='bicubic')
+    F.interpolate(image, (3, 9), mode='bilinear', antialias=True)
+    F.interpolate(image, scale_factor=0.6, mode='bicubic', antialias=True)
+    torch._weight_norm(kernel, y[:1].T[..., None, None], 0); F.prelu(image, x[:, 0]); F.celu(x)
+    F.channel_shuffle(image, 2); F.pixel_shuffle(image, 2); F.pixel_unshuffle(image[..., 1:], 2)
+    torch.eye(3, 4); F.hardshrink(x); F.softshrink(x); F.threshold(x, 0.1, 2); F.logsigmoid(x)
+    F.unfold(image, 2, padding=1); torch.isin(i, index[0]); torch.linspace(0, 1, 7); x.logsumexp(1)
+    x.log().nan_to_num()
     """.replace("\n", ";").split(";"),
 ]
 CALLS = [call.strip() for call in CALLS if call.strip()]
@@ -78,6 +117,7 @@ def tensors():
         "j": torch.randint(1, 5, (4, 6), dtype=torch.int32),
         "mask": torch.rand(4, 6) < 0.5,
         "index": torch.randint(0, 4, (2, 3)),
+        "order": torch.randperm(4),
         "image": torch.randn(2, 4, 8, 7),
         "kernel": torch.randn(6, 4, 3, 2),
     }
@@ -93,7 +133,7 @@ def trace(call):
         result = eval(call, modules, dict(zip(names, values, strict=True)))
         return list(result) if isinstance(result, tuple | list) else [result]
 
-    tracer = make_fx(function, decompositions(), tracing_mode="fake")
+    tracer = make_fx(function, DECOMPOSITIONS, tracing_mode="fake")
     with enable_python_dispatcher():
         return function, tracer(*tensors().values())
 
@@ -112,7 +152,31 @@ def test_every_lowering_has_a_call():
     only_on_cuda = {
         f"aten._scaled_dot_product_{x}_attention.default" for x in ("flash", "efficient", "cudnn")
     }
-    assert set(map(str, LOWERINGS.keys() - traced)) == {
+    # Only export keeps the overloads named vec. test_modules.py has those, and the fused layers.
+    untraced = {name for name in map(str, LOWERINGS.keys() - traced) if not name.endswith(".vec")}
+    assert untraced == {
+        "aten._grouped_mm.default",
+        "aten._native_multi_head_attention.default",
+        "aten._transformer_encoder_layer_fwd.default",
         *only_on_cuda,
         "aten._fused_rms_norm.default",
     }
+
+
+def test_the_manual_lists_what_is_left_of_the_core_operators():
+    left = set()
+    for name in torch._C._dispatch_get_all_op_names():
+        space, _, rest = name.partition("::")
+        packet, _, overload = rest.partition(".")
+        if space != "aten":
+            continue
+        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        is_composite = op.has_kernel_for_dispatch_key(
+            torch._C.DispatchKey.CompositeImplicitAutograd
+        )
+        # A trace has no mutation, and none of the operators that PyTorch defines by others.
+        if torch.Tag.core in op.tags and not op._schema.is_mutable and not is_composite:
+            left |= set() if op in LOWERINGS or op in DECOMPOSITIONS else {packet}
+    page = (Path(__file__).parents[3] / "docs/torch.md").read_text()
+    rows = re.search(r"### Core ATen\n[^|]*((\|.*\n)+)", page)[1]
+    assert set(re.findall(r"`(\w+)`", rows)) == left

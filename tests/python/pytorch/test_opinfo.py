@@ -22,18 +22,24 @@ pytestmark = [pytest.mark.reference, pytest.mark.slow]
 aten = torch.ops.aten
 
 DECOMPOSITIONS = decompositions()
-OURS = LOWERINGS.keys() | DECOMPOSITIONS.keys()
+UNDEFINED = {aten.empty.memory_format, aten.empty_like.default, aten.new_empty.default}
+OURS = (LOWERINGS.keys() | DECOMPOSITIONS.keys()) - UNDEFINED
 NAMES = {op.overloadpacket.__name__ for op in OURS}
 
 # Their other results serve only gradients.
 FIRST_RESULT_ONLY = {
     aten._native_batch_norm_legit_no_training.default,
     aten._scaled_dot_product_flash_attention_for_cpu.default,
+    aten._native_batch_norm_legit.no_stats,
+    aten.log_sigmoid_forward.default,
     aten.max_pool2d_with_indices.default,
+    aten.max_pool3d_with_indices.default,
     aten.native_group_norm.default,
     aten.native_layer_norm.default,
 }
 
+# Which argument is `dim`.
+RANKINGS = {aten.topk.default: 2, aten.sort.default: 1}
 
 # Terms cancel in these, so an error is measured against the largest result.
 SUMS = [
@@ -69,8 +75,8 @@ class Call:
     def __call__(self, *tensors):
         args, kwargs = self.arguments(tensors)
         results = pytree.tree_leaves(self.op(*args, **kwargs))
-        if self.op is aten.topk.default:  # Ties may come in any order.
-            dim = args[2] if len(args) > 2 else -1
+        if self.op in RANKINGS:  # Ties may come in any order.
+            dim = args[RANKINGS[self.op]] if len(args) > RANKINGS[self.op] else -1
             return [results[0], args[0].gather(dim, results[1])]
         results = results[:1] if self.op in FIRST_RESULT_ONLY else results
         # A view that nothing reads would never be lowered.

@@ -1,4 +1,4 @@
-"""Making, copying and gathering. `options` are layouts and devices, which the result's own tell."""
+"""Making and copying. `options` are layouts and devices, which the result's own tell."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,16 +7,13 @@ from infini import ops
 from infini.ops import DType, Tensor
 from infini.torch._lowerings.table import (
     DEVICE,
+    LOWERINGS,
     Operand,
     along,
-    as_number,
-    as_operand,
     as_tensor,
+    aten,
     converted,
-    flattened,
     lowers,
-    require,
-    scalar,
     updates,
 )
 
@@ -59,6 +56,9 @@ def _register_filled(name: str, value: int) -> None:
 
 _register_filled("zeros", 0)
 _register_filled("ones", 1)
+lowers("empty.memory_format")(LOWERINGS[aten.zeros.default])
+lowers("new_empty")(LOWERINGS[aten.new_zeros.default])
+lowers("empty_like")(LOWERINGS[aten.zeros_like.default])
 
 
 @lowers("arange.start", "arange.start_step")
@@ -81,29 +81,17 @@ def _cat(dtype: DType, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 @lowers("repeat")
 def _repeat(_: DType, x: Tensor, repeats: Sequence[int]) -> Tensor:
-    pairs = list(zip(repeats, [1] * (len(repeats) - x.ndim) + list(x.shape), strict=True))
-    spread = x.reshape([n for _, size in pairs for n in (1, size)])
-    repeated = spread.broadcast_to([n for pair in pairs for n in pair])
-    return repeated.reshape([count * size for count, size in pairs])
+    return ops.tile(x, repeats)
 
 
 @lowers("flip")
 def _flip(_: DType, x: Tensor, dims: Sequence[int]) -> Tensor:
-    for dim in dims if x.ndim else ():
-        x = x[along(dim, x.ndim, slice(None, None, -1))]
-    return x
+    return ops.flip(x, dims)
 
 
-@lowers("constant_pad_nd")
-def pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Tensor:
-    require(
-        all(amount >= 0 for amount in amounts), f"the padding {amounts} is negative; slice instead"
-    )
-    shape, inside = list(x.shape), [slice(None)] * x.ndim
-    for axis, before, after in zip(range(x.ndim)[::-1], amounts[::2], amounts[1::2], strict=False):
-        inside[axis] = slice(before, before + shape[axis])
-        shape[axis] += before + after
-    return _with(ops.full(shape, as_number(value, dtype), dtype, x.device), tuple(inside), x)
+@lowers("roll")
+def _roll(_: DType, x: Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Tensor:
+    return ops.roll(x, shifts, dims or None)
 
 
 @updates("select_scatter")
@@ -121,50 +109,3 @@ def _slice_scatter(
     step: int = 1,
 ) -> None:
     x[along(dim, x.ndim, slice(start, end, step))] = source
-
-
-def _with(fresh: Tensor, key: object, source: Tensor) -> Tensor:
-    fresh[key] = source
-    return fresh
-
-
-@lowers("embedding")
-def _embedding(_: DType, weight: Tensor, indices: Tensor, *for_gradients: Any) -> Tensor:
-    return ops.embedding(indices, weight)
-
-
-@lowers("index_select")
-def _index_select(_: DType, x: Tensor, dim: int, index: Tensor) -> Tensor:
-    return ops.index_select(x, index.reshape(-1), dim)
-
-
-@lowers("gather")
-def _gather(_: DType, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
-    return ops.gather(x, index, dim, False)
-
-
-@lowers("index.Tensor")
-def _index(dtype: DType, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    given = {axis: index for axis, index in enumerate(indices) if index is not None}
-    start, stop = min(given), max(given) + 1
-    require(
-        stop - start == len(given),
-        f"the indexed axes {list(given)} are not adjacent; permute the tensor first",
-    )
-    flat = scalar(0, ops.int64)
-    for axis, index in given.items():
-        require(
-            index.dtype in (ops.int32, ops.int64), "mask indexing is not supported; use torch.where"
-        )
-        flat = flat * as_operand(x.shape[axis], ops.int64) + _position(
-            index.to(ops.int64), x.shape[axis]
-        )
-    gathered = _index_select(dtype, flattened(x, start, stop), start, flat)
-    return gathered.reshape(*x.shape[:start], *flat.shape, *x.shape[stop:])
-
-
-def _position(index: Tensor, size: int) -> Tensor:
-    """Counted from the start. Out of range, it must fail and not reach into the next row."""
-    position = ops.where(index < 0, index + as_operand(size, ops.int64), index)
-    ops.index_select(scalar(0, ops.float32).broadcast_to(size), position.reshape(-1))
-    return position

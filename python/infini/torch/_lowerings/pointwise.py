@@ -117,9 +117,19 @@ def _is_single(value: Operand) -> bool:
     return all(isinstance(size, ops.Extent) or size == 1 for size in shape)
 
 
+@lowers("isposinf")
+def _isposinf(_: DType, x: Tensor) -> Tensor:
+    return x.isinf() & (x > 0)
+
+
+@lowers("isneginf")
+def _isneginf(_: DType, x: Tensor) -> Tensor:
+    return x.isinf() & (x < 0)
+
+
 @lowers("bitwise_not")
-def _bitwise_not(dtype: DType, x: Tensor) -> Any:
-    return ops.bitwise_xor(x, ops.full((), -1, ops.int64, x.device).to(dtype))
+def _bitwise_not(_: DType, x: Tensor) -> Tensor:
+    return ~x
 
 
 @lowers("pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar")

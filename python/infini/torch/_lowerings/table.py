@@ -6,7 +6,6 @@ place of PyTorch's. It never writes an argument, and may return one. It rejects 
 an `ops.SymbolicFloat`.
 """
 
-import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
@@ -37,8 +36,10 @@ _WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
 
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
-    _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
-    linalg_vector_norm mish native_group_norm softplus stack tril triu
+    _prelu_kernel _safe_softmax _weight_norm_interface addcdiv addcmul baddbmm celu channel_shuffle
+    clamp_max clamp_min elu eye glu hardshrink hardtanh im2col index_fill isin leaky_relu lerp
+    linalg_vector_norm linspace log_sigmoid_forward logsumexp mish nan_to_num pixel_shuffle
+    pixel_unshuffle softplus softshrink stack threshold tril triu
 """
 
 
@@ -136,9 +137,3 @@ def widened(dtype: DType) -> DType:
 def along(axis: int, rank: int, key: object) -> tuple[object, ...]:
     """The subscript that applies `key` to one axis."""
     return (*[slice(None)] * (axis % rank), key)
-
-
-def flattened(x: Tensor, start: int, stop: int) -> Tensor:
-    """With the axes from `start` up to, but without, `stop` as one."""
-    shape = x.shape
-    return x.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])

@@ -3,7 +3,9 @@
 import itertools
 from collections.abc import Sequence
 
+from infini import _core, ops
 from infini.ops import DType, Tensor
+from infini.ops._types import Size
 from infini.torch._lowerings.table import along, is_size, lowers, require
 
 
@@ -42,7 +44,7 @@ def _expand(_: DType, x: Tensor, size: Sequence[int], implicit: bool = False) ->
 
 @lowers("unsqueeze", view=True)
 def _unsqueeze(_: DType, x: Tensor, dim: int) -> Tensor:
-    return x[along(dim, x.ndim + 1, None)]
+    return x.unsqueeze(dim)
 
 
 @lowers("squeeze", "squeeze.dim", "squeeze.dims", view=True)
@@ -85,5 +87,47 @@ def _split(dtype: DType, x: Tensor, size: int, dim: int = 0) -> list[Tensor]:
 
 
 @lowers("unbind.int", view=True)
-def _unbind(dtype: DType, x: Tensor, dim: int = 0) -> list[Tensor]:
-    return [_select(dtype, x, dim, index) for index in range(x.shape[dim])]
+def _unbind(_: DType, x: Tensor, dim: int = 0) -> list[Tensor]:
+    return list(x.unbind(dim))
+
+
+@lowers("unfold", view=True)
+def _unfold(_: DType, x: Tensor, dim: int, size: int, step: int) -> Tensor:
+    require(x.ndim > 0, "a tensor of rank 0 cannot be unfolded")
+    axis = dim % x.ndim
+    windows = _strided(x, axis, [(x.shape[axis] - size) // step + 1, size], [step, 1], 0)
+    return windows.permute(*range(axis + 1), *range(axis + 2, x.ndim + 1), axis + 1)
+
+
+@lowers("diagonal", view=True)
+def _diagonal(_: DType, x: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    pair = dim1 % x.ndim, dim2 % x.ndim
+    x = x.permute(*(axis for axis in range(x.ndim) if axis not in pair), *pair)
+    rows, columns = x.shape[-2:]
+    row, column = max(-offset, 0), max(offset, 0)
+    length = ops.sym_max(ops.sym_min(rows - row, columns - column), 0)
+    return _strided(x.flatten(-2), x.ndim - 2, [length], [columns + 1], row * columns + column)
+
+
+@lowers("as_strided", view=True)
+def _as_strided(
+    _: DType, memory: Tensor, size: Sequence[int], stride: Sequence[int], offset: int | None = None
+) -> Tensor:
+    """Unlike the others, it takes its tensor as the vector that PyTorch would have in memory."""
+    numbers = [_core.example_of(n) for n in (*size, *stride, offset or 0, memory.shape[0])]
+    *steps, first, count = numbers[len(size) :]
+    last = first + sum((n - 1) * step for n, step in zip(numbers, steps, strict=False))
+    require(last < count or 0 in numbers[: len(size)], "it reaches beyond its tensor")
+    return _strided(memory, 0, size, stride, offset or 0)
+
+
+def _strided(
+    x: Tensor, axis: int, sizes: Sequence[Size], strides: Sequence[Size], first: Size
+) -> Tensor:
+    """With these axes in the place of one, whose elements they step through."""
+    places = ops.full((), first, ops.int64, x.device)
+    for size, stride in zip(sizes, strides, strict=True):
+        places = places[..., None] + ops.arange(size, device=x.device) * stride
+    shape = x.shape
+    gathered = ops.index_select(x, places.flatten(), axis)
+    return gathered.reshape(*shape[:axis], *sizes, *shape[axis + 1 :])

@@ -1,0 +1,151 @@
+"""Convolution, pooling, resizing, padding and the norms of channels."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from infini import ops
+from infini.ops import DType, Tensor
+from infini.torch._lowerings.table import as_number, lowers, require
+
+
+@lowers("convolution")
+def _convolution(
+    _: DType,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    transposed: bool,
+    output_padding: list[int],
+    groups: int,
+) -> Tensor:
+    if x.ndim == 4 and not transposed:  # More back ends and libraries have this one.
+        return ops.conv2d(x, weight, bias, stride, padding, dilation, groups)
+    return ops.convolution(
+        x, weight, bias, stride, padding, dilation, transposed, output_padding, groups
+    )
+
+
+def _max_pool(
+    name: str,
+    _: DType,
+    x: Tensor,
+    kernel: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    dilation: Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> tuple[Tensor]:
+    return (getattr(ops, name)(x, kernel, stride or None, padding, dilation, ceil_mode),)
+
+
+def _avg_pool(
+    name: str, _: DType, x: Tensor, kernel: Sequence[int], stride: Sequence[int] = (), *rest: Any
+) -> Any:
+    return getattr(ops, name)(x, kernel, stride or None, *rest)
+
+
+def _adaptive_pool(name: str, _: DType, x: Tensor, output_size: Sequence[int]) -> Any:
+    return getattr(ops, name)(x, output_size)
+
+
+for _axes in ("2d", "3d"):
+    for _theirs, _ours, _lowering in (
+        (f"max_pool{_axes}_with_indices", "max_pool", _max_pool),
+        (f"avg_pool{_axes}", "avg_pool", _avg_pool),
+        (f"_adaptive_avg_pool{_axes}", "adaptive_avg_pool", _adaptive_pool),
+        (f"adaptive_max_pool{_axes}", "adaptive_max_pool", _adaptive_pool),
+    ):
+        lowers(_theirs)(functools.partial(_lowering, _ours + _axes))
+
+
+def _resize(
+    mode: str, antialias: bool, _: DType, x: Tensor, size: Sequence[int] | None, *rest: Any
+) -> Any:
+    """The scales come one by one, or in the overloads named `vec` as one list."""
+    align_corners, *scales = (False, *rest) if mode.startswith("nearest") else rest
+    if scales and isinstance(scales[0], Sequence):
+        scales = list(scales[0])
+    names = ("scale_d", "scale_h", "scale_w")[5 - x.ndim :]
+    by_axis: dict[str, Any] = dict(zip(names, scales, strict=False))
+    return ops.resize(
+        x, size, mode=mode, align_corners=align_corners, antialias=antialias, **by_axis
+    )
+
+
+# torch.compile turns those without a default overload here into indexing, before we see them.
+for _mode, _names in {
+    "nearest": "upsample_nearest1d.vec upsample_nearest2d.vec upsample_nearest3d.vec",
+    "nearest-exact": """
+        _upsample_nearest_exact1d.vec _upsample_nearest_exact2d.vec _upsample_nearest_exact3d.vec
+    """,
+    "linear": "upsample_linear1d.vec",
+    "bilinear": "upsample_bilinear2d.vec _upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec",
+    "trilinear": "upsample_trilinear3d.vec",
+    "bicubic": "upsample_bicubic2d.vec _upsample_bicubic2d_aa _upsample_bicubic2d_aa.vec",
+}.items():
+    for _name in _names.split():
+        lowers(_name)(functools.partial(_resize, _mode, "_aa" in _name))
+
+
+@lowers("constant_pad_nd")
+def _constant_pad(dtype: DType, x: Tensor, amounts: Sequence[int], value: float = 0) -> Tensor:
+    return ops.pad(x, amounts, "constant", as_number(value, dtype))
+
+
+@lowers("reflection_pad1d", "reflection_pad2d", "reflection_pad3d")
+def _reflection_pad(_: DType, x: Tensor, amounts: Sequence[int]) -> Tensor:
+    return ops.pad(x, amounts, "reflect")
+
+
+@lowers("replication_pad1d", "replication_pad2d", "replication_pad3d")
+def _replication_pad(_: DType, x: Tensor, amounts: Sequence[int]) -> Tensor:
+    return ops.pad(x, amounts, "replicate")
+
+
+@lowers("native_group_norm")
+def _group_norm(
+    _: DType,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    batch: int,
+    channels: int,
+    positions: int,
+    groups: int,
+    eps: float,
+) -> tuple[Tensor]:
+    return (ops.group_norm(x, groups, weight, bias, eps),)
+
+
+@lowers("_native_batch_norm_legit_no_training")
+def _batch_norm(
+    _: DType,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor]:
+    return (ops.batch_norm(x, mean, variance, weight, bias, eps=eps),)
+
+
+@lowers("_native_batch_norm_legit.no_stats")
+def _batch_norm_by_own_statistics(
+    _: DType,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor]:
+    """An instance norm is traced as this."""
+    require(training, "it has neither running statistics nor its own")
+    channels = x.transpose(0, 1)[None]
+    return (ops.group_norm(channels, x.shape[1], weight, bias, eps)[0].transpose(0, 1),)
