@@ -93,10 +93,10 @@ class ScatterRule {
     // Integers wrap around.
     using Number =
         std::conditional_t<std::is_integral_v<T>, std::uint64_t, Wide>;
-    const auto a = static_cast<Number>(held);
-    const auto b = static_cast<Number>(term);
+    const auto a = ConvertNumber<Number>(held);
+    const auto b = ConvertNumber<Number>(term);
     if (kind_ == ScatterProblem::kSum)
-      return static_cast<Wide>(a + static_cast<Number>(alpha_) * b);
+      return static_cast<Wide>(a + ConvertNumber<Number>(alpha_) * b);
     if (kind_ == ScatterProblem::kProduct) return static_cast<Wide>(a * b);
     return Beats(term, held, kind_ == ScatterProblem::kMax) ? term : held;
   }
