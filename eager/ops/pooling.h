@@ -53,7 +53,9 @@ struct PoolingProblem {
       output_size = args.output_size;
     } else {
       kernel_size = args.kernel_size;
-      stride = args.stride.value_or(args.kernel_size);
+      // C has only an empty list for an absent one.
+      stride =
+          args.stride && !args.stride->empty() ? *args.stride : kernel_size;
       padding = args.padding;
       ceil_mode = args.ceil_mode;
     }

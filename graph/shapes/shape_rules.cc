@@ -46,7 +46,7 @@ struct Site {
     return *Number(name, Extent(Get<std::int64_t>(name))).integer();
   }
   bool HasList(std::string_view name) const {
-    return FindAttribute<Integers>(call.node, name) != nullptr;
+    return !Get<Integers>(name).empty();
   }
   // Of a list that has a number for each axis, or one for all.
   Extent Along(std::string_view name, std::size_t axis,

@@ -145,12 +145,13 @@ TEST_P(OmissionHazard, OperatorsOnImagesAndIndices) {
   const std::int64_t zero = 0;
   const std::int64_t one = 1;
   const std::int64_t two = 2;
+  const double half = 0.5;
   const std::int64_t margins[] = {1, 1};
   EXPECT_REPLAYED(Convolution, X({1, 1, 4}), X({1, 1, 2}), nullptr, &two, 1,
                   &zero, 1, &one, 1, true, &zero, 1, 1, Y({1, 1, 8}));
   EXPECT_REPLAYED(MaxPool2d, image, &two, 1, nullptr, 0, &zero, 1, &one, 1,
                   false, false, Y({1, 2, 2}), nullptr);
-  EXPECT_REPLAYED(Resize, image, &two, 1, nullptr, "linear", false, false,
+  EXPECT_REPLAYED(Resize, image, nullptr, 0, &half, "linear", false, false,
                   nullptr, nullptr, nullptr, Y({1, 4, 2}));
   EXPECT_REPLAYED(Pad, X({4}), margins, 2, "reflect", 0, Y({6}));
   EXPECT_REPLAYED(GroupNorm, image, 2, nullptr, nullptr, 1e-5, Y({1, 4, 4}));

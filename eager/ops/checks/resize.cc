@@ -63,7 +63,8 @@ ResizeAxis::ResizeAxis(const ResizeArgs& args, std::size_t axis)
   const SpatialAxis along{axis, args.input->ndim() - 2};
   const auto [name, scale] = ScaleAlong(along, args);
   pixels_ = static_cast<double>(along.PixelsOf(args.input));
-  if (args.size) {
+  // C has only an empty list for an absent one.
+  if (args.size && !args.size->empty()) {
     positions_ = static_cast<double>(along.ValueOf("size", *args.size, 1));
   } else if (scale) {
     positions_ = std::floor(pixels_ * *scale);

@@ -34,6 +34,7 @@ def in_each_dimension(dims):
 CASES = [
     *[case for dims in SHAPES for case in in_each_dimension(dims)],
     pool("max", 2, "same-size", kernel_size=(3,), stride=(1,), padding=(1,)),
+    pool("max", 2, "empty-stride", kernel_size=(2, 3), stride=()),
     pool("max", 2, "no-images", random(0, 3, 7, 9), kernel_size=(2,)),
     pool("max", 1, "wide", kernel_size=(17,), stride=(1,), padding=(3,)),
     pool("max", 1, "specials", listed(SPECIALS), kernel_size=(3,), stride=(1,)),

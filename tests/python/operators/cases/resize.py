@@ -19,6 +19,7 @@ CASES = [
     resize("exact", 1, ALL_DTYPES, size=(31,), mode="nearest-exact"),
     resize("exact-scales", 3, mode="nearest-exact", scale_d=1.5, scale_h=0.75, scale_w=2.3),
     resize("barely-scaled", 3, scale_factor=1.15),
+    resize("empty-size", size=(), scale_factor=0.5),
     resize("one-axis", size=(7, 19)),
     resize("unchanged", size=(7, 9), mode="bicubic"),
     resize("linear", 1, scale_factor=1.7, mode="linear"),

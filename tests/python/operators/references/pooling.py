@@ -12,7 +12,7 @@ from ..expected import Expected, dot_slack, wide
 
 def _sliding(sizes, kernel_size, stride, padding, dilation, ceil_mode):
     """For each axis, the pixels of each window. They include its padding, but no overhang."""
-    options = kernel_size, kernel_size if stride is None else stride, padding, dilation
+    options = kernel_size, stride or kernel_size, padding, dilation
     for size, taps, step, margin, gap in zip(
         sizes, *(np.broadcast_to(each, len(sizes)).tolist() for each in options), strict=True
     ):

@@ -49,7 +49,7 @@ def resize(
     values, magnitude, terms = input, abs(wide(input)), 0
     for axis, own in enumerate([scale_d, scale_h, scale_w][-dims:], 2):
         pixels, scale = input.shape[axis], own or scale_factor
-        count = int(pixels * scale) if size is None else np.broadcast_to(size, dims)[axis - 2]
+        count = np.broadcast_to(size, dims)[axis - 2] if size else int(pixels * scale)
         step = 1 / scale if scale else pixels / count
         if align_corners:
             step = (pixels - 1) / (count - 1) if count > 1 else 0
