@@ -6,7 +6,6 @@ place of PyTorch's. It never writes an argument, and may return one. It rejects 
 an `ops.SymbolicFloat`.
 """
 
-import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
@@ -27,6 +26,8 @@ DTYPES: dict[torch.dtype, DType] = {getattr(torch, dtype.name): dtype for dtype 
 LOWERINGS: dict[Any, Lowering] = {}
 # Those whose result, in PyTorch, shares the memory of their first argument.
 VIEWS: set[Any] = set()
+# Those whose result is their first argument with some elements changed, as functions that write it.
+UPDATES: dict[Any, Callable[..., None]] = {}
 
 # Where the running lowering's result lives, and so the tensors that it makes.
 DEVICE: ContextVar[torch.device] = ContextVar("DEVICE")
@@ -35,8 +36,10 @@ _WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
 
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
-    _safe_softmax addcdiv addcmul baddbmm clamp_max clamp_min elu glu hardtanh leaky_relu lerp
-    linalg_vector_norm mish native_group_norm softplus stack tril triu
+    _prelu_kernel _safe_softmax _weight_norm_interface addcdiv addcmul baddbmm celu channel_shuffle
+    clamp_max clamp_min elu eye glu hardshrink hardtanh im2col index_fill isin leaky_relu lerp
+    linalg_vector_norm linspace log_sigmoid_forward logsumexp mish nan_to_num pixel_shuffle
+    pixel_unshuffle softplus softshrink stack threshold tril triu
 """
 
 
@@ -51,17 +54,35 @@ def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        for name in names:
-            space, _, rest = name.rpartition("::")
-            packet, _, overload = rest.partition(".")
-            overloads = getattr(getattr(torch.ops, space or "aten"), packet)
-            target = getattr(overloads, overload or "default")
+        for target in map(_target, names):
             LOWERINGS[target] = function
             if view:
                 VIEWS.add(target)
         return function
 
     return register
+
+
+def updates(*names: str) -> Callable[[Function], Function]:
+    """Registers a function that writes its first argument. The lowering gives it a copy."""
+
+    def register(function: Function) -> Function:
+        @lowers(*names)
+        def on_a_copy(_: DType, x: Tensor, /, *args: Any, **options: Any) -> Tensor:
+            fresh = x.clone()
+            function(fresh, *args, **options)
+            return fresh
+
+        UPDATES.update(dict.fromkeys(map(_target, names), function))
+        return function
+
+    return register
+
+
+def _target(name: str) -> Any:
+    space, _, rest = name.rpartition("::")
+    packet, _, overload = rest.partition(".")
+    return getattr(getattr(getattr(torch.ops, space or "aten"), packet), overload or "default")
 
 
 def require(condition: object, otherwise: str) -> None:
@@ -116,9 +137,3 @@ def widened(dtype: DType) -> DType:
 def along(axis: int, rank: int, key: object) -> tuple[object, ...]:
     """The subscript that applies `key` to one axis."""
     return (*[slice(None)] * (axis % rank), key)
-
-
-def flattened(x: Tensor, start: int, stop: int) -> Tensor:
-    """With the axes from `start` up to, but without, `stop` as one."""
-    shape = x.shape
-    return x.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
