@@ -103,7 +103,8 @@ CALLS = [
     F.channel_shuffle(image, 2); F.pixel_shuffle(image, 2); F.pixel_unshuffle(image[..., 1:], 2)
     torch.eye(3, 4); F.hardshrink(x); F.softshrink(x); F.threshold(x, 0.1, 2); F.logsigmoid(x)
     F.unfold(image, 2, padding=1); torch.isin(i, index[0]); torch.linspace(0, 1, 7); x.logsumexp(1)
-    x.log().nan_to_num()
+    x.log().nan_to_num(); F.max_pool2d(i[None], (2, 3), 1, 1, (2, 1))
+    F.max_pool2d(image.double(), 2); F.group_norm(image.double(), 2, *x.double().T[:2])
     """.replace("\n", ";").split(";"),
 ]
 CALLS = [call.strip() for call in CALLS if call.strip()]

@@ -1,12 +1,18 @@
 """Convolution, pooling, resizing, padding and the norms of channels."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from infini import ops
 from infini.ops import DType, Tensor
-from infini.torch._lowerings.table import as_number, lowers, require
+from infini.torch._lowerings.table import as_number, lowers, require, torch_dtype
+
+# What our pooling and norms take. For other dtypes, the common ones are composed.
+_NARROW_FLOATS = (ops.float32, ops.float16, ops.bfloat16)
 
 
 @lowers("convolution")
@@ -31,7 +37,7 @@ def _convolution(
 
 def _max_pool(
     name: str,
-    _: DType,
+    dtype: DType,
     x: Tensor,
     kernel: Sequence[int],
     stride: Sequence[int] = (),
@@ -39,7 +45,16 @@ def _max_pool(
     dilation: Sequence[int] = (1,),
     ceil_mode: bool = False,
 ) -> tuple[Tensor]:
-    return (getattr(ops, name)(x, kernel, stride or None, padding, dilation, ceil_mode),)
+    if dtype in _NARROW_FLOATS or ceil_mode or name != "max_pool2d":
+        return (getattr(ops, name)(x, kernel, stride or None, padding, dilation, ceil_mode),)
+    lowest = -math.inf if dtype == ops.float64 else torch.iinfo(torch_dtype(dtype)).min
+    x = ops.pad(x, [padding[-1]] * 2 + [padding[0]] * 2, "constant", lowest)
+    for axis, item in ((-2, 0), (-1, -1)):
+        reach, step = (kernel[item] - 1) * dilation[item], (stride or kernel)[item]
+        starts = range(0, reach + 1, dilation[item])
+        taps = [ops.slice(x, axis, i, x.shape[axis] - reach + i, step) for i in starts]
+        x = functools.reduce(ops.maximum, taps)
+    return (x,)
 
 
 def _avg_pool(
@@ -118,7 +133,13 @@ def _group_norm(
     groups: int,
     eps: float,
 ) -> tuple[Tensor]:
-    return (ops.group_norm(x, groups, weight, bias, eps),)
+    if x.dtype in _NARROW_FLOATS:
+        return (ops.group_norm(x, groups, weight, bias, eps),)
+    rows = x.reshape(batch, groups, channels // groups * positions)
+    scale = ops.rsqrt(rows.var(2, correction=0, keepdim=True) + eps)
+    y = ((rows - rows.mean(2, True)) * scale).reshape(batch, channels, positions)
+    y = y if weight is None else y * weight[:, None]
+    return ((y if bias is None else y + bias[:, None]).reshape(x.shape),)
 
 
 @lowers("_native_batch_norm_legit_no_training")
