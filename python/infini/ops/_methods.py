@@ -55,6 +55,9 @@ def _extreme(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor
 
 def _array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """`np.var(tensor)` would call our `var`, whose default differs. So NumPy gets an array."""
+    plain = _array_function, np.ndarray.__array_function__
+    if any(kind.__array_function__ not in plain for kind in types):
+        return NotImplemented  # Another argument's class has its own way.
     if function in _CALLS_METHOD:
         return function(*map(_as_array, args), **{k: _as_array(v) for k, v in kwargs.items()})
     return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)

@@ -181,3 +181,11 @@ def test_numpy_s_functions_keep_their_own_meaning():
         assert type(function(x)) is type(function(array))
         assert_array_equal(function(x), function(array), strict=True)
     assert_array_equal(np.concatenate([x, array]), np.concatenate([array, array]))
+
+
+def test_another_class_still_overrides_numpy_s_functions():
+    class Lazy:
+        def __array_function__(self, function, types, args, kwargs):
+            return function.__name__
+
+    assert np.concatenate([ops.zeros(2), Lazy()]) == "concatenate"
