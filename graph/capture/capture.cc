@@ -63,6 +63,10 @@ void Capture::AddOutput(const Tensor& tensor, std::string_view name) {
   recorder_->AddOutput(tensor, name);
 }
 
+void Capture::SetInitialValue(std::string_view state, const Tensor& value) {
+  recorder_->SetInitialValue(state, value);
+}
+
 void Capture::AddState(const Tensor& tensor, std::string_view name) {
   recorder_->AddState(tensor, name);
 }

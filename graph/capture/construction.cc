@@ -254,6 +254,27 @@ void Recorder::AddOutput(const Tensor& tensor, std::string_view name) {
       {std::string(name), ViewOf("the output", tensor)});
 }
 
+void Recorder::SetInitialValue(std::string_view name, const Tensor& value) {
+  const OwnedTensor constant = Constant(Handle(), value);
+  const auto lock = LockOpen();
+  ShapeEnv& shape_env = recording_.shape_env;
+  const auto state =
+      std::ranges::find(shape_env.states, name, &NamedView::name);
+  if (state == shape_env.states.end())
+    ThrowInvalid("the graph has no state '", name, "'");
+  const Tensor& layout = state->view.layout;
+  if (shape_env.IsSized(*state) || value.shape() != layout.shape() ||
+      value.dtype() != layout.dtype() || value.device() != layout.device()) {
+    ThrowInvalid("the initial value of '", name, "' is ", value.dtype(), " ",
+                 value.shape(), " on ", value.device(),
+                 ", but must be like the state, whose shape must be fixed");
+  }
+  const Binding& binding = recording_.bindings[state->view.buffer];
+  functional::Copy(Handle(), {}, constant, false, binding.Locate(state->view));
+  if (IsGpu(value.device())) Synchronize(Handle());
+  state->initial.emplace(ViewOf("the initial value", constant));
+}
+
 void Recorder::AddState(const Tensor& tensor, std::string_view name) {
   ValidateState(tensor);
   const auto lock = LockOpen();

@@ -62,6 +62,7 @@ class Recorder final : public CallRecorder,
                        const std::optional<Scalar>& filler);
   void AddOutput(const Tensor& tensor, std::string_view name);
   void AddState(const Tensor& tensor, std::string_view name);
+  void SetInitialValue(std::string_view state, const Tensor& value);
   OwnedTensor NewTemporary(Span<Extent> shape, DataType dtype, Device device);
   std::vector<Extent> ShapeOf(const Tensor& tensor);
   OwnedTensor TakeView(const Tensor& tensor, ViewKind kind,

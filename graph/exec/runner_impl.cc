@@ -326,8 +326,16 @@ void RunnerImpl::BindState(std::string_view name, const Tensor& tensor) {
 
 void RunnerImpl::ResetStates(const Handle& handle) {
   const std::lock_guard lock(mutex_);
-  for (const OwnedTensor& state : *states_)
-    functional::Fill(handle, {}, state, Scalar(0), state);
+  for (std::size_t i = 0; i < states_->size(); ++i) {
+    const Tensor& state = (*states_)[i];
+    if (const auto& initial = recording_->shape_env.states[i].initial) {
+      functional::Copy(handle, {},
+                       recording_->bindings[initial->buffer].Locate(*initial),
+                       false, state);
+    } else {
+      functional::Fill(handle, {}, state, Scalar(0), state);
+    }
+  }
 }
 
 RunnerCounts RunnerImpl::counts() const {

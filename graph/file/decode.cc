@@ -349,11 +349,20 @@ class GraphDecoder {
   }
 
   void AddState(const Field& json) {
-    json.AllowOnly({"name", "value", "contents"});
+    json.AllowOnly({"name", "value", "contents", "initial"});
     NamedView state = ReadPort(json);
     if (const std::optional<Field> contents = json.Find("contents")) {
       state.contents.emplace(values_.ViewOf(*contents));
       RequireSized(state);
+    }
+    if (const std::optional<Field> initial = json.Find("initial")) {
+      const View& value = state.initial.emplace(values_.ViewOf(*initial));
+      if (state.contents ||
+          StoredKindOf(value) != StoredTensor::Kind::kConstant ||
+          value.layout.shape() != state.view.layout.shape() ||
+          value.layout.dtype() != state.view.layout.dtype())
+        ThrowInvalid("the initial value of ", Quote(state.name),
+                     " is no constant of its shape and dtype");
     }
     const View& view = state.contents ? *state.contents : state.view;
     if (StoredKindOf(view) != StoredTensor::Kind::kState ||

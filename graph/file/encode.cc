@@ -266,6 +266,7 @@ class GraphEncoder {
   JsonText Describe(const NamedView& port) {
     JsonObject json = {{"name", port.name}, {"value", ValueOf(port.view)}};
     if (port.contents) json["contents"] = ValueOf(*port.contents);
+    if (port.initial) json["initial"] = ValueOf(*port.initial);
     return json;
   }
 

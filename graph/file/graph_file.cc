@@ -16,6 +16,7 @@
 #include "eager/core/packing.h"
 #include "graph/file/contents.h"
 #include "graph/file/safetensors.h"
+#include "infini/functional_ops.h"
 
 namespace infini::ops {
 namespace graph {
@@ -164,6 +165,10 @@ class Loader {
       for (const auto& [buffer, place] : tensors)
         recording.bindings[buffer] = {RangeOf(*memory[place]).begin,
                                       {memory[place]}};
+      for (const NamedView& state : recording.shape_env.states) {
+        if (state.initial && !offsets[tensors.at(state.view.buffer)])
+          CopyWithin(recording, *state.initial, state.view);
+      }
       const Graph graph(std::make_shared<Recording>(std::move(recording)));
       if (is_case) {
         loaded.graphs.back().graph.AddCase(graph);
@@ -175,6 +180,13 @@ class Loader {
   }
 
  private:
+  void CopyWithin(const Recording& recording, const View& from,
+                  const View& to) const {
+    functional::Copy(Handle(), {}, recording.bindings[from.buffer].Locate(from),
+                     false, recording.bindings[to.buffer].Locate(to));
+    if (IsGpu(device_)) Synchronize(Handle());
+  }
+
   const std::string& MetadataAt(const char* key) const {
     const std::optional<Field> field = header_.FindMetadata(key);
     if (!field)

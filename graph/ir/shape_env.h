@@ -76,6 +76,8 @@ struct NamedView {
   bool replaces_memory = false;  // Of an output that was captured as borrowed.
   // Of a state whose shape has named extents: the tensor that it starts as.
   std::optional<View> contents;
+  // Of a state of fixed shape: the constant that it is reset to, if not zeros.
+  std::optional<View> initial;
 };
 
 struct ShapeEnv {
@@ -97,6 +99,7 @@ struct ShapeEnv {
       for (NamedView& port : *ports) {
         visit(port.view);
         if (port.contents) visit(*port.contents);
+        if (port.initial) visit(*port.initial);
       }
     }
   }

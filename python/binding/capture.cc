@@ -263,6 +263,10 @@ void BindGraph(py::module_& module) {
              return Wrap(self.AddState(name, ToExtents(shape),
                                        ToDataType(dtype), ToDevice(device)));
            })
+      .def("set_initial_value",
+           [](PyCapture& self, std::string_view name, py::handle value) {
+             self.SetInitialValue(name, ToTensor(value));
+           })
       .def("has_written", &HasWritten)
       .def("has_live_temporaries", &HasLiveTemporaries)
       .def("leave", &Leave)

@@ -109,7 +109,7 @@ INFINI_OPS_API InfiniOpsStatus infiniOpsGetRunnerState(InfiniOpsRunner runner,
 INFINI_OPS_API InfiniOpsStatus infiniOpsBindRunnerState(InfiniOpsRunner runner,
                                                         const char* name,
                                                         InfiniOpsTensor tensor);
-// Fills every state with zeros.
+// Gives every state its initial value, or zeros.
 INFINI_OPS_API InfiniOpsStatus
 infiniOpsResetRunnerStates(InfiniOpsHandle handle, InfiniOpsRunner runner);
 

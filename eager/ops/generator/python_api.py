@@ -22,8 +22,9 @@ _TYPES = {
 }
 _COMMON = ["stream: int | None = None", "implementation_index: int | None = None"]
 _NAMES = [op.name for op in OPERATORS]
-# `infini.ops` has its own `arange`, which also takes a dtype and a device.
-_EXPORTED = [name for name in _NAMES if name != "arange"] + [op.camel for op in OPERATORS]
+# `infini.ops` has its own forms of these, which take more kinds of arguments.
+_WRAPPED = ("arange", "maximum", "minimum", "where")
+_EXPORTED = [name for name in _NAMES if name not in _WRAPPED] + [op.camel for op in OPERATORS]
 
 
 def _declare(parameter: Parameter, *, default: bool) -> str:

@@ -121,6 +121,8 @@ class INFINI_OPS_API Capture {
   // Runner::BindState sets them.
   OwnedTensor AddState(std::string_view name, Span<Extent> shape,
                        DataType dtype, Device device = {});
+  // Sets a state of fixed shape to `value`, and has it reset and load as that.
+  void SetInitialValue(std::string_view state, const Tensor& value);
   OwnedTensor NewTemporary(Span<Extent> shape, DataType dtype,
                            Device device = {});
   std::vector<Extent> ShapeOf(const Tensor& tensor);

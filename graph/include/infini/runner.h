@@ -141,7 +141,7 @@ class INFINI_OPS_API Runner {
   // Has later runs use `tensor`, of the same layout. Along the state's named
   // axes it may have any size, which sets those extents.
   void BindState(std::string_view name, const Tensor& tensor) const;
-  // Fills every state with zeros.
+  // Gives every state its initial value, or zeros.
   void ResetStates(const Handle& handle) const;
 
   // Whether a run only makes new tensors: it writes nothing else, and returns

@@ -57,7 +57,7 @@ from infini.ops._creation import (
 )
 from infini.ops._custom import Layout, custom_op
 from infini.ops._files import load, load_all, save
-from infini.ops._math import (  # type: ignore[no-redef]
+from infini.ops._math import (
     all,
     any,
     argmin,

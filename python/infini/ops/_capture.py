@@ -8,7 +8,7 @@ from typing import Any, Literal, Never, Self
 from infini import _core
 from infini._core import DType, Extent, Tensor
 from infini.ops._options import PassNames, graph_options
-from infini.ops._ports import STARTED, Port, RunInfo, make_port, match_inputs
+from infini.ops._ports import Port, RunInfo, make_port, match_inputs
 from infini.ops._profile import Profile
 from infini.ops._reads import HostReads
 from infini.ops._types import DeviceLike, DTypeLike, PathLike, TensorLike
@@ -53,7 +53,6 @@ class Graph:
         self._executor: _core.GraphExec | _core.Runner | None = None
         self._operators: tuple[str, ...] = ()
         self._written: list[str] = []
-        self._flags: set[str] = set()
         self.inputs: tuple[Port, ...] = ()
         self.outputs: tuple[Port, ...] = ()
         self.states: tuple[Port, ...] = ()
@@ -137,13 +136,19 @@ class Graph:
         shape: int | Sequence[int | str | Extent],
         dtype: DTypeLike = DType.float32,
         device: DeviceLike = "cpu",
+        *,
+        initial: TensorLike | None = None,
     ) -> Tensor:
-        """A tensor that starts as zeros and keeps its contents between runs.
+        """A tensor that keeps its contents between runs.
 
-        An axis with a name starts at that extent's minimum, and `bind_state` sets its size.
+        It starts, resets and loads as zeros, or as `initial`, which needs a fixed shape. An axis
+        with a name starts at that extent's minimum, and `bind_state` sets its size.
         """
         sizes = self._sizes(shape if isinstance(shape, Iterable) else [shape])
-        return self._named_capture().add_state(name, sizes, dtype, device)
+        state = self._named_capture().add_state(name, sizes, dtype, device)
+        if initial is not None:
+            self._named_capture().set_initial_value(name, _core.snapshot(initial, device))
+        return state
 
     def output(self, tensor: TensorLike, name: str | None = None) -> Tensor:
         """Has `run` return the tensor under `name`.
@@ -252,11 +257,9 @@ class Graph:
         if self._reads:
             self._reads.require_unread(self.get_state(name))
         self._runner().bind_state(name, tensor)
-        if name + STARTED in self._flags:
-            self.get_state(name + STARTED)[...] = True
 
     def reset_state(self, stream: int | None = None) -> None:
-        """Fills every state with zeros."""
+        """Gives every state its initial value, or zeros."""
         self._runner().reset_states(stream)
 
     def cache_info(self) -> RunInfo:
@@ -318,7 +321,6 @@ class Graph:
             for ports in (runner.inputs(), runner.outputs(), runner.states())
         )
         self.guards = tuple(runner.guards())
-        self._flags = {x.name for x in self.states if x.dtype is DType.bool and not x.shape}
 
     def _sizes(self, shape: Iterable[int | str | Extent]) -> list[int | Extent]:
         return [self.extent(size) if isinstance(size, str) else size for size in shape]

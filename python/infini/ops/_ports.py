@@ -7,9 +7,6 @@ from infini import _core
 from infini._core import Device, DType, Tensor
 from infini.ops._creation import tensor
 
-# Ends the name of a state's flag. While that is false, a run first sets the state's initial value.
-STARTED = ".started"
-
 
 class _Layout(NamedTuple):
     name: str

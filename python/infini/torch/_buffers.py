@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 import torch
 
 from infini import ops
-from infini.ops._ports import STARTED
 from infini.torch._alignment import aligned
 from infini.torch._state import Snapshot
 
@@ -36,7 +35,6 @@ class WrittenBuffers:
         for buffer in buffers.values():
             self.name_of(buffer)  # Tracing would fail on shared memory without saying why.
         self._initial = {name: x.clone() for name, x in self.tensors.items()}
-        self._constants: dict[str, ops.Tensor] = {}
 
     def name_of(self, tensor: torch.Tensor) -> str | None:
         """Of the written buffer that a tensor of the model is, under whichever name."""
@@ -73,22 +71,20 @@ class WrittenBuffers:
                 buffer.data.copy_(saved[name])
 
     def declare(self, graph: ops.Graph) -> dict[str, ops.Tensor]:
-        """A graph resets and loads its states as zeros, so other values need a flag to set them."""
-        states = {}
-        for name, initial in self._initial.items():
-            state = states[name] = graph.state(name, initial.shape, initial.dtype)
-            if initial.any():
-                if name not in self._constants:
-                    self._constants[name] = ops.constant(initial.flatten())  # So, it is not packed.
-                started = graph.state(name + STARTED, (), ops.bool)
-                ops.where(started, state, self._constants[name].reshape(state.shape), out=state)
-                started[...] = True
-        return states
+        return {
+            name: graph.state(name, value.shape, value.dtype, initial=_unless_zeros(value))
+            for name, value in self._initial.items()
+        }
 
     def copy_to(self, graph: ops.Graph) -> None:
         """Has the graph go on from what the model holds now."""
         for name, value in self.values().items():
             graph.bind_state(name, ops.from_dlpack(aligned(value.detach())).clone())
+
+
+def _unless_zeros(tensor: torch.Tensor) -> torch.Tensor | None:
+    """A large cache of zeros needs no constant."""
+    return tensor.detach() if tensor.any() else None
 
 
 def _is_like(tensor: torch.Tensor | None, other: torch.Tensor) -> bool:

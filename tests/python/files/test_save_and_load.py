@@ -103,6 +103,25 @@ def test_a_state_is_zeros_unless_its_contents_were_asked_for(with_contents, runs
     assert ops.load(path, device).get_state("runs").tolist() == [runs]
 
 
+@pytest.mark.parametrize("shape", [(), WEIGHT.shape])
+def test_a_state_starts_resets_and_loads_as_its_initial_value(shape, path, device):
+    initial = WEIGHT if shape else np.float32(3)
+    with ops.capture() as graph:
+        total = graph.state("total", shape, device=device, initial=np.asarray(initial))
+        total += ops.sum(graph.input("x", ("batch",), device=device))
+    graph.run(x=np.ones(2, np.float32))
+    for with_contents, expected in ((False, initial), (True, initial + 2)):
+        graph.save(path, state=with_contents)
+        loaded = ops.load(path, device)
+        np.testing.assert_array_equal(loaded.get_state("total").numpy(), expected)
+        for each in (loaded, *([graph] if with_contents else [])):
+            each.reset_state()
+            np.testing.assert_array_equal(each.get_state("total").numpy(), initial)
+    for wrong in (2, ("size",)):
+        with pytest.raises(ValueError, match="must be like the state"), ops.capture() as graph:
+            graph.state("total", wrong, initial=np.zeros(1, np.float32))
+
+
 def test_graphs_of_one_file_share_constants_and_state(path, device):
     weight = ops.constant(ops.tensor(WEIGHT, device=device))
     graphs = {}

@@ -70,7 +70,7 @@ def test_the_graph_follows_the_model_from_call_to_call(body):
 def test_a_state_starts_resets_and_loads_with_the_value_at_export(tmp_path):
     model = Buffered("self.a += x; self.b -= x; self.n *= 2; x = (self.a + 2 * self.b) * self.n")
     graph = export(model, torch.randn(2, 3))
-    assert [port.name for port in graph.states] == ["a", "a.started", "b", "n", "n.started"]
+    assert [port.name for port in graph.states] == ["a", "b", "n"]
     assert_close(torch.from_dlpack(graph.get_state("a")), model.a)
     advanced = copy.deepcopy(model)
     assert_in_step(graph, advanced)
@@ -82,7 +82,8 @@ def test_a_state_starts_resets_and_loads_with_the_value_at_export(tmp_path):
     assert_in_step(graph, copy.deepcopy(model))
 
     loaded = ops.load(tmp_path / "fresh")
-    loaded.bind_state("a", model.a.zero_().clone())
+    assert_close(torch.from_dlpack(loaded.get_state("a")), model.a)
+    loaded.get_state("a")[...] = model.a.zero_()
     assert_in_step(loaded, model)
 
 
