@@ -57,9 +57,11 @@ from infini.ops._creation import (
 )
 from infini.ops._custom import Layout, custom_op
 from infini.ops._files import load, load_all, save
+
+# Not in `__all__`, where they would hide the built-in functions from `import *`.
+from infini.ops._math import all as all
+from infini.ops._math import any as any
 from infini.ops._math import (
-    all,
-    any,
     argmin,
     batch_norm,
     bitwise_not,
@@ -123,9 +125,7 @@ __all__ = [
     "Tensor",
     "TensorLike",
     "algorithm_cache_info",
-    "all",
     "allocator_info",
-    "any",
     "arange",
     "argmin",
     "batch_norm",

@@ -1,5 +1,6 @@
 """Joining, repeating and rearranging elements. Each function returns a new tensor."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,8 +35,13 @@ def tile(input: TensorLike, dims: ShapeLike) -> Tensor:
 
 def repeat_interleave(input: TensorLike, repeats: Size, dim: int | None = None) -> Tensor:
     """Repeats each slice along `dim` in turn, or each element of the flattened tensor."""
+    if not is_symbolic(repeats) and not isinstance(repeats, numbers.Integral):
+        raise TypeError(
+            f"repeat_interleave: repeats is a {type(repeats).__name__}, but must be one integer;"
+            " for a count per slice, index with a list of positions"
+        )
     x = flatten(input) if dim is None else as_tensor(input)
-    axis = resolve_axis("repeat_interleave", dim or 0, x.ndim)
+    axis = resolve_axis("repeat_interleave", 0 if dim is None else dim, x.ndim)
     (count,), shape = _counts("repeat_interleave", [repeats]), x.shape
     repeated = unsqueeze(x, axis + 1).broadcast_to(*shape[: axis + 1], count, *shape[axis + 1 :])
     return flatten(repeated.clone(), axis, axis + 1)

@@ -8,6 +8,8 @@ from infini.ops._types import Dims
 
 def resolve_axis(function: str, dim: int, rank: int) -> int:
     """Counted from the start."""
+    if isinstance(dim, bool):
+        raise TypeError(f"{function}: the axis is {dim}, but must be an integer, not a bool")
     if not -rank <= operator.index(dim) < rank:
         raise IndexError(f"{function}: axis {dim} is out of range for rank {rank}")
     return operator.index(dim) % rank

@@ -37,6 +37,11 @@ def put(x: Tensor, key: tuple[Any, ...], value: Any, accumulate: bool = False) -
     source = source.broadcast_to(selection.shape)
     source = flatten(source, axis, axis + rank - 1) if rank else unsqueeze(source, axis)
     write: Any = _operators.index_add if accumulate else _operators.index_copy
+    if selection.is_permuted:
+        # Flattening gives a view at some sizes only, and a graph cannot write what may be either.
+        updated = write(slices, flatten(selection.positions), source, axis)
+        selection.view[...] = updated.reshape(selection.view.shape)
+        return
     write(slices, flatten(selection.positions), source, axis, out=slices)
     # A graph drops the copy of a tensor onto itself.
     view = selection.view
@@ -99,6 +104,7 @@ class _Selection:
 
     Attributes:
         view: Its indexed axes are adjacent, from `first` on.
+        is_permuted: Whether they had to be moved for that.
         positions: Along those axes, flattened.
         shape: Of what they select.
     """
@@ -110,7 +116,8 @@ class _Selection:
             for offset, index in enumerate(_nonzero(each) if each.dtype is DType.bool else [each])
         }
         self.first, self._count = min(indices), len(indices)
-        if max(indices) - self.first >= self._count:
+        self.is_permuted = max(indices) - self.first >= self._count
+        if self.is_permuted:
             view = view.permute([*indices, *(i for i in range(view.ndim) if i not in indices)])
             self.first = 0
         self.view = view
@@ -126,13 +133,20 @@ class _Selection:
 
 def _nonzero(mask: Tensor) -> list[Tensor]:
     """The result's size depends on the mask's contents, so the host reads them."""
-    return [tensor(each, DType.int64, mask.device) for each in np.nonzero(mask.numpy())]
+    try:
+        contents = mask.numpy()
+    except ValueError as error:
+        raise ValueError(
+            f"how many elements a mask selects depends on its contents, so use ops.where: {error}"
+        ) from None
+    return [tensor(each, DType.int64, mask.device) for each in np.nonzero(contents)]
 
 
 def _flat_positions(indices: list[Tensor], sizes: tuple[int, ...]) -> Tensor:
     positions = [_from_start(x.to(DType.int64), n) for x, n in zip(indices, sizes, strict=True)]
     if len(positions) == 1:
         return positions[0]
+    _require_broadcast(indices)
     flat = positions[0]
     for position, size in zip(positions[1:], sizes[1:], strict=True):
         flat = flat * size + position
@@ -143,6 +157,14 @@ def _flat_positions(indices: list[Tensor], sizes: tuple[int, ...]) -> Tensor:
         _operators.index_select(axis, flatten(position))
         flat = _operators.where((position >= 0) & (position < size), flat, -1)
     return flat
+
+
+def _require_broadcast(indices: list[Tensor]) -> None:
+    shapes = [index.shape for index in indices]
+    try:
+        np.broadcast_shapes(*([1 if _core.is_symbolic(n) else n for n in each] for each in shapes))
+    except ValueError:
+        raise IndexError(f"the indices have the shapes {shapes}, which do not broadcast") from None
 
 
 def _from_start(index: Tensor, size: int) -> Tensor:

@@ -96,46 +96,75 @@ def bitwise_not(input: TensorLike) -> Tensor:
 
 def any(input: TensorLike, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """Whether some element is not 0, over the axes in `dim`, or over all if it names none."""
-    return _operators.sum(as_tensor(input).to(DType.bool), dim, keepdim) > 0
+    x = as_tensor(input).to(DType.bool)
+    return _operators.sum(x, _reduced_axes("any", x, dim), keepdim) > 0
 
 
 def all(input: TensorLike, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """Whether no element is 0, over the axes in `dim`, or over all if it names none."""
-    return _operators.sum(_operators.logical_not(input), dim, keepdim) == 0
+    x = _operators.logical_not(input)
+    return _operators.sum(x, _reduced_axes("all", x, dim), keepdim) == 0
+
+
+def _reduced_axes(function: str, x: Tensor, dim: Dims | None) -> list[int]:
+    return resolve_axes(function, () if dim is None else dim, x.ndim)
 
 
 def argmin(input: TensorLike, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The int64 index of the first NaN, or else the first minimum, along `dim` or over all."""
     x = as_tensor(input)
+    _reduced_axes("argmin", x, dim)
     # Negating an integer can wrap around.
     return _operators.argmax(-x if x.dtype in FLOATS else bitwise_not(x), dim, keepdim)
 
 
 def var(
-    input: TensorLike, dim: Dims | None = None, *, correction: float = 1, keepdim: bool = False
+    input: TensorLike,
+    dim: Dims | None = None,
+    *,
+    correction: float | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
 ) -> Tensor:
     """The variance of floats, over the axes in `dim`, or over all if it names none.
 
-    It divides by the number of terms less `correction`. The default is PyTorch's; NumPy's is 0.
+    It divides by the number of terms less `correction`. The default is PyTorch's, 1; NumPy's is 0.
+    `unbiased` is PyTorch's older way to say 1 or 0.
     """
     x = as_tensor(input)
-    return _variance("var", x, dim, correction, keepdim).to(x.dtype)
+    return _variance("var", x, dim, correction, unbiased, keepdim).to(x.dtype)
 
 
 def std(
-    input: TensorLike, dim: Dims | None = None, *, correction: float = 1, keepdim: bool = False
+    input: TensorLike,
+    dim: Dims | None = None,
+    *,
+    correction: float | None = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
 ) -> Tensor:
     """The square root of `var`."""
     x = as_tensor(input)
-    return _operators.sqrt(_variance("std", x, dim, correction, keepdim)).to(x.dtype)
+    return _operators.sqrt(_variance("std", x, dim, correction, unbiased, keepdim)).to(x.dtype)
 
 
 def _variance(
-    function: str, x: Tensor, dim: Dims | None, correction: float, keepdim: bool
+    function: str,
+    x: Tensor,
+    dim: Dims | None,
+    correction: float | None,
+    unbiased: bool | None,
+    keepdim: bool,
 ) -> Tensor:
+    if isinstance(dim, bool):
+        raise TypeError(f"{function}: the axis is {dim}, which is a bool; write unbiased={dim}")
+    if correction is None:
+        correction = 1 if unbiased is None or unbiased else 0
+    elif unbiased is not None:
+        raise TypeError(f"{function}: give either correction or unbiased, but not both")
     if x.dtype not in FLOATS:
         raise ValueError(f"{function}: input has dtype {x.dtype}, but must be a float")
-    axes = resolve_axes(function, () if dim is None else dim, x.ndim)
+    axes = _reduced_axes(function, x, dim)
     wide = _widened(x)
     deviation = wide - _operators.mean(wide, axes, True)
     variance = _operators.mean(deviation * deviation, axes, keepdim)

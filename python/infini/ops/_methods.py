@@ -19,18 +19,20 @@ _FUNCTIONS = {
         log_softmax masked_fill mean relu round rsqrt sigmoid sin softmax sort sqrt square sum
         tanh topk
     """,
-    _arranging: "repeat_interleave roll tile tril triu",
+    _arranging: "repeat_interleave roll tril triu",
     _math: "all any argmin std var",
-    _views: "chunk flatten flip split squeeze unbind unsqueeze",
+    _views: "chunk flatten split squeeze unbind unsqueeze",
 }
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "ddof": "correction"}
 
 
 def _method(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    keywords = _NUMPY_KEYWORDS | ({"axis": "dims"} if name in ("flip", "roll") else {})
+
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Any:
         if not kwargs:
             return function(self, *args)
-        renamed = {_NUMPY_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+        renamed = {keywords.get(key, key): value for key, value in kwargs.items()}
         if len(renamed) < len(kwargs):
             raise TypeError(f"{name}: two of the keywords {list(kwargs)} mean the same")
         return function(self, *args, **renamed)
@@ -41,16 +43,30 @@ def _method(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _extreme(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def method(self: Tensor, *args: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
+    def method(
+        self: Tensor, *args: Any, axis: Any = None, keepdims: bool = False, **others: Any
+    ) -> Tensor:
         """The extreme of all elements, or along `axis`."""
-        if args:
+        if args or "dim" in others:
             raise TypeError(
                 f"{name}(dim) gives the values in NumPy, but their indices too in PyTorch; use"
                 f" a{name}(dim) and arg{name}(dim)"
             )
+        if others:
+            raise TypeError(f"{name}: it takes axis and keepdims, but got {list(others)}")
         return function(self, axis, keepdims)
 
     return method
+
+
+def _listing(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """As in PyTorch, the items of its list may also come one by one."""
+
+    @functools.wraps(method := _method(name, function))
+    def listing(self: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        return method(self, *([args] if len(args) > 1 else args), **kwargs)
+
+    return listing
 
 
 def _array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -73,6 +89,8 @@ METHODS = {
         for module, names in _FUNCTIONS.items()
         for name in names.split()
     },
+    "flip": _listing("flip", _views.flip),
+    "tile": _listing("tile", _arranging.tile),
     "max": _extreme("max", _operators.amax),
     "min": _extreme("min", _operators.amin),
     "__invert__": _math.bitwise_not,

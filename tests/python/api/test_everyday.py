@@ -30,6 +30,9 @@ _CALLS = """
     x.unbind(-1)[3] | x[..., 3]; np.tile(x, 2); np.tile(i, (2, 1, 3, 1)); np.tile(x, (0, 1))
     x.repeat_interleave(2, 1) | x.repeat(2, 1); i.repeat_interleave(3) | i.repeat(3)
     np.roll(x, 2, 1); np.roll(x, (-7, 1), (1, 2)); np.roll(i, 5); np.tril(x); np.triu(i, 1)
+    x.var(unbiased=False) | x.var(); x.std(2, unbiased=True) | x.std(2, ddof=1)
+    x.flip(axis=1) | x[:, ::-1]; x.flip(0, 2) | x[::-1, :, ::-1]
+    x.roll(1, axis=1) | np.roll(x, 1, 1); x.tile(2, 1) | np.tile(x, (2, 1))
     np.tril(mask, -1); np.triu(x, x.shape[1] - 4)
     ops.batch_norm(x.transpose(), x[0, 0], abs(x[0, 0]), bias=x[0, 0], eps=1) | norm(x)
 """
@@ -104,6 +107,14 @@ def test_one_recording_for_all_sizes(call, device):
         ("x.std(3)", IndexError, "std: axis 3"),
         ("x[:0].argmin()", ValueError, "empty"),
         ("x.max(1)", TypeError, r"use amax\(dim\)"),
+        ("x.min(dim=1, keepdim=True)", TypeError, r"use amin\(dim\)"),
+        ("x.max(keepdim=True)", TypeError, "takes axis and keepdims"),
+        ("x.var(False)", TypeError, "write unbiased=False"),
+        ("x.std(unbiased=True, ddof=1)", TypeError, "not both"),
+        ("x.any(True)", TypeError, "not a bool"),
+        ("x.argmin(True)", TypeError, "not a bool"),
+        ("x.repeat_interleave(2, False)", TypeError, "not a bool"),
+        ("x.repeat_interleave([1, 2, 1], 0)", TypeError, "one integer"),
         ("x.sum(dim=0, axis=1)", TypeError, "mean the same"),
         ("ops.maximum(1, 2)", TypeError, "must be a tensor"),
         ("ops.maximum(i, 0.5)", ValueError, "0.5"),
@@ -189,3 +200,11 @@ def test_another_class_still_overrides_numpy_s_functions():
             return function.__name__
 
     assert np.concatenate([ops.zeros(2), Lazy()]) == "concatenate"
+
+
+def test_importing_everything_keeps_python_s_any_and_all():
+    names = {}
+    exec("from infini.ops import *", names)
+    assert "stack" in names and not names.keys() & {"any", "all"}
+    compiled, x = ops.compile(lambda x: ops.any(x) & ~ops.all(x)), ops.tensor([0, 1])
+    assert compiled(x).item() and not compiled.explain(x).startswith("Runs eagerly")

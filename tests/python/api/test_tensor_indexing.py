@@ -84,8 +84,23 @@ def test_a_number_is_assigned_through_a_mask_in_a_recording(device):
     assert graph.run([[-1, 2], [6, -3], [1, 1]])["y"].tolist() == [[0, 2], [3, 3], [1, 1]]
 
 
+def test_a_recorded_assignment_through_axes_apart_takes_a_size_of_1(device):
+    with ops.capture() as graph:
+        x = graph.input("x", ("a", "b", 4), ops.int32, device).clone()
+        x[ops.arange(x.shape[0], device=device), :, graph.input("i", ["a"], "int64", device)] = 5
+        graph.output(x, "y")
+    for a, b in [(1, 3), (3, 1), (2, 2)]:
+        x, i = arrays(a, b)[0], np.arange(a) - 1
+        result = graph.run(x, i)["y"]
+        x[np.arange(a), :, i] = 5
+        assert_same(result, x)
+
+
 def test_a_mask_cannot_select_in_a_recording(device):
-    with pytest.raises(ValueError, match=r"temporary|input"), ops.capture() as graph:
+    with (
+        pytest.raises(ValueError, match=r"a mask selects.*(temporary|input)"),
+        ops.capture() as graph,
+    ):
         x = graph.input("x", (4,), device=device)
         x[x > 0]
 
@@ -123,7 +138,7 @@ def test_rows_of_a_constant(device):
         ([0, -4], IndexError, "-4"),
         (([0, 1], [0, 5]), IndexError, r"\b5\b"),
         (([0, 1], [0, -6]), IndexError, "-6"),
-        (([0, 1], [0, 1, 2]), ValueError, "broadcast"),
+        (([0, 1], [0, 1, 2]), IndexError, "indices .* do not broadcast"),
         (([0], 0, 0, 0), IndexError, "too many"),
         ([True, False], IndexError, r"the mask has shape \(2,\)"),
         ([0.5], TypeError, "must hold integers"),
