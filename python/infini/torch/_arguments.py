@@ -32,11 +32,23 @@ class Arguments:
                     f"two inputs would both be named {name}; rename a parameter or key"
                 )
             self.call[name] = _checked(name, value)
+        if isinstance(example, Mapping):
+            _require_keywords(model, kwargs)
 
     def nested(self, call: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """These values, as the positional and keyword arguments of `forward`."""
         args, kwargs = pytree.tree_unflatten([call[name] for name in self.call], self._structure)
         return args, kwargs
+
+
+def _require_keywords(model: torch.nn.Module, keywords: Mapping[str, Any]) -> None:
+    try:
+        inspect.signature(model.forward).bind(**keywords)
+    except TypeError as error:
+        raise TypeError(
+            f"a dict as the example gives forward's keywords, but {list(keywords)} do not fit:"
+            f" {error}; if the dict is one argument, put it in a tuple"
+        ) from None
 
 
 def name_of_path(path: Sequence[object]) -> str:

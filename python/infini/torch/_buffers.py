@@ -1,7 +1,7 @@
 """The buffers that a model writes, which its exported graph keeps as states."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import torch
 
@@ -26,11 +26,12 @@ class WrittenBuffers:
             if buffers:
                 run()
             after = dict(model.named_buffers(remove_duplicate=False))
+        for name in buffers:
+            _require_replaceable(name, after.get(name), buffers)
         self.tensors: dict[str, torch.Tensor] = {
             name: x
             for name, x in buffers.items()
-            if _is_like(after.get(name), x)
-            and (after[name] is not x or x._version != versions[name])
+            if name in after and (after[name] is not x or x._version != versions[name])
         }
         for buffer in buffers.values():
             self.name_of(buffer)  # Tracing would fail on shared memory without saying why.
@@ -82,13 +83,32 @@ class WrittenBuffers:
             graph.bind_state(name, ops.from_dlpack(aligned(value.detach())).clone())
 
 
+def _require_replaceable(
+    name: str, new: torch.Tensor | None, buffers: Mapping[str, torch.Tensor]
+) -> None:
+    """Tracing would fail on these without saying why."""
+    old = buffers[name]
+    if new is None or new is old:
+        return
+    if not _is_like(new, old):
+        raise ops.NotSupportedError(
+            f"the model replaces self.{name}, {old.dtype} {tuple(old.shape)}, with {new.dtype}"
+            f" {tuple(new.shape)}, but a state keeps its shape and dtype; start the buffer with"
+            " those, or pass it as an input and return its new value"
+        )
+    if other := next((other for other, x in buffers.items() if x is new), None):
+        raise ops.NotSupportedError(
+            f"the model assigns the buffer {other} to self.{name}; assign a clone() of it"
+        )
+
+
 def _unless_zeros(tensor: torch.Tensor) -> torch.Tensor | None:
     """A large cache of zeros needs no constant."""
     return tensor.detach() if tensor.any() else None
 
 
-def _is_like(tensor: torch.Tensor | None, other: torch.Tensor) -> bool:
-    return tensor is not None and (tensor.shape, tensor.dtype) == (other.shape, other.dtype)
+def _is_like(tensor: torch.Tensor, other: torch.Tensor) -> bool:
+    return (tensor.shape, tensor.dtype) == (other.shape, other.dtype)
 
 
 def _shares_memory(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -1,9 +1,10 @@
 """What lets one trace of a model with a cache hold for one token as well as for several."""
 
 import contextlib
+import functools
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
 
@@ -19,12 +20,25 @@ def tracing_caches(model: torch.nn.Module, buffers: Mapping[str, torch.Tensor]) 
     with contextlib.ExitStack() as stack:
         if buffers:
             stack.enter_context(_Buffers(model, buffers))
+            hook = functools.partial(_copy_kept_inputs, list(buffers))
+            stack.enter_context(model.register_forward_hook(hook, with_kwargs=True))
         if buffers and "transformers.modeling_utils" in sys.modules:
             stack.enter_context(_attention_for_any_length())
             # With such a cache it asks for one token, only to keep a mask. A trace always does.
             cache = sys.modules["transformers.cache_utils"].Cache
             stack.enter_context(mock.patch.object(cache, "is_compileable", False))
         yield
+
+
+def _copy_kept_inputs(
+    names: Sequence[str], model: torch.nn.Module, args: Any, kwargs: Any, _results: Any
+) -> None:
+    """Tracing fails on `self.previous = x`, unless that is a copy."""
+    inputs = set(map(id, pytree.tree_leaves((args, kwargs))))
+    for name in names:
+        if id(buffer := model.get_buffer(name)) in inputs:
+            owner, _, attribute = name.rpartition(".")
+            setattr(model.get_submodule(owner), attribute, buffer.clone())
 
 
 class _Buffers(TorchFunctionMode):  # type: ignore[misc]
@@ -62,27 +76,43 @@ def _is_surely_contiguous(x: torch.Tensor) -> bool:
 
 
 def _put(x: torch.Tensor, key: Any, value: Any) -> bool:
-    """Does `x[key] = value` if the key has one index vector, and says whether it did."""
-    items = key if isinstance(key, tuple) else (key,)
-    places = [i for i, item in enumerate(items) if not _is_basic(item)]
-    if len(places) != 1 or not isinstance(value, torch.Tensor):
+    """Does `x[key] = value` if the key has indices or a slice that varies, and says if it did."""
+    items = list(key) if isinstance(key, tuple) else [key]
+    if not isinstance(value, torch.Tensor) or not all(_is_basic(i) or _is_index(i) for i in items):
         return False
-    before, index, after = items[: places[0]], items[places[0]], items[places[0] + 1 :]
-    if not isinstance(index, torch.Tensor) or index.ndim != 1 or index.dtype != torch.int64:
+    if not any(map(_is_index, items)):
+        place = max((i for i, item in enumerate(items) if _varies(item)), default=None)
+        if place is None:
+            return False
+        axis = place - len(items) if any(item is ... for item in items[:place]) else place
+        items[place] = torch.arange(x.shape[axis], device=x.device)[items[place]]
+        value = value.to(x.dtype)
+    view = x[tuple(slice(None) if _is_index(item) else item for item in items)]
+    kept = [item for item in items if type(item) is not int]
+    indices: list[torch.Tensor | None] = []
+    for item in kept:
+        width = view.ndim - len(kept) + 1 if item is ... else 1
+        indices += [item if _is_index(item) else None] * width
+    shape = torch.ops.aten.index(view, indices).shape
+    # Each comparison adds a guard, such as that a slice `:batch` ends within its axis.
+    sizes = zip(reversed(value.shape), reversed(shape), strict=False)
+    fits = all(statically_known_true(a == 1) or a == b for a, b in sizes)
+    if not fits or value.ndim > len(shape):
         return False
-    view = x[(*before, slice(None), *after)]
-    if value.ndim > view.ndim:
-        return False
-    if any(item is ... for item in before):
-        axis = view.ndim - 1 - sum(type(item) is slice for item in after)
-    else:
-        axis = sum(type(item) is slice for item in before)
-    torch.ops.aten.index_put_(view, [*[None] * axis, index], value)
+    torch.ops.aten.index_put_(view, indices, value)
     return True
+
+
+def _varies(item: Any) -> bool:
+    return type(item) is slice and torch.SymInt in (type(item.start), type(item.stop))
 
 
 def _is_basic(item: Any) -> bool:
     return item is ... or type(item) in (int, slice)
+
+
+def _is_index(item: Any) -> bool:
+    return isinstance(item, torch.Tensor) and item.ndim > 0 and item.dtype == torch.int64
 
 
 def _attention_for_any_length() -> contextlib.AbstractContextManager[Any]:

@@ -16,11 +16,22 @@ from infini import _core, ops
 from infini.torch._lowerings import DEVICE, DTYPES, LOWERINGS, VIEWS
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_AS_STRIDED = torch.ops.aten.as_strided.default
 # Each puts back a view, which the trace has updated as a copy.
 WRITES_BACK = {
     torch.ops.aten.select_scatter.default: torch.ops.aten.select.int,
     torch.ops.aten.slice_scatter.default: torch.ops.aten.slice.Tensor,
 }
+# PyTorch's kernels copy all the memory of their first argument, though tracing does not show it.
+_KEEP_OFFSET = {
+    *WRITES_BACK,
+    torch.ops.aten.as_strided_scatter.default,
+    torch.ops.aten.diagonal_scatter.default,
+}
+_DEPEND_ON_CHANNELS_LAST = (
+    torch.ops.aten.upsample_nearest2d.vec,
+    torch.ops.aten.upsample_nearest3d.vec,
+)
 _SIZES: dict[Any, Callable[..., Any]] = {
     torch.ops.aten.sym_size.int: lambda x, dim: x.shape[dim],
     torch.ops.aten.sym_numel.default: lambda x: math.prod(x.shape),
@@ -88,33 +99,67 @@ def evaluate(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if lowering := LOWERINGS.get(node.target):
         result = _results(traced(node))[0]
         DEVICE.set(result.device)
-        if node.target is torch.ops.aten.as_strided.default:
+        if node.target is _AS_STRIDED:
             args = (_as_in_memory(node, args[0]), *args[1:])
+        if node.target in _DEPEND_ON_CHANNELS_LAST:
+            kwargs = {**kwargs, "channels_last": _is_channels_last(traced(node.args[0]))}
         return lowering(DTYPES[result.dtype], *args, **kwargs)
     if node.target in _ARITHMETIC and any(map(_core.is_symbolic, pytree.tree_leaves(args))):
         return _ARITHMETIC[node.target](*args)
     return _SIZES.get(node.target, node.target)(*args, **kwargs)
 
 
+def _is_channels_last(tensor: torch.Tensor) -> bool:
+    axes = [axis for axis in axes_by_stride(tensor) if example_of(tensor.shape[axis]) > 1]
+    order = [0, *range(2, tensor.ndim), 1]
+    return axes == sorted(axes, key=order.index) and _has_no_gaps(tensor)
+
+
+def _has_no_gaps(tensor: torch.Tensor) -> bool:
+    count = 1
+    for axis in reversed(axes_by_stride(tensor)):
+        size, stride = tensor.shape[axis], tensor.stride(axis)
+        if not any(map(statically_known_true, (size == 1, stride == count))):
+            return False
+        count *= size
+    return True
+
+
 def _as_in_memory(user: Node, x: ops.Tensor) -> ops.Tensor:
     """Its first argument as a vector, in the order that PyTorch's layout gives the elements."""
     source = user.args[0]
-    tensor, axes, count = traced(source), axes_by_stride(traced(source)), 1
-    for axis in reversed(axes):
-        size, stride = tensor.shape[axis], tensor.stride(axis)
-        if not any(map(statically_known_true, (size == 1, stride == count))):
-            raise ops.NotSupportedError(f"its tensor has gaps: the strides are {tensor.stride()}")
-        count *= size
+    tensor = traced(source)
+    if not _has_no_gaps(tensor):
+        raise ops.NotSupportedError(f"its tensor has gaps: the strides are {tensor.stride()}")
     # An offset counts from the start of the memory. Where an input lies in that can change.
-    if len(user.args) > 3 and (source.op == "placeholder" or is_view(source)):
+    if len(user.args) > 3 and not _starts_its_memory(source):
         raise ops.NotSupportedError("it has an offset into the memory of an input or a view")
-    return x.permute(axes).flatten()
+    return x.permute(axes_by_stride(tensor)).flatten()
+
+
+def _starts_its_memory(node: Node) -> bool:
+    while node.target in _KEEP_OFFSET:
+        node = node.args[0]
+    return node.op != "placeholder" and not is_view(node)
+
+
+def _is_read_by_offset(node: Node) -> bool:
+    """Whether an `as_strided` counts from the start of its memory."""
+    for reader in node.graph.find_nodes(op="call_function", target=_AS_STRIDED):
+        source = reader.args[0]
+        while source is not node and (source.target in _KEEP_OFFSET or is_view(source)):
+            source = source.args[0]
+        if source is node and len(reader.args) > 3:
+            return True
+    return False
 
 
 def unsupported_reason(node: Node) -> str | None:
     """Why we cannot run an operator. A dry run finds out, so our operators' checks decide."""
     if node.target not in LOWERINGS:
         return "there is no lowering"
+    if node.target in _KEEP_OFFSET and _is_read_by_offset(node) and not _starts_its_memory(node):
+        return "as_strided reads the memory around its result"
     try:
         with _dry_run():
             arguments = map_arg(

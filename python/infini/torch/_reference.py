@@ -68,7 +68,8 @@ class Reference:
             raise ops.NotSupportedError(
                 f"the model changes {_listed(changed)} from call to call, which a graph would"
                 f" freeze{hint} keep that state in a buffer and write it with PyTorch's operators,"
-                " or pass it as an input and return its new value"
+                " or pass it as an input and return its new value. Such a buffer must be made"
+                " outside torch.inference_mode()"
             )
 
     def require_same_on_example(self, graph: ops.Graph) -> None:
@@ -77,10 +78,18 @@ class Reference:
                 f"the graph and the model differ on the example: {difference}"
             )
         if self.buffers.tensors:
-            # A state of zeros would hide faults.
             with Snapshot(self._model):
-                self._call(self._example)
+                self._warm_up()
                 self.require_same_at(graph, self._sizes)
+
+    def _warm_up(self) -> None:
+        """Takes the model past its first call, and its state away from zeros, which hide faults."""
+        self._call(self._example)
+        with contextlib.suppress(Exception):  # Made-up inputs may be invalid in any way.
+            self._call(next(self._inputs_at(self._sizes)))
+        for buffer in map(self._model.get_buffer, self.buffers.tensors):
+            if not buffer.any():
+                buffer.data.fill_(1)
 
     def require_same_at(self, graph: ops.Graph, sizes: Mapping[str, int]) -> None:
         if difference := self._compare_at(graph, sizes):
@@ -183,7 +192,9 @@ class Reference:
         return [result.clone() for result in results if isinstance(result, torch.Tensor)]
 
     def _mismatch_error(self, problem: str) -> ops.NotSupportedError:
-        if changed := self._untouched.differences(Snapshot(self._model)):
+        states = {f"self.{name}" for name in self.buffers.tensors}
+        differences = self._untouched.differences(Snapshot(self._model))
+        if changed := [path for path in differences if path not in states]:
             cause = f"The model changes {_listed(changed)}, which a graph would freeze"
         else:
             cause = "A trace freezes what Python computes, such as random numbers and global state"

@@ -10,6 +10,8 @@ from infini.torch._nodes import traced
 
 aten = torch.ops.aten
 
+_REPEATING = (aten.expand.default, aten.view.default, aten._unsafe_view.default, aten.clone.default)
+
 
 def simplify(graph: Graph) -> None:
     for node in graph.find_nodes(op="call_function", target=aten.index.Tensor):
@@ -20,6 +22,29 @@ def simplify(graph: Graph) -> None:
         if _is_transformers_grouped_mm(node):
             node.target = aten._grouped_mm.default
     graph.eliminate_dead_code()
+
+
+def unexpand_matrices(graph: Graph) -> None:
+    """Has a `bmm` by one matrix, repeated for each item of the batch, take that matrix itself.
+
+    A linear layer is traced so if its input is not contiguous. Its weight would be stored as often
+    as it is repeated, and not be taken for a weight.
+    """
+    for node in graph.find_nodes(op="call_function", target=aten.bmm.default):
+        left, right = node.args
+        while traced(right).ndim > 2 and _keeps_matrices(right):
+            right = right.args[0]
+        if traced(right).ndim == 2:
+            node.target, node.args = aten.matmul.default, (left, right)
+    graph.eliminate_dead_code()
+
+
+def _keeps_matrices(node: Node) -> bool:
+    """Whether each matrix, in its last two axes, is one of its source's."""
+    if node.target not in _REPEATING or traced(node.args[0]).ndim < 2:
+        return False
+    sizes = zip(traced(node).shape[-2:], traced(node.args[0]).shape[-2:], strict=True)
+    return all(statically_known_true(ours == theirs) for ours, theirs in sizes)
 
 
 def _is_transformers_grouped_mm(node: Node) -> bool:

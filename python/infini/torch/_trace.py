@@ -31,7 +31,7 @@ from infini.torch._nodes import (
     unsupported_reason,
 )
 from infini.torch._report import Fallback, list_fallbacks
-from infini.torch._rewrites import simplify
+from infini.torch._rewrites import simplify, unexpand_matrices
 from infini.torch._state import Snapshot
 from infini.torch._tracing_aids import sizes_as_ints, slices_by_formula
 from infini.torch._weights import Constants
@@ -64,6 +64,7 @@ class Trace:
         with Snapshot(request.model):
             program = _trace(request, _extents.resized(call, request.axes, sizes))
         self._known: dict[Node, Any] = {}
+        self._weights: set[Node] = set()  # Of those, parameters and what is made of them.
         self._states: dict[Node, str] = {}
         self._sort_placeholders(program)
         self._output = program.graph.output_node()
@@ -72,7 +73,11 @@ class Trace:
         inputs = {name: traced(node) for name, node in self._inputs.items()}
         self.domain = Domain(program.graph, inputs, request.axes, sizes)
         simplify(program.graph)
+        unexpand_matrices(program.graph)
         self._calls = _fold_and_check(program.graph.nodes, self._known, request.model)
+        for node in self._known:
+            if not self._weights.isdisjoint(node.all_input_nodes):
+                self._weights.add(node)
         self._new_values = dict(zip(self._written, self._output.args[0], strict=False))
         # Where several placeholders stand for one state, its reads are not all in view.
         uses = Counter(self._states.values())
@@ -98,7 +103,8 @@ class Trace:
             states = self._request.buffers.declare(graph)
             values |= {node: states[name] for node, name in self._states.items()}
             for node in self._calls:
-                values[node] = self._record_node(node, *constants.arguments_of(node, values))
+                arguments = constants.arguments_of(node, values, self._weights)
+                values[node] = self._record_node(node, *arguments)
 
             # Any result may be a view of a state, so all are copied before the states are written.
             results = constants.arguments_of(self._output, values)[0][0]
@@ -135,6 +141,8 @@ class Trace:
                 self._states[node] = name
             else:
                 self._known[node] = stored[spec.target].detach()
+                if spec.kind == InputKind.PARAMETER:
+                    self._weights.add(node)
         self._inputs: dict[str, Node] = dict(zip(self._tensors, inputs, strict=True))
 
 
@@ -157,8 +165,9 @@ def _trace(request: Request, call: dict[str, Any]) -> ExportedProgram:
         varying = (axis for axis, x in enumerate(extents) if x and call[name].shape[axis] > 1)
         shapes[call[name]] = dict.fromkeys(varying, Dim.DYNAMIC)
     # The same operators as torch.compile gives, where the default table would go much further.
+    kept = LOWERINGS.keys() - {torch.ops.aten.matmul.default}
     composites = {
-        op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops() if op not in LOWERINGS
+        op: _get_decomp_for_cia(op) for op in _collect_all_valid_cia_ops() if op not in kept
     }
     # Otherwise tracing assumes, and does not say so, that no size is 1.
     oblivious = shape_config.patch(backed_size_oblivious=True)

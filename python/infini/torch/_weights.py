@@ -2,7 +2,7 @@
 
 import enum
 import weakref
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Protocol
 
 import torch
@@ -14,7 +14,7 @@ from infini.torch._alignment import aligned
 
 aten = torch.ops.aten
 
-_RIGHT_OPERANDS = {aten.mm.default: 1, aten.addmm.default: 2}
+_RIGHT_OPERANDS = {aten.mm.default: 1, aten.matmul.default: 1, aten.addmm.default: 2}
 _FUSED_LINEAR_WEIGHTS = {
     aten._native_multi_head_attention.default: (5, 7),
     aten._transformer_encoder_layer_fwd.default: (3, 5, 14, 16),
@@ -60,14 +60,19 @@ class Constants:
         # Each holds its source, so that no other tensor comes to have that address.
         self._made: dict[tuple[object, ...], tuple[ops.Tensor, torch.Tensor]] = {}
 
-    def arguments_of(self, user: Node, values: Mapping[Node, Any]) -> Any:
+    def arguments_of(
+        self, user: Node, values: Mapping[Node, Any], weights: Container[Node] = ()
+    ) -> Any:
+        """Only `weights` are quantised. Another matrix may be a table that has to be exact."""
+
         def ours(node: Node) -> Any:
             value = values[node]
             if not isinstance(value, torch.Tensor):
                 return value
             is_experts = user.target is aten._grouped_mm.default and user.args[1] is node
             if is_experts or is_right_operand(node, user):
-                return self._make(value.mT, self._format_of(value.mT)).transpose()
+                format = self._format_of(value.mT) if node in weights else None
+                return self._make(value.mT, format).transpose()
             return self._make(value, None)
 
         return map_arg((user.args, user.kwargs), ours)

@@ -4,6 +4,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from infini.torch import FallbackWarning
+
 pytestmark = pytest.mark.reference
 
 
@@ -32,6 +34,7 @@ CASES = {
     "baddbmm's alpha": (lambda x: torch.baddbmm(x, x, x, alpha=0.01), HUNDREDS[None]),
     "a number that wraps": (lambda x: x + 200, torch.tensor([1, -100], dtype=torch.int8)),
     "bounds that do not": (lambda x: x.clamp(-1, 300), torch.tensor([0, 99], dtype=torch.uint8)),
+    "the edges of bins": (lambda x: torch.histc(x, 7, -0.3, 0.4), torch.arange(-100, 101) / 100),
     "flip of rank 0": (lambda x: x.flip(0) + 1, torch.tensor(2.0)),
 }
 
@@ -41,3 +44,17 @@ def test_it_gives_pytorch_s_result(name):
     function, *inputs = CASES[name]
     fast = torch.compile(function, backend="infiniops", fullgraph=True, options={"strict": True})
     assert_close(fast(*inputs), function(*inputs), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + torch.linspace(-3, 4.5, 6, dtype=torch.int32),
+        lambda x: (x * 2)[1:].slice_scatter(x[:1], 0, 0, 1).as_strided((2, 2), (1, 2), 7) + 1,
+    ],
+    ids=["linspace of integers", "an offset into a result that has one"],
+)
+def test_what_would_differ_is_left_to_pytorch(function):
+    x = torch.randn(4, 6)
+    with pytest.warns(FallbackWarning):
+        assert torch.equal(torch.compile(function, backend="infiniops")(x), function(x))

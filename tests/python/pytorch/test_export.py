@@ -111,6 +111,54 @@ def test_linear_weights_are_quantised(format, levels, size, tmp_path):
         assert 0.1 / levels < error.norm() / model(x).norm() < 1 / levels
 
 
+@pytest.mark.parametrize("axes", [("batch", "seq"), ()])
+def test_a_layer_is_quantised_whatever_its_input_s_layout_and_a_buffer_is_not(axes, tmp_path):
+    class Strided(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer, self.table = nn.Linear(64, 1024), nn.Buffer(torch.randn(64, 2))
+
+        def forward(self, x):
+            return self.layer(x[:, -1:, 0]), self.layer(x.transpose(0, 2)), x @ self.table
+
+    model, x, path = Strided(), torch.randn(2, 5, 3, 64), tmp_path / "model"
+    export(model, x, axes={"x": axes}, quantize="q8_0").save(path)
+    assert path.stat().st_size < 0.5 * model.layer.weight.nbytes
+    for given in [x, x[:1], x[:, :1]] if axes else [x]:
+        *layers, exact = zip(run(ops.load(path), given).values(), model(given), strict=True)
+        assert all(1e-3 < (ours - theirs).norm() / theirs.norm() < 1e-2 for ours, theirs in layers)
+        assert_close(*exact)
+
+
+@pytest.mark.parametrize(
+    ("scale", "shape", "order"),
+    [
+        (2.05, (1, 2, 32, 32), (0, 1, 2, 3)),
+        ((1.25, 2.05, 0.7), (1, 32, 32, 3, 4), (0, 4, 1, 2, 3)),
+        (1.25, (1, 4, 32, 32, 2), (0, 1, 2, 3, 4)),
+    ],
+)
+def test_nearest_ignores_a_scale_where_pytorch_does(scale, shape, order):
+    model = Function(lambda x: nn.functional.interpolate(x.permute(order), scale_factor=scale))
+    first = order[2]
+    graph = export(model, torch.randn(shape), axes={"x": [*[None] * first, "h", "w"]})
+    for sizes in [(3, 3), (10, 10), (3, 130), (19, 44), (19, 45), (40, 2)]:
+        x = torch.randn(*shape[:first], *sizes, *shape[first + 2 :])
+        assert torch.equal(run(graph, x)["output"], model(x))
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_nearest_of_a_large_picture_whose_channels_lie_last(channels):
+    model = Function(lambda x: nn.functional.interpolate(x.movedim(3, 1), scale_factor=1.25))
+    x = torch.randn(2, 3, 130, channels)
+    assert torch.equal(run(export(model, x), x)["output"], model(x))
+
+
+def test_a_dict_that_is_one_argument_needs_a_tuple():
+    with pytest.raises(TypeError, match="put it in a tuple"):
+        export(Function(lambda x: x["a"]), {"a": torch.ones(2)})
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [

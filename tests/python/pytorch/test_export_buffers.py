@@ -102,6 +102,68 @@ def test_with_a_state_the_other_side_of_a_branch_is_refused():
         graph.run(torch.ones(6))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_a_first_call_that_differs_is_refused_though_the_example_is_zeros(dtype):
+    write = "(self.b.add_ if self.on else self.b.copy_)(x.expand(4, 2, 3))"
+    model = Buffered(f"{write}; self.on = True; x = self.b * 1")
+    model.on = False
+    with pytest.raises(ops.NotSupportedError, match=r"changes self\.on"):
+        export(model, torch.zeros(2, 3, dtype=dtype), axes={})
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("self.a = x * 2", r"replaces self\.a, .* \(4, 2, 3\), with .* \(2, 3\)"),
+        ("self.a = self.b; self.b = self.b + x", r"buffer b to self\.a; assign a clone"),
+    ],
+)
+def test_a_buffer_s_bad_replacement_is_named(body, message):
+    with pytest.raises(ops.NotSupportedError, match=message):
+        export(Buffered(body), torch.randn(2, 3))
+
+
+def test_a_state_made_in_inference_mode_is_named():
+    with torch.inference_mode(), pytest.raises(ops.NotSupportedError, match="inference_mode"):
+        export(Buffered("self.a += x"), torch.randn(2, 3))
+
+
+def test_a_buffer_may_be_assigned_the_input():
+    model = Buffered("old = self.last; self.last = x; x = x - old")
+    model.last = nn.Buffer(torch.ones(2, 3))
+    assert_in_step(export(model, torch.randn(2, 3)), model)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "self.cache[:batch, :, positions] = x",
+        "self.cache[:batch, :, :seq] = x",
+        "self.cache[:batch] = x.sum(2, keepdim=True).double()",
+        "self.cache[0, ..., 8 - seq :, :] = x[0]",
+        "self.cache[torch.arange(batch)[:, None], :, positions] = x.transpose(1, 2)",
+    ],
+)
+def test_a_cache_takes_any_batch_and_length_that_fit(write):
+    class Cached(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cache = nn.Buffer(torch.zeros(4, 2, 8, 3))
+
+        def forward(self, x, positions):
+            sizes = {"batch": x.shape[0], "seq": x.shape[2]}
+            exec(write, {"self": self, "x": x, "positions": positions, "torch": torch, **sizes})
+            return self.cache.sum(2)
+
+    model, axes = Cached(), {"x": ("batch", None, "seq"), "positions": ("seq",)}
+    graph = export(model, (torch.randn(2, 2, 3, 3), torch.arange(3)), axes=axes)
+    for batch, seq in [(3, 2), (1, 2), (4, 1), (1, 1), (4, 8)]:
+        x, positions = torch.randn(batch, 2, seq, 3), torch.randperm(8)[:seq]
+        assert_close(run(graph, x, positions), model(x, positions))
+    with pytest.raises((ValueError, IndexError)):
+        graph.run(torch.randn(5, 2, 9, 3), torch.arange(9))
+
+
 def test_a_buffer_that_shares_its_memory_is_refused():
     model = Buffered("self.a += x; x = x + self.row")
     model.row = nn.Buffer(model.a[0])

@@ -103,6 +103,7 @@ CALLS = [
     F.channel_shuffle(image, 2); F.pixel_shuffle(image, 2); F.pixel_unshuffle(image[..., 1:], 2)
     torch.eye(3, 4); F.hardshrink(x); F.softshrink(x); F.threshold(x, 0.1, 2); F.logsigmoid(x)
     F.unfold(image, 2, padding=1); torch.isin(i, index[0]); torch.linspace(0, 1, 7); x.logsumexp(1)
+    x.index_fill(1, -index[0], 3); i.index_fill(0, index[0, 0] - 4, y[0, 0] * 4)
     x.log().nan_to_num(); F.max_pool2d(i[None], (2, 3), 1, 1, (2, 1))
     F.max_pool2d(image.double(), 2); F.group_norm(image.double(), 2, *x.double().T[:2])
     """.replace("\n", ";").split(";"),
@@ -157,6 +158,7 @@ def test_every_lowering_has_a_call():
     untraced = {name for name in map(str, LOWERINGS.keys() - traced) if not name.endswith(".vec")}
     assert untraced == {
         "aten._grouped_mm.default",
+        "aten.matmul.default",  # Only export makes it.
         "aten._native_multi_head_attention.default",
         "aten._transformer_encoder_layer_fwd.default",
         *only_on_cuda,

@@ -8,8 +8,10 @@ from infini.ops import DType, Tensor
 from infini.ops._indexing import put
 from infini.torch._lowerings.table import (
     Operand,
+    along,
     as_number,
     as_operand,
+    as_tensor,
     is_size,
     lowers,
     require,
@@ -68,6 +70,12 @@ def _index_copy(x: Tensor, dim: int, index: Tensor, source: Tensor) -> None:
     ops.index_copy(x, index.flatten(), source, dim, out=x)
 
 
+@updates("index_fill.int_Scalar", "index_fill.int_Tensor")
+def _index_fill(x: Tensor, dim: int, index: Tensor, value: Operand) -> None:
+    require(x.ndim > 0, "a tensor of rank 0 has no axis to index")
+    put(x, along(dim, x.ndim, index.flatten()), as_tensor(value, x.dtype))
+
+
 @updates("index_add")
 def _index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1) -> None:
     ops.index_add(x, index.flatten(), source, dim, as_number(alpha, x.dtype), out=x)
@@ -121,7 +129,10 @@ def _histc(dtype: DType, x: Tensor, bins: int = 100, min: float = 0, max: float 
     require(dtype in (ops.float32, ops.float64, *_INDICES), f"{dtype} is not supported")
     x = x.flatten().to(ops.int64 if dtype in _INDICES else dtype)
     scaled = (x - min) * bins
-    places = scaled // (max - min) if dtype in _INDICES else (scaled / (max - min)).to(ops.int64)
+    if dtype in _INDICES:
+        places = scaled // (max - min)
+    else:  # PyTorch rounds the ends before it subtracts them.
+        places = (scaled / (as_tensor(max, dtype) - min)).to(ops.int64)
     counted = ((x >= min) & (x <= max)).to(ops.int64)
     counts = ops.zeros(bins, ops.int64, x.device)
     return ops.scatter_add(counts, places.clamp(0, bins - 1), counted).to(dtype)

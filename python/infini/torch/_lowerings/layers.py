@@ -19,7 +19,7 @@ from infini.torch._lowerings.table import (
 )
 
 
-@lowers("mm", "bmm", "mv", "dot")
+@lowers("mm", "bmm", "mv", "dot", "matmul")
 def _matmul(_: DType, a: Tensor, b: Tensor) -> Tensor:
     return ops.matmul(a, b)
 

@@ -9,7 +9,7 @@ import torch
 
 from infini import ops
 from infini.ops import DType, Tensor
-from infini.torch._lowerings.table import as_number, lowers, require, torch_dtype
+from infini.torch._lowerings.table import as_number, lowers, require, scalar, torch_dtype
 
 # What our pooling and norms take. For other dtypes, the common ones are composed.
 _NARROW_FLOATS = (ops.float32, ops.float16, ops.bfloat16)
@@ -91,9 +91,41 @@ def _resize(
     )
 
 
+@lowers("upsample_nearest2d.vec", "upsample_nearest3d.vec")
+def _nearest(
+    dtype: DType,
+    x: Tensor,
+    size: Sequence[int] | None,
+    scales: Sequence[float] | None,
+    channels_last: bool = False,
+) -> Any:
+    """PyTorch has a second kernel, for small pictures and for 4 or more channels that lie last.
+
+    Along an axis whose size comes out the same or doubled, that one ignores the scale.
+    """
+    if scales is None or not any(1 < scale < 1.5 or 2 < scale < 2.5 for scale in scales):
+        return _resize("nearest", False, dtype, x, size, scales)
+    pixels = [
+        ops.resize(ops.arange(n, device=x.device)[None, None], scale_factor=scale)[0, 0]
+        for n, scale in zip(x.shape[2:], scales, strict=True)
+    ]
+    is_second_kernel = scalar(x.shape[1] if channels_last else 0, ops.int64) > 3
+    if x.ndim == 4:
+        is_small = scalar(pixels[0].shape[0] + pixels[1].shape[0], ops.int64) <= 128
+        is_second_kernel = is_second_kernel | is_small
+    for axis, (chosen, scale) in enumerate(zip(pixels, scales, strict=True), 2):
+        if (factor := int(scale)) in (1, 2):
+            count = chosen.shape[0]
+            is_multiple = scalar(count - factor * x.shape[axis], ops.int64) == 0
+            repeated = ops.arange(count, device=x.device) // factor
+            chosen = ops.where(is_second_kernel & is_multiple, repeated, chosen)
+        x = ops.index_select(x, chosen, axis)
+    return x
+
+
 # torch.compile turns those without a default overload here into indexing, before we see them.
 for _mode, _names in {
-    "nearest": "upsample_nearest1d.vec upsample_nearest2d.vec upsample_nearest3d.vec",
+    "nearest": "upsample_nearest1d.vec",
     "nearest-exact": """
         _upsample_nearest_exact1d.vec _upsample_nearest_exact2d.vec _upsample_nearest_exact3d.vec
     """,

@@ -6,6 +6,7 @@ place of PyTorch's. It never writes an argument, and may return one. It rejects 
 an `ops.SymbolicFloat`.
 """
 
+import functools
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
@@ -37,14 +38,24 @@ _WRAPPING = (ops.int8, ops.int16, ops.uint8, ops.uint16, ops.uint32)
 # PyTorch itself can rewrite these in terms of the table's.
 _DECOMPOSED = """
     _prelu_kernel _safe_softmax _weight_norm_interface addcdiv addcmul baddbmm celu channel_shuffle
-    clamp_max clamp_min elu eye glu hardshrink hardtanh im2col index_fill isin leaky_relu lerp
+    clamp_max clamp_min elu eye glu hardshrink hardtanh im2col isin leaky_relu lerp
     linalg_vector_norm linspace log_sigmoid_forward logsumexp mish nan_to_num pixel_shuffle
     pixel_unshuffle softplus softshrink stack threshold tril triu
 """
 
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    return dict(get_decompositions([getattr(aten, name) for name in _DECOMPOSED.split()]))
+    table = dict(get_decompositions([getattr(aten, name) for name in _DECOMPOSED.split()]))
+    for target in table.keys() & {getattr(aten.linspace, x) for x in aten.linspace.overloads()}:
+        table[target] = functools.partial(_for_floats, table[target])
+    return table
+
+
+def _for_floats(decomposition: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """For integers, PyTorch's kernel rounds in another way than its decomposition."""
+    dtype = options.get("dtype")
+    is_float = dtype is None or dtype.is_floating_point
+    return decomposition(*args, **options) if is_float else NotImplemented
 
 
 def lowers(*names: str, view: bool = False) -> Callable[[Function], Function]:
