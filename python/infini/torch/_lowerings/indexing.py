@@ -101,7 +101,7 @@ def _scatter_reduce(
 
 
 @lowers("masked_scatter")
-def _masked_scatter(_: DType, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+def _masked_scatter(_: DType, x: Tensor, mask: Tensor, source: Tensor) -> Any:
     mask = ops.logical_and(mask, ops.ones_like(x, ops.bool))
     # An element that takes nothing reads the spare one, so `source` may be empty.
     values = ops.cat([ops.zeros(1, x.dtype, x.device), source.flatten()])
@@ -146,7 +146,7 @@ def _grouped_mm(
     offs: Tensor | None = None,
     bias: Tensor | None = None,
     out_dtype: Any = None,
-) -> Tensor:
+) -> Any:
     """The rows are sorted by expert, and `offs` says where each expert's end."""
     if offs is None or bias is not None or (x.ndim, experts.ndim) != (2, 3) or dtype != x.dtype:
         raise ops.NotSupportedError("only rows [T, K] by experts [E, K, N] are supported")

@@ -166,10 +166,10 @@ def _bound(value: Operand, dtype: DType) -> Tensor:
 
 
 @lowers("where.self")
-def _where(dtype: DType, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+def _where(dtype: DType, condition: Tensor, a: Tensor, b: Tensor) -> Any:
     return ops.where(condition, a.to(dtype), b.to(dtype))
 
 
 @lowers("masked_fill.Scalar", "masked_fill.Tensor")
-def _masked_fill(dtype: DType, x: Tensor, mask: Tensor, value: Operand) -> Tensor:
+def _masked_fill(dtype: DType, x: Tensor, mask: Tensor, value: Operand) -> Any:
     return ops.where(mask, as_tensor(value, dtype), x)
