@@ -71,9 +71,9 @@ class Generation:
                 before = [] if job.is_chat else prompt
                 spelled = tools.spelled if tools else None
                 reply = Reply(self._decoder.tokenizer, before, job.end_tokens, job.stop, spelled)
-                calls = tools and CallReader(
-                    tools.format, tools.schemas, is_thinking=job.is_thinking
-                )
+                calls = None
+                if tools:
+                    calls = CallReader(tools.format, tools.schemas, is_thinking=job.is_thinking)
                 constraint = job.constraints[index] if job.constraints else None
                 self._choices.append(_Choice(request, reply, calls, constraint))
                 if job.first_mask is not None:

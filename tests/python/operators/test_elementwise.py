@@ -76,7 +76,7 @@ def test_small_arrays_fare_as_strided_ones(operator):
     """Small dense calls skip the check, so they must not pass where it would refuse."""
     function = getattr(ops, operator)
     parameters = inspect.signature(function).parameters.values()
-    count = 1 + sum(parameter.default is parameter.empty for parameter in parameters)
+    count = 1 + sum(p.default is p.empty and p.kind != p.VAR_KEYWORD for p in parameters)
     for dtype in ALL_DTYPES:
         arrays = [np.array([3, 3, 1, 1, 0, 0]).astype(dtype) for _ in range(count)]
         dense = [ops.tensor(array[::2]) for array in arrays]

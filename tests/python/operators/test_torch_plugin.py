@@ -20,11 +20,15 @@ REFUSED = {
     *("add-whole-float-alpha", "arange-uint16", "arange-uint32", "arange-uint64", "clamp-specials"),
     *("embedding-max-norm-1.0", "embedding-max-norm-2.0", "embedding-max-norm-inf"),
     *("linear-mixed-input", "conv2d-mixed-input", "conv2d-no-channels"),
+    *("adaptive_avg_pool2d-whole", "adaptive_avg_pool3d-whole", "avg_pool1d-divisor"),
+    *("convolution-transposed-no-channels", "index_copy-middle"),
+    *("scatter-number", "scatter-infinity"),
     *("isinf-bytes", "masked_fill-tensor"),
     *(f"scaled_dot_product_attention-{label}" for label in ("byte-mask", "infinite-mask", "mixed")),
 }
 # ATen sums in float32, and ranks equal values as it likes.
 UNSPECIFIED = {"sum-cancels", "topk-all", "topk-ties", "topk-specials", "topk-smallest-specials"}
+UNSPECIFIED |= {"group_norm-far-from-zero", "sort-ties", "sort-long-specials"}
 
 
 def class_of(operator):
@@ -37,7 +41,7 @@ def is_served(operator):
 
 def test_it_serves_what_aten_has_under_the_same_name():
     assert all(map(is_served, ["add", "erf", "linear", "conv2d", "softmax", "cumsum", "topk"]))
-    assert not is_served("rotary_embedding")
+    assert not any(map(is_served, ["rotary_embedding", "resize"]))
     with pytest.raises(ops.NotSupportedError, match=r"^silu_and_mul: .*ATen has no operator"):
         ops.silu_and_mul(ops.zeros((2,)), implementation_index=ATEN)
 
