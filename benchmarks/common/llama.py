@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -85,7 +86,7 @@ def seeded_llama(config: dict[str, int]) -> Llama:
 
 def read_checkpoint(folder: Path) -> Llama:
     config = json.loads((folder / "config.json").read_text())
-    stored = safe_open(folder / "model.safetensors", "numpy")
+    stored: Any = safe_open(folder / "model.safetensors", "numpy")
     return Llama(
         config,
         lambda name: np.asarray(stored.get_tensor(f"model.{name}.weight"), np.float32),

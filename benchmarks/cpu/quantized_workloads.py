@@ -9,12 +9,13 @@ _FILES = [
 _CHARTED = {"smol Q8_0": "135M Q8_0", "smol Q4_0": "135M Q4_0", "wide Q4_K_M": "350M Q4_K_M"}
 
 
-def _both(maker: str, *arguments: str) -> Contenders:
-    return {
-        f"{side}, {file}": (f"{module}:{maker}", *arguments, file)
-        for file in _FILES
-        for side, module in (("ours", "quantized"), ("llama.cpp", "llama_cpp_peer"))
-    }
+def _both(maker: str, *arguments: object) -> Contenders:
+    contenders: Contenders = {}
+    for file in _FILES:
+        given: tuple[object, ...] = (*arguments, file)
+        contenders[f"ours, {file}"] = (f"quantized:{maker}", *given)
+        contenders[f"llama.cpp, {file}"] = (f"llama_cpp_peer:{maker}", *given)
+    return contenders
 
 
 def _speeds(label: str, at_8_bits: float, at_4_bits: float) -> list[Comparison]:

@@ -359,6 +359,7 @@ void Multiply(const QuantizedMatmul& matmul) {
   for (; row < matmul.rows; ++row) MultiplyFewRows<Dot, Format, 1>(matmul, row);
 }
 
+// NOLINTBEGIN(misc-redundant-expression): the portable target has one way.
 QuantizeRoutine FindQuantize() {
   return FastDot::IsAvailable() ? &QuantizeRuns<FastDot>
                                 : &QuantizeRuns<BaseDot>;
@@ -370,6 +371,7 @@ QuantizedMatmulRoutine FindMultiply(WeightFormat format) {
                                   : &Multiply<BaseDot, Format>;
   });
 }
+// NOLINTEND(misc-redundant-expression)
 
 }  // namespace
 }  // namespace infini::ops::cpu::HWY_NAMESPACE
