@@ -155,6 +155,8 @@ def cpp(check: Check, runner: Runner) -> Iterator[Outcome]:
 
 def python(check: Check, runner: Runner) -> Iterator[Outcome]:
     files = [_THEIR_TESTS if check.back_end.vendor in FEW_OPERATORS else f"--ignore={_TORCH_TESTS}"]
+    # They take no device, and import packages that a pack lacks.
+    files += [f"--ignore-glob=*/test_{name}*.py" for name in ("chat", "serve")]
     if not (check.package / "lib" / "libinfiniops_mpi.so").exists():
         files.append("--ignore=tests/python/processes")
     yield _verifying(runner).run("python", [*check.pytest(), *files], _PYTEST_SUMMARY)
