@@ -1,6 +1,7 @@
 """Loops and branches that a capture can record."""
 
 import contextlib
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,9 +12,6 @@ from infini._core import Extent, Tensor
 from infini.ops import _foreign, _known
 from infini.ops._reachability import state_of_body
 from infini.ops._types import DeviceLike, TensorLike
-
-# Larger ones are weights, which would be slow to compare at each body.
-_MAX_COMPARED_BYTES = 1 << 20
 
 
 def while_loop(
@@ -82,15 +80,16 @@ def _checked(name: str, body: Callable[..., object]) -> Callable[..., object]:
         if obstacle:
             _core.observe("body", obstacle)
         guards = state.make_guards()
-        arrays = _contents_of(state.arrays)
+        plain = map(_foreign.unwatched, state.arrays)
+        arrays = [(array, _checksum(array)) for array in plain if array.flags.writeable]
         body(*index)
         if changed := guards.find_failure():
             raise ValueError(
                 f"{name}: the body changes {_core.printable(str(changed))} in Python, which no"
                 " replay repeats; update a tensor in place, as in `x[...] = new`"
             )
-        for array, contents in arrays:
-            if array.tobytes() != contents:
+        for array, checksum in arrays:
+            if _checksum(array) != checksum:
                 raise ValueError(
                     f"{name}: the body has NumPy change an array of shape {array.shape}, which no"
                     " replay repeats; update a tensor, such as `ops.from_dlpack(array)`"
@@ -99,9 +98,9 @@ def _checked(name: str, body: Callable[..., object]) -> Callable[..., object]:
     return record
 
 
-def _contents_of(arrays: list[Any]) -> list[tuple[np.ndarray[Any, Any], bytes]]:
-    plain = map(_foreign.unwatched, arrays)
-    return [(each, each.tobytes()) for each in plain if each.nbytes <= _MAX_COMPARED_BYTES]
+def _checksum(array: np.ndarray[Any, Any]) -> int:
+    """In the order of its memory, so that large weights are not copied."""
+    return zlib.crc32(array.ravel("K").view(np.uint8).data)
 
 
 # `_known` cannot import this module, which needs it.

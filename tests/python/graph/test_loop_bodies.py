@@ -105,6 +105,21 @@ def test_a_body_that_updates_a_numpy_array_is_refused():
     assert array.tolist() == [3, 3]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int16", "datetime64[s]"])
+@pytest.mark.parametrize("view", [np.asarray, np.transpose, lambda whole: whole[::-2, 1::3]])
+def test_one_changed_element_of_a_large_array_is_refused(dtype, view):
+    array, x = view(np.zeros((2048, 1024), dtype)), ops.zeros(1)
+    one = np.ones((), dtype)
+
+    def write(_):
+        array[300, 200] = one
+
+    with pytest.raises(ValueError, match="NumPy change an array"), ops.capture():
+        ops.for_loop(3, write)
+    replayed(lambda: ops.for_loop(3, lambda _: ops.add(x, array.ndim, out=x)))
+    assert x.item() == 6
+
+
 def test_an_operator_in_place_changes_no_python_state():
     x, model = ops.zeros(1), types.SimpleNamespace(hidden=ops.zeros(1))
 
