@@ -11,10 +11,6 @@ namespace {
 // A run shorter than this does not repay its call.
 constexpr std::size_t kMinRun = 4;
 
-std::ptrdiff_t SizeOf(DataType dtype) {
-  return Signed(rt::kDataTypeToSize.at(dtype));
-}
-
 BlockCopy::Layout SwapIf(bool swaps, BlockCopy::Layout layout) {
   if (swaps) std::swap(layout.row_stride, layout.column_stride);
   return layout;
@@ -28,7 +24,7 @@ BlockCopy::BlockCopy(const Layout& to, const Layout& from)
       to_(SwapIf(is_swapped_, to)),
       from_(SwapIf(is_swapped_, from)),
       convert_(FindConvertRoutine(to.dtype, from.dtype)) {
-  const std::ptrdiff_t size = SizeOf(from.dtype);
+  const std::ptrdiff_t size = Signed(rt::kDataTypeToSize.at(from.dtype));
   if (to.dtype == DataType::kFloat32 && rt::IsFloat(from.dtype) &&
       from.dtype != DataType::kFloat64 && to_.column_stride == sizeof(float) &&
       from_.row_stride == size && from_.column_stride != size)

@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "eager/core/packing.h"
-#include "eager/cpu/loops.h"
 #include "eager/cpu/movement.h"
 #include "infini/ops/views.h"
 

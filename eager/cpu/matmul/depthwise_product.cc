@@ -9,8 +9,6 @@
 namespace infini::ops::cpu {
 namespace {
 
-constexpr std::ptrdiff_t kFloatSize = sizeof(float);
-
 // The taps that meet the image at one position.
 struct Inside {
   Inside(const SlidingWindow& window, std::size_t position) : end(window.taps) {

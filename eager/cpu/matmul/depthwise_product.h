@@ -20,9 +20,7 @@ class DepthwiseProduct {
                    Kernel& kernel);
 
   Address images() const { return images_; }
-  std::ptrdiff_t image_stride() const {
-    return strides_[0] * Signed(sizeof(float));
-  }
+  std::ptrdiff_t image_stride() const { return strides_[0] * kFloatSize; }
 
   static bool is_in_panels() { return true; }
   static bool revisits_sums(std::size_t /*rows*/) { return false; }

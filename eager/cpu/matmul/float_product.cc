@@ -20,7 +20,6 @@ constexpr std::size_t kGatherPanels = 2;
 constexpr std::size_t kGatherK = 256;
 // In floats. Bounds the workspace: a larger matrix is packed tile by tile.
 constexpr std::size_t kMaxCopy = std::size_t{1} << 22;
-constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
 // The part of `whole` from index `k` of K on. Only the last one finishes the
 // sums.

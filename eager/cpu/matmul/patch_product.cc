@@ -10,8 +10,6 @@
 namespace infini::ops::cpu {
 namespace {
 
-constexpr std::ptrdiff_t kFloatSize = sizeof(float);
-
 // One spatial axis of the copy. It holds the pixels that the window spans, or
 // if those are more, the taps of each position in turn.
 class CopiedAxis {

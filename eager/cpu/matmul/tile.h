@@ -9,6 +9,7 @@ namespace infini::ops::cpu {
 
 // A tile's accumulators fit the L2 cache, and its rows amortise packing B.
 inline constexpr std::size_t kTileRows = 144;
+inline constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
 // Up to kTileColumns of a tile of a matmul's result, for a product to compute:
 // sums = a @ b * scale + bias. It writes whole panels.

@@ -12,7 +12,6 @@ namespace {
 
 // A B of this many elements leaves half of the L2 cache to A and the result.
 constexpr std::size_t kMaxCachedB = std::size_t{1} << 16;
-constexpr std::ptrdiff_t kFloatSize = sizeof(float);
 
 bool IsFloatRows(const Tensor& a) {
   return a.dtype() == DataType::kFloat32 && a.stride(-1) == 1;
