@@ -111,6 +111,11 @@ def test_quoted_paths_exist(page):
     assert [pattern for pattern in patterns if not any(ROOT.glob(pattern))] == []
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_no_merge_conflict_is_left(page):
+    assert re.findall(r"^[<=>]{7}.*", page.read_text(), re.MULTILINE) == []
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in readme] == []

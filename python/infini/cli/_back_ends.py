@@ -15,7 +15,13 @@ _NOTHING = "nothing"
 _ON_A_MOCK = "runtime, graphs and all kernels, on a mock of the SDK"
 
 BACK_ENDS = (
-    BackEnd("cpu", "WITH_CPU", "AVX-512, AVX2, portable; MPI", "NEON, under qemu-user", _NOTHING),
+    BackEnd(
+        "cpu",
+        "WITH_CPU",
+        "AVX-512, AVX2, portable; MPI",
+        "NEON, under qemu-user",
+        "convolutions for AVX-512; quantised matmuls for AVX-512 and VNNI",
+    ),
     BackEnd(
         "nvidia",
         "WITH_NVIDIA",
