@@ -8,6 +8,8 @@ import pytest
 
 from infini import ops
 
+from .fused_support import is_emulated
+
 
 def count_of(library, reason):
     return sum(n for name, why, n in ops.fallback_info() if name == library and reason in why)
@@ -15,9 +17,8 @@ def count_of(library, reason):
 
 @pytest.fixture
 def emulated(device):
-    if not ops.device_name(device).startswith("Emulated") or any(
-        name.startswith("INFINI_EMULATED_NO_") for name in os.environ
-    ):
+    lacks_any = any(name.startswith("INFINI_EMULATED_NO_") for name in os.environ)
+    if not is_emulated(device) or ops.Device(device).type != "cuda" or lacks_any:
         pytest.skip("needs the emulated vendor with all of its libraries")
 
 

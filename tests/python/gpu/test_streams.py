@@ -28,8 +28,10 @@ def foreign_capture(stream):
     """Yields a function that launches the graph on the null stream, as torch's replay would."""
     graph, executable = ctypes.c_void_p(), ctypes.c_void_p()
     call("cuStreamBeginCapture_v2", ctypes.c_void_p(stream), 0)
-    yield lambda: call("cuGraphLaunch", executable, None)
-    call("cuStreamEndCapture", ctypes.c_void_p(stream), ctypes.byref(graph))
+    try:
+        yield lambda: call("cuGraphLaunch", executable, None)
+    finally:  # An open capture would fail every later test.
+        call("cuStreamEndCapture", ctypes.c_void_p(stream), ctypes.byref(graph))
     call("cuGraphInstantiateWithFlags", ctypes.byref(executable), graph, ctypes.c_uint64(0))
 
 
@@ -56,7 +58,9 @@ def test_two_streams_in_turn_reuse_their_memory(run, stream):
     assert allocated[2:] == [0] * 6
 
 
-def test_each_foreign_graph_has_temporaries_of_its_own(run, stream):
+def test_each_foreign_graph_has_temporaries_of_its_own(run, device, stream):
+    if ops.Device(device).type != "cuda":
+        pytest.skip("other vendors may reject an allocation during a capture")
     for _ in range(2):
         with foreign_capture(stream):
             taken = [run(stream, "hits misses") for _ in range(2)]
