@@ -114,8 +114,8 @@ def assert_equals_eager(record, seed, all_sizes):
         elif record is not by_compiling and is_refusal(got):
             counts["refused"] += 1
         else:
-            if record is not by_compiling and batch == 1 and may_copy(seed):
-                # The graph copies an input where eager calls, on one row, write to it.
+            if record is not by_compiling and 1 in (batch, seq) and may_copy(seed):
+                # The graph copies an input where eager calls, on an axis of one, write to it.
                 got, expected = got[:2], expected[:2]
             is_same = got == expected
             assert is_same, f"seed {seed}, {sizes}: {str(got)[:200]}"
