@@ -16,6 +16,7 @@ IN_TESTS = (
     "cuDNN: attention has ",
     "cuDNN: attention's ",
     "cuDNN: no engine takes the call",
+    "cuDNN: the convolution has three dimensions",
     "conditional nodes: a body holds a copy",
     "CUDA Graphs: every capture was invalidated",
     "NVRTC: INFINI_EMULATED_NO_COMPILER is set",  # Only the emulated vendor says so.

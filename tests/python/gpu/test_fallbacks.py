@@ -43,7 +43,9 @@ def test_explain_gives_the_reason_of_its_own_graph(head_size, device, emulated):
         ("DNN", "without cuDNN: "),
     ],
 )
-def test_info_names_a_missing_library(missing, shown, device, emulated):
+def test_info_names_a_missing_library(missing, shown, device, emulated, monkeypatch):
+    # The GPU check would take this for a library that is really missing.
+    monkeypatch.delenv("INFINI_FALLBACK_LOG", raising=False)
     printed = subprocess.check_output(
         [sys.executable, "-c", "from infini.cli import main; main(['info', 'fallbacks'])"],
         env=os.environ | {f"INFINI_EMULATED_NO_{missing}": "1"},
