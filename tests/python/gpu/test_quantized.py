@@ -297,7 +297,7 @@ def test_its_memory_outlives_work_on_another_stream(device, stream, is_captured)
     x, out = ops.tensor(normal(1, 64), device=device), ops.zeros((1, 3), device=device)
     ops.synchronize()
     if is_captured:
-        with foreign_capture(stream) as launch:
+        with foreign_capture(device, stream) as launch:
             ops.linear(x, weight, out=out, stream=stream)
     else:
         ops.linear(x, weight, out=out, stream=stream)

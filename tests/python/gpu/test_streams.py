@@ -1,6 +1,7 @@
 """One runner on several streams, and inside other libraries' captures."""
 
 import ctypes
+import functools
 from contextlib import contextmanager
 
 import pytest
@@ -16,16 +17,17 @@ CALLS = {
 }
 
 
-def call(name, *arguments):
-    if ops.device_name("cuda").startswith("Emulated"):
+def call_on(device, name, *arguments):
+    if ops.device_name(device).startswith("Emulated"):
         assert ctypes.CDLL(_core.__file__)[CALLS[name]](*arguments) == 0
     else:
         assert ctypes.CDLL("libcuda.so.1")[name](*arguments) == 0
 
 
 @contextmanager
-def foreign_capture(stream):
+def foreign_capture(device, stream):
     """Yields a function that launches the graph on the null stream, as torch's replay would."""
+    call = functools.partial(call_on, device)
     graph, executable = ctypes.c_void_p(), ctypes.c_void_p()
     call("cuStreamBeginCapture_v2", ctypes.c_void_p(stream), 0)
     try:
@@ -62,7 +64,7 @@ def test_each_foreign_graph_has_temporaries_of_its_own(run, device, stream):
     if ops.Device(device).type != "cuda":
         pytest.skip("other vendors may reject an allocation during a capture")
     for _ in range(2):
-        with foreign_capture(stream):
+        with foreign_capture(device, stream):
             taken = [run(stream, "hits misses") for _ in range(2)]
         assert taken[0] > 0
         assert taken[1] == 0
@@ -75,7 +77,7 @@ def test_a_bad_index_in_a_foreign_graph_is_reported_on_any_stream(recorded, devi
     with ops.capture() as graph:
         ops.embedding(index, table, out=out)
     ops.synchronize()
-    with foreign_capture(stream) as launch:
+    with foreign_capture(device, stream) as launch:
         if recorded:
             graph.replay(stream=stream)
         else:
