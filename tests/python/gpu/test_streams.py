@@ -8,6 +8,8 @@ import pytest
 
 from infini import _core, ops
 
+from .fused_support import is_emulated
+
 # CUDA's names, and the emulated vendor's.
 CALLS = {
     "cuStreamBeginCapture_v2": "_Z21emuStreamBeginCaptureP9EmuStream20emuStreamCaptureMode",
@@ -18,7 +20,7 @@ CALLS = {
 
 
 def call_on(device, name, *arguments):
-    if ops.device_name(device).startswith("Emulated"):
+    if is_emulated(device):
         assert ctypes.CDLL(_core.__file__)[CALLS[name]](*arguments) == 0
     else:
         assert ctypes.CDLL("libcuda.so.1")[name](*arguments) == 0
